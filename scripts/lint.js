@@ -1,0 +1,31 @@
+// `npm run lint` runs every checker, even after one has failed. `npm run format` applies what they can fix.
+import { environment } from "./python.js";
+import { fail, succeeds } from "./run.js";
+import { build, installNodeModules } from "./setup.js";
+
+const bin = environment("lint");
+const biome = "node_modules/.bin/biome";
+
+const formatters = [
+  ["cargo", "fmt"],
+  [biome, "check", "--write"],
+  [`${bin}/ruff`, "check", "--fix-only"],
+  [`${bin}/ruff`, "format"],
+];
+
+const checkers = [
+  ["cargo", "fmt", "--check"],
+  ["cargo", "clippy", "--all-targets", "--all-features", "--", "-D", "warnings"],
+  [biome, "check", "--error-on-warnings"],
+  ["node_modules/.bin/tsc", "--project", "tsconfig.check.json"],
+  [`${bin}/ruff`, "check"],
+  [`${bin}/ruff`, "format", "--check"],
+  [`${bin}/mypy`],
+];
+
+const writing = process.argv.includes("--write");
+if (writing) installNodeModules();
+else build(); // tsc needs the addon's generated types.
+
+const failed = (writing ? formatters : checkers).filter(([command, ...args]) => !succeeds(command, args));
+if (failed.length > 0) fail(failed.map((words) => `Failed: ${words.join(" ")}`).join("\n"));

@@ -1,0 +1,38 @@
+// What every script shares. Importing it moves to the root of the checkout.
+import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+
+process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+
+/** Runs a command and says whether it succeeded. Its output goes to stderr, which keeps `npm pack --json` parseable. */
+export function succeeds(command, args, options) {
+  const { status, error } = spawnSync(command, args, { stdio: ["ignore", 2, 2], ...options });
+  if (error) console.error(`Cannot run \`${command}\`: ${error.message}`);
+  return status === 0;
+}
+
+/** Runs a command, and ends the script if it fails. */
+export function run(command, args, options) {
+  if (!succeeds(command, args, options)) fail(`Failed: ${command} ${args.join(" ")}`);
+}
+
+export function fail(message) {
+  console.error(message);
+  process.exit(1);
+}
+
+/** Does `work` unless it last succeeded on the same `inputs` (files) and all its `outputs` still exist. */
+export function whenChanged(name, { inputs, outputs, force = false }, work) {
+  const hash = createHash("sha256");
+  for (const file of inputs) hash.update(`\0${file}\0`).update(readFileSync(file));
+  const digest = hash.digest("hex");
+  const stamp = `.cache/stamps/${name}`;
+  if (!force && [stamp, ...outputs].every(existsSync) && readFileSync(stamp, "utf8") === digest) return;
+
+  rmSync(stamp, { force: true });
+  work();
+  mkdirSync(".cache/stamps", { recursive: true });
+  writeFileSync(stamp, digest);
+}

@@ -1,0 +1,40 @@
+// The steps from a fresh clone to a usable package. Each is skipped when its inputs are unchanged.
+import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
+import { run, whenChanged } from "./run.js";
+
+const NATIVE_TYPES = "ts/engine/native.d.ts";
+
+const tool = (name, ...args) => run(`node_modules/.bin/${name}`, args);
+
+const filesUnder = (folder) =>
+  readdirSync(folder, { recursive: true })
+    .map((name) => `${folder}/${name}`)
+    .filter((path) => !path.includes("__pycache__") && statSync(path).isFile())
+    .sort();
+
+export function installNodeModules() {
+  // npm writes this file at the end of each install; a newer lock file means that the dependencies have changed.
+  const receipt = "node_modules/.package-lock.json";
+  const lockedAt = statSync("package-lock.json").mtimeMs;
+  const current = existsSync("node_modules/.bin/napi") && existsSync(receipt) && statSync(receipt).mtimeMs >= lockedAt;
+  if (!current) run("npm", ["install", "--no-save", "--ignore-scripts", "--include=dev", "--no-audit", "--no-fund"]);
+}
+
+/** The release build: the addon, `dist/` and the bundled `index.d.ts`. */
+export function build({ force = false } = {}) {
+  installNodeModules();
+
+  const addon = readdirSync(".").find((name) => name.endsWith(".node"));
+  const native = ["Cargo.toml", "Cargo.lock", "scripts/embed_prelude.rs", ...["src", "prelude"].flatMap(filesUnder)];
+  whenChanged("addon", { inputs: native, outputs: [NATIVE_TYPES], force: force || !addon }, () => {
+    tool("napi", "build", "--platform", "--release", "--features=binding", "--no-js", `--dts=${NATIVE_TYPES}`);
+  });
+
+  const face = ["tsconfig.json", "package-lock.json", ...filesUnder("ts")];
+  whenChanged("dist", { inputs: face, outputs: ["dist/index.js", "index.d.ts"], force }, () => {
+    rmSync("dist", { recursive: true, force: true });
+    tool("tsc");
+    const flags = ["--silent", "--no-check", "--export-referenced-types=false"];
+    tool("dts-bundle-generator", ...flags, "-o", "index.d.ts", "ts/index.ts");
+  });
+}

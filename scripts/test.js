@@ -1,0 +1,13 @@
+// `npm test`. Arguments go to vitest and leave out `cargo test`. vitest runs on whatever runs this file, so
+// `bun scripts/test.js` tests on Bun; IPYTHON_PROVISIONER_PYTHON chooses the Python.
+import { environment } from "./python.js";
+import { run } from "./run.js";
+import { build } from "./setup.js";
+
+build();
+
+const args = process.argv.slice(2);
+const env = { ...process.env, IPYTHON_PROVISIONER_PYTHON: `${environment("test")}/python` };
+
+if (args.length === 0) run("cargo", ["test"], { env, stdio: "inherit" });
+run(process.execPath, ["node_modules/vitest/vitest.mjs", "run", ...args], { env, stdio: "inherit" });
