@@ -1,0 +1,82 @@
+"""Runs one cell, and leaves the process fit for the next."""
+
+from os import _exit, getpid
+from sys import getrecursionlimit, setprofile, setrecursionlimit, settrace
+
+from .. import imports
+from ..output import errors, ownership, streams, values
+from ..wire import frame
+from . import control, interrupts, namespace
+from .compiler import compile_cell
+from .interrupts import call_user
+from .namespace import context, variables
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..wire import Header
+    from .compiler import Compiled
+
+_kernel_pid = getpid()
+_LEAST_RECURSION_LIMIT = 150
+_usual_recursion_limit = getrecursionlimit()
+
+
+def execute(request: Header, source: str) -> None:
+    interrupts.begin(request["id"])
+    context.run(ownership.owner.set, request["id"])
+    result: bytes = b""
+    failure: BaseException | None = None
+    try:
+        try:
+            value = _evaluate(call_user(compile_cell, source, request["filename"]))
+            if value is not None and getpid() == _kernel_pid:
+                variables["_"] = value
+                result = context.run(call_user, values.result_frames, value)
+        finally:
+            # Inline, since a tracer or a low limit may not let us make one more call.
+            settrace(None)
+            setprofile(None)
+            if getrecursionlimit() < _LEAST_RECURSION_LIMIT:
+                setrecursionlimit(_usual_recursion_limit)
+    except BaseException as error:
+        failure = error
+    if getpid() != _kernel_pid:
+        _end_forked_child(failure)
+
+    imports.keep_finder()
+    namespace.repair()
+    done: Header = {"type": "done"}
+    if failure is not None:
+        done["ename"], result = errors.error_frames(failure)
+        # The traceback holds this frame, and through it everything that the cell's frames held.
+        failure = None
+    streams.repair()
+    interrupts.end()
+    if (names := namespace.names_if_changed()) is not None:
+        done["names"] = names
+    control.send(result + frame(done))
+
+
+def _evaluate(cell: Compiled) -> object:
+    if cell.awaits:
+        from .event_loop import run_awaiting_cell
+
+        return run_awaiting_cell(cell)
+    # Outside the event loop, so that `asyncio.run()` works.
+    if cell.statements:
+        context.run(call_user, exec, cell.statements, variables)
+    return cell.expression and context.run(call_user, eval, cell.expression, variables)
+
+
+def _end_forked_child(failure: BaseException | None) -> None:
+    """A child that runs off the end of its cell exits as it would at the end of a script."""
+    status = 0
+    try:
+        if isinstance(failure, SystemExit) and isinstance(failure.code, int | None):
+            status = failure.code or 0
+        elif failure is not None:
+            status = 1
+            errors.print_error(failure)
+        streams.repair()
+    finally:
+        _exit(status & 0xFF)

@@ -1,0 +1,53 @@
+"""Compiles a cell into its statements and its final expression."""
+
+from _ast import Expr, Expression, PyCF_ALLOW_TOP_LEVEL_AWAIT, PyCF_ONLY_AST
+
+from ..script import sources
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any
+
+_FUTURE_FLAGS = 0x1FE0000
+_COROUTINE = 0x80
+
+_flags = PyCF_ALLOW_TOP_LEVEL_AWAIT
+
+
+class Compiled:
+    statements: CodeType | None = None
+    expression: CodeType | None = None
+    awaits = False
+
+
+def awaits(code: CodeType) -> bool:
+    return bool(code.co_flags & _COROUTINE)
+
+
+def compile_cell(source: str, filename: str) -> Compiled:
+    global _flags
+    source = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    sources.remember(filename, source)
+    tree: Any = compile(source, filename, "exec", _flags | PyCF_ONLY_AST, True)
+    last = tree.body.pop() if _shows_value(tree.body, source) else None
+    compiled = Compiled()
+    if tree.body:
+        code = compiled.statements = compile(tree, filename, "exec", _flags, True)
+        # As in a script, a `__future__` import holds for all that follows it.
+        _flags |= code.co_flags & _FUTURE_FLAGS
+        compiled.awaits = awaits(code)
+    if last:
+        code = compiled.expression = compile(Expression(last.value), filename, "eval", _flags, True)
+        compiled.awaits |= awaits(code)
+    return compiled
+
+
+def _shows_value(statements: list[Any], source: str) -> bool:
+    if not statements or type(statements[-1]) is not Expr:
+        return False
+    if ";" not in source:
+        return True
+    last: Any = statements[-1]
+    rest = source.split("\n", last.end_lineno - 1)[-1].encode()[last.end_col_offset :]
+    return not rest.lstrip(b" \t\f\\\n").startswith(b";")

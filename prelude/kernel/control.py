@@ -1,0 +1,43 @@
+"""Sends frames to the host, from any thread, whole and in order."""
+
+from _thread import RLock
+
+from ..output import ownership
+from ..wire import frame, to_utf8
+from .interrupts import uninterruptible
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..wire import Channel
+
+_TEXT_CHUNK_CHARS = 1 << 18
+
+channel: Channel
+_lock = RLock()
+_unsent: list[bytes] = []
+_sending = False
+
+
+@uninterruptible
+def send(frames: bytes) -> None:
+    global _sending
+    if ownership.forked:
+        return
+    with _lock:
+        _unsent.append(frames)
+        # A finalizer or a signal handler may print in the middle of a frame. The outer call then sends its text.
+        while _unsent and not _sending:
+            _sending = True
+            try:
+                channel.send(_unsent.pop(0))
+            finally:
+                _sending = False
+
+
+def text_frames(field: str, text: str) -> bytes:
+    """Sends all of a long text but its last part, and returns that, to go out with whatever follows."""
+    header = {"type": "text", "field": field}
+    last = max(len(text) - 1, 0) // _TEXT_CHUNK_CHARS * _TEXT_CHUNK_CHARS
+    for start in range(0, last, _TEXT_CHUNK_CHARS):
+        send(frame(header, to_utf8(text[start : start + _TEXT_CHUNK_CHARS])))
+    return frame(header, to_utf8(text[last:]))

@@ -1,0 +1,1 @@
+"""What a cell writes, returns and raises."""

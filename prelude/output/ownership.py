@@ -1,0 +1,71 @@
+"""Knows which cell a thread or task works for, so that an earlier cell's printing is not taken for this one's.
+
+Tasks inherit a context variable. Threads are tagged when they start, and a pool's work when it is handed in.
+"""
+
+from _contextvars import ContextVar
+
+from ..imports import when_imported
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+running = 0
+"""The request that is running, or 0."""
+forked = False
+"""Whether this process is a cell's child rather than the kernel."""
+owner: ContextVar[int] = ContextVar("cell")
+
+_TAG = "_ipython_provisioner_cell"
+_current_thread: Callable[[], object] = object
+
+
+def current() -> int:
+    """The request that this code works for, or 0 where nobody knows."""
+    return owner.get(0) or getattr(_current_thread(), _TAG, 0)
+
+
+def _tag_threads(threading: Any) -> None:
+    global _current_thread
+    start, active, get_ident = threading.Thread.start, threading._active, threading.get_ident
+    # `current_thread()` would register a foreign thread as a side effect.
+    _current_thread = lambda: active.get(get_ident())  # noqa: E731
+
+    def tagging_start(self: Any) -> None:
+        vars(self)[_TAG] = current()
+        start(self)
+
+    tagging_start.__doc__ = start.__doc__
+    threading.Thread.start = tagging_start
+
+
+def _tagging(submit: Callable[..., Any]) -> Callable[..., Any]:
+    def tagging_submit(pool: object, /, *args: Any, **kwargs: Any) -> Any:
+        if not args:
+            return submit(pool, **kwargs)
+        cell, work = current(), args[0]
+
+        def tagged(*args: Any, **kwargs: Any) -> Any:
+            owner.set(cell)
+            return work(*args, **kwargs)
+
+        return submit(pool, tagged, *args[1:], **kwargs)
+
+    tagging_submit.__doc__ = submit.__doc__
+    return tagging_submit
+
+
+def _tag_work(pool: type, *methods: str) -> None:
+    for method in methods:
+        setattr(pool, method, _tagging(getattr(pool, method)))
+
+
+def install() -> None:
+    when_imported("threading", _tag_threads)
+    when_imported("concurrent.futures.thread", lambda module: _tag_work(module.ThreadPoolExecutor, "submit"))
+    when_imported(
+        "multiprocessing.pool",
+        lambda module: _tag_work(module.ThreadPool, "apply_async", "_map_async", "imap", "imap_unordered"),
+    )

@@ -1,0 +1,27 @@
+"""Splits the interpreter into the warden and the kernel."""
+
+import os
+
+from .sys import lifetime
+from .sys.slate import Slate
+from .wire import Channel, Descriptor
+
+
+def main() -> None:
+    control, lifeline = Channel(Descriptor.CONTROL), Channel(Descriptor.WARDEN)
+    slate = Slate()
+    warden_pid = os.getpid()
+    is_subreaper = lifetime.adopt_orphans()
+    if kernel_pid := os.fork():
+        control.close()
+        from .warden.watch import Warden
+
+        Warden(lifeline, slate, kernel_pid, is_subreaper).watch()
+
+    lifeline.close()
+    lifetime.die_with(warden_pid)
+    # A group of its own, so that a cell which signals its group misses the warden.
+    os.setpgid(0, 0)
+    from .kernel.serve import serve
+
+    serve(control, slate)

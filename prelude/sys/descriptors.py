@@ -1,0 +1,13 @@
+"""Keeps our descriptors at high numbers, so that a cell sees 3 and up free, as a script does."""
+
+import os
+
+_RESERVED = 32
+_limit = os.sysconf("SC_OPEN_MAX")
+# Past 1024 where the limit allows, since that is where careless `closerange` calls stop.
+_numbers = iter(range(min(_limit - _RESERVED, 1100) if _limit > 0 else 1100, 1 << 20))
+
+
+def tuck_away(fd: int) -> int:
+    """A copy of `fd` that child programs do not inherit."""
+    return os.dup2(fd, next(_numbers), inheritable=False)

@@ -1,0 +1,55 @@
+"""A small file that kernel and warden share, to tell each other things without waking up."""
+
+import os
+import sys
+from os import pread, pwrite
+from time import CLOCK_MONOTONIC, clock_gettime_ns
+
+from .descriptors import tuck_away
+
+_BEGUN, _STOP, _CRASH = 0, 128, 160
+_CRASH_BYTES = 32 << 10
+
+if sys.platform == "linux":
+    from time import CLOCK_BOOTTIME as BIRTH_CLOCK
+
+    def _open_files() -> tuple[int, int]:
+        return os.memfd_create("ipython-provisioner"), os.open("/proc/loadavg", os.O_RDONLY)
+
+else:
+    BIRTH_CLOCK = CLOCK_MONOTONIC
+
+    def _open_files() -> tuple[int, int]:
+        path = f"{os.environ.get('TMPDIR', '/tmp')}/ipython-provisioner-{os.urandom(8).hex()}"
+        fd = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+        os.unlink(path)
+        return fd, os.open(os.devnull, os.O_RDONLY)
+
+
+class Slate:
+    def __init__(self) -> None:
+        opened = _open_files()
+        self.fd, self._loadavg = map(tuck_away, opened)
+        for fd in opened:
+            os.close(fd)
+        # Our own writes name their offset; `faulthandler` appends from here.
+        os.lseek(self.fd, _CRASH, os.SEEK_SET)
+
+    def mark_begun(self, request: int) -> None:
+        """Notes the moment. Birth times tick only every 10 ms; the last pid, which ends `loadavg`, breaks a tie."""
+        mark = b"%d %d 0 %b" % (request, clock_gettime_ns(BIRTH_CLOCK), pread(self._loadavg, 80, 0))
+        pwrite(self.fd, mark.ljust(_STOP), _BEGUN)
+
+    def begun(self) -> tuple[int, int, int]:
+        """The request that the kernel began last, the time in nanoseconds, and the last pid given out by then."""
+        fields = pread(self.fd, _STOP, _BEGUN).strip(b"\0").split() or [b"0", b"0"]
+        return int(fields[0]), int(fields[1]), int(fields[-1])
+
+    def ask_to_stop(self, request: int) -> None:
+        pwrite(self.fd, request.to_bytes(8, "little"), _STOP)
+
+    def asked_to_stop(self) -> int:
+        return int.from_bytes(pread(self.fd, 8, _STOP), "little")
+
+    def crash_report(self) -> bytes:
+        return pread(self.fd, _CRASH_BYTES, _CRASH)

@@ -1,0 +1,112 @@
+"""Frames: a magic number, two lengths, a JSON header and raw bytes. `src/frame.rs` is the other end."""
+
+from _json import encode_basestring_ascii, make_encoder, make_scanner
+from os import close, read, write
+
+from . import sources
+from .sys.descriptors import tuck_away
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Header = dict[str, Any]
+    Frame = tuple[Header, bytes]
+
+MAX_FRAME_BYTES = 64 << 20
+_MAGIC = b"\xf0ipp"
+_PREFIX_BYTES = 12
+
+
+class Descriptor:
+    """Where the host puts each channel."""
+
+    CONTROL = 3
+    WARDEN = 4
+
+
+class _Dialect:
+    strict = True
+    object_hook = object_pairs_hook = None
+    parse_float = parse_constant = float
+    parse_int = int
+
+
+def _refuse(value: object) -> None:
+    raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
+
+
+_dialect: Any = _Dialect
+_scan = make_scanner(_dialect)
+_encode = make_encoder(None, _refuse, encode_basestring_ascii, None, ":", ",", False, False, False)  # type: ignore[arg-type]
+
+
+def from_json(data: bytes) -> Any:
+    return _scan(data.decode(), 0)[0]
+
+
+def to_json(value: object) -> bytes:
+    return "".join(_encode(value, 0)).encode()
+
+
+def to_utf8(text: str) -> bytes:
+    return str.encode(text, "utf-8", "backslashreplace")
+
+
+def clean(text: str) -> str:
+    """Text fit for a header: the host's parser refuses lone surrogates."""
+    return to_utf8(text).decode()
+
+
+def frame(header: Header, body: bytes = b"") -> bytes:
+    head = to_json(header)
+    return b"".join((_MAGIC, (len(head) | len(body) << 32).to_bytes(8, "little"), head, body))
+
+
+settings: Header = from_json(sources[b"settings"])
+
+
+class Channel:
+    """One socket to the host, kept where a cell's own descriptors and children do not meet it."""
+
+    def __init__(self, inherited: int) -> None:
+        self.fd = tuck_away(inherited)
+        close(inherited)
+        self._received = bytearray()
+
+    def close(self) -> None:
+        close(self.fd)
+
+    def send(self, frames: bytes) -> None:
+        sent = write(self.fd, frames)
+        while sent < len(frames):
+            sent += write(self.fd, memoryview(frames)[sent:])
+
+    def fill(self) -> None:
+        """Waits for more bytes. Raises `EOFError` once the host is gone."""
+        try:
+            data = read(self.fd, 1 << 16)
+        except ConnectionResetError:
+            data = b""
+        if not data:
+            raise EOFError
+        self._received += data
+
+    def take(self) -> Frame | None:
+        """The next frame, if all of it has arrived."""
+        received = self._received
+        if len(received) < _PREFIX_BYTES:
+            return None
+        lengths = int.from_bytes(received[4:_PREFIX_BYTES], "little")
+        body_start = _PREFIX_BYTES + (lengths & 0xFFFFFFFF)
+        end = body_start + (lengths >> 32)
+        if len(received) < end:
+            return None
+        taken = from_json(bytes(received[_PREFIX_BYTES:body_start])), bytes(received[body_start:end])
+        del received[:end]
+        return taken
+
+    def receive(self) -> Frame:
+        while (taken := self.take()) is None:
+            self.fill()
+        return taken
