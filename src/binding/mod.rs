@@ -1,0 +1,130 @@
+//! The napi layer: conversions, and nothing else. Options come in as JSON text; events go out as plain objects.
+
+use std::cell::RefCell;
+use std::sync::{Arc, Weak};
+
+use napi::bindgen_prelude::{Function, Unknown};
+use napi::threadsafe_function::ThreadsafeFunctionCallMode;
+use napi::{Env, Result};
+use napi_derive::napi;
+use serde::de::DeserializeOwned;
+
+use crate::kernel::{Provisioner, Shutdown, State};
+
+thread_local! {
+    /// The provisioners of this thread's JavaScript environment, once its cleanup hook is in place.
+    static PROVISIONERS: RefCell<Option<Vec<Weak<Provisioner>>>> = const { RefCell::new(None) };
+}
+
+/// Sees to it that terminating a worker ends that worker's kernels.
+fn end_with_environment(env: &Env, provisioner: &Arc<Provisioner>) -> Result<()> {
+    PROVISIONERS.with_borrow_mut(|known| {
+        if known.is_none() {
+            env.add_env_cleanup_hook((), |()| {
+                PROVISIONERS.take().iter().flatten().filter_map(Weak::upgrade).for_each(|each| each.abandon());
+            })?;
+        }
+        let known = known.get_or_insert_default();
+        known.retain(|each| each.strong_count() > 0);
+        known.push(Arc::downgrade(provisioner));
+        Ok(())
+    })
+}
+
+fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
+    Ok(serde_json::from_str(json)?)
+}
+
+#[napi]
+pub struct NativeProvisioner(Arc<Provisioner>);
+
+#[napi]
+impl NativeProvisioner {
+    /// `doorbell` does not keep the host alive.
+    #[napi(constructor, catch_unwind)]
+    pub fn new(env: &Env, options: String, doorbell: Function<'_, (), ()>) -> Result<Self> {
+        let doorbell = doorbell.build_threadsafe_function::<()>().weak::<true>().build()?;
+        let ring = move || _ = doorbell.call((), ThreadsafeFunctionCallMode::NonBlocking);
+        let provisioner = Arc::new(Provisioner::new(parse(&options)?, ring));
+        end_with_environment(env, &provisioner)?;
+        Ok(Self(provisioner))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn take_events<'env>(&self, env: &'env Env) -> Result<Unknown<'env>> {
+        env.to_js_value(&self.0.take_events())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn status<'env>(&self, env: &'env Env) -> Result<Unknown<'env>> {
+        env.to_js_value(&self.0.status())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn is_running(&self) -> bool {
+        self.0.status().state == State::Running
+    }
+
+    #[napi(catch_unwind)]
+    pub fn is_disposed(&self) -> bool {
+        self.0.status().state == State::Disposed
+    }
+
+    #[napi(catch_unwind)]
+    pub fn owner(&self) -> String {
+        self.0.owner.to_string()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn set_host_environment(&self, variables: String) -> Result<()> {
+        self.0.set_host_environment(parse(&variables)?);
+        Ok(())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn open_gate(&self) {
+        self.0.open_gate();
+    }
+
+    /// Gives the stage that the start has reached, if any.
+    #[napi(catch_unwind)]
+    pub fn ensure<'env>(&self, env: &'env Env, id: u32) -> Result<Unknown<'env>> {
+        env.to_js_value(&self.0.ensure(id))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn prewarm(&self) {
+        self.0.prewarm();
+    }
+
+    #[napi(catch_unwind)]
+    pub fn execute(&self, id: u32, code: String, options: String) -> Result<()> {
+        self.0.execute(id, code, parse(&options)?);
+        Ok(())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn list_names(&self, id: u32, aborted: bool) {
+        self.0.list_names(id, aborted);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn abort(&self, id: u32) {
+        self.0.abort(id);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn kill(&self, id: u32) {
+        self.0.kill(id);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn shutdown(&self, id: u32, snapshot: bool, drain_host_requests: bool) {
+        self.0.shutdown(id, Shutdown { snapshot, drain_host_requests });
+    }
+
+    #[napi(catch_unwind)]
+    pub fn dispose(&self, id: u32, snapshot: bool) {
+        self.0.dispose(id, snapshot);
+    }
+}

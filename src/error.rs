@@ -1,0 +1,40 @@
+//! Why a request is rejected. A Python exception is not among these: it is a result.
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("Python execution aborted")]
+    Aborted,
+    #[error("Kernel has been shut down")]
+    Disposed,
+    #[error(
+        "The Python kernel is still running the previously interrupted cell\n\n\
+         hint: try again to keep its variables, or call kill() to start afresh"
+    )]
+    Busy,
+    #[error("{0}")]
+    Start(String),
+    #[error(
+        "Cannot run a cell of {0} bytes: the limit is 16 MiB\n\n\
+         hint: write large data to a file, and read that file from the cell"
+    )]
+    CellTooLarge(usize),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Error {
+    pub fn start(problem: impl std::fmt::Display, hint: &str) -> Self {
+        Self::Start(format!("{problem}\n\nhint: {hint}"))
+    }
+
+    /// Tells the TypeScript side which class to throw.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Aborted => "aborted",
+            Self::Busy => "busy",
+            Self::Start(_) => "start",
+            Self::CellTooLarge(_) => "range",
+            Self::Disposed | Self::Failed(_) => "other",
+        }
+    }
+}

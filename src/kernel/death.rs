@@ -1,0 +1,142 @@
+//! Puts the end of a kernel into words, for a model that may be shown nothing else.
+
+use serde::Serialize;
+
+use super::result::CellError;
+use crate::sys;
+
+const PRELUDE_FILES: &str = "<ipython-provisioner>/";
+const MOST_NAMES_SHOWN: usize = 30;
+
+/// Why a kernel's life is over.
+#[derive(Debug, PartialEq)]
+pub enum End {
+    /// The process ended or hung up by itself.
+    Died,
+    /// It sent this in place of a frame.
+    Corrupt(String),
+    /// A cell would not stop.
+    Escalated,
+    Killed,
+    ShutDown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Exit {
+    pub code: Option<i32>,
+    pub signal: Option<String>,
+}
+
+impl Exit {
+    /// A negative status is a signal.
+    pub fn from_status(status: Option<i32>) -> Self {
+        let signal = status.filter(|&status| status < 0).map(|status| sys::signal_name(status.saturating_neg()));
+        Self { code: status.filter(|&status| status >= 0), signal }
+    }
+
+    /// Completes "it …".
+    pub fn describe(&self) -> String {
+        match (&self.signal, self.code) {
+            (Some(signal), _) => format!("was ended by {signal}"),
+            (None, Some(code)) => format!("ended with exit code {code}"),
+            (None, None) => "ended".into(),
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RestartReason {
+    Crash,
+    Killed,
+    Requested,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Loss {
+    pub name: String,
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Restart {
+    pub reason: RestartReason,
+    pub restored: Vec<String>,
+    pub lost: Vec<Loss>,
+}
+
+/// A kernel that is gone.
+pub struct Death {
+    pub end: End,
+    pub exit: Exit,
+    /// What Python's fault handler wrote.
+    pub crash_report: String,
+    /// Its variables, as of the last cell that finished.
+    pub names: Vec<String>,
+}
+
+impl Death {
+    /// Completes "The Python kernel …".
+    fn cause(&self) -> String {
+        match &self.end {
+            End::Died => format!("died: it {}", self.exit.describe()),
+            End::Corrupt(what) => format!("died: it sent {what} on its control channel, and was killed"),
+            End::Escalated => "was killed, because a cell did not stop when it was interrupted".into(),
+            End::Killed => "was killed on request".into(),
+            End::ShutDown => "was shut down".into(),
+        }
+    }
+
+    fn fate_of_variables(&self) -> String {
+        if self.names.is_empty() {
+            return "It had no variables to lose.".into();
+        }
+        format!("Its variables were lost: {}.", list(self.names.iter().map(String::as_str)))
+    }
+
+    /// The error of the cell that was running.
+    pub fn error(&self) -> CellError {
+        let evalue = format!("The Python kernel {}", self.cause());
+        let heading = format!("KernelDied: {evalue}");
+        let fate =
+            format!("{} The next cell starts a new kernel; this one is not run again.", self.fate_of_variables());
+        let hint = (self.end == End::Died && self.exit.signal.as_deref() == Some("SIGKILL"))
+            .then_some("hint: the system sends SIGKILL when it runs out of memory");
+        let lines: Vec<_> = self.python_stack().chain([heading.as_str(), fate.as_str()]).chain(hint).collect();
+        CellError { ename: "KernelDied".into(), traceback: lines.join("\n"), evalue }
+    }
+
+    fn python_stack(&self) -> impl Iterator<Item = &str> {
+        let is_noise = |line: &str| line.contains("C stack trace") || line.starts_with("Extension modules:");
+        let is_ours =
+            |line: &str| line.contains(PRELUDE_FILES) || line.contains(r#"File "<string>", line 1 in <module>"#);
+        self.crash_report.lines().take_while(move |line| !is_noise(line)).filter(move |line| !is_ours(line))
+    }
+
+    /// The line on stderr of a cell that was killed for not stopping.
+    pub fn escalation_notice(&self) -> Option<String> {
+        (self.end == End::Escalated)
+            .then(|| format!("The Python kernel {}. {}", self.cause(), self.fate_of_variables()))
+    }
+
+    /// What the replacement's first result says, and its line on stderr unless the caller knows already.
+    pub fn restart(&self) -> (Restart, Option<String>) {
+        let reason = match self.end {
+            End::Died | End::Corrupt(_) => RestartReason::Crash,
+            End::Escalated | End::Killed => RestartReason::Killed,
+            End::ShutDown => RestartReason::Requested,
+        };
+        let loss = |name: &String| Loss { name: name.clone(), reason: "no saved state".into() };
+        let restart = Restart { reason, restored: Vec::new(), lost: self.names.iter().map(loss).collect() };
+        let notice = (!matches!(self.end, End::Killed | End::ShutDown)).then(|| {
+            format!("The Python kernel was restarted. The previous one {}. {}", self.cause(), self.fate_of_variables())
+        });
+        (restart, notice)
+    }
+}
+
+fn list<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    let more = names.len().saturating_sub(MOST_NAMES_SHOWN);
+    let shown = names.take(MOST_NAMES_SHOWN).collect::<Vec<_>>().join(", ");
+    if more > 0 { format!("{shown} and {more} more") } else { shown }
+}

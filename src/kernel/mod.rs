@@ -1,0 +1,24 @@
+//! The kernel's life and its queue of requests.
+//!
+//! The host's thread talks only to the [`desk`], under one lock and without waiting, so what it sees is in call order.
+//! One task, the [`driver`], owns the process and does all that takes time. Every answer goes through the [`outbox`].
+
+mod death;
+mod desk;
+mod driver;
+mod options;
+mod outbox;
+mod protocol;
+mod provisioner;
+mod request;
+mod result;
+mod session;
+mod start;
+mod stop;
+
+pub use desk::{Shutdown, Stage, State, Status};
+pub use options::{CellOptions, Options};
+pub use outbox::{Event, Reply};
+pub use provisioner::Provisioner;
+pub use request::RequestId;
+pub use result::{CellResult, CellStatus};

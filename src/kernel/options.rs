@@ -1,0 +1,92 @@
+//! Options as they arrive from TypeScript, which has checked their types and ranges.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+const DEFAULT_OUTPUT_CHARS: usize = 65_536;
+/// Well within the longest string that JavaScript engines allow.
+const MOST_OUTPUT_CHARS: usize = 1 << 28;
+
+pub type Variables = BTreeMap<String, String>;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Options {
+    pub cwd: PathBuf,
+    /// The host's folder for temporary files.
+    pub temp_dir: PathBuf,
+    pub python: Option<String>,
+    pub env: Variables,
+    pub inherit_env: Option<InheritEnv>,
+    /// Whether starts wait for [`super::Provisioner::open_gate`].
+    pub gated: bool,
+    pub bootstrap_code: Option<String>,
+    pub startup_timeout_ms: Option<u64>,
+    #[serde(flatten)]
+    pub cells: Limits,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub enum InheritEnv {
+    All(bool),
+    Named(Vec<String>),
+}
+
+/// What a cell may set for itself, and a provisioner for all its cells.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Limits {
+    pub timeout_ms: Option<u64>,
+    pub kill_after_ms: Option<u64>,
+    pub max_output_chars: Option<usize>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CellOptions {
+    #[serde(flatten)]
+    pub limits: Limits,
+    /// Whether anybody listens to the output as it comes.
+    pub streaming: bool,
+    /// Whether the caller's signal had fired before the call.
+    pub aborted: bool,
+}
+
+impl Options {
+    pub fn startup_timeout(&self) -> Duration {
+        Duration::from_millis(self.startup_timeout_ms.unwrap_or(30_000))
+    }
+
+    pub fn kernel_environment(&self, host: &Variables) -> Variables {
+        let passes = |name: &String| match &self.inherit_env {
+            None => true,
+            Some(InheritEnv::All(all)) => *all,
+            Some(InheritEnv::Named(names)) => names.contains(name),
+        };
+        // Python's tracebacks and many tools obey these over NO_COLOR.
+        let forces_colour = |name: &str| matches!(name, "FORCE_COLOR" | "CLICOLOR_FORCE" | "PYTHON_COLORS");
+        let mut variables = host.clone();
+        variables.retain(|name, _| passes(name) && !forces_colour(name));
+        variables.insert("NO_COLOR".into(), "1".into());
+        variables.extend(self.env.clone());
+        variables
+    }
+}
+
+impl Limits {
+    pub fn or(self, defaults: Self) -> Self {
+        Self {
+            timeout_ms: self.timeout_ms.or(defaults.timeout_ms),
+            kill_after_ms: self.kill_after_ms.or(defaults.kill_after_ms),
+            max_output_chars: self.max_output_chars.or(defaults.max_output_chars),
+        }
+    }
+
+    pub fn output_chars(&self) -> usize {
+        self.max_output_chars.unwrap_or(DEFAULT_OUTPUT_CHARS).min(MOST_OUTPUT_CHARS)
+    }
+}

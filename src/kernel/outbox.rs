@@ -1,0 +1,94 @@
+//! The one path from the engine to the host, so that a request's output always arrives before its answer.
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio::sync::Notify;
+
+use super::desk::Stage;
+use super::request::RequestId;
+use super::result::CellResult;
+use crate::error::Error;
+use crate::output::Stream;
+
+/// With this much waiting for the host, the kernel's output is left in its pipes.
+const FULL_BYTES: usize = 64 << 10;
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Event {
+    Stage { id: RequestId, stage: Stage },
+    Stream { id: RequestId, name: Stream, text: String },
+    Resolved { id: RequestId, value: Reply },
+    Rejected { id: RequestId, kind: &'static str, message: String },
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Reply {
+    Nothing,
+    Names(Vec<String>),
+    Cell(Box<CellResult>),
+}
+
+#[derive(Default)]
+struct Waiting {
+    events: Vec<Event>,
+    bytes: usize,
+}
+
+pub struct Outbox {
+    waiting: Mutex<Waiting>,
+    /// Called when the first event arrives in an empty box.
+    doorbell: Box<dyn Fn() + Send + Sync>,
+    emptied: Notify,
+}
+
+impl Outbox {
+    pub fn new(doorbell: Box<dyn Fn() + Send + Sync>) -> Self {
+        Self { waiting: Mutex::default(), doorbell, emptied: Notify::new() }
+    }
+
+    /// `bytes` is how much of the kernel's output the event holds.
+    pub fn push(&self, event: Event, bytes: usize) {
+        let mut waiting = self.waiting.lock();
+        let was_empty = waiting.events.is_empty();
+        waiting.bytes += bytes;
+        match (waiting.events.last_mut(), event) {
+            (Some(Event::Stream { id, name, text }), Event::Stream { id: next_id, name: next_name, text: more })
+                if (*id, *name) == (next_id, next_name) =>
+            {
+                text.push_str(&more);
+            }
+            (_, event) => waiting.events.push(event),
+        }
+        drop(waiting);
+        if was_empty {
+            (self.doorbell)();
+        }
+    }
+
+    pub fn settle(&self, id: RequestId, answer: Result<Reply, Error>) {
+        let event = match answer {
+            Ok(value) => Event::Resolved { id, value },
+            Err(error) => Event::Rejected { id, kind: error.kind(), message: error.to_string() },
+        };
+        self.push(event, 0);
+    }
+
+    pub fn take(&self) -> Vec<Event> {
+        let Waiting { events, bytes } = std::mem::take(&mut *self.waiting.lock());
+        if bytes >= FULL_BYTES {
+            self.emptied.notify_one();
+        }
+        events
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.waiting.lock().bytes >= FULL_BYTES
+    }
+
+    /// Returns at some point after a full box has been emptied.
+    pub async fn emptied(&self) {
+        self.emptied.notified().await;
+    }
+}

@@ -1,0 +1,96 @@
+//! The engine's public face. No method waits: each request's answer comes as an [`Event`].
+
+use std::sync::Arc;
+
+use super::desk::{Desk, Shutdown, Stage, Status};
+use super::driver::Driver;
+use super::options::{CellOptions, Options, Variables};
+use super::outbox::{Event, Outbox};
+use super::request::{Request, RequestId, Work};
+use crate::error::Error;
+use crate::runtime;
+
+pub const MAX_CELL_BYTES: usize = 16 << 20;
+
+/// Dropping it kills its kernel.
+pub struct Provisioner {
+    pub owner: uuid::Uuid,
+    desk: Arc<Desk>,
+}
+
+impl Provisioner {
+    /// `doorbell` is called, on any thread, when [`Self::take_events`] has something new. It must not block.
+    pub fn new(options: Options, doorbell: impl Fn() + Send + Sync + 'static) -> Self {
+        let (desk, orders) = Desk::new(Outbox::new(Box::new(doorbell)));
+        if !options.gated {
+            desk.gate.cancel();
+        }
+        runtime::handle().spawn(Driver::new(options, desk.clone()).run(orders));
+        Self { owner: uuid::Uuid::new_v4(), desk }
+    }
+
+    pub fn take_events(&self) -> Vec<Event> {
+        self.desk.outbox.take()
+    }
+
+    pub fn status(&self) -> Status {
+        self.desk.status()
+    }
+
+    /// The host's variables, for the starts that follow. Under Bun and in workers we cannot read them ourselves.
+    pub fn set_host_environment(&self, variables: Variables) {
+        self.desk.set_host_environment(variables);
+    }
+
+    pub fn open_gate(&self) {
+        self.desk.gate.cancel();
+    }
+
+    /// Gives the stage that the start has reached. Later ones come as events.
+    pub fn ensure(&self, id: RequestId) -> Option<Stage> {
+        self.desk.join(Some(id))
+    }
+
+    pub fn prewarm(&self) {
+        self.desk.join(None);
+    }
+
+    pub fn execute(&self, id: RequestId, code: String, options: CellOptions) {
+        if code.len() > MAX_CELL_BYTES {
+            return self.desk.outbox.settle(id, Err(Error::CellTooLarge(code.len())));
+        }
+        let aborted = options.aborted;
+        self.desk.enqueue(Request { id, work: Work::Cell { code: code.into(), options }, bounced: false }, aborted);
+    }
+
+    pub fn list_names(&self, id: RequestId, aborted: bool) {
+        self.desk.enqueue(Request { id, work: Work::ListNames, bounced: false }, aborted);
+    }
+
+    pub fn abort(&self, id: RequestId) {
+        self.desk.abort(id);
+    }
+
+    pub fn kill(&self, id: RequestId) {
+        self.desk.end(Some(id), None, false);
+    }
+
+    pub fn shutdown(&self, id: RequestId, how: Shutdown) {
+        self.desk.end(Some(id), Some(how), false);
+    }
+
+    pub fn dispose(&self, id: RequestId, snapshot: bool) {
+        self.desk.end(Some(id), Some(Shutdown { snapshot, drain_host_requests: true }), true);
+    }
+
+    /// Kills the kernel for good, when nobody is left to hear about it.
+    pub fn abandon(&self) {
+        self.desk.end(None, None, true);
+    }
+}
+
+impl Drop for Provisioner {
+    fn drop(&mut self) {
+        self.abandon();
+    }
+}

@@ -1,0 +1,35 @@
+//! What waits in the queue.
+
+use super::options::CellOptions;
+use super::outbox::Reply;
+use super::result::CellResult;
+use crate::error::Error;
+
+/// Chosen by the caller, and given back with every event of that request.
+pub type RequestId = u32;
+
+pub struct Request {
+    pub id: RequestId,
+    pub work: Work,
+    /// Whether it has been handed to a kernel that died before beginning it.
+    pub bounced: bool,
+}
+
+pub enum Work {
+    Cell { code: bytes::Bytes, options: CellOptions },
+    ListNames,
+}
+
+impl Work {
+    /// Other work is answered with nothing when there is no kernel.
+    pub fn starts_kernel(&self) -> bool {
+        matches!(self, Self::Cell { .. })
+    }
+
+    pub fn when_aborted(&self, execution_count: u64) -> Result<Reply, Error> {
+        match self {
+            Self::Cell { .. } => Ok(Reply::Cell(Box::new(CellResult::never_ran(execution_count)))),
+            Self::ListNames => Err(Error::Aborted),
+        }
+    }
+}

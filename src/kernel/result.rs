@@ -1,0 +1,100 @@
+//! What a cell comes to.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::death::{Exit, Restart};
+use super::stop::StopReason;
+use crate::output::{Captured, Output};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CellStatus {
+    Ok,
+    Error,
+    #[default]
+    Aborted,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CellError {
+    pub ename: String,
+    pub evalue: String,
+    pub traceback: String,
+}
+
+/// How a request that reached the kernel ended.
+pub enum Outcome {
+    Finished,
+    Raised {
+        ename: String,
+    },
+    /// It was asked to stop and has not. Nobody waits for it any more.
+    Abandoned,
+    /// The process is gone.
+    Lost {
+        exit: Exit,
+        error: CellError,
+    },
+}
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CellResult {
+    pub status: CellStatus,
+    pub stdout: String,
+    pub stderr: String,
+    pub duration_ms: f64,
+    pub execution_count: u64,
+    pub outputs: Vec<Output>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<CellError>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub background_output: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub full_output_path: Option<PathBuf>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub timed_out: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub still_running: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel_exit: Option<Exit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart: Option<Restart>,
+}
+
+impl CellResult {
+    pub fn never_ran(execution_count: u64) -> Self {
+        Self { execution_count, ..Self::default() }
+    }
+
+    pub fn new(outcome: Outcome, stop: Option<StopReason>, own: Captured, background: Captured) -> Self {
+        let mut cell = Self {
+            stdout: own.stdout,
+            stderr: own.stderr,
+            outputs: own.outputs,
+            result: own.result,
+            background_output: background.stdout,
+            full_output_path: own.full_output_path.or(background.full_output_path),
+            timed_out: stop == Some(StopReason::Deadline),
+            ..Self::default()
+        };
+        match outcome {
+            Outcome::Finished => {}
+            Outcome::Raised { ename } => {
+                cell.error = Some(CellError { ename, evalue: own.evalue, traceback: own.traceback });
+            }
+            Outcome::Abandoned => cell.still_running = true,
+            Outcome::Lost { exit, error } => (cell.kernel_exit, cell.error) = (Some(exit), Some(error)),
+        }
+        cell.status = match (stop, &cell.error) {
+            (Some(_), _) => CellStatus::Aborted,
+            (None, Some(_)) => CellStatus::Error,
+            (None, None) => CellStatus::Ok,
+        };
+        cell
+    }
+}

@@ -1,0 +1,251 @@
+//! One process from spawn to reaping: reads its channels, and gives its output to the request that it belongs to.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use tokio::time::timeout;
+
+use super::death::{Death, End, Exit};
+use super::desk::Desk;
+use super::outbox::Event;
+use super::protocol::{Done, FromKernel, FromWarden, Sequence, ToKernel, ToWarden};
+use super::request::RequestId;
+use super::stop::Ladder;
+use crate::frame::{Frame, FrameError};
+use crate::output::{Capture, Decoder, Field, Stream};
+use crate::process::{Incoming, Peer, Process};
+
+/// The warden bounds its own sweep to a little less.
+const SWEEP_WAIT: Duration = Duration::from_millis(2500);
+/// A dead kernel's last frames are in its socket already; this only bounds a child that still holds the other end.
+const LAST_FRAMES_WAIT: Duration = Duration::from_millis(100);
+
+/// A request that the kernel is working on, and that somebody waits for.
+pub struct Active {
+    pub capture: Capture,
+    pub ladder: Ladder,
+    pub started: Instant,
+    /// Who hears the output as it comes.
+    pub listener: Option<RequestId>,
+    /// Set once the kernel has answered. Output is background again from then on.
+    pub done: Option<Done>,
+}
+
+/// The warden's word on the kernel's exit.
+struct Exited {
+    status: i32,
+    last_begun: Sequence,
+    crash_report: Bytes,
+}
+
+pub struct Session {
+    process: Process,
+    desk: Arc<Desk>,
+    pub pid: Option<u32>,
+    pub active: Option<Active>,
+    pub background: Capture,
+    pub names: Vec<String>,
+    /// For stdout, stderr and background frames.
+    decoders: [Decoder; 3],
+    sequence: Sequence,
+    /// Whether the kernel has yet to answer `sequence`.
+    working: bool,
+    /// Interrupts that may not have landed yet, and could hit the next request.
+    interrupts_under_way: u32,
+    exited: Option<Exited>,
+    swept: bool,
+}
+
+/// What is left of a session.
+pub struct Remains {
+    pub death: Death,
+    pub active: Option<Active>,
+    pub background: Capture,
+    /// Whether the kernel is known to have died before it began the last request.
+    pub never_begun: bool,
+}
+
+impl Active {
+    pub fn write(&mut self, desk: &Desk, stream: Stream, text: String) {
+        self.capture.write(stream.into(), &text);
+        if let Some(id) = self.listener {
+            let bytes = text.len();
+            desk.outbox.push(Event::Stream { id, name: stream, text }, bytes);
+        }
+    }
+
+    /// Adds a line of ours to stderr.
+    pub fn notice(&mut self, desk: &Desk, line: &str) {
+        let lead = if self.capture.is_mid_line(Field::Stderr) { "\n" } else { "" };
+        self.write(desk, Stream::Stderr, format!("{lead}[{line}]\n"));
+    }
+}
+
+impl Session {
+    /// `handshake` gets what the interpreter writes until it is ready.
+    pub fn new(process: Process, desk: Arc<Desk>, handshake: Active, background: Capture) -> Self {
+        Self {
+            process,
+            desk,
+            pid: None,
+            active: Some(handshake),
+            background,
+            names: Vec::new(),
+            decoders: Default::default(),
+            sequence: 0,
+            working: true,
+            interrupts_under_way: 0,
+            exited: None,
+            swept: false,
+        }
+    }
+
+    pub fn is_free(&self) -> bool {
+        !self.working && self.interrupts_under_way == 0
+    }
+
+    pub fn begin(&mut self, active: Active, request: impl FnOnce(Sequence) -> Frame) {
+        self.fence(true);
+        self.sequence += 1;
+        self.working = true;
+        self.active = Some(active);
+        self.process.send(Peer::Kernel, request(self.sequence));
+    }
+
+    pub fn interrupt(&mut self) {
+        if self.working {
+            self.interrupts_under_way += 1;
+            self.process.send(Peer::Warden, Frame::new(&ToWarden::Interrupt { request: self.sequence }, ""));
+        }
+    }
+
+    /// Stops waiting for the request. If it is still running, what it writes from now on is background.
+    pub fn take_active(&mut self) -> Option<Active> {
+        if self.working {
+            self.fence(true);
+        }
+        self.active.take()
+    }
+
+    /// Deals with the next thing that the process sends. Cancel safe.
+    pub async fn advance(&mut self) -> Result<(), End> {
+        let held = self.desk.outbox.is_full();
+        let incoming = tokio::select! {
+            biased;
+            incoming = poll_fn(|context| self.process.poll_next(context, held)) => incoming,
+            () = self.desk.outbox.emptied(), if held => return Ok(()),
+        };
+        self.receive(incoming)
+    }
+
+    fn receive(&mut self, incoming: Incoming) -> Result<(), End> {
+        let corrupt = |error: FrameError| End::Corrupt(error.to_string());
+        match incoming {
+            Incoming::Output(stream, bytes) => self.output(stream, &bytes, false),
+            Incoming::Frame(Peer::Kernel, frame) => self.hear_kernel(frame.parse().map_err(corrupt)?, frame.body),
+            Incoming::Frame(Peer::Warden, frame) => match frame.parse().map_err(corrupt)? {
+                FromWarden::Interrupted => self.interrupts_under_way = self.interrupts_under_way.saturating_sub(1),
+                FromWarden::Swept => self.swept = true,
+                FromWarden::Exited { status, last_begun } => {
+                    self.exited = Some(Exited { status, last_begun, crash_report: frame.body });
+                    return Err(End::Died);
+                }
+            },
+            Incoming::Corrupt(error) => return Err(corrupt(error)),
+            Incoming::Closed => return Err(End::Died),
+        }
+        Ok(())
+    }
+
+    fn hear_kernel(&mut self, message: FromKernel, body: Bytes) {
+        match message {
+            FromKernel::Ready { pid } => {
+                self.pid.get_or_insert(pid);
+                self.answered(Done::default());
+            }
+            FromKernel::Text { field } => {
+                self.fence(false);
+                if let Some(active) = &mut self.active {
+                    active.capture.write(field, &String::from_utf8_lossy(&body));
+                }
+            }
+            FromKernel::Background => {
+                let text = self.decoders[2].decode(&body, false);
+                self.background.write(Field::Stdout, &text);
+            }
+            FromKernel::Done(done) => self.answered(done),
+        }
+    }
+
+    fn answered(&mut self, mut done: Done) {
+        self.fence(true);
+        self.working = false;
+        if let Some(names) = done.names.take() {
+            self.names = names;
+        }
+        if let Some(active) = &mut self.active {
+            active.done = Some(done);
+        }
+    }
+
+    /// Takes in all that has been written so far. At a `boundary` between owners, a split character is not held back.
+    fn fence(&mut self, boundary: bool) {
+        for stream in Stream::BOTH {
+            let bytes = self.process.fence(stream);
+            self.output(stream, &bytes, boundary);
+        }
+    }
+
+    fn output(&mut self, stream: Stream, bytes: &[u8], last: bool) {
+        let text = self.decoders[stream as usize].decode(bytes, last);
+        match &mut self.active {
+            _ if text.is_empty() => {}
+            Some(active) if active.done.is_none() => active.write(&self.desk, stream, text),
+            _ => self.background.write(Field::Stdout, &text),
+        }
+    }
+
+    /// Asks an idle kernel to exit by itself, which runs `atexit` and flushes its files.
+    pub fn ask_to_exit(&mut self) {
+        self.process.send(Peer::Kernel, Frame::new(&ToKernel::Exit, ""));
+    }
+
+    /// Waits up to `patience` for the kernel's process to end.
+    pub async fn wait_for_exit(&mut self, patience: Duration) {
+        self.drain_while(patience, |session| session.exited.is_none() && session.process.is_open(Peer::Warden)).await;
+    }
+
+    async fn drain_while(&mut self, patience: Duration, more: impl Fn(&Self) -> bool) {
+        let drain = async {
+            while more(self) {
+                // The outbox is ignored: a cell that is this close to its end cannot add much to it.
+                let incoming = poll_fn(|context| self.process.poll_next(context, false)).await;
+                let _ = self.receive(incoming);
+            }
+        };
+        let _ = timeout(patience, drain).await;
+    }
+
+    /// Ends every process of the session, and collects the last of their output.
+    pub async fn close(mut self, end: End) -> Remains {
+        self.process.send(Peer::Warden, Frame::new(&ToWarden::End, ""));
+        // Without a handshake there may be no warden to listen.
+        if self.pid.is_some() {
+            self.drain_while(SWEEP_WAIT, |session| session.process.is_open(Peer::Warden)).await;
+            self.drain_while(LAST_FRAMES_WAIT, |session| session.process.is_open(Peer::Kernel)).await;
+        }
+        self.fence(true);
+        let warden_status = self.process.reap(self.swept).await;
+        let exited = self.exited.as_ref();
+        let death = Death {
+            end,
+            exit: Exit::from_status(exited.map(|exited| exited.status).or(warden_status)),
+            crash_report: exited.map(|exited| String::from_utf8_lossy(&exited.crash_report).into()).unwrap_or_default(),
+            names: self.names,
+        };
+        let never_begun = exited.is_some_and(|exited| exited.last_begun < self.sequence);
+        Remains { death, active: self.active, background: self.background, never_begun }
+    }
+}

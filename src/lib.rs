@@ -1,0 +1,18 @@
+//! The engine behind `ipython-provisioner`. `docs/architecture.md` is the map; [`kernel::Provisioner`] is the door.
+
+#[cfg(feature = "binding")]
+mod binding;
+pub mod error;
+pub mod frame;
+pub mod kernel;
+pub mod output;
+mod process;
+mod runtime;
+mod sys;
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(0x1f2e), cases: 512, failure_persistence: None, ..Config::default() }
+}

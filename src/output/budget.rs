@@ -1,0 +1,219 @@
+//! The head and tail of a text of any length. Lengths are in UTF-16 units, as JavaScript counts them.
+
+const MAX_BYTES_PER_UNIT: usize = 3;
+
+/// A run of text, and its position among everything that the cell put out.
+pub type Piece = (u64, String);
+
+pub struct Budget {
+    /// How many bytes are sure to be kept at each end.
+    keep: usize,
+    /// The head, directly followed by the tail.
+    text: String,
+    gap: Option<Gap>,
+    /// Where in `text` each position begins.
+    marks: Vec<(usize, u64)>,
+    line: Line,
+}
+
+/// What was dropped between head and tail.
+#[derive(Clone, Copy)]
+struct Gap {
+    at: usize,
+    units: usize,
+}
+
+/// The unfinished last line, which a carriage return may yet erase.
+#[derive(Default)]
+struct Line {
+    start: usize,
+    units_in_gap: usize,
+    returned: bool,
+    redrawn: bool,
+}
+
+fn units(text: &str) -> usize {
+    if text.is_ascii() {
+        return text.len();
+    }
+    text.chars().count() + text.bytes().filter(|&byte| byte >= 0xf0).count()
+}
+
+/// The length in bytes of as many of `characters` as fit.
+fn fitting(characters: impl Iterator<Item = char>, mut room: usize) -> usize {
+    let fits = |character: &char| room.checked_sub(character.len_utf16()).map(|left| room = left).is_some();
+    characters.take_while(fits).map(char::len_utf8).sum()
+}
+
+impl Budget {
+    pub fn new(limit: usize) -> Self {
+        let keep = limit.saturating_mul(MAX_BYTES_PER_UNIT);
+        Self { keep, text: String::new(), gap: None, marks: Vec::new(), line: Line::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    pub fn is_mid_line(&self) -> bool {
+        self.line.start < self.text.len()
+    }
+
+    /// Appends text as a terminal would show it: a line that is drawn again replaces itself. CRLF is a line end.
+    pub fn draw(&mut self, position: u64, text: &str) {
+        for (index, part) in text.split('\r').enumerate() {
+            self.line.returned |= index > 0;
+            if part.is_empty() {
+                continue;
+            }
+            if std::mem::take(&mut self.line.returned) {
+                if !part.starts_with('\n') {
+                    self.erase_line();
+                } else if !self.line.redrawn {
+                    self.append(position, "\r");
+                }
+            }
+            self.append(position, part);
+        }
+    }
+
+    pub fn append(&mut self, position: u64, text: &str) {
+        if self.marks.last().is_none_or(|&(_, last)| last != position) {
+            self.marks.push((self.text.len(), position));
+        }
+        if let Some(newline) = memchr::memrchr(b'\n', text.as_bytes()) {
+            self.line = Line { start: self.text.len() + newline + 1, ..Line::default() };
+        }
+        self.text.push_str(text);
+        if self.text.len() / 4 > self.keep + 2 {
+            self.drop_middle();
+        }
+    }
+
+    fn erase_line(&mut self) {
+        self.text.truncate(self.line.start);
+        self.marks.truncate(self.marks.partition_point(|&(start, _)| start < self.line.start));
+        let in_gap = std::mem::take(&mut self.line.units_in_gap);
+        self.gap = self.gap.map(|gap| Gap { units: gap.units - in_gap, ..gap }).filter(|gap| gap.units > 0);
+        self.line.redrawn = true;
+    }
+
+    fn drop_middle(&mut self) {
+        let boundary = |near: usize| (near..).find(|&at| self.text.is_char_boundary(at)).unwrap_or(near);
+        let gap = self.gap.unwrap_or_else(|| Gap { at: boundary(self.keep), units: 0 });
+        let end = boundary(self.text.len() - self.keep - MAX_BYTES_PER_UNIT);
+        let moved = |offset: usize| if offset <= gap.at { offset } else { gap.at + offset.saturating_sub(end) };
+
+        self.gap = Some(Gap { units: gap.units + units(&self.text[gap.at..end]), ..gap });
+        self.line.units_in_gap += units(&self.text[self.line.start.clamp(gap.at, end)..end]);
+        self.line.start = moved(self.line.start);
+        self.marks.iter_mut().for_each(|(start, _)| *start = moved(*start));
+        self.marks.dedup_by(|later, earlier| (later.0 == earlier.0).then(|| *earlier = *later).is_some());
+        self.text.drain(gap.at..end);
+    }
+
+    pub fn exceeds(&self, limit: usize) -> bool {
+        self.gap.is_some() || (self.text.len() > limit && units(&self.text) > limit)
+    }
+
+    /// The text, cut to `limit` around `marker(units missing)`. The marker counts, but takes at most half.
+    pub fn finish(&self, limit: usize, marker: impl Fn(usize) -> String) -> Vec<Piece> {
+        let length = self.text.len();
+        if !self.exceeds(limit) {
+            return self.pieces(0, length).collect();
+        }
+        let total = units(&self.text) + self.gap.map_or(0, |gap| gap.units);
+        let room = limit.saturating_sub(units(&marker(total))).max(limit / 2);
+        let head_end = fitting(self.text[..self.gap.map_or(length, |gap| gap.at)].chars(), room / 2);
+        let after_head = &self.text[self.gap.map_or(head_end, |gap| gap.at)..];
+        let tail_start = length - fitting(after_head.chars().rev(), room - room / 2);
+        let missing = total - units(&self.text[..head_end]) - units(&self.text[tail_start..]);
+
+        let mut pieces: Vec<_> = self.pieces(0, head_end).collect();
+        pieces.push((pieces.last().map_or(0, |&(position, _)| position), marker(missing)));
+        pieces.extend(self.pieces(tail_start, length));
+        pieces
+    }
+
+    fn pieces(&self, from: usize, to: usize) -> impl Iterator<Item = Piece> {
+        let ends = self.marks.iter().skip(1).map(|&(start, _)| start).chain([self.text.len()]);
+        self.marks.iter().zip(ends).filter_map(move |(&(start, position), end)| {
+            let range = start.max(from)..end.min(to);
+            (!range.is_empty()).then(|| (position, self.text[range].to_owned()))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn kept(writes: &[impl AsRef<str>], limit: usize) -> (Budget, String) {
+        let mut budget = Budget::new(limit);
+        (0..).zip(writes).for_each(|(position, text)| budget.draw(position, text.as_ref()));
+        let text = budget.finish(limit, |missing| format!("<{missing}>")).into_iter().map(|(_, text)| text).collect();
+        (budget, text)
+    }
+
+    /// What an unbounded screen would show.
+    fn shown(text: &str) -> String {
+        let show = |line: &str| {
+            let (body, end) = line.strip_suffix('\n').map_or((line, ""), |body| (body, "\n"));
+            let drawn = body.trim_end_matches('\r');
+            let crlf = !end.is_empty() && drawn.len() < body.len() && !drawn.contains('\r');
+            format!("{}{}{end}", drawn.rsplit('\r').next().unwrap(), if crlf { "\r" } else { "" })
+        };
+        text.split_inclusive('\n').map(show).collect()
+    }
+
+    fn writes(alphabet: &'static [char]) -> impl Strategy<Value = Vec<String>> {
+        let run = (proptest::sample::select(alphabet), prop_oneof![9 => 1usize..3, 1 => 1usize..400]);
+        vec(
+            vec(run.prop_map(|(character, count)| character.to_string().repeat(count)), 0..8)
+                .prop_map(|runs| runs.concat()),
+            0..24,
+        )
+    }
+
+    #[test]
+    fn a_progress_bar_leaves_its_last_drawing() {
+        assert_eq!(kept(&["done\n", "\r1/3", "\r2/3", "\r3/3\n"], 100).1, "done\n3/3\n");
+        assert_eq!(kept(&["1/2\r", "2/2\r", "\n"], 100).1, "2/2\n");
+        assert_eq!(kept(&["a,b\r", "\nc,d\r\n"], 100).1, "a,b\r\nc,d\r\n");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn head_marker_and_tail_account_for_the_whole_text(
+            writes in writes(&['a', 'é', '€', '😀', '\n', '\r']),
+            limit in 20usize..200,
+        ) {
+            let (whole, (budget, text)) = (shown(&writes.concat()), kept(&writes, limit));
+            prop_assert!(units(&text) <= limit);
+            prop_assert!(budget.text.len() <= 4 * (budget.keep + 3) && budget.marks.len() <= budget.text.len() + 1);
+            match text.split_once('<') {
+                None => prop_assert_eq!(text, whole),
+                Some((head, rest)) => {
+                    let (missing, tail) = rest.split_once('>').unwrap();
+                    prop_assert!(whole.starts_with(head) && whole.ends_with(tail));
+                    prop_assert_eq!(units(head) + missing.parse::<usize>().unwrap() + units(tail), units(&whole));
+                }
+            }
+        }
+
+        #[test]
+        fn the_limit_is_used_in_full(writes in writes(&['a', '€', '😀', '\n']), limit in 20usize..200) {
+            let (whole, text) = (writes.concat(), kept(&writes, limit).1);
+            if units(&whole) <= limit {
+                prop_assert_eq!(text, whole);
+            } else {
+                prop_assert!(units(&text) + 5 >= limit);
+            }
+        }
+    }
+}

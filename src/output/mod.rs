@@ -1,0 +1,22 @@
+//! Keeps what a cell writes in bounded memory, and the whole of it on disk.
+
+mod budget;
+mod capture;
+mod decoder;
+mod full_text;
+
+pub use capture::{Capture, Captured, Field, Output};
+pub use decoder::Decoder;
+pub use full_text::OutputFolder;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+impl Stream {
+    pub const BOTH: [Self; 2] = [Self::Stdout, Self::Stderr];
+}

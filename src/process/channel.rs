@@ -1,0 +1,51 @@
+//! One socket that carries frames both ways. Sending never waits, so reading never stops for it.
+
+use std::task::{Context, Poll, ready};
+
+use futures_util::{SinkExt, StreamExt};
+use tokio::net::UnixStream;
+use tokio_util::codec::{Encoder, Framed};
+
+use crate::frame::{Frame, FrameCodec, FrameError};
+
+pub struct Channel {
+    socket: Framed<UnixStream, FrameCodec>,
+    open: bool,
+}
+
+impl Channel {
+    pub fn new(socket: UnixStream) -> Self {
+        Self { socket: Framed::new(socket, FrameCodec), open: true }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open
+    }
+
+    pub fn send(&mut self, frame: Frame) {
+        FrameCodec.encode(frame, self.socket.write_buffer_mut()).expect("sizes are checked where requests come in");
+    }
+
+    pub fn send_raw(&mut self, bytes: &[u8]) {
+        self.socket.write_buffer_mut().extend_from_slice(bytes);
+    }
+
+    pub fn flush(&mut self, context: &mut Context<'_>) {
+        // A peer that cannot be written to is gone, which the reading side finds out.
+        if !self.socket.write_buffer().is_empty()
+            && let Poll::Ready(Err(_)) = self.socket.poll_flush_unpin(context)
+        {
+            self.socket.write_buffer_mut().clear();
+        }
+    }
+
+    /// After the end or an error it is never ready again.
+    pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Frame, FrameError>>> {
+        if !self.open {
+            return Poll::Pending;
+        }
+        let next = ready!(self.socket.poll_next_unpin(context));
+        self.open = matches!(next, Some(Ok(_)));
+        Poll::Ready(next)
+    }
+}

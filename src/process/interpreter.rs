@@ -1,0 +1,74 @@
+//! Chooses the interpreter without running it, and explains why one did not start.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use super::prelude::TOO_OLD;
+use crate::error::Error;
+
+const CHOOSE_ANOTHER: &str = "install Python 3.10 or newer, or set the `python` option to one";
+
+pub struct Interpreter(PathBuf);
+
+impl Interpreter {
+    /// A name is looked up on PATH; a relative path starts at `cwd`.
+    pub fn find(option: Option<&str>, environment: &BTreeMap<String, String>, cwd: &Path) -> Result<Self, Error> {
+        let variable = |name| environment.get(name).map(String::as_str).filter(|value| !value.is_empty());
+        let on_path = |name| which::which_in(name, variable("PATH"), cwd).ok().map(Self);
+        match (option.or(variable("IPYTHON_PROVISIONER_PYTHON")), variable("VIRTUAL_ENV")) {
+            (Some(path), _) if path.contains('/') => Ok(Self(cwd.join(path))),
+            (Some(name), _) => on_path(name)
+                .ok_or_else(|| Error::start(format!("Python not found: there is no `{name}` on PATH"), CHOOSE_ANOTHER)),
+            (None, Some(folder)) => Ok(Self(cwd.join(folder).join("bin/python"))),
+            (None, None) => on_path("python3").or_else(|| on_path("python")).ok_or_else(|| {
+                Error::start("Python not found: there is no `python3` or `python` on PATH", CHOOSE_ANOTHER)
+            }),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn problem(&self, cause: impl std::fmt::Display, hint: &str) -> Error {
+        Error::start(format!("Cannot start Python at `{}`: {cause}", self.0.display()), hint)
+    }
+
+    pub(super) fn cannot_start(&self, error: io::Error) -> Error {
+        let not_found =
+            |cause, hint| Error::start(format!("Python not found at `{}`: {cause}", self.0.display()), hint);
+        match error.kind() {
+            ErrorKind::NotFound if self.0.is_symlink() && !self.0.exists() => not_found(
+                "the link points to a missing file",
+                "recreate the virtual environment, or set the `python` option",
+            ),
+            ErrorKind::NotFound if !self.0.exists() => not_found("there is no such file", CHOOSE_ANOTHER),
+            ErrorKind::NotFound => self.problem("the program that it runs with is missing", CHOOSE_ANOTHER),
+            _ if self.0.is_dir() => self
+                .problem("it is a folder", "set the `python` option to the program itself, such as `.venv/bin/python`"),
+            ErrorKind::PermissionDenied => {
+                self.problem("it is not executable", "check its permissions, or set the `python` option to another")
+            }
+            ErrorKind::ArgumentListTooLong => self.problem("the environment is too large", "pass less in `env`"),
+            _ => self.problem(error, "check the `python` option, and this process's limits on files and processes"),
+        }
+    }
+
+    /// Explains an interpreter that ran, and ended before its handshake.
+    pub fn ended_early(&self, code: Option<i32>, how: &str, stderr: &str) -> Error {
+        if code == Some(TOO_OLD) {
+            let version = stderr.lines().last().unwrap_or_default();
+            return self.problem(format!("version {version} is too old"), CHOOSE_ANOTHER);
+        }
+        self.problem(format!("it {how} before it was ready{}", Self::quote(stderr)), "check that it runs in a terminal")
+    }
+
+    /// The end of what Python wrote, to follow a sentence.
+    pub fn quote(stderr: &str) -> String {
+        const QUOTED_BYTES: usize = 2000;
+        let stderr = stderr.trim();
+        let start = (stderr.len().saturating_sub(QUOTED_BYTES)..).find(|&at| stderr.is_char_boundary(at));
+        if stderr.is_empty() { String::new() } else { format!(". Its stderr ends:\n{}", &stderr[start.unwrap_or(0)..]) }
+    }
+}

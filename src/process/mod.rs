@@ -1,0 +1,144 @@
+//! A Python process and the channels to it. Nothing outside this module knows where that process runs.
+
+pub mod boot_gate;
+mod channel;
+mod interpreter;
+mod prelude;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
+use std::task::{Context, Poll};
+
+use channel::Channel;
+pub use interpreter::Interpreter;
+pub use prelude::Settings;
+
+use crate::error::Error;
+use crate::frame::{Frame, FrameError};
+use crate::output::Stream;
+use crate::runtime;
+use crate::sys::{Child, Pipe, Spawn, socket_pair};
+
+/// Who is at the other end of a channel.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Peer {
+    Kernel,
+    Warden,
+}
+
+pub enum Incoming {
+    Output(Stream, Vec<u8>),
+    Frame(Peer, Frame),
+    Corrupt(FrameError),
+    Closed,
+}
+
+pub struct Launch<'a> {
+    pub interpreter: &'a Interpreter,
+    pub cwd: &'a Path,
+    pub environment: &'a BTreeMap<String, String>,
+    pub settings: &'a Settings<'a>,
+}
+
+pub struct Process {
+    warden: Child,
+    /// By [`Peer`].
+    channels: [Channel; 2],
+    /// By [`Stream`].
+    pipes: [Pipe; 2],
+    turn: usize,
+}
+
+impl Process {
+    pub fn spawn(launch: &Launch<'_>) -> Result<Self, Error> {
+        Self::try_spawn(launch).map_err(|error| launch.interpreter.cannot_start(error))
+    }
+
+    fn try_spawn(launch: &Launch<'_>) -> std::io::Result<Self> {
+        let (stdout, their_stdout) = Pipe::new()?;
+        let (stderr, their_stderr) = Pipe::new()?;
+        let (control, their_control) = socket_pair()?;
+        let (lifeline, their_lifeline) = socket_pair()?;
+        let bundle = prelude::bundle(launch.settings);
+        let warden = Spawn {
+            program: launch.interpreter.path(),
+            // `-u` also unbuffers C's stdio, which keeps `printf` in order with `print`.
+            arguments: &["-u", "-c", &prelude::loader(bundle.len())],
+            environment: launch.environment,
+            cwd: launch.cwd,
+            descriptors: vec![
+                File::open("/dev/null")?.into(),
+                their_stdout,
+                their_stderr,
+                their_control,
+                their_lifeline,
+            ],
+        }
+        .start()?;
+        let mut control = Channel::new(control);
+        control.send_raw(&bundle);
+        Ok(Self { warden, channels: [control, Channel::new(lifeline)], pipes: [stdout, stderr], turn: 0 })
+    }
+
+    /// Queues a frame, which goes out while [`Self::poll_next`] is polled.
+    pub fn send(&mut self, peer: Peer, frame: Frame) {
+        if peer == Peer::Warden {
+            self.warden.resume();
+        }
+        self.channels[peer as usize].send(frame);
+    }
+
+    /// The next thing from any channel, each in turn. While `held`, only the warden is heard, so that the kernel's
+    /// writes block.
+    pub fn poll_next(&mut self, context: &mut Context<'_>, held: bool) -> Poll<Incoming> {
+        self.channels.iter_mut().for_each(|channel| channel.flush(context));
+        for _ in 0..4 {
+            self.turn = (self.turn + 1) % 4;
+            let next = match self.turn {
+                0 => self.poll_channel(Peer::Warden, context),
+                _ if held => Poll::Pending,
+                1 => self.poll_channel(Peer::Kernel, context),
+                2 => self.poll_pipe(Stream::Stdout, context),
+                _ => self.poll_pipe(Stream::Stderr, context),
+            };
+            if next.is_ready() {
+                return next;
+            }
+        }
+        Poll::Pending
+    }
+
+    fn poll_channel(&mut self, peer: Peer, context: &mut Context<'_>) -> Poll<Incoming> {
+        self.channels[peer as usize].poll_next(context).map(|next| match next {
+            Some(Ok(frame)) => Incoming::Frame(peer, frame),
+            Some(Err(FrameError::Io(_))) | None => Incoming::Closed,
+            Some(Err(error)) => Incoming::Corrupt(error),
+        })
+    }
+
+    fn poll_pipe(&mut self, stream: Stream, context: &mut Context<'_>) -> Poll<Incoming> {
+        self.pipes[stream as usize].poll_read(context).map(|bytes| Incoming::Output(stream, bytes))
+    }
+
+    /// All that was written to `stream` before the frame that was received last, and has not been given out yet.
+    pub fn fence(&mut self, stream: Stream) -> Vec<u8> {
+        self.pipes[stream as usize].read_waiting()
+    }
+
+    pub fn is_open(&self, peer: Peer) -> bool {
+        self.channels[peer as usize].is_open()
+    }
+
+    /// Ends the process for certain, and gives the warden's own status.
+    pub async fn reap(self, warden_swept: bool) -> Option<i32> {
+        let warden = self.warden;
+        runtime::blocking(move || {
+            if !warden_swept {
+                warden.kill_strays();
+            }
+            warden.reap()
+        })
+        .await
+    }
+}

@@ -1,0 +1,36 @@
+//! Hands the embedded prelude to an interpreter, which needs no file of ours on its disk.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+/// Names and contents, each followed by a NUL. The first is `__init__.py`.
+const FILES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/prelude.bundle"));
+
+/// The exit code of an interpreter that is too old. It writes its version to stderr.
+pub const TOO_OLD: i32 = 86;
+
+#[derive(Serialize)]
+pub struct Settings<'a> {
+    /// Where the prelude keeps its bytecode.
+    #[serde(skip)]
+    pub cache: &'a Path,
+    /// The folder that the warden removes if the host dies.
+    pub scratch: &'a Path,
+}
+
+pub fn bundle(settings: &Settings<'_>) -> Vec<u8> {
+    let json = serde_json::to_vec(settings).expect("settings came from JSON");
+    [FILES, b"cache\0", settings.cache.as_os_str().as_encoded_bytes(), b"\0settings\0", &json].concat()
+}
+
+/// The program for `python -c`. Any Python since 2.7 can parse it.
+pub fn loader(bundle_bytes: usize) -> String {
+    format!(
+        "'ipython-provisioner';import sys;\
+         sys.version_info<(3,10) and (sys.stderr.write(sys.version.split()[0]),sys.exit({TOO_OLD}));\
+         sys.path[:]=filter(None,sys.path);\
+         files=open(3,'rb',closefd=False).read({bundle_bytes}).split(b'\\0');\
+         scope={{}};eval(compile(files[1],'<ipython-provisioner>/__init__.py','exec'),scope);scope['boot'](files)"
+    )
+}

@@ -1,0 +1,13 @@
+//! All that depends on the operating system.
+
+#[cfg(not(unix))]
+compile_error!("ipython-provisioner does not run on Windows yet; use it inside WSL");
+
+mod child;
+mod files;
+mod pipe;
+mod strays;
+
+pub use child::{Child, Spawn, signal_name};
+pub use files::{create_private_file, create_private_folder};
+pub use pipe::{Pipe, socket_pair};

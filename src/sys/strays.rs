@@ -1,0 +1,49 @@
+//! Finds and kills a warden's descendants when the warden cannot: it is dead, stopped, or never got going.
+
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use nix::unistd::Pid;
+
+use super::child::send;
+
+const MAX_ROUNDS: usize = 50;
+
+/// `leader` is unreaped, so its number still names this session and no other. It is itself left alone.
+pub fn kill_all(leader: Pid, family: &str) {
+    for _ in 0..MAX_ROUNDS {
+        let strays = find(leader, family);
+        if strays.is_empty() {
+            return;
+        }
+        strays.into_iter().for_each(|pid| send(pid, Signal::SIGKILL));
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+fn in_session(pid: Pid, leader: Pid) -> bool {
+    nix::unistd::getsid(Some(pid)) == Ok(leader)
+}
+
+#[cfg(target_os = "linux")]
+fn find(leader: Pid, family: &str) -> Vec<Pid> {
+    let read = |pid: Pid, file: &str| std::fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let in_family = |pid| read(pid, "environ").split(|&byte| byte == 0).any(|entry| entry == family.as_bytes());
+    // A zombie has no memory, and is past killing.
+    let is_alive = |pid| !read(pid, "statm").starts_with(b"0 ");
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw))
+        .filter(|&pid| pid != leader && (in_session(pid, leader) || in_family(pid)) && is_alive(pid))
+        .collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn find(leader: Pid, _family: &str) -> Vec<Pid> {
+    let listing = std::process::Command::new("/bin/ps").args(["-A", "-o", "pid="]).output();
+    String::from_utf8_lossy(&listing.map(|output| output.stdout).unwrap_or_default())
+        .split_whitespace()
+        .filter_map(|pid| pid.parse().ok().map(Pid::from_raw))
+        .filter(|&pid| pid != leader && in_session(pid, leader))
+        .collect()
+}
