@@ -1,0 +1,69 @@
+import { inspect } from "node:util";
+
+/** Throws unless `value` is fit to be what `name` says. */
+export type Check = (value: unknown, name: string) => void;
+
+function refuse(kind: new (message: string) => Error, name: string, value: unknown, expected: string): never {
+  const shown = inspect(value, { depth: 1, maxStringLength: 80, maxArrayLength: 8, breakLength: Infinity });
+  throw new kind(`Invalid \`${name}\`: got ${shown}\n\nhint: it must be ${expected}`);
+}
+
+export function expecting(expected: string, test: (value: unknown) => boolean): Check {
+  return (value, name) => {
+    if (!test(value)) refuse(TypeError, name, value, expected);
+  };
+}
+
+export const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** The system cannot be given a NUL, nor the engine half of a surrogate pair. */
+export const isSystemText = (value: unknown): value is string =>
+  typeof value === "string" && !/[\0\p{Cs}]/u.test(value);
+
+export const string = expecting("a string", (value) => typeof value === "string");
+export const path = expecting("a path: a non-empty string without NUL", (value) => isSystemText(value) && value !== "");
+export const boolean = expecting("true or false", (value) => typeof value === "boolean");
+export const callback = expecting("a function", (value) => typeof value === "function");
+export const object = expecting("an object", isObject);
+export const signal = expecting(
+  "an AbortSignal, such as `controller.signal`",
+  (value) => isObject(value) && typeof value.aborted === "boolean" && typeof value.addEventListener === "function",
+);
+
+export function numberFrom(least: number, unit: string): Check {
+  const expected = `a number of ${unit}, ${least} or more`;
+  return (value, name) => {
+    if (typeof value !== "number") refuse(TypeError, name, value, expected);
+    if (!(value >= least)) refuse(RangeError, name, value, expected);
+  };
+}
+
+/** Rounds a checked number up to what the engine takes. Infinity becomes 35 years, or a terabyte. */
+export const whole = (value: number | undefined): number | undefined =>
+  value === undefined ? undefined : Math.min(Math.ceil(value), 2 ** 40);
+
+export function optional(check: Check): Check {
+  return (value, name) => {
+    if (value !== undefined) check(value, name);
+  };
+}
+
+export function recordOf(check: Check): Check {
+  return (value, name) => {
+    object(value, name);
+    for (const [key, member] of Object.entries(value as object)) optional(check)(member, `${name}.${key}`);
+  };
+}
+
+/** Checks the options that it knows. Harnesses share one object between several readers, so others are let be. */
+export function optionsOf<Options>(checks: Record<keyof Options, Check>): Check {
+  const entries = Object.entries<Check>(checks);
+  return (options, name) => {
+    object(options, name);
+    for (const [key, check] of entries) {
+      const value = (options as Record<string, unknown>)[key];
+      if (value !== undefined) check(value, name === "options" ? key : `${name}.${key}`);
+    }
+  };
+}

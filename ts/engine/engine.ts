@@ -1,0 +1,150 @@
+import { clearInterval, setImmediate, setInterval } from "node:timers";
+import { isSystemText } from "../checks.js";
+import { errorClasses } from "../errors.js";
+import type { StreamName } from "../kernel/options.js";
+import type { KernelLifecycleState } from "../kernel/provisioner.js";
+import { loadAddon } from "./addon.js";
+import type { NativeProvisioner } from "./native.js";
+
+/** `Event` in `src/kernel/outbox.rs`. */
+type EngineEvent = { id: number } & (
+  | { type: "stage"; stage: string }
+  | { type: "stream"; name: StreamName; text: string }
+  | { type: "resolved"; value: unknown }
+  | { type: "rejected"; kind: keyof typeof errorClasses; message: string }
+);
+
+/** `Status` in `src/kernel/desk.rs`. */
+export interface Status {
+  state: KernelLifecycleState;
+  generation: number;
+  revision: number;
+  pid: number | null;
+}
+
+/** What a request wants to hear besides its answer. These must not throw. */
+export interface Listeners {
+  onStage?: ((stage: string) => void) | undefined;
+  onStream?: ((chunk: string, name: StreamName) => void) | undefined;
+}
+
+interface Pending {
+  listeners: Listeners;
+  signal: AbortSignal | undefined;
+  resolve(value: unknown): void;
+  reject(error: Error): void;
+}
+
+/** A kernel lives until it is disposed, whether or not anybody still refers to it. */
+const retained = new Set<Engine>();
+
+/** The engine holds its doorbell for good, so the doorbell must not hold the engine. */
+function doorbellOf(engine: WeakRef<Engine>): () => void {
+  return () => engine.deref()?.answerDoorbell();
+}
+
+/** Turns the Rust core's requests and events into promises and callbacks. */
+export class Engine {
+  readonly native: NativeProvisioner;
+  readonly #pending = new Map<number, Pending>();
+  /** One listener for each signal, however many requests share it. */
+  readonly #abortable = new Map<AbortSignal, { ids: Set<number>; abort(): void }>();
+  /** Keeps the host alive while a request is pending. */
+  readonly #keepAlive = setInterval(() => {}, 2 ** 30).unref();
+  #lastId = 0;
+  #resting = false;
+
+  constructor(options: object) {
+    this.native = new (loadAddon().NativeProvisioner)(JSON.stringify(options), doorbellOf(new WeakRef(this)));
+  }
+
+  get status(): Status {
+    return this.native.status() as Status;
+  }
+
+  /** Call before whatever may start a kernel, which gets the host's variables as they are now. */
+  shareEnvironment(): void {
+    retained.add(this);
+    const passable = Object.entries(process.env).filter((entry) => entry.every(isSystemText));
+    this.native.setHostEnvironment(JSON.stringify(Object.fromEntries(passable)));
+  }
+
+  /** Calls `send` at once, so that requests keep the order of the calls. */
+  request<Value>(send: (id: number) => void, signal?: AbortSignal, listeners: Listeners = {}): Promise<Value> {
+    return new Promise<Value>((resolve, reject) => {
+      this.#lastId = (this.#lastId + 1) >>> 0;
+      const id = this.#lastId;
+      send(id);
+      this.#pending.set(id, { listeners, signal, resolve, reject });
+      this.#keepAlive.ref();
+      retained.add(this);
+      if (signal?.aborted) this.native.abort(id);
+      else if (signal) this.#listen(signal, id);
+    });
+  }
+
+  answerDoorbell(): void {
+    if (this.#resting) return;
+    const events = this.native.takeEvents() as EngineEvent[];
+    for (const event of events) this.#dispatch(event);
+    // The runtime would go on answering doorbells without a turn of its event loop, for as long as output floods.
+    if (events.length > 0 && events.at(-1)?.type !== "resolved") {
+      this.#resting = true;
+      setImmediate(() => {
+        this.#resting = false;
+        this.answerDoorbell();
+      });
+    }
+  }
+
+  #dispatch(event: EngineEvent): void {
+    const pending = this.#pending.get(event.id);
+    if (!pending) return;
+    switch (event.type) {
+      case "stage":
+        pending.listeners.onStage?.(event.stage);
+        break;
+      case "stream":
+        pending.listeners.onStream?.(event.text, event.name);
+        break;
+      case "resolved":
+        this.#forget(event.id, pending);
+        pending.resolve(event.value);
+        break;
+      case "rejected":
+        this.#forget(event.id, pending);
+        pending.reject(new errorClasses[event.kind](event.message));
+        break;
+    }
+  }
+
+  #listen(signal: AbortSignal, id: number): void {
+    let listener = this.#abortable.get(signal);
+    if (!listener) {
+      const ids = new Set<number>();
+      // The latest first, or a queued cell could start when the one before it is stopped.
+      const abort = () => {
+        for (const each of [...ids].reverse()) this.native.abort(each);
+      };
+      listener = { ids, abort };
+      this.#abortable.set(signal, listener);
+      signal.addEventListener("abort", abort);
+    }
+    listener.ids.add(id);
+  }
+
+  #forget(id: number, { signal }: Pending): void {
+    this.#pending.delete(id);
+    const listener = signal && this.#abortable.get(signal);
+    if (signal && listener?.ids.delete(id) && listener.ids.size === 0) {
+      signal.removeEventListener("abort", listener.abort);
+      this.#abortable.delete(signal);
+    }
+    if (this.#pending.size > 0) return;
+    this.#keepAlive.unref();
+    if (this.native.isDisposed()) {
+      clearInterval(this.#keepAlive);
+      retained.delete(this);
+    }
+  }
+}

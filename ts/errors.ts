@@ -1,0 +1,28 @@
+/** An aborted cell has not stopped, so the next cannot start. Nothing is lost yet: retry, or `kill()` the kernel. */
+export class KernelBusyAfterInterruptError extends Error {
+  override name = "KernelBusyAfterInterruptError";
+
+  constructor(message = "The Python kernel is still running the previously interrupted cell") {
+    super(message);
+  }
+}
+
+/** The kernel did not start. No process is left of the attempt, and the next call tries again. */
+export class KernelStartError extends Error {
+  override name = "KernelStartError";
+}
+
+class AbortError extends Error {
+  override name = "AbortError";
+}
+
+/** The class for each kind of error that the engine reports. */
+export const errorClasses = {
+  aborted: AbortError,
+  busy: KernelBusyAfterInterruptError,
+  start: KernelStartError,
+  range: RangeError,
+  other: Error,
+};
+
+export const abortError = (): Error => new AbortError("Python execution aborted");

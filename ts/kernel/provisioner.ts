@@ -1,0 +1,130 @@
+import { resolve } from "node:path";
+import * as check from "../checks.js";
+import { Engine } from "../engine/engine.js";
+import { Client, type KernelClient } from "./client.js";
+import {
+  checkProvisionerOptions,
+  type ExecuteOptions,
+  type IpythonKernelProvisionerOptions,
+  nativeOptions,
+} from "./options.js";
+import type { ExecuteResult } from "./result.js";
+
+/** Hears each stage of a start, as a line fit to show to a person. */
+export type KernelBootstrapProgressHandler = (message: string) => void;
+
+/** Where a provisioner's kernel stands. */
+export type KernelLifecycleState = "unobserved" | "provisioning" | "running" | "shutdown" | "disposed";
+
+/** A provisioner's state at one moment. */
+export interface CapturedKernelLifecycle {
+  readonly snapshot: Readonly<{
+    /** `repl-manager` once a kernel has started, except while the next is starting. */
+    source: "repl-manager" | "ipython-provisioner";
+    /** A UUID that names the provisioner. */
+    owner: string;
+    /** Rises with each start, and is null unless the source is `repl-manager`. */
+    generation: number | null;
+    state: KernelLifecycleState;
+  }>;
+  /** False after any start, death, kill or dispose. */
+  isCurrent(): boolean;
+}
+
+/** Owns one persistent Python kernel: starts it when it is needed, replaces it when it dies, and cleans up after it. */
+export class IpythonKernelProvisioner {
+  readonly #cwd: string;
+  readonly #options: IpythonKernelProvisionerOptions;
+  #parts: { engine: Engine; client: Client } | undefined;
+  #disposal: Promise<void> | undefined;
+
+  /** Checks the options, and starts nothing. */
+  constructor(cwd: string, options: IpythonKernelProvisionerOptions = {}) {
+    check.path(cwd, "cwd");
+    checkProvisionerOptions(options, "options");
+    this.#cwd = resolve(cwd);
+    this.#options = { ...options };
+    // The gate may reject long before anybody asks for a kernel.
+    options.readyGate?.then(undefined, () => {});
+  }
+
+  get #open(): { engine: Engine; client: Client } {
+    if (!this.#parts) {
+      const engine = new Engine(nativeOptions(this.#cwd, this.#options));
+      const openGate = () => engine.native.openGate();
+      this.#options.readyGate?.then(openGate, openGate);
+      this.#parts = { engine, client: new Client(engine, this.#options.sessionId) };
+    }
+    return this.#parts;
+  }
+
+  /** The client, while a kernel is fully started and alive. */
+  get manager(): KernelClient | undefined {
+    return this.hasRunningKernel ? this.#open.client : undefined;
+  }
+
+  get hasRunningKernel(): boolean {
+    return this.#parts?.client.isRunning ?? false;
+  }
+
+  /**
+   * Resolves once there is a kernel. Callers share one start, which is cancelled when the last of them aborts.
+   * A failed start is forgotten, and a dead kernel is replaced.
+   */
+  async ensure(onProgress?: KernelBootstrapProgressHandler, signal?: AbortSignal): Promise<KernelClient> {
+    await this.#open.client.ensure(onProgress, signal);
+    return this.#open.client;
+  }
+
+  /** Runs a cell, starting a kernel if there is none. An abort during that start resolves as `aborted`. */
+  async execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult> {
+    return this.#open.client.execute(code, options);
+  }
+
+  /** Starts a kernel in the background. If that fails, the next `ensure` tries again and says why. */
+  prewarm(): void {
+    const { engine } = this.#open;
+    if (engine.native.isDisposed()) return;
+    engine.shareEnvironment();
+    engine.native.prewarm();
+  }
+
+  /** The user's variables, sorted, without underscore names. It waits for a start, but with none gives null. */
+  async listNamespaceNames(signal?: AbortSignal): Promise<string[] | null> {
+    return this.#open.client.listNamespaceNames(signal);
+  }
+
+  /** Ends the kernel and its descendants at once. A later `ensure` starts anew. */
+  async kill(): Promise<void> {
+    await this.#open.client.kill();
+  }
+
+  /** Shuts the kernel down for good, each step within a bound. It can be called again, and never rejects. */
+  dispose(options?: { snapshot?: boolean | undefined }): Promise<void> {
+    const dispose = async () => {
+      const { engine } = this.#open;
+      await engine.request((id) => engine.native.dispose(id, options?.snapshot !== false));
+    };
+    // It can only fail if the addon did not load, and then there is nothing to end.
+    this.#disposal ??= dispose().catch(() => {});
+    return this.#disposal;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.dispose();
+  }
+
+  /** The present state, frozen, and a way to tell later whether it still holds. */
+  captureKernelState(): CapturedKernelLifecycle {
+    const { engine } = this.#open;
+    const { state, generation, revision } = engine.status;
+    const started = generation > 0 && state !== "provisioning";
+    const snapshot = Object.freeze({
+      source: started ? "repl-manager" : "ipython-provisioner",
+      owner: engine.native.owner(),
+      generation: started ? generation : null,
+      state,
+    });
+    return Object.freeze({ snapshot, isCurrent: () => engine.status.revision === revision });
+  }
+}
