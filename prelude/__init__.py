@@ -29,10 +29,9 @@ def code_of(path: str) -> "CodeType":
     source = sources[path.encode()]
     folder = os.fsdecode(sources[b"cache"])
     key = source_hash(0, f"{sys.version}{path}".encode() + source).hex()
-    code: CodeType
     try:
         with open(f"{folder}/{key}", "rb", 0) as file:
-            code = marshal.loads(file.read())
+            code: CodeType = marshal.loads(file.read())
     except (OSError, EOFError, ValueError, TypeError):
         code = compile(source, FILE_PREFIX + path, "exec", _POSTPONED_ANNOTATIONS, True, 0)
         draft = f"{folder}/{key}.{os.urandom(8).hex()}"

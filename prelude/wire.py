@@ -38,7 +38,7 @@ def _refuse(value: object) -> None:
 
 _dialect: Any = _Dialect
 _scan = make_scanner(_dialect)
-_encode = make_encoder(None, _refuse, encode_basestring_ascii, None, ":", ",", False, False, False)  # type: ignore[arg-type]
+_encode = make_encoder(None, _refuse, encode_basestring_ascii, None, ":", ",", False, False, False)
 
 
 def from_json(data: bytes) -> Any:

@@ -12,10 +12,15 @@ if TYPE_CHECKING:
 
 _TEXT_CHUNK_CHARS = 1 << 18
 
-channel: Channel
+_channel: Channel
 _lock = RLock()
 _unsent: list[bytes] = []
 _sending = False
+
+
+def connect(channel: Channel) -> None:
+    global _channel
+    _channel = channel
 
 
 @uninterruptible
@@ -29,7 +34,7 @@ def send(frames: bytes) -> None:
         while _unsent and not _sending:
             _sending = True
             try:
-                channel.send(_unsent.pop(0))
+                _channel.send(_unsent.pop(0))
             finally:
                 _sending = False
 

@@ -21,13 +21,13 @@ while_idle: Callable[[int], None] | None = None
 
 
 def serve(channel: Channel, slate: Slate) -> None:
-    control.channel = channel
+    control.connect(channel)
     faulthandler.enable(slate.fd)
     interrupts.install(slate)
     ownership.install()
     streams.install()
     script.install()
-    os.register_at_fork(after_in_child=_disown)
+    os.register_at_fork(after_in_child=lambda: _disown(channel))
     control.send(frame({"type": "ready", "pid": os.getpid()}))
     try:
         while True:
@@ -55,10 +55,10 @@ def _next_request(channel: Channel) -> Frame:
     return request
 
 
-def _disown() -> None:
+def _disown(channel: Channel) -> None:
     """A forked child is an ordinary process: it never speaks to the host."""
     if not ownership.forked:
         ownership.forked = True
-        control.channel.close()
+        channel.close()
         faulthandler.disable()
         interrupts.leave_to_child()

@@ -2,8 +2,9 @@
 
 import os
 import sys
+import time
 from os import pread, pwrite
-from time import CLOCK_MONOTONIC, clock_gettime_ns
+from time import clock_gettime_ns
 
 from .descriptors import tuck_away
 
@@ -11,13 +12,13 @@ _BEGUN, _STOP, _CRASH = 0, 128, 160
 _CRASH_BYTES = 32 << 10
 
 if sys.platform == "linux":
-    from time import CLOCK_BOOTTIME as BIRTH_CLOCK
+    BIRTH_CLOCK = time.CLOCK_BOOTTIME
 
     def _open_files() -> tuple[int, int]:
         return os.memfd_create("ipython-provisioner"), os.open("/proc/loadavg", os.O_RDONLY)
 
 else:
-    BIRTH_CLOCK = CLOCK_MONOTONIC
+    BIRTH_CLOCK = time.CLOCK_MONOTONIC
 
     def _open_files() -> tuple[int, int]:
         path = f"{os.environ.get('TMPDIR', '/tmp')}/ipython-provisioner-{os.urandom(8).hex()}"

@@ -15,6 +15,8 @@ mod result;
 mod session;
 mod start;
 mod stop;
+#[cfg(test)]
+mod tests;
 
 pub use desk::{Shutdown, Stage, State, Status};
 pub use options::{CellOptions, Options};

@@ -1,0 +1,90 @@
+//! The engine against a real Python, with no Node.
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use super::*;
+
+struct Host {
+    provisioner: Provisioner,
+    doorbell: mpsc::Receiver<()>,
+    _folder: tempfile::TempDir,
+}
+
+impl Host {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let options = Options { cwd: folder.path().into(), temp_dir: folder.path().into(), ..Options::default() };
+        let (ring, doorbell) = mpsc::channel();
+        let provisioner = Provisioner::new(options, move || _ = ring.send(()));
+        provisioner.set_host_environment(std::env::vars().collect());
+        Self { provisioner, doorbell, _folder: folder }
+    }
+
+    fn send(&self, id: RequestId, code: &str) {
+        self.provisioner.execute(id, code.into(), CellOptions { streaming: true, ..CellOptions::default() });
+    }
+
+    /// The next `count` results. Every other event goes to `hear`.
+    fn results(&self, count: usize, mut hear: impl FnMut(Event)) -> Vec<(RequestId, CellResult)> {
+        let mut results = Vec::new();
+        while results.len() < count {
+            self.doorbell.recv_timeout(Duration::from_secs(60)).expect("the engine answers");
+            for event in self.provisioner.take_events() {
+                match event {
+                    Event::Resolved { id, value: Reply::Cell(cell) } => results.push((id, *cell)),
+                    Event::Rejected { message, .. } => panic!("{message}"),
+                    other => hear(other),
+                }
+            }
+        }
+        results
+    }
+
+    fn run(&self, code: &str) -> CellResult {
+        self.send(0, code);
+        self.results(1, drop).remove(0).1
+    }
+}
+
+#[test]
+fn cells_share_one_start_and_run_in_call_order() {
+    let host = Host::new();
+    for (id, code) in (1..).zip(["log = []", "log.append(1)", "log.append(2)", "log"]) {
+        host.send(id, code);
+    }
+    let results = host.results(4, drop);
+    let order: Vec<_> = results.iter().map(|(id, cell)| (*id, cell.execution_count)).collect();
+    assert_eq!(order, [(1, 1), (2, 2), (3, 3), (4, 4)]);
+    assert_eq!(results[3].1.result.as_deref(), Some("[1, 2]"));
+    assert_eq!(host.provisioner.status().generation, 1);
+}
+
+#[test]
+fn an_aborted_cell_keeps_its_output_and_the_variables() {
+    let host = Host::new();
+    host.send(1, "kept = 7\nprint('go', end='')\nwhile True: pass");
+    let (_, cell) = host.results(1, |_| host.provisioner.abort(1)).remove(0);
+    assert_eq!((cell.status, cell.stdout.as_str(), cell.still_running), (CellStatus::Aborted, "go", false));
+    assert_eq!(host.run("kept").result.as_deref(), Some("7"));
+}
+
+#[test]
+fn a_death_is_reported_by_its_cell_and_once_by_the_replacement() {
+    let host = Host::new();
+    host.run("import os");
+    let death = host.run("os._exit(3)");
+    assert_eq!((death.status, death.kernel_exit.unwrap().code), (CellStatus::Error, Some(3)));
+    assert_eq!(host.run("1").restart.unwrap().lost[0].name, "os");
+    assert!(host.run("1").restart.is_none());
+}
+
+#[test]
+fn a_start_that_nobody_waits_for_is_cancelled() {
+    let host = Host::new();
+    assert_eq!(host.provisioner.ensure(1), Some(Stage::Starting));
+    host.provisioner.ensure(2);
+    host.provisioner.abort(1);
+    host.provisioner.abort(2);
+    assert_eq!(host.provisioner.status().state, State::Shutdown);
+}
