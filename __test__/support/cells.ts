@@ -1,0 +1,86 @@
+import type { ExecuteOptions, ExecuteResult } from "ipython-provisioner";
+import { expect } from "vitest";
+import { deferred, sleep } from "./wait.js";
+
+/** A provisioner or its client. */
+export interface Runner {
+  execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult>;
+}
+
+export const lines = (...source: string[]): string => source.join("\n");
+
+export const tracebackOf = (cell: ExecuteResult): string => cell.error?.traceback.join("\n") ?? "";
+
+/** Runs a cell that must succeed. */
+export async function run(python: Runner, code: string, options?: ExecuteOptions): Promise<ExecuteResult> {
+  const cell = await python.execute(code, options);
+  expect(cell.status, `${tracebackOf(cell)}\n${cell.stderr}`).toBe("ok");
+  return cell;
+}
+
+/** The result of a cell that must succeed. */
+export const evaluate = async (python: Runner, code: string): Promise<string | undefined> =>
+  (await run(python, code)).result;
+
+/** Starts a cell and waits until it has printed "ready". */
+export async function startCell(python: Runner, code: string, options: ExecuteOptions = {}) {
+  const stop = new AbortController();
+  const ready = deferred<undefined>();
+  let seen = "";
+  const done = python.execute(code, {
+    ...options,
+    signal: stop.signal,
+    onStream: (chunk) => {
+      if (seen.includes("ready")) return;
+      seen += chunk;
+      if (seen.includes("ready")) ready.resolve(undefined);
+    },
+  });
+  const early = await Promise.race([ready.promise, done]);
+  if (early) throw new Error(`The cell ended before it was ready: ${JSON.stringify(early)}`);
+  return { done, abort: () => stop.abort() };
+}
+
+/** Aborts a cell that has printed "ready", after a moment that lets it get from the print into its next statement. */
+export async function abortCell(python: Runner, code: string, options?: ExecuteOptions): Promise<ExecuteResult> {
+  const cell = await startCell(python, code, options);
+  await sleep(30);
+  cell.abort();
+  return cell.done;
+}
+
+/** Python that blocks until the test creates the file `name` in the working directory. */
+export const waitForFile = (name: string): string =>
+  `while not __import__("os").path.exists("${name}"): __import__("time").sleep(0.01)`;
+
+export const SLEEPS = lines("import time", 'print("ready")', "time.sleep(600)");
+
+/** Counts its interrupts in `interrupts` and carries on, until the file `release` exists. */
+export const SWALLOWS_INTERRUPTS = lines(
+  "import os, time",
+  "interrupts = 0",
+  'while not os.path.exists("release"):',
+  "    try:",
+  '        if not interrupts: print("ready")',
+  '        while not os.path.exists("release"): time.sleep(0.02)',
+  "    except BaseException:",
+  "        interrupts += 1",
+);
+
+/** Holds the GIL for hours. The write is part of the one C call, so no interrupt can land between it and the sum. */
+export const STUCK_IN_C = lines(
+  "import itertools, os",
+  'sum(itertools.chain(map(os.write, [1], [b"ready\\n"]), range(10**13)))',
+);
+
+/** Starts a child, a child in its own session and a daemon whose parent has exited. The result lists their ids. */
+export const STARTS_DESCENDANTS = lines(
+  "import subprocess",
+  'child = subprocess.Popen(["sleep", "120"])',
+  'detached = subprocess.Popen(["sleep", "120"], start_new_session=True)',
+  'daemon = subprocess.check_output("sleep 120 >/dev/null 2>&1 & echo $!", shell=True, start_new_session=True)',
+  "[child.pid, detached.pid, int(daemon)]",
+);
+
+export const startDescendants = async (python: Runner): Promise<number[]> =>
+  JSON.parse(`${await evaluate(python, STARTS_DESCENDANTS)}`);

@@ -1,0 +1,21 @@
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+
+export const makeTempDir = (): string => realpathSync(mkdtempSync(join(tmpdir(), "kernel-test-")));
+
+export const removeDir = (dir: string): void => rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
+
+/** Writes `name` under `dir`, with any folders it needs, and gives its path. */
+export function writeFile(dir: string, name: string, text = "", mode = 0o644): string {
+  const path = join(dir, name);
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text, { mode });
+  return path;
+}
+
+export const hasFile = (dir: string, name: string): boolean => existsSync(join(dir, name));
+
+/** The lines of a file that may not exist yet. */
+export const readLines = (path: string): string[] =>
+  existsSync(path) ? readFileSync(path, "utf8").split("\n").filter(Boolean) : [];

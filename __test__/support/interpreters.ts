@@ -1,0 +1,24 @@
+import { join } from "node:path";
+import { readLines, writeFile } from "./files.js";
+import { waitUntil } from "./wait.js";
+
+/** The interpreter under test, as an absolute path. The vitest configuration sets it. */
+export const PYTHON = `${process.env.IPYTHON_PROVISIONER_PYTHON}`;
+
+/** A shell script that stands where an interpreter should. */
+export const fakeInterpreter = (dir: string, name: string, script: string): string =>
+  writeFile(dir, name, `#!/bin/sh\n${script}\n`, 0o755);
+
+/** The real interpreter behind a script that records each run and, if `held`, waits for `release()` first. */
+export function watchedInterpreter(dir: string, { name = "watched-python", held = false } = {}) {
+  const log = join(dir, `${name}.runs`);
+  const hold = held ? `while [ -d "${dir}" ] && [ ! -e "${dir}/${name}.go" ]; do sleep 0.02; done` : "";
+  const runs = () => readLines(log).map(Number);
+  return {
+    path: fakeInterpreter(dir, name, `echo $$ >> "${log}"\n${hold}\nexec "${PYTHON}" "$@"`),
+    /** The process id of each run so far. */
+    runs,
+    spawned: (count = 1) => waitUntil(() => runs().length >= count, `${count} runs of the interpreter`),
+    release: () => writeFile(dir, `${name}.go`),
+  };
+}

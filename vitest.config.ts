@@ -1,0 +1,27 @@
+import { execFileSync } from "node:child_process";
+import { defineConfig } from "vitest/config";
+
+// Build machines often set these and users' machines do not; either would hide a buffering or caching fault.
+delete process.env.PYTHONUNBUFFERED;
+delete process.env.PYTHONDONTWRITEBYTECODE;
+
+// Resolved once, since a version manager's shim can take longer than a whole kernel start.
+const python = execFileSync(
+  process.env.IPYTHON_PROVISIONER_PYTHON || "python3",
+  ["-c", "import sys; print(sys.executable)"],
+  { encoding: "utf8" },
+).trim();
+
+export default defineConfig({
+  test: {
+    include: ["__test__/**/*.test.ts"],
+    env: { IPYTHON_PROVISIONER_PYTHON: python },
+    pool: "forks",
+    // The tests mostly wait on other processes, so one worker a core would leave a small machine idle.
+    maxWorkers: 3,
+    testTimeout: 30_000,
+    hookTimeout: 30_000,
+    // The runtime loads the built package itself, as it does for a user.
+    server: { deps: { external: [/\/dist\//, /\.node$/] } },
+  },
+});
