@@ -128,7 +128,8 @@ describe("the control channel", () => {
   });
 
   test("a frame over 64 MiB is refused with the limit", async ({ python }) => {
-    const cell = await python.execute(`${onTheChannel('os.write(fd, b"\\x7f" * 64)')}\ntime.sleep(600)`);
+    const magicAndHugeLengths = 'b"\\xf0ipp" + b"\\x7f" * 8';
+    const cell = await python.execute(`${onTheChannel(`os.write(fd, ${magicAndHugeLengths})`)}\ntime.sleep(600)`);
     expect(cell).toMatchObject(DIED);
     expect(tracebackOf(cell)).toContain("64 MiB");
   });
