@@ -20,10 +20,8 @@ export function uv(...args) {
   const pins = "scripts/requirements/uv.txt";
   const program = ".cache/uv/bin/uv";
   whenChanged("uv", { inputs: [pins], outputs: [program] }, () => {
-    const flags = ["--quiet", "--upgrade", "--target=.cache/uv"];
-    run("python3", ["-m", "pip", "install", ...flags, "-r", pins], {
-      env: { ...process.env, PIP_ROOT_USER_ACTION: "ignore" },
-    });
+    run("python3", ["-m", "venv", "--clear", ".cache/uv"]);
+    run(".cache/uv/bin/pip", ["install", "--quiet", "-r", pins]);
   });
   run(program, ["--quiet", "--no-python-downloads", ...args]);
 }
