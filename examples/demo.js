@@ -1,0 +1,62 @@
+// `npm run demo`: analyses the interpreter's own standard library, aborts a runaway cell, and carries on.
+import { IpythonKernelProvisioner } from "ipython-provisioner";
+
+const python = new IpythonKernelProvisioner(process.cwd());
+
+async function show(title, source, options) {
+  const code = source.trim();
+  console.log(`\n# ${title}\n${code.replace(/^/gm, "│ ")}`);
+  const cell = await python.execute(code, { onStream: (chunk, name) => process[name].write(chunk), ...options });
+  if (cell.status === "error") throw new Error(cell.error.traceback.join("\n"));
+  if (cell.result) console.log(cell.result);
+  console.log(`[${cell.status} after ${Math.round(cell.durationMs)} ms]`);
+}
+
+try {
+  await python.ensure(console.log);
+
+  await show(
+    "Find the standard library's sources",
+    `
+import ast, collections, pathlib, sysconfig
+root = pathlib.Path(sysconfig.get_path("stdlib"))
+skipped = {"site-packages", "dist-packages", "test", "tests", "idlelib", "lib2to3"}
+files = sorted(path for path in root.rglob("*.py") if skipped.isdisjoint(path.relative_to(root).parts))
+f"{len(files)} files in {root}"`,
+  );
+
+  await show(
+    "Parse them all, with progress streamed as it is printed",
+    `
+lengths, imported = {}, collections.Counter()
+for done, path in enumerate(files, 1):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            lengths[f"{path.relative_to(root)}:{node.lineno} {node.name}"] = node.end_lineno - node.lineno + 1
+        elif isinstance(node, ast.Import):
+            imported.update(alias.name for alias in node.names)
+    if done % 100 == 0 or done == len(files):
+        print(f"{done:4} of {len(files)} files, {len(lengths):,} functions")
+imported.most_common(5)`,
+  );
+
+  await show(
+    "A runaway cell, aborted after one second",
+    `
+print("Looking for a function with no lines...")
+attempts = 0
+while min(lengths.values()) > 0:
+    attempts += 1`,
+    { signal: AbortSignal.timeout(1000) },
+  );
+
+  await show(
+    "The variables survived",
+    `
+print(f"The runaway made {attempts:,} attempts. The longest of {len(lengths):,} functions:")
+for name in sorted(lengths, key=lengths.get, reverse=True)[:5]:
+    print(f"{lengths[name]:5} lines  {name}")`,
+  );
+} finally {
+  await python.dispose();
+}
