@@ -1,0 +1,93 @@
+import { execFile } from "node:child_process";
+import { cpSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+
+const root = fileURLToPath(new URL("../..", import.meta.url));
+const INSTALL_TIMEOUT_MS = 600_000;
+
+// `npm test` exports settings, its prefix among them, that would point a nested npm back at this checkout.
+const inherited = Object.entries(process.env).filter(([name]) => !/^npm_(config_local_prefix|package_)/.test(name));
+// An install from git compiles the addon. With this checkout's target folder, only our own crate is compiled again.
+const env = {
+  ...Object.fromEntries(inherited),
+  CARGO_TARGET_DIR: resolve(root, process.env.CARGO_TARGET_DIR ?? "target"),
+};
+
+const folders: string[] = [];
+afterAll(() => {
+  for (const folder of folders) rmSync(folder, { recursive: true, force: true });
+});
+
+function temporaryFolder(): string {
+  const folder = mkdtempSync(join(tmpdir(), "ipython-provisioner-install-"));
+  folders.push(folder);
+  return folder;
+}
+
+async function run(cwd: string, command: string, ...args: string[]): Promise<string> {
+  return (await promisify(execFile)(command, args, { cwd, env })).stdout;
+}
+
+async function tarball(): Promise<string> {
+  const folder = temporaryFolder();
+  const [{ filename }] = JSON.parse(await run(root, "npm", "pack", "--json", "--pack-destination", folder));
+  return join(folder, filename);
+}
+
+/** A repository of the working tree as it is now, so that uncommitted changes are tested too. */
+async function gitUrl(): Promise<string> {
+  const folder = temporaryFolder();
+  const files = await run(root, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard");
+  for (const file of files.split("\0")) {
+    if (file && existsSync(join(root, file))) cpSync(join(root, file), join(folder, file));
+  }
+  const identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
+  await run(folder, "git", "init");
+  await run(folder, "git", "add", "--all");
+  await run(folder, "git", ...identity, "commit", "--message=Working tree");
+  return `git+${pathToFileURL(folder)}`;
+}
+
+const RUN_A_CELL = `
+const python = new IpythonKernelProvisioner(process.cwd());
+python.execute("6 * 7").then((cell) => console.log(cell.result)).finally(() => python.dispose());
+`;
+
+describe.each([
+  { source: "the tarball", specifier: tarball },
+  { source: "a git URL", specifier: gitUrl },
+])("installed from $source", ({ specifier }) => {
+  let project: string;
+
+  beforeAll(async () => {
+    project = temporaryFolder();
+    writeFileSync(join(project, "package.json"), "{}");
+    // `nice` keeps the compiler from starving the tests that run beside this one.
+    await run(project, "nice", "npm", "install", "--no-audit", "--no-fund", "--prefer-offline", await specifier());
+  }, INSTALL_TIMEOUT_MS);
+
+  test.each([
+    ["import", "main.mjs", 'import { IpythonKernelProvisioner } from "ipython-provisioner";'],
+    ["require", "main.cjs", 'const { IpythonKernelProvisioner } = require("ipython-provisioner");'],
+  ])("the package runs a cell when loaded by %s", async (_how, file, load) => {
+    writeFileSync(join(project, file), load + RUN_A_CELL);
+    expect(await run(project, process.execPath, file)).toBe("42\n");
+  });
+
+  test("the package brings its types and licence, and neither sources nor dependencies", () => {
+    const modules = join(project, "node_modules");
+    expect(readdirSync(modules).filter((name) => !name.startsWith("."))).toEqual(["ipython-provisioner"]);
+    expect(readdirSync(join(modules, "ipython-provisioner")).sort()).toEqual([
+      "LICENSE",
+      "README.md",
+      "dist",
+      "index.d.ts",
+      expect.stringMatching(/^ipython-provisioner\..+\.node$/),
+      "package.json",
+    ]);
+  });
+});
