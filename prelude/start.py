@@ -3,11 +3,13 @@
 import os
 
 from .sys import lifetime
+from .sys.descriptors import close_inherited
 from .sys.slate import Slate
 from .wire import Channel, Descriptor
 
 
 def main() -> None:
+    close_inherited(Descriptor.UNUSED)
     control, lifeline = Channel(Descriptor.CONTROL), Channel(Descriptor.WARDEN)
     slate = Slate()
     warden_pid = os.getpid()

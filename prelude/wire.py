@@ -2,6 +2,7 @@
 
 from _json import encode_basestring_ascii, make_encoder, make_scanner
 from os import close, read, write
+from select import POLLIN, poll
 
 from . import sources
 from .sys.descriptors import tuck_away
@@ -23,6 +24,7 @@ class Descriptor:
 
     CONTROL = 3
     WARDEN = 4
+    UNUSED = 5
 
 
 class _Dialect:
@@ -73,6 +75,8 @@ class Channel:
         self.fd = tuck_away(inherited)
         close(inherited)
         self._received = bytearray()
+        self._readable = poll()
+        self._readable.register(self.fd, POLLIN)
 
     def close(self) -> None:
         close(self.fd)
@@ -81,6 +85,10 @@ class Channel:
         sent = write(self.fd, frames)
         while sent < len(frames):
             sent += write(self.fd, memoryview(frames)[sent:])
+
+    def wait(self) -> None:
+        """Returns when `fill` would not block. A blocked read is also woken whenever the host reads, for nothing."""
+        self._readable.poll()
 
     def fill(self) -> None:
         """Waits for more bytes. Raises `EOFError` once the host is gone."""

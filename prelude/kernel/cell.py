@@ -31,7 +31,7 @@ def execute(request: Header, source: str) -> None:
             value = _evaluate(call_user(compile_cell, source, request["filename"]))
             if value is not None and getpid() == _kernel_pid:
                 variables["_"] = value
-                result = context.run(call_user, values.result_frames, value)
+                result = context.run(call_user, values.result_text, value)
         finally:
             # Inline, since a tracer or a low limit may not let us make one more call.
             settrace(None)
@@ -43,18 +43,26 @@ def execute(request: Header, source: str) -> None:
     if getpid() != _kernel_pid:
         _end_forked_child(failure)
 
-    imports.keep_finder()
-    namespace.repair()
     done: Header = {"type": "done"}
     if failure is not None:
-        done["ename"], result = errors.error_frames(failure)
+        imports.keep_finder()
+        done["ename"] = errors.send_error(failure)
         # The traceback holds this frame, and through it everything that the cell's frames held.
         failure = None
-    streams.repair()
+    streams.flush()
     interrupts.end()
     if (names := namespace.names_if_changed()) is not None:
         done["names"] = names
-    control.send(result + frame(done))
+    control.send(frame(done, result))
+    # While the host is busy with the answer.
+    _repair()
+
+
+def _repair() -> None:
+    interrupts.take_over()
+    imports.keep_finder()
+    namespace.repair()
+    streams.repair()
 
 
 def _evaluate(cell: Compiled) -> object:
@@ -77,6 +85,6 @@ def _end_forked_child(failure: BaseException | None) -> None:
         elif failure is not None:
             status = 1
             errors.print_error(failure)
-        streams.repair()
+        streams.flush()
     finally:
         _exit(status & 0xFF)

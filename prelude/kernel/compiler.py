@@ -29,6 +29,8 @@ def compile_cell(source: str, filename: str) -> Compiled:
     global _flags
     source = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     sources.remember(filename, source)
+    if lone := _lone_expression(source, filename):
+        return lone
     tree: Any = compile(source, filename, "exec", _flags | PyCF_ONLY_AST, True)
     last = tree.body.pop() if _shows_value(tree.body, source) else None
     compiled = Compiled()
@@ -40,6 +42,19 @@ def compile_cell(source: str, filename: str) -> Compiled:
     if last:
         code = compiled.expression = compile(Expression(last.value), filename, "eval", _flags, True)
         compiled.awaits |= awaits(code)
+    return compiled
+
+
+def _lone_expression(source: str, filename: str) -> Compiled | None:
+    """Many cells only look at a value. Compiling those without a syntax tree takes half the time."""
+    if "=" in source or "\n" in source or source[:1].isspace():
+        return None
+    compiled = Compiled()
+    try:
+        code = compiled.expression = compile(source, filename, "eval", _flags, True)
+    except SyntaxError:
+        return None
+    compiled.awaits = awaits(code)
     return compiled
 
 

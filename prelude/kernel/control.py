@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..wire import Channel
 
-_TEXT_CHUNK_CHARS = 1 << 18
+TEXT_PART_CHARS = 1 << 18
 
 _channel: Channel
 _lock = RLock()
@@ -39,10 +39,7 @@ def send(frames: bytes) -> None:
                 _sending = False
 
 
-def text_frames(field: str, text: str) -> bytes:
-    """Sends all of a long text but its last part, and returns that, to go out with whatever follows."""
-    header = {"type": "text", "field": field}
-    last = max(len(text) - 1, 0) // _TEXT_CHUNK_CHARS * _TEXT_CHUNK_CHARS
-    for start in range(0, last, _TEXT_CHUNK_CHARS):
-        send(frame(header, to_utf8(text[start : start + _TEXT_CHUNK_CHARS])))
-    return frame(header, to_utf8(text[last:]))
+def send_text(field: str, text: str) -> None:
+    """In parts, since a text may be longer than a frame."""
+    for start in range(0, len(text), TEXT_PART_CHARS):
+        send(frame({"type": "text", "field": field}, to_utf8(text[start : start + TEXT_PART_CHARS])))

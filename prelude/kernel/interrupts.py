@@ -136,7 +136,7 @@ def install(slate: Slate) -> None:
     global _slate
     _slate = slate
     vars(_signal).update(signal=_guarded_signal, getsignal=lambda number, /: _unwrap(getsignal(number)))
-    end()
+    take_over()
 
 
 def leave_to_child() -> None:
@@ -164,6 +164,9 @@ def is_stopping() -> bool:
 def end() -> None:
     global _finished, _pending
     _finished, ownership.running, _pending = ownership.running, 0, None
-    # Always, since C libraries replace the handler behind Python's back.
+
+
+def take_over() -> None:
+    """Puts our handler back. There is no telling whether a C library has replaced it."""
     signal(SIGINT, _on_interrupt)
     pthread_sigmask(SIG_UNBLOCK, (SIGINT,))

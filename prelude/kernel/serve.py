@@ -51,6 +51,8 @@ def _next_request(channel: Channel) -> Frame:
     while (request := channel.take()) is None:
         if while_idle:
             while_idle(channel.fd)
+        else:
+            channel.wait()
         channel.fill()
     return request
 

@@ -47,8 +47,8 @@ def _plain_traceback(error: BaseException, message: str) -> str:
     return "".join((heading, *frames[-_MAX_PLAIN_FRAMES:], _name(error), message and f": {message}"))
 
 
-def error_frames(error: BaseException) -> tuple[str, bytes]:
-    """The exception's name, and the frames that carry its message and its traceback."""
+def send_error(error: BaseException) -> str:
+    """Sends the exception's message and traceback, and returns its name."""
     message = traceback = ""
     try:
         message = interrupts.call_user(_message, error)
@@ -58,8 +58,9 @@ def error_frames(error: BaseException) -> tuple[str, bytes]:
     except BaseException:
         traceback = ""
     traceback = traceback or _plain_traceback(error, message)
-    control.send(control.text_frames("evalue", message))
-    return clean(_name(error))[:_MAX_NAME_CHARS], control.text_frames("traceback", traceback)
+    control.send_text("evalue", message)
+    control.send_text("traceback", traceback)
+    return clean(_name(error))[:_MAX_NAME_CHARS]
 
 
 def print_error(error: BaseException) -> None:

@@ -51,6 +51,7 @@ class _Stream:
         self.fd, self.name, self.original_name = fd, name, f"__{name}__"
         self.spare = tuck_away(fd)
         self.text = self.open()
+        self.may_stay: object = None
 
     def open(self) -> TextIOWrapper:
         if self.fd == 0:
@@ -69,25 +70,24 @@ class _Stream:
         except ValueError:  # Detached.
             return False
 
-    def leads_here(self, stream: Any) -> bool:
-        """Flushes what a cell put in this stream's place, and says whether that may stay."""
+    def flush(self) -> None:
+        """Flushes whatever the cell made buffered, and notes whether its own stream may stay."""
+        bound: Any = _sys.get(self.name)
+        self.may_stay = None
         try:
-            call_user(stream.flush)
-            return bool(call_user(stream.fileno) == self.fd)
+            if bound is not self.text or (self.fd and not bound.write_through):
+                call_user(bound.flush)
+                self.may_stay = bound if bound is not self.text and call_user(bound.fileno) == self.fd else None
         except BaseException:
-            return False
+            return
 
     def repair(self) -> None:
-        bound, intact = _sys.get(self.name), self.is_intact()
-        replaced = bound is not self.text
-        stays = (replaced or not intact) and self.leads_here(bound) and replaced
         dup2(self.spare, self.fd)
         set_blocking(self.fd, True)
-        if not intact:
+        if not self.is_intact():
             self.text = self.open()
         _sys[self.original_name] = self.text
-        if not stays:
-            _sys[self.name] = self.text
+        _sys[self.name] = self.text if self.may_stay is None else self.may_stay
 
 
 _streams = [_Stream(fd, name) for fd, name in enumerate(("stdin", "stdout", "stderr"))]
@@ -96,6 +96,11 @@ _streams = [_Stream(fd, name) for fd, name in enumerate(("stdin", "stdout", "std
 def install() -> None:
     for stream in _streams:
         _sys[stream.name] = _sys[stream.original_name] = stream.text
+
+
+def flush() -> None:
+    for stream in _streams:
+        stream.flush()
 
 
 def repair() -> None:

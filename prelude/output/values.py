@@ -1,6 +1,7 @@
 """Turns a cell's final value into text."""
 
 from ..kernel import control
+from ..wire import to_utf8
 from .errors import summarize
 
 
@@ -12,5 +13,10 @@ def safe_repr(value: object) -> str:
         return f"<{type(value).__name__} object, whose repr() raised {summarize(error)}>"
 
 
-def result_frames(value: object) -> bytes:
-    return control.text_frames("result", safe_repr(value))
+def result_text(value: object) -> bytes:
+    """Sends a long text, and returns a short one, to go out with the end of the cell."""
+    text = safe_repr(value)
+    if len(text) <= control.TEXT_PART_CHARS:
+        return to_utf8(text)
+    control.send_text("result", text)
+    return b""

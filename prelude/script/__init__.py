@@ -12,6 +12,8 @@ def install() -> None:
     namespace.repair()
     sys.argv[:] = [""]
     sys.path.insert(0, "")
+    if os.environ.get("PYTHONSAFEPATH") == "ipython-provisioner":
+        del os.environ["PYTHONSAFEPATH"]
     path = os.environ.get("PATH", os.defpath).split(os.pathsep)
     own_bin = os.path.dirname(sys.executable)
     os.environ["PATH"] = os.pathsep.join(path if path[0] == own_bin else [own_bin, *path])

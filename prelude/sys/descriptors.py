@@ -11,3 +11,10 @@ _numbers = iter(range(min(_limit - _RESERVED, 1100) if _limit > 0 else 1100, 1 <
 def tuck_away(fd: int) -> int:
     """A copy of `fd` that child programs do not inherit."""
     return os.dup2(fd, next(_numbers), inheritable=False)
+
+
+def close_inherited(lowest: int) -> None:
+    """Closes what the host left inheritable by mistake, which we would otherwise keep open for it."""
+    for fd in map(int, os.listdir("/dev/fd")):
+        if fd >= lowest:
+            os.closerange(fd, fd + 1)

@@ -12,24 +12,25 @@ _BEGUN, _STOP, _CRASH = 0, 128, 160
 _CRASH_BYTES = 32 << 10
 
 if sys.platform == "linux":
-    BIRTH_CLOCK = time.CLOCK_BOOTTIME
-
-    def _open_files() -> tuple[int, int]:
-        return os.memfd_create("ipython-provisioner"), os.open("/proc/loadavg", os.O_RDONLY)
-
+    BIRTH_CLOCK, _LAST_PID_FILE = time.CLOCK_BOOTTIME, "/proc/loadavg"
 else:
-    BIRTH_CLOCK = time.CLOCK_MONOTONIC
+    BIRTH_CLOCK, _LAST_PID_FILE = time.CLOCK_MONOTONIC, os.devnull
 
-    def _open_files() -> tuple[int, int]:
-        path = f"{os.environ.get('TMPDIR', '/tmp')}/ipython-provisioner-{os.urandom(8).hex()}"
-        fd = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
-        os.unlink(path)
-        return fd, os.open(os.devnull, os.O_RDONLY)
+
+def anonymous_file() -> int:
+    # Builds for older systems, conda's among them, lack this even on Linux.
+    if create := getattr(os, "memfd_create", None):
+        return int(create("ipython-provisioner"))
+    folder = "/dev/shm" if os.access("/dev/shm", os.W_OK) else os.environ.get("TMPDIR", "/tmp")
+    path = f"{folder}/ipython-provisioner-{os.urandom(8).hex()}"
+    fd = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+    os.unlink(path)
+    return fd
 
 
 class Slate:
     def __init__(self) -> None:
-        opened = _open_files()
+        opened = anonymous_file(), os.open(_LAST_PID_FILE, os.O_RDONLY)
         self.fd, self._loadavg = map(tuck_away, opened)
         for fd in opened:
             os.close(fd)

@@ -1,6 +1,7 @@
 //! The napi layer: conversions, and nothing else. Options come in as JSON text; events go out as plain objects.
 
 use std::cell::RefCell;
+use std::io::Cursor;
 use std::sync::{Arc, Weak};
 
 use napi::bindgen_prelude::{Function, Unknown};
@@ -50,9 +51,15 @@ impl NativeProvisioner {
         Ok(Self(provisioner))
     }
 
+    /// An array of events, or its JSON. Parsing is the faster way to make objects, and the slower for long strings.
     #[napi(catch_unwind)]
     pub fn take_events<'env>(&self, env: &'env Env) -> Result<Unknown<'env>> {
-        env.to_js_value(&self.0.take_events())
+        let events = self.0.take_events();
+        let mut json = Cursor::new([0; 4096]);
+        match serde_json::to_writer(&mut json, &events) {
+            Ok(()) => env.to_js_value(&String::from_utf8_lossy(&json.get_ref()[..json.position() as usize])),
+            Err(_) => env.to_js_value(&events),
+        }
     }
 
     #[napi(catch_unwind)]
@@ -63,11 +70,6 @@ impl NativeProvisioner {
     #[napi(catch_unwind)]
     pub fn is_running(&self) -> bool {
         self.0.status().state == State::Running
-    }
-
-    #[napi(catch_unwind)]
-    pub fn is_disposed(&self) -> bool {
-        self.0.status().state == State::Disposed
     }
 
     #[napi(catch_unwind)]
@@ -98,8 +100,8 @@ impl NativeProvisioner {
     }
 
     #[napi(catch_unwind)]
-    pub fn execute(&self, id: u32, code: String, options: String) -> Result<()> {
-        self.0.execute(id, code, parse(&options)?);
+    pub fn execute(&self, id: u32, code: String, options: Option<String>) -> Result<()> {
+        self.0.execute(id, code, options.as_deref().map(parse).transpose()?.unwrap_or_default());
         Ok(())
     }
 

@@ -55,7 +55,7 @@ pub struct Life {
     pub host_environment: Arc<Variables>,
     /// Fires when this life must end at once.
     pub killed: CancellationToken,
-    /// Fires when it must end in any way.
+    /// Fires when it must end in any way, after `killed` if that does.
     pub ending: CancellationToken,
     pub shutdown: OnceLock<Shutdown>,
 }
@@ -133,7 +133,7 @@ impl Desk {
 
     pub fn enqueue(&self, request: Request, aborted: bool) {
         let mut books = self.books.lock();
-        if books.status.state == State::Disposed && request.work.starts_kernel() {
+        if books.status.state == State::Disposed {
             self.outbox.settle(request.id, Err(Error::Disposed));
         } else if books.current.is_none() && !request.work.starts_kernel() {
             self.outbox.settle(request.id, Ok(Reply::Nothing));
@@ -178,14 +178,16 @@ impl Desk {
             (Some(_), None) => {}
             (None, _) => std::mem::take(&mut books.kill).cancel(),
         }
+        // Before the life ends, since that may order the next.
+        let closes = dispose && books.status.state != State::Disposed;
+        if let Some(order) = if closes { Some(Order::Close(id)) } else { id.map(Order::Confirm) } {
+            self.order(order);
+        }
         let cancelled = Error::start("The Python kernel was stopped while it was starting", "call again to start anew");
         let refusal = (books.status.state == State::Provisioning).then_some(cancelled);
         self.end_life(books, if dispose { Some(Error::Disposed) } else { refusal });
-        if dispose && books.status.state != State::Disposed {
+        if closes {
             books.set_state(State::Disposed);
-            self.order(Order::Close(id));
-        } else if let Some(id) = id {
-            self.order(Order::Confirm(id));
         }
     }
 
@@ -201,7 +203,7 @@ impl Desk {
         }
         books.current.get_or_insert_with(|| {
             let killed = books.kill.child_token();
-            let (host_environment, ending) = (books.host_environment.clone(), killed.child_token());
+            let (host_environment, ending) = (books.host_environment.clone(), CancellationToken::new());
             let life = Arc::new(Life { host_environment, killed, ending, shutdown: OnceLock::new() });
             self.order(Order::Live(life.clone()));
             let stage = self.gate.is_cancelled().then_some(Stage::Starting);

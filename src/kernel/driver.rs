@@ -89,6 +89,9 @@ impl Driver {
                 return end;
             }
         }
+        if life.killed.is_cancelled() {
+            return End::Killed;
+        }
         if session.is_free() {
             session.ask_to_exit();
             session.wait_for_exit(Self::EXIT_WAIT).await;
@@ -139,7 +142,9 @@ impl Driver {
         self.request = Some(request);
         while let Some(active) = session.active.as_mut().filter(|active| active.done.is_none()) {
             let now = Instant::now();
-            if life.ending.is_cancelled() {
+            if life.killed.is_cancelled() {
+                return Err(End::Killed);
+            } else if life.shutdown.get().is_some() {
                 active.ladder.hurry(now);
             } else if self.desk.is_aborted(id) {
                 active.ladder.stop(StopReason::Abort, now);
@@ -155,7 +160,7 @@ impl Driver {
         }
         // A cell that will not stop for a shutdown is answered once its kernel is gone.
         let is_doomed =
-            life.ending.is_cancelled() && session.active.as_ref().is_some_and(|active| active.done.is_none());
+            life.shutdown.get().is_some() && session.active.as_ref().is_some_and(|active| active.done.is_none());
         if !is_doomed && let Some(active) = session.take_active() {
             self.answer(active, None, &mut session.background, &session.names);
         }

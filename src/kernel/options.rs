@@ -72,6 +72,8 @@ impl Options {
         let mut variables = host.clone();
         variables.retain(|name, _| passes(name) && !forces_colour(name));
         variables.insert("NO_COLOR".into(), "1".into());
+        // From 3.13, `python -c` would import a user's `linecache.py`. The prelude knows this value, and unsets it.
+        variables.entry("PYTHONSAFEPATH".into()).or_insert("ipython-provisioner".into());
         variables.extend(self.env.clone());
         variables
     }

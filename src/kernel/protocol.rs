@@ -33,6 +33,7 @@ pub enum FromKernel {
     },
     /// The body was printed by an earlier cell's thread or task.
     Background,
+    /// The body is the result's text, if that is short.
     Done(Done),
 }
 

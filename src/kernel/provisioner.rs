@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::desk::{Desk, Shutdown, Stage, Status};
+use super::desk::{Desk, Shutdown, Stage, State, Status};
 use super::driver::Driver;
 use super::options::{CellOptions, Options, Variables};
 use super::outbox::{Event, Outbox};
 use super::request::{Request, RequestId, Work};
 use crate::error::Error;
-use crate::runtime;
+use crate::runtime::EagerTask;
 
 pub const MAX_CELL_BYTES: usize = 16 << 20;
 
@@ -16,6 +16,7 @@ pub const MAX_CELL_BYTES: usize = 16 << 20;
 pub struct Provisioner {
     pub owner: uuid::Uuid,
     desk: Arc<Desk>,
+    driver: Arc<EagerTask>,
 }
 
 impl Provisioner {
@@ -25,8 +26,8 @@ impl Provisioner {
         if !options.gated {
             desk.gate.cancel();
         }
-        runtime::handle().spawn(Driver::new(options, desk.clone()).run(orders));
-        Self { owner: uuid::Uuid::new_v4(), desk }
+        let driver = EagerTask::spawn(Driver::new(options, desk.clone()).run(orders));
+        Self { owner: uuid::Uuid::new_v4(), desk, driver }
     }
 
     pub fn take_events(&self) -> Vec<Event> {
@@ -60,7 +61,13 @@ impl Provisioner {
             return self.desk.outbox.settle(id, Err(Error::CellTooLarge(code.len())));
         }
         let aborted = options.aborted;
-        self.desk.enqueue(Request { id, work: Work::Cell { code: code.into(), options }, bounced: false }, aborted);
+        let request = Request { id, work: Work::Cell { code: code.into(), options }, bounced: false };
+        self.at_once(|| self.desk.enqueue(request, aborted));
+    }
+
+    /// Only a running kernel's work is done on the caller's thread, since a start spawns and searches the disk.
+    fn at_once(&self, prod: impl FnOnce()) {
+        if self.status().state == State::Running { self.driver.advance_after(prod) } else { prod() }
     }
 
     pub fn list_names(&self, id: RequestId, aborted: bool) {

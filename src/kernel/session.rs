@@ -167,15 +167,22 @@ impl Session {
             }
             FromKernel::Text { field } => {
                 self.fence(false);
-                if let Some(active) = &mut self.active {
-                    active.capture.write(field, &String::from_utf8_lossy(&body));
-                }
+                self.text(field, &body);
             }
             FromKernel::Background => {
                 let text = self.decoders[2].decode(&body, false);
                 self.background.write(Field::Stdout, &text);
             }
-            FromKernel::Done(done) => self.answered(done),
+            FromKernel::Done(done) => {
+                self.answered(done);
+                self.text(Field::Result, &body);
+            }
+        }
+    }
+
+    fn text(&mut self, field: Field, body: &[u8]) {
+        if let Some(active) = self.active.as_mut().filter(|_| !body.is_empty()) {
+            active.capture.write(field, &String::from_utf8_lossy(body));
         }
     }
 

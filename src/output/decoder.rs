@@ -1,20 +1,20 @@
 //! UTF-8 that arrives in pieces.
 
-pub struct Decoder(encoding_rs::Decoder);
-
-impl Default for Decoder {
-    fn default() -> Self {
-        Self(encoding_rs::UTF_8.new_decoder_without_bom_handling())
-    }
-}
+/// Holds a decoder only in the middle of a text.
+#[derive(Default)]
+pub struct Decoder(Option<encoding_rs::Decoder>);
 
 impl Decoder {
     /// Holds back a character that is split at the end, unless this piece is the `last`.
     pub fn decode(&mut self, bytes: &[u8], last: bool) -> String {
-        let mut text = String::with_capacity(self.0.max_utf8_buffer_length(bytes.len()).expect("pieces are bounded"));
-        let _ = self.0.decode_to_string(bytes, &mut text, last);
+        if bytes.is_empty() && self.0.is_none() {
+            return String::new();
+        }
+        let decoder = self.0.get_or_insert_with(|| encoding_rs::UTF_8.new_decoder_without_bom_handling());
+        let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).expect("pieces are bounded"));
+        let _ = decoder.decode_to_string(bytes, &mut text, last);
         if last {
-            *self = Self::default();
+            self.0 = None;
         }
         text
     }

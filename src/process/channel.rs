@@ -3,18 +3,18 @@
 use std::task::{Context, Poll, ready};
 
 use futures_util::{SinkExt, StreamExt};
-use tokio::net::UnixStream;
 use tokio_util::codec::{Encoder, Framed};
 
 use crate::frame::{Frame, FrameCodec, FrameError};
+use crate::sys::Socket;
 
 pub struct Channel {
-    socket: Framed<UnixStream, FrameCodec>,
+    socket: Framed<Socket, FrameCodec>,
     open: bool,
 }
 
 impl Channel {
-    pub fn new(socket: UnixStream) -> Self {
+    pub fn new(socket: Socket) -> Self {
         Self { socket: Framed::new(socket, FrameCodec), open: true }
     }
 

@@ -18,7 +18,7 @@ use crate::error::Error;
 use crate::frame::{Frame, FrameError};
 use crate::output::Stream;
 use crate::runtime;
-use crate::sys::{Child, Pipe, Spawn, socket_pair};
+use crate::sys::{Child, Pipe, Socket, Spawn};
 
 /// Who is at the other end of a channel.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,8 +58,8 @@ impl Process {
     fn try_spawn(launch: &Launch<'_>) -> std::io::Result<Self> {
         let (stdout, their_stdout) = Pipe::new()?;
         let (stderr, their_stderr) = Pipe::new()?;
-        let (control, their_control) = socket_pair()?;
-        let (lifeline, their_lifeline) = socket_pair()?;
+        let (control, their_control) = Socket::new()?;
+        let (lifeline, their_lifeline) = Socket::new()?;
         let bundle = prelude::bundle(launch.settings);
         let warden = Spawn {
             program: launch.interpreter.path(),

@@ -6,8 +6,10 @@ compile_error!("ipython-provisioner does not run on Windows yet; use it inside W
 mod child;
 mod files;
 mod pipe;
+mod socket;
 mod strays;
 
 pub use child::{Child, Spawn, signal_name};
 pub use files::{create_private_file, create_private_folder};
-pub use pipe::{Pipe, socket_pair};
+pub use pipe::Pipe;
+pub use socket::Socket;

@@ -1,4 +1,4 @@
-//! Our ends of a child's pipes and sockets.
+//! Our end of a child's stdout or stderr.
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
@@ -6,7 +6,6 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use tokio::net::UnixStream;
 use tokio::net::unix::pipe::Receiver;
 use tokio::time::Sleep;
 use tokio_util::io::poll_read_buf;
@@ -15,12 +14,6 @@ const READ_BYTES: usize = 64 << 10;
 /// A read this small means that the writer trickles, and that waiting for more will not hold it up.
 const TRICKLE_BYTES: usize = 8 << 10;
 const REST: Duration = Duration::from_millis(1);
-
-pub fn socket_pair() -> io::Result<(UnixStream, OwnedFd)> {
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    ours.set_nonblocking(true)?;
-    Ok((UnixStream::from_std(ours)?, theirs.into()))
-}
 
 /// The reading end of a pipe.
 ///

@@ -53,6 +53,7 @@ export class Engine {
   readonly #keepAlive = setInterval(() => {}, 2 ** 30).unref();
   #lastId = 0;
   #resting = false;
+  #disposed = false;
 
   constructor(options: object) {
     this.native = new (loadAddon().NativeProvisioner)(JSON.stringify(options), doorbellOf(new WeakRef(this)));
@@ -64,6 +65,7 @@ export class Engine {
 
   /** Call before whatever may start a kernel, which gets the host's variables as they are now. */
   shareEnvironment(): void {
+    if (this.#disposed) return;
     retained.add(this);
     const passable = Object.entries(process.env).filter((entry) => entry.every(isSystemText));
     this.native.setHostEnvironment(JSON.stringify(Object.fromEntries(passable)));
@@ -83,9 +85,15 @@ export class Engine {
     });
   }
 
+  async dispose(snapshot: boolean): Promise<void> {
+    this.#disposed = true;
+    await this.request((id) => this.native.dispose(id, snapshot));
+  }
+
   answerDoorbell(): void {
     if (this.#resting) return;
-    const events = this.native.takeEvents() as EngineEvent[];
+    const taken = this.native.takeEvents();
+    const events = (typeof taken === "string" ? JSON.parse(taken) : taken) as EngineEvent[];
     for (const event of events) this.#dispatch(event);
     // The runtime would go on answering doorbells without a turn of its event loop, for as long as output floods.
     if (events.length > 0 && events.at(-1)?.type !== "resolved") {
@@ -142,7 +150,7 @@ export class Engine {
     }
     if (this.#pending.size > 0) return;
     this.#keepAlive.unref();
-    if (this.native.isDisposed()) {
+    if (this.#disposed) {
       clearInterval(this.#keepAlive);
       retained.delete(this);
     }

@@ -71,14 +71,14 @@ export class Client implements KernelClient {
     await engine.request(join, signal, { onStage });
   }
 
-  async execute(code: string, options: ExecuteOptions = {}): Promise<ExecuteResult> {
+  async execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult> {
     check.string(code, "code");
-    checkExecuteOptions(options, "options");
+    if (options !== undefined) checkExecuteOptions(options, "options");
     const engine = this.#engine;
     if (!this.isRunning) engine.shareEnvironment();
-    const send = (id: number) => engine.native.execute(id, code, JSON.stringify(nativeCellOptions(options)));
-    const listeners = { onStream: guard("onStream", options.onStream) };
-    return toExecuteResult(await engine.request<NativeResult>(send, options.signal, listeners));
+    const send = (id: number) => engine.native.execute(id, code, options && JSON.stringify(nativeCellOptions(options)));
+    const listeners = { onStream: guard("onStream", options?.onStream) };
+    return toExecuteResult(await engine.request<NativeResult>(send, options?.signal, listeners));
   }
 
   async listNamespaceNames(signal?: AbortSignal): Promise<string[] | null> {

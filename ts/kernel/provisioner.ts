@@ -78,20 +78,19 @@ export class IpythonKernelProvisioner {
 
   /** Runs a cell, starting a kernel if there is none. An abort during that start resolves as `aborted`. */
   async execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult> {
-    return this.#open.client.execute(code, options);
+    return await this.#open.client.execute(code, options);
   }
 
   /** Starts a kernel in the background. If that fails, the next `ensure` tries again and says why. */
   prewarm(): void {
     const { engine } = this.#open;
-    if (engine.native.isDisposed()) return;
     engine.shareEnvironment();
     engine.native.prewarm();
   }
 
   /** The user's variables, sorted, without underscore names. It waits for a start, but with none gives null. */
   async listNamespaceNames(signal?: AbortSignal): Promise<string[] | null> {
-    return this.#open.client.listNamespaceNames(signal);
+    return this.#disposal ? null : this.#open.client.listNamespaceNames(signal);
   }
 
   /** Ends the kernel and its descendants at once. A later `ensure` starts anew. */
@@ -101,10 +100,7 @@ export class IpythonKernelProvisioner {
 
   /** Shuts the kernel down for good, each step within a bound. It can be called again, and never rejects. */
   dispose(options?: { snapshot?: boolean | undefined }): Promise<void> {
-    const dispose = async () => {
-      const { engine } = this.#open;
-      await engine.request((id) => engine.native.dispose(id, options?.snapshot !== false));
-    };
+    const dispose = async () => this.#open.engine.dispose(options?.snapshot !== false);
     // It can only fail if the addon did not load, and then there is nothing to end.
     this.#disposal ??= dispose().catch(() => {});
     return this.#disposal;

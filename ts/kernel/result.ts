@@ -74,11 +74,11 @@ export interface NativeResult extends Omit<ExecuteResult, "outputs" | "error"> {
   error?: { ename: string; evalue: string; traceback: string };
 }
 
-export function toExecuteResult({ outputs, error, ...plain }: NativeResult): ExecuteResult {
-  const cell: ExecuteResult = {
-    ...plain,
-    outputs: outputs.map(({ type, name, text }) => ({ type, name, data: { "text/plain": text } })),
-  };
+/** Completes the engine's object in place, to spare every round trip a copy. */
+export function toExecuteResult(native: NativeResult): ExecuteResult {
+  const { outputs, error } = native;
+  const cell = native as unknown as ExecuteResult;
+  cell.outputs = outputs.map(({ type, name, text }) => ({ type, name, data: { "text/plain": text } }));
   if (cell.result !== undefined) cell.outputs.push({ type: "result", data: { "text/plain": cell.result } });
   if (error) {
     cell.error = { ...error, traceback: error.traceback.split("\n") };

@@ -1,7 +1,10 @@
 //! The one thread that serves every kernel of this process. It starts on first use.
 
+mod eager;
+
 use std::sync::LazyLock;
 
+pub use eager::EagerTask;
 use tokio::runtime::{Builder, Handle};
 
 static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
@@ -14,7 +17,7 @@ static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
     handle
 });
 
-pub fn handle() -> &'static Handle {
+fn handle() -> &'static Handle {
     &RUNTIME
 }
 
