@@ -9,6 +9,123 @@ export declare class KernelBusyAfterInterruptError extends Error {
 export declare class KernelStartError extends Error {
 	name: string;
 }
+/** What Python sent, with the request's `type` and the source of the cell that it comes from. */
+export type HostRequestPayload = Record<string, any>;
+/** What a handler gets beside the payload. */
+export interface HostRequestContext {
+	/** Fires when the cell is aborted, the caller stops waiting, or the kernel ends. */
+	signal: AbortSignal;
+	/** For `prime_context`: how many bytes of JSON the cell may still be given. */
+	nativeRecovery?: {
+		maxBytes: number;
+	};
+}
+/** Answers a call from Python with anything that JSON can hold. A throw becomes a `RuntimeError` there. */
+export type HostRequestHandler = (payload: HostRequestPayload, context: HostRequestContext) => unknown;
+/** Handlers by the type of request. */
+export type HostRequestHandlers = Record<string, HostRequestHandler>;
+/** What `tool.NAME(...)` calls. */
+export type KernelToolFunction = (args: any, context: {
+	signal: AbortSignal;
+	callId: string;
+}) => unknown;
+/** A tool for cells. Python's `help()` shows the description and the parameters, which are JSON Schema. */
+export type KernelTool = KernelToolFunction | {
+	description?: string | undefined;
+	parameters?: unknown;
+	execute: KernelToolFunction;
+};
+/** The options that say how calls are answered. */
+export interface HostOptions {
+	/** Answer calls from Python, by the type of request. */
+	hostHandlers?: Readonly<Record<string, HostRequestHandler | undefined>> | undefined;
+	/** What `tool.NAME(...)` reaches. Other names go to the handler `tool.call`. */
+	tools?: Readonly<Record<string, KernelTool | undefined>> | undefined;
+}
+/** Runs a recovery read within whatever scope the harness needs. */
+export type NativeRecoveryRunner = <Value>(read: () => Promise<Value>) => Promise<Value>;
+/** What is used of the MCP SDK's `Client`. */
+export interface McpClient {
+	listTools(params?: {
+		cursor?: string;
+	}, options?: {
+		signal?: AbortSignal;
+	}): Promise<{
+		tools: unknown[];
+		nextCursor?: string | undefined;
+	}>;
+	callTool(params: {
+		name: string;
+		arguments?: Record<string, unknown>;
+	}, resultSchema?: undefined, options?: {
+		signal?: AbortSignal;
+		timeout?: number;
+	}): Promise<unknown>;
+}
+/** The handlers behind Python's `mcp.list_tools` and `mcp.call_tool`, from connected clients by server name. */
+export declare function mcpHandlers(clients: Readonly<Record<string, McpClient>>): HostRequestHandlers;
+/** A Python package that is imported and bound in every kernel. */
+export interface PythonSkillRuntimeInfo {
+	name: string;
+	/** What it is imported as, and bound under. */
+	importName: string;
+	/** The package, or a project that holds it directly or under `src/`. Not needed if it is installed. */
+	packagePath?: string | undefined;
+}
+/** Python that binds the helpers and these skills again, for a kernel whose cells have overwritten them. */
+export declare function buildRlmBootstrapCode(skills?: readonly PythonSkillRuntimeInfo[]): string;
+/** Content by MIME type. Binary content is base64, and JSON content is parsed. */
+export interface MimeBundle {
+	"text/plain": string;
+	[mimeType: string]: unknown;
+}
+/** What `display()` or a figure put out. */
+export interface DisplayOutput {
+	type: "display";
+	data: MimeBundle;
+}
+/** An image that a cell displayed, or a file that a skill attached. */
+export interface KernelAttachment {
+	mimeType: string;
+	/** Base64. */
+	data: string;
+	path?: string;
+}
+/** An edit that a skill made to a file. */
+export interface KernelDiffDisplay {
+	path: string;
+	oldStr: string;
+	newStr: string;
+	startLine?: number;
+}
+/** A message that a skill sent to another agent. */
+export interface KernelSentAgentMessage {
+	id: string;
+	message: string;
+	deliveryStatus: "delivered" | "queued";
+	receiverRole?: "parent" | "sibling" | "child";
+	target: {
+		activeSessionId: string;
+		sessionId: string;
+		sessionName?: string;
+	};
+}
+/** What a helper did. `op` is `read`, `write`, `cd` or `env`. */
+export interface KernelStatusEvent {
+	op: string;
+	[detail: string]: unknown;
+}
+/** What `log()`, `phase()` and the local helpers report while a cell runs. */
+export type KernelEvent = {
+	type: "log";
+	message: string;
+} | {
+	type: "phase";
+	title: string;
+} | {
+	type: "status";
+	event: KernelStatusEvent;
+};
 /** One of a cell's two output streams. */
 export type StreamName = "stdout" | "stderr";
 /** What a cell may set for itself, and a provisioner for all of its cells. */
@@ -21,7 +138,7 @@ export interface CellLimits {
 	maxOutputChars?: number | undefined;
 }
 /** Options of a provisioner. Unknown keys are ignored, and `undefined` counts as absent. */
-export interface IpythonKernelProvisionerOptions extends CellLimits {
+export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions {
 	/** The interpreter. Else `IPYTHON_PROVISIONER_PYTHON`, an active `VIRTUAL_ENV`, or `python3` or `python` on PATH. */
 	python?: string | undefined;
 	/** Variables added to the kernel's environment. */
@@ -36,6 +153,18 @@ export interface IpythonKernelProvisionerOptions extends CellLimits {
 	bootstrapCode?: string | undefined;
 	/** How long the interpreter may take to answer for the first time: 30,000 by default. */
 	startupTimeoutMs?: number | undefined;
+	/** Packages to import and bind at every start. */
+	pythonSkills?: readonly PythonSkillRuntimeInfo[] | undefined;
+	/** The shell of `bash()`, `!` and `%%bash`: `/bin/bash` by default, else `/bin/sh`. */
+	shellPath?: string | undefined;
+	/** A line of shell that runs before each command. */
+	commandPrefix?: string | undefined;
+	/** The folder under which `read` and `write` resolve `scheme://rest`, by scheme. */
+	localRoots?: Readonly<Record<string, string | undefined>> | undefined;
+	/** How many threads `parallel` and `pipeline` use: 4 by default. */
+	parallelPoolWidth?: number | undefined;
+	/** Whether `read`, `write`, `%cd` and `env` report to `onEvent`. True by default. */
+	statusEvents?: boolean | undefined;
 }
 /** Options of one cell. Every callback has run before the cell's promise settles. */
 export interface ExecuteOptions extends CellLimits {
@@ -43,11 +172,16 @@ export interface ExecuteOptions extends CellLimits {
 	signal?: AbortSignal | undefined;
 	/** Gets the raw output as it comes, however long. */
 	onStream?: ((chunk: string, name: StreamName) => void) | undefined;
-}
-/** Content by MIME type. Binary content is base64, and JSON content is parsed. */
-export interface MimeBundle {
-	"text/plain": string;
-	[mimeType: string]: unknown;
+	/** Gets each display as it comes, however many. */
+	onDisplay?: ((output: DisplayOutput) => void) | undefined;
+	/** Gets what `log()`, `phase()` and the local helpers report. */
+	onEvent?: ((event: KernelEvent) => void) | undefined;
+	/** Gets the agent messages that this cell's threads and tasks send after it has settled. */
+	onLateSentAgentMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
+	/** Lets this cell read the conversation's history through `rlm.prime_context`. */
+	nativeRecovery?: boolean | undefined;
+	/** Each such read runs inside this. */
+	runNativeRecovery?: NativeRecoveryRunner | undefined;
 }
 /** A Python exception, or `KernelDied`. */
 export interface CellError {
@@ -61,10 +195,7 @@ export type CellOutput = {
 	type: "stream";
 	name: StreamName;
 	data: MimeBundle;
-} | {
-	type: "display";
-	data: MimeBundle;
-} | {
+} | DisplayOutput | {
 	type: "result";
 	data: MimeBundle;
 } | {
@@ -106,6 +237,12 @@ export interface ExecuteResult {
 	backgroundOutput?: string;
 	/** A file with the whole text, when something was cut. */
 	fullOutputPath?: string;
+	/** Every PNG, JPEG, GIF and WebP that was displayed, and what skills attached. */
+	attachments?: KernelAttachment[];
+	diffs?: KernelDiffDisplay[];
+	sentAgentMessages?: KernelSentAgentMessage[];
+	/** The replies to the cell's recovery reads, uncut. */
+	nativeRecoveries?: Record<string, unknown>[];
 	timedOut?: boolean;
 	/** The cell was aborted, but has not stopped. */
 	stillRunning?: boolean;

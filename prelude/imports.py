@@ -20,6 +20,8 @@ _import = builtins.__import__
 _modules = sys.modules
 _standard_names = sys.stdlib_module_names
 _standard_path = [folder for folder in sys.path if folder]
+_ALIASES = {"rlm": "host.rlm", "rlm.mcp": "host.mcp"}
+"""The modules that skills import by these names."""
 _this_thread = _local()
 _patches: dict[str, list[Patch]] = {}
 
@@ -65,6 +67,12 @@ class _BundleLoader:
             exec(code_of(self.path), vars(module))
 
 
+class _AliasLoader(_BundleLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        real = _modules[module.__name__] = load(self.path)
+        vars(real).setdefault("__path__", [])
+
+
 class _PatchingLoader:
     def __init__(self, loader: Any) -> None:
         self.loader = loader
@@ -89,6 +97,9 @@ class _Finder:
                 return None
             loader: Any = _BundleLoader(f"{stem}/__init__.py" if is_folder else f"{stem}.py")
             return ModuleSpec(name, loader, is_package=is_folder)
+        if name in _ALIASES:
+            loader = _AliasLoader(_ALIASES[name])
+            return ModuleSpec(name, loader)
         spec = None
         if name in _standard_names and getattr(_this_thread, "shielded", False):
             if name in sys.builtin_module_names:

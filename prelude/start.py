@@ -11,11 +11,13 @@ from .wire import Channel, Descriptor
 def main() -> None:
     close_inherited(Descriptor.UNUSED)
     control, lifeline = Channel(Descriptor.CONTROL), Channel(Descriptor.WARDEN)
+    replies = Channel(Descriptor.REPLIES)
     slate = Slate()
     warden_pid = os.getpid()
     is_subreaper = lifetime.adopt_orphans()
     if kernel_pid := os.fork():
         control.close()
+        replies.close()
         from .warden.watch import Warden
 
         Warden(lifeline, slate, kernel_pid, is_subreaper).watch()
@@ -26,4 +28,4 @@ def main() -> None:
     os.setpgid(0, 0)
     from .kernel.serve import serve
 
-    serve(control, slate)
+    serve(control, replies, slate)

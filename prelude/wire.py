@@ -24,7 +24,8 @@ class Descriptor:
 
     CONTROL = 3
     WARDEN = 4
-    UNUSED = 5
+    REPLIES = 5
+    UNUSED = 6
 
 
 class _Dialect:

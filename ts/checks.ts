@@ -56,6 +56,13 @@ export function recordOf(check: Check): Check {
   };
 }
 
+export function arrayOf(check: Check): Check {
+  return (value, name) => {
+    if (!Array.isArray(value)) refuse(TypeError, name, value, "an array");
+    for (const [index, member] of value.entries()) check(member, `${name}[${index}]`);
+  };
+}
+
 /** Checks the options that it knows. Harnesses share one object between several readers, so others are let be. */
 export function optionsOf<Options>(checks: Record<keyof Options, Check>): Check {
   const entries = Object.entries<Check>(checks);

@@ -1,4 +1,16 @@
 export { KernelBusyAfterInterruptError, KernelStartError } from "./errors.js";
+export type { NativeRecoveryRunner } from "./host/calls.js";
+export type {
+  HostOptions,
+  HostRequestContext,
+  HostRequestHandler,
+  HostRequestHandlers,
+  HostRequestPayload,
+  KernelTool,
+  KernelToolFunction,
+} from "./host/handlers.js";
+export { type McpClient, mcpHandlers } from "./host/mcp.js";
+export { buildRlmBootstrapCode, type PythonSkillRuntimeInfo } from "./host/skills.js";
 export type { KernelClient, ShutdownOptions } from "./kernel/client.js";
 export type { CellLimits, ExecuteOptions, IpythonKernelProvisionerOptions, StreamName } from "./kernel/options.js";
 export {
@@ -14,5 +26,13 @@ export type {
   KernelExit,
   KernelRestart,
   LostVariable,
-  MimeBundle,
 } from "./kernel/result.js";
+export type {
+  DisplayOutput,
+  KernelAttachment,
+  KernelDiffDisplay,
+  KernelEvent,
+  KernelSentAgentMessage,
+  KernelStatusEvent,
+  MimeBundle,
+} from "./output/rich.js";

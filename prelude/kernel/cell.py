@@ -5,6 +5,7 @@ from sys import getrecursionlimit, setprofile, setrecursionlimit, settrace
 
 from .. import imports
 from ..output import errors, ownership, streams, values
+from ..script import sources
 from ..wire import frame
 from . import control, interrupts, namespace
 from .compiler import compile_cell
@@ -13,6 +14,9 @@ from .namespace import context, variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
     from ..wire import Header
     from .compiler import Compiled
 
@@ -20,18 +24,23 @@ _kernel_pid = getpid()
 _LEAST_RECURSION_LIMIT = 150
 _usual_recursion_limit = getrecursionlimit()
 
+final_awaiters: dict[type, Callable[[Any], object]] = {}
+"""The types that are waited for when they are a cell's final expression."""
+flush_figures: Callable[[], None] | None = None
+
 
 def execute(request: Header, source: str) -> None:
     interrupts.begin(request["id"])
     context.run(ownership.owner.set, request["id"])
+    sources.filename_of_request[request["id"]] = request["filename"]
     result: bytes = b""
     failure: BaseException | None = None
     try:
         try:
-            value = _evaluate(call_user(compile_cell, source, request["filename"]))
+            value = evaluate(call_user(compile_cell, source, request["filename"]))
             if value is not None and getpid() == _kernel_pid:
                 variables["_"] = value
-                result = context.run(call_user, values.result_text, value)
+                result = run_as_user(values.result_text, value)
         finally:
             # Inline, since a tracer or a low limit may not let us make one more call.
             settrace(None)
@@ -43,6 +52,11 @@ def execute(request: Header, source: str) -> None:
     if getpid() != _kernel_pid:
         _end_forked_child(failure)
 
+    if flush_figures:
+        try:
+            run_as_user(flush_figures)
+        except BaseException as error:
+            failure = failure or error
     done: Header = {"type": "done"}
     if failure is not None:
         imports.keep_finder()
@@ -65,15 +79,24 @@ def _repair() -> None:
     streams.repair()
 
 
-def _evaluate(cell: Compiled) -> object:
+def run_as_user(function: Callable[..., Any], *args: object) -> Any:
+    return context.run(call_user, function, *args)
+
+
+def evaluate(cell: Compiled) -> object:
+    if cell.magic:
+        return call_user(cell.magic)
     if cell.awaits:
         from .event_loop import run_awaiting_cell
 
-        return run_awaiting_cell(cell)
-    # Outside the event loop, so that `asyncio.run()` works.
-    if cell.statements:
-        context.run(call_user, exec, cell.statements, variables)
-    return cell.expression and context.run(call_user, eval, cell.expression, variables)
+        value = run_awaiting_cell(cell)
+    else:
+        # Outside the event loop, so that `asyncio.run()` works.
+        if cell.statements:
+            context.run(call_user, exec, cell.statements, variables)
+        value = cell.expression and context.run(call_user, eval, cell.expression, variables)
+    awaiter = final_awaiters.get(type(value)) if final_awaiters and type(type(value)) is type else None
+    return awaiter(value) if awaiter else value
 
 
 def _end_forked_child(failure: BaseException | None) -> None:

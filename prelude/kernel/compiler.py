@@ -6,6 +6,7 @@ from ..script import sources
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import CodeType
     from typing import Any
 
@@ -19,19 +20,40 @@ class Compiled:
     statements: CodeType | None = None
     expression: CodeType | None = None
     awaits = False
+    magic: Callable[[], object] | None = None
+    """Runs in place of the code, for a cell that starts with `%%`."""
 
 
 def awaits(code: CodeType) -> bool:
     return bool(code.co_flags & _COROUTINE)
 
 
+def parse(source: str, filename: str) -> Any:
+    return compile(source, filename, "exec", _flags | PyCF_ONLY_AST, True)
+
+
 def compile_cell(source: str, filename: str) -> Compiled:
-    global _flags
     source = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     sources.remember(filename, source)
-    if lone := _lone_expression(source, filename):
-        return lone
-    tree: Any = compile(source, filename, "exec", _flags | PyCF_ONLY_AST, True)
+    return _lone_expression(source, filename) or compile_source(source, filename)
+
+
+def compile_source(source: str, filename: str) -> Compiled:
+    """Only what Python itself refuses is searched for magics."""
+    try:
+        tree = parse(source, filename)
+    except SyntaxError:
+        from ..magics.rewrite import compile_with_magics, has_magics
+
+        if not has_magics(source):
+            raise
+    else:
+        return compile_tree(tree, source, filename)
+    return compile_with_magics(source, filename)
+
+
+def compile_tree(tree: Any, source: str, filename: str) -> Compiled:
+    global _flags
     last = tree.body.pop() if _shows_value(tree.body, source) else None
     compiled = Compiled()
     if tree.body:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 TEXT_PART_CHARS = 1 << 18
 
 _channel: Channel
-_lock = RLock()
+lock = RLock()
 _unsent: list[bytes] = []
 _sending = False
 
@@ -28,7 +28,7 @@ def send(frames: bytes) -> None:
     global _sending
     if ownership.forked:
         return
-    with _lock:
+    with lock:
         _unsent.append(frames)
         # A finalizer or a signal handler may print in the middle of a frame. The outer call then sends its text.
         while _unsent and not _sending:

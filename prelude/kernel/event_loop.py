@@ -6,7 +6,7 @@ Importing this module installs it. That happens along with `asyncio`, whichever 
 import asyncio
 import threading
 import types
-from collections.abc import Coroutine, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator
 from typing import Any
 
 from ..output import ownership
@@ -83,7 +83,7 @@ def _run_tasks_until_readable(fd: int) -> None:
 
 
 @types.coroutine
-def _as_cell(coroutine: Coroutine[Any, Any, Any]) -> Generator[Any, Any, Any]:
+def _as_cell(coroutine: Coroutine[Any, Any, Any] | Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
     """Awaits `coroutine`, taking each step in the cells' own context rather than in the task's copy of it."""
     step: Any = coroutine.send
     sent = None
@@ -106,14 +106,10 @@ class _AwaitingCell:
     failure: BaseException | None = None
     cancelled_by: BaseException | None = None
 
-    async def run(self, cell: Compiled) -> None:
+    async def run(self, work: Callable[[], Awaitable[object]]) -> None:
         interrupts.cancel_awaiting_cell = self.cancel
         try:
-            for code in filter(None, (cell.statements, cell.expression)):
-                if awaits(code):
-                    self.value = await _as_cell(eval(code, variables))
-                else:
-                    self.value = context.run(call_user, eval, code, variables)
+            self.value = await work()
         except asyncio.CancelledError as error:
             self.failure = self.cancelled_by.with_traceback(error.__traceback__) if self.cancelled_by else error
         except BaseException as error:
@@ -130,9 +126,26 @@ class _AwaitingCell:
 
 
 def run_awaiting_cell(cell: Compiled) -> object:
+    async def evaluate() -> object:
+        value = None
+        for code in filter(None, (cell.statements, cell.expression)):
+            if awaits(code):
+                value = await _as_cell(eval(code, variables))
+            else:
+                value = context.run(call_user, eval, code, variables)
+        return value
+
+    return _run_as_cell(evaluate)
+
+
+def run_awaitable(awaitable: Awaitable[object]) -> object:
+    return _run_as_cell(lambda: _as_cell(awaitable.__await__()))
+
+
+def _run_as_cell(work: Callable[[], Awaitable[object]]) -> object:
     global _cell_task
     loop, run = kernel_loop(), _AwaitingCell()
-    task = _cell_task = loop.create_task(run.run(cell))
+    task = _cell_task = loop.create_task(run.run(work))
     task.add_done_callback(lambda task: loop.stop())
     while not task.done():
         _spin(loop)
@@ -144,6 +157,23 @@ def run_awaiting_cell(cell: Compiled) -> object:
         return run.value
     finally:
         run.failure = run.cancelled_by = None
+
+
+class Wakeup:
+    """A future of the running loop that any thread can complete."""
+
+    def __init__(self) -> None:
+        self.future: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def set(self) -> None:
+        try:
+            self.future.get_loop().call_soon_threadsafe(self._complete)
+        except RuntimeError:
+            return  # The loop is closed, so nobody waits.
+
+    def _complete(self) -> None:
+        if not self.future.done():
+            self.future.set_result(None)
 
 
 def _report(loop: asyncio.AbstractEventLoop, details: dict[str, Any]) -> None:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 _IN_CELL, _IN_TASK, _IN_OURS = range(3)
-_main_thread = get_ident()
+main_thread = get_ident()
 _slate: Slate
 _finished = 0
 _asked_to_stop = 0
@@ -52,7 +52,7 @@ def uninterruptible(function: Callable[P, T]) -> Callable[P, T]:
 
     def protected(*args: Any) -> T:
         result = _call_ours(function, args)
-        if _pending and get_ident() == _main_thread and _locate(_getframe()) == _IN_CELL:
+        if _pending and get_ident() == main_thread and _locate(_getframe()) == _IN_CELL:
             _raise_pending()
         return result
 
@@ -141,8 +141,8 @@ def install(slate: Slate) -> None:
 
 def leave_to_child() -> None:
     """Gives a forked child the handling that any script has."""
-    global _pending, _main_thread
-    _pending, _main_thread = None, get_ident()
+    global _pending, main_thread
+    _pending, main_thread = None, get_ident()
     if getsignal(SIGINT) is _on_interrupt:
         signal(SIGINT, _signal.default_int_handler)
 

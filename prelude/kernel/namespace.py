@@ -3,6 +3,7 @@
 import builtins
 import sys
 from _contextvars import copy_context
+from _operator import is_
 
 from ..wire import clean
 
@@ -21,7 +22,10 @@ _replaced = _modules["__main__"]
 context = copy_context()
 """Every cell runs in this one context, awaiting or not, so that context variables carry over."""
 
-_reported: tuple[str, ...] = ()
+helpers: dict[str, object] = {}
+"""What we bound. A name that holds anything else is the user's."""
+
+_reported: tuple[object, ...] = ()
 
 
 def repair() -> None:
@@ -30,14 +34,23 @@ def repair() -> None:
         variables.setdefault(name, _essentials[name])
 
 
+def user_variables() -> dict[str, Any]:
+    """All that cells have bound, underscore names included."""
+    return {
+        name: value
+        for name, value in variables.copy().items()
+        if type(name) is str and name != "_" and name not in _essentials and helpers.get(name, helpers) is not value
+    }
+
+
 def user_names() -> list[str]:
-    return sorted(clean(name) for name in list(variables) if type(name) is str and not name.startswith("_"))
+    return sorted(clean(name) for name in user_variables() if not name.startswith("_"))
 
 
 def names_if_changed() -> list[str] | None:
     """The host keeps the latest list, to say what was lost if this process dies."""
     global _reported
-    names = tuple(variables)
+    names = (*variables, *map(is_, map(variables.get, helpers), helpers.values()))
     if names == _reported:
         return None
     _reported = names

@@ -4,7 +4,7 @@ import faulthandler
 import os
 import sys
 
-from .. import script
+from .. import helpers, script
 from ..output import ownership, streams
 from ..wire import frame
 from . import cell, control, interrupts, namespace
@@ -16,17 +16,21 @@ if TYPE_CHECKING:
     from ..sys.slate import Slate
     from ..wire import Channel, Frame
 
+replies: Channel
 while_idle: Callable[[int], None] | None = None
 """Runs background tasks until the given descriptor can be read."""
 
 
-def serve(channel: Channel, slate: Slate) -> None:
+def serve(channel: Channel, replies_channel: Channel, slate: Slate) -> None:
+    global replies
+    replies = replies_channel
     control.connect(channel)
     faulthandler.enable(slate.fd)
     interrupts.install(slate)
     ownership.install()
     streams.install()
     script.install()
+    helpers.install()
     os.register_at_fork(after_in_child=lambda: _disown(channel))
     control.send(frame({"type": "ready", "pid": os.getpid()}))
     try:
@@ -62,5 +66,6 @@ def _disown(channel: Channel) -> None:
     if not ownership.forked:
         ownership.forked = True
         channel.close()
+        replies.close()
         faulthandler.disable()
         interrupts.leave_to_child()

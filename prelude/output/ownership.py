@@ -27,6 +27,11 @@ def current() -> int:
     return owner.get(0) or getattr(_current_thread(), _TAG, 0)
 
 
+def working_for() -> int:
+    """Like `current`, but code that nobody knows is taken for the running cell's."""
+    return current() or running
+
+
 def _tag_threads(threading: Any) -> None:
     global _current_thread
     start, active, get_ident = threading.Thread.start, threading._active, threading.get_ident

@@ -5,6 +5,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 by_filename: dict[str, str] = {}
+filename_of_request: dict[int, str] = {}
 _linecache: Any = None
 
 
@@ -17,6 +18,10 @@ def remember(filename: str, source: str) -> None:
     by_filename[filename] = source
     if _linecache:
         _linecache.cache.pop(filename, None)
+
+
+def of_request(request: int) -> str:
+    return by_filename.get(filename_of_request.get(request, ""), "")
 
 
 def share(linecache: Any) -> None:

@@ -11,14 +11,31 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 
-def send_signal(pid: int, signal: int, *, to_group: bool = False) -> None:
+def send_signal(pid: int, signal: int, *, to_group: bool = False) -> bool:
+    """Says whether there was anything to send it to."""
     # 0 and -1 would address whole groups of processes, and 1 is init.
     if pid <= 1:
-        return
+        return False
     try:
         os.kill(-pid if to_group else pid, signal)
     except (ProcessLookupError, PermissionError):
-        return
+        return False
+    return True
+
+
+def exit_descriptor(pid: int) -> int | None:
+    """A descriptor that becomes readable when the process exits, where the system has such a thing."""
+    try:
+        return int(vars(os)["pidfd_open"](pid))
+    except (KeyError, OSError):
+        return None
+
+
+def bytes_waiting(pipe: int) -> int:
+    from fcntl import ioctl
+    from termios import FIONREAD
+
+    return int.from_bytes(ioctl(pipe, FIONREAD, bytes(4)), sys.byteorder)
 
 
 if sys.platform == "linux":

@@ -111,6 +111,11 @@ impl NativeProvisioner {
     }
 
     #[napi(catch_unwind)]
+    pub fn reply(&self, call: u32, succeeded: bool, text: String) {
+        self.0.reply(call, if succeeded { Ok(text) } else { Err(text) });
+    }
+
+    #[napi(catch_unwind)]
     pub fn abort(&self, id: u32) {
         self.0.abort(id);
     }

@@ -5,12 +5,14 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
+use super::calls::Inbox;
 use super::options::Variables;
 use super::outbox::{Event, Outbox, Reply};
 use super::request::{Request, RequestId};
@@ -57,7 +59,8 @@ pub struct Life {
     pub killed: CancellationToken,
     /// Fires when it must end in any way, after `killed` if that does.
     pub ending: CancellationToken,
-    pub shutdown: OnceLock<Shutdown>,
+    /// How it is to end gently, and when that was asked for.
+    pub shutdown: OnceLock<(Shutdown, Instant)>,
 }
 
 /// The driver carries these out in turn.
@@ -96,14 +99,15 @@ pub struct Desk {
     /// Fires when starts may begin.
     pub gate: CancellationToken,
     pub outbox: Outbox,
+    pub inbox: Inbox,
 }
 
 /// The host's side.
 impl Desk {
     pub fn new(outbox: Outbox) -> (Arc<Self>, mpsc::UnboundedReceiver<Order>) {
         let (orders, receiver) = mpsc::unbounded_channel();
-        let (books, changed, gate) = Default::default();
-        (Arc::new(Self { books, orders, changed, gate, outbox }), receiver)
+        let (books, changed, gate, inbox) = Default::default();
+        (Arc::new(Self { books, orders, changed, gate, outbox, inbox }), receiver)
     }
 
     pub fn status(&self) -> Status {
@@ -174,7 +178,7 @@ impl Desk {
     pub fn end(&self, id: Option<RequestId>, shutdown: Option<Shutdown>, dispose: bool) {
         let books = &mut *self.books.lock();
         match (shutdown, &books.current) {
-            (Some(shutdown), Some(current)) => _ = current.life.shutdown.set(shutdown),
+            (Some(shutdown), Some(current)) => _ = current.life.shutdown.set((shutdown, Instant::now())),
             (Some(_), None) => {}
             (None, _) => std::mem::take(&mut books.kill).cancel(),
         }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use super::active::Active;
 use super::death::{Death, End};
 use super::desk::{Desk, Life, Order};
 use super::options::{Limits, Options};
@@ -13,7 +14,7 @@ use super::outbox::Reply;
 use super::protocol::ToKernel;
 use super::request::{Request, RequestId, Work};
 use super::result::{CellResult, Outcome};
-use super::session::{Active, Remains, Session};
+use super::session::{Remains, Session};
 use super::stop::{Ladder, Step, StopReason};
 use crate::error::Error;
 use crate::frame::Frame;
@@ -92,6 +93,11 @@ impl Driver {
         if life.killed.is_cancelled() {
             return End::Killed;
         }
+        while let Some(until) = draining_until(session, life) {
+            if let Err(end) = self.wait(session, life, Some(until)).await {
+                return end;
+            }
+        }
         if session.is_free() {
             session.ask_to_exit();
             session.wait_for_exit(Self::EXIT_WAIT).await;
@@ -140,16 +146,18 @@ impl Driver {
         let id = request.id;
         self.dispatch(session, &request);
         self.request = Some(request);
-        while let Some(active) = session.active.as_mut().filter(|active| active.done.is_none()) {
-            let now = Instant::now();
+        loop {
+            let (now, paused, draining) = (Instant::now(), session.waits_on_host(), draining_until(session, life));
+            let Some(active) = session.active.as_mut().filter(|active| active.done.is_none()) else { break };
+            active.ladder.set_paused(paused, now);
             if life.killed.is_cancelled() {
                 return Err(End::Killed);
-            } else if life.shutdown.get().is_some() {
+            } else if life.shutdown.get().is_some() && draining.is_none() {
                 active.ladder.hurry(now);
             } else if self.desk.is_aborted(id) {
                 active.ladder.stop(StopReason::Abort, now);
             }
-            let (step, due) = (active.ladder.step(now), active.ladder.due());
+            let (step, due) = (active.ladder.step(now), active.ladder.due().into_iter().chain(draining).min());
             match step {
                 Some(Step::Interrupt) => session.interrupt(),
                 Some(Step::GiveUp) => break,
@@ -173,7 +181,7 @@ impl Driver {
                 let count = self.desk.execution_count() + 1;
                 self.desk.set_execution_count(count);
                 let limits = options.limits.or(self.options.cells);
-                let mut active = self.new_active(&limits, options.streaming.then_some(request.id));
+                let mut active = self.new_active(&limits).on_behalf_of(request.id, options);
                 if let Some(notice) = self.predecessor.as_ref().and_then(|death| death.restart().1) {
                     active.notice(&self.desk, &notice);
                 }
@@ -181,14 +189,13 @@ impl Driver {
                 session.begin(active, |id| Frame::new(&ToKernel::Execute { id, filename }, code.clone()));
             }
             Work::ListNames => {
-                session.begin(self.new_active(&Limits::default(), None), |id| Frame::new(&ToKernel::Names { id }, ""));
+                session.begin(self.new_active(&Limits::default()), |id| Frame::new(&ToKernel::Names { id }, ""));
             }
         }
     }
 
-    pub(super) fn new_active(&self, limits: &Limits, listener: Option<RequestId>) -> Active {
-        let (capture, started) = (Capture::new(&self.output_folder, limits.output_chars()), Instant::now());
-        Active { capture, ladder: Ladder::new(limits, started), started, listener, done: None }
+    pub(super) fn new_active(&self, limits: &Limits) -> Active {
+        Active::new(Capture::new(&self.output_folder, limits.output_chars()), limits)
     }
 
     fn answer(&mut self, active: Active, death: Option<&Death>, background: &mut Capture, names: &[String]) {
@@ -227,7 +234,9 @@ impl Driver {
         if let (Some(StopReason::Deadline), Some(ms)) = (stop, limits.timeout_ms) {
             active.notice(&self.desk, &format!("The cell timed out after {ms} ms and was interrupted."));
         }
-        if let Some(notice) = death.and_then(Death::escalation_notice) {
+        for notice in
+            [active.capture.dropped_displays(), death.and_then(Death::escalation_notice)].into_iter().flatten()
+        {
             active.notice(&self.desk, &notice);
         }
         let background = if background.is_empty() {
@@ -239,6 +248,7 @@ impl Driver {
             duration_ms: active.started.elapsed().as_secs_f64() * 1000.0,
             execution_count: self.desk.execution_count(),
             restart: self.predecessor.take().map(|death| death.restart().0),
+            native_recoveries: active.recovery.map(|recovery| recovery.replies).unwrap_or_default(),
             ..CellResult::new(outcome, stop, active.capture.finish(limits.output_chars()), background)
         }
     }
@@ -260,4 +270,12 @@ impl Driver {
         // If no result has told of an earlier death, that one took the variables.
         self.predecessor.get_or_insert(death);
     }
+}
+
+/// While a shutdown is giving open host calls time to finish, when that time is up.
+fn draining_until(session: &Session, life: &Life) -> Option<Instant> {
+    const DRAIN_WAIT: Duration = Duration::from_secs(2);
+    let (how, asked) = life.shutdown.get()?;
+    Some(*asked + DRAIN_WAIT)
+        .filter(|&until| how.drain_host_requests && !session.calls.is_empty() && Instant::now() < until)
 }

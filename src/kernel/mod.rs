@@ -3,6 +3,8 @@
 //! The host's thread talks only to the [`desk`], under one lock and without waiting, so what it sees is in call order.
 //! One task, the [`driver`], owns the process and does all that takes time. Every answer goes through the [`outbox`].
 
+mod active;
+mod calls;
 mod death;
 mod desk;
 mod driver;
@@ -18,8 +20,9 @@ mod stop;
 #[cfg(test)]
 mod tests;
 
+pub use calls::CallId;
 pub use desk::{Shutdown, Stage, State, Status};
-pub use options::{CellOptions, Options};
+pub use options::{CellOptions, Hears, Options};
 pub use outbox::{Event, Reply};
 pub use provisioner::Provisioner;
 pub use request::RequestId;

@@ -23,6 +23,12 @@ pub struct Options {
     pub inherit_env: Option<InheritEnv>,
     /// Whether starts wait for [`super::Provisioner::open_gate`].
     pub gated: bool,
+    /// `shellPath`, `localRoots` and the others that only the prelude reads.
+    pub helpers: serde_json::Map<String, serde_json::Value>,
+    /// JSON: each tool's description and parameters, by name.
+    pub tools: Option<String>,
+    /// Python that binds the skills.
+    pub skills_code: Option<String>,
     pub bootstrap_code: Option<String>,
     pub startup_timeout_ms: Option<u64>,
     #[serde(flatten)]
@@ -50,10 +56,20 @@ pub struct Limits {
 pub struct CellOptions {
     #[serde(flatten)]
     pub limits: Limits,
-    /// Whether anybody listens to the output as it comes.
-    pub streaming: bool,
+    pub hears: Hears,
+    pub native_recovery: bool,
     /// Whether the caller's signal had fired before the call.
     pub aborted: bool,
+}
+
+/// Which events of a cell somebody listens to.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Hears {
+    pub streams: bool,
+    pub displays: bool,
+    pub notes: bool,
+    pub late_messages: bool,
 }
 
 impl Options {

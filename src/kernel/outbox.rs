@@ -4,22 +4,65 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::Notify;
 
+use super::calls::CallId;
 use super::desk::Stage;
 use super::request::RequestId;
 use super::result::CellResult;
 use crate::error::Error;
-use crate::output::Stream;
+use crate::output::{Part, Stream};
 
 /// With this much waiting for the host, the kernel's output is left in its pipes.
 const FULL_BYTES: usize = 64 << 10;
 
+/// What any event counts for, so that a batch of small ones does not hold the event loop either.
+const EVENT_BYTES: usize = 256;
+
 #[derive(Debug, Serialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Event {
-    Stage { id: RequestId, stage: Stage },
-    Stream { id: RequestId, name: Stream, text: String },
-    Resolved { id: RequestId, value: Reply },
-    Rejected { id: RequestId, kind: &'static str, message: String },
+    Stage {
+        id: RequestId,
+        stage: Stage,
+    },
+    Stream {
+        id: RequestId,
+        name: Stream,
+        text: String,
+    },
+    Display {
+        id: RequestId,
+        parts: Vec<Part>,
+    },
+    /// For `onEvent`.
+    Note {
+        id: RequestId,
+        json: String,
+    },
+    /// An agent message from a cell that has been answered.
+    LateMessage {
+        id: RequestId,
+        json: String,
+    },
+    /// `id` is the cell that calls, unless it has been answered. `recovery_bytes` is what a recovery read may give.
+    Call {
+        call: CallId,
+        id: Option<RequestId>,
+        kind: String,
+        payload: String,
+        recovery_bytes: Option<usize>,
+    },
+    CallCancelled {
+        call: CallId,
+    },
+    Resolved {
+        id: RequestId,
+        value: Reply,
+    },
+    Rejected {
+        id: RequestId,
+        kind: &'static str,
+        message: String,
+    },
 }
 
 #[derive(Debug, Serialize)]
@@ -52,7 +95,7 @@ impl Outbox {
     pub fn push(&self, event: Event, bytes: usize) {
         let mut waiting = self.waiting.lock();
         let was_empty = waiting.events.is_empty();
-        waiting.bytes += bytes;
+        waiting.bytes += bytes + EVENT_BYTES;
         match (waiting.events.last_mut(), event) {
             (Some(Event::Stream { id, name, text }), Event::Stream { id: next_id, name: next_name, text: more })
                 if (*id, *name) == (next_id, next_name) =>

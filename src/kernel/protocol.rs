@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::output::Field;
+use crate::output::{Field, PartHeader};
 
 /// Numbers the requests to one process from 1.
 pub type Sequence = u64;
@@ -22,7 +22,7 @@ pub enum ToKernel<'a> {
 }
 
 #[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum FromKernel {
     Ready {
         pid: u32,
@@ -33,6 +33,24 @@ pub enum FromKernel {
     },
     /// The body was printed by an earlier cell's thread or task.
     Background,
+    /// The body is the parts, one after another. `cell` is the request whose code sent it.
+    Display {
+        cell: Sequence,
+        is_result: bool,
+        parts: Vec<PartHeader>,
+    },
+    /// The body is JSON, for `onEvent`.
+    Event,
+    /// The body is the payload, as JSON.
+    Call {
+        call: u64,
+        kind: String,
+        cell: Sequence,
+    },
+    /// The caller no longer waits. It is answered all the same.
+    Cancel {
+        call: u64,
+    },
     /// The body is the result's text, if that is short.
     Done(Done),
 }
@@ -43,6 +61,21 @@ pub struct Done {
     pub ename: Option<String>,
     /// The user's variables, if they may have changed.
     pub names: Option<Vec<String>>,
+}
+
+/// The body is the value as JSON, or the error's message.
+#[derive(Serialize)]
+pub struct ToCaller {
+    pub call: u64,
+    pub outcome: CallOutcome,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum CallOutcome {
+    Value,
+    Error,
+    Aborted,
 }
 
 #[derive(Serialize)]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::calls::CallId;
 use super::desk::{Desk, Shutdown, Stage, State, Status};
 use super::driver::Driver;
 use super::options::{CellOptions, Options, Variables};
@@ -72,6 +73,11 @@ impl Provisioner {
 
     pub fn list_names(&self, id: RequestId, aborted: bool) {
         self.desk.enqueue(Request { id, work: Work::ListNames, bounced: false }, aborted);
+    }
+
+    /// Answers an [`Event::Call`] with JSON, or with an error's message.
+    pub fn reply(&self, call: CallId, answer: Result<String, String>) {
+        self.at_once(|| self.desk.inbox.push(call, answer));
     }
 
     pub fn abort(&self, id: RequestId) {

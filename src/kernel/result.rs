@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::death::{Exit, Restart};
 use super::stop::StopReason;
-use crate::output::{Captured, Output};
+use crate::output::{Captured, Output, Part};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,6 +50,12 @@ pub struct CellResult {
     pub outputs: Vec<Output>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<String>,
+    /// The result's forms besides its text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub result_parts: Vec<Part>,
+    /// Each is JSON.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub native_recoveries: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<CellError>,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -77,6 +83,7 @@ impl CellResult {
             stderr: own.stderr,
             outputs: own.outputs,
             result: own.result,
+            result_parts: own.result_parts,
             background_output: background.stdout,
             full_output_path: own.full_output_path.or(background.full_output_path),
             timed_out: stop == Some(StopReason::Deadline),

@@ -1,37 +1,30 @@
 //! One process from spawn to reaping: reads its channels, and gives its output to the request that it belongs to.
 
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::time::timeout;
 
+use super::active::Active;
+use super::calls::OpenCalls;
 use super::death::{Death, End, Exit};
 use super::desk::Desk;
 use super::outbox::Event;
 use super::protocol::{Done, FromKernel, FromWarden, Sequence, ToKernel, ToWarden};
 use super::request::RequestId;
-use super::stop::Ladder;
 use crate::frame::{Frame, FrameError};
-use crate::output::{Capture, Decoder, Field, Stream};
+use crate::output::{Capture, Decoder, Display, Field, Stream};
 use crate::process::{Incoming, Peer, Process};
 
 /// The warden bounds its own sweep to a little less.
 const SWEEP_WAIT: Duration = Duration::from_millis(2500);
 /// A dead kernel's last frames are in its socket already; this only bounds a child that still holds the other end.
 const LAST_FRAMES_WAIT: Duration = Duration::from_millis(100);
-
-/// A request that the kernel is working on, and that somebody waits for.
-pub struct Active {
-    pub capture: Capture,
-    pub ladder: Ladder,
-    pub started: Instant,
-    /// Who hears the output as it comes.
-    pub listener: Option<RequestId>,
-    /// Set once the kernel has answered. Output is background again from then on.
-    pub done: Option<Done>,
-}
+/// How many answered cells are remembered for their late messages. `ts/engine/engine.ts` keeps as many callbacks.
+const LATE_LISTENERS: usize = 256;
 
 /// The warden's word on the kernel's exit.
 struct Exited {
@@ -47,6 +40,8 @@ pub struct Session {
     pub active: Option<Active>,
     pub background: Capture,
     pub names: Vec<String>,
+    pub calls: OpenCalls,
+    late_listeners: VecDeque<(Sequence, RequestId)>,
     /// For stdout, stderr and background frames.
     decoders: [Decoder; 3],
     sequence: Sequence,
@@ -67,27 +62,13 @@ pub struct Remains {
     pub never_begun: bool,
 }
 
-impl Active {
-    pub fn write(&mut self, desk: &Desk, stream: Stream, text: String) {
-        self.capture.write(stream.into(), &text);
-        if let Some(id) = self.listener {
-            let bytes = text.len();
-            desk.outbox.push(Event::Stream { id, name: stream, text }, bytes);
-        }
-    }
-
-    /// Adds a line of ours to stderr.
-    pub fn notice(&mut self, desk: &Desk, line: &str) {
-        let lead = if self.capture.is_mid_line(Field::Stderr) { "\n" } else { "" };
-        self.write(desk, Stream::Stderr, format!("{lead}[{line}]\n"));
-    }
-}
-
 impl Session {
     /// `handshake` gets what the interpreter writes until it is ready.
     pub fn new(process: Process, desk: Arc<Desk>, handshake: Active, background: Capture) -> Self {
         Self {
             process,
+            calls: OpenCalls::new(desk.clone()),
+            late_listeners: VecDeque::new(),
             desk,
             pid: None,
             active: Some(handshake),
@@ -110,6 +91,10 @@ impl Session {
         self.fence(true);
         self.sequence += 1;
         self.working = true;
+        if let Some(id) = active.request.filter(|_| active.hears.late_messages) {
+            self.late_listeners.truncate(LATE_LISTENERS - 1);
+            self.late_listeners.push_front((self.sequence, id));
+        }
         self.active = Some(active);
         self.process.send(Peer::Kernel, request(self.sequence));
     }
@@ -134,6 +119,11 @@ impl Session {
         let held = self.desk.outbox.is_full();
         let incoming = tokio::select! {
             biased;
+            (call, answer) = self.desk.inbox.next() => {
+                let reply = self.calls.answer(call, answer, self.active.as_mut());
+                self.reply(reply);
+                return Ok(());
+            }
             incoming = poll_fn(|context| self.process.poll_next(context, held)) => incoming,
             () = self.desk.outbox.emptied(), if held => return Ok(()),
         };
@@ -144,9 +134,16 @@ impl Session {
         let corrupt = |error: FrameError| End::Corrupt(error.to_string());
         match incoming {
             Incoming::Output(stream, bytes) => self.output(stream, &bytes, false),
-            Incoming::Frame(Peer::Kernel, frame) => self.hear_kernel(frame.parse().map_err(corrupt)?, frame.body),
+            Incoming::Frame(Peer::Kernel | Peer::Callers, frame) => {
+                self.hear_kernel(frame.parse().map_err(corrupt)?, frame.body).map_err(corrupt)?;
+            }
             Incoming::Frame(Peer::Warden, frame) => match frame.parse().map_err(corrupt)? {
-                FromWarden::Interrupted => self.interrupts_under_way = self.interrupts_under_way.saturating_sub(1),
+                FromWarden::Interrupted => {
+                    self.interrupts_under_way = self.interrupts_under_way.saturating_sub(1);
+                    // Only now, so that the main thread hears of the abort once, from the signal.
+                    let replies = self.calls.abort_those_of(self.sequence);
+                    self.reply(replies);
+                }
                 FromWarden::Swept => self.swept = true,
                 FromWarden::Exited { status, last_begun } => {
                     self.exited = Some(Exited { status, last_begun, crash_report: frame.body });
@@ -159,7 +156,7 @@ impl Session {
         Ok(())
     }
 
-    fn hear_kernel(&mut self, message: FromKernel, body: Bytes) {
+    fn hear_kernel(&mut self, message: FromKernel, body: Bytes) -> Result<(), FrameError> {
         match message {
             FromKernel::Ready { pid } => {
                 self.pid.get_or_insert(pid);
@@ -173,10 +170,54 @@ impl Session {
                 let text = self.decoders[2].decode(&body, false);
                 self.background.write(Field::Stdout, &text);
             }
+            FromKernel::Display { cell, is_result, parts } => {
+                self.display(cell, is_result, Display::read(parts, body)?)
+            }
+            FromKernel::Event => {
+                self.fence(false);
+                if let Some(active) = &self.active {
+                    active.note(&self.desk, &body);
+                }
+            }
+            FromKernel::Call { call, kind, cell } => {
+                self.fence(false);
+                let caller = self.active.as_mut().filter(|active| cell == self.sequence && active.done.is_none());
+                let refusal = self.calls.open(call, kind, cell, &body, caller);
+                self.reply(refusal);
+            }
+            FromKernel::Cancel { call } => {
+                let reply = self.calls.cancel(call);
+                self.reply(reply);
+            }
             FromKernel::Done(done) => {
                 self.answered(done);
                 self.text(Field::Result, &body);
             }
+        }
+        Ok(())
+    }
+
+    fn reply(&mut self, replies: impl IntoIterator<Item = Frame>) {
+        replies.into_iter().for_each(|frame| self.process.send(Peer::Callers, frame));
+    }
+
+    /// Whether the request that the kernel is working on has a call open.
+    pub fn waits_on_host(&self) -> bool {
+        self.calls.any_of(self.sequence)
+    }
+
+    fn display(&mut self, cell: Sequence, is_result: bool, display: Display) {
+        self.fence(false);
+        if let Some(active) = self.active.as_mut().filter(|active| cell == self.sequence && active.done.is_none()) {
+            return active.display(&self.desk, display, is_result);
+        }
+        if let Some(text) = display.plain_text() {
+            self.background.write(Field::Stdout, &format!("{text}\n"));
+        }
+        let listener = self.late_listeners.iter().find(|&&(sequence, _)| sequence == cell);
+        if let (Some(&(_, id)), Some(json)) = (listener, display.agent_message) {
+            let bytes = json.len();
+            self.desk.outbox.push(Event::LateMessage { id, json }, bytes);
         }
     }
 
@@ -244,6 +285,7 @@ impl Session {
             self.drain_while(LAST_FRAMES_WAIT, |session| session.process.is_open(Peer::Kernel)).await;
         }
         self.fence(true);
+        self.calls.cancel_all();
         let warden_status = self.process.reap(self.swept).await;
         let exited = self.exited.as_ref();
         let death = Death {

@@ -64,7 +64,10 @@ impl Driver {
                 "check that it is a Python interpreter, or raise `startupTimeoutMs`",
             ),
             Failure::Ended(_) if !was_ready => interpreter.ended_early(death.exit.code, &how, &stderr),
-            Failure::Ended(_) => bootstrap_failed(&format!("Python {how}{quoted}")),
+            Failure::Ended(_) => Error::start(
+                format!("Cannot start the Python kernel: it {how} while it was being prepared{quoted}"),
+                "check `bootstrapCode` and `pythonSkills`",
+            ),
             Failure::Bootstrap(output) => bootstrap_failed(&format!(
                 "it raised an exception{}\n{}",
                 Interpreter::quote(&output.stderr),
@@ -81,10 +84,15 @@ impl Driver {
             interpreter,
             cwd: &self.options.cwd,
             environment: &self.options.kernel_environment(&life.host_environment),
-            settings: &Settings { cache: &self.bytecode_cache(life), scratch: &self.scratch },
+            settings: &Settings {
+                cache: &self.bytecode_cache(life),
+                scratch: &self.scratch,
+                helpers: &self.options.helpers,
+                tools: self.options.tools.as_deref().unwrap_or("{}"),
+            },
         })?;
         let background = self.background.take().unwrap_or_else(|| self.new_background());
-        Ok(Session::new(process, self.desk.clone(), self.new_active(&Limits::default(), None), background))
+        Ok(Session::new(process, self.desk.clone(), self.new_active(&Limits::default()), background))
     }
 
     fn bytecode_cache(&self, life: &Life) -> PathBuf {
@@ -99,9 +107,11 @@ impl Driver {
         drop(permit);
 
         self.desk.reach(life, Stage::Preparing);
-        if let Some(code) = &self.options.bootstrap_code {
-            let request = |id| Frame::new(&ToKernel::Execute { id, filename: "<bootstrapCode>" }, code.clone());
-            session.begin(self.new_active(&Limits::default(), None), request);
+        let steps = [("<pythonSkills>", &self.options.skills_code), ("<bootstrapCode>", &self.options.bootstrap_code)];
+        for (filename, code) in steps {
+            let Some(code) = code else { continue };
+            let request = |id| Frame::new(&ToKernel::Execute { id, filename }, code.clone());
+            session.begin(self.new_active(&Limits::default()), request);
             finish_step(session).await?;
         }
         Ok(())

@@ -26,8 +26,19 @@ pub enum Step {
 
 #[derive(Clone, Copy)]
 enum Rung {
-    Running { deadline: Option<Instant> },
-    Stopping { reason: StopReason, next_interrupt: Option<Instant>, repeat: Option<Duration>, end: (Instant, Step) },
+    Running {
+        deadline: Option<Instant>,
+    },
+    /// The cell waits on the host, with this much of its time left.
+    Paused {
+        left: Duration,
+    },
+    Stopping {
+        reason: StopReason,
+        next_interrupt: Option<Instant>,
+        repeat: Option<Duration>,
+        end: (Instant, Step),
+    },
 }
 
 pub struct Ladder {
@@ -51,7 +62,16 @@ impl Ladder {
     pub fn reason(&self) -> Option<StopReason> {
         match self.rung {
             Rung::Stopping { reason, .. } => Some(reason),
-            Rung::Running { .. } => None,
+            Rung::Running { .. } | Rung::Paused { .. } => None,
+        }
+    }
+
+    /// Stops the timeout's clock, or lets it run on.
+    pub fn set_paused(&mut self, paused: bool, now: Instant) {
+        match self.rung {
+            Rung::Running { deadline: Some(deadline) } if paused => self.rung = Rung::Paused { left: deadline - now },
+            Rung::Paused { left } if !paused => self.rung = Rung::Running { deadline: Some(now + left) },
+            _ => {}
         }
     }
 
@@ -81,6 +101,7 @@ impl Ladder {
     pub fn due(&self) -> Option<Instant> {
         match self.rung {
             Rung::Running { deadline } => deadline,
+            Rung::Paused { .. } => None,
             Rung::Stopping { next_interrupt, end: (end, _), .. } => Some(next_interrupt.map_or(end, |at| at.min(end))),
         }
     }
@@ -140,6 +161,16 @@ mod tests {
         let now = Instant::now();
         let steps = climb(Ladder::new(&limits(Some(100), None), now), now);
         assert_eq!((steps[0], steps[steps.len() - 1]), ((100, Interrupt), (5100, Kill)));
+    }
+
+    #[test]
+    fn the_clock_stands_still_while_paused() {
+        let now = Instant::now();
+        let mut ladder = Ladder::new(&limits(Some(100), None), now);
+        ladder.set_paused(true, now + Duration::from_millis(30));
+        assert_eq!(ladder.due(), None);
+        ladder.set_paused(false, now + Duration::from_millis(1000));
+        assert_eq!(climb(ladder, now)[0], (1070, Interrupt));
     }
 
     #[test]

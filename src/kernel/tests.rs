@@ -22,7 +22,8 @@ impl Host {
     }
 
     fn send(&self, id: RequestId, code: &str) {
-        self.provisioner.execute(id, code.into(), CellOptions { streaming: true, ..CellOptions::default() });
+        let hears = Hears { streams: true, ..Hears::default() };
+        self.provisioner.execute(id, code.into(), CellOptions { hears, ..CellOptions::default() });
     }
 
     /// The next `count` results. Every other event goes to `hear`.

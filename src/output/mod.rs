@@ -3,10 +3,12 @@
 mod budget;
 mod capture;
 mod decoder;
+mod display;
 mod full_text;
 
 pub use capture::{Capture, Captured, Field, Output};
 pub use decoder::Decoder;
+pub use display::{Display, Part, PartHeader};
 pub use full_text::OutputFolder;
 use serde::Serialize;
 

@@ -25,6 +25,8 @@ use crate::sys::{Child, Pipe, Socket, Spawn};
 pub enum Peer {
     Kernel,
     Warden,
+    /// The kernel's threads that wait for the host's reply to a call.
+    Callers,
 }
 
 pub enum Incoming {
@@ -44,7 +46,7 @@ pub struct Launch<'a> {
 pub struct Process {
     warden: Child,
     /// By [`Peer`].
-    channels: [Channel; 2],
+    channels: [Channel; 3],
     /// By [`Stream`].
     pipes: [Pipe; 2],
     turn: usize,
@@ -60,6 +62,7 @@ impl Process {
         let (stderr, their_stderr) = Pipe::new()?;
         let (control, their_control) = Socket::new()?;
         let (lifeline, their_lifeline) = Socket::new()?;
+        let (replies, their_replies) = Socket::new()?;
         let bundle = prelude::bundle(launch.settings);
         let warden = Spawn {
             program: launch.interpreter.path(),
@@ -73,12 +76,18 @@ impl Process {
                 their_stderr,
                 their_control,
                 their_lifeline,
+                their_replies,
             ],
         }
         .start()?;
         let mut control = Channel::new(control);
         control.send_raw(&bundle);
-        Ok(Self { warden, channels: [control, Channel::new(lifeline)], pipes: [stdout, stderr], turn: 0 })
+        Ok(Self {
+            warden,
+            channels: [control, Channel::new(lifeline), Channel::new(replies)],
+            pipes: [stdout, stderr],
+            turn: 0,
+        })
     }
 
     /// Queues a frame, which goes out while [`Self::poll_next`] is polled.

@@ -17,11 +17,18 @@ pub struct Settings<'a> {
     pub cache: &'a Path,
     /// The folder that the warden removes if the host dies.
     pub scratch: &'a Path,
+    /// The options that only the prelude reads.
+    #[serde(flatten)]
+    pub helpers: &'a serde_json::Map<String, serde_json::Value>,
+    /// The JSON that describes the host's tools. It is not parsed until a cell uses one.
+    #[serde(skip)]
+    pub tools: &'a str,
 }
 
 pub fn bundle(settings: &Settings<'_>) -> Vec<u8> {
     let json = serde_json::to_vec(settings).expect("settings came from JSON");
-    [FILES, b"cache\0", settings.cache.as_os_str().as_encoded_bytes(), b"\0settings\0", &json].concat()
+    let cache = settings.cache.as_os_str().as_encoded_bytes();
+    [FILES, b"cache\0", cache, b"\0tools\0", settings.tools.as_bytes(), b"\0settings\0", &json].concat()
 }
 
 /// The program for `python -c`. Any Python since 2.7 can parse it.

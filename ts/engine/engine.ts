@@ -1,15 +1,32 @@
 import { clearInterval, setImmediate, setInterval } from "node:timers";
 import { isSystemText } from "../checks.js";
 import { errorClasses } from "../errors.js";
+import { type CallScope, HostCalls, type NativeCall } from "../host/calls.js";
+import type { HostOptions } from "../host/handlers.js";
 import type { StreamName } from "../kernel/options.js";
 import type { KernelLifecycleState } from "../kernel/provisioner.js";
+import {
+  type DisplayOutput,
+  type KernelEvent,
+  type KernelSentAgentMessage,
+  type NativePart,
+  toBundle,
+} from "../output/rich.js";
 import { loadAddon } from "./addon.js";
 import type { NativeProvisioner } from "./native.js";
 
 /** `Event` in `src/kernel/outbox.rs`. */
-type EngineEvent = { id: number } & (
+type EngineEvent =
+  | RequestEvent
+  | { type: "lateMessage"; id: number; json: string }
+  | ({ type: "call"; id: number | null } & NativeCall)
+  | { type: "callCancelled"; call: number };
+
+type RequestEvent = { id: number } & (
   | { type: "stage"; stage: string }
   | { type: "stream"; name: StreamName; text: string }
+  | { type: "display"; parts: NativePart[] }
+  | { type: "note"; json: string }
   | { type: "resolved"; value: unknown }
   | { type: "rejected"; kind: keyof typeof errorClasses; message: string }
 );
@@ -23,9 +40,12 @@ export interface Status {
 }
 
 /** What a request wants to hear besides its answer. These must not throw. */
-export interface Listeners {
+export interface Listeners extends CallScope {
   onStage?: ((stage: string) => void) | undefined;
   onStream?: ((chunk: string, name: StreamName) => void) | undefined;
+  onDisplay?: ((output: DisplayOutput) => void) | undefined;
+  onEvent?: ((event: KernelEvent) => void) | undefined;
+  onLateMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
 }
 
 interface Pending {
@@ -34,6 +54,9 @@ interface Pending {
   resolve(value: unknown): void;
   reject(error: Error): void;
 }
+
+/** `LATE_LISTENERS` in `src/kernel/session.rs`. */
+const lateListenersKept = 256;
 
 /** A kernel lives until it is disposed, whether or not anybody still refers to it. */
 const retained = new Set<Engine>();
@@ -46,6 +69,8 @@ function doorbellOf(engine: WeakRef<Engine>): () => void {
 /** Turns the Rust core's requests and events into promises and callbacks. */
 export class Engine {
   readonly native: NativeProvisioner;
+  readonly calls: HostCalls;
+  readonly #lateListeners = new Map<number, Listeners["onLateMessage"]>();
   readonly #pending = new Map<number, Pending>();
   /** One listener for each signal, however many requests share it. */
   readonly #abortable = new Map<AbortSignal, { ids: Set<number>; abort(): void }>();
@@ -55,7 +80,8 @@ export class Engine {
   #resting = false;
   #disposed = false;
 
-  constructor(options: object) {
+  constructor(options: object, host: HostOptions) {
+    this.calls = new HostCalls(host, (call, succeeded, text) => this.native.reply(call, succeeded, text));
     this.native = new (loadAddon().NativeProvisioner)(JSON.stringify(options), doorbellOf(new WeakRef(this)));
   }
 
@@ -106,6 +132,22 @@ export class Engine {
   }
 
   #dispatch(event: EngineEvent): void {
+    switch (event.type) {
+      case "call":
+        this.calls.begin(event, event.id === null ? undefined : this.#pending.get(event.id)?.listeners);
+        break;
+      case "callCancelled":
+        this.calls.cancel(event.call);
+        break;
+      case "lateMessage":
+        this.#lateListeners.get(event.id)?.(JSON.parse(event.json));
+        break;
+      default:
+        this.#tell(event);
+    }
+  }
+
+  #tell(event: RequestEvent): void {
     const pending = this.#pending.get(event.id);
     if (!pending) return;
     switch (event.type) {
@@ -114,6 +156,12 @@ export class Engine {
         break;
       case "stream":
         pending.listeners.onStream?.(event.text, event.name);
+        break;
+      case "display":
+        pending.listeners.onDisplay?.({ type: "display", data: toBundle(event.parts) });
+        break;
+      case "note":
+        pending.listeners.onEvent?.(JSON.parse(event.json));
         break;
       case "resolved":
         this.#forget(event.id, pending);
@@ -141,8 +189,11 @@ export class Engine {
     listener.ids.add(id);
   }
 
-  #forget(id: number, { signal }: Pending): void {
+  #forget(id: number, { signal, listeners }: Pending): void {
     this.#pending.delete(id);
+    if (listeners.onLateMessage && this.#lateListeners.set(id, listeners.onLateMessage).size > lateListenersKept) {
+      this.#lateListeners.delete(this.#lateListeners.keys().next().value as number);
+    }
     const listener = signal && this.#abortable.get(signal);
     if (signal && listener?.ids.delete(id) && listener.ids.size === 0) {
       signal.removeEventListener("abort", listener.abort);
@@ -150,6 +201,7 @@ export class Engine {
     }
     if (this.#pending.size > 0) return;
     this.#keepAlive.unref();
+    HostCalls.rest();
     if (this.#disposed) {
       clearInterval(this.#keepAlive);
       retained.delete(this);

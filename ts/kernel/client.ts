@@ -1,3 +1,4 @@
+import { AsyncResource } from "node:async_hooks";
 import * as check from "../checks.js";
 import { guard } from "../engine/callbacks.js";
 import type { Engine } from "../engine/engine.js";
@@ -62,6 +63,7 @@ export class Client implements KernelClient {
     if (signal?.aborted) throw abortError();
     if (this.isRunning) return;
     const engine = this.#engine;
+    engine.calls.refuseReentry();
     const onStage = guard("onProgress", onProgress);
     engine.shareEnvironment();
     const join = (id: number) => {
@@ -75,14 +77,23 @@ export class Client implements KernelClient {
     check.string(code, "code");
     if (options !== undefined) checkExecuteOptions(options, "options");
     const engine = this.#engine;
+    engine.calls.refuseReentry();
     if (!this.isRunning) engine.shareEnvironment();
     const send = (id: number) => engine.native.execute(id, code, options && JSON.stringify(nativeCellOptions(options)));
-    const listeners = { onStream: guard("onStream", options?.onStream) };
+    const listeners = {
+      onStream: guard("onStream", options?.onStream),
+      onDisplay: guard("onDisplay", options?.onDisplay),
+      onEvent: guard("onEvent", options?.onEvent),
+      onLateMessage: guard("onLateSentAgentMessage", options?.onLateSentAgentMessage),
+      context: engine.calls.hasHandlers ? new AsyncResource("IpythonKernelHostCall") : undefined,
+      runNativeRecovery: options?.runNativeRecovery,
+    };
     return toExecuteResult(await engine.request<NativeResult>(send, options?.signal, listeners));
   }
 
   async listNamespaceNames(signal?: AbortSignal): Promise<string[] | null> {
     checkSignal(signal, "signal");
+    this.#engine.calls.refuseReentry();
     return this.#engine.request((id) => this.#engine.native.listNames(id, signal?.aborted ?? false), signal);
   }
 

@@ -1,5 +1,10 @@
 import { tmpdir } from "node:os";
+import { resolve } from "node:path";
 import * as check from "../checks.js";
+import type { NativeRecoveryRunner } from "../host/calls.js";
+import { describeTools, type HostOptions, hostChecks } from "../host/handlers.js";
+import { buildRlmBootstrapCode, checkSkills, type PythonSkillRuntimeInfo } from "../host/skills.js";
+import type { DisplayOutput, KernelEvent, KernelSentAgentMessage } from "../output/rich.js";
 
 /** One of a cell's two output streams. */
 export type StreamName = "stdout" | "stderr";
@@ -15,7 +20,7 @@ export interface CellLimits {
 }
 
 /** Options of a provisioner. Unknown keys are ignored, and `undefined` counts as absent. */
-export interface IpythonKernelProvisionerOptions extends CellLimits {
+export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions {
   /** The interpreter. Else `IPYTHON_PROVISIONER_PYTHON`, an active `VIRTUAL_ENV`, or `python3` or `python` on PATH. */
   python?: string | undefined;
   /** Variables added to the kernel's environment. */
@@ -30,6 +35,18 @@ export interface IpythonKernelProvisionerOptions extends CellLimits {
   bootstrapCode?: string | undefined;
   /** How long the interpreter may take to answer for the first time: 30,000 by default. */
   startupTimeoutMs?: number | undefined;
+  /** Packages to import and bind at every start. */
+  pythonSkills?: readonly PythonSkillRuntimeInfo[] | undefined;
+  /** The shell of `bash()`, `!` and `%%bash`: `/bin/bash` by default, else `/bin/sh`. */
+  shellPath?: string | undefined;
+  /** A line of shell that runs before each command. */
+  commandPrefix?: string | undefined;
+  /** The folder under which `read` and `write` resolve `scheme://rest`, by scheme. */
+  localRoots?: Readonly<Record<string, string | undefined>> | undefined;
+  /** How many threads `parallel` and `pipeline` use: 4 by default. */
+  parallelPoolWidth?: number | undefined;
+  /** Whether `read`, `write`, `%cd` and `env` report to `onEvent`. True by default. */
+  statusEvents?: boolean | undefined;
 }
 
 /** Options of one cell. Every callback has run before the cell's promise settles. */
@@ -38,6 +55,16 @@ export interface ExecuteOptions extends CellLimits {
   signal?: AbortSignal | undefined;
   /** Gets the raw output as it comes, however long. */
   onStream?: ((chunk: string, name: StreamName) => void) | undefined;
+  /** Gets each display as it comes, however many. */
+  onDisplay?: ((output: DisplayOutput) => void) | undefined;
+  /** Gets what `log()`, `phase()` and the local helpers report. */
+  onEvent?: ((event: KernelEvent) => void) | undefined;
+  /** Gets the agent messages that this cell's threads and tasks send after it has settled. */
+  onLateSentAgentMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
+  /** Lets this cell read the conversation's history through `rlm.prime_context`. */
+  nativeRecovery?: boolean | undefined;
+  /** Each such read runs inside this. */
+  runNativeRecovery?: NativeRecoveryRunner | undefined;
 }
 
 const limitChecks = {
@@ -67,12 +94,24 @@ export const checkProvisionerOptions = check.optionsOf<IpythonKernelProvisionerO
   readyGate: check.expecting("a promise", (value) => check.isObject(value) && typeof value.then === "function"),
   bootstrapCode: check.expecting("a string of Python source", check.isSystemText),
   startupTimeoutMs: check.numberFrom(1, "milliseconds"),
+  ...hostChecks,
+  pythonSkills: checkSkills,
+  shellPath: check.path,
+  commandPrefix: variableValue,
+  localRoots: check.recordOf(check.path),
+  parallelPoolWidth: check.numberFrom(1, "threads"),
+  statusEvents: check.boolean,
 });
 
 export const checkExecuteOptions = check.optionsOf<ExecuteOptions>({
   ...limitChecks,
   signal: check.signal,
   onStream: check.callback,
+  onDisplay: check.callback,
+  onEvent: check.callback,
+  onLateSentAgentMessage: check.callback,
+  nativeRecovery: check.boolean,
+  runNativeRecovery: check.callback,
 });
 
 function nativeLimits(limits: CellLimits) {
@@ -85,6 +124,7 @@ function nativeLimits(limits: CellLimits) {
 
 /** `Options` in `src/kernel/options.rs`. */
 export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOptions): object {
+  const roots = Object.entries(options.localRoots ?? {}).map(([scheme, root]) => [scheme, root && resolve(cwd, root)]);
   return {
     ...nativeLimits(options),
     cwd,
@@ -93,6 +133,15 @@ export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOpti
     env: options.env,
     inheritEnv: options.inheritEnv,
     gated: options.readyGate !== undefined,
+    helpers: {
+      shellPath: options.shellPath,
+      commandPrefix: options.commandPrefix,
+      localRoots: Object.fromEntries(roots),
+      parallelPoolWidth: check.whole(options.parallelPoolWidth),
+      statusEvents: options.statusEvents,
+    },
+    tools: describeTools(options.tools),
+    skillsCode: options.pythonSkills?.length ? buildRlmBootstrapCode(options.pythonSkills) : undefined,
     bootstrapCode: options.bootstrapCode,
     startupTimeoutMs: check.whole(options.startupTimeoutMs),
   };
@@ -100,5 +149,11 @@ export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOpti
 
 /** `CellOptions` in `src/kernel/options.rs`. */
 export function nativeCellOptions(options: ExecuteOptions): object {
-  return { ...nativeLimits(options), streaming: options.onStream !== undefined, aborted: options.signal?.aborted };
+  const hears = {
+    streams: Boolean(options.onStream),
+    displays: Boolean(options.onDisplay),
+    notes: Boolean(options.onEvent),
+    lateMessages: Boolean(options.onLateSentAgentMessage),
+  };
+  return { ...nativeLimits(options), hears, nativeRecovery: options.nativeRecovery, aborted: options.signal?.aborted };
 }

@@ -50,7 +50,7 @@ export class IpythonKernelProvisioner {
 
   get #open(): { engine: Engine; client: Client } {
     if (!this.#parts) {
-      const engine = new Engine(nativeOptions(this.#cwd, this.#options));
+      const engine = new Engine(nativeOptions(this.#cwd, this.#options), this.#options);
       const openGate = () => engine.native.openGate();
       this.#options.readyGate?.then(openGate, openGate);
       this.#parts = { engine, client: new Client(engine, this.#options.sessionId) };

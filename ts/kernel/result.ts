@@ -1,10 +1,14 @@
+import {
+  type DisplayOutput,
+  imagesIn,
+  type KernelAttachment,
+  type KernelDiffDisplay,
+  type KernelSentAgentMessage,
+  type MimeBundle,
+  type NativePart,
+  toBundle,
+} from "../output/rich.js";
 import type { StreamName } from "./options.js";
-
-/** Content by MIME type. Binary content is base64, and JSON content is parsed. */
-export interface MimeBundle {
-  "text/plain": string;
-  [mimeType: string]: unknown;
-}
 
 /** A Python exception, or `KernelDied`. */
 export interface CellError {
@@ -17,7 +21,7 @@ export interface CellError {
 /** One item of what a cell put out. */
 export type CellOutput =
   | { type: "stream"; name: StreamName; data: MimeBundle }
-  | { type: "display"; data: MimeBundle }
+  | DisplayOutput
   | { type: "result"; data: MimeBundle }
   | { type: "error"; error: CellError };
 
@@ -59,6 +63,12 @@ export interface ExecuteResult {
   backgroundOutput?: string;
   /** A file with the whole text, when something was cut. */
   fullOutputPath?: string;
+  /** Every PNG, JPEG, GIF and WebP that was displayed, and what skills attached. */
+  attachments?: KernelAttachment[];
+  diffs?: KernelDiffDisplay[];
+  sentAgentMessages?: KernelSentAgentMessage[];
+  /** The replies to the cell's recovery reads, uncut. */
+  nativeRecoveries?: Record<string, unknown>[];
   timedOut?: boolean;
   /** The cell was aborted, but has not stopped. */
   stillRunning?: boolean;
@@ -68,18 +78,67 @@ export interface ExecuteResult {
   restart?: KernelRestart;
 }
 
+/** `Output` in `src/output/capture.rs`. */
+type NativeOutput =
+  | { type: "stream"; name: StreamName; text: string }
+  | { type: "display"; parts: NativePart[] }
+  | { type: "diff"; diff: KernelDiffDisplay }
+  | { type: "attachment"; attachment: KernelAttachment }
+  | { type: "agentMessage"; json: string };
+
 /** `CellResult` in `src/kernel/result.rs`. */
-export interface NativeResult extends Omit<ExecuteResult, "outputs" | "error"> {
-  outputs: { type: "stream"; name: StreamName; text: string }[];
+export interface NativeResult extends Omit<ExecuteResult, "outputs" | "error" | "nativeRecoveries"> {
+  outputs: NativeOutput[];
+  resultParts?: NativePart[];
+  nativeRecoveries?: string[];
   error?: { ename: string; evalue: string; traceback: string };
+}
+
+function append<Item>(list: Item[] | undefined, item: Item): Item[] {
+  list?.push(item);
+  return list ?? [item];
+}
+
+function attachImages(cell: ExecuteResult, parts: NativePart[]): void {
+  for (const image of imagesIn(parts)) cell.attachments = append(cell.attachments, image);
+}
+
+function place(cell: ExecuteResult, output: NativeOutput): void {
+  switch (output.type) {
+    case "stream":
+      cell.outputs.push({ type: "stream", name: output.name, data: { "text/plain": output.text } });
+      break;
+    case "display":
+      cell.outputs.push({ type: "display", data: toBundle(output.parts) });
+      attachImages(cell, output.parts);
+      break;
+    case "diff":
+      cell.diffs = append(cell.diffs, output.diff);
+      break;
+    case "attachment":
+      cell.attachments = append(cell.attachments, output.attachment);
+      break;
+    case "agentMessage":
+      cell.sentAgentMessages = append(cell.sentAgentMessages, JSON.parse(output.json));
+      break;
+  }
 }
 
 /** Completes the engine's object in place, to spare every round trip a copy. */
 export function toExecuteResult(native: NativeResult): ExecuteResult {
-  const { outputs, error } = native;
+  const { outputs, error, resultParts, nativeRecoveries } = native;
   const cell = native as unknown as ExecuteResult;
-  cell.outputs = outputs.map(({ type, name, text }) => ({ type, name, data: { "text/plain": text } }));
-  if (cell.result !== undefined) cell.outputs.push({ type: "result", data: { "text/plain": cell.result } });
+  cell.outputs = [];
+  for (const output of outputs) place(cell, output);
+  if (resultParts) {
+    delete native.resultParts;
+    attachImages(cell, resultParts);
+  }
+  if (cell.result !== undefined || resultParts) {
+    const data = { ...(resultParts && toBundle(resultParts)), "text/plain": cell.result ?? "" };
+    cell.outputs.push({ type: "result", data });
+  }
+  if (nativeRecoveries) cell.nativeRecoveries = nativeRecoveries.map((json) => JSON.parse(json));
   if (error) {
     cell.error = { ...error, traceback: error.traceback.split("\n") };
     cell.outputs.push({ type: "error", error: cell.error });

@@ -1,0 +1,1 @@
+"""Rich output: MIME bundles, figures, and what skills emit."""

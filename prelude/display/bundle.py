@@ -1,0 +1,73 @@
+"""Asks a value for its rich forms."""
+
+from binascii import a2b_base64
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Bundle = dict[str, Any]
+
+_HOOKS = {
+    "_repr_html_": "text/html",
+    "_repr_markdown_": "text/markdown",
+    "_repr_png_": "image/png",
+    "_repr_jpeg_": "image/jpeg",
+    "_repr_svg_": "image/svg+xml",
+    "_repr_latex_": "text/latex",
+    "_repr_json_": "application/json",
+}
+
+
+def is_json(mime: str) -> bool:
+    return mime == "application/json" or mime.endswith("+json")
+
+
+def is_binary(mime: str) -> bool:
+    return mime in ("application/pdf", "application/octet-stream") or (mime.startswith("image/") and "+" not in mime)
+
+
+def _ask(value: object, hook: str, **options: object) -> Any:
+    """What a hook gives, or None if it is absent or broken."""
+    try:
+        # A catch-all `__getattr__` would invent every hook, and a class has its instances' hooks, not its own.
+        if isinstance(value, type) or not (hasattr(type(value), hook) or hook in getattr(value, "__dict__", ())):
+            return None
+        content = getattr(value, hook)(**options)
+    except Exception:
+        return None
+    has_metadata = type(content) is tuple and len(content) == 2 and isinstance(content[1], dict)
+    return content[0] if has_metadata else content
+
+
+def normalize(bundle: dict[Any, Any]) -> Bundle:
+    """Keeps the entries that are what their type says. Binary content becomes bytes."""
+    kept = {}
+    for mime, content in bundle.items():
+        if not isinstance(mime, str) or content is None:
+            continue
+        try:
+            if is_json(mime):
+                kept[mime] = content
+            elif is_binary(mime):
+                kept[mime] = a2b_base64(content) if isinstance(content, str) else bytes(memoryview(content))
+            else:
+                kept[mime] = content if isinstance(content, str) else str(content, "utf-8")
+        except (TypeError, ValueError):
+            continue
+    return kept
+
+
+def rich_forms(value: object) -> Bundle:
+    offered = _ask(value, "_repr_mimebundle_", include=None, exclude=None)
+    bundle = normalize(offered) if isinstance(offered, dict) else {}
+    for hook, mime in _HOOKS.items():
+        # Pillow offers one picture in both forms, which a model would be shown twice.
+        is_second_copy = mime == "image/jpeg" and "image/png" in bundle and _is_pillow(value)
+        if mime not in bundle and not is_second_copy:
+            bundle.update(normalize({mime: _ask(value, hook)}))
+    return bundle
+
+
+def _is_pillow(value: object) -> bool:
+    return any(kind.__module__ == "PIL.Image" for kind in type(value).__mro__)

@@ -1,0 +1,75 @@
+"""Matplotlib without a screen: each figure comes out once, as PNG, and is closed."""
+
+from io import BytesIO
+from weakref import WeakSet
+
+from ..kernel import cell, interrupts
+from ..output import errors, streams, values
+from .publish import publish
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_shown: WeakSet[Any] = WeakSet()
+"""The figures that the running cell has put out."""
+
+
+def _open_figures() -> list[Any]:
+    from matplotlib._pylab_helpers import Gcf  # type: ignore[import-not-found]
+
+    return [manager.canvas.figure for manager in sorted(Gcf.get_all_fig_managers(), key=lambda manager: manager.num)]
+
+
+def _close(figure: Any) -> None:
+    from matplotlib._pylab_helpers import Gcf
+
+    Gcf.destroy_fig(figure)
+
+
+def _put_out(figure: Any) -> None:
+    _shown.add(figure)
+    try:
+        image = BytesIO()
+        figure.savefig(image, format="png", bbox_inches="tight")
+        publish({"text/plain": repr(figure), "image/png": image.getvalue()})
+    finally:
+        _close(figure)
+
+
+def show(*args: object, **options: object) -> None:
+    """Put out every open figure, and close it."""
+    for figure in _open_figures():
+        # The first child is the background, which even an empty figure has.
+        if len(figure.get_children()) > 1:
+            _put_out(figure)
+        else:
+            _close(figure)
+
+
+def _flush() -> None:
+    while _open_figures() and not interrupts.is_stopping():
+        try:
+            show()
+        except Exception as error:
+            streams.write_stderr(f"[A figure could not be drawn: {errors.summarize(error)}]\n")
+    # An abort does not wait for drawing, and the next cell must not inherit these.
+    for figure in _open_figures():
+        _close(figure)
+    _shown.clear()
+
+
+def adopt_figures(module: Any) -> None:
+    def show_figure(value: object, again: bool) -> bool:
+        is_figure = isinstance(value, module.Figure)
+        if is_figure and (again or value not in _shown):
+            _put_out(value)
+        return is_figure
+
+    module.Figure.show = lambda self, warn=True: _put_out(self)
+    values.show_figure = show_figure
+    cell.flush_figures = _flush
+
+
+def adopt_pyplot(pyplot: Any) -> None:
+    pyplot.show = show

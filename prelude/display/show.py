@@ -1,0 +1,42 @@
+"""`display`, `emit`, and the hooks that lead other libraries' display here."""
+
+from ..output import values
+from .bundle import normalize, rich_forms
+from .publish import publish
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def display(*objects: Any, raw: bool = False, **ipython_options: object) -> None:
+    """Show each value in its richest forms: text, HTML, an image, JSON. With `raw`, each is a MIME bundle already."""
+    for value in objects:
+        if raw:
+            emit(value)
+        elif not (values.show_figure and values.show_figure(value, True)):
+            bundle = rich_forms(value)
+            if isinstance(value, dict | list | tuple):
+                bundle.setdefault("application/json", value)
+            elif isinstance(value, bytes | bytearray):
+                bundle.setdefault("application/octet-stream", bytes(value))
+            publish({"text/plain": bundle.get("text/plain") or values.safe_repr(value), **bundle})
+
+
+def emit(bundle: dict[str, Any]) -> None:
+    """Send content by MIME type. Diffs, attachments and agent messages land in their own fields of the result."""
+    if not isinstance(bundle, dict):
+        raise TypeError(f"emit() takes a dict of content by MIME type, not {type(bundle).__name__}")
+    publish(normalize(bundle))
+
+
+def adopt_ipython(functions: Any) -> None:
+    vars(functions).update(
+        display=display,
+        publish_display_data=lambda data, *args, **options: emit(data),
+        clear_output=lambda wait=False: None,
+    )
+
+
+def adopt_pillow(module: Any) -> None:
+    module.Image.show = lambda self, title=None: display(self)

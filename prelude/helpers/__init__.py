@@ -1,0 +1,97 @@
+"""Binds the helpers in the cells' namespace. Each is a stand-in until its first use, so that it costs nothing."""
+
+from ..imports import load, when_imported
+from ..kernel import namespace
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_HOMES = {
+    "display": "display.show",
+    "bash": "shell.handle",
+    "tool": "host.tools",
+    "completion": "host.models",
+    "agent": "host.models",
+    "output": "host.models",
+    "parallel": "helpers.threads",
+    "pipeline": "helpers.threads",
+    "read": "helpers.files",
+    "write": "helpers.files",
+    "env": "helpers.status",
+    "log": "helpers.status",
+    "phase": "helpers.status",
+    "rlm": "host.rlm",
+    "mcp": "host.rlm",
+    "asyncio": "kernel.event_loop",
+}
+
+
+def resolve(name: str) -> Any:
+    real = getattr(load(_HOMES[name]), name)
+    replace_stand_in(name, real)
+    return real
+
+
+def replace_stand_in(name: str, real: object) -> None:
+    if type(namespace.helpers[name]) is _StandIn:
+        if namespace.variables.get(name) is namespace.helpers[name]:
+            namespace.variables[name] = real
+        namespace.helpers[name] = real
+
+
+def _real(stand_in: object) -> Any:
+    return resolve(object.__getattribute__(stand_in, "name"))
+
+
+def unwrap(value: object) -> Any:
+    return _real(value) if type(value) is _StandIn else value
+
+
+class _StandIn:
+    def __init__(self, name: str) -> None:
+        object.__setattr__(self, "name", name)
+
+    def __getattribute__(self, attribute: str) -> Any:
+        if attribute == "__reduce_ex__":
+            return lambda protocol: (resolve, (object.__getattribute__(self, "name"),))
+        return getattr(_real(self), attribute)
+
+    def __setattr__(self, attribute: str, value: object) -> None:
+        setattr(_real(self), attribute, value)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return _real(self)(*args, **kwargs)
+
+    def __getitem__(self, key: object) -> Any:
+        return _real(self)[key]
+
+    def __iter__(self) -> Any:
+        return iter(_real(self))
+
+    def __dir__(self) -> list[str]:
+        return dir(_real(self))
+
+    def __repr__(self) -> str:
+        return repr(_real(self))
+
+    @property
+    def __doc__(self) -> str:  # type: ignore[override]
+        # `help` reads this one past `__getattribute__`.
+        return str(_real(self).__doc__)
+
+
+def bind() -> None:
+    namespace.variables.update(namespace.helpers)
+
+
+def install() -> None:
+    namespace.helpers.update({name: _StandIn(name) for name in _HOMES})
+    bind()
+    # `import asyncio` binds the real module, which is then still the helper and not a variable.
+    when_imported("asyncio", lambda module: replace_stand_in("asyncio", module))
+    when_imported("matplotlib", lambda module: module.use("agg"))
+    when_imported("matplotlib.figure", lambda module: load("display.figures").adopt_figures(module))
+    when_imported("matplotlib.pyplot", lambda module: load("display.figures").adopt_pyplot(module))
+    when_imported("PIL.Image", lambda module: load("display.show").adopt_pillow(module))
+    when_imported("IPython.core.display_functions", lambda module: load("display.show").adopt_ipython(module))

@@ -1,0 +1,81 @@
+"""Imports the harness's skills, and binds each under its import name."""
+
+import os
+import sys
+from importlib import import_module
+from types import ModuleType
+
+from ..kernel import interrupts, namespace
+from ..output.errors import summarize
+from ..wire import from_json
+from . import bind as bind_helpers
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+
+class _CallableSkill(ModuleType):
+    async def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        result = self.run(*args, **kwargs)
+        return await result if hasattr(type(result), "__await__") else result
+
+
+class _UnavailableSkill:
+    def __init__(self, name: str, error: BaseException) -> None:
+        self._error = error
+        self.__doc__ = f"Python skill {name} is unavailable in this kernel. Import error: {summarize(error)}"
+
+    def __call__(self, /, *args: object, **kwargs: object) -> NoReturn:
+        raise RuntimeError(self.__doc__) from self._error
+
+    def __getattr__(self, attribute: str) -> NoReturn:
+        if attribute.startswith("_"):
+            raise AttributeError(attribute)
+        self()
+
+    def __repr__(self) -> str:
+        return f"<{self.__doc__}>"
+
+
+def _make_importable(name: str, package_path: str) -> None:
+    """The path may be a project with or without `src/`, or the package itself."""
+    path = os.path.abspath(package_path)
+    for folder in (os.path.join(path, "src"), path, os.path.dirname(path)):
+        stem = os.path.join(folder, name.partition(".")[0])
+        # A project's folder often has its package's name, so only the last choice may take `path` for the package.
+        if os.path.isfile(f"{stem}.py") or os.path.isdir(stem):
+            if folder not in sys.path:
+                sys.path.insert(1, folder)
+            return
+
+
+def _load(name: str, package_path: str | None) -> object:
+    try:
+        if package_path:
+            _make_importable(name, package_path)
+        module = import_module(name)
+    except BaseException as error:
+        if interrupts.is_stopping():
+            raise
+        return _UnavailableSkill(name, error)
+    run = getattr(module, "run", None)
+    if callable(run) and type(module) in (ModuleType, _CallableSkill):
+        from contextlib import suppress
+        from inspect import signature
+
+        module.__class__ = _CallableSkill
+        module.__doc__ = run.__doc__ or module.__doc__
+        with suppress(TypeError, ValueError):
+            vars(module)["__signature__"] = signature(run)
+    return module
+
+
+def bind(skills_json: str) -> None:
+    """What `buildRlmBootstrapCode` calls."""
+    bind_helpers()
+    for skill in from_json(skills_json.encode()):
+        name = skill["importName"]
+        module = _load(name, skill.get("packagePath"))
+        top = name.partition(".")[0]
+        namespace.variables[top] = namespace.helpers[top] = module if top == name else sys.modules.get(top, module)

@@ -1,0 +1,76 @@
+"""`parallel` and `pipeline`."""
+
+from _contextvars import copy_context
+from collections import deque
+from threading import Thread
+
+from ..kernel import control
+from ..sys.threads import interrupt_thread
+from ..wire import settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+
+def _finish(value: Any) -> Any:
+    """An async function, or a `bash()` handle, is run to its end like any other work."""
+    if not hasattr(type(value), "__await__"):
+        return value
+    from asyncio import run
+
+    async def wait() -> Any:
+        return await value
+
+    return run(wait())
+
+
+def parallel(callables: Iterable[Callable[[], Any]]) -> list[Any]:
+    """Call each in a pool of threads, and give the results in order. The earliest failure is raised after all end."""
+    waiting = deque(enumerate(callables))
+    for _, work in waiting:
+        if not callable(work):
+            raise TypeError(f"parallel() takes functions of no arguments, such as `lambda: f(x)`, not {work!r:.80}")
+    results: list[Any] = [None] * len(waiting)
+    failures: dict[int, BaseException] = {}
+    context = copy_context()
+
+    def work_through() -> None:
+        try:
+            while True:
+                index, work = waiting.popleft()
+                try:
+                    results[index] = context.copy().run(lambda: _finish(work()))  # noqa: B023
+                except BaseException as error:
+                    failures[index] = error
+        except (IndexError, KeyboardInterrupt):
+            return
+
+    width = min(settings.get("parallelPoolWidth") or 4, len(waiting))
+    workers = [Thread(target=work_through, daemon=True) for _ in range(width)]
+    try:
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+    except BaseException:
+        waiting.clear()
+        # Under the lock, so that no worker is stopped in the middle of a frame.
+        with control.lock:
+            for worker in workers:
+                interrupt_thread(worker)
+        raise
+    if failures:
+        raise failures[min(failures)]
+    return results
+
+
+def pipeline(items: Iterable[Any], *stages: Callable[[Any], Any]) -> list[Any]:
+    """Pass every item through each stage in parallel. A stage ends for all items before the next begins."""
+    from functools import partial
+
+    values = list(items)
+    for stage in stages:
+        values = parallel([partial(stage, value) for value in values])
+    return values

@@ -1,0 +1,157 @@
+"""The one way to call the host. Calls go out on the control channel; replies come back on a channel of their own.
+
+Somebody has to read that channel while calls are open. The main thread does it itself when it is alone, which saves a
+thread switch on every call. Otherwise a helper thread reads, and ends with the last open call, so that a kernel which
+is not calling has no thread of ours.
+"""
+
+from _thread import RLock, allocate_lock, get_ident, start_new_thread
+
+from ..display.json_text import for_host
+from ..kernel import control, interrupts, serve
+from ..kernel.interrupts import uninterruptible
+from ..output import ownership
+from ..script import sources
+from ..wire import MAX_FRAME_BYTES, clean, frame, from_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_NOBODY, _MAIN_THREAD, _HELPER = range(3)
+
+_replies = serve.replies
+_lock = RLock()
+_open: dict[int, "_Call"] = {}
+_numbers = iter(range(1, 1 << 53))
+_reader = _NOBODY
+
+
+class _Call:
+    def __init__(self, kind: str, payload: dict[str, Any] | None, wake: Callable[[], object]) -> None:
+        if not isinstance(kind, str) or not isinstance(payload, dict | None):
+            raise TypeError("a host request takes a type, which is a str, and a payload, which is a dict")
+        if ownership.forked:
+            raise RuntimeError("a child process cannot call the host; use a thread, or call before forking")
+        self.number, self.wake = next(_numbers), wake
+        self.outcome: str | None = None
+        self.reply = b""
+        cell = ownership.working_for()
+        try:
+            body = for_host({**(payload or {}), "type": kind, "cellSourceCode": sources.of_request(cell)})
+        except (TypeError, ValueError) as error:
+            raise type(error)(f'cannot send host request "{kind}" as JSON: {error}') from None
+        self.frame = frame({"type": "call", "call": self.number, "kind": clean(kind), "cell": cell}, body)
+        if len(self.frame) > MAX_FRAME_BYTES:
+            raise ValueError(
+                f'host request "{kind}" is {len(body)} bytes, past the limit of 64 MiB; pass a file\'s path'
+            )
+
+    def result(self) -> Any:
+        if self.outcome == "value":
+            return from_json(self.reply)
+        if self.outcome == "aborted":
+            raise KeyboardInterrupt
+        raise RuntimeError(self.reply.decode())
+
+
+@uninterruptible
+def _send(call: _Call, may_read: bool) -> bool:
+    """Says whether the caller is to read replies itself."""
+    global _reader
+    with _lock:
+        _open[call.number] = call
+        reads = may_read and _reader != _HELPER
+        if reads:
+            _reader = _MAIN_THREAD
+        else:
+            _ensure_reader()
+    control.send(call.frame)
+    call.frame = b""
+    return reads
+
+
+@uninterruptible
+def _close(call: _Call, may_read: bool) -> None:
+    global _reader
+    with _lock:
+        # It stays open until the host confirms, which is also what lets the helper thread end.
+        abandoned = call.number in _open
+        if may_read and _reader == _MAIN_THREAD:
+            _reader = _NOBODY
+        if _open:
+            _ensure_reader()
+    if abandoned:
+        control.send(frame({"type": "cancel", "call": call.number}))
+
+
+def _ensure_reader() -> None:
+    global _reader
+    if _reader == _NOBODY:
+        start_new_thread(_read_while_open, ())
+        _reader = _HELPER
+
+
+@uninterruptible
+def _read_replies() -> None:
+    try:
+        _replies.fill()
+    except EOFError:
+        for number in list(_open):
+            _answer(number, "error", b"the host has gone away")
+    while taken := _replies.take():
+        _answer(taken[0]["call"], taken[0]["outcome"], taken[1])
+
+
+def _answer(number: int, outcome: str, reply: bytes) -> None:
+    if call := _open.pop(number, None):
+        call.reply, call.outcome = reply, outcome
+        call.wake()
+
+
+def _read_while_open() -> None:
+    global _reader
+    while True:
+        with _lock:
+            if not _open:
+                _reader = _NOBODY
+                return
+        _read_replies()
+
+
+def request(kind: str, payload: dict[str, Any] | None = None) -> Any:
+    """Calls the host's handler for `kind`, and blocks until it replies."""
+    answered = allocate_lock()
+    answered.acquire()
+    call = _Call(kind, payload, answered.release)
+    is_main = get_ident() == interrupts.main_thread
+    try:
+        if _send(call, is_main):
+            # The wait is outside `_read_replies`, so that an interrupt can end it.
+            while call.outcome is None:
+                _replies.wait()
+                _read_replies()
+        else:
+            answered.acquire()
+    finally:
+        _close(call, is_main)
+    return call.result()
+
+
+async def host_request(type: str, payload: dict[str, Any] | None = None) -> Any:
+    """Call the host's handler for `type`, and return its reply. If the handler throws, raise RuntimeError."""
+    from ..kernel.event_loop import Wakeup
+
+    answered = Wakeup()
+    call = _Call(type, payload, answered.set)
+    try:
+        _send(call, False)
+        await answered.future
+    finally:
+        _close(call, False)
+    if call.outcome == "aborted":
+        from asyncio import CancelledError
+
+        raise CancelledError
+    return call.result()

@@ -1,0 +1,1 @@
+"""IPython's `%`, `!` and `?`, for source that Python refuses."""

@@ -1,0 +1,86 @@
+"""`!command`, `%ls`, `%%bash` and `%%sh`."""
+
+import sys
+
+from ..kernel.cell import run_as_user
+from ..output.streams import write_stderr
+from ..shell.job import Job, default_shell
+from .expand import expand
+from .table import Body, Scope, UsageError
+
+
+class Lines(list[str]):
+    """A command's output, by line."""
+
+    returncode = 0
+
+    @property
+    def n(self) -> str:
+        """The lines, joined by newlines."""
+        return "\n".join(self)
+
+    @property
+    def s(self) -> str:
+        """The lines, joined by spaces."""
+        return " ".join(self)
+
+
+def _stream(command: str, copy: list[str] | None = None, shell: str = default_shell) -> int:
+    stdout = sys.stdout
+
+    def write(text: str) -> None:
+        if copy is not None:
+            copy.append(text)
+        stdout.write(text)
+
+    job = Job(command, write, shell=shell)
+    try:
+        job.wait()
+    except BaseException:
+        job.cancel()
+        raise
+    finally:
+        # What a background child prints later must not pile up here.
+        copy = None
+    return job.exit_code or 0
+
+
+def run(command: str, scope: Scope) -> None:
+    # Many commands fail without a word, and a model would take that for success.
+    if exit_code := _stream(expand(command, scope)):
+        write_stderr(f"[The command ended with exit code {exit_code}.]\n")
+
+
+def capture(command: str, scope: Scope) -> Lines:
+    pieces: list[str] = []
+    exit_code = _stream(expand(command, scope), pieces)
+    text = "".join(pieces).replace("\r\n", "\n")
+    lines = Lines(text.removesuffix("\n").split("\n") if text else ())
+    lines.returncode = exit_code
+    return lines
+
+
+def ls(arguments: str, scope: Scope) -> None:
+    run(f"ls {arguments}", scope)
+
+
+def _script(name: str, shell: str, arguments: str, body: Body) -> None:
+    if arguments not in ("", "--no-raise-error"):
+        raise UsageError(f"%%{name} takes no argument but --no-raise-error, not {arguments!r}")
+    exit_code = run_as_user(_stream, body.text, None, shell)
+    if exit_code and not arguments:
+        from subprocess import CalledProcessError
+
+        raise CalledProcessError(exit_code, f"%%{name}")
+
+
+def bash(arguments: str, body: Body) -> None:
+    _script("bash", default_shell, arguments, body)
+
+
+def sh(arguments: str, body: Body) -> None:
+    from ..wire import settings
+
+    # A prefix is written for the usual shell, and may not suit another.
+    is_configured = settings.get("shellPath") or settings.get("commandPrefix")
+    _script("sh", default_shell if is_configured else "/bin/sh", arguments, body)

@@ -1,0 +1,80 @@
+"""`{expression}` and `$name` in a magic's arguments. What does not resolve is left for the shell."""
+
+import ast
+import builtins
+import re
+
+from ..kernel import namespace
+from .table import Scope
+
+_FIELD = re.compile(
+    r"""
+      \{\{(?P<escaped>[^{}]*)\}\}
+    | \$\$(?P<dollar>[^\W\d]\w*)
+    | \$\{[^{}]*\}
+    | \$(?P<name>[^\W\d]\w*(?:\.[^\W\d]\w*)*)
+    | \{(?P<expression>(?:[^{}]|\{[^{}]*\})+)\}
+    | (?P<quote>\\.|['"])
+    """,
+    re.VERBOSE,
+)
+
+
+def _is_variable(name: str, scope: Scope) -> bool:
+    """`$output` and `{print}` are meant for the shell or for awk, not for our helper or Python's builtin."""
+    value = scope.locals.get(name, scope.globals.get(name, builtins))
+    return value is not builtins and value is not namespace.helpers.get(name, builtins)
+
+
+def _is_meant_for_python(expression: str, scope: Scope) -> bool:
+    tree = ast.parse(expression.strip(), mode="eval").body
+    if isinstance(tree, ast.Name):
+        return _is_variable(tree.id, scope)
+    # `{3}` and `{1,3}` are counts in a regular expression, and `{a,b}` is the shell's own expansion.
+    is_count = isinstance(tree, ast.Constant) and isinstance(tree.value, int)
+    return not is_count and not isinstance(tree, ast.Tuple)
+
+
+def _value(field: str, scope: Scope) -> str | None:
+    """Tries the whole field, then the part before a format such as `:.2f` or `!r`."""
+    names = {**scope.globals, **scope.locals}
+    head, suffix = re.fullmatch(r"(.*?)((?:![rsa])?(?::[^:\]]*)?)", field, re.DOTALL).groups()  # type: ignore[union-attr]
+    for expression, form in ((field, ""), (head, suffix)):
+        try:
+            if _is_meant_for_python(expression, scope):
+                return f"{{{form}}}".format(eval(expression.strip(), names))
+        except Exception:
+            continue
+    return None
+
+
+def expand(text: str, scope: Scope) -> str:
+    open_quote = ""
+
+    def replace(field: re.Match[str]) -> str:
+        nonlocal open_quote
+        value = None
+        if quote := field["quote"]:
+            if len(quote) == 1 and open_quote in ("", quote):
+                open_quote = "" if open_quote else quote
+        elif field["dollar"]:
+            value = f"${field['dollar']}"
+        elif field["escaped"] is not None:
+            # `{{.Names}}` is a Go template, and needs both of its braces.
+            value = None if field["escaped"].lstrip().startswith(".") else f"{{{field['escaped']}}}"
+        elif field["name"] and open_quote != "'":
+            value = _dotted_value(field["name"], scope)
+        elif field["expression"]:
+            value = _value(field["expression"], scope)
+        return field[0] if value is None else value
+
+    return _FIELD.sub(replace, text)
+
+
+def _dotted_value(dotted: str, scope: Scope) -> str | None:
+    """`$name.txt` is the attribute if there is one, and else the variable followed by `.txt`."""
+    name, dot, rest = dotted.partition(".")
+    if not _is_variable(name, scope):
+        return None
+    whole = _value(dotted, scope)
+    return f"{_value(name, scope)}{dot}{rest}" if whole is None else whole

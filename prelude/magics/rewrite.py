@@ -1,0 +1,71 @@
+"""Rewrites each magic as one call on the same line, so that line numbers stay true."""
+
+import ast
+import re
+from functools import partial
+
+from .. import PACKAGE
+from ..kernel.compiler import Compiled, compile_tree, parse
+from . import table
+from .scan import Magic, find_magics
+
+_CELL_MAGIC = re.compile(r"(?P<lead>(?:[ \t]*(?:#[^\n]*)?\n)*)[ \t]*%%(?P<name>\w+)(?P<arguments>[^\n]*)\n?")
+# Needs no name in the namespace, so a function with a magic in it still works after a restore.
+_RUNNER = f"__import__('{PACKAGE}.magics.table', fromlist=['run']).run"
+
+
+def has_magics(source: str) -> bool:
+    return any(find_magics(source))
+
+
+def compile_with_magics(source: str, filename: str) -> Compiled:
+    if head := _CELL_MAGIC.match(source):
+        body = table.Body(source[head.end() :], filename, head["lead"].count("\n") + 2)
+        compiled = Compiled()
+        compiled.magic = partial(table.cell_magic(head["name"]), head["arguments"].strip(), body)
+        return compiled
+
+    rewritten, lines = _rewrite(source)
+    try:
+        tree = parse(rewritten, filename)
+    except SyntaxError as error:
+        if error.lineno in lines:
+            error.text, error.offset = lines[error.lineno], None
+        raise
+    # Columns would point into our call, and the traceback would underline nonsense.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.expr | ast.stmt) and node.lineno == node.end_lineno and node.lineno in lines:
+            line = lines[node.lineno].encode()
+            node.col_offset, node.end_col_offset = len(line) - len(line.lstrip()), len(line.rstrip())
+    ends_in_magic = bool(tree.body) and tree.body[-1].end_lineno in lines
+    return compile_tree(tree, "" if ends_in_magic else rewritten, filename)
+
+
+def _rewrite(source: str) -> tuple[str, dict[int, str]]:
+    """The Python, and the original of each line that changed, by number."""
+    original = source.split("\n")
+    pieces: list[str] = []
+    lines = {}
+    at, number = 0, 1
+    for magic in find_magics(source):
+        number += source.count("\n", at, magic.start)
+        lines[number] = original[number - 1]
+        continued = source.count("\n", magic.start, magic.end)
+        pieces += source[at : magic.start], _call(magic), "\n" * continued
+        at, number = magic.end, number + continued
+    return "".join([*pieces, source[at:]]), lines
+
+
+def _call(magic: Magic) -> str:
+    text = magic.text
+    if text.startswith("!"):
+        name, arguments = "!=" if magic.is_assigned else "!", text[1:]
+    elif text.startswith("%%"):
+        raise table.UsageError(f"{text.split()[0]} is a cell magic, and must be the first line of its cell")
+    elif text.startswith("%"):
+        name, arguments = [*text[1:].split(None, 1), ""][:2]
+    else:
+        name, arguments = "?" * text.count("?"), text.strip("? \t")
+    # Now, so that a misspelt magic stops the cell before any of it has run.
+    table.line_magic(name)
+    return f"{_RUNNER}({name!r}, {arguments!r})"

@@ -1,0 +1,1 @@
+"""The one runner of shell commands, behind `bash()`, `!` and `%%bash`."""

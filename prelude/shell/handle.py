@@ -1,0 +1,161 @@
+"""`bash()`: a command that starts at once, to be awaited or left running."""
+
+import sys
+from _signal import SIGTERM
+from _thread import allocate_lock
+from dataclasses import dataclass
+
+from ..kernel import cell
+from ..output import ownership
+from .job import Job
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Generator
+    from typing import Any
+
+_HEAD_BYTES = 512 << 10
+_TAIL_BYTES = 1536 << 10
+_MOST_LIVE = 32
+
+_live: set["BashHandle"] = set()
+_starting = allocate_lock()
+
+
+@dataclass(frozen=True)
+class BashResult:
+    """How a command ended. A negative `exit_code` is a signal; `output` has stderr merged; `duration` is in seconds."""
+
+    exit_code: int
+    output: str
+    duration: float
+
+
+class _HeadAndTail:
+    def __init__(self) -> None:
+        self._lock = allocate_lock()
+        self._kept = bytearray()
+        self._dropped = 0
+
+    def write(self, text: str) -> None:
+        with self._lock:
+            self._kept += text.encode()
+            if len(self._kept) > _HEAD_BYTES + 2 * _TAIL_BYTES:
+                self._trim()
+
+    def _trim(self) -> None:
+        self._dropped += max(len(self._kept) - _HEAD_BYTES - _TAIL_BYTES, 0)
+        del self._kept[_HEAD_BYTES:-_TAIL_BYTES]
+
+    def text(self) -> str:
+        with self._lock:
+            self._trim()
+            marker = b"\n[... %d bytes truncated ...]\n" % self._dropped if self._dropped else b""
+            return (self._kept[:_HEAD_BYTES] + marker + self._kept[_HEAD_BYTES:]).decode("utf-8", "ignore")
+
+
+class BashHandle:
+    """A started command. Await it for its `BashResult`. Using any other member makes it a background job."""
+
+    def __init__(self, command: str) -> None:
+        self.command = command
+        self._output = _HeadAndTail()
+        self._result: BashResult | None = None
+        self._cell = ownership.running
+        self._in_background = False
+        with _starting:
+            if len(_live) >= _MOST_LIVE:
+                raise RuntimeError(f"{_MOST_LIVE} commands are running, which is the limit; await or kill() one first")
+            _live.add(self)
+            try:
+                self._job = Job(command, self._output.write, self._finish)
+            except BaseException:
+                _live.discard(self)
+                raise
+
+    def _finish(self, exit_code: int, duration: float) -> None:
+        self._result = BashResult(exit_code, self._output.text(), duration)
+        _live.discard(self)
+
+    def _use(self) -> Job:
+        self._in_background = True
+        return self._job
+
+    @property
+    def pid(self) -> int:
+        """Of the shell, and of its process group."""
+        return self._use().pid
+
+    @property
+    def running(self) -> bool:
+        """Whether any process of its group is left."""
+        return self._use().is_running()
+
+    def output(self) -> str:
+        """The output so far: the first 512 KiB and the last 1.5 MiB."""
+        self._use()
+        return self._output.text()
+
+    def tail(self, n: int = 50) -> str:
+        """The last `n` lines so far."""
+        lines = self.output().removesuffix("\n").split("\n")
+        return "\n".join(lines[-n:]) if n > 0 else ""
+
+    def poll(self) -> BashResult | None:
+        """The result, or None while the shell runs."""
+        self._use()
+        return self._result
+
+    def kill(self, sig: int = SIGTERM, grace: float = 5.0) -> None:
+        """Signal its group. SIGTERM and SIGINT are followed by SIGKILL after `grace` seconds. Does not wait."""
+        self._use().kill(sig, grace)
+
+    def _abandon(self) -> None:
+        if not self._in_background and self._cell == ownership.running:
+            self._job.cancel()
+
+    async def _wait(self) -> BashResult:
+        from ..kernel.event_loop import Wakeup
+
+        finished = Wakeup()
+        try:
+            self._job.when_finished(finished.set)
+            await finished.future
+        except BaseException:
+            self._abandon()
+            raise
+        assert self._result
+        return self._result
+
+    def __await__(self) -> Generator[Any, None, BashResult]:
+        return self._wait().__await__()
+
+    def _wait_at_end_of_cell(self) -> object:
+        # Tasks must run on meanwhile, since the command may be talking to one.
+        if "asyncio" in sys.modules:
+            from ..kernel.event_loop import run_awaitable
+
+            return run_awaitable(self)
+        return cell.run_as_user(self.wait_blocking)
+
+    def wait_blocking(self) -> BashResult:
+        """Like `await`, for code that cannot."""
+        try:
+            self._job.wait()
+        except BaseException:
+            self._abandon()
+            raise
+        assert self._result
+        return self._result
+
+    def __repr__(self) -> str:
+        state = f"exit_code={self._result.exit_code}" if self._result else "running"
+        return f"<BashHandle pid={self._job.pid} {state} command={self.command!r}>"
+
+
+def bash(command: str) -> BashHandle:
+    """Start a shell command. `await bash(...)` gives `BashResult(exit_code, output, duration)`, and never raises."""
+    return BashHandle(command)
+
+
+cell.final_awaiters[BashHandle] = BashHandle._wait_at_end_of_cell

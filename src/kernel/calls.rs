@@ -1,0 +1,189 @@
+//! Calls from Python to the host. Each gets exactly one reply, and values pass through as JSON text that we never read.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::active::Active;
+use super::desk::Desk;
+use super::outbox::Event;
+use super::protocol::{CallOutcome, Sequence, ToCaller};
+use super::request::RequestId;
+use crate::frame::{Frame, MAX_FRAME_BYTES};
+
+/// Unique within a provisioner, so that a late reply cannot reach the next kernel.
+pub type CallId = u32;
+/// JSON, or an error's message.
+type Answer = Result<String, String>;
+
+const MAX_REPLY_BYTES: usize = MAX_FRAME_BYTES - 256;
+const RECOVERY_KIND: &str = "prime_context";
+const RECOVERY_REQUESTS: usize = 8;
+const RECOVERY_BYTES: usize = 64 << 10;
+
+/// The host's answers, on their way to the driver.
+#[derive(Default)]
+pub struct Inbox {
+    answers: Mutex<VecDeque<(CallId, Answer)>>,
+    arrived: Notify,
+    last_id: AtomicU32,
+}
+
+impl Inbox {
+    pub fn push(&self, call: CallId, answer: Answer) {
+        self.answers.lock().push_back((call, answer));
+        self.arrived.notify_one();
+    }
+
+    /// Cancel safe.
+    pub async fn next(&self) -> (CallId, Answer) {
+        loop {
+            if let Some(next) = self.answers.lock().pop_front() {
+                return next;
+            }
+            self.arrived.notified().await;
+        }
+    }
+}
+
+/// A cell's reads of the conversation's history.
+#[derive(Default)]
+pub struct Recovery {
+    requests: usize,
+    pub replies: Vec<String>,
+}
+
+impl Recovery {
+    fn bytes_left(&self) -> usize {
+        RECOVERY_BYTES - self.replies.iter().map(String::len).sum::<usize>()
+    }
+}
+
+struct Call {
+    /// Python's own number for it.
+    number: u64,
+    cell: Sequence,
+    /// The cell whose recovery read this is.
+    recovers_for: Option<RequestId>,
+}
+
+/// Methods give the frames that are to go to the callers.
+pub struct OpenCalls {
+    desk: Arc<Desk>,
+    calls: BTreeMap<CallId, Call>,
+    ids: BTreeMap<u64, CallId>,
+    /// How many each request has open.
+    counts: BTreeMap<Sequence, usize>,
+}
+
+fn reply(call: u64, outcome: CallOutcome, body: String) -> Frame {
+    Frame::new(&ToCaller { call, outcome }, body)
+}
+
+fn refusal(call: u64, status: &str, reason: &str) -> Frame {
+    reply(call, CallOutcome::Value, serde_json::json!({ "status": status, "reason": reason }).to_string())
+}
+
+impl OpenCalls {
+    pub fn new(desk: Arc<Desk>) -> Self {
+        Self { desk, calls: BTreeMap::new(), ids: BTreeMap::new(), counts: BTreeMap::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+
+    pub fn any_of(&self, cell: Sequence) -> bool {
+        self.counts.contains_key(&cell)
+    }
+
+    /// Passes a call on to the host, or refuses it. `caller` is the running cell, if the call is that cell's.
+    pub fn open(
+        &mut self,
+        number: u64,
+        kind: String,
+        cell: Sequence,
+        payload: &[u8],
+        caller: Option<&mut Active>,
+    ) -> Option<Frame> {
+        let id = caller.as_ref().and_then(|active| active.request);
+        let mut recovery_bytes = None;
+        if kind == RECOVERY_KIND {
+            let Some(recovery) = caller.and_then(|active| active.recovery.as_mut()) else {
+                return Some(refusal(number, "not_authorized", "active_cell_required"));
+            };
+            recovery.requests += 1;
+            if recovery.requests > RECOVERY_REQUESTS {
+                return Some(refusal(number, "budget_refused", "cell_request_limit"));
+            }
+            recovery_bytes = Some(recovery.bytes_left());
+        }
+        let call = self.desk.inbox.last_id.fetch_add(1, Ordering::Relaxed);
+        self.calls.insert(call, Call { number, cell, recovers_for: recovery_bytes.and(id) });
+        self.ids.insert(number, call);
+        *self.counts.entry(cell).or_default() += 1;
+        let (bytes, payload) = (payload.len(), String::from_utf8_lossy(payload).into());
+        self.desk.outbox.push(Event::Call { call, id, kind, payload, recovery_bytes }, bytes);
+        None
+    }
+
+    fn close(&mut self, id: CallId) -> Option<Call> {
+        let call = self.calls.remove(&id)?;
+        self.ids.remove(&call.number);
+        if let Some(count) = self.counts.remove(&call.cell).filter(|&count| count > 1) {
+            self.counts.insert(call.cell, count - 1);
+        }
+        Some(call)
+    }
+
+    /// Gives nothing for a late answer.
+    pub fn answer(&mut self, id: CallId, answer: Answer, active: Option<&mut Active>) -> Option<Frame> {
+        let Call { number, recovers_for, .. } = self.close(id)?;
+        let (Ok(text) | Err(text)) = &answer;
+        if text.len() > MAX_REPLY_BYTES {
+            let message = format!("the host's reply is {} bytes, past the limit of 64 MiB", text.len());
+            return Some(reply(number, CallOutcome::Error, message));
+        }
+        Some(match answer {
+            Err(message) => reply(number, CallOutcome::Error, message),
+            Ok(json) if recovers_for.is_none() => reply(number, CallOutcome::Value, json),
+            Ok(json) => {
+                match active.filter(|active| active.request == recovers_for).and_then(|it| it.recovery.as_mut()) {
+                    None => refusal(number, "not_authorized", "active_cell_required"),
+                    Some(recovery) if json.len() > recovery.bytes_left() => {
+                        refusal(number, "budget_refused", "cell_byte_limit")
+                    }
+                    Some(recovery) => {
+                        recovery.replies.push(json.clone());
+                        reply(number, CallOutcome::Value, json)
+                    }
+                }
+            }
+        })
+    }
+
+    fn abort(&mut self, id: CallId) -> Option<Frame> {
+        let call = self.close(id)?;
+        self.desk.outbox.push(Event::CallCancelled { call: id }, 0);
+        Some(reply(call.number, CallOutcome::Aborted, String::new()))
+    }
+
+    pub fn cancel(&mut self, number: u64) -> Option<Frame> {
+        self.abort(*self.ids.get(&number)?)
+    }
+
+    pub fn abort_those_of(&mut self, cell: Sequence) -> Vec<Frame> {
+        let ids: Vec<_> = self.calls.iter().filter(|(_, call)| call.cell == cell).map(|(&id, _)| id).collect();
+        ids.into_iter().filter_map(|id| self.abort(id)).collect()
+    }
+
+    /// The kernel is gone.
+    pub fn cancel_all(&mut self) {
+        while let Some((&id, _)) = self.calls.first_key_value() {
+            self.abort(id);
+        }
+    }
+}

@@ -1,0 +1,85 @@
+import { randomUUID } from "node:crypto";
+import * as check from "../checks.js";
+
+/** What Python sent, with the request's `type` and the source of the cell that it comes from. */
+// biome-ignore lint/suspicious/noExplicitAny: each handler knows the shape of its own payload.
+export type HostRequestPayload = Record<string, any>;
+
+/** What a handler gets beside the payload. */
+export interface HostRequestContext {
+  /** Fires when the cell is aborted, the caller stops waiting, or the kernel ends. */
+  signal: AbortSignal;
+  /** For `prime_context`: how many bytes of JSON the cell may still be given. */
+  nativeRecovery?: { maxBytes: number };
+}
+
+/** Answers a call from Python with anything that JSON can hold. A throw becomes a `RuntimeError` there. */
+export type HostRequestHandler = (payload: HostRequestPayload, context: HostRequestContext) => unknown;
+
+/** Handlers by the type of request. */
+export type HostRequestHandlers = Record<string, HostRequestHandler>;
+
+/** What `tool.NAME(...)` calls. */
+// biome-ignore lint/suspicious/noExplicitAny: each tool knows the shape of its own arguments.
+export type KernelToolFunction = (args: any, context: { signal: AbortSignal; callId: string }) => unknown;
+
+/** A tool for cells. Python's `help()` shows the description and the parameters, which are JSON Schema. */
+export type KernelTool =
+  KernelToolFunction | { description?: string | undefined; parameters?: unknown; execute: KernelToolFunction };
+
+/** The options that say how calls are answered. */
+export interface HostOptions {
+  /** Answer calls from Python, by the type of request. */
+  hostHandlers?: Readonly<Record<string, HostRequestHandler | undefined>> | undefined;
+  /** What `tool.NAME(...)` reaches. Other names go to the handler `tool.call`. */
+  tools?: Readonly<Record<string, KernelTool | undefined>> | undefined;
+}
+
+export const hostChecks = {
+  hostHandlers: check.recordOf(check.callback),
+  tools: check.recordOf(
+    check.expecting(
+      "a function, or an object with an `execute` function",
+      (tool) => typeof tool === "function" || (check.isObject(tool) && typeof tool.execute === "function"),
+    ),
+  ),
+};
+
+/** The JSON from which Python makes `dir(tool)` and `help(tool.NAME)`. */
+export function describeTools(tools: HostOptions["tools"]): string {
+  const described = Object.entries(tools ?? {}).flatMap(([name, tool]) => {
+    if (!tool) return [];
+    return [[name, typeof tool === "function" ? {} : { description: tool.description, parameters: tool.parameters }]];
+  });
+  return JSON.stringify(Object.fromEntries(described));
+}
+
+/** Python chooses the key, so `constructor` and its like must not be found. */
+export function own<Value>(record: Readonly<Record<string, Value>> | undefined, key: string): Value | undefined {
+  return record && Object.hasOwn(record, key) ? record[key] : undefined;
+}
+
+const unavailable = (type: string) => `host request type ${JSON.stringify(type)} is not available`;
+
+/** Finds who answers a request, and calls them. */
+export function route(options: HostOptions, payload: HostRequestPayload, context: HostRequestContext): unknown {
+  const { type, cellSourceCode } = payload;
+  if (type === "tool.call") return callTool(options, payload, context, type);
+  const handler = own(options.hostHandlers, type);
+  if (handler) return handler(payload, context);
+  if (type !== "agent" && type !== "output") throw new Error(unavailable(type));
+  const { type: _type, cellSourceCode: _source, ...args } = payload;
+  return callTool(options, { type: "tool.call", cellSourceCode, toolName: `__${type}__`, args }, context, type);
+}
+
+function callTool(options: HostOptions, payload: HostRequestPayload, context: HostRequestContext, askedAs: string) {
+  const { toolName, args, callId = randomUUID() } = payload;
+  const tool = own(options.tools, toolName);
+  const toolContext = { signal: context.signal, callId };
+  if (tool) return typeof tool === "function" ? tool(args, toolContext) : tool.execute(args, toolContext);
+  const handler = own(options.hostHandlers, "tool.call");
+  if (handler) return handler({ ...payload, callId }, context);
+  if (askedAs !== "tool.call") throw new Error(unavailable(askedAs));
+  const known = Object.keys(options.tools ?? {}).join(", ") || "none";
+  throw new Error(`there is no tool ${JSON.stringify(toolName)} (known: ${known}), and ${unavailable(askedAs)}`);
+}

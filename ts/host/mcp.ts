@@ -1,0 +1,49 @@
+import * as check from "../checks.js";
+import { type HostRequestHandlers, own } from "./handlers.js";
+
+/** What is used of the MCP SDK's `Client`. */
+export interface McpClient {
+  listTools(
+    params?: { cursor?: string },
+    options?: { signal?: AbortSignal },
+  ): Promise<{ tools: unknown[]; nextCursor?: string | undefined }>;
+  callTool(
+    params: { name: string; arguments?: Record<string, unknown> },
+    resultSchema?: undefined,
+    options?: { signal?: AbortSignal; timeout?: number },
+  ): Promise<unknown>;
+}
+
+/** A host call has no time limit of its own, but the SDK's default is a minute. This is the longest that a timer takes. */
+const noTimeout = 2 ** 31 - 1;
+
+const checkClients = check.recordOf(
+  check.expecting(
+    "a connected MCP client",
+    (client) => check.isObject(client) && typeof client.callTool === "function",
+  ),
+);
+
+/** The handlers behind Python's `mcp.list_tools` and `mcp.call_tool`, from connected clients by server name. */
+export function mcpHandlers(clients: Readonly<Record<string, McpClient>>): HostRequestHandlers {
+  checkClients(clients, "clients");
+  const clientOf = (server: string) => {
+    const client = own(clients, server);
+    if (client) return client;
+    throw new Error(`there is no MCP server ${JSON.stringify(server)} (known: ${Object.keys(clients).join(", ")})`);
+  };
+  return {
+    async "mcp.list_tools"({ server }, { signal }) {
+      const tools: unknown[] = [];
+      let cursor: string | undefined;
+      do {
+        const page = await clientOf(server).listTools(cursor ? { cursor } : undefined, { signal });
+        tools.push(...page.tools);
+        cursor = page.nextCursor;
+      } while (cursor);
+      return { tools };
+    },
+    "mcp.call_tool": ({ server, tool, arguments: args }, { signal }) =>
+      clientOf(server).callTool({ name: tool, arguments: args }, undefined, { signal, timeout: noTimeout }),
+  };
+}

@@ -1,0 +1,33 @@
+import * as check from "../checks.js";
+
+/** A Python package that is imported and bound in every kernel. */
+export interface PythonSkillRuntimeInfo {
+  name: string;
+  /** What it is imported as, and bound under. */
+  importName: string;
+  /** The package, or a project that holds it directly or under `src/`. Not needed if it is installed. */
+  packagePath?: string | undefined;
+}
+
+const checkSkill = check.optionsOf<PythonSkillRuntimeInfo>({
+  name: check.string,
+  importName: check.string,
+  packagePath: check.path,
+});
+const checkImportName = check.expecting(
+  "the name of a Python module",
+  (name) => check.isSystemText(name) && name !== "",
+);
+
+export const checkSkills = check.arrayOf((skill, name) => {
+  checkSkill(skill, name);
+  checkImportName((skill as PythonSkillRuntimeInfo).importName, `${name}.importName`);
+});
+
+/** Python that binds the helpers and these skills again, for a kernel whose cells have overwritten them. */
+export function buildRlmBootstrapCode(skills: readonly PythonSkillRuntimeInfo[] = []): string {
+  checkSkills(skills, "skills");
+  const json = JSON.stringify(skills.map(({ importName, packagePath }) => ({ importName, packagePath })));
+  // A JSON string is also a Python string, so no name or path can become code.
+  return `__import__("_ipython_provisioner.helpers.skills", fromlist=["bind"]).bind(${JSON.stringify(json)})`;
+}
