@@ -24,16 +24,42 @@ _ALIASES = {"rlm": "host.rlm", "rlm.mcp": "host.mcp"}
 """The modules that skills import by these names."""
 _this_thread = _local()
 _patches: dict[str, list[Patch]] = {}
+_usual_finders = list(sys.meta_path)
+_seen: dict[str, ModuleType] = {}
+"""What was loaded when we last imported something."""
 
 
-def _shielded_import(*args: Any, **kwargs: Any) -> ModuleType:
+def shielded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """While this runs, a `token.py` in the working directory does not shadow the standard library's."""
-    outer = getattr(_this_thread, "shielded", False)
-    _this_thread.shielded = True
+    if getattr(_this_thread, "shadowed", None) is not None:
+        return function(*args, **kwargs)
+    if PACKAGE not in _modules:
+        _restore_modules()
+    shadowed: list[str] = []
+    count = len(_modules)
     try:
-        return _import(*args, **kwargs)
+        _this_thread.shadowed = shadowed
+        return function(*args, **kwargs)
     finally:
-        _this_thread.shielded = outer
+        _this_thread.shadowed = None
+        if shadowed:
+            # Those who imported them keep them, and a cell's own `import token` finds the user's file.
+            for name in [name for name in _modules.copy() if name.partition(".")[0] in shadowed]:
+                _modules.pop(name, None)
+        if len(_modules) != count:
+            _seen.update(_modules)
+
+
+def _shielded_import(*args: Any, **kwargs: Any) -> Any:
+    return shielded(_import, *args, **kwargs)
+
+
+def _restore_modules() -> None:
+    """After `sys.modules.clear()`. Neither we nor the standard library work as two copies; the user's modules may."""
+    for name, module in _seen.copy().items():
+        top = str(name).partition(".")[0]
+        if top == PACKAGE or top in _standard_names:
+            _modules.setdefault(name, module)
 
 
 # A copy, so that a cell which patches `builtins` changes nothing for us.
@@ -101,12 +127,15 @@ class _Finder:
             loader = _AliasLoader(_ALIASES[name])
             return ModuleSpec(name, loader)
         spec = None
-        if name in _standard_names and getattr(_this_thread, "shielded", False):
+        if name in _standard_names and (shadowed := getattr(_this_thread, "shadowed", None)) is not None:
             if name in sys.builtin_module_names:
                 return None
             spec = PathFinder.find_spec(name, _standard_path)
+            if spec and _has_namesake(name):
+                shadowed.append(name)
         if name in _patches:
-            others = (other.find_spec(name, path, target) for other in sys.meta_path if other is not self)
+            finders = (other for other in sys.meta_path if other is not self and hasattr(other, "find_spec"))
+            others = (other.find_spec(name, path, target) for other in finders)
             spec = spec or next(filter(None, others), None)
             if spec and spec.loader and not _is_namesake(spec):
                 loader = _PatchingLoader(spec.loader)
@@ -119,12 +148,24 @@ def _is_namesake(spec: ModuleSpec) -> bool:
     return spec.name in _standard_names and not (spec.origin or "").startswith(tuple(_standard_path))
 
 
+def _has_namesake(name: str) -> bool:
+    spec = PathFinder.find_spec(name, [folder for folder in getattr(sys, "path", ()) if folder not in _standard_path])
+    return bool(spec and spec.origin)
+
+
 _finder = _Finder()
 
 
 def keep_finder() -> None:
-    if _finder not in sys.meta_path:
-        sys.meta_path.insert(0, _finder)
+    """Undoes whatever a cell did to the import system that would hide the prelude."""
+    finders: Any = getattr(sys, "meta_path", None)
+    if type(finders) is not list or not finders:
+        kept = list(finders) if isinstance(finders, list | tuple) else []
+        finders = sys.meta_path = kept or _usual_finders.copy()
+    if id(_finder) not in map(id, finders):
+        finders.insert(0, _finder)
+    if PACKAGE not in _modules:
+        _restore_modules()
 
 
 def install() -> Any:
