@@ -73,6 +73,31 @@ describe("a running cell", () => {
     expect(await evaluate(python, "go.set()\nawait asyncio.sleep(0.05)\nlog")).toBe("[]");
   });
 
+  test.for<[string, string]>([
+    ["run_until_complete", "asyncio.get_event_loop().run_until_complete(work())"],
+    ["asyncio.wait", "await asyncio.wait([asyncio.create_task(work())])"],
+    ["a task's own task", "async def outer(): await asyncio.shield(work())\nawait asyncio.create_task(outer())"],
+    ["a bare create_task", 'task = asyncio.create_task(work())\nprint("ready")\ntime.sleep(600)'],
+  ])("takes with it the task that it started through %s", async ([, code], { python }) => {
+    const work = 'async def work():\n    print("ready")\n    await go.wait()\n    log.append("resumed")';
+    await run(python, lines(IMPORTS, "log, go = [], asyncio.Event()", work));
+    await abortCell(python, code);
+    expect(await evaluate(python, "go.set()\nawait asyncio.sleep(0.05)\nlog")).toBe("[]");
+  });
+
+  test("spares a task that an earlier cell's task starts meanwhile", async ({ python }) => {
+    const serves = lines(
+      "async def serve():",
+      "    global job",
+      "    await go.wait()",
+      "    job = asyncio.create_task(asyncio.sleep(600))",
+      "go, server = asyncio.Event(), asyncio.create_task(serve())",
+    );
+    await run(python, lines(IMPORTS, serves));
+    await abortCell(python, 'go.set()\nawait server\nprint("ready")\nawait asyncio.sleep(600)');
+    expect(await evaluate(python, "await asyncio.sleep(0.01)\njob.done()")).toBe("False");
+  });
+
   test("does not take an earlier cell's task with it", async ({ python }) => {
     await run(python, "import asyncio\nasync def tick():\n    while True: await asyncio.sleep(0.001)");
     await run(python, "task = asyncio.create_task(tick())");
@@ -106,6 +131,14 @@ describe("the processes of an aborted cell", () => {
     ],
   ])("%s is interrupted", async ([, code], { python }) => {
     const cell = await abortCell(python, lines(IMPORTS, code, SLEEPS));
+    await waitUntilGone(Number.parseInt(cell.stdout, 10));
+  });
+
+  test("a child of a forkserver that an earlier cell started is interrupted", async ({ python }) => {
+    const start = (seconds: number) => `child = context.Process(target=time.sleep, args=[${seconds}])\nchild.start()`;
+    const context = 'import multiprocessing, time\ncontext = multiprocessing.get_context("forkserver")';
+    await run(python, lines(context, start(0), "child.join()"));
+    const cell = await abortCell(python, lines(start(120), "time.sleep(0.5)", "print(child.pid)", SLEEPS));
     await waitUntilGone(Number.parseInt(cell.stdout, 10));
   });
 

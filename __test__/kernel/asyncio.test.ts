@@ -1,7 +1,26 @@
 import { expect } from "vitest";
-import { evaluate, hasFile, lines, run, test, waitUntil, writeFile } from "../support/index.js";
+import { abortCell, evaluate, hasFile, lines, readLines, run, test, waitUntil, writeFile } from "../support/index.js";
 
 const HELPERS = lines("import asyncio", "async def five():", "    await asyncio.sleep(0.01)", "    return 5");
+
+const IN_THREAD = lines(
+  "import threading, time",
+  "loop = asyncio.get_event_loop()",
+  "threading.Thread(target=loop.run_forever, daemon=True).start()",
+  "while not loop.is_running(): time.sleep(0.01)",
+);
+
+const inForkedChild = (...body: string[]) =>
+  lines(
+    "import multiprocessing",
+    "inherited = asyncio.get_event_loop()",
+    "def work():",
+    ...body.map((line) => `    ${line}`),
+    'child = multiprocessing.get_context("fork").Process(target=work)',
+    "child.start()",
+    "child.join()",
+    "child.exitcode",
+  );
 
 test.for<[string, ...string[]]>([
   ["a top-level await", "await five()"],
@@ -21,6 +40,22 @@ test.for<[string, ...string[]]>([
   ["create_task inside asyncio.run", "async def main(): return await asyncio.create_task(five())\nasyncio.run(main())"],
   ["a task that outlives asyncio.run", "task = asyncio.create_task(five())", "asyncio.run(five())", "await task"],
   ["a loop of the cell's own", "loop = asyncio.new_event_loop()\nx = loop.run_until_complete(five())\nloop.close()\nx"],
+  [
+    "a current loop that an earlier cell set",
+    "loop = asyncio.new_event_loop()\nasyncio.set_event_loop(loop)",
+    "loop.run_until_complete(asyncio.gather(five(), five()))[0]",
+  ],
+  [
+    "get_event_loop after a cell closed its own",
+    "loop = asyncio.new_event_loop()\nasyncio.set_event_loop(loop)\nloop.close()",
+    "asyncio.get_event_loop().run_until_complete(five())",
+  ],
+  [
+    "the current loop, run by a thread",
+    IN_THREAD,
+    "await five()",
+    "asyncio.run_coroutine_threadsafe(five(), loop).result()",
+  ],
   [
     "a queue shared by cells",
     "queue = asyncio.Queue()\ngetter = asyncio.create_task(queue.get())\nawait asyncio.sleep(0)",
@@ -72,8 +107,47 @@ test.for<[string, ...string[]]>([
   ["cancelling every task", "for task in asyncio.all_tasks(): task.cancel()\nawait five()"],
   ["unsetting the loop", "asyncio.set_event_loop(None)"],
   ["asyncio.run inside an awaiting cell", "await five()\nasyncio.run(five())"],
+  ["giving the loop to a thread", IN_THREAD],
+  ["closing the loop's descriptors", "import os\nos.closerange(3, 256)"],
+  ["closing them in an awaiting cell", "import os\nos.closerange(3, 256)\nawait five()"],
+  ["closing them in a task", "import os\nasync def bad(): os.closerange(3, 256)\nasyncio.create_task(bad())"],
+  ["closing and reusing them", "import os\nos.closerange(3, 256)\nmine = asyncio.new_event_loop()"],
+  ["closing only its selector", "asyncio.get_event_loop()._selector.close()"],
+  ["patching the loop", "asyncio.get_event_loop().run_forever = None"],
+  ["leaving another loop marked as running", "asyncio._set_running_loop(asyncio.new_event_loop())"],
+  [
+    "setting a policy that refuses loops",
+    lines(
+      "class Refuses(asyncio.DefaultEventLoopPolicy):",
+      "    def set_event_loop(self, loop): raise RuntimeError",
+      "asyncio.set_event_loop_policy(Refuses())",
+    ),
+  ],
+  ["emptying sys.modules", "import sys\nsys.modules.clear()"],
+  ["a forked child closed the loop", inForkedChild("inherited.close()")],
 ])("awaiting still works after %s", async ([, ...cells], { python }) => {
   await run(python, HELPERS);
   for (const code of cells) await python.execute(code);
   expect(await evaluate(python, "await five()")).toBe("5");
+  // Both of these need the loop to be woken from outside.
+  expect(await evaluate(python, "import time\nawait asyncio.to_thread(time.sleep, 0.02)\n5")).toBe("5");
+  expect((await abortCell(python, 'print("ready")\nawait asyncio.sleep(600)')).stillRunning).toBeUndefined();
+});
+
+test("a forked child does not get the kernel's loop", async ({ python }) => {
+  const forks = inForkedChild(
+    "try: loop = asyncio.get_event_loop()",
+    "except RuntimeError: loop = asyncio.new_event_loop()",
+    "assert loop is not inherited and loop.run_until_complete(five()) == 5",
+    "loop.close()",
+  );
+  expect(await evaluate(python, lines(HELPERS, forks))).toBe("0");
+  expect(await evaluate(python, "import time\nawait asyncio.to_thread(time.sleep, 0.02)\n5")).toBe("5");
+});
+
+test("files that took the numbers of the loop's descriptors are left alone", async ({ dir, python }) => {
+  await run(python, 'import asyncio, os\nos.closerange(3, 256)\nfiles = [open(f"{n}.txt", "w") for n in range(3)]');
+  await run(python, 'import gc\nawait asyncio.sleep(0)\ngc.collect()\nfor file in files: file.write("kept")');
+  await python.dispose();
+  expect([0, 1, 2].flatMap((n) => readLines(`${dir}/${n}.txt`))).toEqual(["kept", "kept", "kept"]);
 });

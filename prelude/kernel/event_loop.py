@@ -4,10 +4,15 @@ Importing this module installs it. That happens along with `asyncio`, whichever 
 """
 
 import asyncio
+import os
 import threading
 import types
 from collections.abc import Awaitable, Callable, Coroutine, Generator
+from contextlib import suppress
+from functools import wraps
+from os import fstat
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ..output import ownership
 from . import interrupts, serve
@@ -16,24 +21,120 @@ from .interrupts import call_user
 from .namespace import context, variables
 
 _create_task = asyncio.create_task
+_create_loop_task = asyncio.BaseEventLoop.create_task
 _run = asyncio.run
-_new_event_loop = asyncio.SelectorEventLoop
 _set_event_loop = asyncio.set_event_loop
+_events: Any = asyncio.events
 _tasks: Any = asyncio.tasks
 
-_loop = _new_event_loop()
+_abandoned: list[asyncio.AbstractEventLoop] = []
+"""Kept, since collecting a loop closes descriptors whose numbers may be somebody else's by now."""
+
+
+class _KernelLoop(asyncio.SelectorEventLoop):
+    """Cells can get hold of this loop, and so close its descriptors, give it to a thread or take it into a fork."""
+
+    _ssock: Any
+    _csock: Any
+    _thread_id: int | None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._born_with = self._self_pipe()
+        self.set_exception_handler(_report)
+
+    def _self_pipe(self) -> list[int] | None:
+        # By inode, since the number of a closed descriptor is soon taken again.
+        try:
+            return [fstat(end.fileno()).st_ino for end in (self._ssock, self._csock)]
+        except OSError:
+            return None
+
+    def is_broken(self) -> bool:
+        return not self.is_closed() and self._self_pipe() != self._born_with
+
+    def is_taken(self) -> bool:
+        return self._thread_id not in (None, threading.get_ident())
+
+    def abandon(self) -> None:
+        """Counts as closed from here on, but leaves its descriptors alone."""
+        self._closed = True
+        _abandoned.append(self)
+
+    def close(self) -> None:
+        # A child shares the selector, and closing would take the kernel's wake-up out of it.
+        if ownership.forked or self.is_broken():
+            self.abandon()
+        else:
+            super().close()
+
+    def __del__(self) -> None:
+        """The usual one would complain, in a later cell, of a loop that could not be made or that a thread took."""
+
+
+def _report(loop: asyncio.AbstractEventLoop, details: dict[str, Any]) -> None:
+    error = details.get("exception")
+    if not isinstance(error, KeyboardInterrupt):
+        loop.default_exception_handler(details)
+
+
+_loop = _KernelLoop()
 _cell_task: asyncio.Task[None] | None = None
+_new_tasks: WeakKeyDictionary[asyncio.Task[Any], int] = WeakKeyDictionary()
+"""The tasks that the latest cell started, each with its request."""
 
 
-def kernel_loop() -> asyncio.AbstractEventLoop:
+def kernel_loop() -> _KernelLoop:
     global _loop
-    if _loop.is_closed():
-        _loop = _new_event_loop()
+    if _loop.is_broken():
+        _loop.abandon()
+    if _loop.is_closed() or _loop.is_taken():
+        _loop = _KernelLoop()
     return _loop
 
 
+def _current_loop() -> Any:
+    """Unlike `get_event_loop()`, this neither makes a loop nor warns."""
+    return getattr(getattr(_events._event_loop_policy, "_local", None), "_loop", None)
+
+
+def _offer(loop: asyncio.AbstractEventLoop) -> None:
+    """Makes `loop` the current one if there is none, as after `asyncio.run()`. A cell's own choice stands."""
+    with suppress(BaseException):  # The policy may be a cell's.
+        current = _current_loop()
+        if current is None or current.is_closed():
+            _set_event_loop(loop)
+
+
+def _leave_to_child() -> None:
+    """A forked child that asks for a loop gets one of its own. Python sees to that itself from 3.12."""
+    if isinstance(_current_loop(), _KernelLoop):
+        policy = _events._event_loop_policy
+        policy._local = type(policy._local)()
+
+
 def _on_kernel_thread() -> bool:
-    return threading.current_thread() is threading.main_thread() and not ownership.forked
+    return threading.get_ident() == interrupts.main_thread and not ownership.forked
+
+
+@wraps(_create_loop_task)
+def _create_noted_task(loop: asyncio.BaseEventLoop, /, *args: Any, **options: Any) -> asyncio.Task[Any]:
+    task: asyncio.Task[Any] = _create_loop_task(loop, *args, **options)
+    if ownership.current() == ownership.running != 0 and _on_kernel_thread():
+        _new_tasks[task] = ownership.running
+    return task
+
+
+def _cancel_aborted_tasks() -> None:
+    """An aborted cell's tasks end with it, as its processes do."""
+    while _new_tasks:
+        task, request = _new_tasks.popitem()
+        if request == interrupts._asked_to_stop:
+            with suppress(Exception):  # Its loop is closed.
+                if task.get_loop().is_running():
+                    task.get_loop().call_soon_threadsafe(task.cancel)
+                else:
+                    task.cancel()
 
 
 def _create_task_anywhere(coro: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
@@ -57,7 +158,7 @@ def _run_anywhere(main: Coroutine[Any, Any, Any], **options: Any) -> Any:
         _tasks._enter_task(_loop, task)
 
 
-def _spin(loop: asyncio.AbstractEventLoop) -> None:
+def _spin(loop: _KernelLoop) -> None:
     """Runs until something stops the loop. A task that exits or is interrupted ends only itself."""
     try:
         loop.run_forever()
@@ -65,10 +166,27 @@ def _spin(loop: asyncio.AbstractEventLoop) -> None:
         return
 
 
+def _give_up(loop: _KernelLoop) -> None:
+    """After the loop itself has failed, so that `kernel_loop` makes another."""
+    asyncio._set_running_loop(None)
+    if not loop.is_closed() and not loop.is_taken():
+        loop.abandon()
+
+
 def _run_tasks_until_readable(fd: int) -> None:
-    loop = kernel_loop()
-    # `asyncio.run()` unsets the current loop when it ends.
-    _set_event_loop(loop)
+    """Never raises. If a new loop fails too, the kernel waits for its next request without one."""
+    with suppress(BaseException):
+        _cancel_aborted_tasks()
+    for _ in range(2):
+        try:
+            return _spin_until_readable(kernel_loop(), fd)
+        except BaseException:
+            with suppress(BaseException):
+                _give_up(_loop)
+
+
+def _spin_until_readable(loop: _KernelLoop, fd: int) -> None:
+    _offer(loop)
     readable = False
 
     def wake() -> None:
@@ -77,9 +195,11 @@ def _run_tasks_until_readable(fd: int) -> None:
         loop.stop()
 
     loop.add_reader(fd, wake)
-    while not readable:
-        _spin(loop)
-    loop.remove_reader(fd)
+    try:
+        while not readable:
+            _spin(loop)
+    finally:
+        loop.remove_reader(fd)
 
 
 @types.coroutine
@@ -147,9 +267,14 @@ def _run_as_cell(work: Callable[[], Awaitable[object]]) -> object:
     loop, run = kernel_loop(), _AwaitingCell()
     task = _cell_task = loop.create_task(run.run(work))
     task.add_done_callback(lambda task: loop.stop())
-    while not task.done():
-        _spin(loop)
-    _cell_task = None
+    try:
+        while not task.done():
+            _spin(loop)
+    except BaseException:
+        _give_up(loop)
+        raise
+    finally:
+        _cell_task = interrupts.cancel_awaiting_cell = None
     try:
         if run.failure is not None:
             raise run.failure
@@ -176,15 +301,10 @@ class Wakeup:
             self.future.set_result(None)
 
 
-def _report(loop: asyncio.AbstractEventLoop, details: dict[str, Any]) -> None:
-    error = details.get("exception")
-    if not isinstance(error, KeyboardInterrupt):
-        loop.default_exception_handler(details)
-
-
 vars(asyncio).update(create_task=_create_task_anywhere, run=_run_anywhere)
+asyncio.BaseEventLoop.create_task = _create_noted_task  # type: ignore[method-assign, assignment]
 interrupts.loop_callback_code = asyncio.Handle._run.__code__
 serve.while_idle = _run_tasks_until_readable
-_loop.set_exception_handler(_report)
+os.register_at_fork(after_in_child=_leave_to_child)
 if _on_kernel_thread():
-    _set_event_loop(_loop)
+    _offer(_loop)
