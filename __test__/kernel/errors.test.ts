@@ -19,6 +19,7 @@ test.for<[string, string]>([
   ["an error inside the standard library", "import json\njson.loads('{')"],
   ["a line after a form feed and a line separator", "s = '\f\u2028'\nt = 1\nraise OSError(2, 'gone')"],
   ["a syntax error", "x = 1\ny = = 2"],
+  ["a top-level return", "x = 1\nreturn 3"],
   ["a wrong indent", "if True:\nx = 1"],
 ])("the traceback of %s reads as Python's own", async ([, code], { dir, python }) => {
   const script = spawnSync(PYTHON, [writeFile(dir, "script.py", `${code}\n`)], { encoding: "utf8" });
@@ -37,6 +38,13 @@ test("a frame from an earlier cell shows that cell's source", async ({ python })
   const traceback = tracebackOf(await python.execute("share(0)"));
   expect(traceback).toContain("return 100 // n");
   expect(traceback.match(/File "/g)).toHaveLength(2);
+});
+
+test("a thread's traceback shows the cell's source", async ({ python }) => {
+  const code = 'import threading\ndef fail(): 1 / 0\nt = threading.Thread(target=fail, name="w")\nt.start()\nt.join()';
+  const { stderr } = await run(python, code);
+  expect(stderr).toMatch(/^Exception in thread w:\nTraceback.*def fail\(\): 1 \/ 0\n.*ZeroDivisionError.*\n$/s);
+  expect((await run(python, "t = threading.Thread(target=exit)\nt.start()\nt.join()")).stderr).toBe("");
 });
 
 test("an error in an awaiting cell shows no frames of the event loop", async ({ python }) => {

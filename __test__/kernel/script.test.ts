@@ -31,6 +31,13 @@ test.for<[string, ...string[]]>([
     'import inspect\n"size = 4" in inspect.getsource(Crate)',
   ],
   [
+    "a class keeps its source when its name is defined again",
+    "class Crate:\n    class Lid:\n        size = 3",
+    "old = Crate",
+    "class Crate:\n    class Lid:\n        size = 4",
+    'import inspect\nall("size = 3" in inspect.getsource(each) for each in (old, old.Lid))',
+  ],
+  [
     "a decorated class and its method have their source",
     "import dataclasses\n@dataclasses.dataclass\nclass Crate:\n    def area(self): return 9",
     'import inspect\n"@data" in inspect.getsource(Crate) and "return 9" in inspect.getsource(Crate.area)',
@@ -96,6 +103,10 @@ test.for<[string, ...string[]]>([
     ),
   ],
   ["os.system gives a wait status", 'import os\nos.system("exit 3") == 3 << 8'],
+  [
+    "os.system sees os.environ and os.putenv",
+    'import os\nos.environ["ONE"] = "a=b"\nos.putenv("TWO", "c")\nos.system("test $ONE$TWO = a=bc") == 0',
+  ],
 ])("%s", async ([, ...cells], { python }) => {
   let result: string | undefined;
   for (const code of cells) result = await evaluate(python, code);
@@ -110,6 +121,23 @@ test("logging that one cell configures writes to the cell that logs", async ({ p
 test("a warning shows on stderr with its source line", async ({ python }) => {
   const { stderr } = await run(python, 'import warnings\nwarnings.warn("old", DeprecationWarning)');
   expect(stderr).toMatch(/:2: DeprecationWarning: old\n {2}warnings\.warn/);
+});
+
+test("a warning shows once in each cell that raises it, though on the same line", async ({ python }) => {
+  for (let n = 0; n < 2; n++) {
+    const { stderr } = await run(python, 'import warnings\nfor _ in range(3): warnings.warn("old")');
+    expect(stderr.match(/UserWarning: old/g)).toHaveLength(1);
+  }
+});
+
+test("a pool of interpreters works, where Python has one", async ({ python, skip }) => {
+  skip((await evaluate(python, "import sys\nsys.version_info < (3, 14)")) === "True");
+  const code = lines(
+    "from concurrent.futures import InterpreterPoolExecutor",
+    "with InterpreterPoolExecutor(1) as pool: got = pool.submit(abs, -1).result()",
+    "got",
+  );
+  expect(await evaluate(python, code)).toBe("1");
 });
 
 describe("the working directory", () => {
@@ -132,6 +160,13 @@ describe("the working directory", () => {
     expect(failed.error?.ename).toBe("ZeroDivisionError");
     expect(failed.error?.traceback.join("\n")).toContain("x = 1 / 0");
     expect(await evaluate(python, "async def two(): return 2\nawait two()")).toBe("2");
+  });
+
+  test("comes before a standard module that only a traceback has used", async ({ dir, python }) => {
+    writeFile(dir, "token.py", "MINE = True\n");
+    await python.execute("1 / 0");
+    expect(await evaluate(python, "import token\ntoken.MINE")).toBe("True");
+    expect((await python.execute("1 / 0")).error?.traceback.join("\n")).toContain("1 / 0");
   });
 
   test("comes before the standard library", async ({ dir, python }) => {

@@ -22,6 +22,13 @@ test.for<[string, string]>([
   ["wraps the buffer anew", 'sys.stdout = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8")'],
   ["wraps the detached buffer", 'import codecs\nsys.stdout = codecs.getwriter("utf-8")(sys.stdout.detach())'],
   ["reopens fd 1 and drops the file", 'sys.stdout = os.fdopen(1, "w", 1)\nsys.stdout = None'],
+  ["wraps sys.stdout in a writer of bytes", 'import codecs\nsys.stdout = codecs.getwriter("utf8")(sys.stdout)'],
+  ["leaves the buffers as the streams", "sys.stdout, sys.stderr = sys.stdout.buffer, sys.stderr.buffer"],
+  ["reopens fd 1 for bytes", 'sys.stdout = open(1, "wb")'],
+  ["reopens fd 1 as sys.stderr", 'sys.stderr = open(1, "w")'],
+  ["patches the write of sys.stdout", "sys.stdout.write = len"],
+  ["patches the write of its buffer", "sys.stdout.buffer.write = lambda data: len(data)"],
+  ["changes the encoding and the line ends", 'sys.stdout.reconfigure(encoding="utf-16", newline="\\r\\n")'],
   ["closes fd 1", "os.close(1)"],
   ["closes fds 0 to 2", "os.closerange(0, 3)"],
   [
@@ -38,6 +45,10 @@ test.for<[string, string]>([
   ["shadows builtins", "repr = print = len = str = list = type = open = exec = compile = Exception = None"],
   ["empties sys.path", "sys.path.clear()"],
   ["empties sys.modules", "sys.modules.clear()"],
+  ["makes sys.meta_path a tuple", "sys.meta_path = tuple(sys.meta_path[1:])"],
+  ["deletes sys.meta_path", "del sys.meta_path"],
+  ["empties sys.meta_path", "sys.meta_path.clear()"],
+  ["forbids files to grow", "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"],
   ["replaces the hooks of sys", "sys.excepthook = sys.displayhook = sys.unraisablehook = None"],
   ["lowers the recursion limit", "sys.setrecursionlimit(40)"],
   ["leaves a trace function that raises", "def trace(*a): raise RuntimeError\nsys.settrace(trace)"],
@@ -78,6 +89,16 @@ test.for(["globals().clear()", "for name in dir(): del globals()[name]", "del __
     expect(await evaluate(python, "import math\nlen(str(math.floor(10.5)))")).toBe("2");
   },
 );
+
+test.for([
+  "sys.modules.clear()",
+  "for name in set(sys.modules) - sys.stdlib_module_names: del sys.modules[name]\nimport asyncio",
+  "sys.meta_path = tuple(sys.meta_path[1:])",
+  "del sys.meta_path",
+])("a first await works after %j", async (code, { python }) => {
+  await run(python, `import sys\n${code}`);
+  expect(await evaluate(python, "import asyncio\nawait asyncio.sleep(0.001, 7)")).toBe("7");
+});
 
 test("sys.stdin works again after exit() has closed it", async ({ python }) => {
   await python.execute("exit()");

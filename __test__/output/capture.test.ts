@@ -113,6 +113,33 @@ describe("sys.stdout", () => {
     expect(await run(python, 'print("seen")\nsys.stdout is mine')).toMatchObject({ stdout: "seen\n", result: "True" });
   });
 
+  test.for(['io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8")', 'open(1, "w")'])(
+    "is not buffered in the cells after it became %s",
+    async (stream, { python }) => {
+      await run(python, `import io, os, sys\nsys.stdout = ${stream}`);
+      const cell = await python.execute('print("a")\nos.system("echo b")\nprint("last words")\nos._exit(1)');
+      expect(cell.stdout).toBe("a\nb\nlast words\n");
+    },
+  );
+
+  test("is strict only in the cell that made it so", async ({ python }) => {
+    await run(python, 'import sys\nsys.stdout.reconfigure(errors="strict")');
+    expect((await run(python, 'print("\\udce9")')).stdout).toBe("\\udce9\n");
+  });
+
+  test("may stay a wrapper that adds to each write, which then adds nothing unasked", async ({ python }) => {
+    const wraps = lines(
+      "import sys",
+      "class Quoting:",
+      '    def write(self, text): return sys.__stdout__.write(f"> {text}")',
+      "    def __getattr__(self, name): return getattr(sys.__stdout__, name)",
+      "sys.stdout = Quoting()",
+    );
+    expect((await run(python, wraps)).stdout).toBe("");
+    const cell = await run(python, 'sys.stdout.write("a")');
+    expect([cell.stdout, cell.backgroundOutput]).toEqual(["> a", undefined]);
+  });
+
   test("can be wrapped anew by a cell that is run again and again", async ({ python }) => {
     const code = 'import io, sys\nsys.stdout = io.TextIOWrapper(sys.stdout.buffer)\nprint("seen")';
     for (let n = 0; n < 3; n++) expect((await run(python, code)).stdout).toBe("seen\n");

@@ -1,6 +1,7 @@
 """Describes an exception to the host, whatever state the cell has left the interpreter in."""
 
 from .. import FILE_PREFIX
+from ..imports import shielded
 from ..kernel import control, interrupts
 from ..script import sources
 from ..wire import clean
@@ -29,7 +30,8 @@ def summarize(error: BaseException) -> str:
 def _full_traceback(error: BaseException) -> str:
     from .tracebacks import format_traceback
 
-    return format_traceback(error)
+    # `traceback` imports more as it goes.
+    return str(shielded(format_traceback, error))
 
 
 def _plain_traceback(error: BaseException, message: str) -> str:
@@ -61,6 +63,13 @@ def send_error(error: BaseException) -> str:
     control.send_text("evalue", message)
     control.send_text("traceback", traceback)
     return clean(_name(error))[:_MAX_NAME_CHARS]
+
+
+def describe(error: BaseException) -> str:
+    try:
+        return _full_traceback(error)
+    except Exception:
+        return _plain_traceback(error, _message(error))
 
 
 def print_error(error: BaseException) -> None:

@@ -67,9 +67,24 @@ def _tag_work(pool: type, *methods: str) -> None:
         setattr(pool, method, _tagging(getattr(pool, method)))
 
 
+def _tag_work_items(module: Any) -> None:
+    """Tags the item and not its function, which an `InterpreterPoolExecutor` has to pickle."""
+    create, run = module._WorkItem.__init__, module._WorkItem.run
+
+    def tagging_create(item: object, /, *args: Any, **kwargs: Any) -> None:
+        create(item, *args, **kwargs)
+        setattr(item, _TAG, current())
+
+    def tagged_run(item: object, /, *args: Any) -> Any:
+        owner.set(getattr(item, _TAG, 0))
+        return run(item, *args)
+
+    module._WorkItem.__init__, module._WorkItem.run = tagging_create, tagged_run
+
+
 def install() -> None:
     when_imported("threading", _tag_threads)
-    when_imported("concurrent.futures.thread", lambda module: _tag_work(module.ThreadPoolExecutor, "submit"))
+    when_imported("concurrent.futures.thread", _tag_work_items)
     when_imported(
         "multiprocessing.pool",
         lambda module: _tag_work(module.ThreadPool, "apply_async", "_map_async", "imap", "imap_unordered"),

@@ -1,9 +1,11 @@
 """The standard streams: unbuffered, so that Python, C and child processes stay in order and a crash loses nothing."""
 
 import sys
+from _contextvars import copy_context
 from _io import FileIO, TextIOWrapper
 from os import dup2, set_blocking, write
 
+from .. import script
 from ..kernel import control
 from ..kernel.interrupts import call_user
 from ..sys.descriptors import tuck_away
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _BACKGROUND_CHUNK_BYTES = 1 << 20
+_NOBODY = -1
+"""The owner of writes that are thrown away."""
 _write = FileIO.write
 _sys = vars(sys)
 
@@ -24,7 +28,8 @@ class _Output(FileIO):
     def write(self, data: Any, /) -> int:
         cell = owner.get(0) or ownership.current()
         if cell != ownership.running and cell and not ownership.forked:
-            return _write_background(memoryview(data).cast("B"))
+            view = memoryview(data).cast("B")
+            return len(view) if cell == _NOBODY else _write_background(view)
         written = _write(self, data)
         if type(data) is bytes and written == len(data):
             return written
@@ -46,6 +51,25 @@ def _write_background(data: memoryview) -> int:
     return len(data)
 
 
+def _write_nothing(stream: Any) -> None:
+    # A wrapper may add text of its own to each write, such as the time.
+    owner.set(_NOBODY)
+    stream.write("")
+
+
+def _reset(text: TextIOWrapper) -> None:
+    """In place, since log handlers hold on to the stream. Raises if it is closed or detached."""
+    for layer in (text, text.buffer):
+        for method in ("write", "flush"):
+            vars(layer).pop(method, None)
+    if not (text.write_through and text.encoding == "utf-8" and text.errors == "backslashreplace"):
+        # A buffer of the cell's own is beyond `write_through`, but is flushed at the end of a line.
+        by_line = not isinstance(text.buffer, FileIO)
+        text.reconfigure(
+            encoding="utf-8", errors="backslashreplace", newline="\n", line_buffering=by_line, write_through=True
+        )
+
+
 class _Stream:
     def __init__(self, fd: int, name: str) -> None:
         self.fd, self.name, self.original_name = fd, name, f"__{name}__"
@@ -62,32 +86,54 @@ class _Stream:
         vars(text)["mode"] = "w"
         return text
 
-    def is_intact(self) -> bool:
-        text = self.text
+    def mend(self, text: TextIOWrapper) -> bool:
+        """Returns whether it can still be used."""
         try:
-            unchanged = text.write_through and text.encoding == "utf-8" and "write" not in vars(text)
-            return not text.closed and (self.fd == 0 or unchanged)
-        except ValueError:  # Detached.
+            if self.fd:
+                _reset(text)
+            return not text.closed
+        except BaseException:
             return False
 
     def flush(self) -> None:
         """Flushes whatever the cell made buffered, and notes whether its own stream may stay."""
         bound: Any = _sys.get(self.name)
-        self.may_stay = None
+        known, self.may_stay = self.may_stay, None
         try:
             if bound is not self.text or (self.fd and not bound.write_through):
                 call_user(bound.flush)
-                self.may_stay = bound if bound is not self.text and call_user(bound.fileno) == self.fd else None
+                if bound is not self.text and call_user(bound.fileno) == self.fd:
+                    self.may_stay = bound if bound is known or call_user(self.is_for_text, bound) else None
         except BaseException:
             return
 
-    def repair(self) -> None:
-        dup2(self.spare, self.fd)
-        set_blocking(self.fd, True)
-        if not self.is_intact():
-            self.text = self.open()
-        _sys[self.original_name] = self.text
-        _sys[self.name] = self.text if self.may_stay is None else self.may_stay
+    def is_for_text(self, stream: Any) -> bool:
+        """May also raise, as a stream of bytes does."""
+        if self.fd == 0:
+            return isinstance(stream.read(0), str)
+        copy_context().run(_write_nothing, stream)
+        return True
+
+    def restore_descriptor(self) -> None:
+        try:
+            dup2(self.spare, self.fd)
+            set_blocking(self.fd, True)
+        except OSError:
+            return  # The cell has closed the spare as well.
+
+    def rebind(self) -> bool:
+        """Returns whether a stream of the cell's may have been dropped."""
+        if not self.mend(self.text):
+            try:
+                self.text = self.open()
+            except BaseException:
+                return False  # The next repair tries again.
+        if type(self.may_stay) is TextIOWrapper and not self.mend(self.may_stay):
+            self.may_stay = None
+        wanted = self.text if self.may_stay is None else self.may_stay
+        changed = _sys.get(self.name) is not wanted or _sys.get(self.original_name) is not self.text
+        _sys[self.original_name], _sys[self.name] = self.text, wanted
+        return changed
 
 
 _streams = [_Stream(fd, name) for fd, name in enumerate(("stdin", "stdout", "stderr"))]
@@ -104,13 +150,20 @@ def flush() -> None:
 
 
 def repair() -> None:
-    """Undoes whatever a cell did to the streams that would hide the next cell's output."""
+    """Undoes whatever a cell did to the streams that would hide the next cell's output. Never raises."""
+    dropped = False
     for stream in _streams:
-        stream.repair()
+        stream.restore_descriptor()
+        dropped |= stream.rebind()
+    if dropped:
+        # A file such as `open(1, "wb")` closes its descriptor as it goes.
+        for stream in _streams:
+            stream.restore_descriptor()
+    script.after_cell()
 
 
 def write_stderr(text: str) -> None:
     try:
         _streams[2].text.write(text)
-    except (OSError, ValueError):
-        return  # The cell has closed it.
+    except Exception:
+        return  # The cell has closed or patched it.

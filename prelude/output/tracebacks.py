@@ -3,6 +3,7 @@
 from traceback import StackSummary, TracebackException
 
 from .. import FILE_PREFIX
+from ..script import sources
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,10 +22,17 @@ class _FoldedStack(StackSummary):
         return frames
 
 
+def _add_source_line(report: Any) -> None:
+    """For a syntax error that is found after parsing, such as a stray `return`, Python looks for the line on disk."""
+    if getattr(report, "text", "") is None and str(report.lineno).isdecimal() and type(report.filename) is str:
+        report.text = sources.line(report.filename, int(report.lineno)) or None
+
+
 def format_traceback(error: BaseException) -> str:
     report = TracebackException(type(error), error, error.__traceback__, limit=1 << 30, lookup_lines=False)
     linked = [report]
     for each in linked:
         each.stack = _FoldedStack(frame for frame in each.stack if not frame.filename.startswith(FILE_PREFIX))
+        _add_source_line(each)
         linked += filter(None, (each.__cause__, each.__context__, *(getattr(each, "exceptions", None) or ())))
     return "".join(report.format()).removesuffix("\n")

@@ -7,6 +7,10 @@ from ..imports import load, when_imported
 from ..kernel import namespace
 from . import sources, system
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 def install() -> None:
     namespace.repair()
@@ -19,6 +23,39 @@ def install() -> None:
     os.environ["PATH"] = os.pathsep.join(path if path[0] == own_bin else [own_bin, *path])
     os.system = system.system
     when_imported("linecache", sources.share)
+    when_imported("threading", _show_source_in_threads)
     when_imported("inspect", lambda inspect: load("script.class_source").install(inspect))
     when_imported("asyncio", lambda asyncio: load("kernel.event_loop"))
     when_imported("multiprocessing.spawn", lambda spawn: load("script.process_pools").install(spawn))
+
+
+def _show_source_in_threads(threading: Any) -> None:
+    """Before 3.13 the usual hook reads source from disk, where cells are not. It also shows our frames."""
+    usual = threading.excepthook
+
+    def excepthook(args: Any, /) -> None:
+        stderr = getattr(sys, "stderr", None)
+        if args.exc_type is SystemExit or args.exc_value is None or args.thread is None or stderr is None:
+            usual(args)
+        else:
+            stderr.write(f"Exception in thread {args.thread.name}:\n{load('output.errors').describe(args.exc_value)}\n")
+            stderr.flush()
+
+    threading.excepthook = threading.__excepthook__ = excepthook
+
+
+def _forget_warned_lines() -> None:
+    """Python shows a warning once for each line of a module, but every cell has a line 1."""
+    if registry := namespace.variables.get("__warningregistry__"):
+        # The keys without a line are those of the `once` and `module` filters.
+        for key in [key for key in registry if type(key) is tuple and len(key) == 3 and key[2]]:
+            del registry[key]
+
+
+def after_cell() -> None:
+    """Keeps apart what cells would confuse by sharing one module. Never raises."""
+    try:
+        _forget_warned_lines()
+        sources.note_classes(namespace.variables)
+    except BaseException:
+        return  # It looks at the cells' objects, and nothing depends on it.

@@ -17,7 +17,11 @@ def _defining_cell(cls: type) -> str | None:
             filename = function.__code__.co_filename
             if filename in sources.by_filename:
                 return filename
-    for filename, source in reversed(sources.by_filename.items()):
+    filenames = list(sources.by_filename)
+    if latest := sources.first_seen(cls):
+        del filenames[filenames.index(latest) + 1 :]
+    for filename in reversed(filenames):
+        source = sources.by_filename[filename]
         if cls.__name__ not in source:
             continue
         try:

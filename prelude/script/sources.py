@@ -1,12 +1,17 @@
 """Keeps the cells' source where tracebacks, warnings and `inspect` look for it."""
 
+from _weakref import ref
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
 by_filename: dict[str, str] = {}
 filename_of_request: dict[int, str] = {}
 _linecache: Any = None
+_classes: dict[int, tuple[ref[type], str]] = {}
+"""By id, since a metaclass may not hash: each class of the cells, and the cell after which it was first seen."""
 
 
 def _entry(filename: str, source: str) -> tuple[int, None, list[str], str]:
@@ -18,6 +23,28 @@ def remember(filename: str, source: str) -> None:
     by_filename[filename] = source
     if _linecache:
         _linecache.cache.pop(filename, None)
+
+
+def note_classes(variables: dict[str, Any]) -> None:
+    """Called after each cell. Once a name has been defined again, nothing else tells which cell a class came from."""
+    filename = next(reversed(filename_of_request.values()), "")
+    if "class" in by_filename.get(filename, ""):
+        _note_classes(variables, filename)
+
+
+def _note_classes(members: Mapping[str, Any], filename: str) -> None:
+    for value in list(members.values()):
+        # Not `isinstance` or `vars`, which would run the user's code.
+        if issubclass(type(value), type) and first_seen(value) is None:
+            inner = type.__dict__["__dict__"].__get__(value)
+            if inner.get("__module__") == "__main__":
+                _classes[id(value)] = ref(value), filename
+                _note_classes(inner, filename)
+
+
+def first_seen(cls: type) -> str | None:
+    noted = _classes.get(id(cls))
+    return noted[1] if noted and noted[0]() is cls else None
 
 
 def of_request(request: int) -> str:
