@@ -74,6 +74,12 @@ test.for(["restart", "shutdown"] as const)("%s aborts a running cell", async (en
   expect(await evaluate(kernel, "1 + 1")).toBe("2");
 });
 
+test("two restarts and a cell between them all resolve", async ({ python }) => {
+  const kernel = await python.ensure();
+  await Promise.all([kernel.restart(), kernel.execute("1"), kernel.restart()]);
+  expect(await evaluate(kernel, "1 + 1")).toBe("2");
+});
+
 test("overlapping restarts, kills and cells all settle and leave one working kernel", async ({ python }) => {
   const kernel = await python.ensure();
   await Promise.allSettled([

@@ -190,3 +190,15 @@ describe.concurrent("dispose is bounded", () => {
     expect(isAlive(pid)).toBe(false);
   });
 });
+
+test("dispose flushes an open file although a multiprocessing child is alive", async ({ dir, python }) => {
+  const code = lines(
+    "import multiprocessing, time",
+    "multiprocessing.Process(target=time.sleep, args=[120]).start()",
+    'file = open("notes.txt", "w")',
+    'file.write("kept")',
+  );
+  await run(python, code);
+  await python.dispose();
+  expect(readFileSync(join(dir, "notes.txt"), "utf8")).toBe("kept");
+});

@@ -33,6 +33,32 @@ describe.for(["fork", "spawn", "forkserver"])("with the %s start method", (metho
     expect(await evaluate(python, inPool("pool.submit(grow, Size(9)).result() == Size(30)"))).toBe("True");
   });
 
+  test.for<[string, string]>([
+    ["a cached function", "@functools.cache\ndef work(n): return n if n < 2 else work(n - 1) + work(n - 2)"],
+    [
+      "a singledispatch function",
+      "@functools.singledispatch\ndef work(n): return 0\n@work.register\ndef _(n: int): return n",
+    ],
+    [
+      "a class with a cached_property",
+      "class Box:\n    @functools.cached_property\n    def size(self): return 5\ndef work(n): return Box().size",
+    ],
+    ["a global lock", "lock = threading.Lock()\ndef work(n):\n    with lock: return n"],
+    [
+      "a global that pickles but does not load",
+      lines(
+        "class Odd(Exception):",
+        "    def __init__(self, a, b): super().__init__(a)",
+        "last = Odd(1, 2)",
+        "def unrelated(): return last",
+        "def work(n): return n",
+      ),
+    ],
+  ])("a pool works with %s", async ([, code], { python }) => {
+    await run(python, lines("import functools, threading", code));
+    expect(await evaluate(python, inPool("pool.submit(work, 5).result()"))).toBe("5");
+  });
+
   test("a worker's function sees what the initializer set", async ({ python }) => {
     await run(python, "base = 0\ndef prepare(n):\n    global base\n    base = n\ndef add(n): return base + n");
     expect(await evaluate(python, inPool("pool.submit(add, 2).result()", ", prepare, (40,)"))).toBe("42");
