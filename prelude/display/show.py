@@ -31,8 +31,13 @@ def emit(bundle: dict[str, Any]) -> None:
 
 
 def adopt_ipython(functions: Any) -> None:
+    def display_with_handle(*objects: Any, display_id: Any = None, **options: Any) -> Any:
+        """Like `display`. What was shown cannot be changed, so an update through the handle is one more display."""
+        display(*objects, **options)
+        return functions.DisplayHandle(None if display_id is True else display_id) if display_id else None
+
     vars(functions).update(
-        display=display,
+        display=display_with_handle,
         publish_display_data=lambda data, *args, **options: emit(data),
         clear_output=lambda wait=False: None,
     )

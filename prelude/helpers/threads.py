@@ -13,17 +13,25 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any
 
+_WAKE_SECONDS = 0.1
+"""A worker sees an abort only between bytecodes, so no wait of ours in one may be endless."""
+
 
 def _finish(value: Any) -> Any:
     """An async function, or a `bash()` handle, is run to its end like any other work."""
     if not hasattr(type(value), "__await__"):
         return value
-    from asyncio import run
+    if hasattr(type(value), "wait_blocking"):
+        return value.wait_blocking()
+    from asyncio import ensure_future, run, wait
 
-    async def wait() -> Any:
-        return await value
+    async def wait_for_value() -> Any:
+        task = ensure_future(value)
+        while not task.done():
+            await wait([task], timeout=_WAKE_SECONDS)
+        return task.result()
 
-    return run(wait())
+    return run(wait_for_value())
 
 
 def parallel(callables: Iterable[Callable[[], Any]]) -> list[Any]:
@@ -53,7 +61,8 @@ def parallel(callables: Iterable[Callable[[], Any]]) -> list[Any]:
         for worker in workers:
             worker.start()
         for worker in workers:
-            worker.join()
+            while worker.is_alive():
+                worker.join(_WAKE_SECONDS)
     except BaseException:
         waiting.clear()
         # Under the lock, so that no worker is stopped in the middle of a frame.

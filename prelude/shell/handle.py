@@ -61,7 +61,7 @@ class BashHandle:
         self.command = command
         self._output = _HeadAndTail()
         self._result: BashResult | None = None
-        self._cell = ownership.running
+        self._cell = ownership.working_for()
         self._in_background = False
         with _starting:
             if len(_live) >= _MOST_LIVE:
@@ -111,7 +111,7 @@ class BashHandle:
         self._use().kill(sig, grace)
 
     def _abandon(self) -> None:
-        if not self._in_background and self._cell == ownership.running:
+        if not self._in_background and self._cell == ownership.working_for():
             self._job.cancel()
 
     async def _wait(self) -> BashResult:

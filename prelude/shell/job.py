@@ -23,6 +23,7 @@ _NO_COLOUR = {b"NO_COLOR": b"1", b"TERM": b"dumb", b"CLICOLOR": b"0"}
 _FORCED_COLOUR = (b"FORCE_COLOR", b"CLICOLOR_FORCE")
 _LONGEST_ARGUMENT_BYTES = 100_000
 _EXIT_POLL_MS = 10
+_WAKE_SECONDS = 0.1
 _CANCEL_GRACE_SECONDS = 0.5
 
 default_shell: str = settings.get("shellPath") or ("/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh")
@@ -106,7 +107,9 @@ class Job:
         finished = allocate_lock()
         finished.acquire()
         self.when_finished(finished.release)
-        finished.acquire()
+        # In short waits, since a thread of `parallel()` sees an abort only between them.
+        while not finished.acquire(timeout=_WAKE_SECONDS):
+            pass
 
     def is_running(self) -> bool:
         """Whether anything is left in its group. Once nothing is, the number may go to a stranger."""
