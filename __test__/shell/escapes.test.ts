@@ -1,0 +1,136 @@
+import { expect } from "vitest";
+import {
+  evaluate,
+  fetchValue,
+  isAlive,
+  py,
+  run,
+  startCell,
+  test,
+  waitUntil,
+  waitUntilGone,
+  writeFile,
+} from "../support/index.js";
+
+test.for(["!", "got = !", "%%bash\n"])("%j streams while the command runs", async (start, { python, dir }) => {
+  const cell = await startCell(python, `${start}printf ready; until [ -e go ]; do sleep 0.01; done; echo done`);
+  writeFile(dir, "go");
+  expect(await cell.done).toMatchObject({ status: "ok", stdout: "readydone\n" });
+});
+
+test("!cmd merges stderr into stdout, in order with print, and has no value", async ({ python }) => {
+  const cell = await run(python, "print('a')\n!echo b >&2; echo c\nprint('d')\n!true");
+  expect([cell.stdout, cell.stderr, cell.result]).toEqual(["a\nb\nc\nd\n", "", undefined]);
+});
+
+test("a failing !cmd is noted on stderr, and the cell goes on", async ({ python }) => {
+  expect(await run(python, "!exit 3\n5")).toMatchObject({
+    result: "5",
+    stderr: expect.stringContaining("exit code 3"),
+  });
+});
+
+test("an assigned command gives a list with .n, .s and .returncode", async ({ python }) => {
+  await run(python, "got = !echo a b; echo c; exit 2");
+  expect(await fetchValue(python, "isinstance(got, list), got, got.n, got.s, got.returncode")).toEqual([
+    true,
+    ["a b", "c"],
+    "a b\nc",
+    "a b c",
+    2,
+  ]);
+});
+
+test.for<[string, string[]]>([
+  ["", []],
+  ["a", ["a"]],
+  ["a\\n\\nb\\n", ["a", "", "b"]],
+  ["a\\r\\nb\\r\\n", ["a", "b"]],
+  ["a\\fb\\377", ["a\fb\ufffd"]],
+])("the output %j is split into lines", async ([text, expected], { python }) => {
+  await run(python, `got = !printf '${text}'`);
+  expect(await fetchValue(python, "got")).toEqual(expected);
+});
+
+test.for<[string, string]>([
+  ["{name} $name", "py py"],
+  ["{n + 1} {name.upper()} {d['k']}", "3 PY v"],
+  ["{n:03} {ratio:.1f}", "002 0.5"],
+  ['"$name" $name.txt $n.real', "py py.txt 2"],
+  ["'{name}' '$name'", "py $name"],
+  ["{{name}} $$name", "{name} shell"],
+  [`$ONLY_SHELL $\{ONLY_SHELL} $\{name}`, "yes yes shell"],
+  ["{missing} {name} [$missing]", "{missing} py []"],
+  ["{} {a,b} x{1..2}", "{} a b x1 x2"],
+  ["a b | awk '{print $2}'", "b"],
+  ["a | awk '{print}'", "a"],
+  [`'{"k": 1}'`, '{"k": 1}'],
+  ["aa | grep -E 'a{2}'", "aa"],
+  ["$output $env", "mine"],
+])("!echo %s expands only what resolves", async ([words, expected], { provision }) => {
+  const python = provision({ env: { ONLY_SHELL: "yes", name: "shell", output: "mine" } });
+  await run(python, "name, n, ratio, d = 'py', 2, 0.5, {'k': 'v'}");
+  expect((await run(python, `!echo ${words}`)).stdout).toBe(`${expected}\n`);
+});
+
+test("a local variable hides a global one in a command", async ({ python }) => {
+  expect((await run(python, "a = b = 1\ndef f(a):\n    !echo $a {a} $b\nf(2)")).stdout).toBe("2 2 1\n");
+});
+
+test.for(["!", "got = !", "%%bash\n"])(
+  "%j returns although its child keeps the pipe open",
+  async (start, { python }) => {
+    const pid = Number((await run(python, `${start}sleep 600 & echo $!`)).stdout);
+    expect(await evaluate(python, "1 + 1")).toBe("2");
+    expect(isAlive(pid)).toBe(true);
+    await python.dispose();
+    await waitUntilGone(pid);
+  },
+);
+
+test("what a background child prints during a later cell is background output", async ({ python }) => {
+  await run(python, "!(until [ -e go ]; do sleep 0.01; done; echo late) &");
+  let [stdout, background] = ["", ""];
+  await waitUntil(async () => {
+    const cell = await run(python, "open('go', 'w').close()\n__import__('time').sleep(0.05)");
+    stdout += cell.stdout;
+    background += cell.backgroundOutput ?? "";
+    return `${stdout}${background}`.includes("late");
+  });
+  expect([stdout, background]).toEqual(["", "late\n"]);
+});
+
+test.for(["!", "got = !", "%%bash\n"])("aborting %j ends the command and its children", async (start, { python }) => {
+  const cell = await startCell(python, `${start}trap '' INT TERM; sleep 600 & echo $$ $! ready; wait`);
+  cell.abort();
+  const { status, stdout, stillRunning } = await cell.done;
+  expect([status, stillRunning]).toEqual(["aborted", undefined]);
+  await waitUntilGone(...stdout.split(" ", 2).map(Number));
+});
+
+test("an abort ends a loop of commands, not just the one that runs", async ({ python }) => {
+  const cell = await startCell(python, "for n in range(5):\n    !echo ready; sleep 600");
+  cell.abort();
+  expect((await cell.done).status).toBe("aborted");
+  expect(await evaluate(python, "n")).toBe("0");
+});
+
+test.for(["python3", "python"])("%s in a command is the kernel's own", async (name, { python }) => {
+  const code = `import sys\ngot = !${name} -c 'import sys; print(sys.prefix)'\ngot[0] == sys.prefix`;
+  expect(await evaluate(python, code)).toBe("True");
+});
+
+test.for(["!FLOOD", "%%bash\nFLOOD", "print((await bash(r'''FLOOD''')).output[-9:], end='')"])(
+  "80 MB on one line from %j keeps its tail and leaves the kernel's memory flat",
+  async (code, { python }) => {
+    const peak = async () =>
+      Number(
+        await evaluate(python, py`r.getrusage(r.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)`),
+      );
+    await run(python, "import asyncio, resource as r, sys");
+    const before = await peak();
+    const cell = await run(python, code.replace("FLOOD", "head -c 80000000 /dev/zero | tr '\\0' x; echo END"));
+    expect(cell.stdout.slice(-6)).toBe("xxEND\n");
+    expect((await peak()) - before).toBeLessThan(50 * 2 ** 20);
+  },
+);

@@ -1,0 +1,44 @@
+import type { ExecuteOptions, ExecuteResult } from "ipython-provisioner";
+import { expect } from "vitest";
+import { type Runner, run } from "./cells.js";
+
+/** Python source as a template: backslashes are Python's, and the indentation of the first line is taken off all. */
+export function py(template: TemplateStringsArray, ...values: unknown[]): string {
+  const text = String.raw(template, ...values);
+  const margin = /^\n */.exec(text)?.[0];
+  return margin ? text.replaceAll(margin, "\n").trim() : text;
+}
+
+/** The value of a Python expression, by way of JSON. */
+export async function fetchValue<T = unknown>(python: Runner, expression: string, options?: ExecuteOptions) {
+  const cell = await run(python, `print(__import__("json").dumps((${expression})))`, options);
+  return JSON.parse(cell.stdout) as T;
+}
+
+/** `Name: message` of the exception that a cell must raise. */
+export async function failure(python: Runner, code: string, options?: ExecuteOptions): Promise<string> {
+  const cell = await python.execute(code, options);
+  expect(cell.status, `${cell.result}\n${cell.stdout}${cell.stderr}`).toBe("error");
+  return `${cell.error?.ename}: ${cell.error?.evalue}`;
+}
+
+export const displaysOf = (cell: ExecuteResult) =>
+  cell.outputs.flatMap((output) => (output.type === "display" ? [output.data] : []));
+
+/** The bundle of the final expression. */
+export const resultOf = (cell: ExecuteResult) =>
+  cell.outputs.flatMap((output) => (output.type === "result" ? [output.data] : []))[0];
+
+/** What `onEvent` hears during a cell that must succeed. */
+export async function eventsOf(python: Runner, code: string): Promise<unknown[]> {
+  const events: unknown[] = [];
+  await run(python, code, { onEvent: (event) => events.push(event) });
+  return events;
+}
+
+/** The kernel's open descriptors and threads, to show that something leaves none behind. */
+export const resourcesOf = (python: Runner) =>
+  fetchValue<{ descriptors: number; threads: number }>(
+    python,
+    '{"descriptors": len(__import__("os").listdir("/dev/fd")), "threads": len(__import__("sys")._current_frames())}',
+  );
