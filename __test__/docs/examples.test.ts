@@ -39,6 +39,7 @@ let program: ts.Program;
 beforeAll(() => {
   mkdirSync(join(project, "node_modules"));
   symlinkSync(root, join(project, "node_modules/ipython-provisioner"));
+  symlinkSync(join(root, "node_modules/@modelcontextprotocol"), join(project, "node_modules/@modelcontextprotocol"));
   for (const { folder, code } of examples) {
     mkdirSync(folder);
     writeFileSync(join(folder, "example.mts"), code);
