@@ -11,9 +11,9 @@ import { startOurs } from "./contenders/ours.js";
  */
 export const contenders = { ours: startOurs, floor: startFloor, ipykernel: startIpykernel };
 
-/** Calls `use` with a fresh session of one contender. */
-export async function withSession(name, use) {
-  const session = await contenders[name]();
+/** Calls `use` with a fresh session of one contender. `options` are for our provisioner. */
+export async function withSession(name, use, options) {
+  const session = await contenders[name](options);
   try {
     return await use(session);
   } finally {

@@ -4,9 +4,9 @@ import { IpythonKernelProvisioner } from "ipython-provisioner";
 
 const parentOf = (pid) => Number(readFileSync(`/proc/${pid}/status`, "utf8").match(/^PPid:\s+(\d+)/m)[1]);
 
-export async function startOurs() {
+export async function startOurs(options) {
   const began = performance.now();
-  const provisioner = new IpythonKernelProvisioner(process.cwd());
+  const provisioner = new IpythonKernelProvisioner(process.cwd(), options);
   const first = await provisioner.execute("1+1");
   const startMs = performance.now() - began;
   assert.equal(first.result, "2");
@@ -23,6 +23,13 @@ export async function startOurs() {
       const ms = performance.now() - began;
       assert.equal(cell.status, "ok", cell.error?.evalue);
       return { ms, streamed };
+    },
+
+    /** The number that a cell ends in. */
+    async measure(code) {
+      const cell = await kernel.execute(code);
+      assert.equal(cell.status, "ok", cell.error?.evalue);
+      return Number(cell.result);
     },
 
     async timeAbort(code) {
