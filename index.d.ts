@@ -126,6 +126,69 @@ export type KernelEvent = {
 	type: "status";
 	event: KernelStatusEvent;
 };
+/** A variable that was not saved or did not come back, and why. */
+export interface LostVariable {
+	name: string;
+	reason: string;
+}
+/** What a start got back from its snapshot. */
+export interface RestoreResult {
+	restored: string[];
+	/** Includes what was skipped when the snapshot was saved. */
+	failed: LostVariable[];
+	/** The store's folder. */
+	path: string;
+}
+/** What a save came to. */
+export interface SnapshotResult {
+	saved: string[];
+	skipped: LostVariable[];
+	/** The size of the snapshot. */
+	bytes: number;
+	/** How much of it the store did not have yet. */
+	bytesWritten: number;
+	/** The store's folder. */
+	path: string;
+}
+/** The state after one cell. */
+export interface Checkpoint {
+	/** The cell's execution count. */
+	cell: number;
+	code: string;
+	status: "ok" | "error" | "aborted";
+	/** When the cell ended, in milliseconds since 1970. */
+	at: number;
+}
+/** What an undo did, by name. */
+export interface UndoResult {
+	/** These had changed or were gone, and are back. */
+	restored: string[];
+	/** These were not there yet. */
+	removed: string[];
+	/** These have no saved form, and stay as they are. */
+	kept: string[];
+}
+/** When state is saved, and how much of it. */
+export interface SnapshotOptions {
+	/** How long after a cell the state is saved: 1,500 by default. */
+	debounceMs?: number | undefined;
+	/** A variable whose saved form is larger is skipped: 1 GiB by default. */
+	maxVariableBytes?: number | undefined;
+	/** The largest variables are skipped until the rest fit: 4 GiB by default. */
+	maxBytes?: number | undefined;
+}
+/** The options that say whether and where state is kept. */
+export interface StateOptions {
+	/** Keep state in this folder, and resume from it at every start. A relative path starts at `cwd`. */
+	snapshotDir?: string | undefined;
+	/** Keep a checkpoint for each cell, for undo: the last 20 unless `keep` says otherwise. */
+	history?: boolean | {
+		keep?: number | undefined;
+	} | undefined;
+	snapshot?: SnapshotOptions | undefined;
+	/** Called once for each start that found a snapshot, when the kernel is usable. */
+	onRestore?: ((result: RestoreResult) => void) | undefined;
+}
 /** One of a cell's two output streams. */
 export type StreamName = "stdout" | "stderr";
 /** What a cell may set for itself, and a provisioner for all of its cells. */
@@ -138,7 +201,7 @@ export interface CellLimits {
 	maxOutputChars?: number | undefined;
 }
 /** Options of a provisioner. Unknown keys are ignored, and `undefined` counts as absent. */
-export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions {
+export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions, StateOptions {
 	/** The interpreter. Else `IPYTHON_PROVISIONER_PYTHON`, an active `VIRTUAL_ENV`, or `python3` or `python` on PATH. */
 	python?: string | undefined;
 	/** Variables added to the kernel's environment. */
@@ -178,6 +241,8 @@ export interface ExecuteOptions extends CellLimits {
 	onEvent?: ((event: KernelEvent) => void) | undefined;
 	/** Gets the agent messages that this cell's threads and tasks send after it has settled. */
 	onLateSentAgentMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
+	/** Undoes what the cell did to the variables, if it fails or is aborted. */
+	rollbackOnError?: boolean | undefined;
 	/** Lets this cell read the conversation's history through `rlm.prime_context`. */
 	nativeRecovery?: boolean | undefined;
 	/** Each such read runs inside this. */
@@ -208,16 +273,13 @@ export interface KernelExit {
 	/** A name such as `SIGSEGV`. */
 	signal: string | null;
 }
-/** A variable that did not come back, and why. */
-export interface LostVariable {
-	name: string;
-	reason: string;
-}
 /** Why the kernel is a new one, and what became of the old one's variables. */
 export interface KernelRestart {
 	reason: "crash" | "killed" | "requested";
 	restored: string[];
 	lost: LostVariable[];
+	/** The cell that the variables are from, when later cells had finished and were not saved. */
+	asOfCell?: number;
 }
 /** What a cell came to. An optional field with nothing in it is absent. */
 export interface ExecuteResult {
@@ -243,6 +305,8 @@ export interface ExecuteResult {
 	sentAgentMessages?: KernelSentAgentMessage[];
 	/** The replies to the cell's recovery reads, uncut. */
 	nativeRecoveries?: Record<string, unknown>[];
+	/** The cell failed with `rollbackOnError` set, and the variables are as they were before it. */
+	rolledBack?: boolean;
 	timedOut?: boolean;
 	/** The cell was aborted, but has not stopped. */
 	stillRunning?: boolean;
@@ -277,6 +341,8 @@ export declare class IpythonKernelProvisioner {
 	/** The client, while a kernel is fully started and alive. */
 	get manager(): KernelClient | undefined;
 	get hasRunningKernel(): boolean;
+	/** What the latest start got back from its snapshot, if it found one. */
+	get lastRestore(): RestoreResult | undefined;
 	/**
 	 * Resolves once there is a kernel. Callers share one start, which is cancelled when the last of them aborts.
 	 * A failed start is forgotten, and a dead kernel is replaced.
@@ -288,6 +354,13 @@ export declare class IpythonKernelProvisioner {
 	prewarm(): void;
 	/** The user's variables, sorted, without underscore names. It waits for a start, but with none gives null. */
 	listNamespaceNames(signal?: AbortSignal): Promise<string[] | null>;
+	/** Saves, deletes the variables over `maxVariableBytes`, and gives their names. Null with no kernel or snapshots. */
+	pruneOversizedVariables(): Promise<string[] | null>;
+	/**
+	 * An independent, started provisioner with a copy of the present state. It has this one's options but for
+	 * `snapshotDir`, and then those given. Its `lastRestore` names what did not carry over.
+	 */
+	fork(options?: IpythonKernelProvisionerOptions): Promise<IpythonKernelProvisioner>;
 	/** Ends the kernel and its descendants at once. A later `ensure` starts anew. */
 	kill(): Promise<void>;
 	/** Shuts the kernel down for good, each step within a bound. It can be called again, and never rejects. */
@@ -311,6 +384,16 @@ export interface KernelClient {
 	execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult>;
 	/** The user's variables, sorted, without underscore names. Null with no kernel. */
 	listNamespaceNames(signal?: AbortSignal): Promise<string[] | null>;
+	/** Saves the state now. Null with no kernel, or where no state is kept. */
+	snapshotState(): Promise<SnapshotResult | null>;
+	/** Saves, deletes the variables over `maxVariableBytes`, and gives their names. Null as for `snapshotState`. */
+	pruneOversizedVariables(): Promise<string[] | null>;
+	/** The cells that `history` has kept, oldest first. */
+	checkpoints(): Promise<Checkpoint[]>;
+	/** Puts the variables back as they were before the last `cells` cells. Effects outside of them are not undone. */
+	undo(cells?: number): Promise<UndoResult>;
+	/** Puts the variables back as they were after this cell. */
+	checkout(cell: number): Promise<UndoResult>;
 	/** Shuts the process down and starts another. */
 	restart(): Promise<void>;
 	/** Ends the process and its descendants at once. */

@@ -11,7 +11,7 @@ from .wire import Channel, Descriptor
 def main() -> None:
     close_inherited(Descriptor.UNUSED)
     control, lifeline = Channel(Descriptor.CONTROL), Channel(Descriptor.WARDEN)
-    replies = Channel(Descriptor.REPLIES)
+    replies, snapshots = Channel(Descriptor.REPLIES), Channel(Descriptor.SNAPSHOTS)
     slate = Slate()
     warden_pid = os.getpid()
     is_subreaper = lifetime.adopt_orphans()
@@ -20,7 +20,7 @@ def main() -> None:
         replies.close()
         from .warden.watch import Warden
 
-        Warden(lifeline, slate, kernel_pid, is_subreaper).watch()
+        Warden(lifeline, snapshots, slate, kernel_pid, is_subreaper).watch()
 
     lifeline.close()
     lifetime.die_with(warden_pid)
@@ -28,4 +28,4 @@ def main() -> None:
     os.setpgid(0, 0)
     from .kernel.serve import serve
 
-    serve(control, replies, slate)
+    serve(control, replies, snapshots, slate)

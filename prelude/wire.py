@@ -1,7 +1,7 @@
 """Frames: a magic number, two lengths, a JSON header and raw bytes. `src/frame.rs` is the other end."""
 
 from _json import encode_basestring_ascii, make_encoder, make_scanner
-from os import close, read, write
+from os import close, read, readv, write
 from select import POLLIN, poll
 
 from . import sources
@@ -25,7 +25,8 @@ class Descriptor:
     CONTROL = 3
     WARDEN = 4
     REPLIES = 5
-    UNUSED = 6
+    SNAPSHOTS = 6
+    UNUSED = 7
 
 
 class _Dialect:
@@ -62,8 +63,12 @@ def clean(text: str) -> str:
 
 
 def frame(header: Header, body: bytes = b"") -> bytes:
+    return _before_body(header, len(body)) + body
+
+
+def _before_body(header: Header, body_bytes: int) -> bytes:
     head = to_json(header)
-    return b"".join((_MAGIC, (len(head) | len(body) << 32).to_bytes(8, "little"), head, body))
+    return _MAGIC + (len(head) | body_bytes << 32).to_bytes(8, "little") + head
 
 
 settings: Header = from_json(sources[b"settings"])
@@ -82,10 +87,33 @@ class Channel:
     def close(self) -> None:
         close(self.fd)
 
-    def send(self, frames: bytes) -> None:
+    def send(self, frames: bytes | memoryview) -> None:
         sent = write(self.fd, frames)
         while sent < len(frames):
             sent += write(self.fd, memoryview(frames)[sent:])
+
+    def send_large(self, header: Header, pieces: list[memoryview]) -> None:
+        """Sends one frame without copying its body."""
+        self.send(_before_body(header, sum(piece.nbytes for piece in pieces)))
+        for piece in pieces:
+            self.send(piece)
+
+    def receive_into(self, target: memoryview) -> int:
+        """Reads the body of a frame that has no header straight into `target`, and gives its length."""
+        prefix = bytearray(_PREFIX_BYTES)
+        self._read_exactly(memoryview(prefix))
+        length = int.from_bytes(prefix[8:], "little")
+        self._read_exactly(target[:length])
+        return length
+
+    def _read_exactly(self, target: memoryview) -> None:
+        count = min(len(self._received), len(target))
+        target[:count] = self._received[:count]
+        del self._received[:count]
+        while count < len(target):
+            if not (more := readv(self.fd, [target[count:]])):
+                raise EOFError
+            count += more
 
     def wait(self) -> None:
         """Returns when `fill` would not block. A blocked read is also woken whenever the host reads, for nothing."""
@@ -113,9 +141,4 @@ class Channel:
             return None
         taken = from_json(bytes(received[_PREFIX_BYTES:body_start])), bytes(received[body_start:end])
         del received[:end]
-        return taken
-
-    def receive(self) -> Frame:
-        while (taken := self.take()) is None:
-            self.fill()
         return taken

@@ -8,6 +8,7 @@ pub mod kernel;
 pub mod output;
 mod process;
 mod runtime;
+pub mod snapshot;
 mod sys;
 
 /// Property tests try the same cases on every run.

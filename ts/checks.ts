@@ -39,6 +39,14 @@ export function numberFrom(least: number, unit: string): Check {
   };
 }
 
+export function wholeFrom(least: number): Check {
+  const expected = `a whole number, ${least} or more`;
+  return (value, name) => {
+    if (typeof value !== "number") refuse(TypeError, name, value, expected);
+    if (!Number.isInteger(value) || value < least || value >= 2 ** 32) refuse(RangeError, name, value, expected);
+  };
+}
+
 /** Rounds a checked number up to what the engine takes. Infinity becomes 35 years, or a terabyte. */
 export const whole = (value: number | undefined): number | undefined =>
   value === undefined ? undefined : Math.min(Math.ceil(value), 2 ** 40);

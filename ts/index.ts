@@ -25,7 +25,6 @@ export type {
   ExecuteResult,
   KernelExit,
   KernelRestart,
-  LostVariable,
 } from "./kernel/result.js";
 export type {
   DisplayOutput,
@@ -36,3 +35,5 @@ export type {
   KernelStatusEvent,
   MimeBundle,
 } from "./output/rich.js";
+export type { SnapshotOptions, StateOptions } from "./snapshot/options.js";
+export type { Checkpoint, LostVariable, RestoreResult, SnapshotResult, UndoResult } from "./snapshot/results.js";

@@ -21,8 +21,7 @@ test("a display comes after what was printed before it", async ({ python }) => {
   }
 });
 
-// Known fault: text that is printed just after a display can overtake it.
-test.fails("displays keep their place between printed lines", async ({ python }) => {
+test("displays keep their place between printed lines", async ({ python }) => {
   const cell = await run(python, "for n in range(500):\n    print(n)\n    display(n)\n'end'");
   const seen = cell.outputs.map((output) => `${output.type} ${"data" in output && output.data["text/plain"]}`);
   const expected = Array.from({ length: 500 }, (_, n) => [`stream ${n}\n`, `display ${n}`]);

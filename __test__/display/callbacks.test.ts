@@ -30,8 +30,7 @@ test("5,000 events have all been heard, in order, when the promise settles", asy
   expect(heard).toEqual(upTo(5000).map((message) => ({ type: "log", message })));
 });
 
-// Known fault: text that is printed just after a display or an event can overtake it.
-test.fails("callbacks of different kinds run in the order of the program", async ({ python }) => {
+test("callbacks of different kinds run in the order of the program", async ({ python }) => {
   const heard: string[] = [];
   await run(python, "for n in range(500):\n    print(n, end='')\n    display(n)\n    log(n)", {
     onStream: () => heard.push("print"),

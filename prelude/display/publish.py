@@ -1,8 +1,8 @@
 """Sends bundles and events to the host."""
 
-from ..kernel import control
+from ..host.calls import send_in_order
 from ..output import ownership
-from ..wire import MAX_FRAME_BYTES, clean, frame, to_utf8
+from ..wire import MAX_FRAME_BYTES, clean, to_utf8
 from . import json_text
 from .bundle import is_json
 
@@ -10,6 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from ..wire import Frame
     from .bundle import Bundle
 
 _MAX_PLAIN_CHARS = 4 << 20
@@ -19,7 +20,7 @@ captured: list[Bundle] | None = None
 """Where displays go instead, under `%%capture`."""
 
 
-def display_frame(bundle: Bundle, *, is_result: bool = False) -> bytes:
+def display_frame(bundle: Bundle, *, is_result: bool = False) -> Frame:
     """The host applies the limits. A part that no frame could carry is only announced."""
     parts: list[dict[str, object]] = []
     contents = []
@@ -41,7 +42,7 @@ def display_frame(bundle: Bundle, *, is_result: bool = False) -> bytes:
             kind = "omitted"
         parts.append({"mime": clean(mime), "kind": kind, "bytes": len(data)})
     header = {"type": "display", "cell": ownership.working_for(), "isResult": is_result, "parts": parts}
-    return frame(header, b"".join(contents))
+    return header, b"".join(contents)
 
 
 def _shortened(text: str, limit: int) -> str:
@@ -56,12 +57,12 @@ def publish(bundle: Bundle) -> None:
     elif ownership.forked:
         print(bundle.get("text/plain", ""))
     else:
-        control.send(display_frame(bundle))
+        send_in_order(*display_frame(bundle))
 
 
 def send_event(**event: Any) -> None:
     short = {key: _shortened(value, _MAX_EVENT_CHARS) if type(value) is str else value for key, value in event.items()}
-    control.send(frame({"type": "event", "cell": ownership.working_for()}, json_text.for_display(short)))
+    send_in_order({"type": "event"}, json_text.for_display(short))
 
 
 def send_status(op: str, **details: object) -> None:

@@ -71,9 +71,14 @@ def _load(name: str, package_path: str | None) -> object:
     return module
 
 
-def bind(skills_json: str) -> None:
+def bind_again(skills_json: str) -> None:
     """What `buildRlmBootstrapCode` calls."""
     bind_helpers()
+    bind(skills_json)
+
+
+def bind(skills_json: str) -> None:
+    """Leaves the helpers alone, since a restored variable may have taken the name of one."""
     for skill in from_json(skills_json.encode()):
         name = skill["importName"]
         module = _load(name, skill.get("packagePath"))

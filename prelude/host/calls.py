@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ..wire import Frame, Header
+
+_HEADER_BYTES = 256
 _NOBODY, _MAIN_THREAD, _HELPER = range(3)
 
 _replies = serve.replies
@@ -29,24 +32,11 @@ _reader = _NOBODY
 
 
 class _Call:
-    def __init__(self, kind: str, payload: dict[str, Any] | None, wake: Callable[[], object]) -> None:
-        if not isinstance(kind, str) or not isinstance(payload, dict | None):
-            raise TypeError("a host request takes a type, which is a str, and a payload, which is a dict")
-        if ownership.forked:
-            raise RuntimeError("a child process cannot call the host; use a thread, or call before forking")
+    def __init__(self, header: Header, body: bytes, wake: Callable[[], object]) -> None:
         self.number, self.wake = next(_numbers), wake
         self.outcome: str | None = None
         self.reply = b""
-        cell = ownership.working_for()
-        try:
-            body = for_host({**(payload or {}), "type": kind, "cellSourceCode": sources.of_request(cell)})
-        except (TypeError, ValueError) as error:
-            raise type(error)(f'cannot send host request "{kind}" as JSON: {error}') from None
-        self.frame = frame({"type": "call", "call": self.number, "kind": clean(kind), "cell": cell}, body)
-        if len(self.frame) > MAX_FRAME_BYTES:
-            raise ValueError(
-                f'host request "{kind}" is {len(body)} bytes, past the limit of 64 MiB; pass a file\'s path'
-            )
+        self.frame = frame({**header, "call": self.number}, body)
 
     def result(self) -> Any:
         if self.outcome == "value":
@@ -120,11 +110,38 @@ def _read_while_open() -> None:
         _read_replies()
 
 
+def _message(kind: str, payload: dict[str, Any] | None) -> Frame:
+    if not isinstance(kind, str) or not isinstance(payload, dict | None):
+        raise TypeError("a host request takes a type, which is a str, and a payload, which is a dict")
+    if ownership.forked:
+        raise RuntimeError("a child process cannot call the host; use a thread, or call before forking")
+    cell = ownership.working_for()
+    try:
+        body = for_host({**(payload or {}), "type": kind, "cellSourceCode": sources.of_request(cell)})
+    except (TypeError, ValueError) as error:
+        raise type(error)(f'cannot send host request "{kind}" as JSON: {error}') from None
+    if len(body) + 6 * len(kind) > MAX_FRAME_BYTES - _HEADER_BYTES:
+        raise ValueError(f'host request "{kind}" is {len(body)} bytes, past the limit of 64 MiB; pass a file\'s path')
+    return {"type": "call", "kind": clean(kind), "cell": cell}, body
+
+
 def request(kind: str, payload: dict[str, Any] | None = None) -> Any:
     """Calls the host's handler for `kind`, and blocks until it replies."""
+    return _exchange(*_message(kind, payload)).result()
+
+
+def send_in_order(header: Header, body: bytes) -> None:
+    """Waits until the host has taken the frame. Otherwise what is printed next could reach it first, by the pipe."""
+    if ownership.forked or control.is_held_by_this_thread():
+        control.send(frame(header, body))
+    else:
+        _exchange(header, body)
+
+
+def _exchange(header: Header, body: bytes) -> _Call:
     answered = allocate_lock()
     answered.acquire()
-    call = _Call(kind, payload, answered.release)
+    call = _Call(header, body, answered.release)
     is_main = get_ident() == interrupts.main_thread
     try:
         if _send(call, is_main):
@@ -136,7 +153,7 @@ def request(kind: str, payload: dict[str, Any] | None = None) -> Any:
             answered.acquire()
     finally:
         _close(call, is_main)
-    return call.result()
+    return call
 
 
 async def host_request(type: str, payload: dict[str, Any] | None = None) -> Any:
@@ -144,7 +161,7 @@ async def host_request(type: str, payload: dict[str, Any] | None = None) -> Any:
     from ..kernel.event_loop import Wakeup
 
     answered = Wakeup()
-    call = _Call(type, payload, answered.set)
+    call = _Call(*_message(type, payload), answered.set)
     try:
         _send(call, False)
         await answered.future

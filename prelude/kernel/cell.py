@@ -1,4 +1,4 @@
-"""Runs one cell, and leaves the process fit for the next."""
+"""Runs one cell."""
 
 from os import _exit, getpid
 from sys import getrecursionlimit, setprofile, setrecursionlimit, settrace
@@ -6,8 +6,6 @@ from sys import getrecursionlimit, setprofile, setrecursionlimit, settrace
 from .. import imports
 from ..output import errors, ownership, streams, values
 from ..script import sources
-from ..wire import frame
-from . import control, interrupts, namespace
 from .compiler import compile_cell
 from .interrupts import call_user
 from .namespace import context, variables
@@ -29,8 +27,8 @@ final_awaiters: dict[type, Callable[[Any], object]] = {}
 flush_figures: Callable[[], None] | None = None
 
 
-def execute(request: Header, source: str) -> None:
-    interrupts.begin(request["id"])
+def execute(request: Header, source: str) -> tuple[Header, bytes]:
+    """Gives what to add to the request's `done` frame, and its body."""
     context.run(ownership.owner.set, request["id"])
     sources.filename_of_request[request["id"]] = request["filename"]
     result: bytes = b""
@@ -57,26 +55,14 @@ def execute(request: Header, source: str) -> None:
             run_as_user(flush_figures)
         except BaseException as error:
             failure = failure or error
-    done: Header = {"type": "done"}
+    done: Header = {}
     if failure is not None:
         imports.keep_finder()
         done["ename"] = errors.send_error(failure)
         # The traceback holds this frame, and through it everything that the cell's frames held.
         failure = None
     streams.flush()
-    interrupts.end()
-    if (names := namespace.names_if_changed()) is not None:
-        done["names"] = names
-    control.send(frame(done, result))
-    # While the host is busy with the answer.
-    _repair()
-
-
-def _repair() -> None:
-    interrupts.take_over()
-    imports.keep_finder()
-    namespace.repair()
-    streams.repair()
+    return done, result
 
 
 def run_as_user(function: Callable[..., Any], *args: object) -> Any:

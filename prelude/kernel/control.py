@@ -39,6 +39,11 @@ def send(frames: bytes) -> None:
                 _sending = False
 
 
+def is_held_by_this_thread() -> bool:
+    """True in a finalizer or a signal handler that runs in the middle of `send`."""
+    return bool(lock._is_owned())  # type: ignore[attr-defined]
+
+
 def send_text(field: str, text: str) -> None:
     """In parts, since a text may be longer than a frame."""
     for start in range(0, len(text), TEXT_PART_CHARS):

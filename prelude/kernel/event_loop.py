@@ -129,7 +129,7 @@ def _cancel_aborted_tasks() -> None:
     """An aborted cell's tasks end with it, as its processes do."""
     while _new_tasks:
         task, request = _new_tasks.popitem()
-        if request == interrupts._asked_to_stop:
+        if request == interrupts.last_stopped():
             with suppress(Exception):  # Its loop is closed.
                 if task.get_loop().is_running():
                     task.get_loop().call_soon_threadsafe(task.cancel)

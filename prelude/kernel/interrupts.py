@@ -156,6 +156,11 @@ def begin(request: int) -> None:
         _pending = KeyboardInterrupt()
 
 
+def last_stopped() -> int:
+    """The latest request that the host has asked to stop."""
+    return _asked_to_stop
+
+
 def is_stopping() -> bool:
     """Whether the host has asked for the running request to stop."""
     return _asked_to_stop == ownership.running != 0

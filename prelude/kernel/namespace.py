@@ -15,6 +15,7 @@ main = type(sys)("__main__")
 variables: dict[str, Any] = vars(main)
 variables.update(__builtins__=builtins, __annotations__={}, __loader__=sys.modules["__main__"].__loader__)
 _essentials = dict(variables)
+_PYTHONS_OWN = {*variables, "_", "__annotate__", "__conditional_annotations__", "__warningregistry__"}
 _modules = sys.modules
 # The module that we replace still has our first frames running in it.
 _replaced = _modules["__main__"]
@@ -39,12 +40,12 @@ def user_variables() -> dict[str, Any]:
     return {
         name: value
         for name, value in variables.copy().items()
-        if type(name) is str and name != "_" and name not in _essentials and helpers.get(name, helpers) is not value
+        if type(name) is str and name not in _PYTHONS_OWN and helpers.get(name, helpers) is not value
     }
 
 
 def user_names() -> list[str]:
-    return sorted(clean(name) for name in user_variables() if not name.startswith("_"))
+    return sorted(clean(name) for name in user_variables())
 
 
 def names_if_changed() -> list[str] | None:

@@ -4,8 +4,8 @@ import sys
 from _contextvars import copy_context
 from _io import FileIO, TextIOWrapper
 from os import dup2, set_blocking, write
+from time import sleep
 
-from .. import script
 from ..kernel import control
 from ..kernel.interrupts import call_user
 from ..sys.descriptors import tuck_away
@@ -20,17 +20,24 @@ if TYPE_CHECKING:
 _BACKGROUND_CHUNK_BYTES = 1 << 20
 _NOBODY = -1
 """The owner of writes that are thrown away."""
+_LATE_WRITE_POLLS = 200
 _write = FileIO.write
+_writes_under_way: list[None] = []
 _sys = vars(sys)
 
 
 class _Output(FileIO):
     def write(self, data: Any, /) -> int:
-        cell = owner.get(0) or ownership.current()
-        if cell != ownership.running and cell and not ownership.forked:
+        _writes_under_way.append(None)
+        try:
+            cell = owner.get(0) or ownership.current()
+            is_background = cell != ownership.running and cell and not ownership.forked
+            written = None if is_background else _write(self, data)
+        finally:
+            _writes_under_way.pop()
+        if is_background:
             view = memoryview(data).cast("B")
             return len(view) if cell == _NOBODY else _write_background(view)
-        written = _write(self, data)
         if type(data) is bytes and written == len(data):
             return written
         # A signal cut the write short, or a child made the shared pipe non-blocking.
@@ -159,7 +166,14 @@ def repair() -> None:
         # A file such as `open(1, "wb")` closes its descriptor as it goes.
         for stream in _streams:
             stream.restore_descriptor()
-    script.after_cell()
+
+
+def wait_for_writes() -> None:
+    """A thread that was taken for the cell's a moment before the cell ended must get its text into the pipe first."""
+    polls = 0
+    while _writes_under_way and polls < _LATE_WRITE_POLLS:
+        polls += 1
+        sleep(0.0001)
 
 
 def write_stderr(text: str) -> None:

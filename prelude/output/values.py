@@ -1,7 +1,7 @@
 """Turns a cell's final value into frames."""
 
 from ..kernel import control
-from ..wire import to_utf8
+from ..wire import frame, to_utf8
 from .errors import summarize
 
 TYPE_CHECKING = False
@@ -33,7 +33,7 @@ def result_text(value: object) -> bytes:
         if bundle:
             from ..display.publish import display_frame
 
-            control.send(display_frame(bundle, is_result=True))
+            control.send(frame(*display_frame(bundle, is_result=True)))
     text = safe_repr(value)
     if len(text) <= control.TEXT_PART_CHARS:
         return to_utf8(text)

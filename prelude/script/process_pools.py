@@ -2,77 +2,40 @@
 
 import marshal
 import sys
+from _thread import LockType, RLock, allocate_lock
 
 from .. import PACKAGE, code_of
-from ..kernel.namespace import variables
+from ..kernel import namespace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-# Runs in the worker, which has none of our modules, before it reads its task.
+_SHIPPED = ("vendor/cloudpickle.py", "snapshot/revive.py")
+_NO_LIMIT = 1 << 62
+
+# Runs in the worker, which has none of our modules, before it reads its task. A unit that fails costs only its names.
 _RECEIVE = """
-import marshal, pickle, sys, types
+import marshal, sys, types
 sys.path[:] = path
-for name in (package, package + ".vendor", package + ".vendor.cloudpickle"):
-    module = sys.modules.setdefault(name, types.ModuleType(name))
-if not hasattr(module, "Pickler"):
-    exec(marshal.loads(cloudpickle), vars(module))
-vars(sys.modules["__main__"]).update(pickle.loads(definitions))
+for name in (package, f"{package}.vendor", f"{package}.snapshot"):
+    sys.modules.setdefault(name, types.ModuleType(name))
+for name, code in modules.items():
+    if name not in sys.modules:
+        exec(marshal.loads(code), vars(sys.modules.setdefault(name, types.ModuleType(name))))
+main = vars(sys.modules["__main__"])
+for blobs, names in units:
+    try:
+        for member, value in sys.modules[f"{package}.snapshot.revive"].load(blobs, main.__getitem__).items():
+            main.update(dict.fromkeys(names[member], value))
+    except Exception:
+        pass
 """
-
-
-class _Call:
-    """Unpickles as the result of a call."""
-
-    def __init__(self, function: Any, *args: Any) -> None:
-        self.call = function, args
-
-    def __reduce__(self) -> Any:
-        return self.call
 
 
 def _global_names(code: CodeType) -> set[str]:
     return set(code.co_names).union(*(_global_names(inner) for inner in code.co_consts if type(inner) is type(code)))
-
-
-def _dump(values: dict[str, Any], referenced: set[str]) -> bytes:
-    """Pickles functions without their globals, and notes in `referenced` which ones they use."""
-    from io import BytesIO
-
-    from ..imports import load
-
-    class Pickler(load("vendor.cloudpickle").Pickler):  # type: ignore[misc]
-        def _dynamic_function_reduce(self, function: Any) -> Any:
-            reduced = super()._dynamic_function_reduce(function)
-            if function.__globals__ is variables:
-                referenced.update(_global_names(function.__code__))
-                reduced[2][1]["__globals__"] = {}
-            return reduced
-
-    output = BytesIO()
-    pickler = Pickler(output)
-    pickler.globals_ref[id(variables)] = _Call(vars, _Call(__import__("importlib").import_module, "__main__"))
-    pickler.dump(values)
-    return output.getvalue()
-
-
-def _definitions() -> bytes:
-    """The cells' functions and classes and every global that they use, less what cannot be pickled."""
-    live = {name: value for name, value in variables.copy().items() if not str(name).startswith("__")}
-    wanted = {name for name, value in live.items() if _is_definition(value)}
-    tried: set[str] = set()
-    carried = {}
-    while untried := (wanted & live.keys()) - tried:
-        tried |= untried
-        for name in untried:
-            try:
-                _dump({name: live[name]}, wanted)
-            except Exception:
-                continue
-            carried[name] = live[name]
-    return _dump(carried, set())
 
 
 def _is_definition(value: object) -> bool:
@@ -82,15 +45,46 @@ def _is_definition(value: object) -> bool:
         return False
 
 
+def _divide(values: dict[str, object]) -> Any:
+    from ..snapshot.units import Division
+
+    class WorkerDivision(Division):
+        def dump(self, pickler: Any, members: dict[str, object]) -> None:
+            # A worker that imported a script would have made locks of its own, too.
+            pickler.extra_reducers.update({LockType: lambda lock: (allocate_lock, ()), RLock: lambda lock: (RLock, ())})
+            pickler.dump(members)
+
+    division = WorkerDivision(values, _NO_LIMIT)
+    division.divide(_NO_LIMIT)
+    return division
+
+
+def _definitions() -> list[tuple[list[bytearray], dict[str, list[str]]]]:
+    """The cells' functions and classes and every global that they use, less what cannot be pickled."""
+    live = namespace.user_variables()
+    wanted = {name for name, value in live.items() if _is_definition(value)}
+    while True:
+        division = _divide({name: live[name] for name in wanted})
+        used = {name for unit in division.units for code in unit.code for name in _global_names(code)} & live.keys()
+        if used <= wanted:
+            break
+        wanted |= used
+    return [
+        (
+            [bytearray().join(unit.pieces), *map(bytearray, unit.buffers)],
+            {name: division.names[name] for name in unit.members},
+        )
+        for unit in sorted(division.units, key=lambda unit: bool(unit.needs) or unit.rank() > 0)
+    ]
+
+
 class _Definitions:
     def __reduce__(self) -> Any:
-        given = {
-            "path": list(sys.path),
-            "package": PACKAGE,
-            "cloudpickle": marshal.dumps(code_of("vendor/cloudpickle.py")),
-            "definitions": _definitions(),
-        }
-        return exec, (_RECEIVE, given)
+        modules = {f"{PACKAGE}.{path[:-3].replace('/', '.')}": marshal.dumps(code_of(path)) for path in _SHIPPED}
+        return exec, (
+            _RECEIVE,
+            {"path": list(sys.path), "package": PACKAGE, "modules": modules, "units": _definitions()},
+        )
 
 
 def install(spawn: Any) -> None:

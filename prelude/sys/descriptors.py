@@ -18,3 +18,10 @@ def close_inherited(lowest: int) -> None:
     for fd in map(int, os.listdir("/dev/fd")):
         if fd >= lowest:
             os.closerange(fd, fd + 1)
+
+
+def release_all_but(*kept: int) -> None:
+    """Points descriptors at the null device. Closing them would let a stale file object write to a new file."""
+    null = os.open(os.devnull, os.O_RDWR)
+    for fd in set(map(int, os.listdir("/dev/fd"))) - {null, *kept}:
+        os.dup2(null, fd)

@@ -23,6 +23,16 @@ def send_signal(pid: int, signal: int, *, to_group: bool = False) -> bool:
     return True
 
 
+def is_running_child(pid: int) -> bool:
+    """Always false off Linux, where there are no frozen copies to ask about."""
+    try:
+        return (
+            sys.platform == "linux" and pid > 1 and not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        )
+    except ChildProcessError:
+        return False
+
+
 def exit_descriptor(pid: int) -> int | None:
     """A descriptor that becomes readable when the process exits, where the system has such a thing."""
     try:

@@ -8,7 +8,7 @@ from time import clock_gettime_ns
 
 from .descriptors import tuck_away
 
-_BEGUN, _STOP, _CRASH = 0, 128, 160
+_BEGUN, _STOP, _FORKSERVER, _CRASH, _ORDER = 0, 128, 136, 160, 1 << 20
 _CRASH_BYTES = 32 << 10
 
 if sys.platform == "linux":
@@ -40,7 +40,10 @@ class Slate:
     def mark_begun(self, request: int) -> None:
         """Notes the moment. Birth times tick only every 10 ms; the last pid, which ends `loadavg`, breaks a tie."""
         mark = b"%d %d 0 %b" % (request, clock_gettime_ns(BIRTH_CLOCK), pread(self._loadavg, 80, 0))
-        pwrite(self.fd, mark.ljust(_STOP), _BEGUN)
+        try:
+            pwrite(self.fd, mark.ljust(_STOP), _BEGUN)
+        except OSError:
+            return  # A cell has limited the size of files. Aborts then miss its child processes.
 
     def begun(self) -> tuple[int, int, int]:
         """The request that the kernel began last, the time in nanoseconds, and the last pid given out by then."""
@@ -54,4 +57,17 @@ class Slate:
         return int.from_bytes(pread(self.fd, 8, _STOP), "little")
 
     def crash_report(self) -> bytes:
-        return pread(self.fd, _CRASH_BYTES, _CRASH)
+        return pread(self.fd, _CRASH_BYTES, _CRASH).rstrip(b"\0")
+
+    def mark_forkserver(self, pid: int) -> None:
+        pwrite(self.fd, pid.to_bytes(8, "little"), _FORKSERVER)
+
+    def forkserver(self) -> int:
+        return int.from_bytes(pread(self.fd, 8, _FORKSERVER), "little")
+
+    def leave_order(self, order: bytes) -> None:
+        """For the frozen copy that is woken next."""
+        pwrite(self.fd, len(order).to_bytes(8, "little") + order, _ORDER)
+
+    def order(self) -> bytes:
+        return pread(self.fd, int.from_bytes(pread(self.fd, 8, _ORDER), "little"), _ORDER + 8)

@@ -6,12 +6,25 @@ if host and warden are killed together, only the kernel itself is sure to follow
 """
 
 import os
-from _signal import SIG_IGN, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGTERM, pthread_sigmask, set_wakeup_fd, signal
+from _signal import (
+    SIG_IGN,
+    SIGCHLD,
+    SIGCONT,
+    SIGHUP,
+    SIGINT,
+    SIGKILL,
+    SIGTERM,
+    SIGUSR1,
+    SIGUSR2,
+    pthread_sigmask,
+    set_wakeup_fd,
+    signal,
+)
 from _signal import SIG_SETMASK as SET_MASK
 from select import POLLIN, poll
 from time import monotonic, sleep
 
-from ..sys.processes import born_after, descendants, send_signal
+from ..sys.processes import born_after, descendants, is_running_child, send_signal
 from ..wire import frame, settings
 
 TYPE_CHECKING = False
@@ -23,12 +36,16 @@ if TYPE_CHECKING:
 
 _EXIT_GRACE_SECONDS = 0.25
 _SWEEP_SECONDS = 2.0
+_SIGNAL_FOR = {"save": SIGUSR1, "stop": SIGUSR2, "interrupt": SIGINT}
 
 
 class Warden:
-    def __init__(self, lifeline: Channel, slate: Slate, kernel_pid: int, is_subreaper: bool) -> None:
+    def __init__(
+        self, lifeline: Channel, snapshots: Channel, slate: Slate, kernel_pid: int, is_subreaper: bool
+    ) -> None:
         self._is_subreaper = is_subreaper
         self._lifeline = lifeline
+        self._snapshots = snapshots
         self._slate = slate
         self._kernel: int | None = kernel_pid
 
@@ -53,6 +70,7 @@ class Warden:
         sources = poll()
         sources.register(signals, POLLIN)
         sources.register(self._lifeline.fd, POLLIN)
+        sources.register(self._snapshots.fd, POLLIN)
         self._reap()
         while True:
             for fd, _ in sources.poll():
@@ -61,24 +79,55 @@ class Warden:
                         return
                     self._reap()
                     continue
+                if fd == self._snapshots.fd:
+                    if not self._serve_saver():
+                        sources.unregister(fd)
+                    continue
                 self._lifeline.fill()
                 while taken := self._lifeline.take():
                     if taken[0]["type"] == "end":
                         return
-                    self._interrupt(taken[0]["request"])
+                    if taken[0]["type"] == "interrupt":
+                        self._interrupt(taken[0]["request"])
+                    elif self._is_live_child(taken[0]["pid"]):
+                        send_signal(taken[0]["pid"], SIGKILL)
+                        send_signal(taken[0]["pid"], SIGKILL, to_group=True)
+
+    def _serve_saver(self) -> bool:
+        """Passes the host's orders on to copies, as signals. Says whether the channel is still open."""
+        try:
+            self._snapshots.fill()
+        except EOFError:
+            return False
+        while taken := self._snapshots.take():
+            action, pid = taken[0]["action"], taken[0]["pid"]
+            if action == "save":
+                self._slate.leave_order(taken[1])
+            if self._is_live_child(pid):
+                send_signal(pid, _SIGNAL_FOR[action])
+            elif action == "save":
+                self._snapshots.send(frame({"type": "gone"}))
+        return True
+
+    def _is_live_child(self, pid: int) -> bool:
+        """A pid that the kernel named is signalled only if it is ours, and so cannot have been given to a stranger."""
+        return pid == self._kernel or is_running_child(pid)
 
     def _interrupt(self, request: int) -> None:
         if kernel := self._kernel:
             self._slate.ask_to_stop(request)
             begun, moment, last_pid = self._slate.begun()
+            # The fork server may be an earlier cell's, and its children this one's.
+            through = (kernel, self._slate.forkserver())
             # Listed first, so that what the cell starts while it cleans up is spared.
             started = (
-                descendants(os.getpid(), lambda pid: pid == kernel or born_after(pid, moment, last_pid))
+                descendants(os.getpid(), lambda pid: pid in through or born_after(pid, moment, last_pid))
                 if begun == request
                 else []
             )
             for pid in dict.fromkeys([kernel, *started]):
-                send_signal(pid, SIGINT)
+                if pid != through[1]:
+                    send_signal(pid, SIGINT)
             send_signal(kernel, SIGCONT)
         self._report({"type": "interrupted"})
 

@@ -10,7 +10,7 @@ use napi::{Env, Result};
 use napi_derive::napi;
 use serde::de::DeserializeOwned;
 
-use crate::kernel::{Provisioner, Shutdown, State};
+use crate::kernel::{Provisioner, Shutdown, State, UndoTarget, Work};
 
 thread_local! {
     /// The provisioners of this thread's JavaScript environment, once its cleanup hook is in place.
@@ -107,7 +107,42 @@ impl NativeProvisioner {
 
     #[napi(catch_unwind)]
     pub fn list_names(&self, id: u32, aborted: bool) {
-        self.0.list_names(id, aborted);
+        self.0.request(id, Work::ListNames, aborted);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn save(&self, id: u32) {
+        self.0.request(id, Work::Save, false);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn prune(&self, id: u32) {
+        self.0.request(id, Work::Prune, false);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn export(&self, id: u32, folder: String) {
+        self.0.request(id, Work::Export(folder.into()), false);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn checkpoints(&self, id: u32) {
+        self.0.request(id, Work::Checkpoints, false);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn undo(&self, id: u32, cells: u32) {
+        self.0.request(id, Work::Undo(UndoTarget::Back(cells)), false);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn checkout(&self, id: u32, cell: u32) {
+        self.0.request(id, Work::Undo(UndoTarget::Cell(cell.into())), false);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn restart(&self, id: u32) {
+        self.0.restart(id);
     }
 
     #[napi(catch_unwind)]

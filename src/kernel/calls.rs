@@ -83,6 +83,11 @@ fn reply(call: u64, outcome: CallOutcome, body: String) -> Frame {
     Frame::new(&ToCaller { call, outcome }, body)
 }
 
+/// Answers a frame that was sent as a call only to keep it in order.
+pub fn receipt(call: u64) -> Frame {
+    reply(call, CallOutcome::Value, String::new())
+}
+
 fn refusal(call: u64, status: &str, reason: &str) -> Frame {
     reply(call, CallOutcome::Value, serde_json::json!({ "status": status, "reason": reason }).to_string())
 }

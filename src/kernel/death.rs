@@ -1,8 +1,12 @@
 //! Puts the end of a kernel into words, for a model that may be shown nothing else.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
+use super::restore::Restored;
 use super::result::CellError;
+use crate::snapshot::{Loss, Manifest};
 use crate::sys;
 
 const PRELUDE_FILES: &str = "<ipython-provisioner>/";
@@ -11,8 +15,10 @@ const MOST_NAMES_SHOWN: usize = 30;
 /// Why a kernel's life is over.
 #[derive(Debug, PartialEq)]
 pub enum End {
-    /// The process ended or hung up by itself.
+    /// The process ended by itself.
     Died,
+    /// It closed its control channel, as `exec` does, and ran on.
+    HungUp,
     /// It sent this in place of a frame.
     Corrupt(String),
     /// A cell would not stop.
@@ -52,17 +58,15 @@ pub enum RestartReason {
     Requested,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Loss {
-    pub name: String,
-    pub reason: String,
-}
-
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Restart {
     pub reason: RestartReason,
     pub restored: Vec<String>,
     pub lost: Vec<Loss>,
+    /// Present if the snapshot is older than the last cell that finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub as_of_cell: Option<u64>,
 }
 
 /// A kernel that is gone.
@@ -71,8 +75,11 @@ pub struct Death {
     pub exit: Exit,
     /// What Python's fault handler wrote.
     pub crash_report: String,
-    /// Its variables, as of the last cell that finished.
+    /// The last cell that finished, and the variables after it.
+    pub last_cell: u64,
     pub names: Vec<String>,
+    /// What the next kernel will start from.
+    pub saved: Option<Arc<Manifest>>,
 }
 
 impl Death {
@@ -80,6 +87,7 @@ impl Death {
     fn cause(&self) -> String {
         match &self.end {
             End::Died => format!("died: it {}", self.exit.describe()),
+            End::HungUp => "died: it closed its control channel, and was killed".into(),
             End::Corrupt(what) => format!("died: it sent {what} on its control channel, and was killed"),
             End::Escalated => "was killed, because a cell did not stop when it was interrupted".into(),
             End::Killed => "was killed on request".into(),
@@ -88,10 +96,14 @@ impl Death {
     }
 
     fn fate_of_variables(&self) -> String {
-        if self.names.is_empty() {
-            return "It had no variables to lose.".into();
+        match &self.saved {
+            Some(saved) => {
+                let (cell, unsaved) = (saved.label.cell, names_of("Not saved", &saved.skipped));
+                format!("Its variables come back as they were after cell {cell}.{unsaved}")
+            }
+            None if self.names.is_empty() => "It had no variables from earlier cells to lose.".into(),
+            None => format!("Its variables were lost: {}.", list(self.names.iter().map(String::as_str))),
         }
-        format!("Its variables were lost: {}.", list(self.names.iter().map(String::as_str)))
     }
 
     /// The error of the cell that was running.
@@ -119,20 +131,46 @@ impl Death {
             .then(|| format!("The Python kernel {}. {}", self.cause(), self.fate_of_variables()))
     }
 
-    /// What the replacement's first result says, and its line on stderr unless the caller knows already.
-    pub fn restart(&self) -> (Restart, Option<String>) {
+    /// What the replacement's first result says.
+    pub fn restart(&self, restored: Option<&Restored>) -> Restart {
         let reason = match self.end {
-            End::Died | End::Corrupt(_) => RestartReason::Crash,
+            End::Died | End::HungUp | End::Corrupt(_) => RestartReason::Crash,
             End::Escalated | End::Killed => RestartReason::Killed,
             End::ShutDown => RestartReason::Requested,
         };
-        let loss = |name: &String| Loss { name: name.clone(), reason: "no saved state".into() };
-        let restart = Restart { reason, restored: Vec::new(), lost: self.names.iter().map(loss).collect() };
-        let notice = (!matches!(self.end, End::Killed | End::ShutDown)).then(|| {
-            format!("The Python kernel was restarted. The previous one {}. {}", self.cause(), self.fate_of_variables())
-        });
-        (restart, notice)
+        let Some(Restored { report, cell }) = restored else {
+            let loss = |name: &String| Loss { name: name.clone(), reason: "no saved state".into() };
+            return Restart {
+                reason,
+                restored: Vec::new(),
+                lost: self.names.iter().map(loss).collect(),
+                as_of_cell: None,
+            };
+        };
+        let as_of_cell = Some(*cell).filter(|&cell| cell < self.last_cell);
+        Restart { reason, restored: report.restored.clone(), lost: report.failed.clone(), as_of_cell }
     }
+
+    /// The line on that result's stderr, unless the caller asked for the restart.
+    pub fn restart_notice(&self, restored: Option<&Restored>) -> Option<String> {
+        if matches!(self.end, End::Killed | End::ShutDown) {
+            return None;
+        }
+        let fate = restored.map_or_else(
+            || self.fate_of_variables(),
+            |Restored { report, cell }| {
+                let missing = names_of("Not restored", &report.failed);
+                format!("Its variables were restored as they were after cell {cell}.{missing}")
+            },
+        );
+        Some(format!("The Python kernel was restarted. The previous one {}. {fate}", self.cause()))
+    }
+}
+
+/// A sentence to append, or nothing.
+fn names_of(heading: &str, losses: &[Loss]) -> String {
+    let names = list(losses.iter().map(|loss| loss.name.as_str()));
+    if losses.is_empty() { names } else { format!(" {heading}: {names}.") }
 }
 
 fn list<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {

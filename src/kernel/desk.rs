@@ -16,12 +16,15 @@ use super::calls::Inbox;
 use super::options::Variables;
 use super::outbox::{Event, Outbox, Reply};
 use super::request::{Request, RequestId};
+use super::restore::RestoreReport;
 use crate::error::Error;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize)]
 pub enum Stage {
     #[serde(rename = "Starting Python kernel...")]
     Starting,
+    #[serde(rename = "Restoring Python state...")]
+    Restoring,
     #[serde(rename = "Preparing Python runtime...")]
     Preparing,
 }
@@ -252,17 +255,19 @@ impl Desk {
 
     pub fn reach(&self, life: &Life, stage: Stage) {
         if let Some(current) = self.books_during(life).as_mut().and_then(|books| books.current.as_mut())
-            && current.stage.replace(stage) != Some(stage)
+            && current.stage < Some(stage)
         {
+            current.stage = Some(stage);
             current.waiters.iter().for_each(|&id| self.outbox.push(Event::Stage { id, stage }, 0));
         }
     }
 
-    pub fn started(&self, life: &Life, pid: u32) {
+    pub fn started(&self, life: &Life, pid: u32, restore: Option<RestoreReport>) {
         if let Some(mut books) = self.books_during(life) {
             books.set_state(State::Running);
             books.status.generation += 1;
             books.status.pid = Some(pid);
+            self.outbox.push(Event::Started { restore }, 0);
             let waiters = books.current.iter_mut().flat_map(|current| current.waiters.drain(..));
             waiters.for_each(|id| self.outbox.settle(id, Ok(Reply::Nothing)));
         }

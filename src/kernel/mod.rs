@@ -5,6 +5,7 @@
 
 mod active;
 mod calls;
+mod cell;
 mod death;
 mod desk;
 mod driver;
@@ -13,17 +14,21 @@ mod outbox;
 mod protocol;
 mod provisioner;
 mod request;
+mod restore;
 mod result;
+mod save;
+mod serve;
 mod session;
 mod start;
 mod stop;
 #[cfg(test)]
 mod tests;
+mod undo;
 
 pub use calls::CallId;
 pub use desk::{Shutdown, Stage, State, Status};
 pub use options::{CellOptions, Hears, Options};
 pub use outbox::{Event, Reply};
 pub use provisioner::Provisioner;
-pub use request::RequestId;
+pub use request::{RequestId, UndoTarget, Work};
 pub use result::{CellResult, CellStatus};

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use crate::snapshot::StateOptions;
+
 const DEFAULT_OUTPUT_CHARS: usize = 65_536;
 /// Well within the longest string that JavaScript engines allow.
 const MOST_OUTPUT_CHARS: usize = 1 << 28;
@@ -30,6 +32,8 @@ pub struct Options {
     /// Python that binds the skills.
     pub skills_code: Option<String>,
     pub bootstrap_code: Option<String>,
+    pub session_id: Option<String>,
+    pub state: StateOptions,
     pub startup_timeout_ms: Option<u64>,
     #[serde(flatten)]
     pub cells: Limits,
@@ -51,13 +55,14 @@ pub struct Limits {
     pub max_output_chars: Option<usize>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CellOptions {
     #[serde(flatten)]
     pub limits: Limits,
     pub hears: Hears,
     pub native_recovery: bool,
+    pub rollback_on_error: bool,
     /// Whether the caller's signal had fired before the call.
     pub aborted: bool,
 }

@@ -7,9 +7,12 @@ use tokio::sync::Notify;
 use super::calls::CallId;
 use super::desk::Stage;
 use super::request::RequestId;
+use super::restore::RestoreReport;
 use super::result::CellResult;
+use super::undo::Undone;
 use crate::error::Error;
 use crate::output::{Part, Stream};
+use crate::snapshot::{Checkpoint, Saved};
 
 /// With this much waiting for the host, the kernel's output is left in its pipes.
 const FULL_BYTES: usize = 64 << 10;
@@ -51,6 +54,10 @@ pub enum Event {
         payload: String,
         recovery_bytes: Option<usize>,
     },
+    /// A start has succeeded, from this snapshot if there was one.
+    Started {
+        restore: Option<RestoreReport>,
+    },
     CallCancelled {
         call: CallId,
     },
@@ -71,6 +78,9 @@ pub enum Reply {
     Nothing,
     Names(Vec<String>),
     Cell(Box<CellResult>),
+    Saved(Box<Saved>),
+    Checkpoints(Vec<Checkpoint>),
+    Undone(Undone),
 }
 
 #[derive(Default)]

@@ -1,24 +1,84 @@
 //! The headers of the frames between host, kernel and warden. Nothing that is received is trusted.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::output::{Field, PartHeader};
+use crate::snapshot::{Loss, Order, Unit};
 
 /// Numbers the requests to one process from 1.
 pub type Sequence = u64;
 
 #[derive(Serialize)]
+pub struct ToKernel<'a> {
+    pub id: Sequence,
+    /// Whether to take a frozen copy before answering.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub freeze: bool,
+    #[serde(flatten)]
+    pub task: &'a Task<'a>,
+}
+
+#[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
-pub enum ToKernel<'a> {
+pub enum Task<'a> {
     /// The body is the source.
     Execute {
-        id: Sequence,
         filename: &'a str,
     },
-    Names {
-        id: Sequence,
+    /// Nothing but the answer, which has the names.
+    Look,
+    /// Blobs of these sizes follow, in frames without a header.
+    State {
+        #[serde(flatten)]
+        step: StateStep<'a>,
+        blobs: &'a [u64],
     },
     Exit,
+}
+
+/// See `prelude/snapshot/requests.py`.
+#[derive(Serialize)]
+#[serde(tag = "step", rename_all = "camelCase")]
+pub enum StateStep<'a> {
+    /// Loads the pickler now, so that no copy has to.
+    Warm,
+    Save {
+        order: &'a Order,
+    },
+    Enter,
+    Load {
+        unit: UnitHeader<'a>,
+    },
+    Keep {
+        units: Vec<UnitHeader<'a>>,
+        names: &'a [String],
+    },
+    Forget {
+        names: &'a [String],
+    },
+    Finish,
+    Legacy,
+}
+
+#[derive(Serialize)]
+pub struct UnitHeader<'a> {
+    id: &'a str,
+    members: &'a BTreeMap<String, Vec<String>>,
+    needs: &'a BTreeMap<String, String>,
+}
+
+impl<'a> From<&'a Unit> for UnitHeader<'a> {
+    fn from(unit: &'a Unit) -> Self {
+        Self { id: &unit.id, members: &unit.members, needs: &unit.needs }
+    }
+}
+
+impl<'a> Task<'a> {
+    pub fn state(step: StateStep<'a>) -> Self {
+        Self::State { step, blobs: &[] }
+    }
 }
 
 #[derive(Deserialize)]
@@ -33,14 +93,18 @@ pub enum FromKernel {
     },
     /// The body was printed by an earlier cell's thread or task.
     Background,
-    /// The body is the parts, one after another. `cell` is the request whose code sent it.
+    /// The body is the parts, one after another. `cell` is the request whose code sent it. With a `call`, the
+    /// sender writes nothing more until that is answered.
     Display {
         cell: Sequence,
         is_result: bool,
         parts: Vec<PartHeader>,
+        call: Option<u64>,
     },
     /// The body is JSON, for `onEvent`.
-    Event,
+    Event {
+        call: Option<u64>,
+    },
     /// The body is the payload, as JSON.
     Call {
         call: u64,
@@ -56,11 +120,19 @@ pub enum FromKernel {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct Done {
     /// The name of the exception, if there was one.
     pub ename: Option<String>,
     /// The user's variables, if they may have changed.
     pub names: Option<Vec<String>>,
+    /// The pid of the frozen copy, if one was asked for and could be had.
+    pub copy: Option<u32>,
+    /// Why a step of ours failed.
+    pub failure: Option<String>,
+    /// What a step that loads several things came to.
+    pub restored: Vec<String>,
+    pub failed: Vec<Loss>,
 }
 
 /// The body is the value as JSON, or the error's message.
@@ -83,6 +155,10 @@ pub enum CallOutcome {
 pub enum ToWarden {
     Interrupt {
         request: Sequence,
+    },
+    /// Kill this child of the warden, and its process group.
+    Discard {
+        pid: u32,
     },
     /// Kill every descendant, and exit.
     End,

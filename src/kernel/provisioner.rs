@@ -71,8 +71,9 @@ impl Provisioner {
         if self.status().state == State::Running { self.driver.advance_after(prod) } else { prod() }
     }
 
-    pub fn list_names(&self, id: RequestId, aborted: bool) {
-        self.desk.enqueue(Request { id, work: Work::ListNames, bounced: false }, aborted);
+    /// Queues any other work behind the cells.
+    pub fn request(&self, id: RequestId, work: Work, aborted: bool) {
+        self.desk.enqueue(Request { id, work, bounced: false }, aborted);
     }
 
     /// Answers an [`Event::Call`] with JSON, or with an error's message.
@@ -90,6 +91,14 @@ impl Provisioner {
 
     pub fn shutdown(&self, id: RequestId, how: Shutdown) {
         self.desk.end(Some(id), Some(how), false);
+    }
+
+    /// A start that is under way is new enough, and is joined.
+    pub fn restart(&self, id: RequestId) {
+        if self.status().state == State::Running {
+            self.desk.end(None, Some(Shutdown { snapshot: true, drain_host_requests: false }), false);
+        }
+        self.desk.join(Some(id));
     }
 
     pub fn dispose(&self, id: RequestId, snapshot: bool) {

@@ -1,6 +1,8 @@
 //! What waits in the queue.
 
-use super::options::CellOptions;
+use std::path::PathBuf;
+
+use super::options::{CellOptions, Limits};
 use super::outbox::Reply;
 use super::result::CellResult;
 use crate::error::Error;
@@ -16,20 +18,41 @@ pub struct Request {
 }
 
 pub enum Work {
-    Cell { code: bytes::Bytes, options: CellOptions },
+    Cell {
+        code: bytes::Bytes,
+        options: CellOptions,
+    },
     ListNames,
+    Save,
+    Prune,
+    /// Makes a store of the present state in this folder.
+    Export(PathBuf),
+    Checkpoints,
+    Undo(UndoTarget),
+}
+
+#[derive(Clone, Copy)]
+pub enum UndoTarget {
+    /// Before this many cells.
+    Back(u32),
+    /// After this cell.
+    Cell(u64),
 }
 
 impl Work {
     /// Other work is answered with nothing when there is no kernel.
     pub fn starts_kernel(&self) -> bool {
-        matches!(self, Self::Cell { .. })
+        !matches!(self, Self::ListNames | Self::Save | Self::Prune)
     }
 
-    pub fn when_aborted(&self, execution_count: u64) -> Result<Reply, Error> {
+    pub(super) fn limits(&self) -> Limits {
+        if let Self::Cell { options, .. } = self { options.limits } else { Limits::default() }
+    }
+
+    pub(super) fn when_aborted(&self, execution_count: u64) -> Result<Reply, Error> {
         match self {
             Self::Cell { .. } => Ok(Reply::Cell(Box::new(CellResult::never_ran(execution_count)))),
-            Self::ListNames => Err(Error::Aborted),
+            _ => Err(Error::Aborted),
         }
     }
 }

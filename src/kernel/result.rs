@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::death::{Exit, Restart};
 use super::stop::StopReason;
-use crate::output::{Captured, Output, Part};
+use crate::output::{Captured, Output, Part, Stream};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CellStatus {
     Ok,
@@ -66,6 +66,8 @@ pub struct CellResult {
     pub timed_out: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub still_running: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub rolled_back: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kernel_exit: Option<Exit>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,6 +77,14 @@ pub struct CellResult {
 impl CellResult {
     pub fn never_ran(execution_count: u64) -> Self {
         Self { execution_count, ..Self::default() }
+    }
+
+    /// Adds a line of ours to stderr, after the fact.
+    pub fn add_notice(&mut self, line: &str) {
+        let text =
+            format!("{}[{line}]\n", if self.stderr.is_empty() || self.stderr.ends_with('\n') { "" } else { "\n" });
+        self.stderr.push_str(&text);
+        self.outputs.push(Output::Stream { name: Stream::Stderr, text });
     }
 
     pub fn new(outcome: Outcome, stop: Option<StopReason>, own: Captured, background: Captured) -> Self {

@@ -1,51 +1,93 @@
-//! Brings a kernel up: the gates, the spawn, the handshake and the bootstrap code.
+//! Brings a kernel up: the gates, the spawn, the handshake, the restore and the bootstrap code.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::death::End;
 use super::desk::{Life, Stage};
 use super::driver::Driver;
 use super::options::{Limits, Variables};
-use super::protocol::ToKernel;
+use super::protocol::{StateStep, Task};
 use super::provisioner::MAX_CELL_BYTES;
+use super::serve::Fault;
 use super::session::{Remains, Session};
 use crate::error::Error;
-use crate::frame::Frame;
-use crate::output::{Capture, Captured};
+use crate::output::{Captured, StderrLog};
 use crate::process::{Interpreter, Launch, Process, Settings, boot_gate};
+use crate::runtime::blocking;
+use crate::snapshot::{Keeper, OpenError, Store};
 
 /// Why a spawned process did not become a kernel.
 enum Failure {
     Cancelled,
     Silent,
     Ended(End),
-    Bootstrap(Captured),
+    /// Loading something cost the process. The next one passes it over.
+    Poisoned,
+    Bootstrap(Box<Captured>),
+}
+
+enum Attempt {
+    Ready(Box<Session>),
+    Again,
+    Cancelled,
 }
 
 impl Driver {
     /// Gives nothing if the life ended meanwhile. No process is left unless a session is returned.
     pub(super) async fn start(&mut self, life: &Life) -> Result<Option<Session>, Error> {
-        let mut visible = Variables::clone(&life.host_environment);
-        visible.extend(self.options.env.clone());
-        let gates = async {
+        let preflight = async {
             self.desk.gate.cancelled().await;
             self.desk.reach(life, Stage::Starting);
-            boot_gate::enter(life.host_environment.get("IPYTHON_PROVISIONER_MAX_BOOTS").map(String::as_str)).await
+            check_folder(&self.options.cwd)?;
+            let mut visible = Variables::clone(&life.host_environment);
+            visible.extend(self.options.env.clone());
+            let interpreter = Interpreter::find(self.options.python.as_deref(), &visible, &self.options.cwd)?;
+            Ok((interpreter, self.store_to_resume_from().await?))
         };
-        let permit = tokio::select! {
-            biased;
-            () = life.ending.cancelled() => return Ok(None),
-            permit = gates => permit,
+        let Some((interpreter, store)) = life.ending.run_until_cancelled(preflight).await.transpose()? else {
+            return Ok(None);
         };
+        self.options.state.seed = None;
+        loop {
+            match self.attempt(life, &interpreter, store.as_ref()).await? {
+                Attempt::Ready(session) => return Ok(Some(*session)),
+                Attempt::Cancelled => return Ok(None),
+                Attempt::Again => {}
+            }
+        }
+    }
 
-        check_folder(&self.options.cwd)?;
-        let interpreter = Interpreter::find(self.options.python.as_deref(), &visible, &self.options.cwd)?;
-        let mut session = self.spawn(life, &interpreter)?;
+    async fn store_to_resume_from(&self) -> Result<Option<Arc<Store>>, Error> {
+        let Some(seed) = self.options.state.seed.clone() else {
+            return if self.options.state.is_kept() { self.open_store().await.map(Some) } else { Ok(None) };
+        };
+        let store = self.open_store().await?;
+        let adopt = move || {
+            let seed = Store::open(&seed, "")?;
+            seed.latest().map(|latest| store.adopt(&seed, &latest)).transpose()?;
+            Ok(Some(store))
+        };
+        blocking(adopt).await.map_err(|error: OpenError| {
+            Error::start(format!("Cannot take over the forked state: {error}"), "check the space on the disk")
+        })
+    }
+
+    async fn attempt(
+        &mut self,
+        life: &Life,
+        interpreter: &Interpreter,
+        store: Option<&Arc<Store>>,
+    ) -> Result<Attempt, Error> {
+        let width = life.host_environment.get("IPYTHON_PROVISIONER_MAX_BOOTS").map(String::as_str);
+        let permit = life.ending.run_until_cancelled(boot_gate::enter(width)).await;
+        let Some(permit) = permit.filter(|_| !life.ending.is_cancelled()) else { return Ok(Attempt::Cancelled) };
+        let mut session = self.spawn(life, interpreter)?;
         let failure = tokio::select! {
             biased;
             () = life.ending.cancelled() => Failure::Cancelled,
-            prepared = self.prepare(&mut session, life, permit) => match prepared {
-                Ok(()) => return Ok(Some(session)),
+            prepared = self.prepare(&mut session, life, permit, store) => match prepared {
+                Ok(()) => return Ok(Attempt::Ready(Box::new(session))),
                 Err(failure) => failure,
             },
         };
@@ -58,7 +100,8 @@ impl Driver {
         let stderr = active.map(|active| active.capture.finish(usize::MAX).stderr).unwrap_or_default();
         let (how, quoted) = (death.exit.describe(), Interpreter::quote(&stderr));
         Err(match failure {
-            Failure::Cancelled => return Ok(None),
+            Failure::Cancelled => return Ok(Attempt::Cancelled),
+            Failure::Poisoned => return Ok(Attempt::Again),
             Failure::Silent => interpreter.problem(
                 format!("it was not ready within {} ms{quoted}", self.options.startup_timeout().as_millis()),
                 "check that it is a Python interpreter, or raise `startupTimeoutMs`",
@@ -68,11 +111,10 @@ impl Driver {
                 format!("Cannot start the Python kernel: it {how} while it was being prepared{quoted}"),
                 "check `bootstrapCode` and `pythonSkills`",
             ),
-            Failure::Bootstrap(output) => bootstrap_failed(&format!(
-                "it raised an exception{}\n{}",
-                Interpreter::quote(&output.stderr),
-                output.traceback
-            )),
+            Failure::Bootstrap(output) => {
+                let stderr = Interpreter::quote(&output.stderr);
+                bootstrap_failed(&format!("it raised an exception{stderr}\n{}", output.traceback))
+            }
         })
     }
 
@@ -80,7 +122,7 @@ impl Driver {
         if let Some(code) = self.options.bootstrap_code.as_ref().filter(|code| code.len() > MAX_CELL_BYTES) {
             return Err(Error::CellTooLarge(code.len()));
         }
-        let process = Process::spawn(&Launch {
+        let (process, snapshots) = Process::spawn(&Launch {
             interpreter,
             cwd: &self.options.cwd,
             environment: &self.options.kernel_environment(&life.host_environment),
@@ -92,7 +134,10 @@ impl Driver {
             },
         })?;
         let background = self.background.take().unwrap_or_else(|| self.new_background());
-        Ok(Session::new(process, self.desk.clone(), self.new_active(&Limits::default()), background))
+        let (keeper, handshake) = (Keeper::new(snapshots, &self.options.state), self.new_active(&Limits::default()));
+        let mut session = Session::new(process, keeper, self.desk.clone(), handshake, background);
+        session.stderr_log = self.options.state.snapshot_dir.as_deref().and_then(StderrLog::open);
+        Ok(session)
     }
 
     fn bytecode_cache(&self, life: &Life) -> PathBuf {
@@ -101,24 +146,45 @@ impl Driver {
         caches.map_or_else(|| self.scratch.clone(), |caches| caches.join("ipython-provisioner")).join("bytecode")
     }
 
-    async fn prepare(&self, session: &mut Session, life: &Life, permit: boot_gate::Permit) -> Result<(), Failure> {
+    async fn prepare(
+        &mut self,
+        session: &mut Session,
+        life: &Life,
+        permit: boot_gate::Permit,
+        store: Option<&Arc<Store>>,
+    ) -> Result<(), Failure> {
         let handshake = tokio::time::timeout(self.options.startup_timeout(), finish_step(session));
         handshake.await.map_err(|_| Failure::Silent)??;
         drop(permit);
+
+        self.restored = None;
+        if let Some(store) = store {
+            if self.options.state.snapshot_dir.is_some() {
+                self.desk.reach(life, Stage::Restoring);
+            }
+            session.keeper.attach(store.clone());
+            let known = self.poisoned.len();
+            let restored = self.restore(session, life, store).await;
+            self.restored = restored
+                .map_err(|end| if self.poisoned.len() > known { Failure::Poisoned } else { Failure::Ended(end) })?;
+        }
 
         self.desk.reach(life, Stage::Preparing);
         let steps = [("<pythonSkills>", &self.options.skills_code), ("<bootstrapCode>", &self.options.bootstrap_code)];
         for (filename, code) in steps {
             let Some(code) = code else { continue };
-            let request = |id| Frame::new(&ToKernel::Execute { id, filename }, code.clone());
-            session.begin(self.new_active(&Limits::default()), request);
+            session.settle().await.map_err(Failure::Ended)?;
+            session.begin(self.new_active(&Limits::default()), &Task::Execute { filename }, false, code.clone());
             finish_step(session).await?;
         }
+        // The state that an undo of the first cell returns to, or that an older harness's file gave.
+        if self.options.state.history.is_some() || session.has_run_cells {
+            let first_state = self.step(session, life, &Task::state(StateStep::Warm), true).await;
+            if let Ok(done) = Fault::split(first_state).map_err(Failure::Ended)? {
+                session.keeper.changed(done.copy);
+            }
+        }
         Ok(())
-    }
-
-    pub(super) fn new_background(&self) -> Capture {
-        Capture::new(&self.output_folder, self.options.cells.output_chars())
     }
 }
 
@@ -127,12 +193,13 @@ async fn finish_step(session: &mut Session) -> Result<(), Failure> {
     while !session.is_free() {
         session.advance().await.map_err(Failure::Ended)?;
     }
-    let Some(active) = session.take_active() else { return Ok(()) };
-    if active.done.is_some_and(|done| done.ename.is_some()) {
-        return Err(Failure::Bootstrap(active.capture.finish(usize::MAX)));
+    match session.active.take_if(|active| active.done.as_ref().is_some_and(|done| done.ename.is_some())) {
+        Some(failed) => Err(Failure::Bootstrap(Box::new(failed.capture.finish(usize::MAX)))),
+        None => {
+            session.finish_step();
+            Ok(())
+        }
     }
-    active.capture.pass_to(&mut session.background);
-    Ok(())
 }
 
 fn bootstrap_failed(cause: &str) -> Error {

@@ -2,7 +2,7 @@
 //!
 //! Invariant: within a stream, order is exact, since Python, C and child processes all write to the same pipe. A frame
 //! is ordered against the pipes by a fence: the kernel's writes precede its frame, so whatever the pipes hold when the
-//! frame arrives is taken first. Between stdout and stderr, order is only that of our reads.
+//! frame arrives is taken first, and the sender of a display waits for that before it writes again. Between stdout and stderr, order is only that of our reads.
 
 use std::path::PathBuf;
 use std::sync::Arc;

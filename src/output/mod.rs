@@ -5,12 +5,14 @@ mod capture;
 mod decoder;
 mod display;
 mod full_text;
+mod stderr_log;
 
 pub use capture::{Capture, Captured, Field, Output};
 pub use decoder::Decoder;
 pub use display::{Display, Part, PartHeader};
 pub use full_text::OutputFolder;
 use serde::Serialize;
+pub use stderr_log::StderrLog;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -30,13 +30,12 @@ impl Channel {
         self.socket.write_buffer_mut().extend_from_slice(bytes);
     }
 
-    pub fn flush(&mut self, context: &mut Context<'_>) {
+    pub fn flush(&mut self, context: &mut Context<'_>) -> Poll<()> {
         // A peer that cannot be written to is gone, which the reading side finds out.
-        if !self.socket.write_buffer().is_empty()
-            && let Poll::Ready(Err(_)) = self.socket.poll_flush_unpin(context)
-        {
+        if !self.socket.write_buffer().is_empty() && ready!(self.socket.poll_flush_unpin(context)).is_err() {
             self.socket.write_buffer_mut().clear();
         }
+        Poll::Ready(())
     }
 
     /// After the end or an error it is never ready again.

@@ -53,16 +53,18 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(launch: &Launch<'_>) -> Result<Self, Error> {
+    /// Also gives the socket that snapshots come through.
+    pub fn spawn(launch: &Launch<'_>) -> Result<(Self, Socket), Error> {
         Self::try_spawn(launch).map_err(|error| launch.interpreter.cannot_start(error))
     }
 
-    fn try_spawn(launch: &Launch<'_>) -> std::io::Result<Self> {
+    fn try_spawn(launch: &Launch<'_>) -> std::io::Result<(Self, Socket)> {
         let (stdout, their_stdout) = Pipe::new()?;
         let (stderr, their_stderr) = Pipe::new()?;
         let (control, their_control) = Socket::new()?;
         let (lifeline, their_lifeline) = Socket::new()?;
         let (replies, their_replies) = Socket::new()?;
+        let (snapshots, their_snapshots) = Socket::new()?;
         let bundle = prelude::bundle(launch.settings);
         let warden = Spawn {
             program: launch.interpreter.path(),
@@ -77,17 +79,14 @@ impl Process {
                 their_control,
                 their_lifeline,
                 their_replies,
+                their_snapshots,
             ],
         }
         .start()?;
         let mut control = Channel::new(control);
         control.send_raw(&bundle);
-        Ok(Self {
-            warden,
-            channels: [control, Channel::new(lifeline), Channel::new(replies)],
-            pipes: [stdout, stderr],
-            turn: 0,
-        })
+        let channels = [control, Channel::new(lifeline), Channel::new(replies)];
+        Ok((Self { warden, channels, pipes: [stdout, stderr], turn: 0 }, snapshots))
     }
 
     /// Queues a frame, which goes out while [`Self::poll_next`] is polled.
@@ -98,10 +97,15 @@ impl Process {
         self.channels[peer as usize].send(frame);
     }
 
+    /// Ready once all that was queued for `peer` has gone out.
+    pub fn poll_sent(&mut self, peer: Peer, context: &mut Context<'_>) -> Poll<()> {
+        self.channels[peer as usize].flush(context)
+    }
+
     /// The next thing from any channel, each in turn. While `held`, only the warden is heard, so that the kernel's
     /// writes block.
     pub fn poll_next(&mut self, context: &mut Context<'_>, held: bool) -> Poll<Incoming> {
-        self.channels.iter_mut().for_each(|channel| channel.flush(context));
+        self.channels.iter_mut().for_each(|channel| _ = channel.flush(context));
         for _ in 0..4 {
             self.turn = (self.turn + 1) % 4;
             let next = match self.turn {

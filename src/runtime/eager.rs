@@ -3,6 +3,7 @@
 //! Waking another thread takes about as long as Python does to run a small cell. So the thread that hands the task a
 //! request also polls it, up to its next wait, and the request is on the wire before the call returns.
 
+use std::cell::Cell;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -12,6 +13,29 @@ use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 
 type Work = Option<Pin<Box<dyn Future<Output = ()> + Send>>>;
+
+/// Enough to send a request or a reply, and too few to be held by a flood of output.
+const PACES_ON_CALLERS_THREAD: u32 = 4;
+
+thread_local! {
+    /// How many paces the task has left, while a caller is polling it.
+    static PACES_LEFT: Cell<Option<u32>> = const { Cell::new(None) };
+}
+
+/// Await this in every turn of a loop that could go on without waiting. It hands the task back to the runtime.
+pub async fn pace() {
+    std::future::poll_fn(|context| match PACES_LEFT.get() {
+        Some(0) => {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }
+        left => {
+            PACES_LEFT.set(left.map(|left| left - 1));
+            Poll::Ready(())
+        }
+    })
+    .await;
+}
 
 pub struct EagerTask {
     work: Mutex<Work>,
@@ -60,10 +84,12 @@ impl EagerTask {
         let Some(mut work) = self.work.try_lock().filter(|_| !self.alarm.rang.load(SeqCst)) else { return prod() };
         self.alarm.muted.store(true, SeqCst);
         prod();
+        PACES_LEFT.set(Some(PACES_ON_CALLERS_THREAD));
         let finished = {
             let _runtime = super::handle().enter();
             self.poll(&mut work).is_ready()
         };
+        PACES_LEFT.set(None);
         drop(work);
         self.alarm.muted.store(false, SeqCst);
         if finished || self.alarm.rang.load(SeqCst) {

@@ -4,7 +4,7 @@ mod eager;
 
 use std::sync::LazyLock;
 
-pub use eager::EagerTask;
+pub use eager::{EagerTask, pace};
 use tokio::runtime::{Builder, Handle};
 
 static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {

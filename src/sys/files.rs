@@ -12,3 +12,8 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 pub fn create_private_file(path: &Path) -> io::Result<File> {
     File::options().write(true).create_new(true).mode(0o600).open(path)
 }
+
+/// To read and to append to. It is made if need be.
+pub fn open_private_file(path: &Path) -> io::Result<File> {
+    File::options().read(true).append(true).create(true).mode(0o600).open(path)
+}

@@ -10,6 +10,6 @@ mod socket;
 mod strays;
 
 pub use child::{Child, Spawn, signal_name};
-pub use files::{create_private_file, create_private_folder};
+pub use files::{create_private_file, create_private_folder, open_private_file};
 pub use pipe::Pipe;
 pub use socket::Socket;

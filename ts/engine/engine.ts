@@ -12,6 +12,7 @@ import {
   type NativePart,
   toBundle,
 } from "../output/rich.js";
+import type { RestoreResult } from "../snapshot/results.js";
 import { loadAddon } from "./addon.js";
 import type { NativeProvisioner } from "./native.js";
 
@@ -20,6 +21,7 @@ type EngineEvent =
   | RequestEvent
   | { type: "lateMessage"; id: number; json: string }
   | ({ type: "call"; id: number | null } & NativeCall)
+  | { type: "started"; restore: RestoreResult | null }
   | { type: "callCancelled"; call: number };
 
 type RequestEvent = { id: number } & (
@@ -71,6 +73,7 @@ export class Engine {
   readonly native: NativeProvisioner;
   readonly calls: HostCalls;
   readonly #lateListeners = new Map<number, Listeners["onLateMessage"]>();
+  readonly #onStarted: (restore: RestoreResult | undefined) => void;
   readonly #pending = new Map<number, Pending>();
   /** One listener for each signal, however many requests share it. */
   readonly #abortable = new Map<AbortSignal, { ids: Set<number>; abort(): void }>();
@@ -80,7 +83,8 @@ export class Engine {
   #resting = false;
   #disposed = false;
 
-  constructor(options: object, host: HostOptions) {
+  constructor(options: object, host: HostOptions, onStarted: (restore: RestoreResult | undefined) => void) {
+    this.#onStarted = onStarted;
     this.calls = new HostCalls(host, (call, succeeded, text) => this.native.reply(call, succeeded, text));
     this.native = new (loadAddon().NativeProvisioner)(JSON.stringify(options), doorbellOf(new WeakRef(this)));
   }
@@ -135,6 +139,9 @@ export class Engine {
     switch (event.type) {
       case "call":
         this.calls.begin(event, event.id === null ? undefined : this.#pending.get(event.id)?.listeners);
+        break;
+      case "started":
+        this.#onStarted(event.restore ?? undefined);
         break;
       case "callCancelled":
         this.calls.cancel(event.call);

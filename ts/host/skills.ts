@@ -24,10 +24,15 @@ export const checkSkills = check.arrayOf((skill, name) => {
   checkImportName((skill as PythonSkillRuntimeInfo).importName, `${name}.importName`);
 });
 
+/** Python that calls a function of `prelude/helpers/skills.py`. */
+export function skillsCode(skills: readonly PythonSkillRuntimeInfo[], call: "bind" | "bind_again"): string {
+  const json = JSON.stringify(skills.map(({ importName, packagePath }) => ({ importName, packagePath })));
+  // A JSON string is also a Python string, so no name or path can become code.
+  return `__import__("_ipython_provisioner.helpers.skills", fromlist=["bind"]).${call}(${JSON.stringify(json)})`;
+}
+
 /** Python that binds the helpers and these skills again, for a kernel whose cells have overwritten them. */
 export function buildRlmBootstrapCode(skills: readonly PythonSkillRuntimeInfo[] = []): string {
   checkSkills(skills, "skills");
-  const json = JSON.stringify(skills.map(({ importName, packagePath }) => ({ importName, packagePath })));
-  // A JSON string is also a Python string, so no name or path can become code.
-  return `__import__("_ipython_provisioner.helpers.skills", fromlist=["bind"]).bind(${JSON.stringify(json)})`;
+  return skillsCode(skills, "bind_again");
 }

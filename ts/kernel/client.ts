@@ -2,8 +2,16 @@ import { AsyncResource } from "node:async_hooks";
 import * as check from "../checks.js";
 import { guard } from "../engine/callbacks.js";
 import type { Engine } from "../engine/engine.js";
+import type { NativeProvisioner } from "../engine/native.js";
 import { abortError } from "../errors.js";
-import { checkExecuteOptions, type ExecuteOptions, nativeCellOptions } from "./options.js";
+import { cancelSaveAtExit, saveAtExit } from "../snapshot/exit.js";
+import type { Checkpoint, SnapshotResult, UndoResult } from "../snapshot/results.js";
+import {
+  checkExecuteOptions,
+  type ExecuteOptions,
+  type IpythonKernelProvisionerOptions,
+  nativeCellOptions,
+} from "./options.js";
 import { type ExecuteResult, type NativeResult, toExecuteResult } from "./result.js";
 
 /** What a kernel does before it shuts down. */
@@ -20,6 +28,16 @@ export interface KernelClient {
   execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult>;
   /** The user's variables, sorted, without underscore names. Null with no kernel. */
   listNamespaceNames(signal?: AbortSignal): Promise<string[] | null>;
+  /** Saves the state now. Null with no kernel, or where no state is kept. */
+  snapshotState(): Promise<SnapshotResult | null>;
+  /** Saves, deletes the variables over `maxVariableBytes`, and gives their names. Null as for `snapshotState`. */
+  pruneOversizedVariables(): Promise<string[] | null>;
+  /** The cells that `history` has kept, oldest first. */
+  checkpoints(): Promise<Checkpoint[]>;
+  /** Puts the variables back as they were before the last `cells` cells. Effects outside of them are not undone. */
+  undo(cells?: number): Promise<UndoResult>;
+  /** Puts the variables back as they were after this cell. */
+  checkout(cell: number): Promise<UndoResult>;
   /** Shuts the process down and starts another. */
   restart(): Promise<void>;
   /** Ends the process and its descendants at once. */
@@ -44,9 +62,12 @@ export class Client implements KernelClient {
   readonly #engine: Engine;
   readonly ownerSessionId: string | undefined;
 
-  constructor(engine: Engine, ownerSessionId: string | undefined) {
+  #saveAtExit: (() => Promise<unknown>) | undefined;
+
+  constructor(engine: Engine, options: IpythonKernelProvisionerOptions) {
     this.#engine = engine;
-    this.ownerSessionId = ownerSessionId;
+    this.ownerSessionId = options.sessionId;
+    this.#saveAtExit = options.snapshotDir ? () => this.snapshotState() : undefined;
   }
 
   get isRunning(): boolean {
@@ -80,6 +101,7 @@ export class Client implements KernelClient {
     engine.calls.refuseReentry();
     if (!this.isRunning) engine.shareEnvironment();
     const send = (id: number) => engine.native.execute(id, code, options && JSON.stringify(nativeCellOptions(options)));
+    if (this.#saveAtExit) saveAtExit(this.#saveAtExit);
     const listeners = {
       onStream: guard("onStream", options?.onStream),
       onDisplay: guard("onDisplay", options?.onDisplay),
@@ -97,8 +119,55 @@ export class Client implements KernelClient {
     return this.#engine.request((id) => this.#engine.native.listNames(id, signal?.aborted ?? false), signal);
   }
 
+  snapshotState(): Promise<SnapshotResult | null> {
+    return this.#queue((native, id) => native.save(id));
+  }
+
+  pruneOversizedVariables(): Promise<string[] | null> {
+    return this.#queue((native, id) => native.prune(id));
+  }
+
+  async checkpoints(): Promise<Checkpoint[]> {
+    const stored = await this.#queue<Checkpoint[]>((native, id) => native.checkpoints(id));
+    return stored.map(({ cell, code, status, at }) => ({ cell, code, status, at: Number(at) }));
+  }
+
+  async undo(cells = 1): Promise<UndoResult> {
+    check.wholeFrom(1)(cells, "cells");
+    return this.#change((native, id) => native.undo(id, cells));
+  }
+
+  async checkout(cell: number): Promise<UndoResult> {
+    check.wholeFrom(1)(cell, "cell");
+    return this.#change((native, id) => native.checkout(id, cell));
+  }
+
+  /** Makes a store of the present state in `folder`. */
+  export(folder: string): Promise<void> {
+    return this.#queue((native, id) => native.export(id, folder));
+  }
+
+  #change<Value>(send: (native: NativeProvisioner, id: number) => void): Promise<Value> {
+    if (this.#saveAtExit) saveAtExit(this.#saveAtExit);
+    return this.#queue(send);
+  }
+
+  async #queue<Value>(send: (native: NativeProvisioner, id: number) => void): Promise<Value> {
+    const engine = this.#engine;
+    engine.calls.refuseReentry();
+    if (!this.isRunning) engine.shareEnvironment();
+    return engine.request((id) => send(engine.native, id));
+  }
+
+  async dispose(snapshot: boolean): Promise<void> {
+    if (this.#saveAtExit) cancelSaveAtExit(this.#saveAtExit);
+    this.#saveAtExit = undefined;
+    await this.#engine.dispose(snapshot);
+  }
+
   async restart(): Promise<void> {
-    await Promise.all([this.shutdown(), this.ensure()]);
+    this.#engine.shareEnvironment();
+    await this.#engine.request((id) => this.#engine.native.restart(id));
   }
 
   async kill(): Promise<void> {

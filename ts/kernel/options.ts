@@ -3,8 +3,9 @@ import { resolve } from "node:path";
 import * as check from "../checks.js";
 import type { NativeRecoveryRunner } from "../host/calls.js";
 import { describeTools, type HostOptions, hostChecks } from "../host/handlers.js";
-import { buildRlmBootstrapCode, checkSkills, type PythonSkillRuntimeInfo } from "../host/skills.js";
+import { checkSkills, type PythonSkillRuntimeInfo, skillsCode } from "../host/skills.js";
 import type { DisplayOutput, KernelEvent, KernelSentAgentMessage } from "../output/rich.js";
+import { nativeStateOptions, type StateOptions, stateChecks } from "../snapshot/options.js";
 
 /** One of a cell's two output streams. */
 export type StreamName = "stdout" | "stderr";
@@ -20,7 +21,7 @@ export interface CellLimits {
 }
 
 /** Options of a provisioner. Unknown keys are ignored, and `undefined` counts as absent. */
-export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions {
+export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions, StateOptions {
   /** The interpreter. Else `IPYTHON_PROVISIONER_PYTHON`, an active `VIRTUAL_ENV`, or `python3` or `python` on PATH. */
   python?: string | undefined;
   /** Variables added to the kernel's environment. */
@@ -61,6 +62,8 @@ export interface ExecuteOptions extends CellLimits {
   onEvent?: ((event: KernelEvent) => void) | undefined;
   /** Gets the agent messages that this cell's threads and tasks send after it has settled. */
   onLateSentAgentMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
+  /** Undoes what the cell did to the variables, if it fails or is aborted. */
+  rollbackOnError?: boolean | undefined;
   /** Lets this cell read the conversation's history through `rlm.prime_context`. */
   nativeRecovery?: boolean | undefined;
   /** Each such read runs inside this. */
@@ -95,6 +98,7 @@ export const checkProvisionerOptions = check.optionsOf<IpythonKernelProvisionerO
   bootstrapCode: check.expecting("a string of Python source", check.isSystemText),
   startupTimeoutMs: check.numberFrom(1, "milliseconds"),
   ...hostChecks,
+  ...stateChecks,
   pythonSkills: checkSkills,
   shellPath: check.path,
   commandPrefix: variableValue,
@@ -110,6 +114,7 @@ export const checkExecuteOptions = check.optionsOf<ExecuteOptions>({
   onDisplay: check.callback,
   onEvent: check.callback,
   onLateSentAgentMessage: check.callback,
+  rollbackOnError: check.boolean,
   nativeRecovery: check.boolean,
   runNativeRecovery: check.callback,
 });
@@ -123,7 +128,7 @@ function nativeLimits(limits: CellLimits) {
 }
 
 /** `Options` in `src/kernel/options.rs`. */
-export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOptions): object {
+export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOptions, seed?: string): object {
   const roots = Object.entries(options.localRoots ?? {}).map(([scheme, root]) => [scheme, root && resolve(cwd, root)]);
   return {
     ...nativeLimits(options),
@@ -140,8 +145,10 @@ export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOpti
       parallelPoolWidth: check.whole(options.parallelPoolWidth),
       statusEvents: options.statusEvents,
     },
+    sessionId: options.sessionId?.replace(/\p{Cs}/gu, "?"),
+    state: nativeStateOptions(cwd, options, seed),
     tools: describeTools(options.tools),
-    skillsCode: options.pythonSkills?.length ? buildRlmBootstrapCode(options.pythonSkills) : undefined,
+    skillsCode: options.pythonSkills?.length ? skillsCode(options.pythonSkills, "bind") : undefined,
     bootstrapCode: options.bootstrapCode,
     startupTimeoutMs: check.whole(options.startupTimeoutMs),
   };
@@ -155,5 +162,11 @@ export function nativeCellOptions(options: ExecuteOptions): object {
     notes: Boolean(options.onEvent),
     lateMessages: Boolean(options.onLateSentAgentMessage),
   };
-  return { ...nativeLimits(options), hears, nativeRecovery: options.nativeRecovery, aborted: options.signal?.aborted };
+  return {
+    ...nativeLimits(options),
+    hears,
+    rollbackOnError: options.rollbackOnError,
+    nativeRecovery: options.nativeRecovery,
+    aborted: options.signal?.aborted,
+  };
 }

@@ -1,6 +1,11 @@
-import { resolve } from "node:path";
+import { randomUUID } from "node:crypto";
+import { rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
 import * as check from "../checks.js";
+import { guard } from "../engine/callbacks.js";
 import { Engine } from "../engine/engine.js";
+import type { RestoreResult } from "../snapshot/results.js";
 import { Client, type KernelClient } from "./client.js";
 import {
   checkProvisionerOptions,
@@ -36,6 +41,9 @@ export class IpythonKernelProvisioner {
   readonly #cwd: string;
   readonly #options: IpythonKernelProvisionerOptions;
   #parts: { engine: Engine; client: Client } | undefined;
+  /** The store that a fork starts from. */
+  #seed: string | undefined;
+  #lastRestore: RestoreResult | undefined;
   #disposal: Promise<void> | undefined;
 
   /** Checks the options, and starts nothing. */
@@ -50,10 +58,14 @@ export class IpythonKernelProvisioner {
 
   get #open(): { engine: Engine; client: Client } {
     if (!this.#parts) {
-      const engine = new Engine(nativeOptions(this.#cwd, this.#options), this.#options);
+      const onRestore = guard("onRestore", this.#options.onRestore);
+      const engine = new Engine(nativeOptions(this.#cwd, this.#options, this.#seed), this.#options, (restore) => {
+        this.#lastRestore = restore;
+        if (restore) onRestore?.(restore);
+      });
       const openGate = () => engine.native.openGate();
       this.#options.readyGate?.then(openGate, openGate);
-      this.#parts = { engine, client: new Client(engine, this.#options.sessionId) };
+      this.#parts = { engine, client: new Client(engine, this.#options) };
     }
     return this.#parts;
   }
@@ -65,6 +77,11 @@ export class IpythonKernelProvisioner {
 
   get hasRunningKernel(): boolean {
     return this.#parts?.client.isRunning ?? false;
+  }
+
+  /** What the latest start got back from its snapshot, if it found one. */
+  get lastRestore(): RestoreResult | undefined {
+    return this.#lastRestore;
   }
 
   /**
@@ -93,6 +110,33 @@ export class IpythonKernelProvisioner {
     return this.#disposal ? null : this.#open.client.listNamespaceNames(signal);
   }
 
+  /** Saves, deletes the variables over `maxVariableBytes`, and gives their names. Null with no kernel or snapshots. */
+  async pruneOversizedVariables(): Promise<string[] | null> {
+    return this.#disposal ? null : this.#open.client.pruneOversizedVariables();
+  }
+
+  /**
+   * An independent, started provisioner with a copy of the present state. It has this one's options but for
+   * `snapshotDir`, and then those given. Its `lastRestore` names what did not carry over.
+   */
+  async fork(options: IpythonKernelProvisionerOptions = {}): Promise<IpythonKernelProvisioner> {
+    checkProvisionerOptions(options, "options");
+    const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+    const fork = new IpythonKernelProvisioner(this.#cwd, { ...this.#options, snapshotDir: undefined, ...given });
+    const seed = join(tmpdir(), `ipython-provisioner-${randomUUID()}`);
+    fork.#seed = seed;
+    try {
+      await this.#open.client.export(seed);
+      await fork.ensure();
+      return fork;
+    } catch (error) {
+      await fork.dispose({ snapshot: false });
+      throw error;
+    } finally {
+      await rm(seed, { recursive: true, force: true });
+    }
+  }
+
   /** Ends the kernel and its descendants at once. A later `ensure` starts anew. */
   async kill(): Promise<void> {
     await this.#open.client.kill();
@@ -100,7 +144,7 @@ export class IpythonKernelProvisioner {
 
   /** Shuts the kernel down for good, each step within a bound. It can be called again, and never rejects. */
   dispose(options?: { snapshot?: boolean | undefined }): Promise<void> {
-    const dispose = async () => this.#open.engine.dispose(options?.snapshot !== false);
+    const dispose = async () => this.#open.client.dispose(options?.snapshot !== false);
     // It can only fail if the addon did not load, and then there is nothing to end.
     this.#disposal ??= dispose().catch(() => {});
     return this.#disposal;

@@ -8,6 +8,7 @@ import {
   type NativePart,
   toBundle,
 } from "../output/rich.js";
+import type { LostVariable } from "../snapshot/results.js";
 import type { StreamName } from "./options.js";
 
 /** A Python exception, or `KernelDied`. */
@@ -32,17 +33,13 @@ export interface KernelExit {
   signal: string | null;
 }
 
-/** A variable that did not come back, and why. */
-export interface LostVariable {
-  name: string;
-  reason: string;
-}
-
 /** Why the kernel is a new one, and what became of the old one's variables. */
 export interface KernelRestart {
   reason: "crash" | "killed" | "requested";
   restored: string[];
   lost: LostVariable[];
+  /** The cell that the variables are from, when later cells had finished and were not saved. */
+  asOfCell?: number;
 }
 
 /** What a cell came to. An optional field with nothing in it is absent. */
@@ -69,6 +66,8 @@ export interface ExecuteResult {
   sentAgentMessages?: KernelSentAgentMessage[];
   /** The replies to the cell's recovery reads, uncut. */
   nativeRecoveries?: Record<string, unknown>[];
+  /** The cell failed with `rollbackOnError` set, and the variables are as they were before it. */
+  rolledBack?: boolean;
   timedOut?: boolean;
   /** The cell was aborted, but has not stopped. */
   stillRunning?: boolean;

@@ -1,5 +1,7 @@
 //! One process from spawn to reaping: reads its channels, and gives its output to the request that it belongs to.
 
+mod ending;
+
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -8,21 +10,23 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::time::timeout;
 
+pub use self::ending::Remains;
 use super::active::Active;
-use super::calls::OpenCalls;
-use super::death::{Death, End, Exit};
+use super::calls::{OpenCalls, receipt};
+use super::death::End;
 use super::desk::Desk;
 use super::outbox::Event;
-use super::protocol::{Done, FromKernel, FromWarden, Sequence, ToKernel, ToWarden};
+use super::protocol::{Done, FromKernel, FromWarden, Sequence, Task, ToKernel, ToWarden};
 use super::request::RequestId;
+use super::result::CellStatus;
 use crate::frame::{Frame, FrameError};
-use crate::output::{Capture, Decoder, Display, Field, Stream};
+use crate::output::{Capture, Decoder, Display, Field, StderrLog, Stream};
 use crate::process::{Incoming, Peer, Process};
+use crate::runtime;
+use crate::snapshot::Keeper;
 
-/// The warden bounds its own sweep to a little less.
-const SWEEP_WAIT: Duration = Duration::from_millis(2500);
-/// A dead kernel's last frames are in its socket already; this only bounds a child that still holds the other end.
-const LAST_FRAMES_WAIT: Duration = Duration::from_millis(100);
+/// The warden confirms an interrupt at once, unless it is dead in all but name.
+const SETTLE_WAIT: Duration = Duration::from_secs(5);
 /// How many answered cells are remembered for their late messages. `ts/engine/engine.ts` keeps as many callbacks.
 const LATE_LISTENERS: usize = 256;
 
@@ -39,7 +43,14 @@ pub struct Session {
     pub pid: Option<u32>,
     pub active: Option<Active>,
     pub background: Capture,
+    /// The user's variables, underscore names included.
     pub names: Vec<String>,
+    pub keeper: Keeper,
+    /// The number and source of the cell that the kernel is working on, even if nobody waits for it.
+    pub running_cell: Option<(u64, Bytes)>,
+    pub has_run_cells: bool,
+    pub stderr_log: Option<StderrLog>,
+    was_interrupted: bool,
     pub calls: OpenCalls,
     late_listeners: VecDeque<(Sequence, RequestId)>,
     /// For stdout, stderr and background frames.
@@ -53,18 +64,9 @@ pub struct Session {
     swept: bool,
 }
 
-/// What is left of a session.
-pub struct Remains {
-    pub death: Death,
-    pub active: Option<Active>,
-    pub background: Capture,
-    /// Whether the kernel is known to have died before it began the last request.
-    pub never_begun: bool,
-}
-
 impl Session {
     /// `handshake` gets what the interpreter writes until it is ready.
-    pub fn new(process: Process, desk: Arc<Desk>, handshake: Active, background: Capture) -> Self {
+    pub fn new(process: Process, keeper: Keeper, desk: Arc<Desk>, handshake: Active, background: Capture) -> Self {
         Self {
             process,
             calls: OpenCalls::new(desk.clone()),
@@ -74,6 +76,11 @@ impl Session {
             active: Some(handshake),
             background,
             names: Vec::new(),
+            keeper,
+            running_cell: None,
+            has_run_cells: false,
+            stderr_log: None,
+            was_interrupted: false,
             decoders: Default::default(),
             sequence: 0,
             working: true,
@@ -87,21 +94,55 @@ impl Session {
         !self.working && self.interrupts_under_way == 0
     }
 
-    pub fn begin(&mut self, active: Active, request: impl FnOnce(Sequence) -> Frame) {
+    pub fn begin(&mut self, active: Active, task: &Task<'_>, freeze: bool, body: impl Into<Bytes>) {
         self.fence(true);
         self.sequence += 1;
-        self.working = true;
+        (self.working, self.was_interrupted) = (true, false);
         if let Some(id) = active.request.filter(|_| active.hears.late_messages) {
             self.late_listeners.truncate(LATE_LISTENERS - 1);
             self.late_listeners.push_front((self.sequence, id));
         }
         self.active = Some(active);
-        self.process.send(Peer::Kernel, request(self.sequence));
+        self.process.send(Peer::Kernel, Frame::new(&ToKernel { id: self.sequence, freeze, task }, body));
+    }
+
+    /// Sends part of a blob that the active request announced, and waits until it has gone out.
+    pub async fn send_chunk(&mut self, content: Vec<u8>) {
+        self.process.send(Peer::Kernel, Frame { header: Bytes::new(), body: content.into() });
+        poll_fn(|context| self.process.poll_sent(Peer::Kernel, context)).await;
+    }
+
+    /// Ends a request of our own, and gives its answer if it has one. What was written meanwhile is background.
+    pub fn finish_step(&mut self) -> Option<Done> {
+        let Active { capture, done, .. } = self.take_active()?;
+        capture.pass_to(&mut self.background);
+        done
+    }
+
+    /// Waits for the warden to confirm the interrupts of a request that has ended.
+    pub async fn settle(&mut self) -> Result<(), End> {
+        while !self.working && self.interrupts_under_way > 0 {
+            timeout(SETTLE_WAIT, self.advance()).await.map_err(|_| End::HungUp)??;
+        }
+        Ok(())
+    }
+
+    /// Waits for every save that is running or due.
+    pub async fn finish_saving(&mut self) -> Result<(), End> {
+        while self.keeper.is_busy() {
+            self.advance().await?;
+        }
+        Ok(())
+    }
+
+    pub fn public_names(&self) -> impl Iterator<Item = &String> {
+        self.names.iter().filter(|name| !name.starts_with('_'))
     }
 
     pub fn interrupt(&mut self) {
         if self.working {
             self.interrupts_under_way += 1;
+            self.was_interrupted = true;
             self.process.send(Peer::Warden, Frame::new(&ToWarden::Interrupt { request: self.sequence }, ""));
         }
     }
@@ -116,6 +157,10 @@ impl Session {
 
     /// Deals with the next thing that the process sends. Cancel safe.
     pub async fn advance(&mut self) -> Result<(), End> {
+        runtime::pace().await;
+        for pid in self.keeper.discarded.drain(..) {
+            self.process.send(Peer::Warden, Frame::new(&ToWarden::Discard { pid }, ""));
+        }
         let held = self.desk.outbox.is_full();
         let incoming = tokio::select! {
             biased;
@@ -124,6 +169,7 @@ impl Session {
                 self.reply(reply);
                 return Ok(());
             }
+            () = self.keeper.advance() => return Ok(()),
             incoming = poll_fn(|context| self.process.poll_next(context, held)) => incoming,
             () = self.desk.outbox.emptied(), if held => return Ok(()),
         };
@@ -170,14 +216,16 @@ impl Session {
                 let text = self.decoders[2].decode(&body, false);
                 self.background.write(Field::Stdout, &text);
             }
-            FromKernel::Display { cell, is_result, parts } => {
-                self.display(cell, is_result, Display::read(parts, body)?)
+            FromKernel::Display { cell, is_result, parts, call } => {
+                self.display(cell, is_result, Display::read(parts, body)?);
+                self.reply(call.map(receipt));
             }
-            FromKernel::Event => {
+            FromKernel::Event { call } => {
                 self.fence(false);
                 if let Some(active) = &self.active {
                     active.note(&self.desk, &body);
                 }
+                self.reply(call.map(receipt));
             }
             FromKernel::Call { call, kind, cell } => {
                 self.fence(false);
@@ -233,8 +281,18 @@ impl Session {
         if let Some(names) = done.names.take() {
             self.names = names;
         }
-        if let Some(active) = &mut self.active {
-            active.done = Some(done);
+        if let Some((cell, code)) = self.running_cell.take() {
+            let status = match (self.was_interrupted, &done.ename) {
+                (true, _) => CellStatus::Aborted,
+                (false, Some(_)) => CellStatus::Error,
+                (false, None) => CellStatus::Ok,
+            };
+            self.has_run_cells = true;
+            self.keeper.cell_finished(cell, &code, status, done.copy.take());
+        }
+        match &mut self.active {
+            Some(active) => active.done = Some(done),
+            None => self.keeper.discarded.extend(done.copy),
         }
     }
 
@@ -247,54 +305,14 @@ impl Session {
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8], last: bool) {
+        if let (Stream::Stderr, Some(log)) = (stream, &mut self.stderr_log) {
+            log.append(bytes);
+        }
         let text = self.decoders[stream as usize].decode(bytes, last);
         match &mut self.active {
             _ if text.is_empty() => {}
             Some(active) if active.done.is_none() => active.write(&self.desk, stream, text),
             _ => self.background.write(Field::Stdout, &text),
         }
-    }
-
-    /// Asks an idle kernel to exit by itself, which runs `atexit` and flushes its files.
-    pub fn ask_to_exit(&mut self) {
-        self.process.send(Peer::Kernel, Frame::new(&ToKernel::Exit, ""));
-    }
-
-    /// Waits up to `patience` for the kernel's process to end.
-    pub async fn wait_for_exit(&mut self, patience: Duration) {
-        self.drain_while(patience, |session| session.exited.is_none() && session.process.is_open(Peer::Warden)).await;
-    }
-
-    async fn drain_while(&mut self, patience: Duration, more: impl Fn(&Self) -> bool) {
-        let drain = async {
-            while more(self) {
-                // The outbox is ignored: a cell that is this close to its end cannot add much to it.
-                let incoming = poll_fn(|context| self.process.poll_next(context, false)).await;
-                let _ = self.receive(incoming);
-            }
-        };
-        let _ = timeout(patience, drain).await;
-    }
-
-    /// Ends every process of the session, and collects the last of their output.
-    pub async fn close(mut self, end: End) -> Remains {
-        self.process.send(Peer::Warden, Frame::new(&ToWarden::End, ""));
-        // Without a handshake there may be no warden to listen.
-        if self.pid.is_some() {
-            self.drain_while(SWEEP_WAIT, |session| session.process.is_open(Peer::Warden)).await;
-            self.drain_while(LAST_FRAMES_WAIT, |session| session.process.is_open(Peer::Kernel)).await;
-        }
-        self.fence(true);
-        self.calls.cancel_all();
-        let warden_status = self.process.reap(self.swept).await;
-        let exited = self.exited.as_ref();
-        let death = Death {
-            end,
-            exit: Exit::from_status(exited.map(|exited| exited.status).or(warden_status)),
-            crash_report: exited.map(|exited| String::from_utf8_lossy(&exited.crash_report).into()).unwrap_or_default(),
-            names: self.names,
-        };
-        let never_begun = exited.is_some_and(|exited| exited.last_begun < self.sequence);
-        Remains { death, active: self.active, background: self.background, never_begun }
     }
 }

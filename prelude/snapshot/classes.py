@@ -1,0 +1,39 @@
+"""Gives each of the cells' classes a lasting token, so that loading its saved form finds the live class again.
+
+Tokens are given out in the kernel before it is frozen. One given out in a copy would die with it.
+"""
+
+from os import urandom
+from weakref import WeakValueDictionary
+
+from ..kernel import namespace
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+_by_token: WeakValueDictionary[str, type] = WeakValueDictionary()
+_tokens: dict[int, str] = {}
+
+
+def token_of(cls: object) -> str | None:
+    """None for a class that no variable ever named, which is then made anew at each load."""
+    token = _tokens.get(id(cls))
+    return token if token and _by_token.get(token) is cls else None
+
+
+def live_or_adopt(token: str | None, cls: type) -> type:
+    if token:
+        cls = _by_token.setdefault(token, cls)
+        _tokens[id(cls)] = token
+    return cls
+
+
+def note_named() -> None:
+    _note(namespace.variables.values())
+
+
+def _note(values: Iterable[object]) -> None:
+    for value in list(values):
+        if issubclass(type(value), type) and vars(value).get("__module__") == "__main__" and not token_of(value):
+            _note(vars(live_or_adopt(urandom(8).hex(), value)).values())  # type: ignore[arg-type]

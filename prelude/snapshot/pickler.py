@@ -1,0 +1,201 @@
+"""cloudpickle, taught what a kernel needs: live globals, references to other variables, and no handles."""
+
+import copyreg
+import enum
+import functools
+import io
+import marshal
+import os
+import pickle
+import sys
+import types
+import weakref
+from collections.abc import Callable
+from importlib.util import MAGIC_NUMBER
+from typing import Any
+
+from ..imports import load
+from ..kernel.namespace import variables
+from . import classes, revive
+
+cloudpickle = load("vendor.cloudpickle")
+cloudpickle._get_or_create_tracker_id = classes.token_of
+cloudpickle._lookup_class_or_track = classes.live_or_adopt
+
+_VERSION = sys.version.split()[0]
+_CacheWrapper = type(functools.cache(print))
+_IN_MEMORY_FILES = (io.StringIO, io.BytesIO)
+_OWNS_A_RESOURCE = {
+    "multiprocessing.connection._ConnectionBase",
+    "multiprocessing.managers.BaseProxy",
+    "multiprocessing.shared_memory.SharedMemory",
+    "shelve.Shelf",
+    "dbm.dumb._Database",
+    "tempfile.TemporaryDirectory",
+    "asyncio.locks.Lock",
+}
+"""Classes that would pickle, and whose restored copies would use a stale descriptor, or write or delete files."""
+
+
+def type_name(kind: type) -> str:
+    return (
+        kind.__qualname__ if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}.{kind.__qualname__}"
+    )
+
+
+def _is_handle(kind: type) -> bool:
+    is_file = issubclass(kind, io.IOBase) and not issubclass(kind, _IN_MEMORY_FILES)
+    return is_file or any(type_name(base) in _OWNS_A_RESOURCE for base in kind.__mro__)
+
+
+def is_importable(value: Any) -> bool:
+    """Whether this module, class or function is saved as its name."""
+    return bool(cloudpickle._should_pickle_by_reference(value))
+
+
+class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
+    """`others` has the name of each object that is another unit's member, by id."""
+
+    def __init__(self, file: Any, others: dict[int, str], buffer_callback: Callable[[Any], object]) -> None:
+        super().__init__(file, 5, buffer_callback)
+        self.others = others
+        self.containers: dict[int, str] = {}
+        self.needs: set[str] = set()
+        self.code: list[types.CodeType] = []
+        self.by_name: set[int] = set()
+        """The objects that were saved as a name, which two variables can share without being tied together."""
+        self.extra_reducers: dict[object, Callable[[Any], Any]] = {}
+        self._reducers: dict[int, Callable[[Any], Any] | None] = {}
+
+    def reducer_override(self, value: Any) -> Any:
+        if name := self.others.get(id(value)):
+            self.needs.add(name)
+            self.by_name.add(id(value))
+            return revive.member, (name,)
+        kind = type(value)
+        if id(kind) not in self._reducers:
+            self._reducers[id(kind)] = self._choose_reducer(kind)
+        reducer = self._reducers[id(kind)]
+        return reducer(value) if reducer else NotImplemented
+
+    def _choose_reducer(self, kind: Any) -> Callable[[Any], Any] | None:
+        if issubclass(kind, type):
+            return self._class
+        if issubclass(kind, types.ModuleType):
+            return self._module
+        if _is_handle(kind):
+            return self._handle
+        if kind in (weakref.WeakKeyDictionary, weakref.WeakValueDictionary):
+            return lambda value: (kind, (), None, None, iter(list(value.items())))
+        exact: dict[object, Callable[[Any], Any]] = {
+            **self.extra_reducers,
+            types.FunctionType: self._function,
+            types.CodeType: self._code,
+            types.CellType: _cell,
+            _CacheWrapper: _cache_wrapper,
+            functools.cached_property: _cached_property,
+            type(os.environ): lambda value: self._global("os", "environ" if value is os.environ else "environb"),
+        }
+        if type(kind) is type and kind in exact:
+            return exact[kind]
+        is_plain = kind.__reduce__ is object.__reduce__ and kind.__reduce_ex__ is object.__reduce_ex__
+        is_foreign = kind.__module__ != "__main__" and kind.__module__ in sys.modules
+        return self._sentinel if is_plain and is_foreign and kind not in copyreg.dispatch_table else None
+
+    def _global(self, module: str, name: str) -> Any:
+        self.by_name.add(id(getattr(sys.modules[module], name)))
+        return revive.attribute, (module, name)
+
+    def _sentinel(self, value: object) -> Any:
+        """A library's marker, such as `dataclasses.MISSING`, is compared by identity and must not be copied."""
+        module = type(value).__module__
+        if getattr(value, "__dict__", None) == {}:
+            for name, candidate in vars(sys.modules[module]).items():
+                if candidate is value:
+                    return self._global(module, name)
+        return NotImplemented
+
+    def _handle(self, value: object) -> Any:
+        for name in ("stdin", "stdout", "stderr"):
+            if value is getattr(sys, f"__{name}__"):
+                return self._global("sys", f"__{name}__")
+        raise pickle.PicklingError(f"a handle ({type_name(type(value))}) cannot be saved")
+
+    def _module(self, module: types.ModuleType) -> Any:
+        is_loaded = sys.modules.get(module.__name__) is module
+        return (revive.module, (module.__name__,)) if is_loaded else cloudpickle._module_reduce(module)
+
+    def _code(self, code: types.CodeType) -> Any:
+        self.code.append(code)
+        # Later formats depend on reference counts, and the same code must give the same bytes.
+        return revive.code, (MAGIC_NUMBER, _VERSION, marshal.dumps(code, 2))
+
+    def _function(self, function: Any) -> Any:
+        if is_importable(function):
+            self.by_name.add(id(function))
+            return NotImplemented
+        home = "__main__" if function.__globals__ is variables else function.__globals__.get("__name__")
+        if getattr(sys.modules.get(home), "__dict__", None) is not function.__globals__:
+            return self._dynamic_function_reduce(function)
+        # Reading `__annotations__` would run code from 3.14 on.
+        annotations = "__annotate__" if getattr(function, "__annotate__", None) else "__annotations__"
+        names = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__", "__dict__")
+        attributes = {name: getattr(function, name) for name in (*names, annotations)}
+        if parameters := getattr(function, "__type_params__", None):
+            attributes["__type_params__"] = parameters
+        return (
+            revive.function,
+            (function.__code__, home, function.__closure__),
+            attributes,
+            None,
+            None,
+            revive.set_attributes,
+        )
+
+    def _class(self, cls: Any) -> Any:
+        reduced = cloudpickle._class_reduce(cls)
+        if reduced is NotImplemented or len(reduced) < 6:
+            self.by_name.add(id(cls))
+            return reduced
+        make, arguments, content, _, _, fill = reduced
+        # Pickling an instance leaves this cache on its class, which must not look like a change.
+        content[0].pop("__slotnames__", None)
+        members = {}
+        if issubclass(cls, enum.Enum):
+            for name, member in cls.__members__.items():
+                content[0].pop(name, None)
+                members[name] = {key: value for key, value in vars(member).items() if not key.endswith("_")}
+        elif "__slots__" in vars(cls):
+            arguments[3]["__slots__"] = cls.__slots__
+        own_names = sorted(vars(cls).keys() - {"__slotnames__"})
+        return make, arguments, (fill, content, own_names, members), None, None, revive.fill_class
+
+
+class WatchfulPickler(Pickler):
+    """Also finds references to lists, dicts and the like, which never reach `reducer_override`. Twice as slow."""
+
+    def persistent_id(self, value: object) -> str | None:
+        name = self.containers.get(id(value))
+        if name:
+            self.needs.add(name)
+        return name
+
+
+def _cell(cell: types.CellType) -> Any:
+    """As an object of its own, so that closures which share a variable still do."""
+    try:
+        return revive.cell, (), {"cell_contents": cell.cell_contents}, None, None, revive.set_attributes
+    except ValueError:
+        return revive.cell, ()
+
+
+def _cache_wrapper(wrapper: Any) -> Any:
+    if wrapper.__module__ != "__main__":
+        return NotImplemented
+    parameters = wrapper.cache_parameters()
+    return revive.cached, (wrapper.__wrapped__, parameters["maxsize"], parameters["typed"])
+
+
+def _cached_property(descriptor: Any) -> Any:
+    """Before 3.12 it holds a lock."""
+    return functools.cached_property, (descriptor.func,), {"attrname": descriptor.attrname}

@@ -1,0 +1,69 @@
+"""Loads units that the host sends, one request each, so that the host knows which one hung or crashed."""
+
+import gc
+import pickle
+from sys import intern
+from typing import TYPE_CHECKING, Any
+
+from ..imports import load as load_module
+from ..kernel import namespace
+from ..kernel.interrupts import call_user
+from . import revive, surroundings
+
+if TYPE_CHECKING:
+    from ..wire import Header
+
+_loaded: dict[tuple[str, str], object] = {}
+"""Each member by its unit's id and its name, until the restore is finished."""
+_surroundings: dict[str, Any] | None = None
+
+# For its side effect: it teaches cloudpickle our class tokens.
+load_module("snapshot.pickler")
+
+
+def _bind(unit: Header) -> None:
+    for member, names in unit["members"].items():
+        namespace.variables.update(dict.fromkeys(map(intern, names), _loaded[unit["id"], member]))
+
+
+def keep(request: Header, blobs: list[bytearray]) -> None:
+    """Begins an undo: takes the unchanged units from the live variables, and removes those that were not there."""
+    for unit in request["units"]:
+        _loaded.update({(unit["id"], member): namespace.variables[member] for member in unit["members"]})
+    for unit in request["units"]:
+        _bind(unit)
+    forget(request, blobs)
+
+
+def forget(request: Header, blobs: list[bytearray]) -> None:
+    for name in request["names"]:
+        namespace.variables.pop(name, None)
+        if name in namespace.helpers:
+            namespace.variables[name] = namespace.helpers[name]
+
+
+def enter(request: Header, blobs: list[bytearray]) -> Header:
+    global _surroundings
+    saved = _surroundings = pickle.loads(blobs[0])
+    return {"failed": [{"name": name, "reason": reason} for name, reason in surroundings.enter(saved)]}
+
+
+def load(request: Header, blobs: list[bytearray]) -> None:
+    unit = request["unit"]
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        members = call_user(revive.load, blobs, lambda name: _loaded[unit["needs"][name], name])
+    finally:
+        if collecting:
+            gc.enable()
+    _loaded.update({(unit["id"], name): member for name, member in members.items()})
+    _bind(unit)
+
+
+def finish(request: Header, blobs: list[bytearray]) -> None:
+    global _surroundings
+    saved, _surroundings = _surroundings, None
+    _loaded.clear()
+    if saved:
+        call_user(surroundings.finish, saved)

@@ -1,0 +1,83 @@
+"""What saved pickles call when they are loaded. Stored snapshots name these functions, so none may change or go.
+
+It imports nothing of the prelude, because process pools' workers are sent this file alone.
+"""
+
+import functools
+import importlib
+import io
+import marshal
+import pickle
+import sys
+import types
+from collections.abc import Callable, Sequence
+from importlib.util import MAGIC_NUMBER
+from typing import Any
+
+_MANAGED_ATTRIBUTES = frozenset(("__dict__", "__weakref__", "__doc__", "__module__", "_abc_impl"))
+
+
+def load(blobs: Sequence[Any], needed: Callable[[str], object]) -> dict[str, Any]:
+    """A unit's members by name, from its pickle and the buffers that follow. `needed` gives other units' members."""
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, name: str) -> object:
+            return needed(name)
+
+        def find_class(self, module: str, name: str) -> Any:
+            return needed if (module, name) == (__name__, "member") else super().find_class(module, name)
+
+    members: dict[str, Any] = Unpickler(io.BytesIO(blobs[0]), buffers=blobs[1:]).load()
+    return members
+
+
+def member(name: str) -> object:
+    """Stands in a pickle for the `needed` of `load`."""
+    raise pickle.UnpicklingError(f"{name!r} can only be loaded as part of a snapshot")
+
+
+def module(name: str) -> types.ModuleType:
+    return importlib.import_module(name)
+
+
+def attribute(module_name: str, name: str) -> object:
+    return getattr(module(module_name), name)
+
+
+def module_globals(name: str) -> dict[str, Any]:
+    return vars(module(name))
+
+
+def code(magic: bytes, version: str, marshalled: bytes) -> object:
+    if magic != MAGIC_NUMBER:
+        # Another version's bytecode would load, and crash the interpreter when run.
+        raise pickle.UnpicklingError(f"its code is for Python {version}, and this is {sys.version.split()[0]}")
+    return marshal.loads(marshalled)
+
+
+def function(code: types.CodeType, home: str, closure: tuple[types.CellType, ...] | None) -> object:
+    return types.FunctionType(code, module_globals(home), None, None, closure)
+
+
+def set_attributes(target: object, attributes: dict[str, object]) -> None:
+    for name, value in attributes.items():
+        setattr(target, name, value)
+
+
+def cell() -> types.CellType:
+    return types.CellType()
+
+
+def cached(function: Callable[..., object], maxsize: int | None, typed: bool) -> object:
+    return functools.lru_cache(maxsize, typed)(function)
+
+
+def fill_class(cls: Any, state: tuple[Callable[..., object], Any, list[str], dict[str, dict[str, object]]]) -> None:
+    """The class may be the live one, which an undo changes in place, so that its instances keep their type."""
+    fill, content, own_names, member_attributes = state
+    fill(cls, content)
+    for name in vars(cls).keys() - own_names - _MANAGED_ATTRIBUTES:
+        if not (name.startswith("_") and name.endswith("_")):
+            type.__delattr__(cls, name)
+    for name, attributes in member_attributes.items():
+        vars(cls[name]).update(attributes)

@@ -1,0 +1,110 @@
+"""Streams the variables to the host, from a frozen copy or from the kernel itself."""
+
+import gc
+import pickle
+from collections.abc import Iterable
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from ..kernel import interrupts, namespace
+from ..wire import Channel, clean, frame
+from . import classes, surroundings
+from .pickler import Pickler
+from .units import Division, Unit
+
+if TYPE_CHECKING:
+    from ..wire import Header
+
+_CHUNK_BYTES = 256 << 10
+_HEARTBEAT_SECONDS = 0.25
+
+
+class _WatchedDivision(Division):
+    """Tells the host what it is working on, so that the host can name a value that hangs or crashes."""
+
+    def __init__(self, channel: Channel, order: Header) -> None:
+        self._channel, self._last_heard = channel, monotonic()
+        self._suspects = {(each["name"], each["address"]): each["reason"] for each in order["suspects"]}
+        values = namespace.user_variables()
+        if order["only"] is not None:
+            # With the namespace's own keys: a pickle's bytes depend on which equal strings are one object.
+            wanted = set(order["only"])
+            values = {name: value for name, value in values.items() if name in wanted}
+        super().__init__(values, order["maxVariableBytes"])
+
+    def on_start(self, name: str) -> None:
+        value = self.members[name]
+        if reason := self._suspects.get((name, id(value))):
+            raise pickle.PicklingError(reason)
+        if value is namespace.variables:
+            raise pickle.PicklingError("it is the namespace itself")
+        self._channel.send(frame({"type": "working", "name": clean(name), "address": id(value)}))
+
+    def on_progress(self) -> None:
+        if monotonic() - self._last_heard > _HEARTBEAT_SECONDS:
+            self._last_heard = monotonic()
+            self._channel.send(frame({"type": "alive"}))
+
+    def dump(self, pickler: Pickler, members: dict[str, object]) -> None:
+        try:
+            interrupts.call_user(pickler.dump, members)
+        except (KeyboardInterrupt, SystemExit) as error:
+            if interrupts.is_stopping():
+                raise
+            cause = "pickling it hangs" if isinstance(error, KeyboardInterrupt) else "pickling it exits Python"
+            raise pickle.PicklingError(cause) from None
+
+
+def _send_blob(channel: Channel, pieces: Iterable[memoryview]) -> None:
+    """In chunks of one size, so that a change in place alters one chunk."""
+    gathered: list[memoryview] = []
+    room = _CHUNK_BYTES
+    for piece in pieces:
+        while piece.nbytes:
+            gathered.append(piece[:room])
+            piece, room = piece[room:], room - gathered[-1].nbytes
+            if not room:
+                channel.send_large({"type": "chunk"}, gathered)
+                gathered, room = [], _CHUNK_BYTES
+    channel.send_large({"type": "lastChunk"}, gathered)
+
+
+def _send_unit(channel: Channel, unit: Unit, names: dict[str, list[str]]) -> None:
+    for pieces in (unit.pieces, *([buffer] for buffer in unit.buffers)):
+        _send_blob(channel, pieces)
+    tokens = [classes.token_of(member) for member in unit.members.values()]
+    header = {
+        "type": "unit",
+        "members": {clean(member): [clean(name) for name in names[member]] for member in unit.members},
+        "needs": sorted(map(clean, unit.needs)),
+        "rank": unit.rank(),
+        "classTokens": tokens if all(tokens) else [],
+    }
+    channel.send(frame(header))
+
+
+def save(channel: Channel, order: Header, random_state: object) -> None:
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        _save(channel, order, random_state)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _save(channel: Channel, order: Header, random_state: object) -> None:
+    division = _WatchedDivision(channel, order)
+    division.divide(order["maxBytes"])
+    channel.send(frame({"type": "streaming"}))
+    for unit in division.units:
+        _send_unit(channel, unit, division.names)
+    filenames = {code.co_filename for unit in division.units for code in unit.code}
+    described = surroundings.describe(division.members.values(), filenames, random_state)
+    _send_blob(channel, [memoryview(pickle.dumps(described, 5))])
+    skipped: list[dict[str, Any]] = [
+        {"name": clean(name), "reason": clean(reason), "oversized": member in division.oversized}
+        for member, reason in division.failures.items()
+        for name in division.names[member]
+    ]
+    channel.send(frame({"type": "end", "skipped": skipped}))

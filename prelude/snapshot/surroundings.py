@@ -1,0 +1,94 @@
+"""What cells change besides their variables. Only changes are kept, so the host's own variables are never stored."""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+_first_cwd = os.getcwd()
+_first_path = list(sys.path)
+_first_environment = dict(os.environ.items())
+
+
+def random_state() -> object:
+    """Read before a freeze, since `random` reseeds itself in a copy."""
+    getstate = getattr(sys.modules.get("random"), "getstate", None)
+    return getstate and getstate()
+
+
+def _cwd() -> str | None:
+    try:
+        return None if os.getcwd() == _first_cwd else os.getcwd()
+    except OSError:
+        return None
+
+
+def describe(members: Iterable[object], filenames: set[str], random: object) -> dict[str, Any]:
+    """Plain data, which any version of Python can load."""
+    from pickle import dumps
+
+    from ..script.sources import by_filename
+
+    packages = tuple(f"{member.__name__}." for member in members if issubclass(type(member), type(sys)))  # type: ignore[attr-defined]
+    environment = dict(os.environ.items())
+    numpy_random = getattr(sys.modules.get("numpy.random"), "get_state", None)
+    return {
+        "cwd": _cwd(),
+        "path": [
+            (index, entry) for index, entry in enumerate(sys.path) if type(entry) is str and entry not in _first_path
+        ],
+        "removed_path": [entry for entry in _first_path if entry not in sys.path],
+        "environment": {
+            name: environment.get(name)
+            for name in sorted(environment.keys() | _first_environment.keys())
+            if environment.get(name) != _first_environment.get(name)
+        },
+        "sources": {filename: by_filename[filename] for filename in sorted(filenames & by_filename.keys())},
+        "submodules": [name for name in list(sys.modules) if name.startswith(packages) and "__main__" not in name],
+        "random": random,
+        "numpy_random": numpy_random and dumps(numpy_random(legacy=False)),
+    }
+
+
+def enter(saved: dict[str, Any]) -> list[tuple[str, str]]:
+    """Restores what loading the variables may depend on. Gives what could not be restored, and why."""
+    from ..script.sources import remember
+
+    for filename, source in saved["sources"].items():
+        remember(filename, source)
+    for name, value in saved["environment"].items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    sys.path[:] = [entry for entry in sys.path if entry not in saved["removed_path"]]
+    for index, entry in saved["path"]:
+        if entry not in sys.path:
+            sys.path.insert(index, entry)
+    try:
+        if saved["cwd"]:
+            os.chdir(saved["cwd"])
+    except OSError as error:
+        return [("<working directory>", f"cannot enter {saved['cwd']}: {error.strerror}")]
+    return []
+
+
+def finish(saved: dict[str, Any]) -> None:
+    """Restores the rest. Whatever is missing here has already been named through the variable that uses it."""
+    from contextlib import suppress
+    from importlib import import_module
+    from pickle import loads
+
+    for name in saved["submodules"]:
+        if name not in sys.modules and name.rpartition(".")[0] in sys.modules:
+            with suppress(Exception, SystemExit):
+                import_module(name)
+    with suppress(Exception):
+        if saved["random"]:
+            import_module("random").setstate(saved["random"])
+    with suppress(Exception):
+        if saved["numpy_random"]:
+            import_module("numpy.random").set_state(loads(saved["numpy_random"]))

@@ -1,0 +1,253 @@
+"""Divides the variables into units: pickles that are loaded, and can fail, apart from each other.
+
+Invariant: whatever two variables share, they share again after a load. A variable that holds another variable's object
+refers to it by name, and *needs* that unit. Variables that share a mutable object with no name, or need each other in a
+circle, become one unit. Sharing is read from the pickler's memo, which lists exactly the objects that it met.
+
+What can still fail: memory that is shared below the level of objects, as by array views, comes back as copies.
+"""
+
+import logging
+import pickle
+import types
+from collections.abc import Callable, Iterable
+from enum import Enum
+from graphlib import CycleError, TopologicalSorter
+from itertools import compress
+from operator import itemgetter
+from sys import getrefcount
+from typing import Any
+
+from ..output.errors import summarize
+from .pickler import Pickler, WatchfulPickler, is_importable, type_name
+
+_OUT_OF_BAND_BYTES = 64 << 10
+_SHARED_TEXT_CHARS = 256
+_REASON_CHARS = 300
+_SCALARS = frozenset(map(id, (type(None), bool, int, float, complex)))
+_CONTAINERS = frozenset(map(id, (list, dict, set, bytearray, tuple, frozenset, str, bytes)))
+_SAVED_AS_NAMES = (types.ModuleType, types.BuiltinFunctionType, types.MappingProxyType, logging.Logger, Enum)
+
+
+class TooLarge(Exception):
+    pass
+
+
+class Unit:
+    """`members` are its objects, each by the first name that it has."""
+
+    def __init__(self, members: dict[str, object], limit: int, on_progress: Callable[[], None]) -> None:
+        self.members = members
+        self.pieces: list[Any] = []
+        self.buffers: list[memoryview] = []
+        self.needs: set[str] = set()
+        self.code: list[types.CodeType] = []
+        self.size = 0
+        self._limit, self._on_progress = limit, on_progress
+
+    def write(self, piece: Any) -> None:
+        view = piece.raw() if isinstance(piece, pickle.PickleBuffer) else memoryview(piece)
+        self.pieces.append(view)
+        self._grow(view.nbytes)
+
+    def take_buffer(self, buffer: pickle.PickleBuffer) -> bool:
+        """Large arrays stay where they are, and are stored apart, so that a change to one moves no other bytes."""
+        view = buffer.raw()
+        if view.nbytes < _OUT_OF_BAND_BYTES:
+            return True
+        self.buffers.append(view)
+        self._grow(view.nbytes)
+        return False
+
+    def rank(self) -> int:
+        """0 for imports, 1 for definitions, 2 for data, whose loading may run code that wants the others in place."""
+        kinds = [type(member) for member in self.members.values()]
+        if all(issubclass(kind, types.ModuleType) for kind in kinds):
+            return 0
+        return 1 if any(issubclass(kind, type | types.FunctionType) for kind in kinds) else 2
+
+    def _grow(self, count: int) -> None:
+        self.size += count
+        if self.size > self._limit:
+            raise TooLarge(f"it is larger than maxVariableBytes ({self._limit})")
+        self._on_progress()
+
+
+def _can_be_referred_to(value: Any) -> bool:
+    kind = type(value)
+    if id(kind) in _SCALARS or issubclass(kind, types.ModuleType):
+        return False
+    if kind is str or kind is bytes:
+        return len(value) >= _SHARED_TEXT_CHARS
+    if kind is tuple:
+        return bool(value)
+    if kind is types.FunctionType or issubclass(kind, type):
+        return not is_importable(value)
+    return not issubclass(kind, _SAVED_AS_NAMES)
+
+
+def _may_tie_variables(kind: type) -> bool:
+    """Whether it matters that an object of this type is shared. One that hashes by value is taken for immutable."""
+    if issubclass(kind, _SAVED_AS_NAMES) or kind.__module__ == "typing" or kind.__name__ == "ufunc":
+        return False
+    hasher: object = kind.__hash__
+    return hasher is None or hasher is object.__hash__ or kind.__module__ == "__main__"
+
+
+class Division:
+    """The units of `values`, which it takes over, in an order fit for loading; and what could not be saved."""
+
+    def __init__(self, values: dict[str, object], limit: int) -> None:
+        self._limit = limit
+        self.names: dict[str, list[str]] = {}
+        """All the names of each member."""
+        self.failures: dict[str, str] = {}
+        self.oversized: set[str] = set()
+        self.units: list[Unit] = []
+        self.members: dict[str, object] = {}
+        first_names: dict[int, str] = {}
+        for name in sorted(values):
+            first = name if _is_trivial(values[name]) else first_names.setdefault(id(values[name]), name)
+            self.names.setdefault(first, []).append(name)
+            self.members[first] = values[name]
+        values.clear()
+
+        self._objects: dict[int, str] = {}
+        self._containers: dict[int, str] = {}
+        for name in self.members:
+            if id(type(self.members[name])) not in _CONTAINERS:
+                if _can_be_referred_to(self.members[name]):
+                    self._objects[id(self.members[name])] = name
+            # Besides its names, only our own dictionary and the argument refer to a container that nothing holds.
+            elif getrefcount(self.members[name]) > len(self.names[name]) + 2 and _can_be_referred_to(
+                self.members[name]
+            ):
+                self._containers[id(self.members[name])] = name
+
+    def on_start(self, name: str) -> None:
+        """Called before a member is pickled. What it raises is that member's failure."""
+
+    def on_progress(self) -> None:
+        """Called often while a member is pickled."""
+
+    def dump(self, pickler: Pickler, members: dict[str, object]) -> None:
+        pickler.dump(members)
+
+    def divide(self, total_limit: int) -> None:
+        units: dict[str, Unit] = {}
+        ties: list[tuple[str, str]] = []
+        holders: dict[int, str] = {}
+        # Kept alive, since objects made for the occasion would otherwise pass their ids on.
+        met = []
+        made = None
+        for name in self.members:
+            if made := self._try_pickle([name]):
+                units[name], shareable = made[0], _shareable(made[1], self.members[name])
+                ties += ((name, other) for other in set(map(holders.__getitem__, shareable.keys() & holders.keys())))
+                holders.update(dict.fromkeys(shareable, name))
+                met.append(shareable)
+        del met, holders, made
+
+        groups = _Groups(units)
+        for name, other in ties:
+            groups.join((name, other))
+        self._drop_what_needs_a_failure(units)
+        for names in groups.in_order({name: unit.needs for name, unit in units.items()}):
+            merged = (units[names[0]],) if len(names) == 1 else self._try_pickle(names)
+            if merged:
+                self.units.append(merged[0])
+        self._fit(total_limit)
+
+    def _try_pickle(self, names: list[str]) -> tuple[Unit, Pickler] | None:
+        unit = Unit({name: self.members[name] for name in names}, self._limit * len(names), self.on_progress)
+        own = [
+            (table, key, table.pop(key))
+            for table in (self._objects, self._containers)
+            for key in map(id, unit.members.values())
+            if key in table
+        ]
+        try:
+            pickler = (WatchfulPickler if self._containers else Pickler)(unit, self._objects, unit.take_buffer)
+            pickler.containers = self._containers
+            self.on_start(names[0])
+            self.dump(pickler, unit.members)
+        except Exception as error:
+            self._fail(names, str(error) if isinstance(error, TooLarge | pickle.PicklingError) else summarize(error))
+            self.oversized.update(names if isinstance(error, TooLarge) else ())
+            return None
+        finally:
+            for table, key, name in own:
+                table[key] = name
+        unit.needs, unit.code = pickler.needs, pickler.code
+        return unit, pickler
+
+    def _fail(self, members: Iterable[str], cause: str) -> None:
+        for name in members:
+            self.failures[name] = f"{type_name(type(self.members[name]))}: {cause[:_REASON_CHARS]}"
+
+    def _drop_what_needs_a_failure(self, units: dict[str, Unit]) -> None:
+        holders: dict[str, list[str]] = {}
+        for name, unit in units.items():
+            for needed in unit.needs:
+                holders.setdefault(needed, []).append(name)
+        failed = list(self.failures)
+        for needed in failed:
+            for name in holders.get(needed, ()):
+                if units.pop(name, None):
+                    self._fail([name], f"it holds `{needed}`, which cannot be saved ({self.failures[needed]})")
+                    failed.append(name)
+
+    def _fit(self, total_limit: int) -> None:
+        excess = sum(unit.size for unit in self.units) - total_limit
+        for unit in sorted(self.units, key=lambda unit: -unit.size):
+            if excess > 0:
+                self._fail(unit.members, f"it does not fit within maxBytes ({total_limit})")
+                excess -= unit.size
+        for unit in self.units:
+            for needed in unit.needs & self.failures.keys():
+                self._fail(unit.members, f"it holds `{needed}`, which cannot be saved")
+        self.units = [unit for unit in self.units if self.failures.keys().isdisjoint(unit.members)]
+
+
+def _is_trivial(value: Any) -> bool:
+    """Whether Python shares such objects by itself, so that two names for one say nothing."""
+    kind = type(value)
+    return value is None or kind is bool or (kind is int and -5 <= value <= 256) or issubclass(kind, types.ModuleType)
+
+
+def _shareable(pickler: Pickler, root: object) -> dict[int, object]:
+    """The objects in a member that would tie it to another variable which holds them too, by id."""
+    objects = list(map(itemgetter(1), pickler.memo.copy().values()))
+    kinds = list(map(type, objects))
+    tying = {key for key, kind in dict(zip(map(id, kinds), kinds, strict=True)).items() if _may_tie_variables(kind)}
+    objects = list(compress(objects, map(tying.__contains__, map(id, kinds))))
+    found = dict(zip(map(id, objects), objects, strict=True))
+    for key in (id(root), *pickler.by_name):
+        found.pop(key, None)
+    return found
+
+
+class _Groups:
+    """Sets of members that must be pickled together."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._of = {name: [name] for name in names}
+
+    def join(self, names: Iterable[str]) -> None:
+        largest, *others = sorted((self._of[name] for name in names), key=len, reverse=True)
+        for group in others:
+            if self._of[group[0]] is not largest:
+                largest += group
+                self._of.update(dict.fromkeys(group, largest))
+
+    def in_order(self, needs: dict[str, set[str]]) -> list[list[str]]:
+        """The groups of the members in `needs`, each after those that it needs."""
+        while True:
+            graph: dict[str, set[str]] = {}
+            for name, needed in needs.items():
+                leader = self._of[name][0]
+                graph.setdefault(leader, set()).update({self._of[each][0] for each in needed} - {leader})
+            try:
+                return [sorted(needs.keys() & self._of[leader]) for leader in TopologicalSorter(graph).static_order()]
+            except CycleError as cycle:
+                self.join(cycle.args[1])

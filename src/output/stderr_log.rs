@@ -1,0 +1,36 @@
+//! The end of all that a kernel wrote to stderr, on disk, for whoever has to find out why it died.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use crate::sys;
+
+const MAX_BYTES: u64 = 1 << 20;
+const KEPT_BYTES: usize = 256 << 10;
+
+pub struct StderrLog(File);
+
+impl StderrLog {
+    pub fn open(folder: &Path) -> Option<Self> {
+        sys::open_private_file(&folder.join("kernel-stderr.log")).ok().map(Self)
+    }
+
+    /// A log that cannot be written must not stop a cell.
+    pub fn append(&mut self, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            let _ = self.write(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.0.metadata()?.len() + bytes.len() as u64 > MAX_BYTES {
+            let mut tail = Vec::new();
+            self.0.seek(SeekFrom::End(-(KEPT_BYTES as i64)))?;
+            self.0.read_to_end(&mut tail)?;
+            self.0.set_len(0)?;
+            self.0.write_all(&tail)?;
+        }
+        self.0.write_all(bytes)
+    }
+}

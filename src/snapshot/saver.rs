@@ -1,0 +1,225 @@
+//! Has a frozen copy, or the kernel itself, stream its variables, and watches it for a value that hangs or crashes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncReadExt;
+use tokio::time::timeout;
+use tokio_util::codec::Framed;
+
+use super::assembly::{Assembly, Received, Skipped};
+use super::manifest::{Loss, Unit};
+use super::options::StateOptions;
+use super::store::Store;
+use crate::frame::{Frame, FrameCodec};
+use crate::sys::{self, Socket};
+
+/// A pickler that is silent for this long hangs.
+const STALL: Duration = Duration::from_secs(5);
+/// Before its first value it may have modules to compile.
+const FIRST_WORD: Duration = Duration::from_secs(15);
+const QUIET: Duration = Duration::from_millis(50);
+const MOST_ATTEMPTS: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    Copy(u32),
+    Kernel(u32),
+}
+
+/// A value that has stopped a pickler. It is passed over for as long as its name holds the same object.
+#[derive(Clone, Serialize)]
+struct Suspect {
+    name: String,
+    address: u64,
+    reason: String,
+    /// It may only have been waiting for a thread, which a copy does not have.
+    #[serde(skip)]
+    hung_in_copy: bool,
+}
+
+/// What the pickler is told.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Order {
+    /// Describe only these names, to compare them, and store nothing.
+    only: Option<Vec<String>>,
+    suspects: Vec<Suspect>,
+    max_variable_bytes: u64,
+    max_bytes: u64,
+}
+
+/// For the warden, which turns it into a signal.
+#[derive(Serialize)]
+struct Command {
+    action: &'static str,
+    pid: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum Message {
+    Working {
+        name: String,
+        address: u64,
+    },
+    Alive,
+    /// Every value has been pickled.
+    Streaming,
+    Chunk,
+    /// Ends a blob.
+    LastChunk,
+    /// Takes the blobs since the last unit.
+    Unit {
+        members: BTreeMap<String, Vec<String>>,
+        needs: Vec<String>,
+        rank: u8,
+        class_tokens: Vec<String>,
+    },
+    /// Takes one blob, the surroundings.
+    End {
+        skipped: Vec<Skipped>,
+    },
+    WorkerEnded {
+        status: i32,
+    },
+    /// Something went wrong that is no one value's fault.
+    Failed {
+        cause: String,
+    },
+    Gone,
+}
+
+enum Setback {
+    /// Another attempt, without this value, may succeed.
+    Value(Suspect),
+    Other(String),
+}
+
+pub struct Saver {
+    socket: Socket,
+    options: StateOptions,
+    /// By name.
+    suspects: BTreeMap<String, Suspect>,
+    /// Units that failed to load, and go into every new snapshot.
+    pub carried: Vec<Unit>,
+}
+
+impl Saver {
+    pub fn new(socket: Socket, options: StateOptions) -> Self {
+        Self { socket, options, suspects: BTreeMap::new(), carried: Vec::new() }
+    }
+
+    pub fn order(&self, source: Source, only: Option<Vec<String>>) -> Order {
+        let applies = |suspect: &&Suspect| matches!(source, Source::Copy(_)) || !suspect.hung_in_copy;
+        let suspects = self.suspects.values().filter(applies).cloned().collect();
+        Order {
+            only,
+            suspects,
+            max_variable_bytes: self.options.variable_limit(),
+            max_bytes: self.options.total_limit(),
+        }
+    }
+
+    /// Whether the kernel itself might save something that was skipped.
+    pub fn kernel_may_do_better(&self, skipped: &[Loss]) -> bool {
+        skipped.iter().any(|loss| self.suspects.get(&loss.name).is_some_and(|suspect| suspect.hung_in_copy))
+    }
+
+    /// The kernel must be sent its [`Self::order`] as a request. A copy gets it from here.
+    pub async fn receive(
+        &mut self,
+        source: Source,
+        only: Option<Vec<String>>,
+        store: &Arc<Store>,
+    ) -> Result<Received, String> {
+        for _ in 0..MOST_ATTEMPTS {
+            let order = self.order(source, only.clone());
+            let mut assembly = Assembly::new(only.is_none().then(|| store.clone()), order.max_bytes);
+            let attempt = self.attempt(source, &order, &mut assembly).await;
+            // No write may still be under way when stray chunks are collected.
+            assembly.settle(0).await;
+            let setback = match attempt {
+                Ok(()) => return assembly.finish(),
+                Err(setback) => setback,
+            };
+            self.start_afresh(source).await;
+            match setback {
+                Setback::Value(suspect) => _ = self.suspects.insert(suspect.name.clone(), suspect),
+                Setback::Other(cause) => return Err(cause),
+            }
+        }
+        Err(format!("more than {MOST_ATTEMPTS} values hang or crash when they are pickled"))
+    }
+
+    async fn attempt(&mut self, source: Source, order: &Order, assembly: &mut Assembly) -> Result<(), Setback> {
+        let broken = |_| Setback::Other("the kernel's snapshot channel is broken".into());
+        let mut channel = Framed::with_capacity(&mut self.socket, FrameCodec, 1 << 20);
+        if let Source::Copy(pid) = source {
+            let order = serde_json::to_vec(order).expect("an order is plain data");
+            channel.send(Frame::new(&Command { action: "save", pid }, order)).await.map_err(broken)?;
+        }
+        let (mut working, mut patience): (Option<(String, u64)>, _) = (None, FIRST_WORD);
+        let blame = |working: Option<(String, u64)>, cause: &str, hung_in_copy| match working {
+            Some((name, address)) => {
+                Setback::Value(Suspect { name, address, reason: format!("pickling it {cause}"), hung_in_copy })
+            }
+            None => Setback::Other(format!("the process that saves {cause}")),
+        };
+        loop {
+            let frame = match (timeout(patience, channel.next()).await, source) {
+                (Ok(Some(frame)), _) => frame.map_err(broken)?,
+                (Ok(None), _) => return Err(Setback::Other("the kernel is gone".into())),
+                (Err(_), Source::Copy(_)) => return Err(blame(working, "hangs", true)),
+                // The kernel passes over the value that it is interrupted in, and goes on.
+                (Err(_), Source::Kernel(pid)) => match blame(working.take(), "hangs", false) {
+                    Setback::Value(suspect) => {
+                        self.suspects.insert(suspect.name.clone(), suspect);
+                        channel.send(Frame::new(&Command { action: "interrupt", pid }, "")).await.map_err(broken)?;
+                        continue;
+                    }
+                    other => return Err(other),
+                },
+            };
+            patience = STALL;
+            match frame.parse().map_err(broken)? {
+                Message::Working { name, address } => working = Some((name, address)),
+                Message::Alive => {}
+                Message::Streaming => working = None,
+                Message::Chunk => assembly.chunk(frame.body, false).await,
+                Message::LastChunk => assembly.chunk(frame.body, true).await,
+                Message::Unit { members, needs, rank, class_tokens } => {
+                    assembly.unit(Unit { members, rank, ..Unit::default() }, needs, &class_tokens).await;
+                }
+                Message::End { skipped } => {
+                    assembly.end(skipped).await;
+                    return Ok(());
+                }
+                Message::WorkerEnded { status } => {
+                    let how = if status < 0 {
+                        sys::signal_name(status.saturating_neg())
+                    } else {
+                        format!("exit code {status}")
+                    };
+                    return Err(blame(working, &format!("crashes Python ({how})"), false));
+                }
+                Message::Failed { cause } => return Err(Setback::Other(cause)),
+                Message::Gone => return Err(Setback::Other("the frozen copy of the kernel was killed".into())),
+            }
+        }
+    }
+
+    /// Stops the worker, and throws away what it had sent, which may end in the middle of a frame.
+    async fn start_afresh(&mut self, source: Source) {
+        if let Source::Copy(pid) = source {
+            let _ =
+                Framed::new(&mut self.socket, FrameCodec).send(Frame::new(&Command { action: "stop", pid }, "")).await;
+        }
+        let mut waste = vec![0; 64 << 10];
+        let drain = async { while let Ok(Ok(1..)) = timeout(QUIET, self.socket.read(&mut waste)).await {} };
+        let _ = timeout(STALL, drain).await;
+    }
+}

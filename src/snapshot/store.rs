@@ -1,0 +1,224 @@
+//! The snapshots in one folder. All of it blocks.
+//!
+//! Invariant: a manifest appears only after all its chunks, by a rename, and chunks go only after their manifests. So a
+//! kill or a full disk at any moment leaves the previous snapshot whole. What can still fail: nothing is synced to the
+//! disk, so a power cut can damage recent chunks, which their checksums then show.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::chunks::Chunks;
+use super::manifest::{Checkpoint, Manifest, Serial, Unreadable, VERSION};
+use crate::sys;
+
+/// Each manifest is written under both, so that damage to one file costs nothing.
+const MANIFEST_EXTENSIONS: [&str; 2] = ["json", "twin"];
+
+pub struct Store {
+    pub path: PathBuf,
+    pub chunks: Chunks,
+    /// Where the store was moved because its latest manifest could not be read.
+    pub set_aside: Option<PathBuf>,
+    manifests: Mutex<BTreeMap<Serial, Arc<Manifest>>>,
+    _lock: File,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("it is in use by {0}")]
+    Held(String),
+    #[error("its format is version {0}, and this release reads up to {VERSION}")]
+    Newer(u32),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Store {
+    /// `holder` names us to whoever finds the folder locked.
+    pub fn open(path: &Path, holder: &str) -> Result<Self, OpenError> {
+        sys::create_private_folder(path)?;
+        let mut lock = sys::open_private_file(&path.join("lock"))?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Err(OpenError::Held(fs::read_to_string(path.join("lock"))?)),
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+        }
+        let found = read_manifests(&path.join("manifests"))?;
+        // A full disk must not keep a snapshot from being read.
+        let _ = lock.set_len(0).and_then(|()| lock.write_all(holder.as_bytes()));
+
+        let set_aside = found
+            .last_key_value()
+            .filter(|(_, latest)| latest.is_none())
+            .map(|(serial, _)| path.join(format!("damaged-{serial}-{:08x}", uuid::Uuid::new_v4().as_fields().0)));
+        let chunks = Chunks(path.join("chunks"));
+        let store = Self { path: path.into(), chunks, set_aside, manifests: Mutex::default(), _lock: lock };
+        let readable = found.into_values().flatten();
+        if let Some(aside) = &store.set_aside {
+            // Nobody can tell which chunks it needed, so none of them may be collected.
+            sys::create_private_folder(aside)?;
+            ["manifests", "chunks"].into_iter().try_for_each(|name| fs::rename(path.join(name), aside.join(name)))?;
+            store.create_folders()?;
+            let old = Chunks(aside.join("chunks"));
+            readable.for_each(|manifest| _ = store.copy_in(&old, manifest));
+        } else {
+            store.create_folders()?;
+            store.manifests.lock().extend(readable.map(|manifest| (manifest.label.serial, Arc::new(manifest))));
+        }
+        Ok(store)
+    }
+
+    fn create_folders(&self) -> io::Result<()> {
+        sys::create_private_folder(&self.path.join("manifests"))?;
+        sys::create_private_folder(&self.chunks.0)
+    }
+
+    pub fn latest(&self) -> Option<Arc<Manifest>> {
+        self.manifests.lock().values().next_back().cloned()
+    }
+
+    pub fn get(&self, serial: Serial) -> Option<Arc<Manifest>> {
+        self.manifests.lock().get(&serial).cloned()
+    }
+
+    /// Oldest first.
+    pub fn checkpoints(&self) -> Vec<(Serial, Checkpoint)> {
+        let manifests = self.manifests.lock();
+        manifests.iter().filter_map(|(&serial, manifest)| Some((serial, manifest.label.checkpoint.clone()?))).collect()
+    }
+
+    fn manifest_path(&self, serial: Serial, extension: &str) -> PathBuf {
+        self.path.join(format!("manifests/{serial:08}.{extension}"))
+    }
+
+    /// Its chunks must be in place. Gives the bytes written.
+    pub fn commit(&self, manifest: Manifest) -> io::Result<u64> {
+        let (serial, encoded) = (manifest.label.serial, manifest.encode());
+        let draft = || -> io::Result<_> {
+            let mut file = tempfile::Builder::new().prefix("draft").tempfile_in(self.path.join("manifests"))?;
+            file.write_all(&encoded).map(|()| file)
+        };
+        let [main, twin] = MANIFEST_EXTENSIONS;
+        let drafts = (draft()?, draft()?);
+        drafts.0.persist(self.manifest_path(serial, main))?;
+        self.manifests.lock().insert(serial, Arc::new(manifest));
+        drafts.1.persist(self.manifest_path(serial, twin))?;
+        Ok(2 * encoded.len() as u64)
+    }
+
+    /// Takes over a snapshot of another store, as the latest of this one and with no history.
+    pub fn adopt(&self, other: &Self, manifest: &Manifest) -> io::Result<()> {
+        let mut manifest = manifest.clone();
+        let latest = self.latest().map(|latest| latest.label.clone()).unwrap_or_default();
+        manifest.label.serial = latest.serial + 1;
+        manifest.label.cell = manifest.label.cell.max(latest.cell);
+        (manifest.label.head, manifest.label.checkpoint) = (None, None);
+        self.copy_in(&other.chunks, manifest)
+    }
+
+    fn copy_in(&self, source: &Chunks, manifest: Manifest) -> io::Result<()> {
+        for name in manifest.chunks() {
+            match self.chunks.copy_from(source, name) {
+                // Missing or damaged there, it costs only its names here.
+                Err(error) if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidData) => {
+                    return Err(error);
+                }
+                _ => {}
+            }
+        }
+        self.commit(manifest).map(drop)
+    }
+
+    /// Keeps the latest snapshot, `pinned`, and the last `checkpoints` with the states before them. Removes the rest.
+    pub fn collect(&self, checkpoints: usize, pinned: Option<Serial>) {
+        let recent = self.checkpoints().into_iter().rev().take(checkpoints);
+        let mut kept: HashSet<_> = recent.flat_map(|(serial, checkpoint)| [serial, checkpoint.before]).collect();
+        kept.extend(pinned.into_iter().chain(self.latest().map(|latest| latest.label.serial)));
+        self.manifests.lock().retain(|serial, _| kept.contains(serial));
+
+        for entry in fs::read_dir(self.path.join("manifests")).into_iter().flatten().flatten() {
+            let is_draft = entry.file_name().as_encoded_bytes().starts_with(b"draft");
+            if is_draft || serial_of(&entry.path()).is_some_and(|serial| !kept.contains(&serial)) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+        let manifests: Vec<_> = self.manifests.lock().values().cloned().collect();
+        self.chunks.remove_all_but(&manifests.iter().flat_map(|each| each.chunks()).map(String::as_str).collect());
+    }
+}
+
+fn serial_of(path: &Path) -> Option<Serial> {
+    MANIFEST_EXTENSIONS.contains(&path.extension()?.to_str()?).then_some(path.file_stem()?.to_str()?.parse().ok()?)
+}
+
+/// Nothing for a serial whose files are all damaged.
+fn read_manifests(folder: &Path) -> Result<BTreeMap<Serial, Option<Manifest>>, OpenError> {
+    let mut found: BTreeMap<Serial, Option<Manifest>> = BTreeMap::new();
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(found),
+        entries => entries?,
+    };
+    for entry in entries {
+        let path = entry?.path();
+        let Some(serial) = serial_of(&path) else { continue };
+        let slot = found.entry(serial).or_default();
+        match Manifest::decode(&fs::read(&path)?) {
+            Ok(manifest) if manifest.label.serial == serial => *slot = Some(manifest),
+            Ok(_) | Err(Unreadable::Damaged) => {}
+            Err(Unreadable::Newer(version)) => return Err(OpenError::Newer(version)),
+        }
+    }
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::chunks::name_of;
+    use super::super::manifest::{Blob, Label};
+    use super::*;
+
+    fn save(store: &Store, serial: Serial, content: &[u8]) -> String {
+        let name = name_of(content);
+        store.chunks.put(&name, content).unwrap();
+        let surroundings = Blob { bytes: content.len() as u64, chunks: vec![name.clone()] };
+        store
+            .commit(Manifest { label: Label { serial, ..Label::default() }, surroundings, ..Manifest::default() })
+            .unwrap();
+        name
+    }
+
+    #[test]
+    fn collecting_keeps_the_latest_and_the_pinned() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), "").unwrap();
+        let names = [save(&store, 1, b"a"), save(&store, 2, b"b"), save(&store, 3, b"c")];
+        store.collect(0, Some(1));
+        assert_eq!(names.map(|name| store.chunks.get(&name).is_ok()), [true, false, true]);
+    }
+
+    #[test]
+    fn a_chunk_that_was_cut_short_is_written_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), "").unwrap();
+        fs::write(store.chunks.0.join(name_of(b"whole")), b"wh").unwrap();
+        assert_eq!(store.chunks.get(&save(&store, 1, b"whole")).unwrap(), b"whole");
+    }
+
+    #[test]
+    fn an_unreadable_latest_manifest_is_set_aside_with_its_chunks() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), "").unwrap();
+        let (older, newer) = (save(&store, 1, b"a"), save(&store, 2, b"b"));
+        MANIFEST_EXTENSIONS.iter().for_each(|extension| fs::write(store.manifest_path(2, extension), "{").unwrap());
+        drop(store);
+        let store = Store::open(folder.path(), "").unwrap();
+        store.collect(0, None);
+        assert_eq!((store.latest().unwrap().label.serial, store.chunks.get(&older).unwrap()), (1, b"a".to_vec()));
+        assert!(store.set_aside.unwrap().join("chunks").join(newer).exists());
+    }
+}

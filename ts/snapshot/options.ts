@@ -1,0 +1,53 @@
+import { resolve } from "node:path";
+import * as check from "../checks.js";
+import type { RestoreResult } from "./results.js";
+
+/** When state is saved, and how much of it. */
+export interface SnapshotOptions {
+  /** How long after a cell the state is saved: 1,500 by default. */
+  debounceMs?: number | undefined;
+  /** A variable whose saved form is larger is skipped: 1 GiB by default. */
+  maxVariableBytes?: number | undefined;
+  /** The largest variables are skipped until the rest fit: 4 GiB by default. */
+  maxBytes?: number | undefined;
+}
+
+/** The options that say whether and where state is kept. */
+export interface StateOptions {
+  /** Keep state in this folder, and resume from it at every start. A relative path starts at `cwd`. */
+  snapshotDir?: string | undefined;
+  /** Keep a checkpoint for each cell, for undo: the last 20 unless `keep` says otherwise. */
+  history?: boolean | { keep?: number | undefined } | undefined;
+  snapshot?: SnapshotOptions | undefined;
+  /** Called once for each start that found a snapshot, when the kernel is usable. */
+  onRestore?: ((result: RestoreResult) => void) | undefined;
+}
+
+const checkHistory = check.optionsOf<{ keep: number }>({ keep: check.numberFrom(1, "checkpoints") });
+const checkHistoryKind = check.expecting(
+  "true, false or `{ keep }`",
+  (value) => typeof value === "boolean" || check.isObject(value),
+);
+
+export const stateChecks: Record<keyof StateOptions, check.Check> = {
+  snapshotDir: check.path,
+  history: (value, name) => (check.isObject(value) ? checkHistory : checkHistoryKind)(value, name),
+  snapshot: check.optionsOf<SnapshotOptions>({
+    debounceMs: check.numberFrom(0, "milliseconds"),
+    maxVariableBytes: check.numberFrom(1, "bytes"),
+    maxBytes: check.numberFrom(1, "bytes"),
+  }),
+  onRestore: check.callback,
+};
+
+/** `StateOptions` in `src/snapshot/options.rs`. */
+export function nativeStateOptions(cwd: string, { snapshotDir, history, snapshot }: StateOptions, seed?: string) {
+  return {
+    snapshotDir: snapshotDir && resolve(cwd, snapshotDir),
+    history: history ? check.whole((history === true ? undefined : history.keep) ?? 20) : undefined,
+    debounceMs: check.whole(snapshot?.debounceMs),
+    maxVariableBytes: check.whole(snapshot?.maxVariableBytes),
+    maxBytes: check.whole(snapshot?.maxBytes),
+    seed,
+  };
+}

@@ -1,0 +1,46 @@
+/** A variable that was not saved or did not come back, and why. */
+export interface LostVariable {
+  name: string;
+  reason: string;
+}
+
+/** What a start got back from its snapshot. */
+export interface RestoreResult {
+  restored: string[];
+  /** Includes what was skipped when the snapshot was saved. */
+  failed: LostVariable[];
+  /** The store's folder. */
+  path: string;
+}
+
+/** What a save came to. */
+export interface SnapshotResult {
+  saved: string[];
+  skipped: LostVariable[];
+  /** The size of the snapshot. */
+  bytes: number;
+  /** How much of it the store did not have yet. */
+  bytesWritten: number;
+  /** The store's folder. */
+  path: string;
+}
+
+/** The state after one cell. */
+export interface Checkpoint {
+  /** The cell's execution count. */
+  cell: number;
+  code: string;
+  status: "ok" | "error" | "aborted";
+  /** When the cell ended, in milliseconds since 1970. */
+  at: number;
+}
+
+/** What an undo did, by name. */
+export interface UndoResult {
+  /** These had changed or were gone, and are back. */
+  restored: string[];
+  /** These were not there yet. */
+  removed: string[];
+  /** These have no saved form, and stay as they are. */
+  kept: string[];
+}
