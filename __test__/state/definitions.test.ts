@@ -1,0 +1,184 @@
+import { describeRoundTrips, type Row } from "./round-trip.js";
+import { lines } from "./support.js";
+
+const IMPORTS = "import abc, contextlib, dataclasses, enum, functools, inspect, pickle, traceback, typing";
+
+const FUNCTIONS: Row[] = [
+  [
+    "a function with its defaults, hints and docstring",
+    'def scale(x: int, by=2, *, plus=1) -> int:\n    "Scales."\n    return x * by + plus',
+    'assert (scale(3), scale.__doc__, typing.get_type_hints(scale)) == (7, "Scales.", {"x": int, "return": int})',
+  ],
+  ["a lambda", "double = lambda x: x * 2", "assert double(4) == 8"],
+  ["a function that reads a live global", "rate = 1\ndef price(): return rate", "rate = 5\nassert price() == 5"],
+  [
+    "a function that writes a live global",
+    "calls = 0\ndef count():\n    global calls\n    calls += 1",
+    "count()\nassert calls == 1",
+  ],
+  ["a function that calls one defined later", "def early(): return late()", "late = lambda: 9\nassert early() == 9"],
+  [
+    "closures that share a variable",
+    lines(
+      "def counter(n):",
+      "    def bump():",
+      "        nonlocal n",
+      "        n += 1",
+      "    return bump, lambda: n",
+      "bump, peek = counter(10); bump()",
+    ),
+    "bump()\nassert peek() == 12",
+  ],
+  [
+    "a closure over a variable",
+    "log = []; note = (lambda target: lambda x: target.append(x))(log)",
+    "note(1)\nassert log == [1]",
+  ],
+  [
+    "a decorated function",
+    lines(
+      "def loud(f): return functools.wraps(f)(lambda *a: f(*a).upper())",
+      "@loud",
+      'def greet(name): return "hi " + name',
+    ),
+    'assert (greet("x"), greet.__name__, greet.__wrapped__("x")) == ("HI X", "greet", "hi x")',
+  ],
+  [
+    "a cached, recursive function",
+    "@functools.lru_cache(64)\ndef fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)",
+    "assert (fib(80), fib.cache_info().maxsize) == (23416728348467685, 64)",
+  ],
+  [
+    "a single-dispatch function",
+    lines("@functools.singledispatch", 'def kind(x): return "any"', 'kind.register(int, lambda x: "int")'),
+    'assert (kind(1), kind("")) == ("int", "any")',
+  ],
+  ["a context manager", "@contextlib.contextmanager\ndef held(): yield 4", "with held() as got: assert got == 4"],
+  ["a partial", "binary = functools.partial(int, base=2)", 'assert binary("101") == 5'],
+  ["a coroutine function", "async def fetch(): return 3", "assert await fetch() == 3"],
+  ["a function that pickle can find", "def findable(): pass", "assert pickle.loads(pickle.dumps(findable)) is findable"],
+  [
+    "the source of a function, in tracebacks",
+    'def fails():\n    raise ValueError("on " + "purpose")',
+    `try: fails()\nexcept ValueError: shown = traceback.format_exc()\nassert '"on " + "purpose"' in shown, shown`,
+  ],
+  [
+    "the source of a class, for inspect",
+    "class Documented:\n    def method(self): return 1  # a remark",
+    'assert "# a remark" in inspect.getsource(Documented)',
+  ],
+];
+
+const CLASSES: Row[] = [
+  [
+    "classes, subclasses and their instances",
+    lines(
+      "class Animal:",
+      '    def speak(self): return "..."',
+      "class Dog(Animal):",
+      '    def speak(self): return super().speak() + "woof"',
+      "rex = Dog(); pack = [Dog(), Animal()]",
+    ),
+    'assert type(rex) is type(pack[0]) is Dog and isinstance(rex, Animal) and rex.speak() == "...woof"',
+  ],
+  [
+    "properties, class methods and static methods",
+    lines(
+      "class Circle:",
+      "    r = 2",
+      "    diameter = property(lambda self: self.r * 2)",
+      "    make = classmethod(lambda cls: cls())",
+      "    unit = staticmethod(lambda: 1)",
+      "    @functools.cached_property",
+      "    def area(self): return self.r**2",
+    ),
+    "assert (Circle.make().diameter, Circle.unit(), Circle().area) == (4, 1, 4)",
+  ],
+  [
+    "a class with slots",
+    'class Slim:\n    __slots__ = ("x",)\nslim = Slim(); slim.x = 1',
+    'assert slim.x == 1 and not hasattr(Slim(), "__dict__")',
+  ],
+  [
+    "a class that holds its instances",
+    "class Registry:\n    every = []\nentry = Registry(); Registry.every.append(entry)",
+    "assert Registry.every[0] is entry and type(entry) is Registry",
+  ],
+  [
+    "an instance of a class that was defined again",
+    "class Shape: sides = 3\nold = Shape()\nclass Shape: sides = 4\nnew = Shape()",
+    "assert (old.sides, new.sides, isinstance(old, Shape), isinstance(new, Shape)) == (3, 4, False, True)",
+  ],
+  [
+    "a nested class",
+    "class Outer:\n    class Inner: pass\npart = Outer.Inner()",
+    'assert type(part) is Outer.Inner and Outer.Inner.__qualname__ == "Outer.Inner"',
+  ],
+  [
+    "an abstract class",
+    "class Base(abc.ABC):\n    @abc.abstractmethod\n    def go(self): ...\nclass Done(Base):\n    def go(self): ...",
+    "assert inspect.isabstract(Base) and isinstance(Done(), Base)",
+  ],
+  [
+    "a metaclass",
+    "class Meta(type):\n    def __len__(cls): return 3\nclass Sized(metaclass=Meta): pass",
+    "assert type(Sized) is Meta and len(Sized) == 3",
+  ],
+  [
+    "subclasses that register themselves, once",
+    lines(
+      "class Plugin:",
+      "    known = []",
+      "    def __init_subclass__(cls): cls.known.append(cls)",
+      "class Csv(Plugin): pass",
+    ),
+    "assert Plugin.known == [Csv], Plugin.known",
+  ],
+  [
+    "an exception class",
+    'class Refused(Exception): pass\nrefusal = Refused("no")',
+    'try: raise refusal\nexcept Refused as caught: assert caught.args == ("no",)',
+  ],
+  [
+    "a dataclass",
+    "@dataclasses.dataclass\nclass Order:\n    id: int\n    tags: list = dataclasses.field(default_factory=list)\norder = Order(1)",
+    'assert order == Order(1) and dataclasses.asdict(dataclasses.replace(order, id=2)) == {"id": 2, "tags": []}',
+  ],
+  [
+    "a frozen dataclass with slots, as a key",
+    "@dataclasses.dataclass(frozen=True, slots=True)\nclass Point:\n    x: int\nplaces = {Point(1): 2}",
+    'assert places[Point(1)] == 2 and repr(Point(1)) == "Point(x=1)"',
+  ],
+  [
+    "an enum, whose members stay single",
+    "class Colour(enum.Enum):\n    RED = 1\n    CRIMSON = 1\n    BLUE = 2\nchosen = Colour.RED; paints = {Colour.BLUE: 1}",
+    "assert chosen is Colour.RED is Colour(1) is Colour.CRIMSON and paints[Colour.BLUE] and len(Colour) == 2",
+  ],
+  [
+    "flags",
+    "class Mode(enum.IntFlag):\n    R = 1\n    W = 2\nboth = Mode.R | Mode.W",
+    "assert both is Mode.R | Mode.W and Mode.W in both",
+  ],
+  [
+    "an enum of strings",
+    'class Level(str, enum.Enum):\n    LOW = "low"\nlevel = Level.LOW',
+    'assert level is Level("low") and level == "low"',
+  ],
+  [
+    "an enum with a constructor",
+    "class Planet(enum.Enum):\n    EARTH = (6, 2)\n    def __init__(self, mass, radius): self.density = mass / radius",
+    "assert Planet.EARTH.density == 3 and Planet((6, 2)) is Planet.EARTH",
+  ],
+  [
+    "named tuples and typed dicts",
+    "class Pair(typing.NamedTuple):\n    a: int\n    b: int = 2\nclass Movie(typing.TypedDict):\n    title: str\npair = Pair(1)",
+    'assert type(pair) is Pair and pair._replace(a=3) == (3, 2) and typing.get_type_hints(Movie) == {"title": str}',
+  ],
+  [
+    "a generic class",
+    'T = typing.TypeVar("T")\nclass Box(typing.Generic[T]): pass\nbox = Box[int]()',
+    "assert isinstance(box, Box) and Box.__parameters__ == (T,)",
+  ],
+];
+
+describeRoundTrips(IMPORTS, [...FUNCTIONS, ...CLASSES], ["a resume", "a fork", "an undo"]);

@@ -1,0 +1,89 @@
+// State is saved from a frozen copy of the kernel's process. A cell must not be able to tell that there is one.
+import { readFileSync } from "node:fs";
+import { expect } from "vitest";
+import { evaluate, isAlive, lines, run, save, test, waitUntilGone } from "./support.js";
+
+const onLinux = test.runIf(process.platform === "linux");
+
+const childrenOf = (pid: number): number[] =>
+  readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean).map(Number).filter(isAlive);
+
+test("a thread that is busy in numpy hangs neither cells nor saves", async ({ open, resume }) => {
+  const first = open({ env: { OPENBLAS_NUM_THREADS: "2" } });
+  await run(
+    first,
+    lines(
+      "import numpy, threading",
+      "matrix = numpy.ones((300, 300)); stop = False",
+      "def multiply():",
+      "    while not stop: matrix @ matrix",
+      "thread = threading.Thread(target=multiply, daemon=True); thread.start()",
+    ),
+  );
+  for (let step = 1; step <= 20; step++) {
+    await run(first, `step = ${step}`);
+    if (step % 10 === 0) expect((await save(first)).saved).toContain("matrix");
+  }
+  await run(first, "assert thread.is_alive()\nstop = True; thread.join()");
+  expect(await evaluate(await resume(first), "step, int(matrix.sum())")).toBe("(20, 90000)");
+});
+
+test.for([
+  [
+    "a port",
+    'held = socket.create_server(("127.0.0.1", 0))',
+    "address = held.getsockname(); held.close(); socket.create_server(address).close()",
+  ],
+  [
+    "a file lock",
+    'held = open("lock", "w"); fcntl.flock(held, fcntl.LOCK_EX)',
+    'held.close(); fcntl.flock(open("lock"), fcntl.LOCK_EX | fcntl.LOCK_NB)',
+  ],
+  [
+    "a pipe to a child",
+    'held = subprocess.Popen(["cat"], stdin=subprocess.PIPE)',
+    "held.stdin.close(); held.wait(10)",
+  ],
+])("%s that a cell releases is free at once", async ([, take = "", release = ""], { open }) => {
+  const python = open();
+  await run(python, "import fcntl, socket, subprocess");
+  for (let round = 0; round < 10; round++) await Promise.all([run(python, take), run(python, release)]);
+});
+
+test("the copy is not among the cell's children", async ({ open }) => {
+  const python = open();
+  await run(python, "import os");
+  expect((await python.execute("os.waitpid(-1, os.WNOHANG)")).error?.ename).toBe("ChildProcessError");
+});
+
+test("a running thread draws no warning about forks", async ({ open }) => {
+  const python = open();
+  const cells = [
+    await run(python, "import threading, time, warnings\nwarnings.simplefilter('always')"),
+    await run(python, "threading.Thread(target=time.sleep, args=(600,), daemon=True).start()"),
+    await run(python, "1"),
+  ];
+  expect(cells.map((cell) => cell.stderr + (cell.backgroundOutput ?? "")).join("")).toBe("");
+});
+
+onLinux("copies do not pile up, and none outlives the provisioner", async ({ open }) => {
+  const python = open();
+  const warden = Number(await evaluate(python, '__import__("os").getppid()'));
+  for (let cell = 0; cell < 30; cell++) await run(python, `x = ${cell}`);
+  const family = childrenOf(warden);
+  expect(family.length).toBeLessThan(6);
+  await python.dispose();
+  await waitUntilGone(warden, ...family);
+});
+
+onLinux("no copy outlives a host that is killed", async ({ store, startHost }) => {
+  const host = startHost(`
+    const python = provision({ snapshotDir: ${JSON.stringify(store)}, snapshot: { debounceMs: 3_600_000 } });
+    report(Number((await python.execute("import os; os.getppid()")).result));
+    setInterval(() => {}, 1000);`);
+  const warden = await host.next<number>();
+  await expect.poll(() => childrenOf(warden).length).toBeGreaterThan(1);
+  const family = childrenOf(warden);
+  await host.stop();
+  await waitUntilGone(warden, ...family);
+});
