@@ -1,7 +1,14 @@
-// `npm run demo`: analyses the interpreter's own standard library, aborts a runaway cell, and carries on.
+// `npm run demo`: analyses the interpreter's own standard library, aborts a runaway cell, undoes a mistake, and
+// resumes in a second process, which is this script again with the snapshot folder as its argument.
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { IpythonKernelProvisioner } from "ipython-provisioner";
 
-const python = new IpythonKernelProvisioner(process.cwd());
+const [, script, resumeFrom] = process.argv;
+const snapshotDir = resumeFrom ?? mkdtempSync(join(tmpdir(), "demo-state-"));
+const python = new IpythonKernelProvisioner(process.cwd(), { snapshotDir, history: true });
 
 async function show(title, source, options) {
   const code = source.trim();
@@ -12,8 +19,8 @@ async function show(title, source, options) {
   console.log(`[${cell.status} after ${Math.round(cell.durationMs)} ms]`);
 }
 
-try {
-  await python.ensure(console.log);
+async function analyse() {
+  const kernel = await python.ensure(console.log);
 
   await show(
     "Find the standard library's sources",
@@ -53,10 +60,30 @@ while min(lengths.values()) > 0:
   await show(
     "The variables survived",
     `
+def longest(count):
+    for name in sorted(lengths, key=lengths.get, reverse=True)[:count]:
+        print(f"{lengths[name]:5} lines  {name}")
+
 print(f"The runaway made {attempts:,} attempts. The longest of {len(lengths):,} functions:")
-for name in sorted(lengths, key=lengths.get, reverse=True)[:5]:
-    print(f"{lengths[name]:5} lines  {name}")`,
+longest(5)`,
   );
-} finally {
-  await python.dispose();
+
+  await show("A mistake, made in place", "lengths.clear()\nlen(lengths)");
+  console.log("\nkernel.undo() gives", await kernel.undo());
+  await show("The mistake is undone", "len(lengths)");
+}
+
+async function resume() {
+  console.log(`\n# That kernel is gone. A new host, process ${process.pid}, opens its snapshot folder`);
+  await python.ensure(console.log);
+  console.log(`Restored: ${python.lastRestore.restored.join(", ")}`);
+  await show("Data and functions are back, with nothing parsed again", "longest(3)");
+}
+
+if (resumeFrom) {
+  await resume().finally(() => python.dispose());
+} else {
+  process.on("exit", () => rmSync(snapshotDir, { recursive: true, force: true }));
+  await analyse().finally(() => python.dispose());
+  execFileSync(process.execPath, [script, snapshotDir], { stdio: "inherit" });
 }
