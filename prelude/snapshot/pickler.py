@@ -12,7 +12,7 @@ import types
 import weakref
 from collections.abc import Callable
 from importlib.util import MAGIC_NUMBER
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..imports import load
 from ..kernel.namespace import variables
@@ -90,14 +90,18 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
         exact: dict[object, Callable[[Any], Any]] = {
             **self.extra_reducers,
             types.FunctionType: self._function,
+            types.MethodType: self._method,
+            types.BuiltinMethodType: self._method,
             types.CodeType: self._code,
             types.CellType: _cell,
             _CacheWrapper: _cache_wrapper,
             functools.cached_property: _cached_property,
             type(os.environ): lambda value: self._global("os", "environ" if value is os.environ else "environb"),
         }
-        if type(kind) is type and kind in exact:
-            return exact[kind]
+        # Not a lookup, since a metaclass can make its classes unhashable.
+        for candidate, reducer in exact.items():
+            if candidate is kind:
+                return reducer
         is_plain = kind.__reduce__ is object.__reduce__ and kind.__reduce_ex__ is object.__reduce_ex__
         is_foreign = kind.__module__ != "__main__" and kind.__module__ in sys.modules
         return self._sentinel if is_plain and is_foreign and kind not in copyreg.dispatch_table else None
@@ -114,6 +118,12 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
                 if candidate is value:
                     return self._global(module, name)
         return NotImplemented
+
+    def _method(self, method: Any) -> Any:
+        """`random.choice` and the like are methods of their module's one instance, which must not be copied."""
+        module, name = type(method.__self__).__module__, getattr(method, "__name__", "")
+        is_exported = getattr(sys.modules.get(module), "__dict__", {}).get(name) is method
+        return self._global(module, name) if is_exported and module not in ("__main__", "builtins") else NotImplemented
 
     def _handle(self, value: object) -> Any:
         for name in ("stdin", "stdout", "stderr"):
@@ -164,9 +174,15 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
         if issubclass(cls, enum.Enum):
             for name, member in cls.__members__.items():
                 content[0].pop(name, None)
+                # cloudpickle leaves out aliases, and flags of several bits or none.
+                arguments[3][name] = member._value_
                 members[name] = {key: value for key, value in vars(member).items() if not key.endswith("_")}
-        elif "__slots__" in vars(cls):
-            arguments[3]["__slots__"] = cls.__slots__
+        else:
+            arguments[3]["__qualname__"] = cls.__qualname__
+            # `NamedTuple` sets the slots itself, and refuses to be given any.
+            if "__slots__" in vars(cls) and NamedTuple not in arguments[2]:
+                arguments[3]["__slots__"] = cls.__slots__
+            make, arguments = revive.empty_class, (make, *arguments)
         own_names = sorted(vars(cls).keys() - {"__slotnames__"})
         return make, arguments, (fill, content, own_names, members), None, None, revive.fill_class
 

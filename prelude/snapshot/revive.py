@@ -31,6 +31,10 @@ def load(blobs: Sequence[Any], needed: Callable[[str], object]) -> dict[str, Any
     return members
 
 
+def named(values: tuple[object, ...], names: tuple[str, ...]) -> dict[str, object]:
+    return dict(zip(names, values, strict=True))
+
+
 def member(name: str) -> object:
     """Stands in a pickle for the `needed` of `load`."""
     raise pickle.UnpicklingError(f"{name!r} can only be loaded as part of a snapshot")
@@ -70,6 +74,23 @@ def cell() -> types.CellType:
 
 def cached(function: Callable[..., object], maxsize: int | None, typed: bool) -> object:
     return functools.lru_cache(maxsize, typed)(function)
+
+
+def empty_class(make: Callable[..., type], metaclass: type, name: str, bases: tuple[type, ...], *rest: object) -> type:
+    """Holds back the cells' hooks for new classes: their work was saved, and they would be shown a class with no body."""
+    parents = [parent for base in types.resolve_bases(bases) for parent in base.__mro__]
+    places = [(parent, "__init_subclass__") for parent in parents]
+    places += [(parent, hook) for parent in metaclass.__mro__ for hook in ("__new__", "__init__")]
+    held = []
+    try:
+        for owner, hook in places:
+            if owner.__module__ == "__main__" and hook in vars(owner):
+                held.append((owner, hook, vars(owner)[hook]))
+                type.__delattr__(owner, hook)
+        return make(metaclass, name, bases, *rest)
+    finally:
+        for owner, hook, function in held:
+            type.__setattr__(owner, hook, function)
 
 
 def fill_class(cls: Any, state: tuple[Callable[..., object], Any, list[str], dict[str, dict[str, object]]]) -> None:

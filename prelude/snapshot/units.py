@@ -19,6 +19,7 @@ from sys import getrefcount
 from typing import Any
 
 from ..output.errors import summarize
+from . import revive
 from .pickler import Pickler, WatchfulPickler, is_importable, type_name
 
 _OUT_OF_BAND_BYTES = 64 << 10
@@ -31,6 +32,13 @@ _SAVED_AS_NAMES = (types.ModuleType, types.BuiltinFunctionType, types.MappingPro
 
 class TooLarge(Exception):
     pass
+
+
+class _NamesLast(dict[str, object]):
+    """Loads as a dict. Its names follow its values in the pickle, so that a new name moves none of their bytes."""
+
+    def __reduce__(self) -> Any:
+        return revive.named, (tuple(self.values()), tuple(self))
 
 
 class Unit:
@@ -170,7 +178,7 @@ class Division:
             pickler = (WatchfulPickler if self._containers else Pickler)(unit, self._objects, unit.take_buffer)
             pickler.containers = self._containers
             self.on_start(names[0])
-            self.dump(pickler, unit.members)
+            self.dump(pickler, _NamesLast(unit.members))
         except Exception as error:
             self._fail(names, str(error) if isinstance(error, TooLarge | pickle.PicklingError) else summarize(error))
             self.oversized.update(names if isinstance(error, TooLarge) else ())
