@@ -135,6 +135,24 @@ const CLASSES: Row[] = [
     "assert Plugin.known == [Csv], Plugin.known",
   ],
   [
+    "a class whose hooks read its body and keywords",
+    lines(
+      "by_suffix = {}",
+      "class Recording(type):",
+      "    def __new__(meta, name, bases, body, **keywords):",
+      '        by_suffix[body["suffix"]] = super().__new__(meta, name, bases, body, **keywords)',
+      '        return by_suffix[body["suffix"]]',
+      "class Format(metaclass=Recording):",
+      '    suffix = ""',
+      "    def __init_subclass__(cls, binary): cls.binary = binary",
+      'class Png(Format, binary=True): suffix = "png"',
+    ),
+    lines(
+      'class Txt(Format, binary=False): suffix = "txt"',
+      'assert by_suffix == {"": Format, "png": Png, "txt": Txt} and (Png.binary, Txt.binary) == (True, False)',
+    ),
+  ],
+  [
     "an exception class",
     'class Refused(Exception): pass\nrefusal = Refused("no")',
     'try: raise refusal\nexcept Refused as caught: assert caught.args == ("no",)',
@@ -156,8 +174,8 @@ const CLASSES: Row[] = [
   ],
   [
     "flags",
-    "class Mode(enum.IntFlag):\n    R = 1\n    W = 2\nboth = Mode.R | Mode.W",
-    "assert both is Mode.R | Mode.W and Mode.W in both",
+    "class Mode(enum.IntFlag):\n    NONE = 0\n    R = 1\n    W = 2\n    X = 4\n    ALL = 7\nboth = Mode.R | Mode.W",
+    "assert both is Mode.R | Mode.W and both in Mode.ALL and not Mode.NONE",
   ],
   [
     "an enum of strings",

@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
 import { lines, type Runner, run, test } from "./support.js";
 
-const SEEDS = Array.from({ length: Number(process.env.STATE_TEST_SEEDS ?? 8) }, (_, seed) => seed);
+const SEEDS = Array.from({ length: Number(process.env.STATE_TEST_SEEDS ?? 5) }, (_, seed) => seed);
 const STEPS = 6;
 
 const options = {

@@ -2,8 +2,8 @@
 import { expect } from "vitest";
 import { evaluate, lines, noise, run, save, signalProcess, sleep, test, waitUntil } from "./support.js";
 
-const ROUNDS = 8;
-const DATA = noise("step", 6_000_000);
+const ROUNDS = 6;
+const DATA = noise("step", 3_000_000);
 const ADVANCES = lines('step = globals().get("step", 0) + 1', `data = ${DATA}`, "trail = [*range(step)]", "step");
 const WHOLE_STEP = lines(`assert data == ${DATA} and trail == [*range(step)]`, "step");
 

@@ -139,7 +139,7 @@ describe("the replacement of a kernel", () => {
   test("that crashed is announced in words that do not give the variables up", async ({ open }) => {
     const python = open();
     await run(python, "x = 1");
-    expect(tracebackOf(await python.execute(CRASHES))).toMatch(/restore/i);
+    expect(tracebackOf(await python.execute(CRASHES))).toContain("come back as they were after cell 1");
     expect((await run(python, "x")).stderr).toMatch(/restore/i);
   });
 

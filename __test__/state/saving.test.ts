@@ -199,7 +199,7 @@ describe("the snapshot folder", () => {
   });
 
   test("holds the end of what Python wrote to stderr as it failed, within a bound", async ({ dir, store, open }) => {
-    const script = '#!/bin/sh\nyes noise | head -c 20000000 >&2\necho "last words" >&2\nexit 1';
+    const script = '#!/bin/sh\nyes noise | head -n 3000000 >&2\necho "last words" >&2\nexit 1';
     await expect(open({ python: writeFile(dir, "noisy-python", script, 0o755) }).ensure()).rejects.toThrow();
     const log = join(store, "kernel-stderr.log");
     expect(readLines(log).at(-1)).toBe("last words");

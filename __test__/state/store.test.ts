@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import {
@@ -97,13 +97,13 @@ describe("damage", () => {
     expect((await resume(first)).lastRestore).toMatchObject({ restored: ["total"], failed: [] });
   });
 
-  test("both copies of a manifest give the snapshot before, and say so", async ({ store, open, resume }) => {
-    const first = open();
+  test("both copies of a manifest give the checkpoint before, and say so", async ({ store, open, resume }) => {
+    const first = open({ history: true });
     await run(first, "x = 1");
-    await save(first);
     await run(first, "x = 2");
-    await first.dispose();
-    for (const path of newestManifest(store)) truncateSync(path, 60);
+    await waitUntil(() => manifestsOf(store).some((path) => readFileSync(path, "utf8").includes("x = 2")));
+    await first.kill();
+    for (const path of newestManifest(store)) writeFileSync(path, "{");
     const second = await resume(first);
     expect(await evaluate(second, "x")).toBe("1");
     expect(second.lastRestore?.failed).toMatchObject([{ reason: expect.stringContaining("damaged") }]);
@@ -156,7 +156,7 @@ test("a newer format is refused and left alone", async ({ store, open }) => {
   const before = contents();
 
   const second = open();
-  await expect(second.ensure()).rejects.toThrow(/newer/);
+  await expect(second.ensure()).rejects.toThrow("version 2");
   await second.dispose();
   expect(contents()).toEqual(before);
 });

@@ -75,8 +75,8 @@ const MODULES: Row[] = [
   ["standard output under a name", "from sys import stdout", 'assert stdout is __import__("sys").stdout'],
   [
     "a function of random, which still follows its seed",
-    "from random import random as draw",
-    lines("import random", "random.seed(1)", "assert draw() == random.Random(1).random()"),
+    "from random import random as draw, randrange",
+    lines("import random", "random.seed(1)", "assert draw() == random.Random(1).random() and randrange == random.randrange"),
   ],
 ];
 
