@@ -46,14 +46,20 @@ describe.concurrent("a value", { timeout: 60_000 }, () => {
     ["ends the process", "import os; os._exit(3)", /crash|exit/],
     ["exits", "raise SystemExit", /exit/i],
     ["hangs", SLEEPS, /hang/],
-  ] as const)("whose loading %s is named, and costs nothing else", async ([, code, why], { expect, dir, open, resume }) => {
-    const first = open();
-    await run(first, `a = 1; awkward = ${whenLoaded(`print(1, file=open("loads", "a"), flush=True)\n${code}`)}; z = 2`);
-    const second = await resume(first);
-    expect(second.lastRestore?.failed).toEqual([{ name: "awkward", reason: expect.stringMatching(why) }]);
-    expect(await evaluate(second, "a, z")).toBe("(1, 2)");
-    expect(readLines(join(dir, "loads"))).toHaveLength(1);
-  });
+  ] as const)(
+    "whose loading %s is named, and costs nothing else",
+    async ([, code, why], { expect, dir, open, resume }) => {
+      const first = open();
+      await run(
+        first,
+        `a = 1; awkward = ${whenLoaded(`print(1, file=open("loads", "a"), flush=True)\n${code}`)}; z = 2`,
+      );
+      const second = await resume(first);
+      expect(second.lastRestore?.failed).toEqual([{ name: "awkward", reason: expect.stringMatching(why) }]);
+      expect(await evaluate(second, "a, z")).toBe("(1, 2)");
+      expect(readLines(join(dir, "loads"))).toHaveLength(1);
+    },
+  );
 
   test("whose loading crashes Python does not hide another that does", async ({ expect, open, resume }) => {
     const first = open();
@@ -71,7 +77,10 @@ describe.concurrent("a value", { timeout: 60_000 }, () => {
 
   test("that raises at every touch is named, and costs nothing else", async ({ expect, open }) => {
     const python = open();
-    await run(python, "class Touchy:\n    def __getattribute__(self, name): raise RuntimeError(name)\ntouchy = Touchy()");
+    await run(
+      python,
+      "class Touchy:\n    def __getattribute__(self, name): raise RuntimeError(name)\ntouchy = Touchy()",
+    );
     expect(await save(python)).toMatchObject({ saved: ["Touchy"], skipped: [{ name: "touchy" }] });
   });
 });

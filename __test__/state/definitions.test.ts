@@ -56,7 +56,11 @@ const FUNCTIONS: Row[] = [
   ["a context manager", "@contextlib.contextmanager\ndef held(): yield 4", "with held() as got: assert got == 4"],
   ["a partial", "binary = functools.partial(int, base=2)", 'assert binary("101") == 5'],
   ["a coroutine function", "async def fetch(): return 3", "assert await fetch() == 3"],
-  ["a function that pickle can find", "def findable(): pass", "assert pickle.loads(pickle.dumps(findable)) is findable"],
+  [
+    "a function that pickle can find",
+    "def findable(): pass",
+    "assert pickle.loads(pickle.dumps(findable)) is findable",
+  ],
   [
     "the source of a function, in tracebacks",
     'def fails():\n    raise ValueError("on " + "purpose")',

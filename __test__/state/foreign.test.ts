@@ -66,7 +66,11 @@ describe("kernel-state.dill", () => {
   }
 
   test("is imported, with functions that see the live globals", async ({ dir, store, open }) => {
-    writeLegacy(dir, store, "import math\nrate = 2\ndef price(n): return math.floor(n * rate)\nclass Row: n = 4\nrow = Row()");
+    writeLegacy(
+      dir,
+      store,
+      "import math\nrate = 2\ndef price(n): return math.floor(n * rate)\nclass Row: n = 4\nrow = Row()",
+    );
     const python = open();
     expect(await evaluate(python, "rate = 10\nprice(1.55), row.n")).toBe("(15, 4)");
     expect(sorted(python.lastRestore?.restored)).toEqual(["Row", "math", "price", "rate", "row"]);

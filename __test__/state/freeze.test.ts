@@ -39,11 +39,7 @@ test.for([
     'held = open("lock", "w"); fcntl.flock(held, fcntl.LOCK_EX)',
     'held.close(); fcntl.flock(open("lock"), fcntl.LOCK_EX | fcntl.LOCK_NB)',
   ],
-  [
-    "a pipe to a child",
-    'held = subprocess.Popen(["cat"], stdin=subprocess.PIPE)',
-    "held.stdin.close(); held.wait(10)",
-  ],
+  ["a pipe to a child", 'held = subprocess.Popen(["cat"], stdin=subprocess.PIPE)', "held.stdin.close(); held.wait(10)"],
 ])("%s that a cell releases is free at once", async ([, take = "", release = ""], { open }) => {
   const python = open();
   await run(python, "import fcntl, socket, subprocess");

@@ -22,30 +22,33 @@ async function graphAfter(python: Runner, code = "") {
   return { cell: cell.executionCount, graph: JSON.parse(cell.stdout) };
 }
 
-test.for(SEEDS)("graph %i keeps its values and sharing through undo, fork and resume", async (seed, { open, resume }) => {
-  const python = open(options);
-  const kernel = await python.ensure();
-  await run(kernel, DEFINITIONS);
+test.for(SEEDS)(
+  "graph %i keeps its values and sharing through undo, fork and resume",
+  async (seed, { open, resume }) => {
+    const python = open(options);
+    const kernel = await python.ensure();
+    await run(kernel, DEFINITIONS);
 
-  let present = await graphAfter(kernel, `graphs.change(${seed}, 25)`);
-  const past = [present];
-  for (let step = 0; step < STEPS; step++) {
-    const change = `graphs.change("${seed}.${step}", ${1 + step})`;
-    const changed = await graphAfter(kernel, change);
-    await kernel.undo();
-    expect((await graphAfter(kernel)).graph, `undo of step ${step}`).toEqual(present.graph);
-    present = await graphAfter(kernel, change);
-    expect(present.graph, `step ${step} done again`).toEqual(changed.graph);
-    past.push(present);
-  }
-  expect(present.graph).not.toEqual(past[0]?.graph);
+    let present = await graphAfter(kernel, `graphs.change(${seed}, 25)`);
+    const past = [present];
+    for (let step = 0; step < STEPS; step++) {
+      const change = `graphs.change("${seed}.${step}", ${1 + step})`;
+      const changed = await graphAfter(kernel, change);
+      await kernel.undo();
+      expect((await graphAfter(kernel)).graph, `undo of step ${step}`).toEqual(present.graph);
+      present = await graphAfter(kernel, change);
+      expect(present.graph, `step ${step} done again`).toEqual(changed.graph);
+      past.push(present);
+    }
+    expect(present.graph).not.toEqual(past[0]?.graph);
 
-  for (const { cell, graph } of [...past.filter((_, step) => step % 2 === seed % 2), present]) {
-    await kernel.checkout(cell);
-    expect((await graphAfter(kernel)).graph, `checkout of cell ${cell}`).toEqual(graph);
-  }
+    for (const { cell, graph } of [...past.filter((_, step) => step % 2 === seed % 2), present]) {
+      await kernel.checkout(cell);
+      expect((await graphAfter(kernel)).graph, `checkout of cell ${cell}`).toEqual(graph);
+    }
 
-  await using child = await python.fork();
-  expect((await graphAfter(child)).graph, "fork").toEqual(present.graph);
-  expect((await graphAfter(await resume(python, options))).graph, "resume").toEqual(present.graph);
-});
+    await using child = await python.fork();
+    expect((await graphAfter(child)).graph, "fork").toEqual(present.graph);
+    expect((await graphAfter(await resume(python, options))).graph, "resume").toEqual(present.graph);
+  },
+);

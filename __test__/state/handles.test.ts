@@ -107,7 +107,8 @@ test("saving leaves live handles as they were", async ({ dir, open }) => {
   );
   await save(python);
   await run(python, "writer.close(); database.commit()");
-  const after = 'reader.read(), next(numbers), __import__("os").listdir(folder.name), [*database.execute("select n from t")]';
+  const after =
+    'reader.read(), next(numbers), __import__("os").listdir(folder.name), [*database.execute("select n from t")]';
   expect(await evaluate(python, after)).toBe("(b'cdef', 0, [], [(7,)])");
   expect(readFileSync(join(dir, "output.txt"), "utf8")).toBe("once");
 });

@@ -79,10 +79,10 @@ describe("state is saved", () => {
     expect(await evaluate(await resume(first), "x")).toBe("1");
   });
 
-  test("on a shutdown that asks for it", async ({ open, resume }) => {
+  test("on a shutdown", async ({ open, resume }) => {
     const first = open();
     await run(first, "x = 1");
-    await (await first.ensure()).shutdown({ snapshot: true });
+    await (await first.ensure()).shutdown();
     await first.dispose({ snapshot: false });
     expect(await evaluate(await resume(first), "x")).toBe("1");
   });

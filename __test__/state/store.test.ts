@@ -115,7 +115,10 @@ describe("damage", () => {
     await first.dispose();
     for (const path of filesUnder(join(store, "manifests"))) truncateSync(path, 0);
     const second = await resume(first);
-    expect(second.lastRestore).toMatchObject({ restored: [], failed: [{ reason: expect.stringContaining("damaged") }] });
+    expect(second.lastRestore).toMatchObject({
+      restored: [],
+      failed: [{ reason: expect.stringContaining("damaged") }],
+    });
     await run(second, "y = 2");
     expect(await evaluate(await resume(second), "y")).toBe("2");
   });

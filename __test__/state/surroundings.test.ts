@@ -36,8 +36,8 @@ test("the cells' changes to the environment are laid over the new host's, resume
   const second = await resume(first, options);
   await run(second, "x = 1");
   const third = await resume(second, options);
-  const cell = await run(third, 'os.system("echo $ADDED $CHANGED ${REMOVED-unset} $UNTOUCHED")');
-  expect(cell.stdout).toBe("cell cell unset new\n");
+  const cell = await run(third, 'os.system("echo $ADDED $CHANGED [$REMOVED] $UNTOUCHED")');
+  expect(cell.stdout).toBe("cell cell [] new\n");
 });
 
 test("the host's own environment is not written to the store", async ({ store, open }) => {

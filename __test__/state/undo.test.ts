@@ -149,7 +149,9 @@ describe("undo", () => {
   ])("puts back a class that was %s, and its instances belong to it", async ([, change = ""], { kernel }) => {
     await runEach(kernel, "class Shape: sides = 3\nshape = Shape()", change);
     await kernel.undo();
-    expect(await evaluate(kernel, "shape.sides, type(shape) is Shape, hasattr(Shape, 'extra')")).toBe("(3, True, False)");
+    expect(await evaluate(kernel, "shape.sides, type(shape) is Shape, hasattr(Shape, 'extra')")).toBe(
+      "(3, True, False)",
+    );
   });
 
   test("leaves a value with no saved form as it is, and names it", async ({ kernel }) => {

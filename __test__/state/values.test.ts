@@ -76,7 +76,11 @@ const MODULES: Row[] = [
   [
     "a function of random, which still follows its seed",
     "from random import random as draw, randrange",
-    lines("import random", "random.seed(1)", "assert draw() == random.Random(1).random() and randrange == random.randrange"),
+    lines(
+      "import random",
+      "random.seed(1)",
+      "assert draw() == random.Random(1).random() and randrange == random.randrange",
+    ),
   ],
 ];
 

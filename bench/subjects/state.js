@@ -115,4 +115,8 @@ await withKernel(KEEPS_STATE, async (ours) => {
   });
 });
 
-report("state: growth of the host", { ours: megabytes("self", "status", "VmHWM") - hostBefore, unit: "MB" }, under(100));
+report(
+  "state: growth of the host",
+  { ours: megabytes("self", "status", "VmHWM") - hostBefore, unit: "MB" },
+  under(100),
+);
