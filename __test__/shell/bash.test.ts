@@ -136,3 +136,16 @@ test("a missing shell is an error that names the option, every time", async ({ p
   const python = provision({ shellPath: `${dir}/missing` });
   for (let n = 0; n < 34; n++) expect(await failure(python, "bash('true')")).toMatch(/missing.*shellPath/);
 });
+
+test.for([
+  "asyncio.run(handle)",
+  "await asyncio.create_task(handle)",
+  "(await asyncio.gather(asyncio.create_task(handle), asyncio.create_task(handle)))[1]",
+])("a handle goes where asyncio wants a coroutine: %s", async (use, { python }) => {
+  expect((await run(python, `handle = bash("sleep 0.1; echo hi")\n(${use}).output`)).result).toBe("'hi\\n'");
+});
+
+test("a wait that is cancelled before it has begun still kills the command", async ({ python }) => {
+  const code = 'handle = bash("sleep 20")\nasyncio.ensure_future(handle).cancel()\n(await handle).exit_code';
+  expect((await run(python, code)).result).toBe("-15");
+});

@@ -2,19 +2,16 @@
 
 from _contextvars import copy_context
 from collections import deque
-from threading import Thread
+from threading import Thread, current_thread
 
-from ..kernel import control
 from ..sys.threads import interrupt_thread
 from ..wire import settings
+from .atomic import WAKE_SECONDS, atomic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any
-
-_WAKE_SECONDS = 0.1
-"""A worker sees an abort only between bytecodes, so no wait of ours in one may be endless."""
 
 
 def _finish(value: Any) -> Any:
@@ -28,7 +25,7 @@ def _finish(value: Any) -> Any:
     async def wait_for_value() -> Any:
         task = ensure_future(value)
         while not task.done():
-            await wait([task], timeout=_WAKE_SECONDS)
+            await wait([task], timeout=WAKE_SECONDS)
         return task.result()
 
     return run(wait_for_value())
@@ -43,32 +40,47 @@ def parallel(callables: Iterable[Callable[[], Any]]) -> list[Any]:
     results: list[Any] = [None] * len(waiting)
     failures: dict[int, BaseException] = {}
     context = copy_context()
+    # Only these may be interrupted. A thread that is starting or ending is in `threading`'s own bookkeeping.
+    working: set[Thread] = set()
+
+    @atomic
+    def take_next() -> tuple[int, Callable[[], Any]] | None:
+        if not waiting:
+            working.discard(current_thread())
+            return None
+        working.add(current_thread())
+        return waiting.popleft()
+
+    @atomic
+    def stop() -> None:
+        waiting.clear()
+        while working:
+            interrupt_thread(working.pop())
 
     def work_through() -> None:
         try:
-            while True:
-                index, work = waiting.popleft()
+            while taken := take_next():
+                index, work = taken
                 try:
                     results[index] = context.copy().run(lambda: _finish(work()))  # noqa: B023
                 except BaseException as error:
                     failures[index] = error
-        except (IndexError, KeyboardInterrupt):
+                    # An aborted host call can get here before the signal has reached the main thread.
+                    if not isinstance(error, Exception | SystemExit):
+                        atomic(waiting.clear)()
+        except KeyboardInterrupt:
             return
 
     width = min(settings.get("parallelPoolWidth") or 4, len(waiting))
     workers = [Thread(target=work_through, daemon=True) for _ in range(width)]
     try:
         for worker in workers:
-            worker.start()
+            atomic(worker.start)()
         for worker in workers:
             while worker.is_alive():
-                worker.join(_WAKE_SECONDS)
+                worker.join(WAKE_SECONDS)
     except BaseException:
-        waiting.clear()
-        # Under the lock, so that no worker is stopped in the middle of a frame.
-        with control.lock:
-            for worker in workers:
-                interrupt_thread(worker)
+        stop()
         raise
     if failures:
         raise failures[min(failures)]

@@ -5,9 +5,10 @@ thread switch on every call. Otherwise a helper thread reads, and ends with the 
 is not calling has no thread of ours.
 """
 
-from _thread import RLock, allocate_lock, get_ident, start_new_thread
+from _thread import RLock, allocate_lock, get_ident
 
 from ..display.json_text import for_host
+from ..helpers.atomic import WAKE_SECONDS, atomic, start_thread
 from ..kernel import control, interrupts, serve
 from ..kernel.interrupts import uninterruptible
 from ..output import ownership
@@ -29,6 +30,7 @@ _lock = RLock()
 _open: dict[int, "_Call"] = {}
 _numbers = iter(range(1, 1 << 53))
 _reader = _NOBODY
+_helper_thread: int | None = None
 
 
 class _Call:
@@ -46,7 +48,7 @@ class _Call:
         raise RuntimeError(self.reply.decode())
 
 
-@uninterruptible
+@atomic
 def _send(call: _Call, may_read: bool) -> bool:
     """Says whether the caller is to read replies itself."""
     global _reader
@@ -79,7 +81,7 @@ def _close(call: _Call, may_read: bool) -> None:
 def _ensure_reader() -> None:
     global _reader
     if _reader == _NOBODY:
-        start_new_thread(_read_while_open, ())
+        start_thread(_read_while_open)
         _reader = _HELPER
 
 
@@ -101,13 +103,20 @@ def _answer(number: int, outcome: str, reply: bytes) -> None:
 
 
 def _read_while_open() -> None:
-    global _reader
+    global _reader, _helper_thread
+    _helper_thread = get_ident()
     while True:
         with _lock:
             if not _open:
-                _reader = _NOBODY
+                _reader, _helper_thread = _NOBODY, None
                 return
         _read_replies()
+
+
+def _would_wait_for_itself() -> bool:
+    """True in a signal handler or a finalizer that runs on a thread in the middle of sending or reading."""
+    reading = interrupts.main_thread if _reader == _MAIN_THREAD else _helper_thread
+    return reading == get_ident() or control.is_held_by_this_thread()
 
 
 def _message(kind: str, payload: dict[str, Any] | None) -> Frame:
@@ -127,12 +136,15 @@ def _message(kind: str, payload: dict[str, Any] | None) -> Frame:
 
 def request(kind: str, payload: dict[str, Any] | None = None) -> Any:
     """Calls the host's handler for `kind`, and blocks until it replies."""
-    return _exchange(*_message(kind, payload)).result()
+    message = _message(kind, payload)
+    if _would_wait_for_itself():
+        raise RuntimeError("a signal handler or finalizer cannot call the host in the middle of another call")
+    return _exchange(*message).result()
 
 
 def send_in_order(header: Header, body: bytes) -> None:
     """Waits until the host has taken the frame. Otherwise what is printed next could reach it first, by the pipe."""
-    if ownership.forked or control.is_held_by_this_thread():
+    if ownership.forked or _would_wait_for_itself():
         control.send(frame(header, body))
     else:
         _exchange(header, body)
@@ -150,9 +162,13 @@ def _exchange(header: Header, body: bytes) -> _Call:
                 _replies.wait()
                 _read_replies()
         else:
-            answered.acquire()
-    finally:
+            while not answered.acquire(timeout=WAKE_SECONDS):
+                pass
         _close(call, is_main)
+    except BaseException:
+        # Not `finally`, where an interrupt could land on the way into `_close` and leave nobody to read.
+        _close(call, is_main)
+        raise
     return call
 
 

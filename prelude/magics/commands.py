@@ -35,6 +35,7 @@ def _stream(command: str, copy: list[str] | None = None, shell: str = default_sh
 
     job = Job(command, write, shell=shell)
     try:
+        job.start()
         job.wait()
     except BaseException:
         job.cancel()

@@ -5,13 +5,14 @@ from _signal import SIGTERM
 from _thread import allocate_lock
 from dataclasses import dataclass
 
+from ..helpers.atomic import atomic
 from ..kernel import cell
 from ..output import ownership
 from .job import Job
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Generator
+    from collections.abc import Coroutine, Generator
     from typing import Any
 
 _HEAD_BYTES = 512 << 10
@@ -19,7 +20,6 @@ _TAIL_BYTES = 1536 << 10
 _MOST_LIVE = 32
 
 _live: set["BashHandle"] = set()
-_starting = allocate_lock()
 
 
 @dataclass(frozen=True)
@@ -63,15 +63,20 @@ class BashHandle:
         self._result: BashResult | None = None
         self._cell = ownership.working_for()
         self._in_background = False
-        with _starting:
-            if len(_live) >= _MOST_LIVE:
-                raise RuntimeError(f"{_MOST_LIVE} commands are running, which is the limit; await or kill() one first")
-            _live.add(self)
-            try:
-                self._job = Job(command, self._output.write, self._finish)
-            except BaseException:
-                _live.discard(self)
-                raise
+        self._waits: dict[object, Coroutine[Any, None, BashResult]] = {}
+        self._job = Job(command, self._output.write, self._finish)
+        self._start()
+
+    @atomic
+    def _start(self) -> None:
+        if len(_live) >= _MOST_LIVE:
+            raise RuntimeError(f"{_MOST_LIVE} commands are running, which is the limit; await or kill() one first")
+        _live.add(self)
+        try:
+            self._job.start()
+        except BaseException:
+            _live.discard(self)
+            raise
 
     def _finish(self, exit_code: int, duration: float) -> None:
         self._result = BashResult(exit_code, self._output.text(), duration)
@@ -129,6 +134,27 @@ class BashHandle:
 
     def __await__(self) -> Generator[Any, None, BashResult]:
         return self._wait().__await__()
+
+    # With these three it is a coroutine, which `asyncio.run` and `create_task` insist on. Each task waits for itself.
+
+    def send(self, value: None) -> Any:
+        from asyncio import current_task
+
+        wait = self._waits.pop(current_task(), None) or self._wait()
+        future = wait.send(value)
+        self._waits[current_task()] = wait
+        return future
+
+    def throw(self, error: BaseException, *details: object) -> Any:
+        from asyncio import current_task
+
+        if wait := self._waits.pop(current_task(), None):
+            return wait.throw(error)
+        self._abandon()
+        raise error
+
+    def close(self) -> None:
+        """Does nothing. To end the command, use `kill()`."""
 
     def _wait_at_end_of_cell(self) -> object:
         # Tasks must run on meanwhile, since the command may be talking to one.

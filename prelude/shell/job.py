@@ -7,11 +7,12 @@ A job is *finished* when the shell exits. What the pipe holds at that moment is 
 import os
 from _contextvars import copy_context
 from _signal import SIGINT, SIGKILL, SIGPIPE, SIGTERM, SIGXFSZ
-from _thread import allocate_lock, start_new_thread
+from _thread import allocate_lock
 from codecs import getincrementaldecoder
 from select import POLLIN, poll
 from time import monotonic, sleep
 
+from ..helpers.atomic import WAKE_SECONDS, atomic, start_thread
 from ..sys.processes import bytes_waiting, exit_descriptor, send_signal
 from ..wire import settings
 
@@ -23,7 +24,6 @@ _NO_COLOUR = {b"NO_COLOR": b"1", b"TERM": b"dumb", b"CLICOLOR": b"0"}
 _FORCED_COLOUR = (b"FORCE_COLOR", b"CLICOLOR_FORCE")
 _LONGEST_ARGUMENT_BYTES = 100_000
 _EXIT_POLL_MS = 10
-_WAKE_SECONDS = 0.1
 _CANCEL_GRACE_SECONDS = 0.5
 
 default_shell: str = settings.get("shellPath") or ("/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh")
@@ -78,23 +78,28 @@ class Job:
         if not isinstance(command, str):
             raise TypeError(f"a shell command is a str, not {type(command).__name__}")
         prefix = settings.get("commandPrefix")
-        script = os.fsencode(f"{prefix}\n{command}" if prefix else command)
+        self._shell = shell
+        self._script = os.fsencode(f"{prefix}\n{command}" if prefix else command)
         self.exit_code: int | None = None
         self._write, self._finish, self._decoder = write, finish, _Decoder("replace")
         self._lock = allocate_lock()
         self._listeners: list[Callable[[], object]] = []
-        self._group_is_gone = False
+        self._has_group = False
+
+    @atomic
+    def start(self) -> None:
         self._started = monotonic()
         self._pipe, their_end = os.pipe()
         try:
-            self.pid = _spawn(shell, script, their_end)
+            self.pid = _spawn(self._shell, self._script, their_end)
         except BaseException:
             os.close(self._pipe)
             raise
         finally:
             os.close(their_end)
+        self._has_group = True
         # In this cell's context, so that what it prints after the cell is background output.
-        start_new_thread(copy_context().run, (self._drain,))
+        start_thread(copy_context().run, self._drain)
 
     def when_finished(self, listener: Callable[[], object]) -> None:
         with self._lock:
@@ -107,21 +112,20 @@ class Job:
         finished = allocate_lock()
         finished.acquire()
         self.when_finished(finished.release)
-        # In short waits, since a thread of `parallel()` sees an abort only between them.
-        while not finished.acquire(timeout=_WAKE_SECONDS):
+        while not finished.acquire(timeout=WAKE_SECONDS):
             pass
 
     def is_running(self) -> bool:
         """Whether anything is left in its group. Once nothing is, the number may go to a stranger."""
-        if self.exit_code is not None and not self._group_is_gone:
-            self._group_is_gone = not send_signal(self.pid, 0, to_group=True)
-        return not self._group_is_gone
+        if self.exit_code is not None and self._has_group:
+            self._has_group = send_signal(self.pid, 0, to_group=True)
+        return self._has_group
 
     def kill(self, signal: int, grace: float) -> None:
         if self.is_running():
             send_signal(self.pid, signal, to_group=True)
             if signal in (SIGTERM, SIGINT):
-                start_new_thread(self._kill_after, (monotonic() + grace,))
+                start_thread(self._kill_after, monotonic() + grace)
 
     def cancel(self) -> None:
         self.kill(SIGTERM, _CANCEL_GRACE_SECONDS)
@@ -176,5 +180,5 @@ class Job:
         if text := self._decoder.decode(data, not data):
             try:
                 self._write(text)
-            except (OSError, ValueError):
-                return  # The cell closed the stream. The job must still be drained and reaped.
+            except BaseException:
+                return  # The cell closed or replaced the stream. The job must still be drained and reaped.

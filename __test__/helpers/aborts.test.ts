@@ -1,0 +1,68 @@
+import { expect } from "vitest";
+import { evaluate, lines, run, sleep, startCell, test } from "../support/index.js";
+
+const BUSY = lines(
+  "import os, sys, time",
+  // Threads that switch often are stopped at many more places.
+  "sys.setswitchinterval(1e-5)",
+  "def calls():",
+  "    while True: tool.echo(n=1), log('on')",
+  "def commands():",
+  "    while True: bash('true').wait_blocking()",
+  "def escapes():",
+  "    while True:",
+  "        !true",
+  "def held():",
+  "    return len(sys._current_frames()), len(os.listdir('/dev/fd'))",
+  "def settles():",
+  "    deadline = time.monotonic() + 5",
+  "    while held() != before and time.monotonic() < deadline: time.sleep(0.02)",
+  "    return held() == before or (held(), before)",
+  "await asyncio.sleep(0)",
+  "before = held()",
+);
+
+test.for([
+  "parallel([calls] * 4)",
+  "parallel([commands] * 4)",
+  "parallel([lambda: parallel([calls, escapes])] * 2)",
+  "calls()",
+  "commands()",
+  "escapes()",
+])("aborts at any moment of %s leave no thread, descriptor or complaint behind", async (work, { provision }) => {
+  const python = provision({ tools: { echo: (args) => args } });
+  await run(python, BUSY);
+  for (let round = 0; round < 40; round++) {
+    const cell = await startCell(python, `print("ready")\n${work}`);
+    await sleep((round * 7) % 20);
+    cell.abort();
+    const { status, stderr, backgroundOutput = "" } = await cell.done;
+    expect(status).toBe("aborted");
+    expect(stderr + backgroundOutput).not.toContain("Traceback");
+  }
+  expect(await evaluate(python, "settles()")).toBe("True");
+  expect(await evaluate(python, "await tool.echo.aio(n=1), (await bash('true')).exit_code")).toBe("({'n': 1}, 0)");
+});
+
+const onAlarm = (action: string) =>
+  lines(
+    "import signal",
+    "log('loaded'), tool.slow",
+    `signal.signal(signal.SIGALRM, lambda *_: ${action})`,
+    "signal.setitimer(signal.ITIMER_REAL, 0.2)",
+    "tool.slow()",
+  );
+const slow = () => sleep(800).then(() => 5);
+
+test("a signal handler can display in the middle of a host call", async ({ provision }) => {
+  const cell = await run(provision({ tools: { slow } }), onAlarm("display('tick')"));
+  expect(cell.outputs.map(({ type }) => type)).toEqual(["display", "result"]);
+  expect(cell.result).toBe("5");
+});
+
+test("a signal handler that calls the host in the middle of a call is told why it cannot", async ({ provision }) => {
+  const python = provision({ tools: { slow } });
+  const { error } = await python.execute(onAlarm("tool.slow()"));
+  expect(error?.evalue).toBe("a signal handler or finalizer cannot call the host in the middle of another call");
+  expect(await evaluate(python, "tool.slow()")).toBe("5");
+});
