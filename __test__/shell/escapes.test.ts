@@ -3,6 +3,7 @@ import {
   evaluate,
   fetchValue,
   isAlive,
+  lines,
   py,
   run,
   startCell,
@@ -134,3 +135,23 @@ test.for(["!FLOOD", "%%bash\nFLOOD", "print((await bash(r'''FLOOD''')).output[-9
     expect((await peak()) - before).toBeLessThan(50 * 2 ** 20);
   },
 );
+
+test.for([
+  [`echo '{"a":1}' '{"count":10}'`, `{"a":1} {"count":10}`],
+  [`echo '{{"a": {{"n": {n}}}, "s": "{n}"}}'`, `{"a": {"n": 2}, "s": "2"}`],
+  ["echo @{-1} {-n} '{{json .}}' {{a,b},{c,d}}", "@{-1} -2 {{json .}} a b c d"],
+  ["for n in a; do echo $n {n}; done", "a 2"],
+  ["echo a | while read -r n; do echo $n; done", "a"],
+])("what belongs to another language reaches it whole: !%s", async ([command, output], { python }) => {
+  expect((await run(python, `n = 2\n!${command}`)).stdout).toBe(`${output}\n`);
+});
+
+test.for(["None", "io.BytesIO()"])("a command ends although sys.stdout is %s", async (stream, { python }) => {
+  const code = lines(
+    "import contextlib, io",
+    `with contextlib.redirect_stdout(${stream}):`,
+    "    out = !echo hi",
+    "out",
+  );
+  expect((await run(python, code)).result).toBe("['hi']");
+});

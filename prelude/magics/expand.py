@@ -9,7 +9,9 @@ from .table import Scope
 
 _FIELD = re.compile(
     r"""
-      \{\{(?P<escaped>[^{}]*)\}\}
+      \{\{(?:[^{}]*[\s(])?\.[^{}]*\}\}  # A Go template, such as `{{.Names}}`, needs both of its braces.
+    | (?P<opening>\{\{)(?![^{}]*\}(?!\}))(?=.*\}\})
+    | (?P<closing>\}\})
     | \$\$(?P<dollar>[^\W\d]\w*)
     | \$\{[^{}]*\}
     | \$(?P<name>[^\W\d]\w*(?:\.[^\W\d]\w*)*)
@@ -18,6 +20,10 @@ _FIELD = re.compile(
     """,
     re.VERBOSE,
 )
+
+
+_SHELL_LOOP = re.compile(r"\bfor\s+(\w+)\s+in\b[^;]*;\s*do\b|\bread\s+(?:-\w+\s+)*([\w ]+);\s*do\b")
+_JSON_OBJECT = re.compile(r"""\s*(?:"[^"]*"|'[^']*')\s*:""")
 
 
 def _is_variable(name: str, scope: Scope) -> bool:
@@ -31,12 +37,16 @@ def _is_meant_for_python(expression: str, scope: Scope) -> bool:
     if isinstance(tree, ast.Name):
         return _is_variable(tree.id, scope)
     # `{3}` and `{1,3}` are counts in a regular expression, and `{a,b}` is the shell's own expansion.
+    if isinstance(tree, ast.UnaryOp):
+        tree = tree.operand  # `@{-1}` is git's.
     is_count = isinstance(tree, ast.Constant) and isinstance(tree.value, int)
     return not is_count and not isinstance(tree, ast.Tuple)
 
 
 def _value(field: str, scope: Scope) -> str | None:
     """Tries the whole field, then the part before a format such as `:.2f` or `!r`."""
+    if _JSON_OBJECT.match(field):
+        return None
     names = {**scope.globals, **scope.locals}
     head, suffix = re.fullmatch(r"(.*?)((?:![rsa])?(?::[^:\]]*)?)", field, re.DOTALL).groups()  # type: ignore[union-attr]
     for expression, form in ((field, ""), (head, suffix)):
@@ -49,20 +59,23 @@ def _value(field: str, scope: Scope) -> str | None:
 
 
 def expand(text: str, scope: Scope) -> str:
-    open_quote = ""
+    open_quote, open_braces = "", 0
+    # The `$f` of `for f in *; do` is the shell's, although some earlier cell will have left an `f` behind.
+    loop_variables = {name for found in _SHELL_LOOP.findall(text) for name in " ".join(found).split()}
 
     def replace(field: re.Match[str]) -> str:
-        nonlocal open_quote
+        nonlocal open_quote, open_braces
         value = None
         if quote := field["quote"]:
             if len(quote) == 1 and open_quote in ("", quote):
                 open_quote = "" if open_quote else quote
         elif field["dollar"]:
             value = f"${field['dollar']}"
-        elif field["escaped"] is not None:
-            # `{{.Names}}` is a Go template, and needs both of its braces.
-            value = None if field["escaped"].lstrip().startswith(".") else f"{{{field['escaped']}}}"
-        elif field["name"] and open_quote != "'":
+        elif field["opening"]:
+            value, open_braces = "{", open_braces + 1
+        elif field["closing"] and open_braces:
+            value, open_braces = "}", open_braces - 1
+        elif field["name"] and open_quote != "'" and field["name"].partition(".")[0] not in loop_variables:
             value = _dotted_value(field["name"], scope)
         elif field["expression"]:
             value = _value(field["expression"], scope)
