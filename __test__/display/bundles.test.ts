@@ -176,3 +176,12 @@ test("displays before an exception are kept", async ({ python }) => {
 test("a raw display that is no bundle is a TypeError", async ({ python }) => {
   expect(await failure(python, "display('x', raw=True)")).toMatch(/^TypeError: .*dict/);
 });
+
+test.for([
+  ["a proxy for nothing", "class Odd:\n    __class__ = property(lambda self: 1 / 0)"],
+  ["a dict that cannot be read", "class Odd(dict):\n    def __init__(self): self[1] = 1\n    def items(self): 1 / 0"],
+  ["an empty image", "class Odd:\n    def _repr_png_(self): return b''"],
+])("%s is displayed as text alone", async ([, definition], { python }) => {
+  const cell = await run(python, `${definition}\ndisplay(Odd())`);
+  expect(cell.outputs).toEqual([{ type: "display", data: { "text/plain": expect.any(String) } }]);
+});

@@ -6,6 +6,7 @@ import {
   displaysOf,
   evaluate,
   hasFile,
+  lines,
   makeTempDir,
   removeDir,
   run,
@@ -111,4 +112,25 @@ test("a pandas plot comes out with no setup, even where a windowed backend is co
   const python = provision({ env: { MPLBACKEND: "TkAgg", DISPLAY: "" } });
   const cell = await run(python, "import pandas as pd\npd.Series([1, 3, 2]).plot()");
   expect([figuresOf(cell).length, cell.stderr]).toEqual([1, ""]);
+});
+
+test("plt.show() in a thread leaves alone the figure that another is still drawing", async ({ python }) => {
+  const cell = await run(
+    python,
+    lines(
+      "import threading, matplotlib.pyplot as plt",
+      "begun, shown = threading.Event(), threading.Event()",
+      "def slow():",
+      "    figure, _ = plt.subplots()",
+      "    begun.set(), shown.wait()",
+      "    figure.add_subplot(), plt.show()",
+      "def quick():",
+      "    begun.wait(), plt.subplots(), plt.show(), shown.set()",
+      "parallel([slow, quick]);",
+    ),
+  );
+  expect(cell.outputs).toMatchObject([
+    { data: { "text/plain": expect.stringContaining("1 Axes") } },
+    { data: { "text/plain": expect.stringContaining("2 Axes") } },
+  ]);
 });

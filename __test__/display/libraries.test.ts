@@ -85,3 +85,8 @@ test("IPython's display handles can be updated", async () => {
   );
   expect(displaysOf(cell)).toEqual([{ "text/plain": "1" }, { "text/plain": "2" }]);
 });
+
+test.for(["F", "HSV"])("a Pillow image of mode %s, which PNG cannot hold, still displays", async (mode, { python }) => {
+  const cell = await run(python, `from PIL import Image\nImage.new("${mode}", (4, 4))`);
+  expect(cell.attachments).toMatchObject([{ mimeType: "image/png" }]);
+});

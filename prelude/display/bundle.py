@@ -50,7 +50,10 @@ def normalize(bundle: dict[Any, Any]) -> Bundle:
             if is_json(mime):
                 kept[mime] = content
             elif is_binary(mime):
-                kept[mime] = a2b_base64(content) if isinstance(content, str) else bytes(memoryview(content))
+                data = a2b_base64(content) if isinstance(content, str) else bytes(memoryview(content))
+                # A model's API refuses the whole request over one empty image.
+                if data or not mime.startswith("image/"):
+                    kept[mime] = data
             else:
                 kept[mime] = content if isinstance(content, str) else str(content, "utf-8")
         except (TypeError, ValueError):
@@ -66,7 +69,17 @@ def rich_forms(value: object) -> Bundle:
         is_second_copy = mime == "image/jpeg" and "image/png" in bundle and _is_pillow(value)
         if mime not in bundle and not is_second_copy:
             bundle.update(normalize({mime: _ask(value, hook)}))
+    if not bundle and _is_pillow(value):
+        return _in_plain_colours(value)
     return bundle
+
+
+def _in_plain_colours(image: Any) -> Bundle:
+    """For the modes that neither PNG nor JPEG can hold, such as the `F` of an array of floats."""
+    try:
+        return normalize({"image/png": image.convert("RGB")._repr_png_()})
+    except Exception:
+        return {}
 
 
 def _is_pillow(value: object) -> bool:

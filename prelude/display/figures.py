@@ -1,7 +1,9 @@
 """Matplotlib without a screen: each figure comes out once, as PNG, and is closed."""
 
+from _thread import get_ident
+from functools import wraps
 from io import BytesIO
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 from ..kernel import cell, interrupts
 from ..output import errors, streams, values
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
 
 _shown: WeakSet[Any] = WeakSet()
 """The figures that the running cell has put out."""
+_makers: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+"""The thread that made each figure."""
 
 
 def _open_figures() -> list[Any]:
@@ -40,6 +44,9 @@ def _put_out(figure: Any) -> None:
 def show(*args: object, **options: object) -> None:
     """Put out every open figure, and close it."""
     for figure in _open_figures():
+        # Another thread may still be drawing on its own.
+        if get_ident() not in (interrupts.main_thread, _makers.get(figure)):
+            continue
         # The first child is the background, which even an empty figure has.
         if len(figure.get_children()) > 1:
             _put_out(figure)
@@ -61,11 +68,19 @@ def _flush() -> None:
 
 def adopt_figures(module: Any) -> None:
     def show_figure(value: object, again: bool) -> bool:
-        is_figure = isinstance(value, module.Figure)
+        is_figure = issubclass(type(value), module.Figure)
         if is_figure and (again or value not in _shown):
             _put_out(value)
         return is_figure
 
+    create = module.Figure.__init__
+
+    @wraps(create)
+    def noting_create(figure: Any, /, *args: Any, **kwargs: Any) -> None:
+        _makers[figure] = get_ident()
+        create(figure, *args, **kwargs)
+
+    module.Figure.__init__ = noting_create
     module.Figure.show = lambda self, warn=True: _put_out(self)
     values.show_figure = show_figure
     cell.flush_figures = _flush

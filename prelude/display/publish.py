@@ -29,7 +29,7 @@ def display_frame(bundle: Bundle, *, is_result: bool = False) -> Frame:
         if is_json(mime):
             try:
                 kind, data = "json", json_text.for_display(content)
-            except (TypeError, ValueError, RecursionError):
+            except Exception:
                 continue
         elif isinstance(content, bytes):
             kind, data = "binary", content

@@ -16,9 +16,10 @@ def display(*objects: Any, raw: bool = False, **ipython_options: object) -> None
             emit(value)
         elif not (values.show_figure and values.show_figure(value, True)):
             bundle = rich_forms(value)
-            if isinstance(value, dict | list | tuple):
+            # Not `isinstance`, which asks a proxy for its `__class__`, and that may raise.
+            if issubclass(type(value), dict | list | tuple):
                 bundle.setdefault("application/json", value)
-            elif isinstance(value, bytes | bytearray):
+            elif issubclass(type(value), bytes | bytearray):
                 bundle.setdefault("application/octet-stream", bytes(value))
             publish({"text/plain": bundle.get("text/plain") or values.safe_repr(value), **bundle})
 
