@@ -2,6 +2,7 @@
 
 #[cfg(feature = "binding")]
 mod binding;
+mod environment;
 pub mod error;
 pub mod frame;
 pub mod kernel;

@@ -1,3 +1,13 @@
+export type { EnvironmentOptions, InstallOptions, InstallResult } from "./environment/options.js";
+export { PythonKernel } from "./environment/python-kernel.js";
+export type {
+  KernelConstructorOptions,
+  KernelError,
+  KernelExecuteOptions,
+  KernelExecuteResult,
+  KernelShutdownResult,
+} from "./environment/python-kernel-types.js";
+export type { RestartReason } from "./environment/restart-rules.js";
 export { KernelBusyAfterInterruptError, KernelStartError } from "./errors.js";
 export type { NativeRecoveryRunner } from "./host/calls.js";
 export type {
@@ -26,6 +36,14 @@ export type {
   KernelExit,
   KernelRestart,
 } from "./kernel/result.js";
+export type { ManagedExecuteOptions, ManagedKernel } from "./manager/conversation.js";
+export {
+  type ManagedKernelOptions,
+  PythonKernelManager,
+  type PythonKernelManagerOptions,
+  pythonKernels,
+} from "./manager/manager.js";
+export { CellStoppedError, type ManagedOutput, type ManagedResult } from "./manager/results.js";
 export type {
   DisplayOutput,
   KernelAttachment,

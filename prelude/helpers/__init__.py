@@ -1,5 +1,7 @@
 """Binds the helpers in the cells' namespace. Each is a stand-in until its first use, so that it costs nothing."""
 
+from _frozen_importlib_external import PathFinder
+
 from ..imports import load, when_imported
 from ..kernel import namespace
 
@@ -25,10 +27,23 @@ _HOMES = {
     "mcp": "host.rlm",
     "asyncio": "kernel.event_loop",
 }
+_lazy_modules: dict[str, str] = {}
+
+
+def _import_lazy(name: str) -> Any:
+    return __import__(_lazy_modules[name], fromlist=["__name__"])
+
+
+def bind_lazy_imports(modules: dict[str, str]) -> None:
+    """Binds each name to its module, if that is installed, to be imported on first use."""
+    for name, module in modules.items():
+        if PathFinder.find_spec(module.partition(".")[0]):
+            _lazy_modules[name] = module
+            namespace.variables.setdefault(name, namespace.helpers.setdefault(name, _StandIn(name)))
 
 
 def resolve(name: str) -> Any:
-    real = getattr(load(_HOMES[name]), name)
+    real = _import_lazy(name) if name in _lazy_modules else getattr(load(_HOMES[name]), name)
     replace_stand_in(name, real)
     return real
 

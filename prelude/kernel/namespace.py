@@ -48,6 +48,12 @@ def user_names() -> list[str]:
     return sorted(clean(name) for name in user_variables())
 
 
+def names_of_values(_: None) -> list[str]:
+    """Without modules and underscore names."""
+    is_module = {name: issubclass(type(value), type(sys)) for name, value in user_variables().items()}
+    return sorted(name for name in is_module if not is_module[name] and not name.startswith("_"))
+
+
 def names_if_changed() -> list[str] | None:
     """The host keeps the latest list, to say what was lost if this process dies."""
     global _reported

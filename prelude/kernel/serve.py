@@ -61,6 +61,8 @@ def _answer(request: Header, body: bytes, channel: Channel, snapshots: Channel, 
     result = b""
     if request["type"] == "execute":
         done, result = cell.execute(request, body.decode())
+    elif request["type"] == "invoke":
+        done = imports.load("kernel.invoke").invoke(request, body)
     elif request["type"] == "state":
         done = imports.load("snapshot.requests").answer(request, channel, snapshots)
     interrupts.end()

@@ -15,6 +15,7 @@ _LINE_MAGICS = {
     "env": "files.env",
     "ls": "commands.ls",
     "matplotlib": "files.matplotlib",
+    "pip": "pip.pip",
     "pwd": "files.pwd",
     "reset": "variables.reset",
     "run": "files.run",

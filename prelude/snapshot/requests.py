@@ -2,6 +2,7 @@
 
 from ..imports import load
 from ..kernel import interrupts, namespace
+from ..output import ownership
 from ..output.errors import summarize
 from ..wire import clean, frame
 from . import classes, surroundings
@@ -48,6 +49,7 @@ def answer(request: Header, control: Channel, snapshots: Channel) -> Header:
             load("snapshot.save")
         else:
             handler = load("snapshot.legacy").load if step == "legacy" else getattr(load("snapshot.restore"), step)
+            namespace.context.run(ownership.owner.set, request["id"])
             return namespace.context.run(handler, request, blobs) or {}
     except BaseException as error:
         hung = isinstance(error, KeyboardInterrupt) and interrupts.is_stopping()

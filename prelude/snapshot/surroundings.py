@@ -9,8 +9,24 @@ if TYPE_CHECKING:
     from typing import Any
 
 _first_cwd = os.getcwd()
-_first_path = list(sys.path)
+first_path = list(sys.path)
 _first_environment = dict(os.environ.items())
+packages: dict[str, list[str]] | None = None
+"""What has been installed, in the host's words."""
+
+
+class NotByCells:
+    """What changes within this is the work of an install, which a resume does again, and is not saved."""
+
+    def __enter__(self) -> None:
+        self._path, self._environment = list(sys.path), dict(os.environ.items())
+
+    def __exit__(self, *failure: object) -> None:
+        first_path[:] = [entry for entry in first_path if entry in sys.path or entry not in self._path]
+        first_path.extend(entry for entry in sys.path if entry not in self._path)
+        for name, value in os.environ.items():
+            if value != self._environment.get(name) == _first_environment.get(name):
+                _first_environment[name] = value
 
 
 def random_state() -> object:
@@ -38,9 +54,9 @@ def describe(members: Iterable[object], filenames: set[str], random: object) -> 
     return {
         "cwd": _cwd(),
         "path": [
-            (index, entry) for index, entry in enumerate(sys.path) if type(entry) is str and entry not in _first_path
+            (index, entry) for index, entry in enumerate(sys.path) if type(entry) is str and entry not in first_path
         ],
-        "removed_path": [entry for entry in _first_path if entry not in sys.path],
+        "removed_path": [entry for entry in first_path if entry not in sys.path],
         "environment": {
             name: environment.get(name)
             for name in sorted(environment.keys() | _first_environment.keys())
@@ -48,6 +64,7 @@ def describe(members: Iterable[object], filenames: set[str], random: object) -> 
         },
         "sources": {filename: by_filename[filename] for filename in sorted(filenames & by_filename.keys())},
         "submodules": [name for name in list(sys.modules) if name.startswith(packages) and "__main__" not in name],
+        "packages": packages,
         "random": random,
         "numpy_random": numpy_random and dumps(numpy_random(legacy=False)),
     }
@@ -57,6 +74,7 @@ def enter(saved: dict[str, Any]) -> list[tuple[str, str]]:
     """Restores what loading the variables may depend on. Gives what could not be restored, and why."""
     from ..script.sources import remember
 
+    failed = _install(saved.get("packages"))
     for filename, source in saved["sources"].items():
         remember(filename, source)
     for name, value in saved["environment"].items():
@@ -72,7 +90,21 @@ def enter(saved: dict[str, Any]) -> list[tuple[str, str]]:
         if saved["cwd"]:
             os.chdir(saved["cwd"])
     except OSError as error:
-        return [("<working directory>", f"cannot enter {saved['cwd']}: {error.strerror}")]
+        return [*failed, ("<working directory>", f"cannot enter {saved['cwd']}: {error.strerror}")]
+    return failed
+
+
+def _install(held: dict[str, list[str]] | None) -> list[tuple[str, str]]:
+    global packages
+    from ..environment.packages import install
+
+    try:
+        if held and held["requirements"] and held != packages:
+            install({"resume": held})
+    except RuntimeError as error:
+        # They stay in the next snapshot, for a start that can reach the index.
+        packages = held
+        return [("<packages>", str(error))]
     return []
 
 

@@ -111,6 +111,11 @@ impl NativeProvisioner {
     }
 
     #[napi(catch_unwind)]
+    pub fn invoke(&self, id: u32, name: String, argument: String, changes: bool, aborted: bool) {
+        self.0.request(id, Work::Invoke { function: name, argument, changes }, aborted);
+    }
+
+    #[napi(catch_unwind)]
     pub fn save(&self, id: u32) {
         self.0.request(id, Work::Save, false);
     }

@@ -6,12 +6,14 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::active::Active;
 use super::desk::Desk;
 use super::outbox::Event;
 use super::protocol::{CallOutcome, Sequence, ToCaller};
 use super::request::RequestId;
+use crate::environment::{INSTALL_CALL, Installer};
 use crate::frame::{Frame, MAX_FRAME_BYTES};
 
 /// Unique within a provisioner, so that a late reply cannot reach the next kernel.
@@ -68,11 +70,14 @@ struct Call {
     cell: Sequence,
     /// The cell whose recovery read this is.
     recovers_for: Option<RequestId>,
+    /// Present if we answer it ourselves. The work stops when the call is closed.
+    _work: Option<AbortOnDropHandle<()>>,
 }
 
 /// Methods give the frames that are to go to the callers.
 pub struct OpenCalls {
     desk: Arc<Desk>,
+    installer: Installer,
     calls: BTreeMap<CallId, Call>,
     ids: BTreeMap<u64, CallId>,
     /// How many each request has open.
@@ -93,8 +98,8 @@ fn refusal(call: u64, status: &str, reason: &str) -> Frame {
 }
 
 impl OpenCalls {
-    pub fn new(desk: Arc<Desk>) -> Self {
-        Self { desk, calls: BTreeMap::new(), ids: BTreeMap::new(), counts: BTreeMap::new() }
+    pub fn new(desk: Arc<Desk>, installer: Installer) -> Self {
+        Self { desk, installer, calls: BTreeMap::new(), ids: BTreeMap::new(), counts: BTreeMap::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -127,11 +132,17 @@ impl OpenCalls {
             recovery_bytes = Some(recovery.bytes_left());
         }
         let call = self.desk.inbox.last_id.fetch_add(1, Ordering::Relaxed);
-        self.calls.insert(call, Call { number, cell, recovers_for: recovery_bytes.and(id) });
+        let (bytes, payload) = (payload.len(), String::from_utf8_lossy(payload).into());
+        let work = if kind == INSTALL_CALL {
+            let (desk, answer) = (self.desk.clone(), self.installer.clone().answer(payload));
+            Some(AbortOnDropHandle::new(tokio::spawn(async move { desk.inbox.push(call, answer.await) })))
+        } else {
+            self.desk.outbox.push(Event::Call { call, id, kind, payload, recovery_bytes }, bytes);
+            None
+        };
+        self.calls.insert(call, Call { number, cell, recovers_for: recovery_bytes.and(id), _work: work });
         self.ids.insert(number, call);
         *self.counts.entry(cell).or_default() += 1;
-        let (bytes, payload) = (payload.len(), String::from_utf8_lossy(payload).into());
-        self.desk.outbox.push(Event::Call { call, id, kind, payload, recovery_bytes }, bytes);
         None
     }
 

@@ -262,6 +262,13 @@ impl Desk {
         }
     }
 
+    /// Tells whoever waits for a start what it is doing.
+    pub fn progress(&self, line: &str) {
+        for &id in self.books.lock().current.iter().flat_map(|current| &current.waiters) {
+            self.outbox.push(Event::Progress { id, stage: line.into() }, 0);
+        }
+    }
+
     pub fn started(&self, life: &Life, pid: u32, restore: Option<RestoreReport>) {
         if let Some(mut books) = self.books_during(life) {
             books.set_state(State::Running);

@@ -15,6 +15,7 @@ use super::outbox::Reply;
 use super::request::{Request, RequestId};
 use super::restore::Restored;
 use super::session::Remains;
+use crate::environment::Installer;
 use crate::error::Error;
 use crate::output::{Capture, OutputFolder};
 use crate::runtime;
@@ -25,6 +26,7 @@ pub struct Driver {
     pub(super) desk: Arc<Desk>,
     /// A temporary folder that goes with the provisioner. It is made on first use.
     pub(super) scratch: PathBuf,
+    pub(super) installer: Installer,
     pub(super) output_folder: Arc<OutputFolder>,
     /// Background output that a dead kernel left for the next result.
     pub(super) background: Option<Capture>,
@@ -55,7 +57,20 @@ impl Driver {
             options.state.snapshot_dir.as_ref().map_or_else(|| scratch.clone(), |folder| folder.join("output"));
         let (background, predecessor, restored, poisoned, unanswered) = Default::default();
         let output_folder = OutputFolder::new(outputs);
-        Self { options, desk, scratch, output_folder, background, predecessor, restored, poisoned, unanswered }
+        let listener = desk.clone();
+        let installer = Installer::new(options.environment.clone(), move |line| listener.progress(&line));
+        Self {
+            options,
+            desk,
+            scratch,
+            installer,
+            output_folder,
+            background,
+            predecessor,
+            restored,
+            poisoned,
+            unanswered,
+        }
     }
 
     pub async fn run(mut self, mut orders: UnboundedReceiver<Order>) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use crate::environment::PackageOptions;
 use crate::snapshot::StateOptions;
 
 const DEFAULT_OUTPUT_CHARS: usize = 65_536;
@@ -34,6 +35,7 @@ pub struct Options {
     pub bootstrap_code: Option<String>,
     pub session_id: Option<String>,
     pub state: StateOptions,
+    pub environment: PackageOptions,
     pub startup_timeout_ms: Option<u64>,
     #[serde(flatten)]
     pub cells: Limits,

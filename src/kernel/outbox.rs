@@ -27,6 +27,12 @@ pub enum Event {
         id: RequestId,
         stage: Stage,
     },
+    /// A step within a stage.
+    #[serde(rename = "stage")]
+    Progress {
+        id: RequestId,
+        stage: String,
+    },
     Stream {
         id: RequestId,
         name: Stream,
@@ -77,6 +83,7 @@ pub enum Event {
 pub enum Reply {
     Nothing,
     Names(Vec<String>),
+    Json(String),
     Cell(Box<CellResult>),
     Saved(Box<Saved>),
     Checkpoints(Vec<Checkpoint>),

@@ -27,6 +27,10 @@ pub enum Task<'a> {
     Execute {
         filename: &'a str,
     },
+    /// Calls a function of the prelude. The body is its argument, as JSON.
+    Invoke {
+        function: &'a str,
+    },
     /// Nothing but the answer, which has the names.
     Look,
     /// Blobs of these sizes follow, in frames without a header.
@@ -128,6 +132,8 @@ pub struct Done {
     pub names: Option<Vec<String>>,
     /// The pid of the frozen copy, if one was asked for and could be had.
     pub copy: Option<u32>,
+    /// What an invoked function returned, as JSON.
+    pub value: Option<String>,
     /// Why a step of ours failed.
     pub failure: Option<String>,
     /// What a step that loads several things came to.

@@ -23,6 +23,12 @@ pub enum Work {
         options: CellOptions,
     },
     ListNames,
+    /// Calls a function of the prelude. One that `changes` the state starts a kernel if need be.
+    Invoke {
+        function: String,
+        argument: String,
+        changes: bool,
+    },
     Save,
     Prune,
     /// Makes a store of the present state in this folder.
@@ -42,7 +48,7 @@ pub enum UndoTarget {
 impl Work {
     /// Other work is answered with nothing when there is no kernel.
     pub fn starts_kernel(&self) -> bool {
-        !matches!(self, Self::ListNames | Self::Save | Self::Prune)
+        !matches!(self, Self::ListNames | Self::Save | Self::Prune | Self::Invoke { changes: false, .. })
     }
 
     pub(super) fn limits(&self) -> Limits {

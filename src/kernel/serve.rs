@@ -115,12 +115,15 @@ impl Driver {
         let id = request.id;
         let if_it_dies = match request.work {
             Work::Cell { .. } => return self.run_cell(session, life, request).await,
-            Work::ListNames => Ok(Reply::Nothing),
+            Work::ListNames | Work::Invoke { changes: false, .. } => Ok(Reply::Nothing),
             _ => Err(Error::Failed("The Python kernel ended before it had finished this request".into())),
         };
         self.unanswered = Some(Unanswered::Other(id, if_it_dies));
         let answer = match request.work {
             Work::Cell { .. } | Work::ListNames => self.list_names(session, life, id).await,
+            Work::Invoke { function, argument, changes } => {
+                self.invoke(session, life, id, &function, argument, changes).await
+            }
             Work::Save => self.save_on_request(session, life).await,
             Work::Prune => self.prune(session, life).await,
             Work::Export(folder) => self.export(session, life, folder).await,
@@ -141,6 +144,30 @@ impl Driver {
         self.drive(session, life, Some(id)).await?;
         session.finish_step().ok_or(Fault::Failed(Error::Aborted))?;
         Ok(Reply::Names(session.public_names().cloned().collect()))
+    }
+
+    async fn invoke(
+        &self,
+        session: &mut Session,
+        life: &Life,
+        id: RequestId,
+        function: &str,
+        argument: String,
+        changes: bool,
+    ) -> Result<Reply, Fault> {
+        let freeze = changes && self.options.state.is_kept();
+        session.begin(self.new_active(&Limits::default()), &Task::Invoke { function }, freeze, argument);
+        self.drive(session, life, Some(id)).await?;
+        let was_stopped = session.active.as_ref().is_some_and(|active| active.ladder.reason().is_some());
+        let done = session.finish_step().ok_or(Fault::Failed(Error::Aborted))?;
+        if freeze {
+            session.keeper.changed(done.copy);
+        }
+        match done.value {
+            Some(json) => Ok(Reply::Json(json)),
+            None if was_stopped => Err(Fault::Failed(Error::Aborted)),
+            None => Err(Fault::failed(done.failure.unwrap_or_default())),
+        }
     }
 
     /// A short request of our own.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::calls::OpenCalls;
 use super::death::End;
 use super::desk::{Life, Stage};
 use super::driver::Driver;
@@ -11,6 +12,7 @@ use super::protocol::{StateStep, Task};
 use super::provisioner::MAX_CELL_BYTES;
 use super::serve::Fault;
 use super::session::{Remains, Session};
+use crate::environment::Setting;
 use crate::error::Error;
 use crate::output::{Captured, StderrLog};
 use crate::process::{Interpreter, Launch, Process, Settings, boot_gate};
@@ -24,6 +26,7 @@ enum Failure {
     Ended(End),
     /// Loading something cost the process. The next one passes it over.
     Poisoned,
+    Packages(String),
     Bootstrap(Box<Captured>),
 }
 
@@ -40,9 +43,7 @@ impl Driver {
             self.desk.gate.cancelled().await;
             self.desk.reach(life, Stage::Starting);
             check_folder(&self.options.cwd)?;
-            let mut visible = Variables::clone(&life.host_environment);
-            visible.extend(self.options.env.clone());
-            let interpreter = Interpreter::find(self.options.python.as_deref(), &visible, &self.options.cwd)?;
+            let interpreter = self.interpreter(life).await?;
             Ok((interpreter, self.store_to_resume_from().await?))
         };
         let Some((interpreter, store)) = life.ending.run_until_cancelled(preflight).await.transpose()? else {
@@ -102,6 +103,7 @@ impl Driver {
         Err(match failure {
             Failure::Cancelled => return Ok(Attempt::Cancelled),
             Failure::Poisoned => return Ok(Attempt::Again),
+            Failure::Packages(message) => Error::Start(message),
             Failure::Silent => interpreter.problem(
                 format!("it was not ready within {} ms{quoted}", self.options.startup_timeout().as_millis()),
                 "check that it is a Python interpreter, or raise `startupTimeoutMs`",
@@ -122,12 +124,17 @@ impl Driver {
         if let Some(code) = self.options.bootstrap_code.as_ref().filter(|code| code.len() > MAX_CELL_BYTES) {
             return Err(Error::CellTooLarge(code.len()));
         }
+        let mut variables = self.options.kernel_environment(&life.host_environment);
+        if let Some(prefix) = interpreter.path().ancestors().nth(2).filter(|_| self.options.environment.is_managed()) {
+            // So that uv, run by a cell, installs into the kernel's own environment.
+            variables.insert("VIRTUAL_ENV".into(), prefix.to_string_lossy().into());
+        }
         let (process, snapshots) = Process::spawn(&Launch {
             interpreter,
             cwd: &self.options.cwd,
-            environment: &self.options.kernel_environment(&life.host_environment),
+            environment: &variables,
             settings: &Settings {
-                cache: &self.bytecode_cache(life),
+                cache: &self.cache(life).join("bytecode"),
                 scratch: &self.scratch,
                 helpers: &self.options.helpers,
                 tools: self.options.tools.as_deref().unwrap_or("{}"),
@@ -135,15 +142,32 @@ impl Driver {
         })?;
         let background = self.background.take().unwrap_or_else(|| self.new_background());
         let (keeper, handshake) = (Keeper::new(snapshots, &self.options.state), self.new_active(&Limits::default()));
-        let mut session = Session::new(process, keeper, self.desk.clone(), handshake, background);
+        let calls = OpenCalls::new(self.desk.clone(), self.installer.clone());
+        let mut session = Session::new(process, keeper, calls, self.desk.clone(), handshake, background);
         session.stderr_log = self.options.state.snapshot_dir.as_deref().and_then(StderrLog::open);
         Ok(session)
     }
 
-    fn bytecode_cache(&self, life: &Life) -> PathBuf {
+    fn cache(&self, life: &Life) -> PathBuf {
         let absolute = |name| life.host_environment.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let caches = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-        caches.map_or_else(|| self.scratch.clone(), |caches| caches.join("ipython-provisioner")).join("bytecode")
+        caches.map_or_else(|| self.scratch.clone(), |caches| caches.join("ipython-provisioner"))
+    }
+
+    /// The interpreter that was asked for, or that of the kernel's own environment.
+    async fn interpreter(&self, life: &Life) -> Result<Interpreter, Error> {
+        let mut variables = Variables::clone(&life.host_environment);
+        variables.extend(self.options.env.clone());
+        let cwd = self.options.cwd.clone();
+        let base = match Interpreter::find(self.options.python.as_deref(), &variables, &cwd)
+            .and_then(Interpreter::check_exists)
+        {
+            Err(_) if self.options.environment.python_version.is_some() => None,
+            found => Some(found?),
+        };
+        let setting = Arc::new(Setting { variables, cwd, cache: self.cache(life), scratch: self.scratch.clone() });
+        let python = self.installer.prepare(setting, base.as_ref().map(Interpreter::path)).await;
+        python.map(Interpreter::at).map_err(Error::Start)
     }
 
     async fn prepare(
@@ -157,6 +181,11 @@ impl Driver {
         handshake.await.map_err(|_| Failure::Silent)??;
         drop(permit);
 
+        if self.installer.has_packages().await {
+            let install = Task::Invoke { function: "environment.packages.install" };
+            session.begin(self.new_active(&Limits::default()), &install, false, "{}");
+            finish_step(session).await?;
+        }
         self.restored = None;
         if let Some(store) = store {
             if self.options.state.snapshot_dir.is_some() {
@@ -196,8 +225,7 @@ async fn finish_step(session: &mut Session) -> Result<(), Failure> {
     match session.active.take_if(|active| active.done.as_ref().is_some_and(|done| done.ename.is_some())) {
         Some(failed) => Err(Failure::Bootstrap(Box::new(failed.capture.finish(usize::MAX)))),
         None => {
-            session.finish_step();
-            Ok(())
+            session.finish_step().and_then(|done| done.failure).map_or(Ok(()), |cause| Err(Failure::Packages(cause)))
         }
     }
 }

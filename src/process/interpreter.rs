@@ -27,6 +27,18 @@ impl Interpreter {
         }
     }
 
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    /// For an interpreter that uv is to be given, which would explain less.
+    pub fn check_exists(self) -> Result<Self, Error> {
+        match self.0.metadata() {
+            Ok(metadata) if metadata.is_file() => Ok(self),
+            other => Err(self.cannot_start(other.err().unwrap_or_else(|| ErrorKind::IsADirectory.into()))),
+        }
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }

@@ -1,7 +1,7 @@
 //! Files that only their owner can read.
 
 use std::fs::{DirBuilder, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -16,4 +16,17 @@ pub fn create_private_file(path: &Path) -> io::Result<File> {
 /// To read and to append to. It is made if need be.
 pub fn open_private_file(path: &Path) -> io::Result<File> {
     File::options().read(true).append(true).create(true).mode(0o600).open(path)
+}
+
+pub fn write_program(path: &Path, content: &[u8]) -> io::Result<()> {
+    File::options().write(true).create_new(true).mode(0o755).open(path)?.write_all(content)
+}
+
+/// Has `fill` work in a draft, which then takes the place `path` in one step. If another got there first, theirs stays.
+pub fn build_folder(path: &Path, fill: impl FnOnce(&Path) -> Result<(), String>) -> Result<(), String> {
+    let failed = |error: io::Error| format!("cannot write `{}`: {error}", path.display());
+    let parent = path.parent().unwrap_or(path);
+    let draft = create_private_folder(parent).and_then(|()| tempfile::tempdir_in(parent)).map_err(failed)?;
+    fill(draft.path())?;
+    std::fs::rename(&draft, path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(failed(error)) })
 }

@@ -5,11 +5,13 @@ compile_error!("ipython-provisioner does not run on Windows yet; use it inside W
 
 mod child;
 mod files;
+mod leash;
 mod pipe;
 mod socket;
 mod strays;
 
 pub use child::{Child, Spawn, signal_name};
-pub use files::{create_private_file, create_private_folder, open_private_file};
+pub use files::{build_folder, create_private_file, create_private_folder, open_private_file, write_program};
+pub use leash::Leash;
 pub use pipe::Pipe;
 pub use socket::Socket;

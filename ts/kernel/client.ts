@@ -3,6 +3,7 @@ import * as check from "../checks.js";
 import { guard } from "../engine/callbacks.js";
 import type { Engine } from "../engine/engine.js";
 import type { NativeProvisioner } from "../engine/native.js";
+import { checkInstallOptions, checkPackages, type InstallOptions, type InstallResult } from "../environment/options.js";
 import { abortError } from "../errors.js";
 import { cancelSaveAtExit, saveAtExit } from "../snapshot/exit.js";
 import type { Checkpoint, SnapshotResult, UndoResult } from "../snapshot/results.js";
@@ -28,6 +29,8 @@ export interface KernelClient {
   execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult>;
   /** The user's variables, sorted, without underscore names. Null with no kernel. */
   listNamespaceNames(signal?: AbortSignal): Promise<string[] | null>;
+  /** Adds packages to the running kernel, which keeps its variables. If they cannot be had, nothing changes. */
+  install(packages: readonly string[], options?: InstallOptions): Promise<InstallResult>;
   /** Saves the state now. Null with no kernel, or where no state is kept. */
   snapshotState(): Promise<SnapshotResult | null>;
   /** Saves, deletes the variables over `maxVariableBytes`, and gives their names. Null as for `snapshotState`. */
@@ -119,6 +122,30 @@ export class Client implements KernelClient {
     return this.#engine.request((id) => this.#engine.native.listNames(id, signal?.aborted ?? false), signal);
   }
 
+  async install(packages: readonly string[], options: InstallOptions = {}): Promise<InstallResult> {
+    checkPackages(packages, "packages");
+    checkInstallOptions(options, "options");
+    return this.addPackages(packages, false, options.signal);
+  }
+
+  /** With `strict`, a requirement adds to an earlier one for the same distribution, rather than replacing it. */
+  addPackages(requirements: readonly string[], strict: boolean, signal?: AbortSignal): Promise<InstallResult> {
+    if (this.#saveAtExit) saveAtExit(this.#saveAtExit);
+    return this.invoke("environment.packages.install", { requirements, strict }, { signal, changes: true });
+  }
+
+  /** Calls a function of the prelude. Unless it `changes` the state, it gives null when there is no kernel. */
+  async invoke<Value>(
+    name: string,
+    argument: unknown,
+    how: { signal?: AbortSignal | undefined; changes?: boolean },
+  ): Promise<Value> {
+    const { signal, changes = false } = how;
+    const send = (native: NativeProvisioner, id: number) =>
+      native.invoke(id, name, JSON.stringify(argument), changes, signal?.aborted ?? false);
+    return JSON.parse((await this.#queue<string | null>(send, signal)) ?? "null");
+  }
+
   snapshotState(): Promise<SnapshotResult | null> {
     return this.#queue((native, id) => native.save(id));
   }
@@ -152,11 +179,11 @@ export class Client implements KernelClient {
     return this.#queue(send);
   }
 
-  async #queue<Value>(send: (native: NativeProvisioner, id: number) => void): Promise<Value> {
+  async #queue<Value>(send: (native: NativeProvisioner, id: number) => void, signal?: AbortSignal): Promise<Value> {
     const engine = this.#engine;
     engine.calls.refuseReentry();
     if (!this.isRunning) engine.shareEnvironment();
-    return engine.request((id) => send(engine.native, id));
+    return engine.request((id) => send(engine.native, id), signal);
   }
 
   async dispose(snapshot: boolean): Promise<void> {

@@ -1,6 +1,7 @@
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import * as check from "../checks.js";
+import { type EnvironmentOptions, environmentChecks, nativeEnvironmentOptions } from "../environment/options.js";
 import type { NativeRecoveryRunner } from "../host/calls.js";
 import { describeTools, type HostOptions, hostChecks } from "../host/handlers.js";
 import { checkSkills, type PythonSkillRuntimeInfo, skillsCode } from "../host/skills.js";
@@ -21,7 +22,7 @@ export interface CellLimits {
 }
 
 /** Options of a provisioner. Unknown keys are ignored, and `undefined` counts as absent. */
-export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions, StateOptions {
+export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions, StateOptions, EnvironmentOptions {
   /** The interpreter. Else `IPYTHON_PROVISIONER_PYTHON`, an active `VIRTUAL_ENV`, or `python3` or `python` on PATH. */
   python?: string | undefined;
   /** Variables added to the kernel's environment. */
@@ -99,6 +100,7 @@ export const checkProvisionerOptions = check.optionsOf<IpythonKernelProvisionerO
   startupTimeoutMs: check.numberFrom(1, "milliseconds"),
   ...hostChecks,
   ...stateChecks,
+  ...environmentChecks,
   pythonSkills: checkSkills,
   shellPath: check.path,
   commandPrefix: variableValue,
@@ -127,6 +129,18 @@ function nativeLimits(limits: CellLimits) {
   };
 }
 
+/** The key of an option that only the manager sets: modules to bind by name, and to import on first use. */
+export const lazyImports = Symbol("lazyImports");
+
+function bindingCode(options: IpythonKernelProvisionerOptions & { [lazyImports]?: object }): string | undefined {
+  const modules = options[lazyImports];
+  const lines = [
+    modules && `__import__("_ipython_provisioner.helpers").helpers.bind_lazy_imports(${JSON.stringify(modules)})`,
+    options.pythonSkills?.length && skillsCode(options.pythonSkills, "bind"),
+  ];
+  return lines.filter(Boolean).join("\n") || undefined;
+}
+
 /** `Options` in `src/kernel/options.rs`. */
 export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOptions, seed?: string): object {
   const roots = Object.entries(options.localRoots ?? {}).map(([scheme, root]) => [scheme, root && resolve(cwd, root)]);
@@ -147,8 +161,9 @@ export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOpti
     },
     sessionId: options.sessionId?.replace(/\p{Cs}/gu, "?"),
     state: nativeStateOptions(cwd, options, seed),
+    environment: nativeEnvironmentOptions(cwd, options, options.pythonSkills),
     tools: describeTools(options.tools),
-    skillsCode: options.pythonSkills?.length ? skillsCode(options.pythonSkills, "bind") : undefined,
+    skillsCode: bindingCode(options),
     bootstrapCode: options.bootstrapCode,
     startupTimeoutMs: check.whole(options.startupTimeoutMs),
   };

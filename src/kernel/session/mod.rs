@@ -66,10 +66,17 @@ pub struct Session {
 
 impl Session {
     /// `handshake` gets what the interpreter writes until it is ready.
-    pub fn new(process: Process, keeper: Keeper, desk: Arc<Desk>, handshake: Active, background: Capture) -> Self {
+    pub fn new(
+        process: Process,
+        keeper: Keeper,
+        calls: OpenCalls,
+        desk: Arc<Desk>,
+        handshake: Active,
+        background: Capture,
+    ) -> Self {
         Self {
             process,
-            calls: OpenCalls::new(desk.clone()),
+            calls,
             late_listeners: VecDeque::new(),
             desk,
             pid: None,

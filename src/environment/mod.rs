@@ -1,0 +1,13 @@
+//! Packages and interpreters, by way of uv.
+//!
+//! No interpreter of the user's is ever changed. Packages go into *layers*: folders in our cache that never change once
+//! they are complete, which a kernel puts at the front of its path. An install resolves, builds a new layer and only then
+//! switches to it, so a failure or an abort at any point changes nothing, and modules that are imported keep their files.
+
+mod installer;
+mod layers;
+mod requirement;
+mod uv;
+mod venv;
+
+pub use installer::{INSTALL_CALL, Installer, PackageOptions, Setting};

@@ -1,0 +1,61 @@
+//! Requirement strings, as far as we have to read them. uv does the rest.
+
+/// The requirement without the space around it, or why uv would take it for something else.
+pub fn checked(text: &str) -> Result<String, String> {
+    let text = text.trim();
+    let cause = if text.is_empty() {
+        "it is empty"
+    } else if text.split_whitespace().any(|word| word.starts_with('-')) {
+        "it would be read as an option"
+    } else if text.contains(char::is_control) || text.ends_with('\\') {
+        "it is more than one line"
+    } else if text.starts_with('#') {
+        "it would be read as a comment"
+    } else {
+        return Ok(text.into());
+    };
+    Err(format!("Cannot install {text:?}: {cause}\n\nhint: give one requirement in each string, such as `pandas>=2`"))
+}
+
+/// The distribution that it names, normalized as in PEP 503. A bare path or URL names none.
+pub fn name(requirement: &str) -> Option<String> {
+    let end =
+        requirement.find(|it: char| !it.is_ascii_alphanumeric() && !"-_.".contains(it)).unwrap_or(requirement.len());
+    let is_name = requirement.starts_with(|it: char| it.is_ascii_alphanumeric())
+        && !requirement[end..].starts_with(['/', ':', '+']);
+    let words: Vec<_> = requirement[..end].split(['-', '_', '.']).filter(|word| !word.is_empty()).collect();
+    is_name.then(|| words.join("-").to_ascii_lowercase())
+}
+
+/// Whether it names a file, folder or URL, whose content can change while its text does not.
+pub fn is_direct(requirement: &str) -> bool {
+    let text = requirement.split(';').next().unwrap_or_default().trim();
+    text.contains(['/', '@'])
+        || text.starts_with('.')
+        || [".whl", ".tar.gz", ".zip"].iter().any(|end| text.ends_with(end))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_that_uv_would_take_for_an_option_passes() {
+        for text in ["-e .", " --index-url=x", "six\n--no-index", "six --hash=sha256:0", "six\\", "", "# six"] {
+            assert!(checked(text).is_err(), "{text:?}");
+        }
+        assert_eq!(
+            checked(" scikit-learn >= 1; os_name == 'posix'\n").unwrap(),
+            "scikit-learn >= 1; os_name == 'posix'"
+        );
+    }
+
+    #[test]
+    fn names_are_normalized() {
+        let names = ["Typing_Extensions>=4", "a.b[c]", "x @ file:///y", "./x", "git+file:///x", "dist/x.whl"].map(name);
+        assert_eq!(
+            names.each_ref().map(Option::as_deref),
+            [Some("typing-extensions"), Some("a-b"), Some("x"), None, None, None]
+        );
+    }
+}

@@ -1,0 +1,66 @@
+//! The virtual environment that a kernel owns. It holds no packages itself, so it is quick to make.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use super::uv::Uv;
+use crate::sys;
+
+/// Without this, `!pip install` would find some other interpreter's pip, and change that interpreter.
+const PIP: &str = "#!/bin/sh\nexec \"${0%/*}/python\" -m pip \"$@\"\n";
+
+/// Made from `version`, or else on top of `base`, whose packages stay visible.
+pub fn create(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> Result<(), String> {
+    let mut request = OsString::from("--python=");
+    let mut variables = uv.variables();
+    let base = base.filter(|_| version.is_none());
+    match version {
+        Some(version) => {
+            request.push(version);
+            variables.entry("PATH".into()).and_modify(|path| *path = past_shims(path));
+        }
+        None => request.push(base.unwrap_or(Path::new("python3"))),
+    }
+    let base_venv = base.and_then(|base| base.ancestors().nth(2)).filter(|prefix| prefix.join("pyvenv.cfg").exists());
+    let sees_system = base_venv.map_or(base.is_some(), |prefix| {
+        fs::read_to_string(prefix.join("pyvenv.cfg"))
+            .is_ok_and(|text| text.contains("include-system-site-packages = true"))
+    });
+    sys::build_folder(folder, |draft| {
+        let flags = ["venv", "--no-project", "--allow-existing"]
+            .into_iter()
+            .chain(sees_system.then_some("--system-site-packages"));
+        uv.run(flags.map(OsString::from).chain([request, draft.into()]), &variables)?;
+        let finish = || {
+            if let Some((ours, theirs)) = site_packages(draft).zip(base_venv.and_then(site_packages)) {
+                // A JSON string is a Python string too, so the path stays text.
+                fs::write(
+                    ours.join("base.pth"),
+                    format!("import site; site.addsitedir({})\n", serde_json::json!(theirs)),
+                )?;
+            }
+            ["pip", "pip3"]
+                .into_iter()
+                .try_for_each(|name| sys::write_program(&draft.join("bin").join(name), PIP.as_bytes()))
+        };
+        finish().map_err(|error: std::io::Error| error.to_string())
+    })
+}
+
+fn site_packages(prefix: &Path) -> Option<PathBuf> {
+    fs::read_dir(prefix.join("lib"))
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path().join("site-packages"))
+        .find(|it| it.is_dir())
+}
+
+/// pyenv's shim for a version that is installed but not selected fails, and uv gives up there. This lists the versions.
+fn past_shims(path: &str) -> String {
+    let folders = env::split_paths(path).flat_map(|folder| match fs::read_dir(folder.with_file_name("versions")) {
+        Ok(versions) if folder.ends_with("shims") => versions.flatten().map(|entry| entry.path().join("bin")).collect(),
+        _ => vec![folder],
+    });
+    env::join_paths(folders).ok().and_then(|joined| joined.into_string().ok()).unwrap_or_else(|| path.into())
+}

@@ -1,0 +1,191 @@
+import { resolve } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import * as check from "../checks.js";
+import { guard } from "../engine/callbacks.js";
+import type { Client } from "../kernel/client.js";
+import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
+import type { CellError, ExecuteResult } from "../kernel/result.js";
+import {
+  checkCallOptions,
+  checkConstructorOptions,
+  type KernelConstructorOptions,
+  type KernelExecuteOptions,
+  type KernelExecuteResult,
+  type KernelShutdownResult,
+} from "./python-kernel-types.js";
+import { type Needs, type Plan, plan } from "./restart-rules.js";
+
+const killAfterMs = 5000;
+
+const nothing = (): KernelExecuteResult => ({
+  exitCode: 0,
+  cancelled: false,
+  timedOut: false,
+  kernelKilled: false,
+  error: null,
+  stdout: "",
+  stderr: "",
+  displays: [],
+  variables: [],
+  restarted: false,
+  addedPackages: [],
+});
+
+/** One call, with the provisioners that a shutdown has to end. */
+interface Run {
+  starting?: IpythonKernelProvisioner;
+  isShutDown: boolean;
+}
+
+/** A kernel for tools that state their needs on each call. It restarts when those change, and says so. */
+export class PythonKernel {
+  readonly #cwd: string;
+  readonly #keepState: boolean;
+  #current: { provisioner: IpythonKernelProvisioner; client: Client; needs: Needs } | undefined;
+  #run: Run | undefined;
+
+  /** Starts nothing. */
+  constructor(options: KernelConstructorOptions) {
+    checkConstructorOptions(options, "options");
+    check.path(options.cwd, "cwd");
+    this.#cwd = resolve(options.cwd);
+    this.#keepState = options.keepState ?? false;
+  }
+
+  isAlive(): boolean {
+    return this.#current?.client.isRunning ?? false;
+  }
+
+  /** Runs a cell. A start that fails is a result, named `StartupError`, and leaves a running kernel as it was. */
+  async execute(options: KernelExecuteOptions): Promise<KernelExecuteResult> {
+    checkCallOptions(options, "options");
+    check.string(options.code, "code");
+    if (this.#run) throw new Error("Cannot run a cell: kernel busy\n\nhint: wait for the running call, or abort it");
+    const run: Run = { isShutDown: false };
+    this.#run = run;
+    try {
+      const result = await this.#execute(run, options);
+      if (run.isShutDown) return { ...result, exitCode: -1, cancelled: true, kernelKilled: true, variables: [] };
+      result.timedOut ||= result.cancelled && options.signal?.reason?.name === "TimeoutError";
+      return result;
+    } finally {
+      if (this.#run === run) this.#run = undefined;
+    }
+  }
+
+  /** Ends the kernel, and a running call with it. The next call is a first start. */
+  async shutdown(timeoutMs = 1000): Promise<KernelShutdownResult> {
+    check.numberFrom(0, "milliseconds")(timeoutMs, "timeoutMs");
+    const run = this.#run;
+    const provisioners = [this.#current?.provisioner, run?.starting].filter((each) => each !== undefined);
+    this.#current = this.#run = undefined;
+    const kill = () => Promise.all(provisioners.map((each) => each.kill()));
+    if (run) {
+      run.isShutDown = true;
+      void kill();
+    }
+    const gone = Promise.all(provisioners.map((each) => each.dispose())).then(() => true);
+    const confirmed = await Promise.race([gone, setTimeout(Math.min(timeoutMs, 2 ** 31 - 1), false, { ref: false })]);
+    if (!confirmed) void kill();
+    return { confirmed };
+  }
+
+  async #execute(run: Run, options: KernelExecuteOptions): Promise<KernelExecuteResult> {
+    const { code, signal, timeoutMs } = options;
+    const onChunk = guard("onChunk", options.onChunk);
+    const onDisplay = guard("onDisplay", options.onDisplay);
+    const steps = plan(this.#current?.needs, this.isAlive(), options, this.#keepState);
+    let ready: { client: Client; notice: string };
+    try {
+      ready = await this.#prepare(run, steps, signal);
+    } catch (error) {
+      const unchanged = { ...nothing(), variables: await this.#variables() };
+      if (signal?.aborted || run.isShutDown) return { ...unchanged, exitCode: 130, cancelled: true };
+      const value = (error as Error).message;
+      const failure = { name: "StartupError", value, traceback: `StartupError: ${value}` };
+      return {
+        ...unchanged,
+        exitCode: 1,
+        kernelKilled: !this.isAlive(),
+        error: failure,
+        stderr: `${failure.traceback}\n`,
+      };
+    }
+
+    const cell = await ready.client.execute(code, {
+      signal,
+      timeoutMs,
+      killAfterMs,
+      onStream: onChunk,
+      onDisplay: onDisplay && (({ data }) => onDisplay(data["text/plain"])),
+    });
+    const { lastWords, ...outcome } = outcomeOf(cell);
+    const closing = [ready.notice, lastWords]
+      .filter(Boolean)
+      .map((text) => `${text}\n`)
+      .join("");
+    const appended = closing && cell.stderr && !cell.stderr.endsWith("\n") ? `\n${closing}` : closing;
+    if (appended) onChunk?.(appended, "stderr");
+    if (cell.result !== undefined) onDisplay?.(cell.result);
+    const reason = steps.reason ?? (cell.restart && "crash");
+    return {
+      ...outcome,
+      stdout: (cell.backgroundOutput ?? "") + cell.stdout,
+      stderr: cell.stderr + appended,
+      displays: cell.outputs.flatMap((it) =>
+        it.type === "display" || it.type === "result" ? [it.data["text/plain"]] : [],
+      ),
+      variables: await this.#variables(),
+      restarted: reason !== undefined,
+      ...(reason && { restartReason: reason }),
+      addedPackages: steps.added,
+    };
+  }
+
+  async #prepare(run: Run, { action, needs, added }: Plan, signal: AbortSignal | undefined) {
+    const previous = this.#current;
+    if (previous && action !== "start") {
+      const stale = action === "install" ? (await previous.client.addPackages(added, true, signal)).needsRestart : [];
+      previous.needs = needs;
+      const notice = `[Already imported in another version, which stays until a reset: ${stale.join(", ")}]`;
+      return { client: previous.client, notice: stale.length > 0 ? notice : "" };
+    }
+    const { packages, pythonVersion, pythonExecutable: python } = needs;
+    const provisioner = new IpythonKernelProvisioner(this.#cwd, { packages, pythonVersion, python });
+    run.starting = provisioner;
+    try {
+      const client = (await provisioner.ensure(undefined, signal)) as Client;
+      await previous?.provisioner.dispose();
+      if (run.isShutDown) throw new Error("Kernel has been shut down");
+      this.#current = { provisioner, client, needs };
+      return { client, notice: "" };
+    } catch (error) {
+      await provisioner.dispose();
+      throw error;
+    }
+  }
+
+  /** Bounded, since a task that a cell left behind may keep the kernel from answering. */
+  async #variables(): Promise<string[]> {
+    const listing = this.#current?.client.invoke<string[] | null>("kernel.namespace.names_of_values", null, {
+      signal: AbortSignal.timeout(1000),
+    });
+    return (await listing?.catch(() => null)) ?? [];
+  }
+}
+
+function outcomeOf({ status, error, kernelExit, timedOut = false }: ExecuteResult) {
+  const flags = { cancelled: status === "aborted" || Boolean(kernelExit), timedOut, kernelKilled: Boolean(kernelExit) };
+  if (error?.ename === "SystemExit" && !flags.cancelled) return { ...flags, error: null, ...exitOf(error) };
+  const failure = error ? { name: error.ename, value: error.evalue, traceback: error.traceback.join("\n") } : null;
+  const isInterrupted = flags.cancelled || error?.ename === "KeyboardInterrupt";
+  const exitCode = kernelExit ? -1 : isInterrupted ? 130 : error ? 1 : 0;
+  return { ...flags, exitCode, error: failure, lastWords: failure?.traceback ?? "" };
+}
+
+/** As Python's own: no code is 0, and one that is not a number is printed and gives 1. */
+function exitOf({ evalue }: CellError): { exitCode: number; lastWords: string } {
+  if (["", "None", "False"].includes(evalue)) return { exitCode: 0, lastWords: "" };
+  if (/^-?\d+$/.test(evalue)) return { exitCode: Number(evalue), lastWords: "" };
+  return { exitCode: 1, lastWords: evalue === "True" ? "" : evalue };
+}
