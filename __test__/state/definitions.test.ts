@@ -124,6 +124,11 @@ const CLASSES: Row[] = [
     "assert inspect.isabstract(Base) and isinstance(Done(), Base)",
   ],
   [
+    "the hints of a class and of its methods",
+    "class Hinted(abc.ABC):\n    size: int\n    def grow(self, by: float): ...",
+    'assert (typing.get_type_hints(Hinted), typing.get_type_hints(Hinted.grow)) == ({"size": int}, {"by": float})',
+  ],
+  [
     "a metaclass",
     "class Meta(type):\n    def __len__(cls): return 3\nclass Sized(metaclass=Meta): pass",
     "assert type(Sized) is Meta and len(Sized) == 3",

@@ -25,6 +25,8 @@ cloudpickle._lookup_class_or_track = classes.live_or_adopt
 _VERSION = sys.version.split()[0]
 _CacheWrapper = type(functools.cache(print))
 _IN_MEMORY_FILES = (io.StringIO, io.BytesIO)
+_CLASS_CACHES = {"__slotnames__", "__annotations_cache__", "__annotate_func__"}
+"""Python adds these to a class as it is used, which must not look like a change."""
 _OWNS_A_RESOURCE = {
     "multiprocessing.connection._ConnectionBase",
     "multiprocessing.managers.BaseProxy",
@@ -147,10 +149,14 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
         home = "__main__" if function.__globals__ is variables else function.__globals__.get("__name__")
         if getattr(sys.modules.get(home), "__dict__", None) is not function.__globals__:
             return self._dynamic_function_reduce(function)
-        # Reading `__annotations__` would run code from 3.14 on.
-        annotations = "__annotate__" if getattr(function, "__annotate__", None) else "__annotations__"
         names = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__", "__dict__")
-        attributes = {name: getattr(function, name) for name in (*names, annotations)}
+        attributes = {name: getattr(function, name) for name in names}
+        # From 3.14 on annotations are lazy. They stay so, but for a method's, which hold their class's whole dict.
+        annotate = getattr(function, "__annotate__", None)
+        if isinstance(annotate, types.FunctionType) and "__classdict__" not in annotate.__code__.co_freevars:
+            attributes["__annotate__"] = annotate
+        else:
+            attributes["__annotations__"] = _annotations(function)
         if parameters := getattr(function, "__type_params__", None):
             attributes["__type_params__"] = parameters
         return (
@@ -168,8 +174,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
             self.by_name.add(id(cls))
             return reduced
         make, arguments, content, _, _, fill = reduced
-        # Pickling an instance leaves this cache on its class, which must not look like a change.
-        content[0].pop("__slotnames__", None)
+        for name in _CLASS_CACHES:
+            content[0].pop(name, None)
+        if sys.version_info >= (3, 14) and (annotations := _annotations(cls)):
+            content[0]["__annotations__"] = annotations
         members = {}
         if issubclass(cls, enum.Enum):
             for name, member in cls.__members__.items():
@@ -183,7 +191,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
             if "__slots__" in vars(cls) and NamedTuple not in arguments[2]:
                 arguments[3]["__slots__"] = cls.__slots__
             make, arguments = revive.empty_class, (make, *arguments)
-        own_names = sorted(vars(cls).keys() - {"__slotnames__"})
+        own_names = sorted(vars(cls).keys() - _CLASS_CACHES)
         return make, arguments, (fill, content, own_names, members), None, None, revive.fill_class
 
 
@@ -195,6 +203,15 @@ class WatchfulPickler(Pickler):
         if name:
             self.needs.add(name)
         return name
+
+
+def _annotations(owner: Any) -> Any:
+    try:
+        return owner.__annotations__
+    except Exception:
+        # Lazy annotations may name what does not exist. As text, they can be resolved later.
+        annotationlib = __import__("annotationlib")
+        return annotationlib.get_annotations(owner, format=annotationlib.Format.STRING)
 
 
 def _cell(cell: types.CellType) -> Any:

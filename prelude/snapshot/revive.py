@@ -77,7 +77,7 @@ def cached(function: Callable[..., object], maxsize: int | None, typed: bool) ->
 
 
 def empty_class(make: Callable[..., type], metaclass: type, name: str, bases: tuple[type, ...], *rest: object) -> type:
-    """Holds back the cells' hooks for new classes: their work was saved, and they would be shown a class with no body."""
+    """Holds back the cells' hooks for new classes: their work was saved, and this class has no body yet."""
     parents = [parent for base in types.resolve_bases(bases) for parent in base.__mro__]
     places = [(parent, "__init_subclass__") for parent in parents]
     places += [(parent, hook) for parent in metaclass.__mro__ for hook in ("__new__", "__init__")]
