@@ -24,13 +24,15 @@ def _is_scalar(value):
 
 
 def _reachable():
-    found = {}
+    """Tuples are listed each time that they are met, since a load may copy one that has no name."""
+    found, seen = [], set()
     waiting = [variables[name] for name in NAMES if name in variables]
     for value in waiting:
-        if not _is_scalar(value) and id(value) not in found:
-            found[id(value)] = value
+        if isinstance(value, tuple) or not (_is_scalar(value) or id(value) in seen):
+            seen.add(id(value))
+            found.append(value)
             waiting += _children(value)
-    return list(found.values())
+    return found
 
 
 def _pick(rng, existing, depth=0):
