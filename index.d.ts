@@ -521,9 +521,17 @@ export declare class CellStoppedError extends Error {
 	readonly result: ManagedResult;
 	constructor(message: string, result: ManagedResult);
 }
+/** How a conversation's kernel is started. It has no effect on one that is running. */
+export interface ManagedKernelOptions {
+	cwd?: string | undefined;
+	/** Added to the manager's `env`. */
+	env?: Readonly<Record<string, string | undefined>> | undefined;
+	/** The interpreter. */
+	binary?: string | undefined;
+}
 /** Options of a managed kernel's cell. */
 export interface ManagedExecuteOptions {
-	/** In milliseconds: 120,000 by default, and held between 5,000 and 600,000. */
+	/** In milliseconds: the manager's `timeoutMs` or else 120,000 by default, and held between 5,000 and 600,000. */
 	timeout?: number | undefined;
 	signal?: AbortSignal | undefined;
 }
@@ -552,14 +560,6 @@ export interface PythonKernelManagerOptions extends IpythonKernelProvisionerOpti
 	spares?: number | undefined;
 	/** Keep each conversation's state under this folder, so that it comes back after an eviction or a restart. */
 	snapshotRoot?: string | undefined;
-}
-/** How a conversation's kernel is started. It has no effect on one that is running. */
-export interface ManagedKernelOptions {
-	cwd?: string | undefined;
-	/** Added to the manager's `env`. */
-	env?: Readonly<Record<string, string | undefined>> | undefined;
-	/** The interpreter. */
-	binary?: string | undefined;
 }
 /** One kernel for each conversation, for servers: capped, evicted when idle, and started ahead of need. */
 export declare class PythonKernelManager {

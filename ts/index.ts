@@ -38,12 +38,12 @@ export type {
 } from "./kernel/result.js";
 export type { ManagedExecuteOptions, ManagedKernel } from "./manager/conversation.js";
 export {
-  type ManagedKernelOptions,
   PythonKernelManager,
   type PythonKernelManagerOptions,
   pythonKernels,
 } from "./manager/manager.js";
 export { CellStoppedError, type ManagedOutput, type ManagedResult } from "./manager/results.js";
+export type { ManagedKernelOptions } from "./manager/setup.js";
 export type {
   DisplayOutput,
   KernelAttachment,

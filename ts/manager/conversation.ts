@@ -5,10 +5,11 @@ import type { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import type { ExecuteResult } from "../kernel/result.js";
 import type { Places, Tenant } from "./places.js";
 import { finished, type ManagedResult } from "./results.js";
+import type { Setup } from "./setup.js";
 
 /** Options of a managed kernel's cell. */
 export interface ManagedExecuteOptions {
-  /** In milliseconds: 120,000 by default, and held between 5,000 and 600,000. */
+  /** In milliseconds: the manager's `timeoutMs` or else 120,000 by default, and held between 5,000 and 600,000. */
   timeout?: number | undefined;
   signal?: AbortSignal | undefined;
 }
@@ -31,18 +32,22 @@ export interface ManagedKernel {
 export interface Landlord {
   places: Places;
   idleMs: number;
+  /** For cells that give no `timeout`. */
+  timeoutMs: number | undefined;
+  /** The conversations that have a process, wait for one or are ending one, by id. */
+  conversations: Map<string, Conversation>;
   /** Gives a provisioner that holds a place. */
-  provide(conversation: Conversation, signal: AbortSignal): Promise<IpythonKernelProvisioner>;
-  /** Called when the conversation has no process, and wants none. */
-  forget(conversation: Conversation): void;
-  /** The conversation that has taken over this one's id, or else itself, which is remembered again. */
-  successorOf(conversation: Conversation): Conversation;
+  provide(id: string, setup: Setup, signal: AbortSignal): Promise<IpythonKernelProvisioner>;
 }
 
+/** One stay in a place: from asking for it until the eviction. */
 interface Tenancy {
   cancel: AbortController;
   provided: Promise<IpythonKernelProvisioner>;
   provisioner?: IpythonKernelProvisioner;
+  /** How many calls are in progress. */
+  uses: number;
+  hasStarted: boolean;
 }
 
 const checkOptions = check.optionsOf<ManagedExecuteOptions>({
@@ -65,35 +70,48 @@ export class Conversation implements ManagedKernel, Tenant {
   readonly id: string;
   readonly language = "python";
   readonly #landlord: Landlord;
+  #setup: Setup;
   #tenancy: Tenancy | undefined;
   #leaving: Promise<void> | undefined;
-  #uses = 0;
   #idleTimer: NodeJS.Timeout | undefined;
 
-  constructor(id: string, landlord: Landlord) {
+  constructor(id: string, setup: Setup, landlord: Landlord) {
     this.id = id;
+    this.#setup = setup;
     this.#landlord = landlord;
   }
 
+  /** The manager forgets an evicted conversation, so a later `get` may have made another object for this id. */
+  get #present(): Conversation {
+    return this.#landlord.conversations.get(this.id) ?? this;
+  }
+
   get ready(): boolean {
-    return this.#tenancy?.provisioner?.hasRunningKernel ?? false;
+    return this.#present.#tenancy?.provisioner?.hasRunningKernel ?? false;
+  }
+
+  /** Starts it with `setup`, unless it has a process or is waiting for one. */
+  startWith(setup: Setup): Promise<void> {
+    if (!this.#tenancy) this.#setup = setup;
+    return this.start();
   }
 
   async start(): Promise<void> {
-    await this.#use((provisioner) => provisioner.ensure());
+    await this.#present.#use((provisioner) => provisioner.ensure());
   }
 
   async execute(code: string, options: ManagedExecuteOptions = {}): Promise<ManagedResult> {
     checkOptions(options, "options");
-    const timeoutMs = heldTimeout(options.timeout);
+    const timeoutMs = heldTimeout(options.timeout ?? this.#landlord.timeoutMs);
     return finished(await this.run(code, { signal: options.signal, timeoutMs }), timeoutMs);
   }
 
   /** Runs a cell with all of the provisioner's options. */
   async run(code: string, options: ExecuteOptions): Promise<ExecuteResult> {
+    check.string(code, "code");
     const { signal } = options;
     try {
-      return await this.#use((provisioner) => provisioner.execute(code, options), signal);
+      return await this.#present.#use((provisioner) => provisioner.execute(code, options), signal);
     } catch (error) {
       if (signal?.aborted && error === signal.reason) return neverRan();
       throw error;
@@ -101,8 +119,7 @@ export class Conversation implements ManagedKernel, Tenant {
   }
 
   shutdown(): Promise<void> {
-    const successor = this.#landlord.successorOf(this);
-    return successor === this ? this.evict() : successor.shutdown();
+    return this.#present.evict();
   }
 
   evict(): Promise<void> {
@@ -113,17 +130,15 @@ export class Conversation implements ManagedKernel, Tenant {
     const leaving = Promise.all([this.#leaving, tenancy && this.#vacate(tenancy)]).then(() => {
       if (this.#leaving !== leaving) return;
       this.#leaving = undefined;
-      if (!this.#tenancy) this.#landlord.forget(this);
+      if (!this.#tenancy && this.#present === this) this.#landlord.conversations.delete(this.id);
     });
     this.#leaving = leaving;
     return leaving;
   }
 
   async #vacate(tenancy: Tenancy): Promise<void> {
-    const provisioner = await tenancy.provided.catch(() => undefined);
-    if (!provisioner) return;
-    await provisioner.dispose();
-    this.#landlord.places.giveBack();
+    const provisioner = tenancy.provisioner ?? (await tenancy.provided.catch(() => undefined));
+    if (provisioner) await this.#landlord.places.giveBackAfter(provisioner.dispose());
   }
 
   async #use<Value>(
@@ -131,33 +146,37 @@ export class Conversation implements ManagedKernel, Tenant {
     signal?: AbortSignal,
   ): Promise<Value> {
     signal?.throwIfAborted();
-    const successor = this.#landlord.successorOf(this);
-    if (successor !== this) return successor.#use(work, signal);
     this.#tenancy ??= this.#moveIn();
     const tenancy = this.#tenancy;
-    this.#uses += 1;
+    tenancy.uses += 1;
     this.#setIdle(false);
     try {
       return await work(await unlessAborted(tenancy.provided, signal));
     } finally {
-      this.#uses -= 1;
-      // A start that failed, or that nobody waits for any more, must not hold a place.
-      const hasStarted = tenancy.provisioner && tenancy.provisioner.captureKernelState().snapshot.generation !== null;
-      if (this.#uses === 0 && this.#tenancy === tenancy && !hasStarted) await this.evict();
-      else if (this.#uses === 0 && this.#tenancy) this.#setIdle(true);
+      tenancy.uses -= 1;
+      if (this.#tenancy === tenancy) this.#settle(tenancy);
     }
   }
 
+  #settle(tenancy: Tenancy): void {
+    tenancy.hasStarted ||= Boolean(tenancy.provisioner?.captureKernelState().snapshot.generation);
+    if (tenancy.uses > 0) return;
+    // A start that failed, or that nobody waits for any more, must not hold a place.
+    if (tenancy.hasStarted) this.#setIdle(true);
+    else void this.evict();
+  }
+
   #moveIn(): Tenancy {
+    this.#landlord.conversations.set(this.id, this);
     const cancel = new AbortController();
     const provide = async () => {
       // Its last process must have saved, and let go of the folder.
       if (this.#leaving) await this.#leaving;
-      const provisioner = await this.#landlord.provide(this, cancel.signal);
+      const provisioner = await this.#landlord.provide(this.id, this.#setup, cancel.signal);
       tenancy.provisioner = provisioner;
       return provisioner;
     };
-    const tenancy: Tenancy = { cancel, provided: provide() };
+    const tenancy: Tenancy = { cancel, provided: provide(), uses: 0, hasStarted: false };
     return tenancy;
   }
 
@@ -169,11 +188,11 @@ export class Conversation implements ManagedKernel, Tenant {
   }
 }
 
+/** Takes as many ticks with a signal as without, so that cells keep the order of their calls. */
 function unlessAborted<Value>(promise: Promise<Value>, signal: AbortSignal | undefined): Promise<Value> {
-  if (!signal) return promise;
   return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    signal.addEventListener("abort", abort, { once: true });
-    promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+    const abort = () => reject(signal?.reason);
+    signal?.addEventListener("abort", abort, { once: true });
+    promise.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
   });
 }

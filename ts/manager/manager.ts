@@ -8,6 +8,7 @@ import { checkProvisionerOptions, type IpythonKernelProvisionerOptions, lazyImpo
 import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import { Conversation, type Landlord, type ManagedKernel } from "./conversation.js";
 import { Places, type Tenant } from "./places.js";
+import { isSameSetup, type ManagedKernelOptions, type Setup, toSetup } from "./setup.js";
 
 /** Options of a manager. Those of a provisioner apply to each of its kernels. */
 export interface PythonKernelManagerOptions extends IpythonKernelProvisionerOptions {
@@ -23,19 +24,9 @@ export interface PythonKernelManagerOptions extends IpythonKernelProvisionerOpti
   snapshotRoot?: string | undefined;
 }
 
-/** How a conversation's kernel is started. It has no effect on one that is running. */
-export interface ManagedKernelOptions {
-  cwd?: string | undefined;
-  /** Added to the manager's `env`. */
-  env?: Readonly<Record<string, string | undefined>> | undefined;
-  /** The interpreter. */
-  binary?: string | undefined;
-}
-
 interface Spare extends Tenant {
   provisioner: IpythonKernelProvisioner;
-  /** The options that it was started with, as JSON. */
-  key: string;
+  setup: Setup;
   folder: string | undefined;
 }
 
@@ -45,11 +36,6 @@ const checkOwnOptions = check.optionsOf<Omit<PythonKernelManagerOptions, keyof I
   maxKernels: check.numberFrom(1, "kernels"),
   spares: check.wholeFrom(0),
   snapshotRoot: check.path,
-});
-const checkKernelOptions = check.optionsOf<ManagedKernelOptions>({
-  cwd: check.path,
-  env: (env) => checkProvisionerOptions({ env }, "options"),
-  binary: check.path,
 });
 
 const usualImports = {
@@ -71,11 +57,10 @@ export class PythonKernelManager {
   readonly #options: PythonKernelManagerOptions;
   readonly #landlord: Landlord;
   readonly #conversations = new Map<string, Conversation>();
-  readonly #startOptions = new WeakMap<Conversation, ManagedKernelOptions>();
   readonly #spares = new Set<Spare>();
   readonly #discards = new Set<Promise<void>>();
   /** Spares are started as the latest new conversation was, and not at all after `shutdownAll`. */
-  #spareOptions: ManagedKernelOptions | undefined = {};
+  #spareSetup: Setup | undefined;
 
   /** Starts nothing but spares. */
   constructor(options: PythonKernelManagerOptions = {}) {
@@ -86,34 +71,32 @@ export class PythonKernelManager {
     this.#landlord = {
       places: new Places(Math.floor(options.maxKernels ?? Number.POSITIVE_INFINITY), () => this.#refillSoon()),
       idleMs: options.idleMs ?? 30 * 60_000,
-      provide: (conversation, signal) => this.#provide(conversation, signal),
-      forget: ({ id }) => this.#conversations.delete(id),
-      successorOf: (conversation) => {
-        if (!this.#conversations.has(conversation.id)) this.#conversations.set(conversation.id, conversation);
-        return this.#conversations.get(conversation.id) ?? conversation;
-      },
+      timeoutMs: options.timeoutMs || undefined,
+      conversations: this.#conversations,
+      provide: (id, setup, signal) => this.#provide(id, setup, signal),
     };
+    if (options.spares) this.#spareSetup = toSetup({}, options.cwd);
     this.#refill();
   }
 
   /** The conversation's kernel, started. Concurrent calls for one id share it. At the cap it waits for a place. */
   async get(sessionId: string, options: ManagedKernelOptions = {}): Promise<ManagedKernel> {
     check.string(sessionId, "sessionId");
-    checkKernelOptions(options, "options");
-    const conversation = this.#conversations.get(sessionId) ?? new Conversation(sessionId, this.#landlord);
-    if (!this.#startOptions.has(conversation)) this.#startOptions.set(conversation, { ...options });
-    await conversation.start();
+    const setup = toSetup(options, this.#options.cwd);
+    const conversation = this.#conversations.get(sessionId) ?? new Conversation(sessionId, setup, this.#landlord);
+    await conversation.startWith(setup);
     return conversation;
   }
 
   /** Shuts the conversation's kernel down, if it has one. With `snapshotRoot`, its variables stay saved. */
   async release(sessionId: string): Promise<void> {
+    check.string(sessionId, "sessionId");
     await this.#conversations.get(sessionId)?.shutdown();
   }
 
   /** Shuts every kernel down, spares included. The manager can be used again afterwards. */
   async shutdownAll(): Promise<void> {
-    this.#spareOptions = undefined;
+    this.#spareSetup = undefined;
     const evictions = [...this.#conversations.values(), ...this.#spares].map((tenant) => tenant.evict());
     await Promise.all([...evictions, ...this.#discards]);
   }
@@ -122,51 +105,37 @@ export class PythonKernelManager {
     return this.shutdownAll();
   }
 
-  async #provide(conversation: Conversation, signal: AbortSignal): Promise<IpythonKernelProvisioner> {
+  async #provide(id: string, setup: Setup, signal: AbortSignal): Promise<IpythonKernelProvisioner> {
     signal.throwIfAborted();
-    const options = this.#startOptions.get(conversation) ?? {};
     const { snapshotRoot } = this.#options;
     // As UTF-16, so that ids which differ only in a broken character get different folders too.
-    const folder =
-      snapshotRoot && join(snapshotRoot, createHash("sha256").update(conversation.id, "utf16le").digest("hex"));
+    const folder = snapshotRoot && join(snapshotRoot, createHash("sha256").update(id, "utf16le").digest("hex"));
     const isNew = !folder || !existsSync(folder);
-    if (isNew) {
-      this.#spareOptions = options;
+    if (isNew || !this.#spareSetup) {
+      this.#spareSetup = setup;
       this.#refillSoon();
     }
-    const spare = isNew && [...this.#spares].find(({ key }) => key === this.#keyOf(options));
-    if (!spare) {
+    const spare = isNew && [...this.#spares].find((each) => isSameSetup(each.setup, setup));
+    if (!spare || !linkFolder(spare, folder)) {
       await this.#landlord.places.take(signal);
-      return this.#create(options, folder);
-    }
-    if (snapshotRoot && folder && spare.folder) {
-      mkdirSync(spare.folder, { recursive: true, mode: 0o700 });
-      symlinkSync(basename(spare.folder), folder);
+      return this.#create(setup, folder);
     }
     this.#spares.delete(spare);
     this.#landlord.places.setIdle(spare, false);
     return spare.provisioner;
   }
 
-  #cwdOf({ cwd }: ManagedKernelOptions): string {
-    return resolve(cwd ?? this.#options.cwd ?? ".");
-  }
-
-  #keyOf(options: ManagedKernelOptions): string {
-    return JSON.stringify([this.#cwdOf(options), options.env ?? {}, options.binary]);
-  }
-
-  #create(options: ManagedKernelOptions, snapshotDir: string | undefined): IpythonKernelProvisioner {
+  #create(setup: Setup, snapshotDir: string | undefined): IpythonKernelProvisioner {
     const shared = this.#options;
     const all = {
       ...shared,
-      ...(options.binary && { python: options.binary, pythonVersion: undefined }),
-      env: { ...shared.env, ...options.env },
+      ...(setup.binary && { python: setup.binary, pythonVersion: undefined }),
+      env: { ...shared.env, ...setup.env },
       killAfterMs: shared.killAfterMs ?? 5000,
       snapshotDir,
       [lazyImports]: usualImports,
     };
-    return new IpythonKernelProvisioner(this.#cwdOf(options), all);
+    return new IpythonKernelProvisioner(setup.cwd, all);
   }
 
   #refillSoon(): void {
@@ -174,17 +143,16 @@ export class PythonKernelManager {
   }
 
   #refill(): void {
-    const options = this.#spareOptions;
+    const setup = this.#spareSetup;
     const { spares = 0, snapshotRoot } = this.#options;
-    if (!options || spares === 0) return;
-    const key = this.#keyOf(options);
-    for (const spare of this.#spares) if (spare.key !== key) void spare.evict();
+    if (!setup) return;
+    for (const spare of this.#spares) if (!isSameSetup(spare.setup, setup)) void spare.evict();
     while (this.#spares.size < spares && this.#landlord.places.tryTake()) {
       // Its folder gets a link under the conversation's name once it is taken.
       const folder = snapshotRoot && join(snapshotRoot, randomUUID());
       const spare: Spare = {
-        provisioner: this.#create(options, folder),
-        key,
+        provisioner: this.#create(setup, folder),
+        setup,
         folder,
         isSpare: true,
         evict: () => this.#discard(spare),
@@ -202,11 +170,22 @@ export class PythonKernelManager {
       await spare.provisioner.dispose({ snapshot: false });
       if (spare.folder) await rm(spare.folder, { recursive: true, force: true }).catch(() => {});
       this.#discards.delete(done);
-      this.#landlord.places.giveBack();
     };
-    const done = discard();
+    const done = this.#landlord.places.giveBackAfter(discard());
     this.#discards.add(done);
     return done;
+  }
+}
+
+/** Gives a spare's folder the conversation's name. If it cannot, a start of its own will say what is wrong. */
+function linkFolder(spare: Spare, name: string | undefined): boolean {
+  if (!spare.folder || !name) return true;
+  try {
+    mkdirSync(spare.folder, { recursive: true, mode: 0o700 });
+    symlinkSync(basename(spare.folder), name);
+    return true;
+  } catch {
+    return false;
   }
 }
 

@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers";
 export interface Tenant {
   /** It has no variables to lose, so it goes before any other. */
   readonly isSpare?: boolean;
-  /** Ends its process, and then gives its place back. */
+  /** Ends its process. It calls `giveBackAfter` before it returns. */
   evict(): Promise<void>;
 }
 
@@ -14,8 +14,9 @@ export class Places {
   readonly #onVacancy: () => void;
   #taken = 0;
   #leaving = 0;
-  /** In the order in which they fell idle. */
-  readonly #idle = new Set<Tenant>();
+  #clock = 0;
+  /** When each fell idle by `#clock`, earliest first. */
+  readonly #idle = new Map<Tenant, number>();
   readonly #waiting = new Set<() => void>();
 
   /** `onVacancy` hears of a place that nobody waits for. */
@@ -50,7 +51,11 @@ export class Places {
     });
   }
 
-  giveBack(): void {
+  /** Frees a place once its process has ended. Meanwhile, nobody is evicted for the waiter who will get it. */
+  async giveBackAfter(ending: Promise<void>): Promise<void> {
+    this.#leaving += 1;
+    await ending;
+    this.#leaving -= 1;
     const [next] = this.#waiting;
     if (next) {
       this.#waiting.delete(next);
@@ -65,23 +70,19 @@ export class Places {
   setIdle(tenant: Tenant, isIdle: boolean): void {
     this.#idle.delete(tenant);
     if (!isIdle) return;
-    this.#idle.add(tenant);
+    this.#idle.set(tenant, ++this.#clock);
     this.#makeRoomSoon();
   }
 
   /** After a turn of the event loop, so that whoever has just been given a kernel or a result can use it first. */
   #makeRoomSoon(): void {
-    if (this.#waiting.size === 0) return;
-    const candidates = [...this.#idle].sort((one, other) => Number(!one.isSpare) - Number(!other.isSpare));
+    if (this.#leaving >= this.#waiting.size) return;
+    const asked = this.#clock;
     setImmediate(() => {
-      for (const tenant of candidates) {
+      const candidates = [...this.#idle].filter(([, since]) => since <= asked).map(([tenant]) => tenant);
+      for (const tenant of candidates.sort((one, other) => Number(!one.isSpare) - Number(!other.isSpare))) {
         if (this.#leaving >= this.#waiting.size) return;
-        if (!this.#idle.delete(tenant)) continue;
-        this.#leaving += 1;
-        void tenant.evict().finally(() => {
-          this.#leaving -= 1;
-          this.#makeRoomSoon();
-        });
+        void tenant.evict();
       }
     });
   }
