@@ -13,9 +13,12 @@ for line in sys.stdin:
     sys.stdout.write(f"{value!r}\n\0")
 `;
 
-export async function startFloor() {
+export async function startFloor({ detached = false } = {}) {
   const began = performance.now();
-  const child = spawn(process.env.IPYTHON_PROVISIONER_PYTHON, ["-c", LOOP], { stdio: ["pipe", "pipe", "inherit"] });
+  const child = spawn(process.env.IPYTHON_PROVISIONER_PYTHON, ["-c", LOOP], {
+    stdio: ["pipe", "pipe", "inherit"],
+    detached,
+  });
   let onChunk;
   child.stdout.setEncoding("utf8").on("data", (chunk) => onChunk(chunk));
 
