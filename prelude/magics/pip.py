@@ -1,7 +1,10 @@
 """`%pip`."""
 
+import re
 import shlex
 import sys
+from collections.abc import Iterator
+from json import detect_encoding
 from pathlib import Path
 
 from ..environment import distributions, packages
@@ -9,34 +12,62 @@ from .expand import expand
 from .table import Scope, UsageError
 
 # Models add these by habit. They say how pip should look, or where it should write, which here is not for it to say.
-_IGNORED = {"--quiet", "--user", "--no-cache-dir", "--break-system-packages", "--disable-pip-version-check"}
+_IGNORED = {"-q", "--quiet", "--user", "--no-cache-dir", "--break-system-packages", "--disable-pip-version-check"}
 _UPGRADE = {"-U", "--upgrade"}
 _USAGE = "usage: %pip install [-U] [-r FILE] REQUIREMENT ..., or %pip list"
 
 
-def _from_file(path: str) -> list[str]:
-    lines = (f" {line}".partition(" #")[0].strip() for line in Path(path).read_text("utf-8-sig").splitlines())
-    return [line for line in lines if line]
+def _without_comment(line: str) -> str:
+    return re.sub(r"(^|\s)#.*", "", line).strip()
+
+
+def _anchored(requirement: str) -> str:
+    """The host resolves paths from its own working directory, and the cell may have left that."""
+    is_path = re.fullmatch(r"\..*|[^:@;]*(/[^:@;]*|\.whl|\.tar\.gz|\.zip)", requirement)
+    return str(Path(requirement).absolute()) if is_path and not requirement.startswith("-") else requirement
+
+
+def _from_file(path: Path, seen: set[Path]) -> Iterator[str]:
+    """Options other than `-r` are passed on, for the host to refuse."""
+    if path.resolve() in seen:
+        return
+    seen.add(path.resolve())
+    content = path.read_bytes()
+    # `pip freeze > FILE` writes UTF-16 in PowerShell.
+    text = content.decode(detect_encoding(content), "replace")
+    lines = "\n".join(map(_without_comment, text.splitlines())).replace("\\\n", " ").splitlines()
+    for line in filter(None, lines):
+        if nested := re.fullmatch(r"(?:-r\s*|--requirement[=\s]\s*)(.+)", line):
+            yield from _from_file(path.parent / nested[1], seen)
+        else:
+            yield _anchored(line)
+
+
+def _split_options(words: list[str]) -> Iterator[str]:
+    """`-qUr` is three words, and `--requirement=FILE` is two."""
+    for word in words:
+        if short := re.fullmatch(r"-(?=.)([qU]*)(?:(r)(.*))?", word):
+            yield from (f"-{letter}" for letter in short[1] + (short[2] or ""))
+            yield from filter(None, [short[3]])
+        else:
+            yield from word.split("=", 1) if word.startswith("--requirement=") else [word]
 
 
 def _install(words: list[str]) -> None:
-    requirements, upgrade = [], False
-    remaining = iter(words)
+    requirements: list[str] = []
+    upgrade = False
+    remaining = _split_options(words)
     for word in remaining:
-        is_quiet = word.startswith("-") and set(word[1:]) <= {"q", "U"}
         if word in ("-r", "--requirement"):
-            requirements += _from_file(next(remaining, ""))
-        elif word in _UPGRADE or is_quiet or word in _IGNORED:
-            upgrade |= word in _UPGRADE or (is_quiet and "U" in word)
-        elif word.startswith("-"):
+            if not (file := next(remaining, "")):
+                raise UsageError(_USAGE)
+            requirements += _from_file(Path(file), set())
+        elif word in _UPGRADE:
+            upgrade = True
+        elif not word.startswith("-"):
+            requirements.append(_anchored(word))
+        elif word not in _IGNORED:
             raise UsageError(f"%pip install does not take {word}; the host's settings choose the index\n{_USAGE}")
-        else:
-            # The host resolves paths from its own working directory, and the cell may have left that.
-            requirements.append(
-                str(Path(word).absolute())
-                if word.startswith(".") or (word.endswith(".whl") and "://" not in word)
-                else word
-            )
     if not requirements:
         raise UsageError(_USAGE)
     outcome = packages.install({"requirements": requirements, "upgrade": upgrade})
@@ -46,7 +77,7 @@ def _install(words: list[str]) -> None:
 
 
 def pip(arguments: str, scope: Scope) -> None:
-    command, *words = shlex.split(expand(arguments, scope)) or [""]
+    command, *words = shlex.split(expand(_without_comment(arguments), scope)) or [""]
     if command == "install":
         _install(words)
     elif command in ("list", "freeze") and not words:
