@@ -39,6 +39,9 @@ pub struct Setting {
 pub struct Held {
     requirements: Vec<String>,
     pins: Vec<String>,
+    /// Whether the pins were asked for or resumed. Those that a start merely found give way to a snapshot's.
+    #[serde(skip)]
+    is_settled: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -139,14 +142,16 @@ impl Installer {
         let wanted = if added.is_empty() { requirements.join(", ") } else { added.join(", ") };
 
         let base: Vec<_> = request.base.iter().map(|(name, version)| format!("{name}=={version}")).collect();
-        let mut preferred = first_of_each_name(held.pins.iter().chain(&request.resume.pins).chain(&base));
+        let settled = held.pins.iter().filter(|_| held.is_settled);
+        let mut preferred = first_of_each_name(settled.chain(&request.resume.pins).chain(&held.pins).chain(&base));
+        let is_settled = held.is_settled || !request.requirements.is_empty() || !request.resume.pins.is_empty();
         preferred.retain(|pin| !request.upgrade || !names_any(&request.requirements, pin));
         let owned = self.options.is_managed();
         let mut projects = self.options.skill_paths.clone();
         projects.retain(|project| owned && project.join("pyproject.toml").exists());
         let (to_resolve, pip_python) = (requirements.clone(), Some(python.clone()));
         let install = move |uv: Uv| {
-            let layers = Layers { uv: &uv, python: &python, platform: &request.platform };
+            let layers = Layers { uv: &uv, python: &python, platform: &request.platform, refresh: request.upgrade };
             let pins = resolve(&layers, &to_resolve, &projects, &preferred)?;
             let missing: Vec<_> = pins.iter().filter(|pin| !base.contains(pin)).cloned().collect();
             Ok((pins, (!missing.is_empty()).then(|| layers.build(&missing)).transpose()?))
@@ -154,7 +159,7 @@ impl Installer {
         let (pins, layer) = self.with_uv(setting, pip_python, install).await.map_err(|cause| {
             format!("Cannot install {wanted}:\n{cause}\n\nhint: nothing was changed; check the names and versions")
         })?;
-        *held = Held { requirements, pins };
+        *held = Held { requirements, pins, is_settled };
         Ok(serde_json::json!(Answer { layer, added, held: held.clone(), owned }).to_string())
     }
 }
@@ -234,7 +239,7 @@ mod tests {
     #[test]
     fn a_snapshot_gives_way_to_the_options() {
         let request =
-            Request { resume: Held { requirements: strings(&["a==1", "b"]), pins: Vec::new() }, ..Request::default() };
+            Request { resume: Held { requirements: strings(&["a==1", "b"]), ..Held::default() }, ..Request::default() };
         assert_eq!(merge(&strings(&["a==2"]), &[], &request).unwrap().0, strings(&["a==2", "b"]));
     }
 }

@@ -18,6 +18,8 @@ pub struct Layers<'a> {
     pub python: &'a Path,
     /// Tells interpreters apart that cannot share packages.
     pub platform: &'a str,
+    /// Whether to ask the index again, however recent its last answer.
+    pub refresh: bool,
 }
 
 impl Layers<'_> {
@@ -33,7 +35,7 @@ impl Layers<'_> {
         let cached = self.place("resolutions", &(requirements, contents, preferred));
         let lines = |text: String| text.lines().map(String::from).collect::<Vec<_>>();
         let earlier = fs::read_to_string(&cached).ok().filter(|_| !requirements.iter().any(|it| is_direct(it)));
-        if let Some(text) = earlier.clone().filter(|_| age(&cached) < RESOLUTION_LIFE) {
+        if let Some(text) = earlier.clone().filter(|_| !self.refresh && age(&cached) < RESOLUTION_LIFE) {
             return Ok(lines(text));
         }
 
@@ -44,6 +46,7 @@ impl Layers<'_> {
         let (wanted, output) = (self.draft(requirements)?, self.draft(preferred)?);
         // uv prefers the versions that its output file has already.
         let flags = ["pip", "compile", "--no-header", "--no-annotate"].into_iter().chain(self.uv.index_flag());
+        let flags = flags.chain(self.refresh.then_some("--refresh"));
         let named = [
             option("--python", self.python),
             option("--output-file", output.path()),
@@ -84,15 +87,8 @@ impl Layers<'_> {
 
     /// Where the cache keeps what follows from `key`, for this platform and these settings of the index.
     fn place(&self, kind: &str, key: &impl serde::Serialize) -> PathBuf {
-        let Uv { setting, .. } = self.uv;
-        let mut variables = setting.variables.clone();
-        variables.retain(|name, _| name.starts_with("UV_") || name.starts_with("PIP_"));
-        let configuration: Vec<_> = (setting.cwd.ancestors())
-            .flat_map(|folder| ["uv.toml", "pyproject.toml"].map(|name| fs::read_to_string(folder.join(name)).ok()))
-            .flatten()
-            .collect();
-        let all = serde_json::to_vec(&(self.platform, variables, configuration, key)).expect("a key is plain data");
-        setting.cache.join(kind).join(&blake3::hash(&all).to_hex()[..32])
+        let all = serde_json::to_vec(&(self.platform, self.uv.sources(), key)).expect("a key is plain data");
+        self.uv.setting.cache.join(kind).join(&blake3::hash(&all).to_hex()[..32])
     }
 
     fn draft(&self, lines: &[String]) -> Result<tempfile::NamedTempFile, String> {

@@ -46,6 +46,23 @@ impl Uv {
         variables
     }
 
+    /// Whatever may decide where packages come from: variables, and uv's files of settings with their content.
+    pub fn sources(&self) -> Vec<String> {
+        let Setting { variables, cwd, .. } = &*self.setting;
+        let folder = |name: &str| variables.get(name).map(|value| cwd.join(value));
+        let users = folder("XDG_CONFIG_HOME").or_else(|| Some(folder("HOME")?.join(".config")));
+        let files = (cwd.ancestors().flat_map(|project| ["uv.toml", "pyproject.toml"].map(|name| project.join(name))))
+            .chain(users.into_iter().chain(["/etc".into()]).map(|home| home.join("uv/uv.toml")))
+            .chain(folder("UV_CONFIG_FILE"))
+            .filter_map(|file| Some(format!("{}\n{}", file.display(), std::fs::read_to_string(&file).ok()?)));
+        let named = variables.iter().filter(|(name, _)| name.starts_with("UV_") || name.starts_with("PIP_"));
+        // A relative path is another folder in another project.
+        let folders = (named.clone().flat_map(|(_, value)| value.split([' ', ','])))
+            .filter(|word| !word.is_empty())
+            .filter_map(|word| Some(cwd.join(word).canonicalize().ok()?.display().to_string()));
+        named.map(|(name, value)| format!("{name}={value}")).chain(folders).chain(files).collect()
+    }
+
     /// The flag for pip's one setting that uv has no variable for.
     pub fn index_flag(&self) -> Option<&'static str> {
         let value = self.setting.variables.get("PIP_NO_INDEX")?;
