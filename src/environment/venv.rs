@@ -1,5 +1,6 @@
 //! The virtual environment that a kernel owns. It holds no packages itself, so it is quick to make.
 
+use std::cmp::Reverse;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -18,7 +19,7 @@ pub fn create(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>
     match version {
         Some(version) => {
             request.push(version);
-            variables.entry("PATH".into()).and_modify(|path| *path = past_shims(path));
+            variables.entry("PATH".into()).and_modify(|path| *path = past_shims(path, version));
         }
         None => request.push(base.unwrap_or(Path::new("python3"))),
     }
@@ -57,10 +58,21 @@ fn site_packages(prefix: &Path) -> Option<PathBuf> {
 }
 
 /// pyenv's shim for a version that is installed but not selected fails, and uv gives up there. This lists the versions.
-fn past_shims(path: &str) -> String {
+fn past_shims(path: &str, wanted: &str) -> String {
     let folders = env::split_paths(path).flat_map(|folder| match fs::read_dir(folder.with_file_name("versions")) {
-        Ok(versions) if folder.ends_with("shims") => versions.flatten().map(|entry| entry.path().join("bin")).collect(),
+        Ok(versions) if folder.ends_with("shims") => likeliest_first(versions, wanted),
         _ => vec![folder],
     });
     env::join_paths(folders).ok().and_then(|joined| joined.into_string().ok()).unwrap_or_else(|| path.into())
+}
+
+/// uv runs each in turn until one fits, and gives up at a Python 2.
+fn likeliest_first(versions: fs::ReadDir, wanted: &str) -> Vec<PathBuf> {
+    let mut versions: Vec<_> = versions.flatten().filter(|entry| entry.path().join("bin/python3").exists()).collect();
+    versions.sort_by_cached_key(|entry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let numbers: Vec<_> = name.split('.').map(|part| part.parse::<u32>().ok()).collect();
+        Reverse((name.starts_with(wanted), numbers))
+    });
+    versions.iter().map(|entry| entry.path().join("bin")).collect()
 }
