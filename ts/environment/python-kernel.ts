@@ -64,7 +64,11 @@ export class PythonKernel {
     const run: Run = { isShutDown: false };
     this.#run = run;
     try {
-      const result = await this.#execute(run, options);
+      const result = await this.#execute(run, options).catch((error) => {
+        // A shutdown refuses a cell that has not had its turn.
+        if (run.isShutDown) return nothing();
+        throw error;
+      });
       if (run.isShutDown) return { ...result, exitCode: -1, cancelled: true, kernelKilled: true, variables: [] };
       result.timedOut ||= result.cancelled && options.signal?.reason?.name === "TimeoutError";
       return result;
