@@ -1,4 +1,7 @@
 import { execFileSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
 import { defineConfig } from "vitest/config";
 
 // Build machines often set these and users' machines do not; either would hide a buffering or caching fault.
@@ -12,10 +15,21 @@ const python = execFileSync(
   { encoding: "utf8" },
 ).trim();
 
+// Each run has its own caches, ours and uv's. The pinned uv is linked, since its folder also holds a Python.
+const scratch = mkdtempSync(join(tmpdir(), "ipython-provisioner-run-"));
+process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
+mkdirSync(join(scratch, "bin"));
+symlinkSync(resolve(".cache/uv/bin/uv"), join(scratch, "bin/uv"));
+
 export default defineConfig({
   test: {
     include: ["__test__/**/*.test.ts"],
-    env: { IPYTHON_PROVISIONER_PYTHON: python },
+    env: {
+      IPYTHON_PROVISIONER_PYTHON: python,
+      PATH: `${join(scratch, "bin")}:${process.env.PATH}`,
+      XDG_CACHE_HOME: join(scratch, "cache"),
+      UV_PYTHON_DOWNLOADS: "never",
+    },
     pool: "forks",
     // The tests mostly wait on other processes, so one worker a core would leave a small machine idle.
     maxWorkers: 3,

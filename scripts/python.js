@@ -15,16 +15,18 @@ export function interpreter(name = process.env.IPYTHON_PROVISIONER_PYTHON || "py
   return { path, version };
 }
 
-/** Runs the pinned uv, installing it first if need be. */
-export function uv(...args) {
+/** The path of the pinned uv, which is installed first if need be. */
+export function pinnedUv() {
   const pins = "scripts/requirements/uv.txt";
   const program = ".cache/uv/bin/uv";
   whenChanged("uv", { inputs: [pins], outputs: [program] }, () => {
     run("python3", ["-m", "venv", "--clear", ".cache/uv"]);
     run(".cache/uv/bin/pip", ["install", "--quiet", "-r", pins]);
   });
-  run(program, ["--quiet", "--no-python-downloads", ...args]);
+  return resolve(program);
 }
+
+export const uv = (...args) => run(pinnedUv(), ["--quiet", "--no-python-downloads", ...args]);
 
 /** The `bin` folder of an environment that holds exactly the pinned packages of `group`. */
 export function environment(group) {

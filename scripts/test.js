@@ -1,10 +1,11 @@
 // `npm test`. Arguments go to vitest and leave out `cargo test`. vitest runs on whatever runs this file, so
 // `bun scripts/test.js` tests on Bun; IPYTHON_PROVISIONER_PYTHON chooses the Python.
-import { environment } from "./python.js";
+import { environment, pinnedUv } from "./python.js";
 import { run } from "./run.js";
 import { build } from "./setup.js";
 
 build();
+pinnedUv();
 
 const args = process.argv.slice(2);
 const env = { ...process.env, IPYTHON_PROVISIONER_PYTHON: `${environment("test")}/python` };
