@@ -159,6 +159,8 @@ export interface UndoResult {
 	removed: string[];
 	/** These have no saved form, and stay as they are. */
 	kept: string[];
+	/** These were there, and could not be brought back. Absent if there are none. */
+	failed?: LostVariable[];
 }
 /** When state is saved, and how much of it. */
 export interface SnapshotOptions {

@@ -26,3 +26,6 @@ export const errorClasses = {
 };
 
 export const abortError = (): Error => new AbortError("Python execution aborted");
+
+/** For trouble that no caller is waiting to hear of. */
+export const warn = (message: string): void => process.emitWarning(message, { type: "IpythonProvisionerWarning" });

@@ -62,6 +62,14 @@ def _divide(values: dict[str, object]) -> Any:
 def _definitions() -> list[tuple[list[bytearray], dict[str, list[str]]]]:
     """The cells' functions and classes and every global that they use, less what cannot be pickled."""
     live = namespace.user_variables()
+    # `import asyncio` binds what counts as a helper here, and a worker has none of those.
+    for name, helper in namespace.helpers.items():
+        if (
+            name not in live
+            and issubclass(type(helper), type(sys))
+            and not vars(helper)["__name__"].startswith(PACKAGE)
+        ):
+            live[name] = helper
     wanted = {name for name, value in live.items() if _is_definition(value)}
     while True:
         division = _divide({name: live[name] for name in wanted})

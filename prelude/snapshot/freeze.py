@@ -11,7 +11,7 @@ from _signal import valid_signals as all_signals
 
 from ..sys.clone import clone
 from ..sys.descriptors import release_all_but
-from ..sys.processes import send_signal
+from ..sys.processes import is_computing, send_signal
 from ..wire import frame, from_json
 from . import classes, surroundings
 from .requests import save_or_report
@@ -71,9 +71,12 @@ def _wait_for_orders(channel: Channel, slate: Slate, random_state: object) -> No
     while True:
         number = sigwait((SIGUSR1, SIGUSR2, SIGCHLD))
         if worker and number != SIGCHLD:
+            was_waiting = not is_computing(worker)
             send_signal(worker, SIGKILL)
             os.waitpid(worker, 0)
             worker = None
+            if number == SIGUSR2:
+                channel.send(frame({"type": "stopped", "wasWaiting": was_waiting}))
         if number == SIGUSR1:
             worker = clone(as_sibling=False)
             if worker == 0:

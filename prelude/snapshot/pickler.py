@@ -35,8 +35,9 @@ _OWNS_A_RESOURCE = {
     "dbm.dumb._Database",
     "tempfile.TemporaryDirectory",
     "asyncio.locks.Lock",
+    "numpy.memmap",
 }
-"""Classes that would pickle, and whose restored copies would use a stale descriptor, or write or delete files."""
+"""Classes that would pickle, and whose restored copies would use a stale descriptor, or lose or delete files."""
 
 
 def type_name(kind: type) -> str:
@@ -59,7 +60,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
     """`others` has the name of each object that is another unit's member, by id."""
 
     def __init__(self, file: Any, others: dict[int, str], buffer_callback: Callable[[Any], object]) -> None:
-        super().__init__(file, 5, buffer_callback)
+        self._output = output = [file]
+        super().__init__(types.SimpleNamespace(write=lambda piece: output[0].write(piece)), 5, buffer_callback)
+        self._outlining = False
         self.others = others
         self.containers: dict[int, str] = {}
         self.needs: set[str] = set()
@@ -69,7 +72,16 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
         self.extra_reducers: dict[object, Callable[[Any], Any]] = {}
         self._reducers: dict[int, Callable[[Any], Any] | None] = {}
 
+    def dump_outline(self, value: object) -> bytes:
+        """After the real dump: pickles only plain containers, and remembers all else without looking inside."""
+        outline = self._output[0] = io.BytesIO()
+        self._outlining, self.containers = True, {}
+        self.dump(value)
+        return outline.getvalue()
+
     def reducer_override(self, value: Any) -> Any:
+        if self._outlining:
+            return NotImplemented if value is tuple else (tuple, ())
         if name := self.others.get(id(value)):
             self.needs.add(name)
             self.by_name.add(id(value))

@@ -98,7 +98,9 @@ def fill_class(cls: Any, state: tuple[Callable[..., object], Any, list[str], dic
     fill, content, own_names, member_attributes = state
     fill(cls, content)
     for name in vars(cls).keys() - own_names - _MANAGED_ATTRIBUTES:
-        if not (name.startswith("_") and name.endswith("_")):
+        # Python and its libraries keep caches under such names, but no cell's function.
+        is_method = isinstance(vars(cls)[name], types.FunctionType) and name != "__annotate_func__"
+        if is_method or not (name.startswith("_") and name.endswith("_")):
             type.__delattr__(cls, name)
     for name, attributes in member_attributes.items():
         vars(cls[name]).update(attributes)

@@ -53,6 +53,8 @@ class _WatchedDivision(Division):
                 raise
             cause = "pickling it hangs" if isinstance(error, KeyboardInterrupt) else "pickling it exits Python"
             raise pickle.PicklingError(cause) from None
+        finally:
+            self._channel.send(frame({"type": "worked"}))
 
 
 def _send_blob(channel: Channel, pieces: Iterable[memoryview]) -> None:
@@ -96,7 +98,6 @@ def save(channel: Channel, order: Header, random_state: object) -> None:
 def _save(channel: Channel, order: Header, random_state: object) -> None:
     division = _WatchedDivision(channel, order)
     division.divide(order["maxBytes"])
-    channel.send(frame({"type": "streaming"}))
     for unit in division.units:
         _send_unit(channel, unit, division.names)
     filenames = {code.co_filename for unit in division.units for code in unit.code}

@@ -96,10 +96,10 @@ def enter(saved: dict[str, Any]) -> list[tuple[str, str]]:
 
 def _install(held: dict[str, list[str]] | None) -> list[tuple[str, str]]:
     global packages
-    from ..environment.packages import install
-
     try:
         if held and held["requirements"] and held != packages:
+            from ..environment.packages import install
+
             install({"resume": held})
     except RuntimeError as error:
         # They stay in the next snapshot, for a start that can reach the index.

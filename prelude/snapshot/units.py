@@ -7,27 +7,23 @@ circle, become one unit. Sharing is read from the pickler's memo, which lists ex
 What can still fail: memory that is shared below the level of objects, as by array views, comes back as copies.
 """
 
-import logging
 import pickle
 import types
 from collections.abc import Callable, Iterable
-from enum import Enum
 from graphlib import CycleError, TopologicalSorter
-from itertools import compress
-from operator import itemgetter
 from sys import getrefcount
 from typing import Any
 
 from ..output.errors import summarize
 from . import revive
 from .pickler import Pickler, WatchfulPickler, is_importable, type_name
+from .sharing import SAVED_AS_NAMES, Sharing
 
 _OUT_OF_BAND_BYTES = 64 << 10
 _SHARED_TEXT_CHARS = 256
 _REASON_CHARS = 300
 _SCALARS = frozenset(map(id, (type(None), bool, int, float, complex)))
 _CONTAINERS = frozenset(map(id, (list, dict, set, bytearray, tuple, frozenset, str, bytes)))
-_SAVED_AS_NAMES = (types.ModuleType, types.BuiltinFunctionType, types.MappingProxyType, logging.Logger, Enum)
 
 
 class TooLarge(Exception):
@@ -91,15 +87,7 @@ def _can_be_referred_to(value: Any) -> bool:
         return bool(value)
     if kind is types.FunctionType or issubclass(kind, type):
         return not is_importable(value)
-    return not issubclass(kind, _SAVED_AS_NAMES)
-
-
-def _may_tie_variables(kind: type) -> bool:
-    """Whether it matters that an object of this type is shared. One that hashes by value is taken for immutable."""
-    if issubclass(kind, _SAVED_AS_NAMES) or kind.__module__ == "typing" or kind.__name__ == "ufunc":
-        return False
-    hasher: object = kind.__hash__
-    return hasher is None or hasher is object.__hash__ or kind.__module__ == "__main__"
+    return not issubclass(kind, SAVED_AS_NAMES)
 
 
 class Division:
@@ -143,22 +131,14 @@ class Division:
 
     def divide(self, total_limit: int) -> None:
         units: dict[str, Unit] = {}
-        ties: list[tuple[str, str]] = []
-        holders: dict[int, str] = {}
-        # Kept alive, since objects made for the occasion would otherwise pass their ids on.
-        met = []
-        made = None
+        sharing = Sharing()
         for name in self.members:
             if made := self._try_pickle([name]):
-                units[name], shareable = made[0], _shareable(made[1], self.members[name])
-                ties += ((name, other) for other in set(map(holders.__getitem__, shareable.keys() & holders.keys())))
-                holders.update(dict.fromkeys(shareable, name))
-                met.append(shareable)
-        del met, holders, made
-
+                units[name] = made[0]
+                sharing.add(name, self.members[name], made[1], sum(piece.nbytes for piece in made[0].pieces))
         groups = _Groups(units)
-        for name, other in ties:
-            groups.join((name, other))
+        for tie in sharing.ties():
+            groups.join(tie)
         self._drop_what_needs_a_failure(units)
         for names in groups.in_order({name: unit.needs for name, unit in units.items()}):
             merged = (units[names[0]],) if len(names) == 1 else self._try_pickle(names)
@@ -221,18 +201,6 @@ def _is_trivial(value: Any) -> bool:
     """Whether Python shares such objects by itself, so that two names for one say nothing."""
     kind = type(value)
     return value is None or kind is bool or (kind is int and -5 <= value <= 256) or issubclass(kind, types.ModuleType)
-
-
-def _shareable(pickler: Pickler, root: object) -> dict[int, object]:
-    """The objects in a member that would tie it to another variable which holds them too, by id."""
-    objects = list(map(itemgetter(1), pickler.memo.copy().values()))
-    kinds = list(map(type, objects))
-    tying = {key for key, kind in dict(zip(map(id, kinds), kinds, strict=True)).items() if _may_tie_variables(kind)}
-    objects = list(compress(objects, map(tying.__contains__, map(id, kinds))))
-    found = dict(zip(map(id, objects), objects, strict=True))
-    for key in (id(root), *pickler.by_name):
-        found.pop(key, None)
-    return found
 
 
 class _Groups:

@@ -75,6 +75,9 @@ if sys.platform == "linux":
             return _listed_children
         return _index({int(name): _stat(int(name))[0] for name in os.listdir("/proc") if name.isdigit()})
 
+    def is_computing(pid: int) -> bool:
+        return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[:1] == [b"R"]
+
     def born_after(pid: int, moment_ns: int, last_pid: int) -> bool:
         return (_stat(pid)[1], pid) > (moment_ns // _TICK_NS, last_pid)
 
@@ -84,6 +87,9 @@ else:
         from subprocess import run
 
         return run(["/bin/ps", *arguments], capture_output=True, text=True, check=False).stdout.split()
+
+    def is_computing(pid: int) -> bool:
+        return "".join(_ps("-p", str(pid), "-o", "state=")).startswith("R")
 
     def _child_finder() -> Callable[[int], list[int]]:
         numbers = [int(field) for field in _ps("-A", "-o", "pid=", "-o", "ppid=")]

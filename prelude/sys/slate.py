@@ -8,7 +8,7 @@ from time import clock_gettime_ns
 
 from .descriptors import tuck_away
 
-_BEGUN, _STOP, _FORKSERVER, _CRASH, _ORDER = 0, 128, 136, 160, 1 << 20
+_BEGUN, _STOP, _FORKSERVER, _CRASH, _ORDER = 0, 128, 136, 160, 40 << 10
 _CRASH_BYTES = 32 << 10
 
 if sys.platform == "linux":

@@ -63,7 +63,10 @@ impl Driver {
         }
         if let Some(Unanswered::Other(_, Ok(Reply::Cell(mut cell)))) = self.unanswered.take() {
             match rollback {
-                Some(Ok(())) => cell.rolled_back = true,
+                Some(Ok(undone)) => {
+                    cell.rolled_back = true;
+                    undone.exceptions().iter().for_each(|line| cell.add_notice(line));
+                }
                 Some(Err(error)) => cell.add_notice(&format!("The cell could not be rolled back: {error}")),
                 None => {}
             }

@@ -64,6 +64,10 @@ pub enum Event {
     Started {
         restore: Option<RestoreReport>,
     },
+    /// For `process.emitWarning`.
+    Warning {
+        message: String,
+    },
     CallCancelled {
         call: CallId,
     },

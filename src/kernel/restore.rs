@@ -90,19 +90,15 @@ impl Driver {
         }
 
         let misses = self.load_units(session, life, store, loading_order(manifest.units.iter().collect())).await?;
-        let mut carried = Vec::new();
         for unit in &manifest.units {
-            let miss = misses.get(&unit.id);
-            match miss {
+            match misses.get(&unit.id) {
                 Some(miss) => report.failed.extend(unit.losses(&miss.reason)),
                 None => report.restored.extend(unit.names().cloned()),
             }
-            // The others come along unnamed, in case one that failed needs them.
-            let members = unit.members.keys().map(|member| (member.clone(), Vec::new())).collect();
-            let keeps_names = miss.is_some_and(|miss| miss.may_load_later);
-            carried.push(if keeps_names { unit.clone() } else { Unit { members, ..unit.clone() } });
         }
-        session.keeper.carry_forward(carried);
+        session
+            .keeper
+            .carry_forward(&manifest.units, |unit| misses.get(&unit.id).is_some_and(|miss| miss.may_load_later));
         report.failed.extend(manifest.skipped.iter().cloned());
         self.finish_loading(session, life).await
     }

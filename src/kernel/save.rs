@@ -8,7 +8,7 @@ use super::death::End;
 use super::desk::Life;
 use super::driver::Driver;
 use super::options::Limits;
-use super::outbox::Reply;
+use super::outbox::{Event, Reply};
 use super::protocol::{StateStep, Task};
 use super::serve::Fault;
 use super::session::Session;
@@ -124,6 +124,7 @@ impl Driver {
         Ok(())
     }
 
+    /// Nobody is left to be told of a failure but the host itself.
     pub(super) async fn save_finally(&self, session: &mut Session, life: &Life) -> Result<(), End> {
         let save = async {
             // The cells' threads may have changed something since the last copy was taken.
@@ -131,12 +132,19 @@ impl Driver {
                 && session.is_free()
                 && Fault::split(self.capture(session, life, None).await)?.is_ok()
             {
-                return Ok(());
+                return Ok::<_, End>(None);
             }
             session.keeper.hasten();
-            session.finish_saving().await
+            session.finish_saving().await?;
+            Ok(session.keeper.trouble.take())
         };
-        tokio::time::timeout(FINAL_SAVE_WAIT, save).await.unwrap_or(Ok(()))
+        let trouble =
+            tokio::time::timeout(FINAL_SAVE_WAIT, save).await.unwrap_or(Ok(Some("it took too long".into())))?;
+        if let Some(cause) = trouble {
+            let message = format!("The Python kernel's last state could not be saved: {cause}");
+            self.desk.outbox.push(Event::Warning { message }, 0);
+        }
+        Ok(())
     }
 
     pub(super) async fn save_on_request(&self, session: &mut Session, life: &Life) -> Result<Reply, Fault> {

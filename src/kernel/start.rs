@@ -64,6 +64,10 @@ impl Driver {
             return if self.options.state.is_kept() { self.open_store().await.map(Some) } else { Ok(None) };
         };
         let store = self.open_store().await?;
+        if store.latest().is_some() {
+            let problem = format!("Cannot fork into `{}`: it holds a snapshot already", store.path.display());
+            return Err(Error::start(problem, "give the fork an empty `snapshotDir`"));
+        }
         let adopt = move || {
             let seed = Store::open(&seed, "")?;
             seed.latest().map(|latest| store.adopt(&seed, &latest)).transpose()?;

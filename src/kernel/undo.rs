@@ -9,13 +9,26 @@ use super::protocol::{StateStep, Task};
 use super::request::UndoTarget;
 use super::serve::Fault;
 use super::session::Session;
-use crate::snapshot::{Difference, Serial, Store, Unit};
+use crate::snapshot::{Difference, Loss, Serial, Store, Unit};
 
 #[derive(Debug, Serialize)]
 pub struct Undone {
     pub restored: Vec<String>,
     pub removed: Vec<String>,
     pub kept: Vec<String>,
+    /// What was there, and could not be brought back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed: Vec<Loss>,
+}
+
+impl Undone {
+    /// The line for the stderr of a cell that was not rolled back in full.
+    pub(super) fn exceptions(&self) -> Option<String> {
+        let kept = self.kept.iter().map(|name| format!("`{name}` (it has no saved form, and stays as it is)"));
+        let all: Vec<_> =
+            kept.chain(self.failed.iter().map(|Loss { name, reason }| format!("`{name}` ({reason})"))).collect();
+        (!all.is_empty()).then(|| format!("The cell was rolled back, except for {}.", all.join(", ")))
+    }
 }
 
 impl Driver {
@@ -53,7 +66,12 @@ impl Driver {
         Ok(session.keeper.pin())
     }
 
-    pub(super) async fn roll_back(&mut self, session: &mut Session, life: &Life, serial: Serial) -> Result<(), Fault> {
+    pub(super) async fn roll_back(
+        &mut self,
+        session: &mut Session,
+        life: &Life,
+        serial: Serial,
+    ) -> Result<Undone, Fault> {
         session.keeper.drop_replaceable();
         session.keeper.hasten();
         session.finish_saving().await?;
@@ -61,37 +79,40 @@ impl Driver {
         if session.keeper.owed_by_kernel().is_some() {
             self.save_what_is_owed(session, life).await?;
         }
-        self.check_out(session, life, serial).await.map(drop)
+        self.check_out(session, life, serial).await
     }
 
     async fn check_out(&mut self, session: &mut Session, life: &Life, serial: Serial) -> Result<Undone, Fault> {
         let store = self.store(session).await?;
         let Some(target) = store.get(serial) else {
             let cause = session.keeper.trouble.as_deref().unwrap_or("it is no longer kept");
-            return Err(Fault::failed(format!("the state before it was not saved: {cause}")));
+            return Err(Fault::failed(format!("the state to return to was not saved: {cause}")));
         };
         let names = target.live_units().flat_map(Unit::names).cloned().collect();
         let live = self.capture(session, life, Some(names)).await?.manifest;
-        let Difference { unchanged, to_load, rebound, removed, mut kept } =
-            Difference::new(&target, &live, &session.names);
+        let Difference { unchanged, to_load, rebound, removed, kept } = Difference::new(&target, &live, &session.names);
 
         let units = unchanged.into_iter().map(Into::into).collect();
         self.step(session, life, &Task::state(StateStep::Keep { units, names: &removed }), false).await?;
         let misses = self.load_units(session, life, &store, to_load.clone()).await?;
         self.finish_loading(session, life).await?;
-        let mut restored = rebound;
+        let (mut restored, mut failed) = (rebound, Vec::new());
         for unit in to_load {
-            if misses.contains_key(&unit.id) { &mut kept } else { &mut restored }.extend(unit.names().cloned());
+            match misses.get(&unit.id) {
+                Some(miss) => failed.extend(unit.losses(&miss.reason)),
+                None => restored.extend(unit.names().cloned()),
+            }
         }
+        failed.extend(target.skipped.iter().filter(|loss| !kept.contains(&loss.name)).cloned());
         restored.sort();
-        kept.sort();
 
+        session.keeper.carry_forward(&target.units, |unit| unit.carried);
         session.keeper.label.head = target.label.head;
         if self.options.state.is_kept() {
             let copy = self.freeze(session, life).await?;
             session.keeper.changed(copy);
         }
-        Ok(Undone { restored, removed, kept })
+        Ok(Undone { restored, removed, kept, failed })
     }
 }
 

@@ -63,6 +63,7 @@ pub struct Keeper {
     job: Option<Job>,
     waiting: VecDeque<Unsaved>,
     unsaved_since: Option<Instant>,
+    last_cell_ended: Instant,
     /// Of the present state.
     pub label: Label,
     /// A state that a cell may be rolled back to.
@@ -84,6 +85,7 @@ impl Keeper {
             job: None,
             waiting: VecDeque::new(),
             unsaved_since: None,
+            last_cell_ended: Instant::now(),
             label: Label::default(),
             pinned: None,
             outcome: None,
@@ -98,9 +100,13 @@ impl Keeper {
         self.store = Some(store);
     }
 
-    pub fn carry_forward(&mut self, units: Vec<Unit>) {
+    /// Has later snapshots keep those of `units` that `failed`. The others come along unnamed, in case they are needed.
+    pub fn carry_forward(&mut self, units: &[Unit], failed: impl Fn(&Unit) -> bool) {
+        let unnamed = |unit: &Unit| unit.members.keys().map(|member| (member.clone(), Vec::new())).collect();
+        let carried =
+            |unit: &Unit| if failed(unit) { unit.clone() } else { Unit { members: unnamed(unit), ..unit.clone() } };
         if let Some(saver) = &mut self.saver {
-            saver.carried = units;
+            saver.carried = units.iter().map(carried).collect();
         }
     }
 
@@ -115,6 +121,7 @@ impl Keeper {
         if !self.options.is_kept() {
             return;
         }
+        self.last_cell_ended = Instant::now();
         let before = self.label.serial;
         let mut label = self.relabel();
         if self.options.history.is_some() {
@@ -177,6 +184,11 @@ impl Keeper {
         self.job.is_some() || self.next_copy_due().is_some_and(|due| due <= Instant::now())
     }
 
+    /// Whether the running save needs the kernel to be alive.
+    pub fn depends_on_kernel(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| job.state.copy.is_none())
+    }
+
     fn next_copy_due(&self) -> Option<Instant> {
         self.waiting.front().filter(|state| state.copy.is_some())?.due
     }
@@ -213,6 +225,10 @@ impl Keeper {
             return;
         };
         self.unsaved_since = None;
+        // Not in the kernel itself, where a value that crashes would take everything with it.
+        if only.is_none() && state.copy.is_some() {
+            saver.forgive(self.last_cell_ended, is_awaited);
+        }
         let (label, checkpoints, pinned) = (state.label.clone(), self.options.history.unwrap_or(0), self.pinned);
         let task = tokio::spawn(async move {
             let stores = only.is_none();

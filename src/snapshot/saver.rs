@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{SinkExt, StreamExt};
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,10 @@ use crate::sys::{self, Socket};
 const STALL: Duration = Duration::from_secs(5);
 /// Before its first value it may have modules to compile.
 const FIRST_WORD: Duration = Duration::from_secs(15);
+/// Looking for what millions of objects share is silent for longer, but it is our own code and does end.
+const OWN_WORK: Duration = Duration::from_secs(120);
+/// How long saves in the background pass over a suspect, although cells may have mended it.
+const SUSPECT_REST: Duration = Duration::from_secs(60);
 const QUIET: Duration = Duration::from_millis(50);
 const MOST_ATTEMPTS: usize = 12;
 
@@ -30,7 +34,7 @@ pub enum Source {
     Kernel(u32),
 }
 
-/// A value that has stopped a pickler. It is passed over for as long as its name holds the same object.
+/// A value that has stopped a pickler. It is passed over while its name holds the same object, until it is forgiven.
 #[derive(Clone, Serialize)]
 struct Suspect {
     name: String,
@@ -38,7 +42,9 @@ struct Suspect {
     reason: String,
     /// It may only have been waiting for a thread, which a copy does not have.
     #[serde(skip)]
-    hung_in_copy: bool,
+    waited_in_copy: bool,
+    #[serde(skip)]
+    since: Instant,
 }
 
 /// What the pickler is told.
@@ -67,8 +73,8 @@ enum Message {
         address: u64,
     },
     Alive,
-    /// Every value has been pickled.
-    Streaming,
+    /// The value's own code has returned.
+    Worked,
     Chunk,
     /// Ends a blob.
     LastChunk,
@@ -89,6 +95,10 @@ enum Message {
     /// Something went wrong that is no one value's fault.
     Failed {
         cause: String,
+    },
+    /// The worker has been stopped, as ordered.
+    Stopped {
+        was_waiting: bool,
     },
     Gone,
 }
@@ -114,7 +124,7 @@ impl Saver {
     }
 
     pub fn order(&self, source: Source, only: Option<Vec<String>>) -> Order {
-        let applies = |suspect: &&Suspect| matches!(source, Source::Copy(_)) || !suspect.hung_in_copy;
+        let applies = |suspect: &&Suspect| matches!(source, Source::Copy(_)) || !suspect.waited_in_copy;
         let suspects = self.suspects.values().filter(applies).cloned().collect();
         Order {
             only,
@@ -124,9 +134,15 @@ impl Saver {
         }
     }
 
+    /// Gives suspects another try, because a cell has run since. A save in the background is in no hurry to.
+    pub fn forgive(&mut self, last_cell_ended: Instant, is_awaited: bool) {
+        let rests = |suspect: &Suspect| !is_awaited && suspect.since.elapsed() < SUSPECT_REST;
+        self.suspects.retain(|_, suspect| suspect.since > last_cell_ended || rests(suspect));
+    }
+
     /// Whether the kernel itself might save something that was skipped.
     pub fn kernel_may_do_better(&self, skipped: &[Loss]) -> bool {
-        skipped.iter().any(|loss| self.suspects.get(&loss.name).is_some_and(|suspect| suspect.hung_in_copy))
+        skipped.iter().any(|loss| self.suspects.get(&loss.name).is_some_and(|suspect| suspect.waited_in_copy))
     }
 
     /// The kernel must be sent its [`Self::order`] as a request. A copy gets it from here.
@@ -163,17 +179,31 @@ impl Saver {
             channel.send(Frame::new(&Command { action: "save", pid }, order)).await.map_err(broken)?;
         }
         let (mut working, mut patience): (Option<(String, u64)>, _) = (None, FIRST_WORD);
-        let blame = |working: Option<(String, u64)>, cause: &str, hung_in_copy| match working {
-            Some((name, address)) => {
-                Setback::Value(Suspect { name, address, reason: format!("pickling it {cause}"), hung_in_copy })
-            }
+        let blame = |working: Option<(String, u64)>, cause: &str, waited_in_copy| match working {
+            Some((name, address)) => Setback::Value(Suspect {
+                name,
+                address,
+                reason: format!("pickling it {cause}"),
+                waited_in_copy,
+                since: Instant::now(),
+            }),
             None => Setback::Other(format!("the process that saves {cause}")),
         };
         loop {
             let frame = match (timeout(patience, channel.next()).await, source) {
                 (Ok(Some(frame)), _) => frame.map_err(broken)?,
                 (Ok(None), _) => return Err(Setback::Other("the kernel is gone".into())),
-                (Err(_), Source::Copy(_)) => return Err(blame(working, "hangs", true)),
+                (Err(_), Source::Copy(pid)) => {
+                    channel.send(Frame::new(&Command { action: "stop", pid }, "")).await.map_err(broken)?;
+                    let report =
+                        timeout(STALL, channel.next()).await.ok().flatten().and_then(|frame| frame.ok()?.parse().ok());
+                    // One that was computing would do the same in the kernel, where it might be past interrupting.
+                    return Err(blame(
+                        working,
+                        "hangs",
+                        matches!(report, Some(Message::Stopped { was_waiting: true })),
+                    ));
+                }
                 // The kernel passes over the value that it is interrupted in, and goes on.
                 (Err(_), Source::Kernel(pid)) => match blame(working.take(), "hangs", false) {
                     Setback::Value(suspect) => {
@@ -187,8 +217,8 @@ impl Saver {
             patience = STALL;
             match frame.parse().map_err(broken)? {
                 Message::Working { name, address } => working = Some((name, address)),
-                Message::Alive => {}
-                Message::Streaming => working = None,
+                Message::Alive | Message::Stopped { .. } => {}
+                Message::Worked => (working, patience) = (None, OWN_WORK),
                 Message::Chunk => assembly.chunk(frame.body, false).await,
                 Message::LastChunk => assembly.chunk(frame.body, true).await,
                 Message::Unit { members, needs, rank, class_tokens } => {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::chunks::Chunks;
-use super::manifest::{Checkpoint, Manifest, Serial, Unreadable, VERSION};
+use super::manifest::{Checkpoint, Label, Manifest, Serial, Unreadable, VERSION};
 use crate::sys;
 
 /// Each manifest is written under both, so that damage to one file costs nothing.
@@ -111,14 +111,10 @@ impl Store {
         Ok(2 * encoded.len() as u64)
     }
 
-    /// Takes over a snapshot of another store, as the latest of this one and with no history.
+    /// Takes over a snapshot of another store, without its history. This one must be empty.
     pub fn adopt(&self, other: &Self, manifest: &Manifest) -> io::Result<()> {
-        let mut manifest = manifest.clone();
-        let latest = self.latest().map(|latest| latest.label.clone()).unwrap_or_default();
-        manifest.label.serial = latest.serial + 1;
-        manifest.label.cell = manifest.label.cell.max(latest.cell);
-        (manifest.label.head, manifest.label.checkpoint) = (None, None);
-        self.copy_in(&other.chunks, manifest)
+        let label = Label { serial: 1, cell: manifest.label.cell, head: None, checkpoint: None };
+        self.copy_in(&other.chunks, Manifest { label, ..manifest.clone() })
     }
 
     fn copy_in(&self, source: &Chunks, manifest: Manifest) -> io::Result<()> {
@@ -179,7 +175,7 @@ fn read_manifests(folder: &Path) -> Result<BTreeMap<Serial, Option<Manifest>>, O
 #[cfg(test)]
 mod tests {
     use super::super::chunks::name_of;
-    use super::super::manifest::{Blob, Label};
+    use super::super::manifest::Blob;
     use super::*;
 
     fn save(store: &Store, serial: Serial, content: &[u8]) -> String {

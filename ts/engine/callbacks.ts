@@ -1,5 +1,6 @@
 import { AsyncResource } from "node:async_hooks";
 import { inspect } from "node:util";
+import { warn } from "../errors.js";
 
 /**
  * Makes a caller's callback safe to call from the engine's events: it runs in the caller's async context, and if it
@@ -16,7 +17,7 @@ export function guard<Args extends unknown[]>(
     if (reported) return;
     reported = true;
     const cause = error instanceof Error ? error.message : inspect(error);
-    process.emitWarning(`The \`${name}\` callback threw: ${cause}`, { type: "IpythonProvisionerWarning" });
+    warn(`The \`${name}\` callback threw: ${cause}`);
   };
   return (...args) => {
     try {

@@ -1,6 +1,6 @@
 import { clearInterval, setImmediate, setInterval } from "node:timers";
 import { isSystemText } from "../checks.js";
-import { errorClasses } from "../errors.js";
+import { errorClasses, warn } from "../errors.js";
 import { type CallScope, HostCalls, type NativeCall } from "../host/calls.js";
 import type { HostOptions } from "../host/handlers.js";
 import type { StreamName } from "../kernel/options.js";
@@ -22,6 +22,7 @@ type EngineEvent =
   | { type: "lateMessage"; id: number; json: string }
   | ({ type: "call"; id: number | null } & NativeCall)
   | { type: "started"; restore: RestoreResult | null }
+  | { type: "warning"; message: string }
   | { type: "callCancelled"; call: number };
 
 type RequestEvent = { id: number } & (
@@ -142,6 +143,9 @@ export class Engine {
         break;
       case "started":
         this.#onStarted(event.restore ?? undefined);
+        break;
+      case "warning":
+        warn(event.message);
         break;
       case "callCancelled":
         this.calls.cancel(event.call);

@@ -1,10 +1,12 @@
+import { warn } from "../errors.js";
+
 const unsaved = new Set<() => Promise<unknown>>();
 
 function saveAll(): void {
   const saves = [...unsaved];
   for (const save of saves) cancelSaveAtExit(save);
   for (const save of saves) {
-    save().catch((error: Error) => process.emitWarning(error.message, { type: "IpythonProvisionerWarning" }));
+    save().catch((error: Error) => warn(error.message));
   }
 }
 

@@ -43,4 +43,6 @@ export interface UndoResult {
   removed: string[];
   /** These have no saved form, and stay as they are. */
   kept: string[];
+  /** These were there, and could not be brought back. Absent if there are none. */
+  failed?: LostVariable[];
 }

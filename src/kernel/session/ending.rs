@@ -62,7 +62,7 @@ impl Session {
         })
         .await;
         self.keeper.hasten();
-        while self.keeper.is_busy() && self.process.is_open(Peer::Warden) {
+        while self.keeper.is_busy() && !self.keeper.depends_on_kernel() && self.process.is_open(Peer::Warden) {
             let _ = self.advance().await;
         }
     }

@@ -1,0 +1,76 @@
+"""Finds the variables that hold one and the same mutable object, from what their picklers met."""
+
+import logging
+import pickletools
+import types
+from enum import Enum
+from itertools import compress
+from operator import itemgetter
+
+from .pickler import Pickler
+
+SAVED_AS_NAMES = (types.ModuleType, types.BuiltinFunctionType, types.MappingProxyType, logging.Logger, Enum)
+# Asking a pickler about an object costs about as much as listing the objects of this many bytes of its pickle.
+_BYTES_PER_QUESTION = 200
+
+
+class Sharing:
+    """Listing a memo takes several times as long as the pickling did, so the largest is only asked about the others."""
+
+    def __init__(self) -> None:
+        self._ties: list[tuple[str, str]] = []
+        self._holders: dict[int, str] = {}
+        # Kept alive, since objects made for the occasion would otherwise pass their ids on.
+        self._met: list[object] = []
+        self._largest: tuple[int, str, object, Pickler] | None = None
+
+    def add(self, name: str, root: object, pickler: Pickler, pickle_bytes: int) -> None:
+        smaller: tuple[int, str, object, Pickler] | None = (pickle_bytes, name, root, pickler)
+        if not self._largest or self._largest[0] < pickle_bytes:
+            smaller, self._largest = self._largest, smaller
+        if smaller:
+            self._list(*smaller[1:])
+
+    def ties(self) -> list[tuple[str, str]]:
+        if self._largest:
+            pickle_bytes, name, root, pickler = self._largest
+            has_met = _ask(pickler, self._met) if len(self._met) * _BYTES_PER_QUESTION < pickle_bytes else None
+            if has_met is None:
+                self._list(name, root, pickler)
+            else:
+                shared = {self._holders[id(each)] for each in compress(self._met, has_met) if each is not root}
+                self._ties += ((name, other) for other in shared)
+        return self._ties
+
+    def _list(self, name: str, root: object, pickler: Pickler) -> None:
+        objects = list(map(itemgetter(1), pickler.memo.copy().values()))
+        kinds = list(map(type, objects))
+        tying = {key for key, kind in dict(zip(map(id, kinds), kinds, strict=True)).items() if _may_tie(kind)}
+        objects = list(compress(objects, map(tying.__contains__, map(id, kinds))))
+        found = dict(zip(map(id, objects), objects, strict=True))
+        for key in (id(root), *pickler.by_name):
+            found.pop(key, None)
+        others = set(map(self._holders.__getitem__, found.keys() & self._holders.keys()))
+        self._ties += ((name, other) for other in others)
+        self._holders.update(dict.fromkeys(found, name))
+        self._met += found.values()
+
+
+def _may_tie(kind: type) -> bool:
+    """Whether it matters that an object of this type is shared. One that hashes by value is taken for immutable."""
+    if issubclass(kind, SAVED_AS_NAMES) or kind.__module__ == "typing" or kind.__name__ == "ufunc":
+        return False
+    hasher: object = kind.__hash__
+    return hasher is None or hasher is object.__hash__ or kind.__module__ == "__main__"
+
+
+def _ask(pickler: Pickler, objects: list[object]) -> list[bool] | None:
+    """Whether the pickler had met each. It writes a known object as its place in the memo, and new places come last."""
+    first_new: list[object] = []
+    try:
+        pickler.dump_outline([first_new, *objects])
+        known = pickler.dump_outline([first_new, *objects])
+    except RecursionError:
+        return None
+    threshold, *places = (place for code, place, _ in pickletools.genops(known) if code.name.endswith("BINGET"))
+    return [place < threshold for place in places]  # type: ignore[operator]
