@@ -10,7 +10,7 @@ from _signal import SIG_BLOCK, SIG_SETMASK, SIGCHLD, SIGKILL, SIGUSR1, SIGUSR2, 
 from _signal import valid_signals as all_signals
 
 from ..sys.clone import clone
-from ..sys.descriptors import release_all_but
+from ..sys.descriptors import any_of_users, release_all_but
 from ..sys.processes import is_computing, send_signal
 from ..wire import frame, from_json
 from . import classes, surroundings
@@ -33,8 +33,12 @@ def freeze(channel: Channel, slate: Slate) -> int | None:
     """The copy's pid, or None where there can be no copy. Call `wait_for_release` before the next cell."""
     classes.note_named()
     random_state = surroundings.random_state()
+    must_wait = any_of_users()
     released, held = os.pipe()
-    _unreleased.append(released)
+    if must_wait:
+        _unreleased.append(released)
+    else:
+        os.close(released)
     mask = pthread_sigmask(SIG_BLOCK, _ALL_SIGNALS)
     pid = None
     try:

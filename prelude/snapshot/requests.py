@@ -4,21 +4,24 @@ from ..imports import load
 from ..kernel import interrupts, namespace
 from ..output import ownership
 from ..output.errors import summarize
+from ..sys.memory import allocate
 from ..wire import clean, frame
 from . import classes, surroundings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from ..wire import Channel, Header
 
 _REASON_CHARS = 500
 
 
-def _receive_blobs(control: Channel, sizes: list[int]) -> list[bytearray] | None:
+def _receive_blobs(control: Channel, sizes: list[int]) -> list[Any] | None:
     """None if the host found damage part of the way through."""
     blobs = []
     for size in sizes:
-        blobs.append(bytearray(size))
+        blobs.append(allocate(size))
         view = memoryview(blobs[-1])
         while view.nbytes:
             count = control.receive_into(view)

@@ -5,7 +5,8 @@ import os
 _RESERVED = 32
 _limit = os.sysconf("SC_OPEN_MAX")
 # Past 1024 where the limit allows, since that is where careless `closerange` calls stop.
-_numbers = iter(range(min(_limit - _RESERVED, 1100) if _limit > 0 else 1100, 1 << 20))
+_first = min(_limit - _RESERVED, 1100) if _limit > 0 else 1100
+_numbers = iter(range(_first, _first + _RESERVED))
 
 
 def tuck_away(fd: int) -> int:
@@ -18,6 +19,12 @@ def close_inherited(lowest: int) -> None:
     for fd in map(int, os.listdir("/dev/fd")):
         if fd >= lowest:
             os.closerange(fd, fd + 1)
+
+
+def any_of_users() -> bool:
+    """Whether anything is open besides the standard streams and our own."""
+    # The listing has a descriptor of its own.
+    return sum(fd > 2 and not _first <= fd < _first + _RESERVED for fd in map(int, os.listdir("/dev/fd"))) > 1
 
 
 def release_all_but(*kept: int) -> None:
