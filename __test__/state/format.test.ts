@@ -1,0 +1,51 @@
+// `stores/v1` was written by the first release, on Python 3.11. Every later release must open it, so it is never rewritten.
+import { cpSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { expect } from "vitest";
+import { test as base, evaluate, namesOf } from "./support.js";
+
+const WITH_CODE = ["Colour", "Point", "colour", "counter", "point", "scaled", "step"];
+
+const test = base.extend<{ store: string }>({
+  store: async ({ dir }, use) => {
+    cpSync(fileURLToPath(new URL("stores/v1", import.meta.url)), `${dir}/state`, { recursive: true });
+    await use(`${dir}/state`);
+  },
+});
+
+test("a version 1 store gives back its data and surroundings", async ({ open }) => {
+  const python = open();
+  const facts = [
+    "rows == [1, 2, 3]",
+    'alias is rows is holder["rows"]',
+    'holder["café"] == co.Counter("aab")',
+    "left[0] is right[0]",
+    '_private == b"bytes"',
+    'bytes(buffer) == b"x" * 70_000',
+    'report.__name__ == "log"',
+    'os.environ["STORED_BY"] == "version 1"',
+    "random.random() == random.Random(7).random()",
+    'xml.dom.minidom.__name__ == "xml.dom.minidom"',
+  ];
+  for (const fact of facts) expect(await evaluate(python, fact), fact).toBe("True");
+});
+
+test("a version 1 store gives back its code on its own Python, and names it on another", async ({ open }) => {
+  const python = open();
+  const isSamePython = (await evaluate(python, "__import__('sys').version_info[:2] == (3, 11)")) === "True";
+  expect(namesOf(python.lastRestore?.failed)).toEqual([...(isSamePython ? [] : WITH_CODE), "numbers"].sort());
+  if (!isSamePython) return;
+  const results = await evaluate(python, "point, isinstance(point, Point), colour is Colour.RED, step(), scaled(2)");
+  expect(results).toBe("(Point(x=3, tags=[]), True, True, 2, 6)");
+});
+
+test("a version 1 store gives back its history", async ({ open }) => {
+  const kernel = await open({ history: true }).ensure();
+  expect((await kernel.checkpoints()).map(({ cell, status }) => [cell, status])).toEqual([
+    [1, "ok"],
+    [2, "ok"],
+    [3, "ok"],
+  ]);
+  await kernel.undo();
+  expect(await evaluate(kernel, "rows")).toBe("[1, 2]");
+});
