@@ -182,8 +182,7 @@ describe("the usual libraries", () => {
     expect(await revived(kernel, "def total(): return np.arange(4).sum()", "total()")).toBe("6");
   });
 
-  // A known fault: an unused stand-in is saved by its name, which is not yet bound when the snapshot is loaded.
-  test.fails("work under another name after a revival", async ({ manage, dir }) => {
+  test("work under another name after a revival", async ({ manage, dir }) => {
     const kernel = await manage({ snapshotRoot: join(dir, "state") }).get("ada");
     expect(await revived(kernel, "xp = np", "xp.arange(4).sum()")).toBe("6");
   });

@@ -59,6 +59,13 @@ def _real(stand_in: object) -> Any:
     return resolve(object.__getattribute__(stand_in, "name"))
 
 
+def _reduce(name: str) -> object:
+    """A lazy import is saved as its module, since a restore comes before such names are bound."""
+    if name in _lazy_modules:
+        return __import__("importlib").import_module, (_lazy_modules[name],)
+    return resolve, (name,)
+
+
 def unwrap(value: object) -> Any:
     return _real(value) if type(value) is _StandIn else value
 
@@ -69,7 +76,7 @@ class _StandIn:
 
     def __getattribute__(self, attribute: str) -> Any:
         if attribute == "__reduce_ex__":
-            return lambda protocol: (resolve, (object.__getattribute__(self, "name"),))
+            return lambda protocol: _reduce(object.__getattribute__(self, "name"))
         return getattr(_real(self), attribute)
 
     def __setattr__(self, attribute: str, value: object) -> None:
