@@ -55,6 +55,11 @@ test.for<[string, string | Buffer]>([
   expect(await versions(python, "apple", "berry", "cherry")).toEqual(["1.0", "1.0", null]);
 });
 
+test("a file with no requirements is no error", async ({ python, dir }) => {
+  writeFile(dir, "needs.txt", "# none yet\n");
+  expect((await run(python, "%pip install -r needs.txt")).stdout).toMatch(/^Nothing to install/);
+});
+
 test.for(["--requirement=needs.txt", "-qr needs.txt"])("%s names a file too", async (words, { python, dir }) => {
   writeFile(dir, "needs.txt", "berry");
   expect((await run(python, `%pip install ${words}`)).stdout).toBe("Installed: berry\n");

@@ -55,13 +55,14 @@ def _split_options(words: list[str]) -> Iterator[str]:
 
 def _install(words: list[str]) -> None:
     requirements: list[str] = []
-    upgrade = False
+    upgrade = has_file = False
     remaining = _split_options(words)
     for word in remaining:
         if word in ("-r", "--requirement"):
             if not (file := next(remaining, "")):
                 raise UsageError(_USAGE)
             requirements += _from_file(Path(file), set())
+            has_file = True
         elif word in _UPGRADE:
             upgrade = True
         elif not word.startswith("-"):
@@ -69,7 +70,10 @@ def _install(words: list[str]) -> None:
         elif word not in _IGNORED:
             raise UsageError(f"%pip install does not take {word}; the host's settings choose the index\n{_USAGE}")
     if not requirements:
-        raise UsageError(_USAGE)
+        if not has_file:
+            raise UsageError(_USAGE)
+        print("Nothing to install: the file lists no requirements")
+        return
     outcome = packages.install({"requirements": requirements, "upgrade": upgrade})
     print(f"{'Installed' if outcome['added'] or upgrade else 'Already installed'}: {', '.join(requirements)}")
     if stale := outcome["needsRestart"]:
