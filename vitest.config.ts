@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { defineConfig } from "vitest/config";
 
 // Build machines often set these and users' machines do not; either would hide a buffering or caching fault.
@@ -26,7 +26,8 @@ export default defineConfig({
     include: ["__test__/**/*.test.ts"],
     env: {
       IPYTHON_PROVISIONER_PYTHON: python,
-      PATH: `${join(scratch, "bin")}:${process.env.PATH}`,
+      // Ends in the interpreter under test, so that uv can find it by its version.
+      PATH: `${join(scratch, "bin")}:${process.env.PATH}:${dirname(realpathSync(python))}`,
       XDG_CACHE_HOME: join(scratch, "cache"),
       UV_PYTHON_DOWNLOADS: "never",
     },
