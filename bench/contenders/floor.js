@@ -13,9 +13,10 @@ for line in sys.stdin:
     sys.stdout.write(f"{value!r}\n\0")
 `;
 
-export async function startFloor({ detached = false } = {}) {
+/** `command` is whatever runs a Python. */
+export async function startFloor({ detached = false, command = [process.env.IPYTHON_PROVISIONER_PYTHON] } = {}) {
   const began = performance.now();
-  const child = spawn(process.env.IPYTHON_PROVISIONER_PYTHON, ["-c", LOOP], {
+  const child = spawn(command[0], [...command.slice(1), "-c", LOOP], {
     stdio: ["pipe", "pipe", "inherit"],
     detached,
   });
