@@ -7,6 +7,7 @@ import {
   failure,
   fakeInterpreter,
   fetchValue,
+  PYTHON,
   rejection,
   run,
   waitUntil,
@@ -93,6 +94,19 @@ test("a second kernel with the same packages asks the index nothing", async ({ p
   expect(index.requests).toEqual([]);
 });
 
+test("a second kernel with the same interpreter and packages does not run uv", async ({ provision }) => {
+  await provision({ packages: ["jam"] }).ensure();
+  expect(await versions(provision({ packages: ["jam"], uvPath: "/bin/false" }), "jam")).toEqual(["1.0"]);
+});
+
+test("a script that stands for an interpreter is asked again at each start", async ({ provision, dir, skip }) => {
+  const other = otherPython(skip);
+  const python = fakeInterpreter(dir, "bin/shim", 'exec "$CHOSEN" "$@"');
+  const versionWith = (CHOSEN: string) =>
+    fetchValue(provision({ python, packages: ["berry"], env: { CHOSEN, UV_NO_CACHE: "1" } }), MINOR_VERSION);
+  expect([await versionWith(PYTHON), await versionWith(other.path)]).toEqual([OWN_VERSION, other.version]);
+});
+
 test("an install may take longer than startupTimeoutMs", async ({ provision, index }) => {
   const held = index.hold(/apple/);
   const started = provision({ packages: ["apple"], startupTimeoutMs: 2000 }).ensure();
@@ -131,12 +145,22 @@ test("commands and child interpreters have the packages, also from the cache", a
   expect(cell.stdout).toBe("apple 2.0\napple 2.0\n");
 });
 
-test("what a cell installs with uv itself stays out of the user's interpreter", async ({ provision, dir }) => {
+test("what a cell installs with uv itself stays out of other kernels and the user's interpreter", async ({
+  provision,
+  dir,
+}) => {
   const user = userEnvironment(dir);
   const before = user.files();
-  const python = provision({ python: user.python, packages: ["apple"] });
+  const [python, next] = [
+    provision({ python: user.python, packages: ["apple"] }),
+    provision({ python: user.python, packages: ["apple"] }),
+  ];
   await run(python, "!uv pip install --quiet berry");
-  expect([await versions(python, "berry"), user.files()]).toEqual([["1.0"], before]);
+  expect([await versions(python, "berry"), await versions(next, "berry"), user.files()]).toEqual([
+    ["1.0"],
+    [null],
+    before,
+  ]);
 });
 
 function skill(dir: string, name: string, dependency: string) {

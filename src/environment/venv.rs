@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::ffi::OsString;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -13,6 +14,28 @@ const PIP: &str = "#!/bin/sh\nexec \"${0%/*}/python\" -m pip \"$@\"\n";
 
 /// Made from `version`, or else on top of `base`, whose packages stay visible.
 pub fn create(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> Result<(), String> {
+    let Some(key) = base.filter(|_| version.is_none()).and_then(identity) else {
+        return make(uv, folder, version, base);
+    };
+    // Running uv would take as long as the rest of the start, so what it made for this interpreter is copied.
+    let template = uv.setting.cache.join("venvs").join(&blake3::hash(key.as_bytes()).to_hex()[..32]);
+    if !template.exists() {
+        make(uv, &template, None, base)?;
+    }
+    sys::build_folder(folder, |draft| sys::copy_folder(&template, draft).map_err(|error| error.to_string()))
+}
+
+/// Changes when the interpreter does. A script has none, since it may run another Python each time.
+fn identity(python: &Path) -> Option<String> {
+    let real = python.canonicalize().ok()?;
+    let (mut file, mut start) = (fs::File::open(&real).ok()?, [0; 2]);
+    file.read_exact(&mut start).ok()?;
+    let modified = file.metadata().ok()?.modified().ok()?;
+    let settings = fs::read_to_string(python.ancestors().nth(2)?.join("pyvenv.cfg")).ok();
+    (&start != b"#!").then(|| format!("{:?}", (python, real, modified, settings)))
+}
+
+fn make(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> Result<(), String> {
     let mut request = OsString::from("--python=");
     let mut variables = uv.variables();
     let base = base.filter(|_| version.is_none());
@@ -34,6 +57,10 @@ pub fn create(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>
             .chain(sees_system.then_some("--system-site-packages"));
         uv.run(flags.map(OsString::from).chain([request, draft.into()]), &variables)?;
         let finish = || {
+            // uv's patch for distutils would be compiled anew at every start.
+            if let Some(ours) = site_packages(draft) {
+                let _ = fs::remove_file(ours.join("_virtualenv.pth"));
+            }
             if let Some((ours, theirs)) = site_packages(draft).zip(base_venv.and_then(site_packages)) {
                 // A JSON string is a Python string too, so the path stays text.
                 fs::write(

@@ -30,3 +30,19 @@ pub fn build_folder(path: &Path, fill: impl FnOnce(&Path) -> Result<(), String>)
     fill(draft.path())?;
     std::fs::rename(&draft, path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(failed(error)) })
 }
+
+/// Copies what is in `from` into the folder `to`. Links stay links.
+pub fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
+    for entry in std::fs::read_dir(from)? {
+        let entry = entry?;
+        let (source, target, kind) = (entry.path(), to.join(entry.file_name()), entry.file_type()?);
+        if kind.is_symlink() {
+            std::os::unix::fs::symlink(source.read_link()?, target)?;
+        } else if kind.is_dir() {
+            create_private_folder(&target).and_then(|()| copy_folder(&source, &target))?;
+        } else {
+            std::fs::copy(source, target)?;
+        }
+    }
+    Ok(())
+}

@@ -11,7 +11,9 @@ mod socket;
 mod strays;
 
 pub use child::{Child, Spawn, signal_name};
-pub use files::{build_folder, create_private_file, create_private_folder, open_private_file, write_program};
+pub use files::{
+    build_folder, copy_folder, create_private_file, create_private_folder, open_private_file, write_program,
+};
 pub use leash::Leash;
 pub use pipe::Pipe;
 pub use socket::Socket;
