@@ -21,13 +21,17 @@ import dill, pickle
 with open("state.dill", "rb") as file:
     globals().update({name: dill.loads(data) for name, data in pickle.load(file).items()})`;
 
+// The pause lets the previous frozen copy finish dying, which would slow the fork and flatter us.
 const FORKS = `
 import os, time
-began = time.perf_counter()
-child = os.fork() or os._exit(0)
-forked = time.perf_counter()
-os.waitpid(child, 0)
-(forked - began) * 1000`;
+time.sleep(0.05)
+times = []
+for _ in range(9):
+    began = time.perf_counter()
+    child = os.fork() or os._exit(0)
+    times.append(time.perf_counter() - began)
+    os.waitpid(child, 0)
+sorted(times)[4] * 1000`;
 
 const KEEPS_STATE = { snapshotDir: "state", snapshot: { debounceMs: 3_600_000 } };
 
@@ -102,17 +106,14 @@ await withKernel(KEEPS_STATE, async (ours) => {
   const { bytes, bytesWritten } = await save(ours);
   report("state: written after a change to one element", { ours: (100 * bytesWritten) / bytes, unit: "%" }, under(2));
 
-  await withKernel({}, async (plain) => {
-    await run(plain, makeData(1));
-    // In a row, so that each cell waits for the freeze that follows the one before.
-    const cellsInARow = async () => {
-      for (let cell = 0; cell < 10; cell++) await run(ours, "1+1");
-    };
-    const waits = await medians({ rounds: 10, turns: { ours: 1, floor: 10 } }, async (name) =>
-      name === "ours" ? (await time(cellsInARow)) / 10 : Number(await run(plain, FORKS)),
-    );
-    report("state: from one cell to the next (floor: a fork)", { ...waits, unit: "ms" }, timesFloor(2));
-  });
+  // In a row, so that each cell waits for the freeze that follows the one before.
+  const cellsInARow = async () => {
+    for (let cell = 0; cell < 10; cell++) await run(ours, "1+1");
+  };
+  const waits = await medians({ rounds: 10, turns: { ours: 1, floor: 1 } }, async (name) =>
+    name === "ours" ? (await time(cellsInARow)) / 10 : Number(await run(ours, FORKS)),
+  );
+  report("state: from one cell to the next (floor: a fork)", { ...waits, unit: "ms" }, timesFloor(2));
 });
 
 report(

@@ -1,16 +1,10 @@
 """Memory for large blobs."""
 
-import mmap
-from contextlib import suppress
+from mmap import MAP_PRIVATE, mmap
 
-_HUGE_PAGE_BYTES = 2 << 20
+_LARGE_BYTES = 2 << 20
 
 
-def allocate(size: int) -> bytearray | mmap.mmap:
-    """Writable, and in huge pages where it can be: faulting in small ones would be most of a restore."""
-    if size < _HUGE_PAGE_BYTES:
-        return bytearray(size)
-    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
-    with suppress(KeyError, OSError):
-        memory.madvise(vars(mmap)["MADV_HUGEPAGE"])
-    return memory
+def allocate(size: int) -> bytearray | mmap:
+    """Writable. A large `bytearray` would be filled with zeros first, only to be overwritten."""
+    return bytearray(size) if size < _LARGE_BYTES else mmap(-1, size, flags=MAP_PRIVATE)

@@ -9,6 +9,8 @@ use std::os::unix::net::UnixStream;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use nix::sys::socket::setsockopt;
+use nix::sys::socket::sockopt::SndBuf;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
@@ -22,6 +24,8 @@ impl Socket {
     pub fn new() -> io::Result<(Self, OwnedFd)> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_nonblocking(true)?;
+        // As far as the system allows. With less room than a chunk, a restore would wait for the reader at each one.
+        let _ = setsockopt(&ours, SndBuf, &(2 << 20));
         Ok((Self { reader: Receiver::from_owned_fd_unchecked(ours.into())?, blocked_writer: None }, theirs.into()))
     }
 }
