@@ -66,3 +66,31 @@ test("a signal handler that calls the host in the middle of a call is told why i
   expect(error?.evalue).toBe("a signal handler or finalizer cannot call the host in the middle of another call");
   expect(await evaluate(python, "tool.slow()")).toBe("5");
 });
+
+const IN_A_FINALIZER = lines(
+  "class Slow:",
+  "    def __del__(self):",
+  "        print('ready')",
+  "        while True: pass",
+  "def work():",
+  "    global ended",
+  "    try:",
+  "        Slow()",
+  "        while True: pass",
+  "    finally:",
+  "        ended.set()",
+  "import threading",
+  "ended = threading.Event()",
+);
+
+test.for(["work()", "parallel([work])"])(
+  "an abort that lands in a finalizer still stops %s",
+  async (work, { python }) => {
+    await run(python, IN_A_FINALIZER);
+    const cell = await startCell(python, work);
+    cell.abort();
+    const { status, stillRunning, stderr } = await cell.done;
+    expect([status, stillRunning, stderr]).toEqual(["aborted", undefined, ""]);
+    expect(await evaluate(python, "ended.wait(10)")).toBe("True");
+  },
+);

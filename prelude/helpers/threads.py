@@ -2,8 +2,10 @@
 
 from _contextvars import copy_context
 from collections import deque
-from threading import Thread, current_thread
+from functools import partial
+from threading import Thread, current_thread, get_ident
 
+from ..kernel.finalizers import stopping_threads
 from ..sys.threads import interrupt_thread
 from ..wire import settings
 from .atomic import WAKE_SECONDS, atomic
@@ -47,6 +49,7 @@ def parallel(callables: Iterable[Callable[[], Any]]) -> list[Any]:
     def take_next() -> tuple[int, Callable[[], Any]] | None:
         if not waiting:
             working.discard(current_thread())
+            stopping_threads.pop(get_ident(), None)
             return None
         working.add(current_thread())
         return waiting.popleft()
@@ -55,7 +58,9 @@ def parallel(callables: Iterable[Callable[[], Any]]) -> list[Any]:
     def stop() -> None:
         waiting.clear()
         while working:
-            interrupt_thread(working.pop())
+            worker = working.pop()
+            interrupt = stopping_threads[worker.ident or 0] = partial(interrupt_thread, worker)
+            interrupt()
 
     def work_through() -> None:
         try:
@@ -69,7 +74,7 @@ def parallel(callables: Iterable[Callable[[], Any]]) -> list[Any]:
                     if not isinstance(error, Exception | SystemExit):
                         atomic(waiting.clear)()
         except KeyboardInterrupt:
-            return
+            atomic(stopping_threads.pop)(get_ident(), None)
 
     width = min(settings.get("parallelPoolWidth") or 4, len(waiting))
     workers = [Thread(target=work_through, daemon=True) for _ in range(width)]
@@ -89,8 +94,6 @@ def parallel(callables: Iterable[Callable[[], Any]]) -> list[Any]:
 
 def pipeline(items: Iterable[Any], *stages: Callable[[Any], Any]) -> list[Any]:
     """Pass every item through each stage in parallel. A stage ends for all items before the next begins."""
-    from functools import partial
-
     values = list(items)
     for stage in stages:
         values = parallel([partial(stage, value) for value in values])

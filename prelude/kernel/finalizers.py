@@ -1,0 +1,43 @@
+"""Python throws away what a finalizer or a weakref callback raises. An abort that lands in one is sent again."""
+
+import sys
+from _signal import SIGINT, pthread_kill
+from _thread import get_ident, start_new_thread
+from time import sleep
+
+from ..output import ownership
+from . import control, interrupts
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_usual_hook = sys.unraisablehook
+
+stopping_threads: dict[int, Callable[[], None]] = {}
+"""How to interrupt each thread that has been told to stop and has not yet, by its id. Guarded by the control lock."""
+
+
+def _on_unraisable(details: Any) -> None:
+    thread = get_ident()
+    is_stopping = interrupts.is_stopping() if thread == interrupts.main_thread else thread in stopping_threads
+    if details.exc_type is KeyboardInterrupt and is_stopping and not ownership.forked:
+        # From another thread, since an interrupt from here would land in this very hook.
+        start_new_thread(_interrupt_again, (thread, ownership.running))
+    else:
+        _usual_hook(details)
+
+
+def _interrupt_again(thread: int, request: int) -> None:
+    sleep(0.002)
+    # While we hold the lock, the cell cannot be answered, so the next cannot begin.
+    with control.lock:
+        if thread in stopping_threads:
+            stopping_threads[thread]()
+        elif thread == interrupts.main_thread and ownership.running == request:
+            pthread_kill(thread, SIGINT)
+
+
+def install() -> None:
+    sys.unraisablehook = _on_unraisable
