@@ -3,6 +3,7 @@
 import sys
 from _contextvars import copy_context
 from _io import FileIO, TextIOWrapper
+from _thread import get_ident
 from os import dup2, set_blocking, write
 from time import sleep
 
@@ -22,19 +23,20 @@ _NOBODY = -1
 """The owner of writes that are thrown away."""
 _LATE_WRITE_POLLS = 200
 _write = FileIO.write
-_writes_under_way: list[None] = []
+_writers: set[int] = set()
 _sys = vars(sys)
 
 
 class _Output(FileIO):
     def write(self, data: Any, /) -> int:
-        _writes_under_way.append(None)
+        thread = get_ident()
+        _writers.add(thread)
         try:
             cell = owner.get(0) or ownership.current()
             is_background = cell != ownership.running and cell and not ownership.forked
             written = None if is_background else _write(self, data)
         finally:
-            _writes_under_way.pop()
+            _writers.discard(thread)
         if is_background:
             view = memoryview(data).cast("B")
             return len(view) if cell == _NOBODY else _write_background(view)
@@ -170,10 +172,12 @@ def repair() -> None:
 
 def wait_for_writes() -> None:
     """A thread that was taken for the cell's a moment before the cell ended must get its text into the pipe first."""
-    polls = 0
-    while _writes_under_way and polls < _LATE_WRITE_POLLS:
-        polls += 1
+    for _ in range(_LATE_WRITE_POLLS):
+        if not _writers or _writers == {get_ident()}:
+            break
         sleep(0.0001)
+    # An interrupt can keep a writer from taking itself off the list.
+    _writers.clear()
 
 
 def write_stderr(text: str) -> None:
