@@ -35,6 +35,7 @@ test.for<[string, string]>([
   ["when shown twice", "plt.plot([1, 2])\nplt.show()\nplt.show(block=False)"],
   ["as the final expression", "fig, ax = plt.subplots()\nfig"],
   ["from display", "fig, ax = plt.subplots()\ndisplay(fig)"],
+  ["when shown by pyplot and then by itself", "fig, ax = plt.subplots()\nplt.show()\nfig.show()"],
   ["from fig.show()", "fig, ax = plt.subplots()\nfig.show()"],
   ["when shown and then last in the cell", "fig, ax = plt.subplots()\nplt.show()\nfig"],
   ["without pyplot", "from matplotlib.figure import Figure\nfig = Figure((1, 1))\nfig.subplots()\nfig"],
@@ -62,6 +63,11 @@ test("the picture holds what was drawn", async () => {
   expect(await evaluate(shared, `import base64, io\nfrom PIL import Image\nimage = ${open}\n${middle}`)).toBe(
     "('PNG', (255, 0, 0))",
   );
+});
+
+test("%%capture keeps a figure even if its cell fails", async () => {
+  expect(figuresOf(await shared.execute("%%capture held\nplt.plot([1])\n1 / 0"))).toEqual([]);
+  expect(await evaluate(shared, "len(held.outputs)")).toBe("1");
 });
 
 test("plt.show() puts a figure out between the lines printed around it", async () => {

@@ -108,6 +108,7 @@ test.for(["greet?", "?greet"])("%s shows the signature and docstring, without th
 test.for<[string, string]>([
   ["greet??", "return name + end"],
   ["len??", "Return the number of items"],
+  ["len?  # what is it", "Return the number of items"],
   ["str.upper?", "uppercase"],
   ["read?", "offset"],
   ["missing?", "`missing` not found"],

@@ -81,7 +81,7 @@ def adopt_figures(module: Any) -> None:
         create(figure, *args, **kwargs)
 
     module.Figure.__init__ = noting_create
-    module.Figure.show = lambda self, warn=True: _put_out(self)
+    module.Figure.show = lambda self, warn=True: None if self in _shown else _put_out(self)
     values.show_figure = show_figure
     cell.flush_figures = _flush
 

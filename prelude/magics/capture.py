@@ -64,8 +64,7 @@ def capture(arguments: str, body: Body) -> object:
             return cell.evaluate(compiled)
         undo.callback(setattr, publish, "captured", publish.captured)
         publish.captured = captured.outputs
+        undo.callback(lambda: cell.flush_figures and cell.run_as_user(cell.flush_figures))
         if (value := cell.evaluate(compiled)) is not None:
             cell.run_as_user(display, value)
-        if cell.flush_figures:
-            cell.run_as_user(cell.flush_figures)
     return None

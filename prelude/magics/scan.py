@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 _REST_OF_LINE = r"(?:\\\n|[^\n])*"
 _MAGIC = re.compile(rf"[ \t\f]*((?:!(?!=)|%%?[^\W\d]){_REST_OF_LINE})")
-_HELP = re.compile(r"[ \t\f]*(\?\??[ \t]*[^\W\d][\w.]*|[^\W\d][\w.]*\?\??)[ \t]*(?=\n|\Z)")
+_HELP = re.compile(r"[ \t\f]*(\?\??[ \t]*[^\W\d][\w.]*|[^\W\d][\w.]*\?\??)[ \t]*(?:#[^\n]*)?(?=\n|\Z)")
 _TOKEN = re.compile(
     r"""
       \#[^\n]*
