@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
 import { test as base, evaluate, namesOf } from "./support.js";
 
-const WITH_CODE = ["Colour", "Point", "colour", "counter", "point", "scaled", "step"];
+const WITH_CODE = ["Point", "counter", "point", "scaled", "step"];
 
 const test = base.extend<{ store: string }>({
   store: async ({ dir }, use) => {
