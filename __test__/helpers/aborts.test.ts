@@ -94,3 +94,19 @@ test.for(["work()", "parallel([work])"])(
     expect(await evaluate(python, "ended.wait(10)")).toBe("True");
   },
 );
+
+test("a thread of parallel() finishes an import before it stops", async ({ python }) => {
+  const slowModule = "import time\nprint('ready')\nfor _ in range(30): time.sleep(0.01)\nwhole = True";
+  await run(
+    python,
+    `write('slow.py', ${JSON.stringify(slowModule)})\nimport sys, threading\nended = threading.Event()`,
+  );
+  await run(
+    python,
+    "def work():\n    try:\n        import slow\n        while True: pass\n    finally:\n        ended.set()",
+  );
+  const cell = await startCell(python, "parallel([work])");
+  cell.abort();
+  await cell.done;
+  expect(await evaluate(python, "ended.wait(10), sys.modules['slow'].whole")).toBe("(True, True)");
+});

@@ -3,9 +3,9 @@
 from _contextvars import copy_context
 from collections import deque
 from functools import partial
-from threading import Thread, current_thread, get_ident
+from threading import Thread, current_thread
 
-from ..kernel.finalizers import stopping_threads
+from ..kernel.retries import note_stopped, stop_thread
 from ..sys.threads import interrupt_thread
 from ..wire import settings
 from .atomic import WAKE_SECONDS, atomic
@@ -49,7 +49,7 @@ def parallel(callables: Iterable[Callable[[], Any]]) -> list[Any]:
     def take_next() -> tuple[int, Callable[[], Any]] | None:
         if not waiting:
             working.discard(current_thread())
-            stopping_threads.pop(get_ident(), None)
+            note_stopped()
             return None
         working.add(current_thread())
         return waiting.popleft()
@@ -59,8 +59,7 @@ def parallel(callables: Iterable[Callable[[], Any]]) -> list[Any]:
         waiting.clear()
         while working:
             worker = working.pop()
-            interrupt = stopping_threads[worker.ident or 0] = partial(interrupt_thread, worker)
-            interrupt()
+            stop_thread(worker.ident or 0, partial(interrupt_thread, worker))
 
     def work_through() -> None:
         try:
@@ -74,7 +73,7 @@ def parallel(callables: Iterable[Callable[[], Any]]) -> list[Any]:
                     if not isinstance(error, Exception | SystemExit):
                         atomic(waiting.clear)()
         except KeyboardInterrupt:
-            atomic(stopping_threads.pop)(get_ident(), None)
+            atomic(note_stopped)()
 
     width = min(settings.get("parallelPoolWidth") or 4, len(waiting))
     workers = [Thread(target=work_through, daemon=True) for _ in range(width)]

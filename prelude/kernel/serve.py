@@ -7,7 +7,7 @@ import sys
 from .. import helpers, imports, script
 from ..output import ownership, streams
 from ..wire import frame
-from . import cell, control, finalizers, interrupts, namespace
+from . import cell, control, interrupts, namespace, retries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def serve(channel: Channel, replies_channel: Channel, snapshots: Channel, slate:
     control.connect(channel)
     faulthandler.enable(slate.fd)
     interrupts.install(slate)
-    finalizers.install()
+    retries.install()
     ownership.install()
     streams.install()
     script.install()

@@ -1,14 +1,34 @@
 """Reaches into other threads."""
 
+import sys
 import threading
 
 
-def interrupt_thread(thread: threading.Thread) -> None:
-    """Raises KeyboardInterrupt in it at its next bytecode. A blocking C call runs to its end first."""
+def interrupt_thread(thread: threading.Thread) -> bool:
+    """Raises KeyboardInterrupt in it at its next bytecode. A blocking C call runs to its end first.
+
+    Gives False, and does nothing, while the thread is importing: it could be stopped holding a module's lock, for which
+    other threads would then wait for ever.
+    """
     try:
         from ctypes import c_ulong, py_object, pythonapi
     except ImportError:
-        return
+        return True
     # Not `is_alive()`, which before 3.13 is wrong after an interrupted `join`.
-    if thread.ident and thread in threading.enumerate():
-        pythonapi.PyThreadState_SetAsyncExc(c_ulong(thread.ident), py_object(KeyboardInterrupt))
+    if not thread.ident or thread not in threading.enumerate():
+        return True
+    if _is_importing(thread.ident):
+        return False
+    pythonapi.PyThreadState_SetAsyncExc(c_ulong(thread.ident), py_object(KeyboardInterrupt))
+    # It may have had a turn since we looked.
+    if _is_importing(thread.ident):
+        pythonapi.PyThreadState_SetAsyncExc(c_ulong(thread.ident), None)
+        return False
+    return True
+
+
+def _is_importing(thread: int) -> bool:
+    frame = sys._current_frames().get(thread)
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        frame = frame.f_back
+    return frame is not None
