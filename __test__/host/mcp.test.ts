@@ -5,7 +5,7 @@ import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { mcpHandlers } from "ipython-provisioner";
 import { expect, onTestFinished } from "vitest";
-import { z } from "zod";
+import * as z from "zod";
 import { evaluate, failure, fetchValue, heldHandler, py, test } from "../support/index.js";
 
 const IMAGE = { type: "image", mimeType: "image/png", data: "YWJj" } as const;

@@ -28,8 +28,7 @@ def atomic(function: Callable[P, T]) -> Callable[P, T]:
         # In a child, the lock may belong to a thread that the fork left behind.
         if ownership.forked:
             return run(*args)
-        with control.lock:
-            return run(*args)
+        return control.call_locked(run, *args)
 
     return interrupts.uninterruptible(locked)  # type: ignore[arg-type]
 

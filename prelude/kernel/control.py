@@ -8,7 +8,12 @@ from .interrupts import uninterruptible
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypeVar
+
     from ..wire import Channel
+
+    T = TypeVar("T")
 
 TEXT_PART_CHARS = 1 << 18
 
@@ -23,20 +28,32 @@ def connect(channel: Channel) -> None:
     _channel = channel
 
 
+def call_locked(function: Callable[..., T], *args: object) -> T:
+    """Not `with lock`: from 3.14, an exception that another thread has set can land between that and its block."""
+    try:
+        lock.acquire()
+        return function(*args)
+    finally:
+        if is_held_by_this_thread():
+            lock.release()
+
+
 @uninterruptible
 def send(frames: bytes) -> None:
+    if not ownership.forked:
+        call_locked(_send, frames)
+
+
+def _send(frames: bytes) -> None:
     global _sending
-    if ownership.forked:
-        return
-    with lock:
-        _unsent.append(frames)
-        # A finalizer or a signal handler may print in the middle of a frame. The outer call then sends its text.
-        while _unsent and not _sending:
-            _sending = True
-            try:
-                _channel.send(_unsent.pop(0))
-            finally:
-                _sending = False
+    _unsent.append(frames)
+    # A finalizer or a signal handler may print in the middle of a frame. The outer call then sends its text.
+    while _unsent and not _sending:
+        _sending = True
+        try:
+            _channel.send(_unsent.pop(0))
+        finally:
+            _sending = False
 
 
 def is_held_by_this_thread() -> bool:

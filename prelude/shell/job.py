@@ -101,6 +101,7 @@ class Job:
         # In this cell's context, so that what it prints after the cell is background output.
         start_thread(copy_context().run, self._drain)
 
+    @atomic
     def when_finished(self, listener: Callable[[], object]) -> None:
         with self._lock:
             if self.exit_code is None:
