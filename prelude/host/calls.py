@@ -64,7 +64,7 @@ def _send(call: _Call, may_read: bool) -> bool:
     return reads
 
 
-@uninterruptible
+@atomic
 def _close(call: _Call, may_read: bool) -> None:
     global _reader
     with _lock:
