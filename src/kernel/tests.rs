@@ -65,7 +65,12 @@ fn cells_share_one_start_and_run_in_call_order() {
 fn an_aborted_cell_keeps_its_output_and_the_variables() {
     let host = Host::new();
     host.send(1, "kept = 7\nprint('go', end='')\nwhile True: pass");
-    let (_, cell) = host.results(1, |_| host.provisioner.abort(1)).remove(0);
+    let abort_on_output = |event| {
+        if matches!(event, Event::Stream { .. }) {
+            host.provisioner.abort(1);
+        }
+    };
+    let (_, cell) = host.results(1, abort_on_output).remove(0);
     assert_eq!((cell.status, cell.stdout.as_str(), cell.still_running), (CellStatus::Aborted, "go", false));
     assert_eq!(host.run("kept").result.as_deref(), Some("7"));
 }
@@ -82,10 +87,12 @@ fn a_death_is_reported_by_its_cell_and_once_by_the_replacement() {
 
 #[test]
 fn a_start_that_nobody_waits_for_is_cancelled() {
-    let host = Host::new();
-    assert_eq!(host.provisioner.ensure(1), Some(Stage::Starting));
-    host.provisioner.ensure(2);
-    host.provisioner.abort(1);
-    host.provisioner.abort(2);
-    assert_eq!(host.provisioner.status().state, State::Shutdown);
+    // Behind a closed gate, so that the start cannot finish first.
+    let provisioner = Provisioner::new(Options { gated: true, ..Options::default() }, || {});
+    provisioner.ensure(1);
+    provisioner.ensure(2);
+    provisioner.abort(1);
+    assert_eq!(provisioner.status().state, State::Provisioning);
+    provisioner.abort(2);
+    assert_eq!(provisioner.status().state, State::Shutdown);
 }
