@@ -1,12 +1,22 @@
 import type { KernelExecuteOptions, PythonKernel } from "ipython-provisioner";
 import { expect } from "vitest";
-import { deferred, isAlive, py, rejection, SLEEPS, STUCK_IN_C, waitUntil, waitUntilGone } from "../support/index.js";
+import {
+  deferred,
+  isAlive,
+  py,
+  rejection,
+  SLEEPS,
+  STUCK_IN_C,
+  waitUntil,
+  waitUntilGone,
+  whenReady,
+} from "../support/index.js";
 import { test } from "./support.js";
 
-/** Starts a call and waits for its first output. */
+/** Starts a call and waits until it has printed the line "ready". */
 async function startCall(kernel: PythonKernel, options: KernelExecuteOptions) {
   const ready = deferred();
-  const done = kernel.execute({ ...options, onChunk: () => ready.resolve() });
+  const done = kernel.execute({ ...options, onChunk: whenReady(ready.resolve) });
   await ready.promise;
   return { done };
 }

@@ -14,9 +14,8 @@ import {
 } from "../support/index.js";
 
 test.for(["!", "got = !", "%%bash\n"])("%j streams while the command runs", async (start, { python, dir }) => {
-  const cell = await startCell(python, `${start}printf ready; until [ -e go ]; do sleep 0.01; done; echo done`);
-  writeFile(dir, "go");
-  expect(await cell.done).toMatchObject({ status: "ok", stdout: "readydone\n" });
+  const code = `${start}printf early; until [ -e go ]; do sleep 0.01; done; echo done`;
+  expect((await run(python, code, { onStream: () => writeFile(dir, "go") })).stdout).toBe("earlydone\n");
 });
 
 test("!cmd merges stderr into stdout, in order with print, and has no value", async ({ python }) => {

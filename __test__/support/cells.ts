@@ -22,20 +22,22 @@ export async function run(python: Runner, code: string, options?: ExecuteOptions
 export const evaluate = async (python: Runner, code: string): Promise<string | undefined> =>
   (await run(python, code)).result;
 
-/** Starts a cell and waits until it has printed "ready". */
+/** An output callback that runs `action` once the line "ready" is whole: `print` writes the line's end separately. */
+export function whenReady(action: () => void): (chunk: string) => void {
+  let seen = "";
+  return (chunk) => {
+    if (seen.includes("ready\n")) return;
+    seen += chunk;
+    if (seen.includes("ready\n")) action();
+  };
+}
+
+/** Starts a cell and waits until it has printed the line "ready". */
 export async function startCell(python: Runner, code: string, options: ExecuteOptions = {}) {
   const stop = new AbortController();
   const ready = deferred<undefined>();
-  let seen = "";
-  const done = python.execute(code, {
-    ...options,
-    signal: stop.signal,
-    onStream: (chunk) => {
-      if (seen.includes("ready")) return;
-      seen += chunk;
-      if (seen.includes("ready")) ready.resolve(undefined);
-    },
-  });
+  const onStream = whenReady(() => ready.resolve(undefined));
+  const done = python.execute(code, { ...options, signal: stop.signal, onStream });
   const early = await Promise.race([ready.promise, done]);
   if (early) throw new Error(`The cell ended before it was ready: ${JSON.stringify(early)}`);
   return { done, abort: () => stop.abort() };
