@@ -34,8 +34,10 @@ export default defineConfig({
     pool: "forks",
     // The tests mostly wait on other processes, so one worker a core would leave a small machine idle.
     maxWorkers: 3,
-    testTimeout: 30_000,
-    hookTimeout: 30_000,
+    // These only end a hang: beside a busy file, a test can take ten times as long as it does alone.
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    expect: { poll: { timeout: 30_000, interval: 10 } },
     // The runtime loads the built package itself, as it does for a user.
     server: { deps: { external: [/\/dist\//, /\.node$/] } },
   },

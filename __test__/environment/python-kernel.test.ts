@@ -7,6 +7,7 @@ import {
   rejection,
   SLEEPS,
   STUCK_IN_C,
+  signalProcess,
   waitUntil,
   waitUntilGone,
   whenReady,
@@ -118,7 +119,7 @@ test("a death gives -1, the output so far and no variables", async ({ pythonKern
 
 test("a death between calls is reported by the next, once", async ({ pythonKernel }) => {
   const kernel = pythonKernel();
-  await kernel.execute({ code: "import os, threading\nthreading.Timer(0.3, os._exit, [1]).start()" });
+  signalProcess(await pidOf(kernel), "SIGKILL");
   await waitUntil(() => !kernel.isAlive());
   expect(await kernel.execute({ code: "" })).toMatchObject({ exitCode: 0, restarted: true, restartReason: "crash" });
   expect((await kernel.execute({ code: "" })).restarted).toBe(false);

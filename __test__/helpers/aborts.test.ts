@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { evaluate, lines, run, sleep, startCell, test } from "../support/index.js";
+import { evaluate, heldHandler, lines, run, sleep, startCell, test, writeFile } from "../support/index.js";
 
 const BUSY = lines(
   "import os, sys, time",
@@ -15,7 +15,7 @@ const BUSY = lines(
   "def held():",
   "    return len(sys._current_frames()), len(os.listdir('/dev/fd'))",
   "def settles():",
-  "    deadline = time.monotonic() + 5",
+  "    deadline = time.monotonic() + 20",
   "    while held() != before and time.monotonic() < deadline: time.sleep(0.02)",
   "    return held() == before or (held(), before)",
   "await asyncio.sleep(0)",
@@ -44,27 +44,41 @@ test.for([
   expect(await evaluate(python, "await tool.echo.aio(n=1), (await bash('true')).exit_code")).toBe("({'n': 1}, 0)");
 });
 
+/** Calls `tool.wait`, and runs `action` in a signal handler once the host has made the file `called`. */
 const onAlarm = (action: string) =>
   lines(
-    "import signal",
-    "log('loaded'), tool.slow",
-    `signal.signal(signal.SIGALRM, lambda *_: ${action})`,
-    "signal.setitimer(signal.ITIMER_REAL, 0.2)",
-    "tool.slow()",
+    "import os, signal",
+    "def ring(*_):",
+    `    if os.path.exists("called"): ${action}`,
+    "    else: signal.setitimer(signal.ITIMER_REAL, 0.05)",
+    "signal.signal(signal.SIGALRM, ring)",
+    "log('loaded'), ring()",
+    "tool.wait()",
   );
-const slow = () => sleep(800).then(() => 5);
 
-test("a signal handler can display in the middle of a host call", async ({ provision }) => {
-  const cell = await run(provision({ tools: { slow } }), onAlarm("display('tick')"));
+test("a signal handler can display in the middle of a host call", async ({ provision, dir }) => {
+  const held = heldHandler();
+  const onDisplay = () => held.calls[0]?.reply(5);
+  const done = run(provision({ tools: { wait: held.handler } }), onAlarm("display('tick')"), { onDisplay });
+  await held.called();
+  writeFile(dir, "called");
+  const cell = await done;
   expect(cell.outputs.map(({ type }) => type)).toEqual(["display", "result"]);
   expect(cell.result).toBe("5");
 });
 
-test("a signal handler that calls the host in the middle of a call is told why it cannot", async ({ provision }) => {
-  const python = provision({ tools: { slow } });
-  const { error } = await python.execute(onAlarm("tool.slow()"));
+test("a signal handler that calls the host in the middle of a call is told why it cannot", async ({
+  provision,
+  dir,
+}) => {
+  const held = heldHandler();
+  const python = provision({ tools: { wait: held.handler, five: () => 5 } });
+  const done = python.execute(onAlarm("tool.five()"));
+  await held.called();
+  writeFile(dir, "called");
+  const { error } = await done;
   expect(error?.evalue).toBe("a signal handler or finalizer cannot call the host in the middle of another call");
-  expect(await evaluate(python, "tool.slow()")).toBe("5");
+  expect(await evaluate(python, "tool.five()")).toBe("5");
 });
 
 const IN_A_FINALIZER = lines(

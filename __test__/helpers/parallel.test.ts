@@ -104,6 +104,6 @@ test.for<[string, string]>([
   `;
   const { status, stillRunning, stderr } = await abortCell(python, code);
   expect([status, stillRunning, stderr]).toEqual(["aborted", undefined, ""]);
-  await expect.poll(() => resourcesOf(python), { timeout: 10_000 }).toEqual(before);
+  await expect.poll(() => resourcesOf(python)).toEqual(before);
   expect(await evaluate(python, "len(started)")).toBe("4");
 });

@@ -174,7 +174,7 @@ test("thousands of racing calls get their own replies, and leave no thread or de
     results.count(True)
   `;
   expect(await evaluate(python, code)).toBe("13");
-  await expect.poll(() => resourcesOf(python), { timeout: 10_000 }).toEqual(before);
+  await expect.poll(() => resourcesOf(python)).toEqual(before);
 });
 
 test("what a cell printed before a call has been streamed when the handler runs", async ({ provision }) => {

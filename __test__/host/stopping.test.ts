@@ -45,7 +45,7 @@ test.for(WAITS)(
     const { status, stillRunning } = await done;
     expect([status, stillRunning]).toEqual(["aborted", undefined]);
     await held.signalled();
-    await expect.poll(() => resourcesOf(python), { timeout: 10_000 }).toEqual(before);
+    await expect.poll(() => resourcesOf(python)).toEqual(before);
     expect([await evaluate(python, "tool.echo([keep])"), held.calls.length]).toEqual(["[7]", count]);
   },
 );
@@ -69,8 +69,9 @@ test("a late reply is dropped, and not given to the next call", async ({ provisi
 test("a cell can give up on a handler that never answers, which fires its signal", async ({ provision }) => {
   const held = heldHandler();
   const python = provision({ tools: { wait: held.handler } });
-  expect(await failure(python, "await asyncio.wait_for(tool.wait.aio(), 0.05)")).toMatch(/^TimeoutError/);
+  await run(python, "call = asyncio.create_task(tool.wait.aio())");
   await held.called();
+  expect(await failure(python, "await asyncio.wait_for(call, 0.01)")).toMatch(/^TimeoutError/);
   await held.signalled();
 });
 
@@ -155,12 +156,12 @@ test("work that a handler leaves behind may run a cell once the handler has answ
   expect(await later.promise).toBe("42");
 });
 
-test.for(["tool.slow()", "await tool.slow.aio()", "parallel([tool.slow] * 2)"])(
+test.concurrent.for(["tool.slow()", "await tool.slow.aio()", "parallel([tool.slow] * 2)"])(
   "the timeout's clock stands still during %s",
-  async (code, { provision }) => {
-    const python = provision({ tools: { slow: () => sleep(900), echo } });
+  async (code, { provision, expect }) => {
+    const python = provision({ tools: { slow: () => sleep(2300), echo } });
     await run(python, "parallel([tool.echo.aio])");
-    expect(await python.execute(code, { timeoutMs: 600 })).toMatchObject({ status: "ok" });
+    expect(await python.execute(code, { timeoutMs: 2000 })).toMatchObject({ status: "ok" });
   },
 );
 

@@ -135,10 +135,12 @@ describe("the processes of an aborted cell", () => {
   });
 
   test("a child of a forkserver that an earlier cell started is interrupted", async ({ python }) => {
-    const start = (seconds: number) => `child = context.Process(target=time.sleep, args=[${seconds}])\nchild.start()`;
+    const start = (code: string) => `child = context.Process(target=exec, args=["${code}"])\nchild.start()`;
     const context = 'import multiprocessing, time\ncontext = multiprocessing.get_context("forkserver")';
-    await run(python, lines(context, start(0), "child.join()"));
-    const cell = await abortCell(python, lines(start(120), "time.sleep(0.5)", "print(child.pid)", SLEEPS));
+    await run(python, lines(context, start("pass"), "child.join()"));
+    // A child ignores SIGINT, as its server does, until it is about to run its target.
+    const sleeper = start("import time; open('begun', 'w').close(); time.sleep(120)");
+    const cell = await abortCell(python, lines(sleeper, waitForFile("begun"), "print(child.pid)", SLEEPS));
     await waitUntilGone(Number.parseInt(cell.stdout, 10));
   });
 

@@ -11,10 +11,10 @@ import {
   SLEEPS,
   STUCK_IN_C,
   SWALLOWS_INTERRUPTS,
-  sleep,
   startCell,
   test,
   waitForFile,
+  waitUntil,
   writeFile,
 } from "../support/index.js";
 
@@ -56,8 +56,8 @@ describe.concurrent("stopping a cell that resists", () => {
   test("a timeout kills it 5 s after the first interrupt", async ({ python }) => {
     await python.ensure();
     const asked = performance.now();
-    const cell = await python.execute(SWALLOWS_INTERRUPTS, { timeoutMs: 500 });
-    expect(performance.now() - asked).toBeGreaterThan(5400);
+    const cell = await python.execute(SWALLOWS_INTERRUPTS, { timeoutMs: 1500 });
+    expect(performance.now() - asked).toBeGreaterThan(6400);
     expect(cell).toMatchObject({ status: "aborted", timedOut: true, kernelExit: { signal: "SIGKILL" } });
   });
 
@@ -131,9 +131,10 @@ describe.concurrent("stopping a cell that resists", () => {
     expect((await abortCell(provision({ killAfterMs: 100 }), SWALLOWS_INTERRUPTS)).kernelExit).toBeDefined();
   });
 
-  test("a cell behind a task that blocks the event loop can be aborted", async ({ python }) => {
-    await run(python, "import asyncio, time\nasync def hog(): time.sleep(600)\ntask = asyncio.create_task(hog())");
-    await sleep(100);
+  test("a cell behind a task that blocks the event loop can be aborted", async ({ dir, python }) => {
+    const hog = 'async def hog():\n    open("hogging", "w").close()\n    time.sleep(600)';
+    await run(python, lines("import asyncio, time", hog, "task = asyncio.create_task(hog())"));
+    await waitUntil(() => hasFile(dir, "hogging"));
     await python.execute("1", { signal: AbortSignal.timeout(200) });
     expect(await evaluate(python, "hog.__name__")).toBe("'hog'");
   });

@@ -1,11 +1,15 @@
 import { describe, expect } from "vitest";
 import { abortCell, evaluate, run, SLEEPS, SWALLOWS_INTERRUPTS, test } from "../support/index.js";
 
+/** Long enough for a trivial cell on a loaded machine. The tests wait side by side. */
+const LIMIT = 2000;
+const PAST_THE_LIMIT = LIMIT / 1000 + 0.3;
+
 const sleepFor = (seconds: number) => `import time\ntime.sleep(${seconds})`;
 
 describe.concurrent("timeoutMs", () => {
   test("aborts the cell, explains itself in one line and keeps the variables", async ({ python }) => {
-    const cell = await python.execute(`keep = 7\n${SLEEPS}`, { timeoutMs: 500 });
+    const cell = await python.execute(`keep = 7\n${SLEEPS}`, { timeoutMs: LIMIT });
     expect(cell).toMatchObject({ status: "aborted", timedOut: true, stdout: "ready\n" });
     expect(cell.kernelExit).toBeUndefined();
     expect(cell.stderr).toMatch(/^.*time.*\n?$/i);
@@ -13,13 +17,13 @@ describe.concurrent("timeoutMs", () => {
   });
 
   test("puts its line after an unfinished one", async ({ python }) => {
-    const cell = await python.execute(`import sys\nsys.stderr.write("half")\n${SLEEPS}`, { timeoutMs: 500 });
+    const cell = await python.execute(`import sys\nsys.stderr.write("half")\n${SLEEPS}`, { timeoutMs: LIMIT });
     expect(cell.stderr).toMatch(/^half\n.*time/i);
   });
 
   test("leaves a cell that ends in time alone, and the next one too", async ({ python }) => {
-    expect((await run(python, "1", { timeoutMs: 500 })).timedOut).toBeUndefined();
-    await run(python, sleepFor(0.7));
+    expect((await run(python, "1", { timeoutMs: LIMIT })).timedOut).toBeUndefined();
+    await run(python, sleepFor(PAST_THE_LIMIT));
   });
 
   test("on the provisioner is every cell's default", async ({ provision }) => {
@@ -31,22 +35,27 @@ describe.concurrent("timeoutMs", () => {
   });
 
   test("does not count the wait in the queue", async ({ python }) => {
-    const [, queued] = await Promise.all([run(python, sleepFor(0.8)), python.execute("1", { timeoutMs: 500 })]);
+    const [, queued] = await Promise.all([
+      run(python, sleepFor(PAST_THE_LIMIT)),
+      python.execute("1", { timeoutMs: LIMIT }),
+    ]);
     expect(queued.status).toBe("ok");
   });
 
   test("counts neither the start nor bootstrapCode", async ({ provision }) => {
-    expect((await provision({ bootstrapCode: sleepFor(0.8), timeoutMs: 500 }).execute("1")).status).toBe("ok");
+    expect((await provision({ bootstrapCode: sleepFor(PAST_THE_LIMIT), timeoutMs: LIMIT }).execute("1")).status).toBe(
+      "ok",
+    );
   });
 
   test("escalates after the killAfterMs that is given", async ({ python }) => {
-    const cell = await python.execute(SWALLOWS_INTERRUPTS, { timeoutMs: 500, killAfterMs: 100 });
+    const cell = await python.execute(SWALLOWS_INTERRUPTS, { timeoutMs: LIMIT, killAfterMs: 100 });
     expect(cell).toMatchObject({ status: "aborted", timedOut: true, kernelExit: { signal: "SIGKILL" } });
     expect(await evaluate(python, "1 + 1")).toBe("2");
   });
 
   test("does not relabel a cell that was already aborted", async ({ python }) => {
-    const cell = await abortCell(python, SWALLOWS_INTERRUPTS, { timeoutMs: 1000, killAfterMs: 1500 });
+    const cell = await abortCell(python, SWALLOWS_INTERRUPTS, { timeoutMs: LIMIT, killAfterMs: LIMIT + 500 });
     expect([cell.status, cell.timedOut]).toEqual(["aborted", undefined]);
   });
 });

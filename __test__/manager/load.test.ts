@@ -17,7 +17,7 @@ const withManager = (options: object) => `
 
 // In a host of its own, whose descriptors and temporary folder nothing else uses.
 test("200 conversations at once stay within the cap, come back with their variables and leave nothing", {
-  timeout: 120_000,
+  timeout: 300_000,
 }, async ({ dir, startHost }) => {
   const { python, alive, peak, starts } = census(dir);
   const temporary = join(dir, "tmp");
@@ -88,7 +88,7 @@ test.for([
   { seed: 3, maxKernels: 3, spares: 2 },
 ])(
   "a random mix of calls loses no finished cell and no place (seed $seed, cap $maxKernels, $spares spares)",
-  { timeout: 60_000 },
+  { timeout: 120_000 },
   async ({ seed, ...options }, { manage, dir }) => {
     const below = generator(seed);
     const { python, alive, peak } = census(dir);

@@ -188,6 +188,6 @@ test("finished commands leave no descriptor, thread or zombie", async ({ python 
   await run(python, "await asyncio.sleep(0)");
   const before = await resourcesOf(python);
   await run(python, "for _ in range(50):\n    await bash('echo a')\n    !true");
-  await expect.poll(() => resourcesOf(python), { timeout: 10_000 }).toEqual(before);
+  await expect.poll(() => resourcesOf(python)).toEqual(before);
   expect(await failure(python, "import os\nos.waitpid(-1, os.WNOHANG)")).toMatch(/^ChildProcessError/);
 });

@@ -7,7 +7,7 @@ const SEGFAULTS = "import ctypes, resource; resource.setrlimit(resource.RLIMIT_C
 const SLEEPS = "import time; time.sleep(600)";
 const SPINS_IN_C = "sum(range(10**13))";
 
-describe.concurrent("a value", { timeout: 60_000 }, () => {
+describe.concurrent("a value", { timeout: 120_000 }, () => {
   test.for([
     ["hangs", SLEEPS, /hang/],
     ["hangs in C", SPINS_IN_C, /hang/],

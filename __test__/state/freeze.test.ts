@@ -67,7 +67,8 @@ onLinux("copies do not pile up, and none outlives the provisioner", async ({ ope
   const warden = Number(await evaluate(python, '__import__("os").getppid()'));
   for (let cell = 0; cell < 30; cell++) await run(python, `x = ${cell}`);
   const family = childrenOf(warden);
-  expect(family.length).toBeLessThan(6);
+  // A copy that has been dropped takes a moment to end.
+  await expect.poll(() => childrenOf(warden).length).toBeLessThan(6);
   await python.dispose();
   await waitUntilGone(warden, ...family);
 });

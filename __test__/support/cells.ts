@@ -57,16 +57,21 @@ export const waitForFile = (name: string): string =>
 
 export const SLEEPS = lines("import time", 'print("ready")', "time.sleep(600)");
 
-/** Counts its interrupts in `interrupts` and carries on, until the file `release` exists. */
+/**
+ * Counts its interrupts in `interrupts` and carries on, until the file `release` exists. The outer `try` is for an
+ * interrupt that lands while the inner one is being entered again.
+ */
 export const SWALLOWS_INTERRUPTS = lines(
   "import os, time",
   "interrupts = 0",
   'while not os.path.exists("release"):',
   "    try:",
-  '        if not interrupts: print("ready")',
-  '        while not os.path.exists("release"): time.sleep(0.02)',
-  "    except BaseException:",
-  "        interrupts += 1",
+  '        while not os.path.exists("release"):',
+  "            try:",
+  '                if not interrupts: print("ready")',
+  '                while not os.path.exists("release"): time.sleep(0.02)',
+  "            except BaseException: interrupts += 1",
+  "    except BaseException: interrupts += 1",
 );
 
 /** Holds the GIL for hours. The write is part of the one C call, so no interrupt can land between it and the sum. */

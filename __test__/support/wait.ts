@@ -4,7 +4,7 @@ export { sleep };
 
 /** Polls for something that has no event of its own, such as a file or another process. */
 export async function waitUntil(condition: () => boolean | Promise<boolean>, what = `${condition}`): Promise<void> {
-  const deadline = Date.now() + 15_000;
+  const deadline = Date.now() + 30_000;
   while (!(await condition())) {
     if (Date.now() > deadline) throw new Error(`Gave up waiting for ${what}`);
     await sleep(10);
