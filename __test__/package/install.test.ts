@@ -1,10 +1,11 @@
 import { execFile } from "node:child_process";
-import { cpSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { writeFile } from "../support/files.js";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const INSTALL_TIMEOUT_MS = 600_000;
@@ -45,6 +46,8 @@ async function gitUrl(): Promise<string> {
   for (const file of files.split("\0")) {
     if (file && existsSync(join(root, file))) cpSync(join(root, file), join(folder, file));
   }
+  // Optimizing our crate again would take most of this file's time, and the tarball has the optimized addon.
+  writeFile(folder, ".cargo/config.toml", "profile.release.package.ipython-provisioner.opt-level = 0\n");
   const identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
   await run(folder, "git", "init");
   await run(folder, "git", "add", "--all");
@@ -78,9 +81,11 @@ describe.each([
     expect(await run(project, process.execPath, file)).toBe("42\n");
   });
 
-  test("the package brings its types and licence, and neither sources nor dependencies", () => {
+  test("the package brings its types and licence, no sources, and only the dependencies of its server", () => {
     const modules = join(project, "node_modules");
-    expect(readdirSync(modules).filter((name) => !name.startsWith("."))).toEqual(["ipython-provisioner"]);
+    const manifest = JSON.parse(readFileSync(join(modules, "ipython-provisioner/package.json"), "utf8"));
+    const named = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies, ...manifest.devDependencies });
+    expect(named.filter((name) => existsSync(join(modules, name)))).toEqual(["@modelcontextprotocol/server", "zod"]);
     expect(readdirSync(join(modules, "ipython-provisioner")).sort()).toEqual([
       "LICENSE",
       "README.md",
