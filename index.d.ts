@@ -237,6 +237,8 @@ export interface ExecuteOptions extends CellLimits {
 	onLateSentAgentMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
 	/** Undoes what the cell did to the variables, if it fails or is aborted. */
 	rollbackOnError?: boolean | undefined;
+	/** Gives the result `changes`: which variables the cell added, changed or removed. */
+	reportChanges?: boolean | undefined;
 	/** Lets this cell read the conversation's history through `rlm.prime_context`. */
 	nativeRecovery?: boolean | undefined;
 	/** Each such read runs inside this. */
@@ -337,6 +339,39 @@ export interface McpClient {
 }
 /** The handlers behind Python's `mcp.list_tools` and `mcp.call_tool`, from connected clients by server name. */
 export declare function mcpHandlers(clients: Readonly<Record<string, McpClient>>): HostRequestHandlers;
+/** What a cell did to the variables. Each list is sorted. */
+export interface CellChanges {
+	added: string[];
+	/** Bound to another value, or changed in place. */
+	changed: string[];
+	removed: string[];
+	/** Within the cell's reach, but too large or too opaque to tell. */
+	unknown: string[];
+}
+/** One of the user's variables, in a few words. */
+export interface VariableInfo {
+	name: string;
+	/** The name of its class. */
+	type: string;
+	/** Its shape, columns, length or short value. */
+	summary: string;
+}
+/** A Jupyter notebook in nbformat 4. Its JSON is an `.ipynb` file. */
+export interface Notebook {
+	nbformat: 4;
+	nbformat_minor: number;
+	metadata: Record<string, unknown>;
+	cells: {
+		cell_type: "code";
+		id: string;
+		execution_count: number;
+		metadata: Record<string, unknown>;
+		source: string;
+		outputs: ({
+			output_type: string;
+		} & Record<string, unknown>)[];
+	}[];
+}
 /** A Python exception, or `KernelDied`. */
 export interface CellError {
 	ename: string;
@@ -403,6 +438,10 @@ export interface ExecuteResult {
 	kernelExit?: KernelExit;
 	/** This is the first result of a kernel that replaced another. */
 	restart?: KernelRestart;
+	/** With `reportChanges`, if the kernel saw the cell end: what it did, before any rollback. */
+	changes?: CellChanges;
+	/** The lines that we added to stderr about the cell's fate and the kernel's state, without their brackets. */
+	notices?: string[];
 }
 /** Hears each stage of a start, as a line fit to show to a person. */
 export type KernelBootstrapProgressHandler = (message: string) => void;
@@ -445,6 +484,8 @@ export declare class IpythonKernelProvisioner {
 	listNamespaceNames(signal?: AbortSignal): Promise<string[] | null>;
 	/** Saves, deletes the variables over `maxVariableBytes`, and gives their names. Null with no kernel or snapshots. */
 	pruneOversizedVariables(): Promise<string[] | null>;
+	/** The cells that this provisioner has run so far, with their outputs. It does not wait for a running one. */
+	exportNotebook(): Promise<Notebook>;
 	/**
 	 * An independent, started provisioner with a copy of the present state. It has this one's options but for
 	 * `snapshotDir`, and then those given. Its `lastRestore` names what did not carry over.
@@ -473,6 +514,8 @@ export interface KernelClient {
 	execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult>;
 	/** The user's variables, sorted, without underscore names. Null with no kernel. */
 	listNamespaceNames(signal?: AbortSignal): Promise<string[] | null>;
+	/** Those variables, without modules, each in a few words. Empty with no kernel. */
+	variables(signal?: AbortSignal): Promise<VariableInfo[]>;
 	/** Adds packages to the running kernel, which keeps its variables. If they cannot be had, nothing changes. */
 	install(packages: readonly string[], options?: InstallOptions): Promise<InstallResult>;
 	/** Saves the state now. Null with no kernel, or where no state is kept. */
@@ -579,5 +622,24 @@ export declare class PythonKernelManager {
 }
 /** A shared manager with the default options. */
 export declare const pythonKernels: PythonKernelManager;
+/** Options of `formatForModel`. */
+export interface FormatOptions {
+	/** The most that the whole text may take: 30,000 by default. */
+	maxChars?: number | undefined;
+}
+/** An image in the shape that model APIs and MCP take. */
+export interface ImageBlock {
+	type: "image";
+	/** Base64. */
+	data: string;
+	mimeType: string;
+}
+/** What to show a model. The text marks the place of each image. */
+export interface FormattedResult {
+	text: string;
+	images: ImageBlock[];
+}
+/** Puts a result into few words and images. Its status, its error and notices of lost state are never what is cut. */
+export declare function formatForModel(result: ExecuteResult, options?: FormatOptions): FormattedResult;
 
 export {};

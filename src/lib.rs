@@ -8,6 +8,7 @@ pub mod frame;
 pub mod kernel;
 pub mod output;
 mod process;
+pub mod report;
 mod runtime;
 pub mod snapshot;
 mod sys;

@@ -53,5 +53,7 @@ export type {
   KernelStatusEvent,
   MimeBundle,
 } from "./output/rich.js";
+export { type FormatOptions, type FormattedResult, formatForModel, type ImageBlock } from "./report/format.js";
+export type { CellChanges, Notebook, VariableInfo } from "./report/types.js";
 export type { SnapshotOptions, StateOptions } from "./snapshot/options.js";
 export type { Checkpoint, LostVariable, RestoreResult, SnapshotResult, UndoResult } from "./snapshot/results.js";

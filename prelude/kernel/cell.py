@@ -33,9 +33,13 @@ def execute(request: Header, source: str) -> tuple[Header, bytes]:
     sources.filename_of_request[request["id"]] = request["filename"]
     result: bytes = b""
     failure: BaseException | None = None
+    watch = imports.load("report.changes").Watch() if "watch" in request else None
     try:
         try:
-            value = evaluate(call_user(compile_cell, source, request["filename"]))
+            compiled = call_user(compile_cell, source, request["filename"])
+            if watch:
+                watch.begin(compiled)
+            value = evaluate(compiled)
             if value is not None and getpid() == _kernel_pid:
                 variables["_"] = value
                 result = run_as_user(values.result_text, value)
@@ -61,6 +65,8 @@ def execute(request: Header, source: str) -> tuple[Header, bytes]:
         done["ename"] = errors.send_error(failure)
         # The traceback holds this frame, and through it everything that the cell's frames held.
         failure = None
+    if watch and (changes := watch.changes()):
+        done["changes"] = changes
     streams.flush()
     return done, result
 

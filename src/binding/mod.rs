@@ -1,5 +1,7 @@
 //! The napi layer: conversions, and nothing else. Options come in as JSON text; events go out as plain objects.
 
+mod report;
+
 use std::cell::RefCell;
 use std::io::Cursor;
 use std::sync::{Arc, Weak};
@@ -75,6 +77,11 @@ impl NativeProvisioner {
     #[napi(catch_unwind)]
     pub fn owner(&self) -> String {
         self.0.owner.to_string()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn notebook(&self) -> Result<String> {
+        self.0.notebook().map_err(|error| napi::Error::from_reason(error.to_string()))
     }
 
     #[napi(catch_unwind)]

@@ -10,6 +10,7 @@ use super::options::{CellOptions, Hears, Limits};
 use super::outbox::Event;
 use super::protocol::Done;
 use super::request::RequestId;
+use super::result::notice_line;
 use super::stop::Ladder;
 use crate::output::{Capture, Display, Field, Stream};
 
@@ -22,6 +23,7 @@ pub struct Active {
     pub hears: Hears,
     /// Present if the cell may make recovery reads.
     pub recovery: Option<Recovery>,
+    pub notices: Vec<String>,
     /// Set once the kernel has answered. Output is background again from then on.
     pub done: Option<Done>,
 }
@@ -30,7 +32,8 @@ impl Active {
     pub fn new(capture: Capture, limits: &Limits) -> Self {
         let started = Instant::now();
         let ladder = Ladder::new(limits, started);
-        Self { capture, ladder, started, request: None, hears: Hears::default(), recovery: None, done: None }
+        let (request, hears, recovery, notices, done) = Default::default();
+        Self { capture, ladder, started, request, hears, recovery, notices, done }
     }
 
     pub fn on_behalf_of(self, id: RequestId, options: &CellOptions) -> Self {
@@ -46,14 +49,18 @@ impl Active {
         }
     }
 
-    /// Adds a line of ours to stderr.
+    /// Adds a line of ours to stderr, and to the result's `notices`.
     pub fn notice(&mut self, desk: &Desk, line: &str) {
-        let lead = if self.capture.is_mid_line(Field::Stderr) { "\n" } else { "" };
-        self.write(desk, Stream::Stderr, format!("{lead}[{line}]\n"));
+        self.remark(desk, line);
+        self.notices.push(line.into());
+    }
+
+    fn remark(&mut self, desk: &Desk, line: &str) {
+        self.write(desk, Stream::Stderr, notice_line(line, self.capture.is_mid_line(Field::Stderr)));
     }
 
     pub fn display(&mut self, desk: &Desk, display: Display, is_result: bool) {
-        display.notices.iter().for_each(|notice| self.notice(desk, notice));
+        display.notices.iter().for_each(|notice| self.remark(desk, notice));
         if let Some(id) = self.request.filter(|_| self.hears.displays && !is_result && !display.parts.is_empty()) {
             desk.outbox.push(Event::Display { id, parts: display.parts.clone() }, display.bytes);
         }

@@ -38,7 +38,7 @@ impl Driver {
         let save_notice =
             session.keeper.trouble.take().map(|cause| format!("The variables could not be saved: {cause}."));
         restart_notice.iter().chain(&save_notice).for_each(|notice| active.notice(&self.desk, notice));
-        let task = Task::Execute { filename: &format!("<cell {count}>") };
+        let task = Task::Execute { filename: &format!("<cell {count}>"), watch: options.report_changes };
         session.begin(active, &task, self.options.state.is_kept(), code.clone());
         session.running_cell = Some((count, code));
         self.unanswered = Some(Unanswered::Cell(request));
@@ -83,6 +83,7 @@ impl Driver {
         background: &mut Capture,
     ) -> Box<CellResult> {
         let limits = request.work.limits().or(self.options.cells);
+        let changes = active.done.as_mut().and_then(|done| done.changes.take());
         let outcome = match (active.done.take(), death) {
             (Some(done), _) => done.ename.map_or(Outcome::Finished, |ename| Outcome::Raised { ename }),
             (None, Some(death)) => Outcome::Lost { exit: death.exit.clone(), error: death.error() },
@@ -101,12 +102,18 @@ impl Driver {
         } else {
             std::mem::replace(background, self.new_background()).finish(limits.output_chars())
         };
-        Box::new(CellResult {
+        let cell = Box::new(CellResult {
+            changes,
+            notices: active.notices,
             duration_ms: active.started.elapsed().as_secs_f64() * 1000.0,
             execution_count: self.desk.execution_count(),
             restart: self.predecessor.take().map(|death| death.restart(self.restored.as_ref())),
             native_recoveries: active.recovery.map(|recovery| recovery.replies).unwrap_or_default(),
             ..CellResult::new(outcome, stop, active.capture.finish(limits.output_chars()), background)
-        })
+        });
+        if let Work::Cell { code, .. } = &request.work {
+            self.notebook.lock().add(&String::from_utf8_lossy(code), &cell);
+        }
+        cell
     }
 }

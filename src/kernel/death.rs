@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::restore::Restored;
 use super::result::CellError;
@@ -11,6 +11,7 @@ use crate::sys;
 
 const PRELUDE_FILES: &str = "<ipython-provisioner>/";
 const MOST_NAMES_SHOWN: usize = 30;
+pub const RESTART_NOTICE: &str = "The Python kernel was restarted.";
 
 /// Why a kernel's life is over.
 #[derive(Debug, PartialEq)]
@@ -50,7 +51,7 @@ impl Exit {
     }
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RestartReason {
     Crash,
@@ -58,7 +59,7 @@ pub enum RestartReason {
     Requested,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Restart {
     pub reason: RestartReason,
@@ -163,7 +164,7 @@ impl Death {
                 format!("Its variables were restored as they were after cell {cell}.{missing}")
             },
         );
-        Some(format!("The Python kernel was restarted. The previous one {}. {fate}", self.cause()))
+        Some(format!("{RESTART_NOTICE} The previous one {}. {fate}", self.cause()))
     }
 }
 
@@ -173,7 +174,8 @@ fn names_of(heading: &str, losses: &[Loss]) -> String {
     if losses.is_empty() { names } else { format!(" {heading}: {names}.") }
 }
 
-fn list<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+/// With commas, and not too many.
+pub fn list<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     let more = names.len().saturating_sub(MOST_NAMES_SHOWN);
     let shown = names.take(MOST_NAMES_SHOWN).collect::<Vec<_>>().join(", ");
     if more > 0 { format!("{shown} and {more} more") } else { shown }

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::active::Active;
 use super::death::{Death, End};
 use super::desk::{Desk, Life, Order};
+use super::notebook::Notebook;
 use super::options::{Limits, Options};
 use super::outbox::Reply;
 use super::request::{Request, RequestId};
@@ -28,6 +30,7 @@ pub struct Driver {
     pub(super) scratch: PathBuf,
     pub(super) installer: Installer,
     pub(super) output_folder: Arc<OutputFolder>,
+    pub(super) notebook: Arc<Mutex<Notebook>>,
     /// Background output that a dead kernel left for the next result.
     pub(super) background: Option<Capture>,
     /// The previous kernel, until a result of its replacement has told of it.
@@ -60,6 +63,7 @@ impl Driver {
         let listener = desk.clone();
         let installer = Installer::new(options.environment.clone(), move |line| listener.progress(&line));
         Self {
+            notebook: Arc::new(Mutex::new(Notebook::new(options.temp_dir.clone()))),
             options,
             desk,
             scratch,
@@ -79,6 +83,7 @@ impl Driver {
                 Order::Live(life) => self.live(&life).await,
                 Order::Confirm(id) => self.desk.outbox.settle(id, Ok(Reply::Nothing)),
                 Order::Close(id) => {
+                    self.notebook.lock().give_up(Error::Disposed);
                     let scratch = self.scratch.clone();
                     let _ = runtime::blocking(move || std::fs::remove_dir_all(scratch)).await;
                     orders.close();

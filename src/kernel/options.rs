@@ -65,6 +65,7 @@ pub struct CellOptions {
     pub hears: Hears,
     pub native_recovery: bool,
     pub rollback_on_error: bool,
+    pub report_changes: bool,
     /// Whether the caller's signal had fired before the call.
     pub aborted: bool,
 }

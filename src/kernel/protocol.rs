@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::output::{Field, PartHeader};
+use crate::report::Changes;
 use crate::snapshot::{Loss, Order, Unit};
 
 /// Numbers the requests to one process from 1.
@@ -26,6 +27,9 @@ pub enum Task<'a> {
     /// The body is the source.
     Execute {
         filename: &'a str,
+        /// Whether to answer with what the cell changed.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        watch: bool,
     },
     /// Calls a function of the prelude. The body is its argument, as JSON.
     Invoke {
@@ -130,6 +134,7 @@ pub struct Done {
     pub ename: Option<String>,
     /// The user's variables, if they may have changed.
     pub names: Option<Vec<String>>,
+    pub changes: Option<Changes>,
     /// The pid of the frozen copy, if one was asked for and could be had.
     pub copy: Option<u32>,
     /// What an invoked function returned, as JSON.

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::calls::CallId;
 use super::desk::{Desk, Shutdown, Stage, State, Status};
 use super::driver::Driver;
+use super::notebook::Notebook;
 use super::options::{CellOptions, Options, Variables};
 use super::outbox::{Event, Outbox};
 use super::request::{Request, RequestId, Work};
 use crate::error::Error;
+use crate::output::OutputFolder;
 use crate::runtime::EagerTask;
 
 pub const MAX_CELL_BYTES: usize = 16 << 20;
@@ -16,6 +20,8 @@ pub const MAX_CELL_BYTES: usize = 16 << 20;
 /// Dropping it kills its kernel.
 pub struct Provisioner {
     pub owner: uuid::Uuid,
+    pub output_folder: Arc<OutputFolder>,
+    notebook: Arc<Mutex<Notebook>>,
     desk: Arc<Desk>,
     driver: Arc<EagerTask>,
 }
@@ -27,8 +33,15 @@ impl Provisioner {
         if !options.gated {
             desk.gate.cancel();
         }
-        let driver = EagerTask::spawn(Driver::new(options, desk.clone()).run(orders));
-        Self { owner: uuid::Uuid::new_v4(), desk, driver }
+        let driver = Driver::new(options, desk.clone());
+        let (output_folder, notebook) = (driver.output_folder.clone(), driver.notebook.clone());
+        let driver = EagerTask::spawn(driver.run(orders));
+        Self { owner: uuid::Uuid::new_v4(), output_folder, notebook, desk, driver }
+    }
+
+    /// The cells that have ended so far, as nbformat's JSON.
+    pub fn notebook(&self) -> Result<String, Error> {
+        self.notebook.lock().to_json()
     }
 
     pub fn take_events(&self) -> Vec<Event> {

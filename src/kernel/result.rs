@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::death::{Exit, Restart};
 use super::stop::StopReason;
 use crate::output::{Captured, Output, Part, Stream};
+use crate::report::Changes;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -17,7 +18,7 @@ pub enum CellStatus {
     Aborted,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Deserialize, Serialize)]
 pub struct CellError {
     pub ename: String,
     pub evalue: String,
@@ -72,6 +73,15 @@ pub struct CellResult {
     pub kernel_exit: Option<Exit>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restart: Option<Restart>,
+    /// Our own lines on stderr about the cell's fate and the kernel's state.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
+}
+
+pub fn notice_line(line: &str, is_mid_line: bool) -> String {
+    format!("{}[{line}]\n", if is_mid_line { "\n" } else { "" })
 }
 
 impl CellResult {
@@ -81,8 +91,8 @@ impl CellResult {
 
     /// Adds a line of ours to stderr, after the fact.
     pub fn add_notice(&mut self, line: &str) {
-        let text =
-            format!("{}[{line}]\n", if self.stderr.is_empty() || self.stderr.ends_with('\n') { "" } else { "\n" });
+        let text = notice_line(line, !self.stderr.is_empty() && !self.stderr.ends_with('\n'));
+        self.notices.push(line.into());
         self.stderr.push_str(&text);
         self.outputs.push(Output::Stream { name: Stream::Stderr, text });
     }

@@ -207,7 +207,12 @@ impl Driver {
         for (filename, code) in steps {
             let Some(code) = code else { continue };
             session.settle().await.map_err(Failure::Ended)?;
-            session.begin(self.new_active(&Limits::default()), &Task::Execute { filename }, false, code.clone());
+            session.begin(
+                self.new_active(&Limits::default()),
+                &Task::Execute { filename, watch: false },
+                false,
+                code.clone(),
+            );
             finish_step(session).await?;
         }
         // The state that an undo of the first cell returns to, or that an older harness's file gave.

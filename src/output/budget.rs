@@ -32,7 +32,7 @@ struct Line {
     redrawn: bool,
 }
 
-fn units(text: &str) -> usize {
+pub fn units(text: &str) -> usize {
     if text.is_ascii() {
         return text.len();
     }
@@ -40,7 +40,7 @@ fn units(text: &str) -> usize {
 }
 
 /// The length in bytes of as many of `characters` as fit.
-fn fitting(characters: impl Iterator<Item = char>, mut room: usize) -> usize {
+pub fn fitting(characters: impl Iterator<Item = char>, mut room: usize) -> usize {
     let fits = |character: &char| room.checked_sub(character.len_utf16()).map(|left| room = left).is_some();
     characters.take_while(fits).map(char::len_utf8).sum()
 }

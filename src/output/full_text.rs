@@ -76,6 +76,12 @@ impl FullText {
         Self { folder, memory_bytes, unwritten: String::new(), file: None, written: 0, shortfall: None }
     }
 
+    pub fn of(folder: Arc<OutputFolder>, text: &str) -> Self {
+        let mut whole = Self::new(folder, 0);
+        whole.append(text);
+        whole
+    }
+
     pub fn append(&mut self, text: &str) {
         if self.shortfall.is_none() {
             self.unwritten.push_str(text);
@@ -138,11 +144,7 @@ mod tests {
         let old = root.path().join("old.txt");
         File::create(&old).unwrap().set_len(MAX_FOLDER_BYTES - 5).unwrap();
         let folder = OutputFolder::new(root.path().into());
-        let keep = |text| {
-            let mut full = FullText::new(folder.clone(), 0);
-            full.append(text);
-            full.keep().0.unwrap()
-        };
+        let keep = |text| FullText::of(folder.clone(), text).keep().0.unwrap();
         let first = keep("12345");
         assert!(old.exists());
         let second = keep("6");
@@ -152,9 +154,7 @@ mod tests {
     #[test]
     fn a_folder_that_cannot_be_made_is_named_in_place_of_the_file() {
         let blocker = tempfile::NamedTempFile::new().unwrap();
-        let mut full = FullText::new(OutputFolder::new(blocker.path().join("output")), 0);
-        full.append("text");
-        let (path, words) = full.keep();
+        let (path, words) = FullText::of(OutputFolder::new(blocker.path().join("output")), "text").keep();
         assert_eq!(path, None);
         assert!(words.starts_with("the full output could not be written to"), "{words}");
     }

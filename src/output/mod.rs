@@ -7,10 +7,11 @@ mod display;
 mod full_text;
 mod stderr_log;
 
+pub use budget::{fitting, units};
 pub use capture::{Capture, Captured, Field, Output};
 pub use decoder::Decoder;
 pub use display::{Display, Part, PartHeader};
-pub use full_text::OutputFolder;
+pub use full_text::{FullText, OutputFolder};
 use serde::Serialize;
 pub use stderr_log::StderrLog;
 

@@ -90,6 +90,10 @@ export class Engine {
     this.native = new (loadAddon().NativeProvisioner)(JSON.stringify(options), doorbellOf(new WeakRef(this)));
   }
 
+  get isDisposed(): boolean {
+    return this.#disposed;
+  }
+
   get status(): Status {
     return this.native.status() as Status;
   }

@@ -5,6 +5,8 @@ import type { Engine } from "../engine/engine.js";
 import type { NativeProvisioner } from "../engine/native.js";
 import { checkInstallOptions, checkPackages, type InstallOptions, type InstallResult } from "../environment/options.js";
 import { abortError } from "../errors.js";
+import { keepers } from "../report/format.js";
+import type { VariableInfo } from "../report/types.js";
 import { cancelSaveAtExit, saveAtExit } from "../snapshot/exit.js";
 import type { Checkpoint, SnapshotResult, UndoResult } from "../snapshot/results.js";
 import {
@@ -29,6 +31,8 @@ export interface KernelClient {
   execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult>;
   /** The user's variables, sorted, without underscore names. Null with no kernel. */
   listNamespaceNames(signal?: AbortSignal): Promise<string[] | null>;
+  /** Those variables, without modules, each in a few words. Empty with no kernel. */
+  variables(signal?: AbortSignal): Promise<VariableInfo[]>;
   /** Adds packages to the running kernel, which keeps its variables. If they cannot be had, nothing changes. */
   install(packages: readonly string[], options?: InstallOptions): Promise<InstallResult>;
   /** Saves the state now. Null with no kernel, or where no state is kept. */
@@ -113,13 +117,20 @@ export class Client implements KernelClient {
       context: engine.calls.hasHandlers ? new AsyncResource("IpythonKernelHostCall") : undefined,
       runNativeRecovery: options?.runNativeRecovery,
     };
-    return toExecuteResult(await engine.request<NativeResult>(send, options?.signal, listeners));
+    const result = toExecuteResult(await engine.request<NativeResult>(send, options?.signal, listeners));
+    keepers.set(result, engine);
+    return result;
   }
 
   async listNamespaceNames(signal?: AbortSignal): Promise<string[] | null> {
     checkSignal(signal, "signal");
     this.#engine.calls.refuseReentry();
     return this.#engine.request((id) => this.#engine.native.listNames(id, signal?.aborted ?? false), signal);
+  }
+
+  async variables(signal?: AbortSignal): Promise<VariableInfo[]> {
+    checkSignal(signal, "signal");
+    return (await this.invoke<VariableInfo[] | null>("report.variables.describe", null, { signal })) ?? [];
   }
 
   async install(packages: readonly string[], options: InstallOptions = {}): Promise<InstallResult> {

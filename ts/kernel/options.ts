@@ -65,6 +65,8 @@ export interface ExecuteOptions extends CellLimits {
   onLateSentAgentMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
   /** Undoes what the cell did to the variables, if it fails or is aborted. */
   rollbackOnError?: boolean | undefined;
+  /** Gives the result `changes`: which variables the cell added, changed or removed. */
+  reportChanges?: boolean | undefined;
   /** Lets this cell read the conversation's history through `rlm.prime_context`. */
   nativeRecovery?: boolean | undefined;
   /** Each such read runs inside this. */
@@ -117,6 +119,7 @@ export const checkExecuteOptions = check.optionsOf<ExecuteOptions>({
   onEvent: check.callback,
   onLateSentAgentMessage: check.callback,
   rollbackOnError: check.boolean,
+  reportChanges: check.boolean,
   nativeRecovery: check.boolean,
   runNativeRecovery: check.callback,
 });
@@ -181,6 +184,7 @@ export function nativeCellOptions(options: ExecuteOptions): object {
     ...nativeLimits(options),
     hears,
     rollbackOnError: options.rollbackOnError,
+    reportChanges: options.reportChanges,
     nativeRecovery: options.nativeRecovery,
     aborted: options.signal?.aborted,
   };

@@ -5,6 +5,7 @@ import { join, resolve } from "node:path";
 import * as check from "../checks.js";
 import { guard } from "../engine/callbacks.js";
 import { Engine } from "../engine/engine.js";
+import type { Notebook } from "../report/types.js";
 import type { RestoreResult } from "../snapshot/results.js";
 import { Client, type KernelClient } from "./client.js";
 import {
@@ -36,6 +37,9 @@ export interface CapturedKernelLifecycle {
   isCurrent(): boolean;
 }
 
+/** What a provisioner was given, for the tools that describe it. */
+export let optionsOf: (provisioner: IpythonKernelProvisioner) => IpythonKernelProvisionerOptions;
+
 /** Owns one persistent Python kernel: starts it when it is needed, replaces it when it dies, and cleans up after it. */
 export class IpythonKernelProvisioner {
   readonly #cwd: string;
@@ -45,6 +49,10 @@ export class IpythonKernelProvisioner {
   #seed: string | undefined;
   #lastRestore: RestoreResult | undefined;
   #disposal: Promise<void> | undefined;
+
+  static {
+    optionsOf = (provisioner) => provisioner.#options;
+  }
 
   /** Checks the options, and starts nothing. */
   constructor(cwd: string, options: IpythonKernelProvisionerOptions = {}) {
@@ -113,6 +121,11 @@ export class IpythonKernelProvisioner {
   /** Saves, deletes the variables over `maxVariableBytes`, and gives their names. Null with no kernel or snapshots. */
   async pruneOversizedVariables(): Promise<string[] | null> {
     return this.#disposal ? null : this.#open.client.pruneOversizedVariables();
+  }
+
+  /** The cells that this provisioner has run so far, with their outputs. It does not wait for a running one. */
+  async exportNotebook(): Promise<Notebook> {
+    return JSON.parse(this.#open.engine.native.notebook());
   }
 
   /**

@@ -8,6 +8,7 @@ import {
   type NativePart,
   toBundle,
 } from "../output/rich.js";
+import type { CellChanges } from "../report/types.js";
 import type { LostVariable } from "../snapshot/results.js";
 import type { StreamName } from "./options.js";
 
@@ -75,7 +76,20 @@ export interface ExecuteResult {
   kernelExit?: KernelExit;
   /** This is the first result of a kernel that replaced another. */
   restart?: KernelRestart;
+  /** With `reportChanges`, if the kernel saw the cell end: what it did, before any rollback. */
+  changes?: CellChanges;
+  /** The lines that we added to stderr about the cell's fate and the kernel's state, without their brackets. */
+  notices?: string[];
 }
+
+export const neverRan = (): ExecuteResult => ({
+  status: "aborted",
+  stdout: "",
+  stderr: "",
+  durationMs: 0,
+  executionCount: 0,
+  outputs: [],
+});
 
 /** `Output` in `src/output/capture.rs`. */
 type NativeOutput =

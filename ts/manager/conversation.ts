@@ -2,7 +2,7 @@ import { clearTimeout, setTimeout } from "node:timers";
 import * as check from "../checks.js";
 import type { ExecuteOptions } from "../kernel/options.js";
 import type { IpythonKernelProvisioner } from "../kernel/provisioner.js";
-import type { ExecuteResult } from "../kernel/result.js";
+import { type ExecuteResult, neverRan } from "../kernel/result.js";
 import type { Places, Tenant } from "./places.js";
 import { finished, type ManagedResult } from "./results.js";
 import type { Setup } from "./setup.js";
@@ -53,15 +53,6 @@ interface Tenancy {
 const checkOptions = check.optionsOf<ManagedExecuteOptions>({
   timeout: check.expecting("a number of milliseconds", (value) => typeof value === "number" && !Number.isNaN(value)),
   signal: check.signal,
-});
-
-const neverRan = (): ExecuteResult => ({
-  status: "aborted",
-  stdout: "",
-  stderr: "",
-  durationMs: 0,
-  executionCount: 0,
-  outputs: [],
 });
 
 export const heldTimeout = (timeout = 120_000): number => Math.min(Math.max(timeout, 5000), 600_000);

@@ -52,11 +52,17 @@ export interface NativePart {
   isJson: boolean;
 }
 
-const imageTypes = new Set(["image/png", "image/jpeg", "image/gif", "image/webp"]);
+export const imageTypes = new Set(["image/png", "image/jpeg", "image/gif", "image/webp"]);
 
 export function toBundle(parts: NativePart[]): MimeBundle {
   const entries = parts.map(({ mime, content, isJson }) => [mime, isJson ? JSON.parse(content) : content]);
   return Object.fromEntries(entries);
+}
+
+/** One picture, however many forms of it the bundle has. */
+export function imageIn(bundle: MimeBundle): KernelAttachment | undefined {
+  const mimeType = [...imageTypes].find((type) => typeof bundle[type] === "string");
+  return mimeType === undefined ? undefined : { mimeType, data: bundle[mimeType] as string };
 }
 
 export function imagesIn(parts: NativePart[]): KernelAttachment[] {

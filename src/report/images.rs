@@ -1,0 +1,85 @@
+//! Chooses a cell's images, and makes each fit for the model APIs. One that they refuse fails the whole request, and
+//! every later one of the conversation.
+
+use std::io::Cursor;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use image::{DynamicImage, ImageFormat, ImageReader};
+use serde::{Deserialize, Serialize};
+
+const MOST_IMAGES: usize = 6;
+/// The strictest bound among the APIs, which applies once a conversation holds many images.
+const MOST_PIXELS_A_SIDE: u32 = 2000;
+/// Under 5 MB as base64.
+const MOST_BYTES: usize = 3_500_000;
+
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    /// Base64.
+    data: String,
+    mime_type: String,
+}
+
+pub struct Gallery {
+    pub images: Vec<Image>,
+    /// What stands in the text for each item that had an image.
+    pub captions: Vec<Option<String>>,
+    pub notice: Option<String>,
+}
+
+/// Keeps the last few, since a loop that draws again and again ends with what was wanted.
+pub fn choose(candidates: Vec<Option<Image>>, as_figures: bool) -> Gallery {
+    let total = candidates.iter().flatten().count();
+    let left_out = total.saturating_sub(MOST_IMAGES);
+    let (mut images, mut seen) = (Vec::new(), 0);
+    let mut caption = |image: Image| {
+        seen += 1;
+        if seen <= left_out {
+            return String::new();
+        }
+        match fitted(image) {
+            Ok(image) => images.push(image),
+            Err(cause) => return format!("[image not shown: {cause}]"),
+        }
+        if as_figures { "[figure]".into() } else { format!("[image {}]", images.len()) }
+    };
+    let captions = candidates.into_iter().map(|image| image.map(&mut caption)).collect();
+    let notice = (left_out > 0).then(|| format!("[Only the last {MOST_IMAGES} of {total} images are shown.]"));
+    Gallery { images, captions, notice }
+}
+
+fn fitted(image: Image) -> Result<Image, Box<dyn std::error::Error>> {
+    let bytes = STANDARD.decode(image.data.split_ascii_whitespace().collect::<String>())?;
+    let format = image::guess_format(&bytes)?;
+    let reader = || ImageReader::with_format(Cursor::new(&bytes), format);
+    let (width, height) = reader().into_dimensions()?;
+    if width.max(height) <= MOST_PIXELS_A_SIDE && bytes.len() <= MOST_BYTES {
+        return Ok(Image::new(&bytes, format));
+    }
+    let mut picture = reader().decode()?;
+    if width.max(height) > MOST_PIXELS_A_SIDE {
+        picture = picture.thumbnail(MOST_PIXELS_A_SIDE, MOST_PIXELS_A_SIDE);
+    }
+    let mut bytes = encode(&picture, ImageFormat::Png)?;
+    if bytes.len() <= MOST_BYTES {
+        return Ok(Image::new(&bytes, ImageFormat::Png));
+    }
+    bytes = encode(&picture.into_rgb8().into(), ImageFormat::Jpeg)?;
+    if bytes.len() > MOST_BYTES {
+        return Err("it is too large".into());
+    }
+    Ok(Image::new(&bytes, ImageFormat::Jpeg))
+}
+
+fn encode(picture: &DynamicImage, format: ImageFormat) -> image::ImageResult<Vec<u8>> {
+    let mut bytes = Vec::new();
+    picture.write_to(&mut Cursor::new(&mut bytes), format).map(|()| bytes)
+}
+
+impl Image {
+    fn new(bytes: &[u8], format: ImageFormat) -> Self {
+        Self { data: STANDARD.encode(bytes), mime_type: format.to_mime_type().into() }
+    }
+}

@@ -1,0 +1,90 @@
+//! Tells a model what became of its kernel and its variables.
+
+use serde::{Deserialize, Serialize};
+
+use super::Cell;
+use crate::kernel::{CellStatus, RESTART_NOTICE, Restart, RestartReason, list};
+
+const MOST_REASON_CHARS: usize = 100;
+
+/// What a cell did to the variables, by name.
+#[derive(Debug, Default, Deserialize, Serialize)]
+pub struct Changes {
+    pub added: Vec<String>,
+    pub changed: Vec<String>,
+    pub removed: Vec<String>,
+    pub unknown: Vec<String>,
+}
+
+pub fn reset_block(restart: &Restart) -> String {
+    let mut lines = vec![match restart.reason {
+        RestartReason::Crash => "The Python kernel crashed and was restarted before this cell ran.".to_owned(),
+        RestartReason::Killed => "The Python kernel was killed and restarted before this cell ran.".into(),
+        RestartReason::Requested => "The Python kernel was restarted before this cell ran.".into(),
+    }];
+    let as_of = restart.as_of_cell.map(|cell| format!(" as of cell {cell}, without what later cells did"));
+    lines.push(match &restart.restored[..] {
+        [] => "Restored: nothing".into(),
+        names => format!("Restored{}: {}", as_of.unwrap_or_default(), list(names.iter().map(String::as_str))),
+    });
+    let reason_of = |reason: &str| reason.lines().take(1).flat_map(str::chars).take(MOST_REASON_CHARS).collect();
+    let losses: Vec<String> = (restart.lost.chunk_by(|loss, next| loss.reason == next.reason))
+        .map(|alike| (list(alike.iter().map(|loss| loss.name.as_str())), reason_of(&alike[0].reason)))
+        .map(|(names, reason): (_, String)| format!("{names} ({reason})"))
+        .collect();
+    lines.push(match &losses[..] {
+        [] => "Lost: no variables".into(),
+        _ => format!("Lost: {}", list(losses.iter().map(String::as_str))),
+    });
+    format!("<ipython_kernel_reset>\n{}\n</ipython_kernel_reset>", lines.join("\n"))
+}
+
+fn is_about_timeout(notice: &str) -> bool {
+    notice.starts_with("The cell timed out")
+}
+
+pub fn why_stopped(cell: &Cell) -> String {
+    if !cell.timed_out {
+        return "[aborted] The cell was interrupted.".into();
+    }
+    let notice = cell.notices.iter().find(|notice| is_about_timeout(notice));
+    format!("[timeout] {}", notice.map_or("The cell timed out and was interrupted.", String::as_str))
+}
+
+/// The engine's notices, but for those that the reset block, the status or the error tell already.
+pub fn notices(cell: &Cell) -> impl Iterator<Item = String> {
+    let is_told = |notice: &str| {
+        let error = cell.error.as_ref().filter(|error| error.ename == "KernelDied");
+        is_about_timeout(notice)
+            || notice.starts_with(RESTART_NOTICE)
+            || error.is_some_and(|error| notice.starts_with(&error.evalue))
+    };
+    cell.notices.iter().filter(move |notice| !is_told(notice)).map(|notice| format!("[{notice}]"))
+}
+
+/// Of a cell that did not run to its end.
+pub fn of_variables(cell: &Cell) -> Option<String> {
+    let sentences = match &cell.changes {
+        _ if cell.status == CellStatus::Ok => return None,
+        _ if cell.still_running => "The cell has not stopped yet, and may still be changing variables.".into(),
+        _ if cell.rolled_back => "The cell was rolled back: its changes to variables are undone.".into(),
+        Some(changes) => describe(changes, if cell.status == CellStatus::Error { "failed" } else { "was stopped" })?,
+        None => return None,
+    };
+    Some(format!("[state] {sentences}"))
+}
+
+fn describe(changes: &Changes, ending: &str) -> Option<String> {
+    let quoted = |names: &[String]| {
+        let quoted: Vec<_> = names.iter().map(|name| format!("`{name}`")).collect();
+        Some(list(quoted.iter().map(String::as_str))).filter(|names| !names.is_empty())
+    };
+    let deeds = [("changed", &changes.changed), ("created", &changes.added), ("deleted", &changes.removed)];
+    let deeds: Vec<_> = deeds.iter().filter_map(|(verb, names)| Some(format!("{verb} {}", quoted(names)?))).collect();
+    let sentences = [
+        (!deeds.is_empty()).then(|| format!("The cell {} before it {ending}.", deeds.join(" and "))),
+        (!changes.changed.is_empty()).then(|| "Running it again repeats that change.".into()),
+        quoted(&changes.unknown).map(|names| format!("Whether the cell changed {names} could not be checked.")),
+    ];
+    sentences.into_iter().flatten().reduce(|all, sentence| format!("{all} {sentence}"))
+}

@@ -1,0 +1,34 @@
+import type { IpythonKernelProvisionerOptions } from "../index.js";
+
+const BASICS =
+  "Run Python in a persistent kernel. Variables, imports and functions stay for later calls. " +
+  "You get what the cell prints, the value of its last expression, and its figures as images. " +
+  "Top-level `await` works, and so do `!command`, `await bash(command)`, `%pip install` and the common IPython magics.";
+
+/** What a cell can call, by the handler that answers it. */
+const BY_HANDLER = {
+  completion: "`completion(prompt)` asks a model.",
+  agent: "`agent(prompt)` runs a subagent.",
+  "rlm.run": "`await rlm(prompt)` starts a subagent.",
+  "mcp.call_tool":
+    "`await mcp.list_tools(server)` and `await mcp.call_tool(server, tool, arguments)` reach MCP servers.",
+  prime_context: "`await rlm.prime_context(request)` reads this conversation's history.",
+};
+
+/** Tells a model what a kernel with these options offers, and nothing that it lacks. */
+export function describeKernel(options: IpythonKernelProvisionerOptions): string {
+  const { hostHandlers = {}, packages = [], pythonSkills = [] } = options;
+  const tools = Object.entries(options.tools ?? {}).flatMap(([name, tool]) => (tool && !/^__/.test(name) ? name : []));
+  const answers = (type: string) => hostHandlers[type] ?? (type === "agent" && options.tools?.__agent__);
+  const named = tools.length > 0 ? ` (${tools.join(", ")}); \`help(tool.NAME)\` describes one` : "";
+  return [
+    BASICS,
+    packages.length > 0 && `Installed: ${packages.join(", ")}.`,
+    pythonSkills.length > 0 && `Imported already: ${pythonSkills.map((skill) => skill.importName).join(", ")}.`,
+    (named || hostHandlers["tool.call"]) && `\`tool.NAME(key=value)\` calls one of your other tools${named}.`,
+    ...Object.entries(BY_HANDLER).map(([type, line]) => answers(type) && line),
+    (options.snapshotDir || options.history) && "Variables survive a crash of the kernel.",
+  ]
+    .filter(Boolean)
+    .join("\n");
+}

@@ -1,0 +1,169 @@
+import * as check from "../checks.js";
+import { guard } from "../engine/callbacks.js";
+import { type ExecuteResult, formatForModel, IpythonKernelProvisioner, type RestoreResult } from "../index.js";
+import { optionsOf } from "../kernel/provisioner.js";
+import { neverRan } from "../kernel/result.js";
+import { describeUndo, runToolCell, whenUnblocked } from "./cell.js";
+import { describeKernel } from "./description.js";
+import type {
+  IpythonTool,
+  IpythonToolContext,
+  IpythonToolDefinition,
+  IpythonToolDetails,
+  IpythonToolInput,
+  IpythonToolOptions,
+  IpythonToolResult,
+  TextBlock,
+} from "./ipython-types.js";
+
+const DEFAULT_TIMEOUT_MS = 600_000;
+
+const checkOptions = check.optionsOf<Omit<IpythonToolOptions, keyof Parameters<typeof describeKernel>[0]>>({
+  provisioner: check.expecting("an IpythonKernelProvisioner", (value) => value instanceof IpythonKernelProvisioner),
+  maxChars: check.numberFrom(1, "characters"),
+  captureNativeRecoveryScope: check.callback,
+  onLateSentAgentMessage: check.callback,
+});
+
+export const textBlock = (text: string): TextBlock => ({ type: "text", text });
+
+/** The `ipython` tool. It starts nothing until its first call. */
+export function createIpythonToolDefinition(cwd: string, options: IpythonToolOptions = {}): IpythonToolDefinition {
+  checkOptions(options, "options");
+  const provisioner = options.provisioner ?? new IpythonKernelProvisioner(cwd, options);
+  const kernelOptions = optionsOf(provisioner);
+  const defaultTimeoutMs = options.timeoutMs ?? kernelOptions.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+  const dispose = async () => (options.provisioner ? undefined : provisioner.dispose());
+  let toldRestore: RestoreResult | undefined;
+
+  /** A resume in another process is no restart to the engine, but the model must hear of what it lost. */
+  function tellOfResume(cell: ExecuteResult): void {
+    const restore = provisioner.lastRestore;
+    if (restore !== toldRestore && restore?.failed.length) {
+      cell.restart ??= { reason: "requested", restored: restore.restored, lost: restore.failed };
+    }
+    toldRestore = restore;
+  }
+
+  const execute: IpythonToolDefinition["execute"] = async (toolCallId, params, signal, onUpdate, ctx) => {
+    const { code, timeoutMs = defaultTimeoutMs, undo } = readInput(params);
+    const runNativeRecovery = options.captureNativeRecoveryScope?.();
+    const update = guard("onUpdate", onUpdate);
+    const tell = (text: string, status: IpythonToolDetails["status"]) =>
+      update?.({ content: [textBlock(text)], details: { status } });
+    const ui = ctx?.hasUI ? ctx.ui : undefined;
+
+    if (!provisioner.hasRunningKernel) await start(provisioner, (stage) => tell(stage, "starting"), signal, ctx);
+    if (signal?.aborted) return toToolResult(neverRan(), "", options.maxChars);
+    const goBack = async () => (await provisioner.ensure()).undo(undo);
+    const undone = undo > 0 ? describeUndo(await whenUnblocked(provisioner, goBack, signal, ui)) : "";
+    // An empty cell would be one more step to undo.
+    if (undone && code.trim() === "")
+      return { content: [textBlock(undone)], details: { status: "ok" }, isError: false };
+
+    const { onLateSentAgentMessage: onLate } = options;
+    const cellOptions = {
+      signal,
+      timeoutMs,
+      nativeRecovery: true,
+      runNativeRecovery,
+      onStream: update && ((chunk: string) => tell(chunk, "ok")),
+      onLateSentAgentMessage: onLate?.bind(undefined, toolCallId),
+    };
+    const cell = await runToolCell(provisioner, code, cellOptions, ui);
+    tellOfResume(cell);
+    return toToolResult(cell, undone, options.maxChars);
+  };
+
+  return {
+    name: "ipython",
+    label: "ipython",
+    description: describeKernel(kernelOptions),
+    promptSnippet: "Run Python in a persistent kernel that keeps its variables between calls",
+    executionMode: "sequential",
+    parameters: parametersFor(defaultTimeoutMs, Boolean(kernelOptions.history)),
+    execute,
+    provisioner,
+    dispose,
+    [Symbol.asyncDispose]: dispose,
+  };
+}
+
+/** The same tool, for harnesses that pass no context, or something else in its place. */
+export function createIpythonTool(cwd: string, options?: IpythonToolOptions): IpythonTool {
+  const definition = createIpythonToolDefinition(cwd, options);
+  return { ...definition, execute: (id, params, signal, onUpdate) => definition.execute(id, params, signal, onUpdate) };
+}
+
+function parametersFor(timeoutMs: number, hasHistory: boolean): IpythonTool["parameters"] {
+  const undo = {
+    type: "integer",
+    description: "First undo what this many of the latest cells did to the variables. `code` may then be empty.",
+  };
+  const timeout = `Seconds until the cell is interrupted: ${timeoutMs / 1000} by default, 0 for no limit.`;
+  return {
+    type: "object",
+    properties: {
+      code: { type: "string", description: "The Python to run." },
+      timeout: { type: "number", description: timeout },
+      ...(hasHistory && { undo }),
+    },
+    required: ["code"],
+  };
+}
+
+function readInput(params: IpythonToolInput): { code: string; timeoutMs: number | undefined; undo: number } {
+  check.object(params, "params");
+  // Models in strict mode send null for what they leave out.
+  const timeout = params.timeout ?? undefined;
+  const undo = typeof params.undo === "boolean" ? Number(params.undo) : (params.undo ?? 0);
+  const code = undo ? (params.code ?? "") : params.code;
+  check.string(code, "code");
+  check.optional(check.numberFrom(0, "seconds"))(timeout, "timeout");
+  check.wholeFrom(0)(undo, "undo");
+  return { code, timeoutMs: timeout && timeout * 1000, undo };
+}
+
+async function start(
+  provisioner: IpythonKernelProvisioner,
+  onStage: (stage: string) => void,
+  signal: AbortSignal | undefined,
+  ctx: IpythonToolContext | undefined,
+): Promise<void> {
+  const show = (message?: string) => {
+    try {
+      ctx?.ui?.setWorkingMessage?.(message);
+    } catch {
+      // A context throws once its conversation has been replaced.
+    }
+  };
+  try {
+    await provisioner.ensure((stage) => {
+      show(stage);
+      onStage(stage);
+    }, signal);
+  } catch (error) {
+    if (!signal?.aborted) throw error;
+  } finally {
+    show();
+  }
+}
+
+function toToolResult(cell: ExecuteResult, undone: string, maxChars: number | undefined): IpythonToolResult {
+  const { text, images } = formatForModel(cell, { maxChars });
+  const { status, durationMs, error, stdout, stderr, result, backgroundOutput, diffs, attachments } = cell;
+  const details = {
+    ...{ status, durationMs, error, stdout, stderr, result, backgroundOutput, diffs, attachments },
+    errorEname: error?.ename,
+    sentAgentMessages: cell.sentAgentMessages,
+    kernelRestarted: cell.restart !== undefined,
+    nativeRecoveries: cell.nativeRecoveries?.map(({ results: _results, ...rest }) => rest),
+  };
+  const reads = (cell.nativeRecoveries ?? []).map((reply) => textBlock(JSON.stringify(reply)));
+  const lines = cell.restart ? [text, undone] : [undone, text];
+  return {
+    content: [textBlock(lines.filter(Boolean).join("\n")), ...images, ...reads],
+    details,
+    isError: status !== "ok",
+  };
+}
