@@ -58,7 +58,7 @@ class Watch:
         for index, name in enumerate(ordered):
             if left <= 0:
                 break
-            share = left / min(len(ordered) - index, 8)
+            share = left / min(len(ordered) - index, 5)
             self._prints[name] = take_print(variables, name, max(share, _LEAST_EFFORT))
             left -= self._prints[name].spent
         return effort - left
@@ -79,27 +79,31 @@ class Watch:
         deep = {name for name in staying - changed if type(surfaces[name]) is int}
         mutated, unknown = self._look_again(deep & self._reached, variables)
         removed = surfaces.keys() - staying
-        prints = self._prints
-        if suspects := [
-            prints[name] for name in self._reached & prints.keys() & (changed | removed | mutated | unknown)
-        ]:
-            is_loose = any(prints[name].is_shared for name in mutated)
-            suspect_ids: set[int] = set().union(*(each.ids for each in suspects))
-            others = {name: prints.get(name) for name in deep - self._reached}
-            sharing = {
-                name
-                for name, own in others.items()
-                if (is_loose and not (own and own.is_explored))
-                or not suspect_ids.isdisjoint(own.ids if own else [id(variables[name])])
-            }
-            for found, more in zip((mutated, unknown), self._look_again(sharing, variables), strict=True):
-                found |= more
+        if suspects := self._reached & self._prints.keys() & (changed | removed | mutated | unknown):
+            others = self._at_risk(deep - self._reached, variables, suspects, mutated)
+            also_mutated, also_unknown = self._look_again(others, variables)
+            mutated, unknown = mutated | also_mutated, unknown | also_unknown
         return {
             "added": variables.keys() - staying,
             "changed": changed | mutated,
             "removed": removed,
             "unknown": unknown,
         }
+
+    def _at_risk(self, others: set[str], variables: dict[str, Any], suspects: set[str], mutated: set[str]) -> set[str]:
+        """Those that a second look can settle, and those that may hold an object of a suspect."""
+        prints = self._prints
+        suspect_ids: set[int] = set().union(*(prints[name].ids for name in suspects))
+        is_held_elsewhere = any(prints[name].is_shared for name in mutated)
+        holds_more = not all(prints[name].is_explored for name in mutated)
+
+        def is_at_risk(name: str) -> bool:
+            if not (own := prints.get(name)):
+                return is_held_elsewhere or holds_more or id(variables[name]) in suspect_ids
+            may_hide_one = (is_held_elsewhere and not own.is_explored) or (holds_more and own.is_shared)
+            return own.is_whole or may_hide_one or not suspect_ids.isdisjoint(own.ids)
+
+        return set(filter(is_at_risk, others))
 
     def _look_again(self, names: set[str], variables: dict[str, Any]) -> tuple[set[str], set[str]]:
         """Those that have changed in place, and those that may have."""
