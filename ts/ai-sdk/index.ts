@@ -1,0 +1,1 @@
+export { type PythonTool, type PythonToolOptions, type PythonToolOutput, pythonTool } from "./tool.js";

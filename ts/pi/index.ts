@@ -1,0 +1,2 @@
+export { createPythonExtension, pythonExtension as default } from "./extension.js";
+export type { PythonExtensionOptions } from "./options.js";
