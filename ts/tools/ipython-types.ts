@@ -34,6 +34,8 @@ export interface IpythonToolInput {
 export interface IpythonToolDetails {
   status: ExecuteResult["status"] | "starting";
   durationMs?: number;
+  /** The cell's number. Absent if the call only undid cells. */
+  executionCount?: number;
   errorEname?: string;
   error?: CellError;
   stdout?: string;

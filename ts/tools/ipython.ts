@@ -154,6 +154,7 @@ function toToolResult(cell: ExecuteResult, undone: string, maxChars: number | un
   const { status, durationMs, error, stdout, stderr, result, backgroundOutput, diffs, attachments } = cell;
   const details = {
     ...{ status, durationMs, error, stdout, stderr, result, backgroundOutput, diffs, attachments },
+    executionCount: cell.executionCount,
     errorEname: error?.ename,
     sentAgentMessages: cell.sentAgentMessages,
     kernelRestarted: cell.restart !== undefined,
