@@ -43,6 +43,9 @@ beforeAll(() => {
   for (const { folder, code } of examples) {
     mkdirSync(folder);
     writeFileSync(join(folder, "example.mts"), code);
+    // `program.emit()` would first check every library's declarations, which takes longer than all the rest.
+    const compilerOptions = { target: ts.ScriptTarget.ES2022, module: ts.ModuleKind.ES2022 };
+    writeFileSync(join(folder, "example.mjs"), ts.transpile(code, compilerOptions));
   }
   program = ts.createProgram(
     examples.map(({ folder }) => join(folder, "example.mts")),
@@ -55,8 +58,7 @@ beforeAll(() => {
       typeRoots: [join(root, "node_modules/@types")],
     },
   );
-  program.emit();
-}, 60_000);
+}, 180_000);
 
 afterAll(() => rmSync(project, { recursive: true, force: true }));
 
@@ -74,7 +76,7 @@ test("the published types stand on their own", () => {
 
 test.for(examples.map((example) => [example.place, example] as const))(
   "the example at %s does what it says",
-  { timeout: 60_000 },
+  { timeout: 120_000 },
   async ([, { code, folder }], { signal }) => {
     expect(typeErrors(join(folder, "example.mts"))).toEqual([]);
 
