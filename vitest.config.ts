@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 // Build machines often set these and users' machines do not; either would hide a buffering or caching fault.
 delete process.env.PYTHONUNBUFFERED;
@@ -21,6 +22,14 @@ process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetr
 mkdirSync(join(scratch, "bin"));
 symlinkSync(resolve(".cache/uv/bin/uv"), join(scratch, "bin/uv"));
 
+/** Starts the longest files first, so that none is left running alone at the end. A new clone has no past timings. */
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const isLong = ({ moduleId }: TestSpecification) => /__test__\/(package\/|docs\/|state\/awkward)/.test(moduleId);
+    return (await super.sort(files)).sort((a, b) => Number(isLong(b)) - Number(isLong(a)));
+  }
+}
+
 export default defineConfig({
   test: {
     include: ["__test__/**/*.test.ts"],
@@ -32,8 +41,11 @@ export default defineConfig({
       UV_PYTHON_DOWNLOADS: "never",
     },
     pool: "forks",
+    isolate: false,
+    setupFiles: ["__test__/support/setup.ts"],
+    sequence: { sequencer: LongestFirst },
     // The tests mostly wait on other processes, so one worker a core would leave a small machine idle.
-    maxWorkers: 3,
+    maxWorkers: 4,
     // These only end a hang: beside a busy file, a test can take ten times as long as it does alone.
     testTimeout: 60_000,
     hookTimeout: 60_000,

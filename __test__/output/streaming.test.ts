@@ -20,7 +20,7 @@ describe("onStream", () => {
     expect(heard).toEqual([expected]);
   });
 
-  test("is called 5,000 times, in order, before the promise settles", { timeout: 90_000 }, async ({ dir, python }) => {
+  test("is called 5,000 times, in order, before the promise settles", { timeout: 180_000 }, async ({ dir, python }) => {
     // Chunks may be merged, so the cell waits for each callback's acknowledgement before it writes the next.
     await run(python, 'import os\nos.mkfifo("acks")\nacks = os.open("acks", os.O_RDWR)');
     const acks = openSync(join(dir, "acks"), "w");

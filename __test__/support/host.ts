@@ -37,7 +37,8 @@ export class Host {
   constructor(dir: string, script: string, { env, before = "" }: HostOptions = {}) {
     const command = ["-c", `${before}\nexec "$@"`, "sh", process.execPath, writeHostScript(dir, script)];
     // Temporary files go under `dir`, since a killed host cannot remove its own.
-    const variables = { ...process.env, TMPDIR: dir, ...env };
+    // Reading extra certificates, which no host needs, would be most of Node's start.
+    const variables = { ...process.env, TMPDIR: dir, NODE_EXTRA_CA_CERTS: undefined, ...env };
     this.#child = spawn("/bin/sh", command, { cwd: dir, env: variables, detached: true });
     this.#child.stdout?.setEncoding("utf8").on("data", (text) => {
       this.#unread += text;
