@@ -3,7 +3,7 @@ import { guard } from "../engine/callbacks.js";
 import { type ExecuteResult, formatForModel, IpythonKernelProvisioner, type RestoreResult } from "../index.js";
 import { optionsOf } from "../kernel/provisioner.js";
 import { neverRan } from "../kernel/result.js";
-import { describeUndo, runToolCell, whenUnblocked } from "./cell.js";
+import { describeUndo, whenUnblocked } from "./cell.js";
 import { describeKernel } from "./description.js";
 import type {
   IpythonTool,
@@ -53,10 +53,17 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
       update?.({ content: [textBlock(text)], details: { status } });
     const ui = ctx?.hasUI ? ctx.ui : undefined;
 
-    if (!provisioner.hasRunningKernel) await start(provisioner, (stage) => tell(stage, "starting"), signal, ctx);
+    const startIfNeeded = async () => {
+      if (!provisioner.hasRunningKernel) await start(provisioner, (stage) => tell(stage, "starting"), signal, ctx);
+    };
+    // The kill of a busy kernel leads to a start too, whose stages are shown like any other's.
+    const whenReady = <Value>(work: () => Promise<Value>) =>
+      whenUnblocked(provisioner, () => startIfNeeded().then(work), signal, ui);
+
+    await startIfNeeded();
     if (signal?.aborted) return toToolResult(neverRan(), "", options.maxChars);
     const goBack = async () => (await provisioner.ensure()).undo(undo);
-    const undone = undo > 0 ? describeUndo(await whenUnblocked(provisioner, goBack, signal, ui)) : "";
+    const undone = undo > 0 ? describeUndo(await whenReady(goBack)) : "";
     // An empty cell would be one more step to undo.
     if (undone && code.trim() === "")
       return { content: [textBlock(undone)], details: { status: "ok" }, isError: false };
@@ -65,12 +72,13 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
     const cellOptions = {
       signal,
       timeoutMs,
+      reportChanges: true,
       nativeRecovery: true,
       runNativeRecovery,
       onStream: update && ((chunk: string) => tell(chunk, "ok")),
       onLateSentAgentMessage: onLate?.bind(undefined, toolCallId),
     };
-    const cell = await runToolCell(provisioner, code, cellOptions, ui);
+    const cell = await whenReady(() => provisioner.execute(code, cellOptions));
     tellOfResume(cell);
     return toToolResult(cell, undone, options.maxChars);
   };
