@@ -31,8 +31,16 @@ const nothing = (): KernelExecuteResult => ({
   addedPackages: [],
 });
 
+/** @internal What a tool wants of a call beyond its result. */
+export interface Observer {
+  onProgress?: ((stage: string) => void) | undefined;
+  /** Gets the cell as the provisioner gave it, with `changes`, and any warning about packages. */
+  onCell(cell: ExecuteResult, notice: string): void;
+}
+
 /** One call, with the provisioners that a shutdown has to end. */
 interface Run {
+  observer: Observer | undefined;
   starting?: IpythonKernelProvisioner;
   isShutDown: boolean;
 }
@@ -57,11 +65,16 @@ export class PythonKernel {
   }
 
   /** Runs a cell. A start that fails is a result, named `StartupError`, and leaves a running kernel as it was. */
-  async execute(options: KernelExecuteOptions): Promise<KernelExecuteResult> {
+  execute(options: KernelExecuteOptions): Promise<KernelExecuteResult> {
+    return this.executeObserved(options, undefined);
+  }
+
+  /** @internal */
+  async executeObserved(options: KernelExecuteOptions, observer: Observer | undefined): Promise<KernelExecuteResult> {
     checkCallOptions(options, "options");
     check.string(options.code, "code");
     if (this.#run) throw new Error("Cannot run a cell: kernel busy\n\nhint: wait for the running call, or abort it");
-    const run: Run = { isShutDown: false };
+    const run: Run = { observer, isShutDown: false };
     this.#run = run;
     try {
       const result = await this.#execute(run, options).catch((error) => {
@@ -120,9 +133,11 @@ export class PythonKernel {
       signal,
       timeoutMs,
       killAfterMs,
+      reportChanges: run.observer !== undefined,
       onStream: onChunk,
       onDisplay: onDisplay && (({ data }) => onDisplay(data["text/plain"])),
     });
+    run.observer?.onCell(cell, ready.notice);
     const { lastWords, ...outcome } = outcomeOf(cell);
     const closing = [ready.notice, lastWords]
       .filter(Boolean)
@@ -158,7 +173,7 @@ export class PythonKernel {
     const provisioner = new IpythonKernelProvisioner(this.#cwd, { packages, pythonVersion, python });
     run.starting = provisioner;
     try {
-      const client = (await provisioner.ensure(undefined, signal)) as Client;
+      const client = (await provisioner.ensure(run.observer?.onProgress, signal)) as Client;
       await previous?.provisioner.dispose();
       if (run.isShutDown) throw new Error("Kernel has been shut down");
       this.#current = { provisioner, client, needs };

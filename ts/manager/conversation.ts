@@ -78,13 +78,17 @@ export class Conversation implements ManagedKernel, Tenant {
   }
 
   get ready(): boolean {
-    return this.#present.#tenancy?.provisioner?.hasRunningKernel ?? false;
+    return this.provisioner?.hasRunningKernel ?? false;
   }
 
-  /** Starts it with `setup`, unless it has a process or is waiting for one. */
-  startWith(setup: Setup): Promise<void> {
+  /** Another one after each eviction, and none in between. */
+  get provisioner(): IpythonKernelProvisioner | undefined {
+    return this.#present.#tenancy?.provisioner;
+  }
+
+  /** Its next start uses `setup`, unless it has a process or is waiting for one. */
+  prefer(setup: Setup): void {
     if (!this.#tenancy) this.#setup = setup;
-    return this.start();
   }
 
   async start(): Promise<void> {

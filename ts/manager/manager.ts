@@ -81,11 +81,23 @@ export class PythonKernelManager {
 
   /** The conversation's kernel, started. Concurrent calls for one id share it. At the cap it waits for a place. */
   async get(sessionId: string, options: ManagedKernelOptions = {}): Promise<ManagedKernel> {
+    const conversation = this.conversation(sessionId, options);
+    await conversation.start();
+    return conversation;
+  }
+
+  /** @internal As `get`, but the first cell starts it, so that the cell's signal can end the wait. */
+  conversation(sessionId: string, options: ManagedKernelOptions): Conversation {
     check.string(sessionId, "sessionId");
     const setup = toSetup(options, this.#options.cwd);
     const conversation = this.#conversations.get(sessionId) ?? new Conversation(sessionId, setup, this.#landlord);
-    await conversation.startWith(setup);
+    conversation.prefer(setup);
     return conversation;
+  }
+
+  /** @internal What each of its kernels is given. */
+  get options(): Readonly<PythonKernelManagerOptions> {
+    return this.#options;
   }
 
   /** Shuts the conversation's kernel down, if it has one. With `snapshotRoot`, its variables stay saved. */

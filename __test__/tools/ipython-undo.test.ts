@@ -1,0 +1,36 @@
+import { expect } from "vitest";
+import { call, say, test } from "./ipython-support.js";
+
+test("undo is offered only with history, even that of a given provisioner", ({ define, provision, tool }) => {
+  const tools = [tool, define({ history: true }), define({ provisioner: provision({ history: true }) })];
+  expect(tools.map(({ parameters }) => "undo" in parameters.properties)).toEqual([false, true, true]);
+});
+
+test("undo comes before the code, and says what it did", async ({ define }) => {
+  const tool = define({ history: true });
+  await call(tool, "rows = [1]");
+  await call(tool, "rows.append(2)\nextra = 1");
+  expect(await say(tool, { undo: 1, code: "rows" })).toMatchInlineSnapshot(`
+    "[undo] Restored: rows. Removed: extra. Files and other outside effects are not undone.
+    [1]"
+  `);
+});
+
+test("an undo with no code adds no step, so the next goes further back", async ({ define }) => {
+  const tool = define({ history: true });
+  for (const number of [1, 2, 3]) await call(tool, `total = ${number}`);
+  expect((await call(tool, { undo: 1, code: "" })).isError).toBe(false);
+  expect((await call(tool, { undo: 1, code: "total" })).details.result).toBe("1");
+});
+
+test.for([
+  [true, 5],
+  [true, -1],
+  [true, 0.5],
+  [false, 1],
+] as const)("with history %s, an undo of %d rejects and runs no code", async ([history, undo], { define }) => {
+  const tool = define({ history });
+  await call(tool, "total = 7");
+  await expect(call(tool, { undo, code: "total = 8" })).rejects.toThrow(/undo|history/i);
+  expect(await say(tool, "total")).toBe("7");
+});

@@ -1,0 +1,12 @@
+import { lines } from "../support/index.js";
+
+/** One pixel, in base64. */
+export const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
+/** Displays that pixel, without the cost of importing matplotlib. */
+export const SHOWS_IMAGE = `__import__("rlm").emit({"text/plain": "<pixel>", "image/png": "${PNG}"})`;
+
+export const CRASHES = lines("import os", 'print("halfway", flush=True)', "os._exit(3)");
+
+/** The first block of a result or an update. */
+export const textOf = ({ content }: { content: { type: string; text?: string }[] }): string => content[0]?.text ?? "";

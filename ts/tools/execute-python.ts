@@ -1,0 +1,146 @@
+import * as check from "../checks.js";
+import { checkPackages, checkVersion } from "../environment/options.js";
+import {
+  type ExecuteResult,
+  formatForModel,
+  type KernelExecuteResult,
+  PythonKernel,
+  type RestartReason,
+} from "../index.js";
+import { neverRan } from "../kernel/result.js";
+import { argumentsOf } from "./arguments.js";
+import type {
+  ExecutePythonToolDefinition,
+  ExecutePythonToolInput,
+  ExecutePythonToolOptions,
+  ExecutePythonToolResult,
+} from "./execute-python-types.js";
+import { noteSurvival, withPreface } from "./notices.js";
+
+const usualTimeout = 600;
+
+const readArguments = argumentsOf<ExecutePythonToolInput>({
+  packages: checkPackages,
+  python_version: checkVersion,
+  python_executable: check.path,
+  timeout: check.numberFrom(0, "seconds"),
+  reset: check.boolean,
+});
+
+const checkNoExecutable = check.optional(check.expecting("left out when `python_version` is given", () => false));
+
+const causes: Record<RestartReason, string> = {
+  packages: "to add packages",
+  pythonVersion: "to change the Python version",
+  pythonExecutable: "to change the interpreter",
+  reset: "because `reset` was set",
+  crash: "because the last one died",
+};
+
+/** The `execute_python` tool, whose calls each name their packages and interpreter. Nothing starts until the first. */
+export function createExecutePythonTool(options: ExecutePythonToolOptions): ExecutePythonToolDefinition {
+  const kernel = new PythonKernel(options);
+  let disposal: Promise<void> | undefined;
+  const dispose = () => {
+    disposal ??= kernel.shutdown().then(() => {});
+    return disposal;
+  };
+
+  return {
+    name: "execute_python",
+    label: "Python",
+    description: describe(options.keepState ?? false),
+    promptSnippet: "Run Python in a persistent kernel, with the packages that you name",
+    executionMode: "sequential",
+    parameters: parameters(),
+    async execute(_toolCallId, params, signal, onUpdate) {
+      const { code, packages, python_version, python_executable, timeout, reset } = readArguments(params);
+      if (python_version) checkNoExecutable(python_executable, "python_executable");
+      if (disposal) throw new Error("Kernel has been shut down");
+
+      const update = (status: "starting" | "ok") =>
+        onUpdate && ((text: string) => onUpdate({ content: [{ type: "text", text }], details: { status } }));
+      let ran: Ran | undefined;
+      const result = await kernel.executeObserved(
+        {
+          code,
+          packages,
+          pythonVersion: python_version,
+          pythonExecutable: python_executable,
+          reset,
+          signal,
+          timeoutMs: (timeout ?? usualTimeout) * 1000,
+          onChunk: update("ok"),
+        },
+        {
+          onProgress: update("starting"),
+          onCell(cell, warning) {
+            ran = { cell, warning };
+          },
+        },
+      );
+      return toResult(result, ran);
+    },
+    kernel,
+    dispose,
+    [Symbol.asyncDispose]: dispose,
+  };
+}
+
+function describe(keepState: boolean): string {
+  return [
+    "Run Python in a persistent kernel. Variables, imports and functions stay between calls. The result has what was " +
+      "printed, the value of a final expression, and any figures as images. `await` works at the top level.",
+    keepState
+      ? "Name what you need in `packages`. New ones are installed without losing any variables."
+      : "Name what you need in `packages`, as early as you can: a new one restarts the kernel, which loses its variables.",
+    "Packages stay until a `reset`. Another interpreter restarts the kernel too, and stays until you name a different one.",
+  ].join("\n\n");
+}
+
+function parameters(): ExecutePythonToolDefinition["parameters"] {
+  const seconds = `Seconds before the cell is interrupted: ${usualTimeout} by default, 0 for no limit. Installs do not count.`;
+  return {
+    type: "object",
+    properties: {
+      code: { type: "string", description: "The Python code to run." },
+      packages: { type: "array", items: { type: "string" }, description: 'Requirements, such as "pandas>=2".' },
+      python_version: { type: "string", description: 'A version, such as "3.12". Not with `python_executable`.' },
+      python_executable: { type: "string", description: "The path of an interpreter. Not with `python_version`." },
+      timeout: { type: "number", minimum: 0, description: seconds },
+      reset: { type: "boolean", description: "Start with no variables, and with only this call's `packages`." },
+    },
+    required: ["code"],
+  };
+}
+
+/** A call that got as far as its cell. */
+interface Ran {
+  cell: ExecuteResult;
+  warning: string;
+}
+
+function toResult(result: KernelExecuteResult, ran: Ran | undefined): ExecutePythonToolResult {
+  const { restartReason, addedPackages, exitCode, cancelled, kernelKilled } = result;
+  const isAborted = ran ? ran.cell.status === "aborted" : cancelled;
+  // By the exit code, so that `sys.exit(0)` is a success, as it is in a script.
+  const status = isAborted ? "aborted" : exitCode === 0 ? "ok" : "error";
+  if (ran && status === "ok") Object.assign(ran.cell, { status, error: undefined });
+  if (ran) noteSurvival(ran.cell, !kernelKilled);
+  const notices = [
+    !ran && `[state] The code did not run. ${kernelKilled ? "No kernel is running." : "Nothing has changed."}`,
+    restartReason &&
+      `[state] The kernel was restarted ${causes[restartReason]}. Earlier variables and imports are gone.`,
+    addedPackages.length > 0 && `[packages] Added ${addedPackages.join(", ")}.`,
+    ran?.warning,
+  ];
+  const { text, images } = withPreface(notices, formatForModel, ran?.cell ?? failedStart(result));
+  return { content: [{ type: "text", text }, ...images], details: { ...result, status }, isError: status !== "ok" };
+}
+
+/** As a cell, so that uv's account of a failed build is held to the same budget. */
+function failedStart({ error }: KernelExecuteResult): ExecuteResult {
+  if (!error) return neverRan();
+  const data = { "text/plain": error.traceback };
+  return { ...neverRan(), status: "error", outputs: [{ type: "stream", name: "stderr", data }] };
+}

@@ -1,0 +1,108 @@
+import { createRequire } from "node:module";
+import * as check from "../checks.js";
+import { guard } from "../engine/callbacks.js";
+import { type ExecuteResult, PythonKernelManager, pythonKernels } from "../index.js";
+import { heldTimeout } from "../manager/conversation.js";
+import { formatInSections } from "../report/format.js";
+import { argumentsOf } from "./arguments.js";
+import { describeKernel } from "./description.js";
+import { Evictions } from "./evictions.js";
+import { LiveOutput } from "./live-output.js";
+import type {
+  NotebookToolContext,
+  NotebookToolDefinition,
+  NotebookToolInput,
+  NotebookToolOptions,
+  NotebookToolResult,
+} from "./notebook-types.js";
+import { noteSurvival, withPreface } from "./notices.js";
+
+const checkOptions = check.optionsOf<NotebookToolOptions>({
+  manager: check.expecting("a PythonKernelManager", (value) => value instanceof PythonKernelManager),
+});
+
+const readArguments = argumentsOf<NotebookToolInput>({ timeout: check.numberFrom(0, "milliseconds") });
+
+/** The `notebook` tool, in opencode's shape: one kernel for each conversation. Nothing starts until its first call. */
+export function createNotebookTool(options: NotebookToolOptions = {}): NotebookToolDefinition {
+  checkOptions(options, "options");
+  const { manager = pythonKernels } = options;
+  const usualTimeout = heldTimeout(manager.options.timeoutMs || undefined);
+  const evictions = new Evictions();
+  const about = {
+    code: "The Python code to run.",
+    timeout: `Milliseconds before the cell is interrupted, from 5000 to 600000. The default is ${usualTimeout}.`,
+  };
+  let args: NotebookToolDefinition["args"] | undefined;
+
+  async function execute(input: NotebookToolInput, ctx: NotebookToolContext): Promise<NotebookToolResult> {
+    const { code, timeout = usualTimeout } = readArguments(input);
+    await ctx.ask({ permission: "bash", patterns: ["python (notebook)"], always: ["python*"], metadata: {} });
+
+    const report = guard("ctx.metadata", (output: string, ok: boolean) => ctx.metadata({ metadata: { output, ok } }));
+    const live = new LiveOutput((output) => report?.(output, true));
+    const conversation = manager.conversation(ctx.sessionID, { cwd: ctx.directory || undefined });
+    const cell = await conversation
+      .run(code, {
+        signal: ctx.abort,
+        timeoutMs: heldTimeout(timeout),
+        reportChanges: true,
+        onStream: (chunk) => live.add(chunk),
+      })
+      .finally(() => live.close());
+
+    const { provisioner } = conversation;
+    const notice =
+      provisioner && cell.executionCount > 0 ? evictions.review(ctx.sessionID, provisioner, cell) : undefined;
+    noteSurvival(cell, conversation.ready);
+    const result = toResult(cell, notice);
+    report?.(result.output, result.metadata.ok);
+    return result;
+  }
+
+  return {
+    id: "notebook",
+    description: `${describeKernel(manager.options)}\n\nWhere installed, np, pd, scipy and plt need no import.`,
+    parameters: {
+      type: "object",
+      properties: {
+        code: { type: "string", description: about.code },
+        timeout: { type: "number", description: about.timeout },
+      },
+      required: ["code"],
+    },
+    get args() {
+      args ??= zodArguments(about);
+      return args;
+    },
+    execute,
+  };
+}
+
+/** The `notebook` tool over the shared manager, `pythonKernels`. */
+export const NotebookTool: NotebookToolDefinition = createNotebookTool();
+
+/** Zod takes longer to load than a kernel does to start, and only opencode has a use for it. */
+function zodArguments(about: Record<keyof NotebookToolInput, string>): NotebookToolDefinition["args"] {
+  const { z }: typeof import("zod") = createRequire(import.meta.url)("zod");
+  return { code: z.string().describe(about.code), timeout: z.number().optional().describe(about.timeout) };
+}
+
+function toResult(cell: ExecuteResult, notice: string | undefined): NotebookToolResult {
+  const { text: output, images } = withPreface([notice], formatInSections, cell);
+  const ok = cell.status === "ok";
+  const result: NotebookToolResult = {
+    title: ok ? "Python cell" : "Python cell (error)",
+    output,
+    metadata: { ok, output, executionCount: cell.executionCount, hasImages: images.length },
+  };
+  if (images.length > 0) {
+    result.attachments = images.map(({ mimeType: mime, data }) => ({
+      type: "file",
+      mime,
+      url: `data:${mime};base64,${data}`,
+    }));
+    result.metadata.artifact = { kind: "image", data: { images: result.attachments.map(({ url }) => url) } };
+  }
+  return result;
+}
