@@ -97,4 +97,12 @@ class _Definitions:
 
 def install(spawn: Any) -> None:
     prepare = spawn.get_preparation_data
-    spawn.get_preparation_data = lambda name: {**prepare(name), "cell_definitions": _Definitions()}
+
+    def prepare_with_definitions(name: str) -> dict[str, object]:
+        data = {**prepare(name), "cell_definitions": _Definitions()}
+        if sys.modules["__main__"] is namespace.main:
+            # Cells that have a `__file__` are still cells: a worker must not run that file as a module.
+            data.pop("init_main_from_path", None)
+        return data
+
+    spawn.get_preparation_data = prepare_with_definitions
