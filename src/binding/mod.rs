@@ -1,5 +1,6 @@
 //! The napi layer: conversions, and nothing else. Options come in as JSON text; events go out as plain objects.
 
+pub mod doctor;
 mod report;
 
 use std::cell::RefCell;

@@ -4,10 +4,13 @@
 //! they are complete, which a kernel puts at the front of its path. An install resolves, builds a new layer and only then
 //! switches to it, so a failure or an abort at any point changes nothing, and modules that are imported keep their files.
 
+mod cache;
 mod installer;
 mod layers;
 mod requirement;
 mod uv;
 mod venv;
 
+pub use cache::user_cache;
 pub use installer::{INSTALL_CALL, Installer, PackageOptions, Setting};
+pub use uv::find_uv;

@@ -9,6 +9,8 @@ use super::installer::Setting;
 use crate::sys::{self, Leash};
 
 const MOST_QUOTED_BYTES: usize = 4000;
+/// Where pip leaves uv, in our cache.
+const FETCHED: &str = "uv/bin/uv";
 
 /// uv does not read pip's variables. Each is passed on under uv's name, unless the user has set one of those.
 const FROM_PIP: [(&str, &[&str]); 7] = [
@@ -20,6 +22,16 @@ const FROM_PIP: [(&str, &[&str]); 7] = [
     ("PIP_CERT", &["SSL_CERT_FILE"]),
     ("REQUESTS_CA_BUNDLE", &["SSL_CERT_FILE"]),
 ];
+
+/// The uv that is used when `uvPath` names none. Nothing is fetched.
+pub fn find_uv(variables: &BTreeMap<String, String>, cwd: &Path, cache: Option<&Path>) -> Option<PathBuf> {
+    let homes = variables
+        .get("HOME")
+        .into_iter()
+        .flat_map(|home| [".local/bin/uv", ".cargo/bin/uv"].map(|it| Path::new(home).join(it)));
+    let mut names = [PathBuf::from("uv")].into_iter().chain(homes).chain(cache.map(|cache| cache.join(FETCHED)));
+    names.find_map(|name| which::which_in(name, variables.get("PATH"), cwd).ok())
+}
 
 /// What one piece of work with uv has at hand.
 pub struct Uv {
@@ -101,19 +113,13 @@ impl Uv {
 
     fn program(&self) -> Result<PathBuf, String> {
         let Setting { variables, cwd, cache, .. } = &*self.setting;
-        let find = |name: &Path| which::which_in(name, variables.get("PATH"), cwd).ok();
         if let Some(chosen) = &self.chosen {
-            return find(chosen)
-                .ok_or_else(|| format!("`uvPath` is `{}`, and there is no such program", chosen.display()));
+            return which::which_in(chosen, variables.get("PATH"), cwd)
+                .map_err(|_| format!("`uvPath` is `{}`, and there is no such program", chosen.display()));
         }
-        let homes = variables
-            .get("HOME")
-            .into_iter()
-            .flat_map(|home| [".local/bin/uv", ".cargo/bin/uv"].map(|it| Path::new(home).join(it)));
-        let ours = cache.join("uv/bin/uv");
-        match [PathBuf::from("uv")].into_iter().chain(homes).chain([ours.clone()]).find_map(|name| find(&name)) {
+        match find_uv(variables, cwd, Some(cache)) {
             Some(found) => Ok(found),
-            None => self.fetch(&cache.join("uv")).map(|()| ours).map_err(|cause| {
+            None => self.fetch(&cache.join("uv")).map(|()| cache.join(FETCHED)).map_err(|cause| {
                 format!("uv was not found, and pip could not install it. Install uv, or set `uvPath`.\n{cause}")
             }),
         }

@@ -12,7 +12,7 @@ use super::protocol::{StateStep, Task};
 use super::provisioner::MAX_CELL_BYTES;
 use super::serve::Fault;
 use super::session::{Remains, Session};
-use crate::environment::Setting;
+use crate::environment::{Setting, user_cache};
 use crate::error::Error;
 use crate::output::{Captured, StderrLog};
 use crate::process::{Interpreter, Launch, Process, Settings, boot_gate};
@@ -153,9 +153,7 @@ impl Driver {
     }
 
     fn cache(&self, life: &Life) -> PathBuf {
-        let absolute = |name| life.host_environment.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let caches = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-        caches.map_or_else(|| self.scratch.clone(), |caches| caches.join("ipython-provisioner"))
+        user_cache(&life.host_environment).unwrap_or_else(|| self.scratch.clone())
     }
 
     /// The interpreter that was asked for, or that of the kernel's own environment.

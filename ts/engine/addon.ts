@@ -1,15 +1,26 @@
 import { createRequire } from "node:module";
 import type * as Native from "./native.js";
 
-let addon: typeof Native | undefined;
+interface Addon {
+  path: string;
+  exports: typeof Native;
+}
+
+let addon: Addon | undefined;
 
 /** Loads the Rust core, on first use. */
 export function loadAddon(): typeof Native {
   addon ??= findAddon();
-  return addon;
+  return addon.exports;
 }
 
-function findAddon(): typeof Native {
+/** The file that the Rust core is loaded from. */
+export function addonPath(): string {
+  addon ??= findAddon();
+  return addon.path;
+}
+
+function findAddon(): Addon {
   const { platform, arch } = process;
   if (platform === "win32") {
     throw new Error("ipython-provisioner does not run on Windows yet\n\nhint: run it inside WSL");
@@ -18,7 +29,8 @@ function findAddon(): typeof Native {
   const targets = (platform === "linux" ? ["-gnu", "-musl"] : [""]).map((libc) => `${platform}-${arch}${libc}`);
   for (const target of targets) {
     try {
-      return require(`../../ipython-provisioner.${target}.node`);
+      const path = require.resolve(`../../ipython-provisioner.${target}.node`);
+      return { path, exports: require(path) };
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== "MODULE_NOT_FOUND") throw error;
     }
