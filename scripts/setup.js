@@ -1,5 +1,5 @@
 // The steps from a fresh clone to a usable package. Each is skipped when its inputs are unchanged.
-import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { run, whenChanged } from "./run.js";
 
 const NATIVE_TYPES = "ts/engine/native.d.ts";
@@ -34,6 +34,7 @@ export function build({ force = false } = {}) {
   whenChanged("dist", { inputs: face, outputs: ["dist/index.js", "index.d.ts"], force }, () => {
     rmSync("dist", { recursive: true, force: true });
     tool("tsc");
+    chmodSync("dist/cli/main.js", 0o755);
     const flags = ["--silent", "--no-check", "--export-referenced-types=false"];
     tool("dts-bundle-generator", ...flags, "-o", "index.d.ts", "ts/index.ts");
     // The other entry points take their types from here. A second declaration of a class would be a second type.

@@ -1,0 +1,58 @@
+import { cpSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { PYTHON, test, writeFile } from "../support/index.js";
+import { command, MAIN, RunningCommand } from "./support.js";
+
+const onLinux = test.runIf(process.platform === "linux");
+
+/** A machine with no programs but Python and those that the test writes. */
+const bare = (dir: string) => ({ PATH: join(dir, "bin"), HOME: dir, XDG_CACHE_HOME: join(dir, "cache") });
+const program = (dir: string, name: string, body: string) => writeFile(dir, name, `#!/bin/sh\n${body}\n`, 0o755);
+
+test("it reports the addon, and the Python and uv in use", async ({ dir }) => {
+  const { status, stdout } = await command(dir, ["doctor"]);
+  expect(status).toBe(0);
+  expect(stdout).toMatch(/^addon +ok +\/.*\.node$/m);
+  expect(/^python +ok +3\.\d+\S* at (.*)$/m.exec(stdout)?.[1]).toBe(PYTHON);
+  expect(/^uv +ok +\d\S+ at (.*)$/m.exec(stdout)?.[1]).toBe(`${process.env.PATH?.split(":")[0]}/uv`);
+  expect(stdout).toMatch(/\nCells can run\.\n$/);
+});
+
+test("without uv and bubblewrap it gives hints, and succeeds", async ({ dir }) => {
+  const { status, stdout } = await command(dir, ["doctor"], bare(dir));
+  expect(status).toBe(0);
+  expect(stdout).toMatch(/^uv +warning +not found.*\n +hint: .*\nsandbox +warning .*\n +hint: /m);
+});
+
+test.for([".local/bin/uv", "cache/ipython-provisioner/uv/bin/uv"])("it finds the uv at %s", async (name, { dir }) => {
+  const path = program(dir, name, "echo uv 9.9.9");
+  expect((await command(dir, ["doctor"], bare(dir))).stdout).toContain(`9.9.9 at ${path}\n`);
+});
+
+test("a uv that does not run is a warning", async ({ dir }) => {
+  const path = program(dir, "bin/uv", "echo broken >&2; exit 1");
+  expect((await command(dir, ["doctor"], bare(dir))).stdout).toContain(`warning  ${path} does not run: broken\n`);
+});
+
+onLinux.for([
+  ["exit 0", /^sandbox +ok +bubblewrap 0\.9, which can make namespaces$/m],
+  ["echo not permitted >&2; exit 1", /^sandbox +warning +bubblewrap cannot make namespaces: not permitted\n +hint: /m],
+] as const)("bubblewrap is judged by a trial: %s", async ([trial, line], { dir }) => {
+  program(dir, "bin/bwrap", `if [ "$1" = --version ]; then echo bubblewrap 0.9; else ${trial}; fi`);
+  expect(await command(dir, ["doctor"], bare(dir))).toMatchObject({ status: 0, stdout: expect.stringMatching(line) });
+});
+
+test("without Python it fails, and still reports the rest", async ({ dir }) => {
+  const { status, stdout } = await command(dir, ["doctor"], { ...bare(dir), IPYTHON_PROVISIONER_PYTHON: "" });
+  expect(status).toBe(1);
+  expect(stdout).toContain("failed   Python not found: there is no `python3` or `python` on PATH\n");
+  expect(stdout).toMatch(/hint: .*`--python`.*\nuv .*\nsandbox .*\nCells cannot run\.\n$/s);
+});
+
+test("without the addon it fails with the remedy, and needs none of the MCP server's dependencies", async ({ dir }) => {
+  for (const name of ["dist", "package.json"])
+    cpSync(join(MAIN, "../../..", name), join(dir, name), { recursive: true });
+  const { status, stdout } = await new RunningCommand(dir, ["doctor"], {}, join(dir, "dist/cli/main.js")).ended;
+  expect([status, stdout]).toEqual([1, expect.stringMatching(/^addon +failed +.*it has no addon for.*\n +hint: /m)]);
+});

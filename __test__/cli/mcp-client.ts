@@ -1,0 +1,65 @@
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
+import type { CallToolResult, ImageContent } from "@modelcontextprotocol/sdk/types.js";
+import { deferred, whenReady } from "../support/index.js";
+import { cleanUps, MAIN } from "./support.js";
+
+export interface Answer {
+  text: string;
+  images: ImageContent[];
+  isError: boolean;
+}
+
+const RUNNING = /\n?\[running\] .*$/;
+
+export const isRunning = ({ text }: Answer): boolean => RUNNING.test(text);
+
+/** The official client, connected to the built server. */
+export class Connection {
+  readonly client = new Client({ name: "test", version: "1.0.0" });
+
+  static async open(dir: string, ...flags: string[]): Promise<Connection> {
+    const connection = new Connection();
+    const env = { ...process.env, TMPDIR: dir } as Record<string, string>;
+    const args = [MAIN, "mcp", ...flags];
+    cleanUps.push(() => connection.client.close());
+    await connection.client.connect(new StdioClientTransport({ command: process.execPath, args, cwd: dir, env }));
+    return connection;
+  }
+
+  async call(name: string, input?: Record<string, unknown>, options?: RequestOptions): Promise<Answer> {
+    const result = (await this.client.callTool({ name, arguments: input }, undefined, options)) as CallToolResult;
+    return {
+      text: result.content.flatMap((part) => (part.type === "text" ? part.text.trimEnd() : [])).join("\n"),
+      images: result.content.filter((part) => part.type === "image"),
+      isError: result.isError ?? false,
+    };
+  }
+
+  python(code: string, options?: RequestOptions): Promise<Answer> {
+    return this.call("python", { code }, options);
+  }
+
+  /** Resolves once progress has shown the line "ready", while the call is still open. */
+  async startCell(code: string): Promise<{ answer: Promise<Answer>; cancel: () => void }> {
+    const [stop, ready] = [new AbortController(), deferred()];
+    const hear = whenReady(ready.resolve);
+    const answer = this.python(code, { signal: stop.signal, onprogress: ({ message = "" }) => hear(message) });
+    await Promise.race([ready.promise, answer.then(({ text }) => Promise.reject(new Error(`Ended early: ${text}`)))]);
+    return { answer, cancel: () => stop.abort() };
+  }
+
+  /** Calls `wait` until the work has ended or `enough` has been shown. Gives all that the replies showed. */
+  async follow(first: Answer | Promise<Answer>, enough?: string): Promise<Answer> {
+    const answers = [await first];
+    const shown = () => answers.flatMap(({ text }) => text.replace(RUNNING, "") || []).join("\n");
+    for (;;) {
+      const last = answers.at(-1) as Answer;
+      if (!isRunning(last) || (enough && shown().includes(enough))) {
+        return { text: shown(), images: answers.flatMap(({ images }) => images), isError: last.isError };
+      }
+      answers.push(await this.call("wait"));
+    }
+  }
+}

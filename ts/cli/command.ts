@@ -1,0 +1,86 @@
+import { parseArgs } from "node:util";
+import { UsageError } from "./errors.js";
+
+/** Every flag takes a value. */
+export interface Flag {
+  name: string;
+  /** What the help calls the value. */
+  value: string;
+  help: string;
+}
+
+/** Each flag's values in the order given, by its name. */
+export type FlagValues = Partial<Record<string, string[]>>;
+
+export interface Command {
+  name: string;
+  summary: string;
+  /** For a command that takes some. Whatever follows the first operand is an operand too. */
+  operands?: string;
+  flags: readonly Flag[];
+  /** Resolves to the exit status. */
+  main(values: FlagValues, operands: string[]): Promise<number>;
+}
+
+export function parseCommand(command: Command, args: string[]): { values: FlagValues; operands: string[] } {
+  const options = Object.fromEntries(command.flags.map(({ name }) => [name, { type: "string" as const }]));
+  // Not strict: the runtimes word their errors differently, and a script's own flags are not ours to judge.
+  const { tokens } = parseArgs({ args, options, strict: false, tokens: true });
+  const hint = `see \`ipython-provisioner ${command.name} --help\``;
+  const values: FlagValues = {};
+  for (const token of tokens) {
+    if (token.kind === "option-terminator") continue;
+    if (token.kind === "positional") {
+      if (command.operands) return { values, operands: args.slice(token.index) };
+      throw new UsageError(`\`${command.name}\` takes no argument, but got \`${token.value}\``, hint);
+    }
+    if (token.name === "help" || token.name === "h") return { values: { help: [] }, operands: [] };
+    const flag = command.flags.find(({ name }) => name === token.name);
+    if (!flag) throw new UsageError(`\`${command.name}\` has no flag \`${token.rawName}\``, hint);
+    if (!token.value || (!token.inlineValue && token.value.startsWith("--"))) {
+      throw new UsageError(`\`--${flag.name}\` needs a value`, `write \`--${flag.name} ${flag.value}\``);
+    }
+    values[flag.name] = [...(values[flag.name] ?? []), token.value];
+  }
+  return { values, operands: [] };
+}
+
+/** A longer timer would fire at once. */
+const MOST_SECONDS = 2_000_000;
+
+/** The last value of a flag that is given in seconds. */
+export function milliseconds(values: FlagValues, name: string): number | undefined {
+  const text = values[name]?.at(-1);
+  if (text === undefined) return undefined;
+  const seconds = Number(text);
+  if (seconds > 0 && seconds <= MOST_SECONDS) return Math.ceil(seconds * 1000);
+  throw new UsageError(
+    `\`--${name}\` must be a number of seconds, above 0 and up to ${MOST_SECONDS}, but got \`${text}\``,
+    `write it without a unit, as in \`--${name} 30\``,
+  );
+}
+
+function columns(rows: [string, string][]): string {
+  const width = Math.max(...rows.map(([left]) => left.length));
+  return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}`).join("\n");
+}
+
+export function generalHelp(commands: readonly Command[]): string {
+  return [
+    "A persistent Python kernel for agents",
+    "Usage: ipython-provisioner COMMAND [FLAG ...]",
+    columns(commands.map(({ name, summary }) => [name, summary])),
+    columns([
+      ["-h, --help", "Show this help, or after a command, its flags"],
+      ["-V, --version", "Show the version"],
+    ]),
+  ].join("\n\n");
+}
+
+export function commandHelp({ name, summary, operands, flags }: Command): string {
+  return [
+    summary,
+    `Usage: ipython-provisioner ${name} [FLAG ...] ${operands ?? ""}`.trimEnd(),
+    columns(flags.map((flag) => [`--${flag.name} ${flag.value}`, flag.help])),
+  ].join("\n\n");
+}

@@ -1,0 +1,46 @@
+// Each answer comes from the engine itself, so the report cannot differ from what a cell would get.
+import { addonPath, loadAddon } from "../../engine/addon.js";
+import { IpythonKernelProvisioner } from "../../index.js";
+import type { KernelSetup } from "../kernel-flags.js";
+import { type Finding, failure } from "./finding.js";
+import { attempt } from "./program.js";
+
+const WHICH_PYTHON = 'import sys; print(sys.version.split()[0], "at", sys.executable)';
+const CELL_TIMEOUT_MS = 10_000;
+
+export function checkAddon(): Finding {
+  try {
+    return { verdict: "ok", text: addonPath() };
+  } catch (error) {
+    return failure(error, "install the package again, on this machine");
+  }
+}
+
+export async function checkPython({ cwd, options }: KernelSetup): Promise<Finding> {
+  const hint = "check that this Python runs in a terminal, or choose another with `--python`";
+  const python = new IpythonKernelProvisioner(cwd, options);
+  try {
+    const { status, stdout, error } = await python.execute(WHICH_PYTHON, { timeoutMs: CELL_TIMEOUT_MS });
+    if (status === "ok") return { verdict: "ok", text: stdout.trim() };
+    return { verdict: "failed", text: `it started, but ran no cell: ${error?.traceback.join("\n") ?? status}`, hint };
+  } catch (error) {
+    return failure(error, hint);
+  } finally {
+    await python.dispose();
+  }
+}
+
+export function checkUv({ cwd }: KernelSetup): Finding {
+  const path = loadAddon().findUv(JSON.stringify(process.env), cwd);
+  if (!path) {
+    return {
+      verdict: "warning",
+      text: "not found. Only installs need it, and the first will try to get it with pip",
+      hint: "to have it beforehand, install uv and put it on PATH",
+    };
+  }
+  const version = attempt(path, ["--version"]);
+  if (version.outcome === "ok") return { verdict: "ok", text: `${version.text.split(" ")[1]} at ${path}` };
+  const cause = version.outcome === "failed" ? version.text : "the program that it runs with is missing";
+  return { verdict: "warning", text: `${path} does not run: ${cause}`, hint: "install uv again, or remove that file" };
+}

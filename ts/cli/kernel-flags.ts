@@ -1,0 +1,66 @@
+// The flags that describe a kernel, for every command that starts one.
+import { resolve } from "node:path";
+import type { IpythonKernelProvisionerOptions } from "../index.js";
+import { type Flag, type FlagValues, milliseconds } from "./command.js";
+import { UsageError } from "./errors.js";
+
+const KILL_AFTER_MS = 5000;
+
+/** What decides whether a kernel can start. */
+export const startFlags: readonly Flag[] = [
+  { name: "cwd", value: "FOLDER", help: "The kernel's working directory (default: this one)" },
+  { name: "python", value: "PROGRAM", help: "The interpreter: a path, or a name on PATH" },
+  { name: "python-version", value: "VERSION", help: "A version for uv to find or download, such as 3.12" },
+  { name: "with", value: "PACKAGE", help: "A requirement to install first, such as 'pandas>=2'. Repeat for more" },
+];
+
+export const kernelFlags: readonly Flag[] = [
+  ...startFlags,
+  { name: "snapshot-dir", value: "FOLDER", help: "Save the variables here, and resume from them" },
+  { name: "timeout", value: "SECONDS", help: "Stop a cell that runs for longer (default: no limit)" },
+  {
+    name: "kill-after",
+    value: "SECONDS",
+    help: `Kill the kernel if a stopped cell goes on for this long (default: ${KILL_AFTER_MS / 1000})`,
+  },
+];
+
+export interface KernelSetup {
+  cwd: string;
+  options: IpythonKernelProvisionerOptions;
+}
+
+/** Paths start where the command was typed, as the shell completed them, and not at `--cwd`. */
+export function kernelSetup(values: FlagValues): KernelSetup {
+  const last = (name: string) => values[name]?.at(-1);
+  const [python, pythonVersion, snapshotDir] = ["python", "python-version", "snapshot-dir"].map(last);
+  if (python && pythonVersion) {
+    throw new UsageError("`--python` and `--python-version` both choose the interpreter", "give only one of them");
+  }
+  return {
+    cwd: resolve(last("cwd") ?? "."),
+    options: {
+      python: python?.includes("/") ? resolve(python) : python,
+      pythonVersion,
+      packages: values.with,
+      snapshotDir: snapshotDir && resolve(snapshotDir),
+      timeoutMs: milliseconds(values, "timeout"),
+      killAfterMs: milliseconds(values, "kill-after") ?? KILL_AFTER_MS,
+    },
+  };
+}
+
+const REWORDINGS: [RegExp, string][] = [
+  [/the `python` option|(?<=^hint: .*)`python`/gm, "`--python`"],
+  [/(?:the )?`pythonVersion`(?: option)?/g, "`--python-version`"],
+  [/(?:the )?`packages`(?: option)?/g, "`--with`"],
+  [/(?:the )?`snapshotDir`(?: option)?/g, "`--snapshot-dir`"],
+  [/(?:the )?`cwd`(?: option)?/g, "`--cwd`"],
+  [/set `uvPath`/g, "put it on PATH"],
+  [/`uvPath`/g, "uv"],
+];
+
+/** The library's messages name its options, which somebody at a shell cannot set. */
+export function inTermsOfFlags(message: string): string {
+  return REWORDINGS.reduce((text, [option, flag]) => text.replace(option, flag), message);
+}

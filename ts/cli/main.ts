@@ -1,0 +1,36 @@
+#!/usr/bin/env node
+import { type Command, commandHelp, generalHelp, parseCommand } from "./command.js";
+import { doctor } from "./doctor/index.js";
+import { CommandError, UsageError } from "./errors.js";
+import { inTermsOfFlags } from "./kernel-flags.js";
+import { mcp } from "./mcp.js";
+import { run } from "./run/index.js";
+import { stderr, stdout } from "./streams.js";
+import { version } from "./version.js";
+
+const commands: Command[] = [mcp, run, doctor];
+
+async function main([name, ...rest]: string[]): Promise<number> {
+  if (name === "--help" || name === "-h") return show(generalHelp(commands));
+  if (name === "--version" || name === "-V") return show(version);
+  const command = commands.find((each) => each.name === name);
+  if (!command) {
+    const problem = name === undefined ? "No command was given" : `There is no command \`${name}\``;
+    const names = commands.map((each) => `\`${each.name}\``).join(", ");
+    throw new UsageError(problem, `begin with one of ${names}, or see \`ipython-provisioner --help\``);
+  }
+  const { values, operands } = parseCommand(command, rest);
+  return values.help ? show(commandHelp(command)) : command.main(values, operands);
+}
+
+function show(text: string): number {
+  stdout.write(`${text}\n`);
+  return 0;
+}
+
+try {
+  process.exitCode = await main(process.argv.slice(2));
+} catch (error) {
+  stderr.write(`${inTermsOfFlags((error as Error).message)}\n`);
+  process.exitCode = error instanceof CommandError ? error.status : 1;
+}

@@ -1,0 +1,29 @@
+import { type Command, milliseconds } from "./command.js";
+import { inTermsOfFlags, kernelFlags, kernelSetup } from "./kernel-flags.js";
+import { version } from "./version.js";
+
+/** Clients give up on a call at 60 s. */
+const REPLY_AFTER_MS = 45_000;
+
+export const mcp: Command = {
+  name: "mcp",
+  summary: "Serve a Python kernel to an MCP client, over stdin and stdout",
+  flags: [
+    ...kernelFlags,
+    {
+      name: "reply-after",
+      value: "SECONDS",
+      help: `Give the output so far when a call has taken this long (default: ${REPLY_AFTER_MS / 1000})`,
+    },
+  ],
+
+  async main(values) {
+    const replyAfterMs = milliseconds(values, "reply-after") ?? REPLY_AFTER_MS;
+    const setup = kernelSetup(values);
+    // The SDK takes longer to load than the other commands take to run.
+    const { serve } = await import("../mcp/serve.js");
+    await serve({ ...setup, version, replyAfterMs, explain: (error) => inTermsOfFlags(error.message) });
+    // A reply that the client will never read would keep this process alive.
+    process.exit(0);
+  },
+};

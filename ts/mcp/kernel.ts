@@ -1,0 +1,99 @@
+import {
+  IpythonKernelProvisioner,
+  type IpythonKernelProvisionerOptions,
+  type KernelClient,
+  type RestoreResult,
+} from "../index.js";
+import { describeUndo, runToolCell } from "../tools/cell.js";
+import { describeKernel } from "../tools/description.js";
+import { CellOutputs } from "./cell-output.js";
+import type { Task } from "./job.js";
+import { joinReplies, type Reply, say } from "./reply.js";
+
+const MOST_NAMES = 30;
+const MOST_VARIABLES = 200;
+
+type Work = (client: KernelClient, signal: AbortSignal, show: (text: string) => void) => Promise<Reply>;
+
+/** The server's one kernel, and the task behind each tool. */
+export class Kernel {
+  readonly description: string;
+  readonly #python: IpythonKernelProvisioner;
+  #hasAnswered = false;
+
+  constructor(cwd: string, options: IpythonKernelProvisionerOptions) {
+    const withHistory = { ...options, history: true };
+    this.description = describeKernel(withHistory);
+    this.#python = new IpythonKernelProvisioner(cwd, withHistory);
+    this.#python.prewarm();
+  }
+
+  cell(code: string): Task {
+    const outputs = new CellOutputs();
+    const task = this.#task("cell", async (_client, signal, show) => {
+      const result = await runToolCell(this.#python, code, { signal, ...outputs.listeners(show) });
+      // The `restart` tool has told of that one.
+      if (result.restart?.reason === "requested") delete result.restart;
+      return outputs.finish(result);
+    });
+    return { ...task, takeOutput: () => outputs.take() };
+  }
+
+  variables(): Task {
+    return this.#task("listing of variables", async (client, signal) => {
+      const all = await client.variables(signal);
+      const lines = all.slice(0, MOST_VARIABLES).map(({ name, type, summary }) => `${name} (${type}): ${summary}`);
+      if (all.length > lines.length) lines.push(`... and ${all.length - lines.length} more; \`%who\` names them all`);
+      return say(lines.join("\n") || "There are no variables.");
+    });
+  }
+
+  undo(cells: number): Task {
+    return this.#task("undo", async (client) => say(describeUndo(await client.undo(cells))));
+  }
+
+  install(packages: string[]): Task {
+    return this.#task("install", async (client, signal) => {
+      const { added, needsRestart } = await client.install(packages, { signal });
+      const outcome = added.length > 0 ? `Installed ${listOf(added)}.` : "Those are installed already.";
+      if (needsRestart.length === 0) return say(outcome);
+      return say(`${outcome} Call \`restart\` to replace the imported version of ${listOf(needsRestart)}.`);
+    });
+  }
+
+  restart(clear: boolean): Task {
+    return this.#task("restart", async (client) => {
+      // As a cell, so that it can be undone.
+      if (clear) await client.execute("%reset -f");
+      await client.restart();
+      return say(`The kernel has restarted. ${describeRestore(this.#python.lastRestore)}`);
+    });
+  }
+
+  dispose(snapshot: boolean): Promise<void> {
+    return this.#python.dispose({ snapshot });
+  }
+
+  /** Starts Python first. The first answer also tells what came from an earlier server's snapshot. */
+  #task(noun: string, work: Work): Task {
+    const run: Task["run"] = async (signal, show) => {
+      const client = await this.#python.ensure((stage) => show(`${stage}\n`), signal);
+      const resumed = this.#hasAnswered ? undefined : this.#python.lastRestore;
+      const reply = await work(client, signal, show);
+      this.#hasAnswered = true;
+      return resumed ? joinReplies(say(`[resumed] ${describeRestore(resumed)}`), reply) : reply;
+    };
+    return { noun, run };
+  }
+}
+
+function listOf(names: string[]): string {
+  const more = names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "";
+  return names.slice(0, MOST_NAMES).join(", ") + more;
+}
+
+function describeRestore(restore: RestoreResult | undefined): string {
+  const { restored = [], failed = [] } = restore ?? {};
+  const kept = restored.length > 0 ? `Restored: ${listOf(restored)}.` : "There are no variables.";
+  return failed.length > 0 ? `${kept} Lost: ${listOf(failed.map(({ name, reason }) => `${name} (${reason})`))}.` : kept;
+}
