@@ -4,11 +4,14 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { writeFile } from "../support/files.js";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const INSTALL_TIMEOUT_MS = 600_000;
+const BIN = "node_modules/.bin/ipython-provisioner";
 
 // `npm test` exports settings, its prefix among them, that would point a nested npm back at this checkout.
 const inherited = Object.entries(process.env).filter(([name]) => !/^npm_(config_local_prefix|package_)/.test(name));
@@ -79,6 +82,22 @@ describe.each([
   ])("the package runs a cell when loaded by %s", async (_how, file, load) => {
     writeFileSync(join(project, file), load + RUN_A_CELL);
     expect(await run(project, process.execPath, file)).toBe("42\n");
+  });
+
+  test("its command runs a script", async () => {
+    writeFile(project, "answer.py", "print(6 * 7)");
+    expect(await run(project, join(project, BIN), "run", "answer.py")).toBe("42\n");
+  });
+
+  test("its command serves MCP with nothing else installed", async () => {
+    const client = new Client({ name: "test", version: "1.0.0" });
+    try {
+      await client.connect(new StdioClientTransport({ command: join(project, BIN), args: ["mcp"], cwd: project, env }));
+      const { content } = await client.callTool({ name: "python", arguments: { code: "6 * 7" } });
+      expect(content).toEqual([{ type: "text", text: "42" }]);
+    } finally {
+      await client.close();
+    }
   });
 
   test("the package brings its types and licence, no sources, and only the dependencies of its server", () => {
