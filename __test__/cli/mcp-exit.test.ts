@@ -35,8 +35,8 @@ async function startBusy(dir: string, ...flags: string[]): Promise<{ server: Run
 }
 
 test.for([
-  ["stdin closes", (server: RunningCommand) => void server.child.stdin.end()],
-  ["SIGTERM comes", (server: RunningCommand) => signalProcess(server.child.pid, "SIGTERM")],
+  ["stdin closes", (server: RunningCommand): void => void server.child.stdin.end()],
+  ["SIGTERM comes", (server: RunningCommand): void => signalProcess(server.child.pid, "SIGTERM")],
 ] as const)("when %s during a cell, the state is saved and nothing is left", async ([, end], { dir, provision }) => {
   const { server, pids } = await startBusy(dir, "--snapshot-dir", "state");
   end(server);
