@@ -86,7 +86,8 @@ test("a failing stage keeps the next from starting", async ({ python }) => {
 test.for<[string, string]>([
   ["parallel([work] * 20)", "while True: pass"],
   ["parallel([work] * 20)", "while True: time.sleep(0.01)"],
-  ["parallel([work] * 20)", "!trap '' INT; sleep 600"],
+  // The last shell to set its trap says "ready".
+  ["parallel([work] * 20)", "!trap '' INT; echo >> deaf; [ $(wc -l < deaf) -eq 4 ] && echo ready; sleep 600"],
   ["pipeline(range(20), work, work)", "while True: time.sleep(0.01)"],
   ["parallel([lambda: parallel([work] * 20)])", "while True: time.sleep(0.01)"],
   ["parallel([work] * 20)", "return asyncio.sleep(600)"],
@@ -95,7 +96,7 @@ test.for<[string, string]>([
   const before = await resourcesOf(python);
   const code = py`
     import threading, time
-    started, together = [], threading.Barrier(4, lambda: print("ready"))
+    started, together = [], threading.Barrier(4, ${body.includes("ready") ? "None" : 'lambda: print("ready")'})
     def work(item=None):
         started.append(1)
         together.wait()
