@@ -38,7 +38,7 @@ def execute(request: Header, source: str) -> tuple[Header, bytes]:
         try:
             compiled = call_user(compile_cell, source, request["filename"])
             if watch:
-                watch.begin(compiled)
+                watch.begin(compiled, source)
             value = evaluate(compiled)
             if value is not None and getpid() == _kernel_pid:
                 variables["_"] = value

@@ -1,118 +1,132 @@
 """Finds out what a cell did to the variables, by comparing fingerprints from before and after it.
 
 Invariant: a name that the cell can reach is left out of the report only if all of its value was looked at, twice. Other
-names matter only through objects that they share with those, and get what effort is left. What can still fail: a change
-by an earlier cell's thread, and one that goes unseen in a large value and is shared with an unseen part of another.
+names get what effort is left, and are `unknown` only if they may share an object with one that is in the report. What
+can still fail: a change in the unseen part of a large value that the cell got at through a library or through the
+unseen part of another, or that an earlier cell's thread made.
 """
 
-from ..kernel.namespace import user_variables
+import gc
+from itertools import islice
+
+from ..kernel import namespace
 from ..wire import clean
-from .fingerprint import Print, surface_of, take_print, weight_of
-from .kinds import names_in
+from .fingerprint import Print, retake_print, take_print
+from .kinds import TEXTS, surface_of, weight_of
+from .reach import Reach
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from ..kernel.compiler import Compiled
 
-_EFFORT = 3200.0
+_EFFORT = 2800.0
 """Of each of the two looks, in about microseconds. Counting and not timing makes the second repeat the first."""
 _EFFORT_FOR_OTHERS = 1000.0
+"""Of that, the most that goes to names beyond the cell's reach."""
+_EFFORT_OF_NAME = 1.0
+_MOST_PRINTS = 250
 _LEAST_EFFORT = 100.0
-_REACH_EVERYTHING = {"globals", "locals", "vars", "exec", "eval", "__main__", "__import__", "__globals__", "f_globals"}
-"""Magics are among these, as calls of `__import__`."""
+_LAST_RESULT = "_"
 
 
 class Watch:
     def __init__(self) -> None:
-        self._surfaces: dict[str, object] | None = None
+        self._surfaces: dict[str, object] = {}
         self._prints: dict[str, Print] = {}
+        self._reach = Reach()
         self._reached: set[str] = set()
-        self._has_failed = False
+        self._holders: dict[object, int] = {}
+        """By id, how many references the namespace and our copy of it have to an object."""
+        self._has_begun = self._has_failed = False
 
-    def begin(self, cell: Compiled) -> None:
+    def begin(self, cell: Compiled, source: str) -> None:
+        self._has_begun = True
+        self._unnoticed(lambda: self._look_before(cell, source))
+
+    def changes(self) -> dict[str, list[str]] | None:
+        lists = self._unnoticed(self._compare) if self._has_begun else ((), (), (), ())
+        if self._has_failed:
+            return None
+        kinds = ("added", "changed", "removed", "unknown")
+        return {kind: sorted(map(clean, names)) for kind, names in zip(kinds, lists, strict=True)}
+
+    def _unnoticed(self, look: Callable[[], Any]) -> Any:
+        """A collection would run the cells' finalizers, and can take far longer than the look."""
+        was_collecting = gc.isenabled()
+        gc.disable()
         try:
-            self._look_before(cell, user_variables())
+            return None if self._has_failed else look()
         except Exception:
             self._has_failed = True  # Out of memory or stack. The cell may well be the remedy.
+        finally:
+            if was_collecting:
+                gc.enable()
 
-    def _look_before(self, cell: Compiled, variables: dict[str, Any]) -> None:
+    def _look_before(self, cell: Compiled, source: str) -> None:
+        reach, variables = self._reach, namespace.user_variables()
+        variables[_LAST_RESULT] = namespace.variables.get(_LAST_RESULT)
         self._surfaces = {name: surface_of(value) for name, value in variables.items()}
         # Numbers, short strings and modules are all surface.
-        deep = {name for name, surface in self._surfaces.items() if type(surface) is int}
-        mentioned = {"exec"} if cell.magic else names_in(cell.statements) | names_in(cell.expression)
-        left = _EFFORT - _EFFORT_FOR_OTHERS
-        while names := (deep if mentioned & _REACH_EVERYTHING else deep & mentioned) - self._reached:
+        deep = {name: surface for name, surface in self._surfaces.items() if type(surface) is int}
+        for key in deep.values():
+            self._holders[key] = self._holders.get(key, 0) + 2
+        reach.add_cell(cell, source)
+
+        left = max(_EFFORT - _EFFORT_OF_NAME * len(variables), _EFFORT / 2)
+        while names := self._within_reach(deep, variables) - self._reached:
             self._reached |= names
             # A function's globals are only known once it has been looked at, so some effort is kept for them.
-            left -= self._take_prints(names, variables, left * 0.9)
-            mentioned = {other for name in names & self._prints.keys() for other in self._prints[name].globals}
-        if any(each.ids for each in self._prints.values()):
-            self._take_prints(deep - self._reached, variables, left + _EFFORT_FOR_OTHERS)
+            left -= self._take_prints(names, variables, left * 0.85, reach)
+        others = deep.keys() - self._reached - {_LAST_RESULT}
+        self._take_prints(others, variables, min(left, _EFFORT_FOR_OTHERS), None)
 
-    def _take_prints(self, names: set[str], variables: dict[str, Any], effort: float) -> float:
+    def _within_reach(self, deep: dict[str, int], variables: dict[str, Any]) -> set[str]:
+        if self._reach.is_everything:
+            return set(deep)
+        readable = {name for name in deep.keys() & self._reach.read if id(type(variables[name])) not in TEXTS}
+        # A name that is bound twice can end up with another object at the same address.
+        return readable | (deep.keys() & self._reach.bound)
+
+    def _take_prints(self, names: set[str], variables: dict[str, Any], effort: float, reach: Reach | None) -> float:
         """The light ones first, so that what they leave goes to the heavy ones. Gives the effort spent."""
-        ordered = sorted(names, key=lambda name: (weight_of(variables[name]), name))
+        newest = islice(filter(names.__contains__, reversed(variables)), _MOST_PRINTS)
+        ordered = sorted((weight_of(variables[name]), name) for name in newest)
         left = effort
-        for index, name in enumerate(ordered):
+        for index, (_, name) in enumerate(ordered):
             if left <= 0:
                 break
-            share = left / min(len(ordered) - index, 5)
-            self._prints[name] = take_print(variables, name, max(share, _LEAST_EFFORT))
+            share = max(left / min(len(ordered) - index, 8), _LEAST_EFFORT)
+            self._prints[name] = take_print(variables, name, share, self._holders, reach)
             left -= self._prints[name].spent
         return effort - left
 
-    def changes(self) -> dict[str, list[str]] | None:
-        try:
-            lists = None if self._has_failed else self._compare(user_variables())
-        except Exception:
-            lists = None
-        return lists and {kind: sorted(map(clean, names)) for kind, names in lists.items()}
-
-    def _compare(self, variables: dict[str, Any]) -> dict[str, set[str]]:
-        surfaces = self._surfaces
-        if surfaces is None:
-            return {"added": set(), "changed": set(), "removed": set(), "unknown": set()}
+    def _compare(self) -> tuple[set[str], ...]:
+        surfaces, prints, reach, variables = self._surfaces, self._prints, self._reach, namespace.user_variables()
         staying = variables.keys() & surfaces.keys()
-        changed = {name for name in staying if surface_of(variables[name]) != surfaces[name]}
-        deep = {name for name in staying - changed if type(surfaces[name]) is int}
-        mutated, unknown = self._look_again(deep & self._reached, variables)
-        removed = surfaces.keys() - staying
-        if suspects := self._reached & self._prints.keys() & (changed | removed | mutated | unknown):
-            others = self._at_risk(deep - self._reached, variables, suspects, mutated)
-            also_mutated, also_unknown = self._look_again(others, variables)
-            mutated, unknown = mutated | also_mutated, unknown | also_unknown
-        return {
-            "added": variables.keys() - staying,
-            "changed": changed | mutated,
-            "removed": removed,
-            "unknown": unknown,
-        }
+        unsettled = {name for name in staying if id(variables[name]) == surfaces[name]}
+        changed = {name for name in staying - unsettled if surface_of(variables[name]) != surfaces[name]}
+        for name in unsettled & prints.keys():
+            verdict = prints[name].differs_from(retake_print(variables[name], prints[name]))
+            if verdict is not None:
+                unsettled.remove(name)
+            if verdict:
+                changed.add(name)
 
-    def _at_risk(self, others: set[str], variables: dict[str, Any], suspects: set[str], mutated: set[str]) -> set[str]:
-        """Those that a second look can settle, and those that may hold an object of a suspect."""
-        prints = self._prints
-        suspect_ids: set[int] = set().union(*(prints[name].ids for name in suspects))
-        is_held_elsewhere = any(prints[name].is_shared for name in mutated)
-        holds_more = not all(prints[name].is_explored for name in mutated)
+        gone = surfaces.keys() - staying
+        touched = self._reached & prints.keys() & (changed | gone | unsettled)
+        suspects = [prints[name] for name in touched if reach.is_everything or name in reach.read]
+        is_loose = any(each.is_shared for each in suspects)
+        suspect_ids = reach.hidden.union(*(each.ids for each in suspects))
 
-        def is_at_risk(name: str) -> bool:
-            if not (own := prints.get(name)):
-                return is_held_elsewhere or holds_more or id(variables[name]) in suspect_ids
-            may_hide_one = (is_held_elsewhere and not own.is_explored) or (holds_more and own.is_shared)
-            return own.is_whole or may_hide_one or not suspect_ids.isdisjoint(own.ids)
+        def may_share(name: str) -> bool:
+            if own := prints.get(name):
+                return (is_loose and not own.is_explored) or not suspect_ids.isdisjoint(own.ids)
+            return is_loose or surfaces[name] in suspect_ids
 
-        return set(filter(is_at_risk, others))
-
-    def _look_again(self, names: set[str], variables: dict[str, Any]) -> tuple[set[str], set[str]]:
-        """Those that have changed in place, and those that may have."""
-        mutated, unknown = set(), set(names)
-        for name in names & self._prints.keys():
-            before = self._prints[name]
-            after = take_print(variables, name, before.allowed)
-            if not (before.has_failed or after.has_failed) and after.tokens != before.tokens:
-                mutated.add(name)
-            elif before.is_whole and after.is_whole:
-                unknown.remove(name)
-        return mutated, unknown - mutated
+        unknown = unsettled & self._reached
+        if suspect_ids:
+            unknown.update(filter(may_share, unsettled))
+        return variables.keys() - staying, changed, gone - {_LAST_RESULT}, unknown

@@ -5,27 +5,33 @@ What does not fit the effort is sampled. Equal values give equal samples, so tok
 equal tokens prove nothing unless the print is whole.
 """
 
-from _heapq import heappop, heappush
+from _operator import length_hint
+from heapq import heappop, heappush
 from itertools import islice
 from marshal import dumps
 from sys import getrefcount
 
-from . import arrays, kinds
-from .kinds import SCALARS, FunctionType
+from . import arrays
+from .kinds import SCALARS, SHORT, TEXTS, look_into, surface_of, weight_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
     from typing import Any
+
+    from .kinds import Data, Inside, Items
+    from .reach import Reach
 
 # What things cost, in about microseconds.
 _OBJECT = 5.0
+_GLANCE = 25.0
+_REFERENCE = 1.5
 _ITEM = 0.15
 _BYTE = 0.0008
 
 _RUN = 64
 """How many neighbouring items make one sample."""
-_SHORT = 1024
+_LEAST_SAMPLE_BYTES, _MOST_SAMPLE_BYTES = 512, 16 << 10
 
 arrays.install()
 
@@ -35,59 +41,73 @@ class Print:
         self.allowed = allowed
         self.spent = 0.0
         self.tokens: list[object] = []
+        self.slowness: dict[int, float] = {}
+        """Of the data, by place. Reading can make pandas lay it out anew, which must not move the samples."""
         self.ids: set[int] = set()
         """Of the mutable objects that were seen."""
-        self.globals: set[str] = set()
-        """The names that its functions mention."""
         self.is_whole = True
         self.is_explored = True
         """All of its objects were seen, if not all of their bytes."""
         self.is_shared = False
-        """Something else refers to one of those."""
+        """Something other than a variable refers to one of those."""
         self.has_failed = False
 
-
-def surface_of(value: object) -> object:
-    """The identity, as an `int`, of a value that may have changed within. For any other, what tells it apart."""
-    kind = type(value)
-    if type(kind) is type and kind in SCALARS and value.__sizeof__() <= _SHORT:
-        return dumps(value, 2)  # type: ignore[arg-type]
-    return (id(value),) if kinds.is_library_code(value) else id(value)
+    def differs_from(self, other: "Print") -> bool | None:
+        """None if there is no telling."""
+        if not (self.has_failed or other.has_failed) and self.tokens != other.tokens:
+            return True
+        return False if self.is_whole and other.is_whole else None
 
 
-def weight_of(value: object) -> int:
-    """A guess at the effort, to order by."""
-    kind = type(value)
-    if type(kind) is type and kind in kinds.SIZED:
-        return len(value)  # type: ignore[arg-type]
-    return 0 if kind is FunctionType else kinds.items_in_array(value)
-
-
-def take_print(variables: dict[str, Any], name: str, allowed: float) -> Print:
+def take_print(
+    variables: dict[str, Any], name: str, allowed: float, holders: dict[object, int], reach: Reach | None
+) -> Print:
+    """Adds to `reach` what the value gives a cell access to. It goes by name, since its references are counted."""
     walk = _Walk(Print(allowed))
-    try:
-        walk.add(variables[name])
-        walk.run()
-        walk.find_sharing()
-    except Exception:
-        # A thread changed it meanwhile, or a library is not built as we know it.
-        walk.print.has_failed = True
-        walk.print.is_whole = walk.print.is_explored = False
+    walk.run(variables[name])
+    walk.find_sharing(holders)
+    if reach:
+        reach.follow(walk.behind)
+    return walk.print
+
+
+def retake_print(value: Any, earlier: Print) -> Print:
+    walk = _Walk(Print(earlier.allowed))
+    walk.print.slowness = earlier.slowness
+    walk.run(value)
     return walk.print
 
 
 class _Walk:
     def __init__(self, print_: Print) -> None:
         self.print = print_
+        self.behind: list[Any] = []
         self._waiting: list[tuple[int, int, Any]] = []
         self._objects: dict[int, Any] = {}
         self._places: dict[int, int] = {}
         self._mentions: dict[int, int] = {}
+        self._opaque: set[int] = set()
 
-    def add(self, value: Any) -> None:
+    def run(self, root: Any) -> None:
+        print_ = self.print
+        try:
+            self._add(root)
+            self._mentions[id(root)] = 0
+            while self._waiting and print_.spent < print_.allowed:
+                print_.spent += _OBJECT
+                self._look_into(heappop(self._waiting)[2])
+        except BaseException:
+            # A thread changed it meanwhile, or a library is not built as we know it. No interrupt is raised in here.
+            print_.has_failed = True
+        if self._waiting or print_.has_failed:
+            print_.is_whole = print_.is_explored = False
+            print_.ids.update(id(value) for _, _, value in self._waiting)
+            self._waiting.clear()
+
+    def _add(self, value: Any) -> None:
         """Notes a reference to `value`, which is looked into later, the lightest first."""
         key = id(value)
-        self.print.spent += _ITEM * 8
+        self.print.spent += _REFERENCE
         if key not in self._places:
             surface = surface_of(value)
             if type(surface) is not int:
@@ -99,64 +119,62 @@ class _Walk:
         self._mentions[key] = self._mentions.get(key, 0) + 1
         self.print.tokens.append(self._places[key])
 
-    def run(self) -> None:
-        print_ = self.print
-        while self._waiting and print_.spent < print_.allowed:
-            value = heappop(self._waiting)[2]
-            print_.spent += _OBJECT
-            self._look_into(value)
-        if self._waiting:
-            print_.is_whole = print_.is_explored = False
-            print_.ids.update(id(value) for _, _, value in self._waiting)
-            self._waiting.clear()
-
     def _share(self) -> float:
-        return (self.print.allowed - self.print.spent) / (len(self._waiting) + 1)
+        """Of what is left once each object that waits has had a glance."""
+        waiting = len(self._waiting)
+        return (self.print.allowed - self.print.spent - waiting * _GLANCE) / (waiting + 1)
 
     def _look_into(self, value: Any) -> None:
-        inside = kinds.look_into(value)
-        print_ = self.print
+        inside, print_ = look_into(value), self.print
         print_.tokens.append((id(type(value)), inside.token))
         print_.spent += inside.cost
-        print_.globals |= inside.globals
         print_.ids.update(inside.owners)
+        self.behind += inside.behind
         if inside.is_mutable:
             print_.ids.add(id(value))
         if inside.is_opaque:
             print_.is_whole = False
-        for items in inside.items:
-            self._sample_items(items, self._share() / len(inside.items))
+            self._opaque.add(id(value))
+        if inside.items:
+            effort = self._share() / len(inside.items)
+            for items in inside.items:
+                self._sample_items(inside, items, effort)
         if inside.data is not None:
-            self._sample_data(inside.data)
+            self._sample_data(inside.data, print_.slowness.setdefault(self._places[id(value)], inside.data.slowness))
         for part in inside.parts:
-            self.add(part)
+            self._add(part)
 
-    def _sample_items(self, items: kinds.Items, effort: float) -> None:
+    def _sample_items(self, inside: Inside, items: Items, effort: float) -> None:
         """Takes runs from all over, in an order that is good wherever it stops."""
         self.print.tokens.append(items.length)
         for start in _spread(items.length, _RUN) if items.slice else range(0, items.length, _RUN):
-            if effort <= 0:
-                self.print.is_whole = self.print.is_explored = False
+            if effort <= 0 and start:
+                self.print.is_whole = False
+                self.print.is_explored &= inside.is_flat
                 return
-            effort -= self._take_run(items.slice(start, start + _RUN) if items.slice else [*islice(items.rest, _RUN)])
+            run = items.slice(start, start + _RUN) if items.slice else [*islice(items.rest, _RUN)]
+            effort -= self._take_run(run, inside.cost_of_slice)
 
-    def _take_run(self, run: Sequence[Any]) -> float:
+    def _take_run(self, run: Sequence[Any], cost: float) -> float:
         """Gives what the run cost, and what its objects are likely to."""
-        before = self.print.spent, len(self._waiting)
-        self.print.spent += _OBJECT + _ITEM * len(run)
-        if {*map(id, map(type, run))} <= kinds.SCALAR_IDS and (size := kinds.size_of_scalars(run)) < _SHORT * _RUN:
-            self.print.tokens.append(dumps(run, 2))
-            self.print.spent += size * _BYTE
+        spent, waiting = self.print.spent, len(self._waiting)
+        self.print.spent += cost + _OBJECT + _ITEM * len(run)
+        kinds = {*map(id, map(type, run))}
+        if kinds <= SCALARS and (kinds.isdisjoint(TEXTS) or sum(map(length_hint, run)) < SHORT * _RUN):
+            token = dumps(run, 2)  # type: ignore[arg-type]
+            self.print.tokens.append(token)
+            self.print.spent += len(token) * _BYTE
         else:
             for item in run:
-                self.add(item)
-        return self.print.spent - before[0] + (len(self._waiting) - before[1]) * _OBJECT * 4
+                self._add(item)
+        return self.print.spent - spent + (len(self._waiting) - waiting) * _GLANCE
 
-    def _sample_data(self, data: kinds.Data) -> None:
-        step = max(1, (16 << 10) // data.item_bytes)
-        effort = self._share()
-        if data.length * data.item_bytes * _BYTE * data.slowness <= effort:
-            step = max(1, data.length)
+    def _sample_data(self, data: Data, slowness: float) -> None:
+        effort, byte_cost = self._share(), _BYTE * slowness
+        step = data.length
+        if data.length * data.item_bytes * byte_cost > effort:
+            step = int(min(max(effort / byte_cost / 8, _LEAST_SAMPLE_BYTES), _MOST_SAMPLE_BYTES)) // data.item_bytes
+        step = max(step, 1)
         self.print.tokens.append(data.length)
         for start in _spread(data.length, step):
             if effort <= 0 and start:
@@ -164,25 +182,24 @@ class _Walk:
                 return
             count = min(step, data.length - start)
             self.print.tokens.append(data.digest(start, start + count))
-            cost = _OBJECT + count * data.item_bytes * _BYTE * data.slowness
+            cost = _OBJECT + count * data.item_bytes * byte_cost
             self.print.spent += cost
             effort -= cost
 
-    def find_sharing(self) -> None:
+    def find_sharing(self, holders: dict[object, int]) -> None:
         """An object with more references than we met on the way is held by something else too."""
         objects, print_ = self._objects, self.print
         objects[0] = []
         counts = dict(zip(objects, map(getrefcount, objects.values()), strict=True))
-        root = next(iter(objects))
-        # The namespace holds the root, and so does the caller's copy of it.
-        self._mentions[root] += 1
         # What was made only for us to look at is about to be freed, and its id given to something else.
         print_.ids -= {key for key, count in counts.items() if count == counts[0]}
-        known = (key for key in print_.ids if key in objects)
-        print_.is_shared = any(counts[key] - counts[0] > self._mentions[key] for key in known)
+        print_.is_shared = any(
+            counts[key] - counts[0] > self._mentions[key] + holders.get(key, 0)
+            for key in (print_.ids & objects.keys()) - self._opaque
+        )
 
 
-def _spread(length: int, step: int) -> Any:
+def _spread(length: int, step: int) -> Iterator[int]:
     """The start of each step: the first, the last, and then those that halve the widest gaps."""
     count = -(-length // step)
     if count > 0:

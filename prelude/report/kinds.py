@@ -1,55 +1,59 @@
 """What each kind of object is made of. A kind that keeps state where we cannot see it is opaque."""
 
 from binascii import crc32
-from sys import getsizeof, modules
+from marshal import dumps
+from sys import modules
 
 from ..kernel import namespace
+from .classes import (
+    FunctionType,
+    SlotType,
+    ancestors_of,
+    attributes_of,
+    field_of,
+    is_trusted,
+    members_of,
+    module_of,
+    name_of,
+    repr_if_plain_value,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
-    from types import CodeType
     from typing import Any
 
-FunctionType: Any = type(lambda: None)
-_CodeType = type((lambda: None).__code__)
 _ModuleType = type(namespace)
+_CLASS_OR_MODULE = (type, _ModuleType)
 _BuiltinType = type(len)
-_SlotType = type(vars(FunctionType)["__globals__"])
 _POINTER = tuple.__itemsize__
+_HAS_MANAGED_DICT = 0x10
+_MOST_ORDERED_KEYS = 4096
+_BYTES_LIKE_OBJECT = 200
+"""So many bytes take as long to look at as one item of a list."""
 
-SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
-SCALAR_IDS = frozenset(map(id, SCALARS))
-SIZED = frozenset({list, tuple, dict, set, frozenset, str, bytes, bytearray})
+SHORT = 1024
+# Sets of ids, since hashing or comparing a class asks its metaclass.
+SCALARS = frozenset(map(id, (type(None), bool, int, float, complex, str, bytes)))
+TEXTS = frozenset(map(id, (str, bytes)))
+_SIZED = (list, tuple, dict, set, frozenset, str, bytes, bytearray)
+SIZED = frozenset(map(id, _SIZED))
 
-VALUES = {
-    *("builtins.range", "builtins.ellipsis", "re.Pattern", "decimal.Decimal", "fractions.Fraction", "uuid.UUID"),
-    *("datetime.datetime", "datetime.date", "datetime.time", "datetime.timedelta", "datetime.tzinfo", "numpy.dtype"),
-    *("pathlib.PurePath", "pathlib._local.PurePath", "numpy.number", "numpy.bool", "numpy.bool_", "numpy.datetime64"),
-    *(
-        "pandas.api.typing.NAType",
-        "pandas._libs.missing.NAType",
-        "_collections._tuplegetter",
-        "collections._tuplegetter",
-    ),
+_CONTAINERS = {
+    *(f"builtins.{kind.__name__}" for kind in _SIZED),
+    *("collections.deque", "collections.OrderedDict", "collections.defaultdict"),
 }
-"""Immutable, and all said by their `repr`."""
 _WRAPPERS = {
     "builtins.property": ("fget", "fset", "fdel"),
     "builtins.staticmethod": ("__func__",),
     "builtins.classmethod": ("__func__",),
     "builtins.method": ("__func__", "__self__"),
+    "builtins.builtin_function_or_method": ("__name__", "__self__"),
     "functools.partial": ("func", "args", "keywords"),
-    "functools._lru_cache_wrapper": ("__wrapped__",),
+    "functools._lru_cache_wrapper": ("__dict__",),
     "builtins.BaseException": ("args", "__dict__"),
     "builtins.slice": ("start", "stop", "step"),
 }
-
-
-libraries: dict[str, Callable[[Inside, Any], None]] = {}
-"""By the name of the class. `arrays.py` fills it."""
-inherited: set[str] = set()
-"""Those of `libraries` whose subclasses are made the same way."""
 
 
 class Items:
@@ -71,89 +75,95 @@ class Inside:
     parts: Sequence[Any] = ()
     items: Sequence[Items] = ()
     data: Data | None = None
-    globals: frozenset[str] | set[str] = frozenset()
+    behind: Sequence[Any] = ()
+    """What it gives a cell access to, though that is no part of its value."""
     owners: Sequence[int] = ()
     """The ids of the objects whose memory it is a view of."""
     cost = 0.0
+    cost_of_slice = 0.0
+    is_flat = False
+    """None of its items can change."""
     is_mutable = True
     is_opaque = False
 
 
-def names_in(code: CodeType | None) -> set[str]:
-    nested = (names_in(each) for each in code.co_consts if type(each) is _CodeType) if code else ()
-    return set(code.co_names if code else ()).union(*nested)
+libraries: dict[str, Callable[[Inside, Any], None]] = {}
+"""By the name of the class. `arrays.py` fills it."""
 
 
-def size_of_scalars(run: Sequence[Any]) -> int:
-    return sum(map(getsizeof, run))
+def surface_of(value: Any) -> object:
+    """The identity, as an `int`, of a value that may have changed within. For any other, what tells it apart."""
+    kind = id(type(value))
+    # Not the size of a string, which grows when C code asks for its UTF-8.
+    if kind in SCALARS and (len(value) if kind in TEXTS else value.__sizeof__()) <= SHORT:
+        return dumps(value, 2)
+    return (id(value),) if _is_library_code(value) else id(value)
 
 
-def members_of(cls: type) -> Any:
-    return type.__dict__["__dict__"].__get__(cls)
-
-
-def ancestors_of(cls: type) -> Any:
-    return type.__dict__["__mro__"].__get__(cls)
-
-
-def name_of(cls: type) -> str:
-    return f"{type.__dict__['__module__'].__get__(cls)}.{type.__dict__['__name__'].__get__(cls)}"
-
-
-def repr_of_value(value: Any, base: Any) -> str:
-    """Of one of `VALUES`, whose `base` that is. A cell's own subclass has no say."""
-    return str((base if name_of(type(value)).startswith("__main__.") else type(value)).__repr__(value))
-
-
-def is_library_code(value: Any) -> bool:
+def _is_library_code(value: Any) -> bool:
     """Modules, and their classes and functions. Their state is no variable's."""
     kind = type(value)
     if kind is FunctionType:
         return value.__globals__ is not namespace.variables and not value.__closure__
     if kind is _BuiltinType:
         return value.__self__ is None or type(value.__self__) is _ModuleType
-    if issubclass(kind, type):
-        return bool(members_of(value).get("__module__") != "__main__")
-    return issubclass(kind, _ModuleType) and value is not namespace.main
+    if not issubclass(kind, _CLASS_OR_MODULE):
+        return False
+    return module_of(value) != "__main__" if issubclass(kind, type) else value is not namespace.main
 
 
-def items_in_array(value: Any) -> int:
-    """Of a numpy array. Anything else counts as a few."""
-    array = getattr(modules.get("numpy"), "ndarray", None)
-    return int(value.size) if type(value) is array else 1 << 10
+def weight_of(value: Any, unknown: int = 1 << 10) -> int:
+    """A guess at the effort, to order by."""
+    kind = type(value)
+    if id(kind) in SIZED:
+        return len(value)
+    if kind is FunctionType:
+        return 0
+    if kind is not getattr(modules.get("numpy"), "ndarray", None):
+        return unknown
+    return int(value.size) * (_BYTES_LIKE_OBJECT if value.dtype.hasobject else value.itemsize) // _BYTES_LIKE_OBJECT
 
 
 def look_into(value: Any) -> Inside:
     inside, kind = Inside(), type(value)
-    if kind is dict or kind is list or kind is tuple:
+    if id(kind) in SIZED:
         _container(inside, value, kind)
     elif kind is FunctionType:
         _function(inside, value)
     elif issubclass(kind, type):
-        own = [(name, member) for name, member in members_of(value).items() if not _is_bookkeeping(name, member)]
-        inside.token = id(value), [name for name, _ in own]
-        inside.parts = [*ancestors_of(value)[1:], *(member for _, member in own if type(member) is not _SlotType)]
-        # Every instance refers to it, and few cells change it.
-        inside.is_mutable = False
+        _class(inside, value)
     else:
         _instance(inside, value, kind)
+    if inside.is_opaque:
+        inside.behind = [value]
     return inside
 
 
-def _is_bookkeeping(name: str, member: object) -> bool:
-    return (name.endswith("__") and type(member) is not FunctionType) or name == "_abc_impl"
+def _class(inside: Inside, cls: type) -> None:
+    def is_bookkeeping(name: str, member: object) -> bool:
+        """Libraries note things on a class as they use it."""
+        if name.endswith("__"):
+            return type(member) is not FunctionType and id(type(member)) not in SCALARS
+        return name == "_abc_impl" or type(member) is SlotType
+
+    own = [(name, member) for name, member in members_of(cls).items() if not is_bookkeeping(name, member)]
+    inside.token, inside.parts = (id(cls), [name for name, _ in own]), [member for _, member in own]
+    # Every instance refers to it, and none of them changes with it.
+    inside.behind, inside.is_mutable, inside.cost = [cls], False, 10
 
 
 def _function(inside: Inside, function: Any) -> None:
-    if function.__globals__ is namespace.variables:
-        inside.globals = names_in(function.__code__)
-    inside.token, inside.is_mutable, inside.cost = hash(function.__code__), False, 10
-    inside.parts = parts = [function.__defaults__, function.__kwdefaults__, *vars(function).values()]
+    inside.token, inside.behind, inside.is_mutable, inside.cost = hash(function.__code__), [function], False, 3
+    inside.parts = parts = [function.__defaults__, function.__kwdefaults__, *dict.values(vars(function))]
     for cell in function.__closure__ or ():
         try:
             parts.append(cell.cell_contents)
         except ValueError:
             parts.append(None)
+
+
+def _pairs(value: Any) -> list[Items]:
+    return [Items(dict.__len__(value), None, each) for each in (dict.keys(value), dict.values(value))]
 
 
 def _container(inside: Inside, value: Any, base: Any) -> None:
@@ -164,69 +174,73 @@ def _container(inside: Inside, value: Any, base: Any) -> None:
         return base.__getitem__(value, slice(start, end))
 
     if base is str:
-        inside.data = Data(length, 1, lambda start, end: crc32(part(start, end).encode("utf-8", "surrogatepass")), 2)
+        inside.data = Data(length, 1, lambda start, end: crc32(part(start, end).encode("utf-8", "surrogatepass")), 4)
     elif base is bytes or base is bytearray:
         inside.data = Data(length, 1, lambda start, end: crc32(part(start, end)))
     elif base is list or base is tuple:
         inside.items = [Items(length, part)]
     elif issubclass(base, dict):
-        inside.items = [Items(length, None, base.keys(value)), Items(length, None, base.values(value))]
+        inside.items = items = _pairs(value)
+        if base.__name__ == "defaultdict":
+            inside.parts = [base.default_factory.__get__(value)]
+        elif base is not dict:
+            # To go through an `OrderedDict` in its own order is to hash its keys.
+            if length <= _MOST_ORDERED_KEYS and SCALARS.issuperset(map(id, map(type, dict.keys(value)))):
+                items.append(Items(length, None, base.__iter__(value)))
+                inside.cost += length * 0.05
+            else:
+                inside.is_opaque = True
     else:
         inside.items = [Items(length, None, base.__iter__(value))]
 
 
-_CONTAINERS = {
-    *(f"builtins.{kind.__name__}" for kind in SIZED),
-    *("collections.deque", "collections.OrderedDict", "collections.defaultdict"),
-}
-
-
 def _instance(inside: Inside, value: Any, kind: type) -> None:
-    inside.cost = 10
+    ancestors = ancestors_of(kind)
+    inside.cost = 8 + 2 * len(ancestors)
+    if (text := repr_if_plain_value(value)) is not None:
+        inside.token, inside.is_mutable = text, False
+        return
     slots = []
-    for base in ancestors_of(kind):
-        name = name_of(base)
-        if name in VALUES:
-            inside.token, inside.is_mutable = repr_of_value(value, base), False
-            return
+    for base in ancestors:
+        name, members = name_of(base), members_of(base)
         if name in _WRAPPERS:
-            inside.parts, inside.is_mutable = [getattr(value, each) for each in _WRAPPERS[name]], False
+            inside.parts, inside.is_mutable = [members[each].__get__(value) for each in _WRAPPERS[name]], False
             return
-        if name in libraries and (base is kind or name in inherited):
-            return libraries[name](inside, value)
+        if name in libraries:
+            if base is kind or is_trusted(kind):
+                libraries[name](inside, value)
+            else:
+                inside.is_opaque = True
+            return
         if name in _CONTAINERS:
             _container(inside, value, base)
             break
         if base is int or base is float:
-            inside.token = base.__hash__(value), base.__format__(value, "x" if base is int else "")
+            inside.token = int.__format__(value, "x") if base is int else float.hex(value)
             break
-        if "__slots__" in (members := members_of(base)):
-            slots += [member for member in members.values() if type(member) is _SlotType]
-    _attributes(inside, value, kind, base, slots)
+        if "__slots__" in members:
+            slots += [member for member in members.values() if type(member) is SlotType]
+    if module_of(kind).startswith(("pandas.", "polars.")):
+        inside.is_opaque = True  # Reading fills its caches.
+    else:
+        _attributes(inside, value, kind, base, slots)
 
 
-def _attributes(inside: Inside, value: Any, kind: Any, base: Any, slots: list[Any]) -> None:
+def _attributes(inside: Inside, value: Any, kind: type, base: Any, slots: list[Any]) -> None:
     """Of an instance of `kind`, whose built-in `base` has been seen to."""
-    pointers = len(slots) + (kind.__dictoffset__ != base.__dictoffset__) + (kind.__weakrefoffset__ > 0)
-    is_managed = kind.__flags__ & 0x10
-    inside.is_opaque = kind.__basicsize__ > base.__basicsize__ + _POINTER * (pointers - bool(is_managed))
-    inside.parts = parts = [kind]
+    dict_offset = field_of(kind, "__dictoffset__")
+    adds_dict = dict_offset != base.__dictoffset__ and not field_of(kind, "__flags__") & _HAS_MANAGED_DICT
+    pointers = len(slots) + adds_dict + (field_of(kind, "__weakrefoffset__") > 0)
+    inside.is_opaque |= field_of(kind, "__basicsize__") > base.__basicsize__ + _POINTER * pointers
+    inside.behind = [kind]
+    inside.parts = parts = [*inside.parts]
     for slot in slots:
         try:
             parts.append(slot.__get__(value))
         except AttributeError:
-            parts.append(_SlotType)
-    own = (members_of(each).get("__dict__") for each in ancestors_of(kind))
-    if getter := next((each for each in own if type(each) in (_SlotType, type(vars(type)["__dict__"]))), None):
+            parts.append(SlotType)
+    if (attributes := attributes_of(value)) is not None:
         # Not the dictionary itself, which would count as an object that others refer to.
-        attributes = getter.__get__(value)
-        inside.items = [
-            *inside.items,
-            *(Items(len(attributes), None, each) for each in (attributes, attributes.values())),
-        ]
-    elif kind.__dictoffset__:
+        inside.items, inside.owners = [*inside.items, *_pairs(attributes)], [id(attributes)]
+    elif dict_offset:
         inside.is_opaque = True
-    if inside.is_opaque and name_of(kind) in ("builtins.generator", "builtins.coroutine"):
-        inside.globals = names_in(value.gi_code if hasattr(value, "gi_code") else value.cr_code)
-    elif kind is _BuiltinType:
-        inside.token, inside.parts, inside.is_opaque = value.__name__, [value.__self__], False

@@ -4,7 +4,8 @@ from itertools import islice
 
 from ..kernel.namespace import names_of_values, user_variables
 from ..wire import clean
-from .kinds import SIZED, VALUES, FunctionType, ancestors_of, members_of, name_of, repr_of_value
+from .classes import FunctionType, ancestors_of, attributes_of, members_of, name_of, repr_if_plain_value
+from .kinds import SIZED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,10 +47,7 @@ def _glimpse(value: Any) -> str:
         return f"<int of {value.bit_length()} bits>"
     if value is None or any(kind is scalar for scalar in (bool, int, float, complex)):
         return repr(value)
-    for base in ancestors_of(kind):
-        if name_of(base) in VALUES:
-            return repr_of_value(value, base)
-    return f"<{name_of(kind).rpartition('.')[2]}>"
+    return repr_if_plain_value(value) or f"<{name_of(kind).rpartition('.')[2]}>"
 
 
 def _listed(items: Any, length: int, show: Any = _glimpse) -> str:
@@ -72,8 +70,9 @@ def _summary(value: Any) -> str:
         return glimpse
     for base in ancestors_of(kind):
         if name_of(base).startswith(_TABLES) and "shape" in dir(base):
-            return _table(value, base)
-        if (type(base) is type and base in SIZED) or name_of(base) == "collections.deque":
+            # The library's own code would call on what a cell's subclass overrides.
+            return _table(value) if name_of(kind).startswith(_TABLES) else ""
+        if id(base) in SIZED or name_of(base) == "collections.deque":
             length = base.__len__(value)
             if base is str or base is bytes:
                 return f"length {length}: {_glimpse(base.__getitem__(value, slice(41)))}"
@@ -81,18 +80,15 @@ def _summary(value: Any) -> str:
             return f"{heading}: {_listed(base.__iter__(value), length)}" if length else "length 0"
     if kind is int:
         return glimpse[1:-1]
-    getter = next((members_of(base)["__dict__"] for base in ancestors_of(kind) if "__dict__" in members_of(base)), None)
-    attributes = getter.__get__(value) if type(getter) is type(vars(type)["__dict__"]) else {}
+    attributes = dict.keys({} if (own := attributes_of(value)) is None else own)
     names = [name for name in islice(attributes, 10 * _MOST_ITEMS) if type(name) is str and not name.startswith("_")]
     return f"attributes: {_listed(names, len(names), _label)}" if names else ""
 
 
-def _table(value: Any, base: Any) -> str:
-    def read(name: str) -> Any:
-        """As the library defines it, whatever a subclass does."""
-        return getattr(base, name).__get__(value) if hasattr(getattr(base, name, None), "__get__") else None
-
-    shape = f"shape {tuple(read('shape'))}"
-    if (columns := read("column_names") or read("columns")) is not None:
+def _table(value: Any) -> str:
+    shape = f"shape {tuple(value.shape)}"
+    # Asked of the class, since a series answers to the labels of its rows.
+    if name := next((name for name in ("column_names", "columns") if name in dir(type(value))), None):
+        columns = getattr(value, name)
         return f"{shape}, columns: {_listed(columns, len(columns), _label)}"
-    return shape if (dtype := read("dtype")) is None else f"{shape}, dtype {dtype}"
+    return f"{shape}, dtype {value.dtype}" if hasattr(value, "dtype") else shape

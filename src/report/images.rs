@@ -53,24 +53,28 @@ pub fn choose(candidates: Vec<Option<Image>>, as_figures: bool) -> Gallery {
 fn fitted(image: Image) -> Result<Image, Box<dyn std::error::Error>> {
     let bytes = STANDARD.decode(image.data.split_ascii_whitespace().collect::<String>())?;
     let format = image::guess_format(&bytes)?;
-    let reader = || ImageReader::with_format(Cursor::new(&bytes), format);
-    let (width, height) = reader().into_dimensions()?;
-    if width.max(height) <= MOST_PIXELS_A_SIDE && bytes.len() <= MOST_BYTES {
+    // Even one that is small enough, since a sound header says nothing of the rest.
+    let mut picture = ImageReader::with_format(Cursor::new(&bytes), format).decode()?;
+    let mut side = picture.width().max(picture.height());
+    if side <= MOST_PIXELS_A_SIDE && bytes.len() <= MOST_BYTES {
         return Ok(Image::new(&bytes, format));
     }
-    let mut picture = reader().decode()?;
-    if width.max(height) > MOST_PIXELS_A_SIDE {
-        picture = picture.thumbnail(MOST_PIXELS_A_SIDE, MOST_PIXELS_A_SIDE);
+    side = side.min(MOST_PIXELS_A_SIDE);
+    loop {
+        picture = picture.thumbnail(side, side);
+        let bytes = encode(&picture, ImageFormat::Png)?;
+        if bytes.len() <= MOST_BYTES {
+            return Ok(Image::new(&bytes, ImageFormat::Png));
+        }
+        // JPEG would make black of what is transparent.
+        if !picture.color().has_alpha() {
+            let bytes = encode(&picture.to_rgb8().into(), ImageFormat::Jpeg)?;
+            if bytes.len() <= MOST_BYTES {
+                return Ok(Image::new(&bytes, ImageFormat::Jpeg));
+            }
+        }
+        side = side * 2 / 3;
     }
-    let mut bytes = encode(&picture, ImageFormat::Png)?;
-    if bytes.len() <= MOST_BYTES {
-        return Ok(Image::new(&bytes, ImageFormat::Png));
-    }
-    bytes = encode(&picture.into_rgb8().into(), ImageFormat::Jpeg)?;
-    if bytes.len() > MOST_BYTES {
-        return Err("it is too large".into());
-    }
-    Ok(Image::new(&bytes, ImageFormat::Jpeg))
 }
 
 fn encode(picture: &DynamicImage, format: ImageFormat) -> image::ImageResult<Vec<u8>> {

@@ -21,8 +21,8 @@ use crate::output::{FullText, OutputFolder, units};
 
 const NO_OUTPUT: &str = "(no output)";
 const BACKGROUND: &str = "[background output (unattributed)]";
-/// What is kept back for the output, however long the error: enough to say where it is.
-const LEAST_OUTPUT_CHARS: usize = 250;
+/// What is kept back for the output from an error that is too long anyway: enough to say where it is.
+const LEAST_OUTPUT_CHARS: usize = 500;
 
 /// `NativeCell` in `ts/report/format.ts`.
 #[derive(Default, Deserialize)]
@@ -77,23 +77,33 @@ pub fn format(mut cell: Cell, style: &Style, folder: &Arc<OutputFolder>) -> Repo
     let opening = cell.restart.as_ref().map(state::reset_block).unwrap_or_default();
     let closing = join(state::notices(&cell).chain(state::of_variables(&cell)).chain(gallery.notice));
 
-    let mut whereabouts = None;
-    let mut marker = |missing: usize| {
-        let place = whereabouts.get_or_insert_with(|| match &cell.full_output_path {
-            Some(path) => format!("full output: {}", path.display()),
-            None => FullText::of(folder.clone(), &whole).keep().1,
-        });
+    let mut own_file = None;
+    let mut marker = |text: &str, missing: usize| {
+        // The engine's file is only sure to hold a text that the engine cut. It may be the background's, for instance.
+        let engines = cell.full_output_path.as_ref().map(|path| path.display().to_string());
+        let place = match engines.filter(|path| text.contains(path)) {
+            Some(path) => format!("full output: {path}"),
+            None => own_file.get_or_insert_with(|| FullText::of(folder.clone(), &whole).keep().1).clone(),
+        };
         format!("[... {missing} characters truncated; {place} ...]")
     };
     let cost = |text: &str| units(text) + usize::from(!text.is_empty());
+    let mut error = error_of(&cell, style);
+    // Even in a tiny budget, long lists of names must leave the error some room, and it them.
+    let for_state = (style.max_chars + 1).saturating_sub(cost(&error).min(style.max_chars / 2));
+    let for_closing = for_state - cost(&opening).min(for_state / 2);
+    let closing = fit::tightly(&closing, for_closing.saturating_sub(1));
+    let opening = fit::tightly(&opening, for_state.saturating_sub(cost(&closing) + 1));
     let room = style.max_chars.saturating_sub(cost(&opening) + cost(&closing));
-    let kept_back = sections.iter().map(|section| cost(section)).sum::<usize>().min(LEAST_OUTPUT_CHARS).min(room / 2);
-    let error = fit::one(&error_of(&cell, style), room - kept_back, &mut marker);
+    if units(&error) > room {
+        let kept_back = sections.iter().map(|section| cost(section)).sum::<usize>().min(LEAST_OUTPUT_CHARS);
+        error = fit::one(&error, room - kept_back.min(room / 4), &mut marker);
+    }
     let output = fit::all(&sections, room.saturating_sub(cost(&error)), &mut marker);
 
     let text = join([opening, output, error, closing]);
     let text = if text.is_empty() { NO_OUTPUT } else { &text };
-    Report { text: fit::one(text, style.max_chars, &mut |_| "[...]".into()), images: gallery.images }
+    Report { text: fit::tightly(text, style.max_chars), images: gallery.images }
 }
 
 /// The sections of the output as a model should see them, and all of the cell's text as it was.

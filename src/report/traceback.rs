@@ -82,8 +82,11 @@ fn parse(traceback: &str) -> Vec<Raised<'_>> {
         let line = if is_in_group { bare.strip_prefix("| ").or(bare.strip_prefix('|')).unwrap_or(line) } else { line };
         let Some(raised) = all.last_mut() else { break };
         if line == CAUSE || line == CONTEXT {
-            let own_role =
-                std::mem::replace(&mut raised.role, if line == CAUSE { "caused by" } else { "while handling" });
+            // After a group's last rule, the line is about the group.
+            let is_group = raised.message.is_empty();
+            let is_meant = |other: &&mut Raised<'_>| !is_group || (other.role.is_empty() && !other.message.is_empty());
+            let role = if line == CAUSE { "caused by" } else { "while handling" };
+            let own_role = all.iter_mut().rfind(is_meant).map_or("", |meant| std::mem::replace(&mut meant.role, role));
             all.push(Raised { role: own_role, ..Raised::default() });
         } else if is_in_group && bare.starts_with("+-") {
             let is_last_rule = bare.trim_start_matches(['+', '-']).is_empty();

@@ -1,0 +1,101 @@
+"""Which variables a cell's code can get at, and which objects lie behind what a print shows."""
+
+from gc import get_referents
+from opcode import opmap
+from sys import version_info
+
+from .. import PACKAGE
+from ..kernel import namespace
+from .classes import FunctionType, ancestors_of, members_of
+from .kinds import surface_of, weight_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from types import CodeType
+    from typing import Any
+
+    from ..kernel.compiler import Compiled
+
+_CodeType = type((lambda: None).__code__)
+_READS = {opmap[name]: 0 for name in ("LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS") if name in opmap}
+"""By how many bits each instruction's argument is shifted."""
+_READS[opmap["LOAD_GLOBAL"]] = int(version_info >= (3, 11))
+_BINDS = {opmap[name] for name in ("STORE_NAME", "STORE_GLOBAL", "DELETE_NAME", "DELETE_GLOBAL")}
+_NAMES_IN_ONE_BYTE = 128
+_FUNCTIONS_THAT_REACH_ALL = {"globals", "locals", "vars", "exec", "eval"}
+_ATTRIBUTES_THAT_REACH_ALL = {"__main__", "__globals__", "f_globals", "f_locals"}
+_WAYS_TO_A_MODULE = {"modules", "__import__", "import_module"}
+_MAGICS = f"{PACKAGE}.magics.table"
+_MOST_OBJECTS = 300
+_MOST_WEIGHT = 100
+
+
+class Reach:
+    def __init__(self) -> None:
+        self.read: set[str] = set()
+        self.bound: set[str] = set()
+        self.is_everything = False
+        self.hidden: set[int] = set()
+        """The ids of what classes, functions and opaque objects hold."""
+
+    def add_cell(self, cell: Compiled, source: str) -> None:
+        self.is_everything |= "%run" in source
+        if cell.magic:
+            self._add_magic(source)
+        for code in filter(None, (cell.statements, cell.expression)):
+            self._add_code(code)
+
+    def _add_code(self, code: CodeType) -> None:
+        names, raw = code.co_names, code.co_code
+        if len(names) > _NAMES_IN_ONE_BYTE:
+            self.read.update(names)
+            self.bound.update(names)
+        else:
+            for operation, argument in set(zip(raw[::2], raw[1::2], strict=True)):
+                if operation in _READS:
+                    self.read.add(names[argument >> _READS[operation]])
+                elif operation in _BINDS:
+                    self.bound.add(names[argument])
+        texts = [each for each in code.co_consts if type(each) is str]
+        if _MAGICS in texts:
+            self._add_magic(" ".join(texts))
+        self.is_everything |= not (
+            self.read.isdisjoint(_FUNCTIONS_THAT_REACH_ALL)
+            and _ATTRIBUTES_THAT_REACH_ALL.isdisjoint(names)
+            and ("__main__" not in texts or _WAYS_TO_A_MODULE.isdisjoint(names))
+        )
+        for each in code.co_consts:
+            if type(each) is _CodeType:
+                self._add_code(each)
+
+    def _add_magic(self, text: str) -> None:
+        """Any word of it may be run as Python."""
+        words = set(text.translate({ord(each): " " for each in set(text) if not f"_{each}".isidentifier()}).split())
+        self.read |= words
+        self.bound |= words
+        self.is_everything |= not words.isdisjoint(_FUNCTIONS_THAT_REACH_ALL | _ATTRIBUTES_THAT_REACH_ALL)
+
+    def follow(self, roots: Iterable[Any]) -> None:
+        """The nearest first, and only so many."""
+        waiting = [*roots]
+        for value in waiting:
+            if id(value) in self.hidden or value is namespace.variables or type(surface_of(value)) is not int:
+                continue
+            if len(self.hidden) >= _MOST_OBJECTS:
+                return
+            self.hidden.add(id(value))
+            kind = type(value)
+            if kind is FunctionType:
+                if value.__globals__ is namespace.variables:
+                    self._add_code(value.__code__)
+                waiting += filter(None, (value.__closure__, value.__defaults__))
+            elif kind is _CodeType:
+                if value.co_filename.startswith("<cell "):
+                    self._add_code(value)
+            elif value is namespace.main:
+                self.is_everything = True
+            elif issubclass(kind, type):
+                waiting += [*ancestors_of(value), *members_of(value).values()][:_MOST_OBJECTS]
+            elif weight_of(value, unknown=0) <= _MOST_WEIGHT:
+                waiting += get_referents(value)[:_MOST_WEIGHT]
