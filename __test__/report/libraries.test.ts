@@ -86,6 +86,7 @@ test.for([
   ["changing polars", POLARS, 'df[0, "a"] = 5', "changed df"],
   ["reading pydantic", MODEL, "user.model_dump(), User.model_json_schema(), User()", ""],
   ["changing pydantic", MODEL, "user.tags.append(1)", "changed user"],
+  ["imported functions", "from numpy import mean, sqrt; from numpy.random import rand", "mean(sqrt(rand(2)))", ""],
   ["a prediction", FITTED, "model.predict(x)", ""],
   ["a fit", FITTED, "model.fit(x, x[1])", "changed model"],
 ] as const)("changes: %s", async ([, setup, code, expected]) => {

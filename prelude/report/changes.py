@@ -81,14 +81,13 @@ class Watch:
             # A function's globals are only known once it has been looked at, so some effort is kept for them.
             left -= self._take_prints(names, variables, left * 0.85, reach)
         others = deep.keys() - self._reached - {_LAST_RESULT}
-        self._take_prints(others, variables, min(left, _EFFORT_FOR_OTHERS), None)
+        self._take_prints(others, variables, min(max(left, _EFFORT_FOR_OTHERS / 2), _EFFORT_FOR_OTHERS), None)
 
     def _within_reach(self, deep: dict[str, int], variables: dict[str, Any]) -> set[str]:
         if self._reach.is_everything:
             return set(deep)
         readable = {name for name in deep.keys() & self._reach.read if id(type(variables[name])) not in TEXTS}
-        # A name that is bound twice can end up with another object at the same address.
-        return readable | (deep.keys() & self._reach.bound)
+        return readable | (deep.keys() & self._reach.rebound)
 
     def _take_prints(self, names: set[str], variables: dict[str, Any], effort: float, reach: Reach | None) -> float:
         """The light ones first, so that what they leave goes to the heavy ones. Gives the effort spent."""

@@ -13,6 +13,7 @@ _VALUES = {
     *("datetime.datetime", "datetime.date", "datetime.time", "datetime.timedelta", "datetime.tzinfo", "numpy.dtype"),
     *("pathlib.PurePath", "pathlib._local.PurePath", "numpy.number", "numpy.bool", "numpy.bool_", "numpy.datetime64"),
     *("pandas.api.typing.NAType", "pandas._libs.missing.NAType"),
+    *("numpy.ufunc", "numpy._ArrayFunctionDispatcher", "builtins.method_descriptor", "builtins.wrapper_descriptor"),
     *("_collections._tuplegetter", "collections._tuplegetter"),
 }
 """Immutable, and all said by their `repr`."""

@@ -12,6 +12,7 @@ from marshal import dumps
 from sys import getrefcount
 
 from . import arrays
+from .classes import is_trusted, module_of
 from .kinds import SCALARS, SHORT, TEXTS, look_into, surface_of, weight_of
 
 TYPE_CHECKING = False
@@ -126,7 +127,7 @@ class _Walk:
 
     def _look_into(self, value: Any) -> None:
         inside, print_ = look_into(value), self.print
-        print_.tokens.append((id(type(value)), inside.token))
+        print_.tokens.append((self._places[id(value)], id(type(value)), inside.token))
         print_.spent += inside.cost
         print_.ids.update(inside.owners)
         self.behind += inside.behind
@@ -193,10 +194,13 @@ class _Walk:
         counts = dict(zip(objects, map(getrefcount, objects.values()), strict=True))
         # What was made only for us to look at is about to be freed, and its id given to something else.
         print_.ids -= {key for key, count in counts.items() if count == counts[0]}
-        print_.is_shared = any(
-            counts[key] - counts[0] > self._mentions[key] + holders.get(key, 0)
-            for key in (print_.ids & objects.keys()) - self._opaque
-        )
+        judged = (print_.ids & objects.keys()) - self._opaque
+        if not print_.is_explored:
+            # The rest may well come from what we did not get to, as it does in a figure.
+            root = next(iter(objects))
+            kind = type(objects[root])
+            judged &= {root} if is_trusted(kind) or module_of(kind) == "__main__" else set()
+        print_.is_shared = any(counts[key] - counts[0] > self._mentions[key] + holders.get(key, 0) for key in judged)
 
 
 def _spread(length: int, step: int) -> Iterator[int]:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _ModuleType = type(namespace)
 _CLASS_OR_MODULE = (type, _ModuleType)
 _BuiltinType = type(len)
+_MethodType = type((lambda: None).__get__(0))
 _POINTER = tuple.__itemsize__
 _HAS_MANAGED_DICT = 0x10
 _MOST_ORDERED_KEYS = 4096
@@ -104,12 +105,20 @@ def _is_library_code(value: Any) -> bool:
     """Modules, and their classes and functions. Their state is no variable's."""
     kind = type(value)
     if kind is FunctionType:
-        return value.__globals__ is not namespace.variables and not value.__closure__
-    if kind is _BuiltinType:
-        return value.__self__ is None or type(value.__self__) is _ModuleType
+        is_foreign = value.__globals__ is not namespace.variables
+        return is_foreign and (not value.__closure__ or _is_offered_by(value.__module__, value))
+    if kind is _BuiltinType or kind is _MethodType:
+        owner = value.__self__
+        # Such as `random.randint`.
+        return owner is None or type(owner) is _ModuleType or _is_offered_by(module_of(type(owner)), value)
     if not issubclass(kind, _CLASS_OR_MODULE):
         return False
     return module_of(value) != "__main__" if issubclass(kind, type) else value is not namespace.main
+
+
+def _is_offered_by(name: object, routine: object) -> bool:
+    module = modules.get(name) if type(name) is str and name not in ("__main__", "builtins") else None
+    return type(module) is _ModuleType and id(routine) in map(id, vars(module).values())
 
 
 def weight_of(value: Any, unknown: int = 1 << 10) -> int:
@@ -142,6 +151,8 @@ def look_into(value: Any) -> Inside:
 def _class(inside: Inside, cls: type) -> None:
     def is_bookkeeping(name: str, member: object) -> bool:
         """Libraries note things on a class as they use it."""
+        if name.startswith("__annotate"):
+            return True
         if name.endswith("__"):
             return type(member) is not FunctionType and id(type(member)) not in SCALARS
         return name == "_abc_impl" or type(member) is SlotType

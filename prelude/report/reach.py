@@ -31,10 +31,16 @@ _MOST_OBJECTS = 300
 _MOST_WEIGHT = 100
 
 
+def _words_of(text: str) -> set[str]:
+    return set(text.translate({ord(each): " " for each in set(text) if not f"_{each}".isidentifier()}).split())
+
+
 class Reach:
     def __init__(self) -> None:
         self.read: set[str] = set()
-        self.bound: set[str] = set()
+        self.rebound: set[str] = set()
+        """What may be bound more than once, and so end up with another object at the same address."""
+        self._bound: set[str] = set()
         self.is_everything = False
         self.hidden: set[int] = set()
         """The ids of what classes, functions and opaque objects hold."""
@@ -44,19 +50,21 @@ class Reach:
         if cell.magic:
             self._add_magic(source)
         for code in filter(None, (cell.statements, cell.expression)):
-            self._add_code(code)
+            self._add_code(code, runs_once=_words_of(source).isdisjoint(("for", "while")))
 
-    def _add_code(self, code: CodeType) -> None:
+    def _add_code(self, code: CodeType, runs_once: bool = False) -> None:
         names, raw = code.co_names, code.co_code
         if len(names) > _NAMES_IN_ONE_BYTE:
             self.read.update(names)
-            self.bound.update(names)
+            self.rebound.update(names)
         else:
             for operation, argument in set(zip(raw[::2], raw[1::2], strict=True)):
                 if operation in _READS:
                     self.read.add(names[argument >> _READS[operation]])
                 elif operation in _BINDS:
-                    self.bound.add(names[argument])
+                    if not runs_once or names[argument] in self._bound or raw.count(bytes((operation, argument))) > 1:
+                        self.rebound.add(names[argument])
+                    self._bound.add(names[argument])
         texts = [each for each in code.co_consts if type(each) is str]
         if _MAGICS in texts:
             self._add_magic(" ".join(texts))
@@ -71,9 +79,9 @@ class Reach:
 
     def _add_magic(self, text: str) -> None:
         """Any word of it may be run as Python."""
-        words = set(text.translate({ord(each): " " for each in set(text) if not f"_{each}".isidentifier()}).split())
+        words = _words_of(text)
         self.read |= words
-        self.bound |= words
+        self.rebound |= words
         self.is_everything |= not words.isdisjoint(_FUNCTIONS_THAT_REACH_ALL | _ATTRIBUTES_THAT_REACH_ALL)
 
     def follow(self, roots: Iterable[Any]) -> None:
