@@ -1,7 +1,7 @@
 //! The engine behind `ipython-provisioner`. `docs/architecture.md` is the map; [`kernel::Provisioner`] is the door.
 
 #[cfg(feature = "binding")]
-mod binding;
+pub mod binding;
 mod environment;
 pub mod error;
 pub mod frame;

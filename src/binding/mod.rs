@@ -1,7 +1,7 @@
 //! The napi layer: conversions, and nothing else. Options come in as JSON text; events go out as plain objects.
 
 pub mod doctor;
-mod report;
+pub mod report;
 
 use std::cell::RefCell;
 use std::io::Cursor;
