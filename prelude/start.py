@@ -5,7 +5,7 @@ import os
 from .sys import lifetime
 from .sys.descriptors import close_inherited
 from .sys.slate import Slate
-from .wire import Channel, Descriptor
+from .wire import Channel, Descriptor, settings
 
 
 def main() -> None:
@@ -26,6 +26,10 @@ def main() -> None:
     lifetime.die_with(warden_pid)
     # A group of its own, so that a cell which signals its group misses the warden.
     os.setpgid(0, 0)
+    if "runsScript" in settings:
+        from .code_mode.guest import run_script
+
+        run_script(control)
     from .kernel.serve import serve
 
     serve(control, replies, snapshots, slate)

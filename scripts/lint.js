@@ -7,15 +7,15 @@ const bin = environment("lint");
 const biome = "node_modules/.bin/biome";
 
 const formatters = [
-  ["cargo", "fmt"],
+  ["cargo", "fmt", "--all"],
   [biome, "check", "--write"],
   [`${bin}/ruff`, "check", "--fix-only"],
   [`${bin}/ruff`, "format"],
 ];
 
 const checkers = [
-  ["cargo", "fmt", "--check"],
-  ["cargo", "clippy", "--all-targets", "--all-features", "--", "-D", "warnings"],
+  ["cargo", "fmt", "--all", "--check"],
+  ["cargo", "clippy", "--workspace", "--all-targets", "--all-features", "--", "-D", "warnings"],
   [biome, "check", "--error-on-warnings"],
   ["node_modules/.bin/tsc", "--project", "tsconfig.check.json"],
   [`${bin}/ruff`, "check"],

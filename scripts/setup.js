@@ -1,5 +1,6 @@
 // The steps from a fresh clone to a usable package. Each is skipped when its inputs are unchanged.
-import { chmodSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { run, whenChanged } from "./run.js";
 
 const NATIVE_TYPES = "ts/engine/native.d.ts";
@@ -11,6 +12,8 @@ const filesUnder = (folder) =>
     .map((name) => `${folder}/${name}`)
     .filter((path) => !path.includes("__pycache__") && statSync(path).isFile())
     .sort();
+
+const findAddon = () => readdirSync(".").find((name) => name.endsWith(".node"));
 
 export function installNodeModules() {
   // npm writes this file at the end of each install; a newer lock file means that the dependencies have changed.
@@ -24,10 +27,18 @@ export function installNodeModules() {
 export function build({ force = false } = {}) {
   installNodeModules();
 
-  const addon = readdirSync(".").find((name) => name.endsWith(".node"));
   const native = ["Cargo.toml", "Cargo.lock", "scripts/embed_prelude.rs", ...["src", "prelude"].flatMap(filesUnder)];
-  whenChanged("addon", { inputs: native, outputs: [NATIVE_TYPES], force: force || !addon }, () => {
+  whenChanged("addon", { inputs: native, outputs: [NATIVE_TYPES], force: force || !findAddon() }, () => {
     tool("napi", "build", "--platform", "--release", "--features=binding", "--no-js", `--dts=${NATIVE_TYPES}`);
+  });
+
+  const guest = findAddon().replace(/\.node$/, ".guest");
+  const guestSources = ["Cargo.lock", "src/frame.rs", ...filesUnder("src/code_mode/javascript")];
+  whenChanged("guest", { inputs: guestSources, outputs: [guest], force }, () => {
+    run("cargo", ["build", "--release", "--package=ipython-provisioner-guest"]);
+    // A program that is running cannot be written to.
+    rmSync(guest, { force: true });
+    copyFileSync(join(process.env.CARGO_TARGET_DIR ?? "target", "release/ipython-provisioner-guest"), guest);
   });
 
   const face = ["tsconfig.json", "package-lock.json", ...filesUnder("ts")];

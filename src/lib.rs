@@ -2,6 +2,7 @@
 
 #[cfg(feature = "binding")]
 pub mod binding;
+pub mod code_mode;
 mod environment;
 pub mod error;
 pub mod frame;

@@ -1,5 +1,6 @@
 //! The napi layer: conversions, and nothing else. Options come in as JSON text; events go out as plain objects.
 
+pub mod code_mode;
 pub mod doctor;
 pub mod report;
 

@@ -27,10 +27,11 @@ mod tests;
 mod undo;
 
 pub use calls::CallId;
-pub use death::{RESTART_NOTICE, Restart, RestartReason, list};
+pub use death::{Exit, RESTART_NOTICE, Restart, RestartReason, list};
 pub use desk::{Shutdown, Stage, State, Status};
 pub use options::{CellOptions, Hears, Options};
 pub use outbox::{Event, Reply};
+pub use protocol::{FromWarden, ToWarden};
 pub use provisioner::Provisioner;
 pub use request::{RequestId, UndoTarget, Work};
 pub use result::{CellError, CellResult, CellStatus};

@@ -1,6 +1,6 @@
 //! Brings a kernel up: the gates, the spawn, the handshake, the restore and the bootstrap code.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::calls::OpenCalls;
@@ -15,7 +15,7 @@ use super::session::{Remains, Session};
 use crate::environment::{Setting, user_cache};
 use crate::error::Error;
 use crate::output::{Captured, StderrLog};
-use crate::process::{Interpreter, Launch, Process, Settings, boot_gate};
+use crate::process::{Interpreter, Launch, Process, Settings, boot_gate, check_folder};
 use crate::runtime::blocking;
 use crate::snapshot::{Keeper, OpenError, Store};
 
@@ -239,17 +239,4 @@ async fn finish_step(session: &mut Session) -> Result<(), Failure> {
 
 fn bootstrap_failed(cause: &str) -> Error {
     Error::start(format!("Cannot start the Python kernel: `bootstrapCode` failed: {cause}"), "correct `bootstrapCode`")
-}
-
-fn check_folder(cwd: &Path) -> Result<(), Error> {
-    let cause = match cwd.join(".").metadata() {
-        Ok(_) => return Ok(()),
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => "does not exist".into(),
-        Err(error) if error.kind() == std::io::ErrorKind::NotADirectory => "is not a folder".into(),
-        Err(error) => format!("cannot be entered: {error}"),
-    };
-    Err(Error::start(
-        format!("Cannot start Python in `{}`: the working directory {cause}", cwd.display()),
-        "create that folder, or pass another `cwd`",
-    ))
 }

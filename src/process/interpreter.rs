@@ -84,3 +84,17 @@ impl Interpreter {
         if stderr.is_empty() { String::new() } else { format!(". Its stderr ends:\n{}", &stderr[start.unwrap_or(0)..]) }
     }
 }
+
+/// Explains a working directory that an interpreter cannot start in.
+pub fn check_folder(cwd: &Path) -> Result<(), Error> {
+    let cause = match cwd.join(".").metadata() {
+        Ok(_) => return Ok(()),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => "does not exist".into(),
+        Err(error) if error.kind() == std::io::ErrorKind::NotADirectory => "is not a folder".into(),
+        Err(error) => format!("cannot be entered: {error}"),
+    };
+    Err(Error::start(
+        format!("Cannot start Python in `{}`: the working directory {cause}", cwd.display()),
+        "create that folder, or pass another `cwd`",
+    ))
+}

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::task::{Context, Poll};
 
 use channel::Channel;
-pub use interpreter::Interpreter;
+pub use interpreter::{Interpreter, check_folder};
 pub use prelude::Settings;
 
 use crate::error::Error;
@@ -55,23 +55,38 @@ pub struct Process {
 impl Process {
     /// Also gives the socket that snapshots come through.
     pub fn spawn(launch: &Launch<'_>) -> Result<(Self, Socket), Error> {
-        Self::try_spawn(launch).map_err(|error| launch.interpreter.cannot_start(error))
+        let bundle = prelude::bundle(launch.settings);
+        // `-u` also unbuffers C's stdio, which keeps `printf` in order with `print`.
+        let arguments = ["-u", "-c", &prelude::loader(bundle.len())];
+        let (mut process, snapshots) =
+            Self::start(launch.interpreter.path(), &arguments, launch.environment, launch.cwd)
+                .map_err(|error| launch.interpreter.cannot_start(error))?;
+        process.channels[Peer::Kernel as usize].send_raw(&bundle);
+        Ok((process, snapshots))
     }
 
-    fn try_spawn(launch: &Launch<'_>) -> std::io::Result<(Self, Socket)> {
+    /// A program of ours that starts no other, and so needs no warden. It exits when the warden's channel closes.
+    pub fn spawn_program(program: &Path, environment: &BTreeMap<String, String>) -> std::io::Result<Self> {
+        Self::start(program, &[], environment, "/".as_ref()).map(|(process, _)| process)
+    }
+
+    fn start(
+        program: &Path,
+        arguments: &[&str],
+        environment: &BTreeMap<String, String>,
+        cwd: &Path,
+    ) -> std::io::Result<(Self, Socket)> {
         let (stdout, their_stdout) = Pipe::new()?;
         let (stderr, their_stderr) = Pipe::new()?;
         let (control, their_control) = Socket::new()?;
         let (lifeline, their_lifeline) = Socket::new()?;
         let (replies, their_replies) = Socket::new()?;
         let (snapshots, their_snapshots) = Socket::new()?;
-        let bundle = prelude::bundle(launch.settings);
         let warden = Spawn {
-            program: launch.interpreter.path(),
-            // `-u` also unbuffers C's stdio, which keeps `printf` in order with `print`.
-            arguments: &["-u", "-c", &prelude::loader(bundle.len())],
-            environment: launch.environment,
-            cwd: launch.cwd,
+            program,
+            arguments,
+            environment,
+            cwd,
             descriptors: vec![
                 File::open("/dev/null")?.into(),
                 their_stdout,
@@ -83,9 +98,7 @@ impl Process {
             ],
         }
         .start()?;
-        let mut control = Channel::new(control);
-        control.send_raw(&bundle);
-        let channels = [control, Channel::new(lifeline), Channel::new(replies)];
+        let channels = [control, lifeline, replies].map(Channel::new);
         Ok((Self { warden, channels, pipes: [stdout, stderr], turn: 0 }, snapshots))
     }
 

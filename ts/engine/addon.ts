@@ -20,6 +20,9 @@ export function addonPath(): string {
   return addon.path;
 }
 
+/** The program that runs JavaScript scripts, which is shipped beside the addon. */
+export const guestPath = (): string => addonPath().replace(/\.node$/, ".guest");
+
 function findAddon(): Addon {
   const { platform, arch } = process;
   if (platform === "win32") {

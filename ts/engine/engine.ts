@@ -1,5 +1,4 @@
 import { clearInterval, setImmediate, setInterval } from "node:timers";
-import { isSystemText } from "../checks.js";
 import { errorClasses, warn } from "../errors.js";
 import { type CallScope, HostCalls, type NativeCall } from "../host/calls.js";
 import type { HostOptions } from "../host/handlers.js";
@@ -14,6 +13,7 @@ import {
 } from "../output/rich.js";
 import type { RestoreResult } from "../snapshot/results.js";
 import { loadAddon } from "./addon.js";
+import { hostEnvironment } from "./environment.js";
 import type { NativeProvisioner } from "./native.js";
 
 /** `Event` in `src/kernel/outbox.rs`. */
@@ -102,8 +102,7 @@ export class Engine {
   shareEnvironment(): void {
     if (this.#disposed) return;
     retained.add(this);
-    const passable = Object.entries(process.env).filter((entry) => entry.every(isSystemText));
-    this.native.setHostEnvironment(JSON.stringify(Object.fromEntries(passable)));
+    this.native.setHostEnvironment(JSON.stringify(hostEnvironment()));
   }
 
   /** Calls `send` at once, so that requests keep the order of the calls. */

@@ -1,0 +1,110 @@
+"""Waits for a script, and runs it to its end. All imports come first, while this process is still a spare."""
+
+import ast
+import inspect
+import linecache
+import os
+import resource
+import sys
+import traceback
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from .. import FILE_PREFIX
+from ..sys.memory import heap_bytes
+from ..wire import Channel, from_json
+from .api import QUESTIONS, Api
+from .engine import Engine
+from .loop import ScriptLoop, install
+from .world import World
+
+_FINGERPRINT = f"python/1 {sys.implementation.name} {sys.version_info[0]}.{sys.version_info[1]}"
+"""Raise its number whenever a script could take another path through the same results."""
+_SCRIPT = "<script>"
+_LOOP_FOLDER = sys.modules["asyncio"].__path__[0]
+
+
+class _AnswersAtOnce(ast.NodeTransformer):
+    """Models await these as they do tools, though there is nothing to wait for."""
+
+    def visit_Await(self, node: ast.Await) -> ast.AST:
+        self.generic_visit(node)
+        function = node.value.func if isinstance(node.value, ast.Call) else None
+        return node.value if isinstance(function, ast.Name) and function.id in QUESTIONS else node
+
+
+def _compile(source: str) -> Iterator[Any]:
+    """The statements, and then the final expression."""
+    source = source.replace("\r\n", "\n").replace("\r", "\n")
+    linecache.cache[_SCRIPT] = len(source), None, [f"{line}\n" for line in source.split("\n")], _SCRIPT
+    tree = ast.parse(source, _SCRIPT)
+    if any(name in source for name in QUESTIONS) and not any(f"def {name}" in source for name in QUESTIONS):
+        tree = _AnswersAtOnce().visit(tree)
+    last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+    yield compile(tree, _SCRIPT, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
+    if isinstance(last, ast.Expr):
+        yield compile(ast.Expression(last.value), _SCRIPT, "eval", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
+
+
+def _evaluate(codes: list[Any], variables: dict[str, Any], loop: ScriptLoop) -> object:
+    async def awaiting() -> object:
+        for code in codes:
+            value = await eval(code, variables) if code.co_flags & inspect.CO_COROUTINE else eval(code, variables)
+        return value
+
+    if any(code.co_flags & inspect.CO_COROUTINE for code in codes):
+        return loop.run_until_complete(awaiting())
+    # Outside the loop, so that `asyncio.run()` works.
+    return [eval(code, variables) for code in codes][-1]
+
+
+def _stack_of(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith((FILE_PREFIX, _LOOP_FOLDER))]
+    lines = traceback.StackSummary.from_list(own).format()
+    if isinstance(error, SyntaxError):
+        lines += traceback.format_exception_only(error)[:-1]
+    return "".join(lines)
+
+
+def _message_of(error: BaseException, limits: dict[str, Any]) -> str:
+    try:
+        return str(limits["outOfMemory"] if isinstance(error, MemoryError) else error)
+    except Exception:
+        return "<exception str() failed>"
+
+
+def run_script(channel: Channel) -> NoReturn:
+    engine = Engine(channel)
+    # One pipe keeps the two in order.
+    os.dup2(1, 2)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    engine.send({"type": "ready", "fingerprint": _FINGERPRINT})
+    start = from_json(engine.receive()[1])
+
+    main = sys.modules["__main__"] = type(sys)("__main__")
+    world = World(start["at"], start["seed"], vars(main))
+    loop = ScriptLoop(engine, world)
+    install(loop, world)
+    api = Api(start, engine, loop)
+    vars(main).update(api.names(), __builtins__=sys.modules["builtins"])
+    sys.path.insert(0, "")
+    usual_limits = resource.getrlimit(resource.RLIMIT_DATA)
+    try:
+        try:
+            wanted = heap_bytes() + start["limits"]["memoryBytes"]
+            if not 0 <= usual_limits[0] < wanted:
+                resource.setrlimit(resource.RLIMIT_DATA, (wanted, usual_limits[1]))
+            value = _evaluate(list(_compile(start["source"])), vars(main), loop)
+            if inspect.iscoroutine(value):
+                raise TypeError(f"The script ends in a call of {value.__qualname__}() that lacks its `await`")
+            if value is not None:
+                api.text(value)
+        finally:
+            resource.setrlimit(resource.RLIMIT_DATA, usual_limits)
+    except SystemExit as error:
+        api.exit(error.code)
+    except BaseException as error:
+        engine.fail(type(error).__name__, _message_of(error, start["limits"]), _stack_of(error))
+    api.exit()

@@ -1,0 +1,187 @@
+"""An event loop whose only events are the engine's results, so that tasks run in the same order in every replay."""
+
+import asyncio
+import builtins
+import contextlib
+import inspect
+import io
+import itertools
+import json
+import math
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from .engine import Engine
+from .world import World
+
+_numbers = itertools.count()
+_UNDEFINED = object()
+
+
+class ToolError(Exception):
+    """A tool or a global failed."""
+
+    structured_output: Any = None
+
+
+class _Numbered:
+    """Hashes by creation, so that a set of these has the same order in every process."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._number = next(_numbers)
+        super().__init__(*args, **kwargs)
+
+    def __hash__(self) -> int:
+        return self._number
+
+
+class _Future(_Numbered, asyncio.Future[Any]):
+    pass
+
+
+class _Task(_Numbered, asyncio.Task[Any]):
+    pass
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+class ScriptLoop(asyncio.BaseEventLoop):
+    _scheduled: list[asyncio.TimerHandle]
+
+    def __init__(self, engine: Engine, world: World) -> None:
+        super().__init__()
+        self._engine, self._world = engine, world
+        self._selector = self
+        self._clock_resolution = 1e-4
+        self._issued = 0
+        self._open: dict[int, asyncio.Future[Any]] = {}
+        self._steps: dict[int, Callable[[], Any]] = {}
+        self._timers: dict[int, int] = {}
+        """When each open timer is over, by its id."""
+        self.set_task_factory(lambda loop, coroutine, **options: _Task(coroutine, loop=loop, **options))
+
+    def time(self) -> float:
+        return (self._world.now - self._world.started) / 1000
+
+    def create_future(self) -> asyncio.Future[Any]:
+        return _Future(loop=self)
+
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> Any:  # type: ignore[override]
+        """At once, since threads finish in no fixed order."""
+        future = self.create_future()
+        try:
+            future.set_result(func(*args))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise RuntimeError("A script's event loop has no sockets or subprocesses: do this inside `await step(fn)`")
+
+    sock_connect = _make_socket_transport = _make_subprocess_transport = _start_serving = _refuse
+
+    def _process_events(self, events: object) -> None:
+        pass
+
+    def _write_to_self(self) -> None:
+        pass
+
+    def _issue(self, kind: str, name: str, args: object = _UNDEFINED) -> int:
+        if self._world.is_real:
+            raise RuntimeError("A step cannot call tools, globals or other steps: a replay would skip those calls")
+        self._engine.send({"type": "call", "kind": kind, "name": name}, "" if args is _UNDEFINED else to_json(args))
+        self._issued += 1
+        return self._issued
+
+    async def call(self, kind: str, name: str, *args: object) -> Any:
+        return await self._result_of(self._issue(kind, name, *args))
+
+    def _result_of(self, call: int) -> asyncio.Future[Any]:
+        return self._open.setdefault(call, self.create_future())
+
+    async def step(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Runs a local effect once. A replay gets what it returned or raised, which must fit JSON."""
+        if not callable(function):
+            raise TypeError(f"step() takes a function, not {type(function).__name__}: write step(lambda: ...)")
+        call = self._issue("step", ascii(getattr(function, "__name__", type(function).__name__))[1:-1])
+        self._steps[call] = lambda: function(*args, **kwargs)
+        outcome = await self._result_of(call)
+        print(outcome["printed"], end="")
+        if "raised" in outcome:
+            raise _revived(*outcome["raised"])
+        return outcome["value"]
+
+    def _perform(self, call: int) -> None:
+        printed = io.StringIO()
+        asyncio._set_running_loop(None)
+        try:
+            with self._world.real(), contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
+                value = self._steps[call]()
+                if inspect.iscoroutine(value):
+                    value = asyncio.run(value)
+            outcome = to_json({"value": value, "printed": printed.getvalue()})
+        except Exception as error:
+            name = next(cls.__name__ for cls in type(error).__mro__ if getattr(builtins, cls.__name__, None) is cls)
+            message = str(error) if name == type(error).__name__ else f"{type(error).__name__}: {error}"
+            outcome = to_json({"raised": [name, message], "printed": printed.getvalue()})
+        finally:
+            asyncio.set_event_loop(self)
+            asyncio._set_running_loop(self)
+        self._engine.send({"type": "performed", "id": call}, outcome)
+
+    def select(self, timeout: float | None) -> None:
+        """What the base class calls to wait. With no time to wait, the script can still go further."""
+        if timeout == 0:
+            return
+        if self._scheduled:
+            at = self._world.started + math.ceil(min(self._scheduled[0].when(), 1e11) * 1000 - 0.01)
+            if at <= self._world.now:
+                return
+            if not any(other <= at for other in self._timers.values()):
+                self._timers[self._issue("timer", "sleep", at)] = at
+        self._engine.send({"type": "idle", "isStuck": not (self._scheduled or self._open)})
+        while (message := self._engine.receive())[0]["type"] == "perform":
+            self._perform(message[0]["id"])
+        self._deliver(*message)
+
+    def _deliver(self, header: dict[str, Any], body: bytes) -> None:
+        self._world.now = max(self._world.now, header["at"])
+        self._timers.pop(header["id"], None)
+        self._steps.pop(header["id"], None)
+        future = self._open.pop(header["id"], None)
+        if future is None or future.cancelled():
+            return
+        value = json.loads(body) if body else None
+        if "error" in header:
+            error = ToolError(header["error"])
+            error.structured_output = value
+            future.set_exception(error)
+        else:
+            future.set_result(value)
+
+
+def _revived(name: str, message: str) -> Exception:
+    """As the nearest built-in class, and the same the first time as in a replay."""
+    kind = Exception if "Group" in name else getattr(builtins, name, RuntimeError)
+    # Some classes want more than a message, and `KeyError` would quote it again.
+    revived = type(name, (kind,), {"__init__": Exception.__init__, "__str__": lambda error: message})
+    error: Exception = revived(message)
+    return error
+
+
+def install(loop: ScriptLoop, world: World) -> None:
+    """Makes the rest of `asyncio` keep to this loop and to a fixed order."""
+    run, as_completed = asyncio.run, asyncio.as_completed
+
+    def run_here(main: Any, **options: Any) -> Any:
+        return run(main, **options) if world.is_real or loop.is_running() else loop.run_until_complete(main)
+
+    def in_order(awaitables: Any, **options: Any) -> Any:
+        return as_completed([asyncio.ensure_future(each) for each in dict.fromkeys(awaitables)], **options)
+
+    gathering = vars(asyncio.tasks)["_GatheringFuture"]
+    vars(asyncio.tasks)["_GatheringFuture"] = type("_GatheringFuture", (_Numbered, gathering), {})
+    vars(asyncio).update(run=run_here, as_completed=in_order)
+    asyncio.set_event_loop(loop)

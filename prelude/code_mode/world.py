@@ -1,0 +1,80 @@
+"""The clock and the randomness that a script sees. Within a step they are the real ones."""
+
+import datetime
+import gc
+import random
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_CLOCKS = ("time", "monotonic", "perf_counter")
+_CALENDARS = ("gmtime", "localtime", "ctime")
+
+
+class World:
+    def __init__(self, at: int, seed: int, script_globals: dict[str, Any]) -> None:
+        self.started = self.now = at
+        """In milliseconds since 1970."""
+        self.is_real = False
+        self._script_globals = script_globals
+        random.seed(seed)
+        self._replace_time()
+        self._replace_datetime()
+        real_uuid4, ids = uuid.uuid4, random.Random(f"uuid {seed}")
+        uuid.uuid4 = lambda: real_uuid4() if self.is_real else uuid.UUID(int=ids.getrandbits(128), version=4)
+
+    @contextmanager
+    def real(self) -> Iterator[None]:
+        """A replay skips what runs in here, so it must leave no trace in the script's randomness."""
+        state = random.getstate()
+        random.seed()
+        self.is_real = True
+        try:
+            yield
+        finally:
+            self.is_real = False
+            random.setstate(state)
+
+    def _replace(self, name: str, recorded: Callable[..., Any]) -> None:
+        """Libraries keep the real clock: their timeouts would never pass on one that stands still."""
+        real = getattr(time, name)
+
+        def either(*args: Any) -> Any:
+            is_scripts = not self.is_real and sys._getframe(1).f_globals is self._script_globals
+            return recorded(real, *args) if is_scripts else real(*args)
+
+        # Like the original, it must not become a method when a class has it as an attribute.
+        setattr(time, name, staticmethod(either))
+
+    def _replace_time(self) -> None:
+        def sleep(real: Any, seconds: float) -> None:
+            real(seconds)
+            self.now += round(seconds * 1000)
+
+        self._replace("sleep", sleep)
+        for name in _CLOCKS:
+            origin = 0 if name == "time" else self.started
+            self._replace(name, lambda real, origin=origin: (self.now - origin) / 1000)
+            self._replace(f"{name}_ns", lambda real, origin=origin: (self.now - origin) * 1_000_000)
+        for name in _CALENDARS:
+            self._replace(name, lambda real, at=None: real(self.now / 1000 if at is None else at))
+        self._replace("strftime", lambda real, form, at=None: real(form, at or time.gmtime(self.now / 1000)))
+
+    def _replace_datetime(self) -> None:
+        """In the classes themselves. A subclass in their place would break `isinstance` and C extensions."""
+
+        def seconds() -> float:
+            return time.time() if self.is_real else self.now / 1000
+
+        def now(cls: Any, tz: Any = None) -> Any:
+            return cls.fromtimestamp(seconds(), tz)
+
+        def today(cls: Any) -> Any:
+            return cls.fromtimestamp(seconds())
+
+        gc.get_referents(vars(datetime.datetime))[0].update(now=classmethod(now), utcnow=classmethod(today))
+        gc.get_referents(vars(datetime.date))[0].update(today=classmethod(today))
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()

@@ -1,0 +1,36 @@
+//! Code mode. Commands and events are JSON text, and every event takes the same path, so that they keep their order.
+
+use napi::Result;
+use napi::bindgen_prelude::Function;
+use napi::threadsafe_function::ThreadsafeFunctionCallMode;
+use napi_derive::napi;
+
+use super::parse;
+use crate::code_mode::{Catalogue, Engine};
+
+#[napi]
+pub struct NativeCodeMode(Engine);
+
+#[napi]
+impl NativeCodeMode {
+    /// `listener` must not throw, and does not keep the host alive.
+    #[napi(constructor, catch_unwind)]
+    pub fn new(options: String, listener: Function<'_, String, ()>) -> Result<Self> {
+        let listener = listener.build_threadsafe_function::<String>().weak::<true>().build()?;
+        let tell = move |event| _ = listener.call(event, ThreadsafeFunctionCallMode::NonBlocking);
+        Ok(Self(Engine::new(parse(&options)?, tell)?))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn send(&self, command: String) -> Result<()> {
+        self.0.send(parse(&command)?);
+        Ok(())
+    }
+}
+
+#[napi(catch_unwind)]
+pub fn declare_tools(catalogue: String, language: String) -> Result<String> {
+    let (catalogue, language) = (parse::<Catalogue>(&catalogue)?, serde_json::from_value(language.into())?);
+    catalogue.check(language).map_err(napi::Error::from_reason)?;
+    Ok(catalogue.declarations(language))
+}

@@ -1,0 +1,81 @@
+//! The values that scripts store. A conversation's log holds what each of its runs wrote.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use super::journal::{self, Commit, Journal, conversation_log, run_log};
+use super::record::{Record, Values};
+
+const MOST_REMEMBERED: usize = 64;
+
+/// Remembers how far it has read each log, so that a long conversation is not read again for each run.
+#[derive(Default)]
+pub struct Conversations(RefCell<HashMap<String, Conversation>>);
+
+#[derive(Clone, Default)]
+struct Conversation {
+    records: usize,
+    forked_from: Option<String>,
+    values: Values,
+}
+
+impl Conversations {
+    async fn read(&self, journal: &Journal, id: &str) -> Result<Conversation, String> {
+        let (log, mut known) = (conversation_log(id), self.0.borrow().get(id).cloned().unwrap_or_default());
+        for record in journal::parse(&log, &journal.read(&log, known.records).await?)? {
+            known.records += 1;
+            let Record::Stored { values, forked_from, .. } = record else { continue };
+            known.forked_from = known.forked_from.or(forked_from);
+            for (key, value) in values {
+                match value {
+                    Some(json) => known.values.insert(key, json),
+                    None => known.values.remove(&key),
+                };
+            }
+        }
+        let mut remembered = self.0.borrow_mut();
+        if remembered.len() >= MOST_REMEMBERED {
+            remembered.clear();
+        }
+        remembered.insert(id.into(), known.clone());
+        Ok(known)
+    }
+
+    pub async fn values(&self, journal: &Journal, id: &str) -> Result<Values, String> {
+        Ok(self.read(journal, id).await?.values)
+    }
+
+    pub async fn fork(&self, journal: &Journal, from: &str, to: &str, before: Option<&str>) -> Result<(), String> {
+        let refuse = |cause: String| format!("Cannot fork the conversation `{from}` as `{to}`: {cause}");
+        if from == to {
+            return Err(refuse("it needs an id of its own".into()));
+        }
+        let values = match before {
+            None => self.values(journal, from).await?,
+            Some(run_id) => (self.values_before(journal, from, run_id).await?)
+                .ok_or_else(|| refuse(format!("the journal has no run `{run_id}` of it")))?,
+        };
+        let fence = journal.claim(conversation_log(to)).await?;
+        if self.read(journal, to).await?.records > 0 {
+            return Err(refuse("that one exists already".into()));
+        }
+        let values = values.into_iter().map(|(key, json)| (key, Some(json))).collect();
+        let record = Record::Stored { run_id: None, forked_from: Some(from.into()), values };
+        journal.append(Commit::of(&fence, vec![record], false)).await
+    }
+
+    /// What the run began with, if it is of this conversation or of one that it was forked from.
+    async fn values_before(&self, journal: &Journal, id: &str, run_id: &str) -> Result<Option<Values>, String> {
+        let (log, mut line) = (run_log(run_id), vec![id.to_owned()]);
+        let mut records = journal.read(&log, 0).await?;
+        records.truncate(1);
+        let Some(Record::Start(start)) = journal::parse(&log, &records)?.pop() else { return Ok(None) };
+        while !line.contains(&start.conversation_id) {
+            match self.read(journal, &line[line.len() - 1]).await?.forked_from {
+                Some(parent) if !line.contains(&parent) => line.push(parent),
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(start.store))
+    }
+}

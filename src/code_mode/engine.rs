@@ -1,0 +1,181 @@
+//! Code mode's public face. It has a thread of its own, where it may wait for the disk without holding up a kernel.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use serde::Deserialize;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::{JoinSet, LocalSet};
+
+use super::conversations::Conversations;
+use super::guest::Spares;
+use super::host::{Answer, Event, Host, RequestId};
+use super::journal::Journal;
+use super::record::{Language, Settled};
+use super::run::{self, News, Order};
+use crate::kernel;
+
+const CLOSED: &str = "Code mode has been closed\n\nhint: a run that was under way can be resumed from its journal";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Options {
+    pub journal: JournalOption,
+    /// Whether a commit that admits an unsafe call is synced to disk.
+    pub syncs: bool,
+    pub memory_limit_bytes: usize,
+    pub busy_limit_ms: u64,
+    /// Where the folders of results go.
+    pub output_dir: PathBuf,
+    pub javascript_guest: PathBuf,
+    /// Python is found and started as a kernel's is.
+    pub python: kernel::Options,
+    pub host_environment: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum JournalOption {
+    Memory,
+    File(PathBuf),
+    Hosts,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Command {
+    Request(RequestId, Request),
+    /// A call of that run has its result.
+    Finished(RequestId, Settled),
+    Abort(RequestId),
+    /// Rejects that run, and leaves it resumable.
+    Suspend(RequestId),
+    /// The host's store has answered, with JSON or an error's message.
+    Stored(u32, Result<String, String>),
+    Close(RequestId),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Request {
+    Run(Box<Order>),
+    Pending,
+    Forget(String),
+    Fork { from: String, to: String, before: Option<String> },
+}
+
+/// What the runs share.
+pub struct Shared {
+    pub options: Options,
+    pub host: Rc<Host>,
+    pub conversations: Conversations,
+    pub spares: Spares,
+    journal: RefCell<Option<Rc<Journal>>>,
+    runs: RefCell<HashMap<RequestId, UnboundedSender<News>>>,
+}
+
+/// Dropping it ends its guests.
+pub struct Engine(UnboundedSender<Command>);
+
+impl Engine {
+    /// `listener` gets each event as JSON, on the engine's thread. It must not block.
+    pub fn new(options: Options, listener: impl Fn(String) + Send + 'static) -> std::io::Result<Self> {
+        let (sender, commands) = unbounded_channel();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        std::thread::Builder::new().name("code-mode".into()).spawn(move || {
+            let (conversations, spares, journal, runs) = Default::default();
+            let host = Rc::new(Host::new(Box::new(listener)));
+            let shared = Shared { options, host, conversations, spares, journal, runs };
+            LocalSet::new().block_on(&runtime, serve(Rc::new(shared), commands));
+        })?;
+        Ok(Self(sender))
+    }
+
+    pub fn send(&self, command: Command) {
+        let _ = self.0.send(command);
+    }
+}
+
+async fn serve(shared: Rc<Shared>, mut commands: UnboundedReceiver<Command>) {
+    shared.spares.refill(Language::Javascript, &shared.options);
+    let (mut tasks, mut requests) = (JoinSet::new(), HashMap::<_, (RequestId, tokio::task::AbortHandle)>::new());
+    let reject = |request, message: &str| shared.host.tell(&Event::Rejected { request, message: message.into() });
+    let tell_run = |request, news| _ = shared.runs.borrow().get(&request).map(|run| run.send(news));
+    let closer = loop {
+        let command = tokio::select! {
+            biased;
+            Some(ended) = tasks.join_next_with_id() => {
+                let task = ended.as_ref().map_or_else(|error| error.id(), |(task, ())| *task);
+                let (request, _) = requests.remove(&task).expect("every task is a request's");
+                shared.runs.borrow_mut().remove(&request);
+                match ended {
+                    Err(error) if error.is_cancelled() => reject(request, "The run was suspended, and can be resumed"),
+                    Err(error) => reject(request, &format!("Code mode failed: {error}")),
+                    Ok(_) => {}
+                }
+                continue;
+            }
+            command = commands.recv() => command,
+        };
+        match command {
+            Some(Command::Request(request, what)) => {
+                let (sender, news) = unbounded_channel();
+                shared.runs.borrow_mut().insert(request, sender);
+                let task = tasks.spawn_local(answer(shared.clone(), request, what, news));
+                requests.insert(task.id(), (request, task));
+            }
+            Some(Command::Finished(request, result)) => tell_run(request, News::Finished(result)),
+            Some(Command::Abort(request)) => tell_run(request, News::Aborted),
+            Some(Command::Suspend(request)) => {
+                requests.values().filter(|(each, _)| *each == request).for_each(|(_, task)| task.abort());
+            }
+            Some(Command::Stored(ticket, answer)) => shared.host.answered(ticket, answer),
+            Some(Command::Close(request)) => break Some(request),
+            None => break None,
+        }
+    };
+    tasks.shutdown().await;
+    requests.values().for_each(|(request, _)| reject(*request, CLOSED));
+    shared.spares.close().await;
+    shared.journal.take();
+    closer.into_iter().for_each(|request| shared.host.tell(&Event::Resolved { request, value: Answer::Nothing }));
+}
+
+async fn answer(shared: Rc<Shared>, request: RequestId, what: Request, news: UnboundedReceiver<News>) {
+    let mut used = None;
+    let answered = async {
+        let journal = shared.journal()?;
+        match what {
+            Request::Run(order) => {
+                run::run(&shared, &journal, request, *order, news, &mut used).await.map(Answer::Result)
+            }
+            Request::Pending => journal.pending().await.map(Answer::RunIds),
+            Request::Forget(run_id) => run::forget(&journal, &run_id).await.map(|()| Answer::Nothing),
+            Request::Fork { from, to, before } => {
+                shared.conversations.fork(&journal, &from, &to, before.as_deref()).await.map(|()| Answer::Nothing)
+            }
+        }
+    };
+    shared.host.tell(&match answered.await {
+        Ok(value) => Event::Resolved { request, value },
+        Err(message) => Event::Rejected { request, message },
+    });
+    // Only now, so that a start never competes with the run.
+    used.into_iter().for_each(|language| shared.spares.refill(language, &shared.options));
+}
+
+impl Shared {
+    /// Opened on first use. If that fails, the next request tries again.
+    fn journal(&self) -> Result<Rc<Journal>, String> {
+        let mut open = self.journal.borrow_mut();
+        let journal = match (open.take(), &self.options.journal) {
+            (Some(journal), _) => journal,
+            (None, JournalOption::Memory) => Journal::open(None)?.into(),
+            (None, JournalOption::File(path)) => Journal::open(Some(path))?.into(),
+            (None, JournalOption::Hosts) => Journal::Hosts(self.host.clone()).into(),
+        };
+        Ok(open.insert(journal).clone())
+    }
+}

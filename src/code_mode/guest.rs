@@ -1,0 +1,223 @@
+//! The process that runs one script, and the spares that wait for the next.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::engine::Options;
+use super::protocol::{FromGuest, ToGuest};
+use super::record::{Failure, Language};
+use crate::environment::user_cache;
+use crate::frame::Frame;
+use crate::kernel::{Exit, FromWarden, ToWarden};
+use crate::output::{Decoder, Stream};
+use crate::process::{Incoming, Interpreter, Launch, Peer, Process, Settings, check_folder};
+
+const START_WAIT: Duration = Duration::from_secs(30);
+/// The warden bounds its own sweep to a little less.
+const SWEEP_WAIT: Duration = Duration::from_millis(2500);
+
+pub enum Heard {
+    Message(FromGuest, Bytes),
+    /// What was written to the real stdout or stderr.
+    Printed(String),
+    /// It is dead, or no longer makes sense.
+    Lost,
+}
+
+/// Dropping it ends its process, and all that it started.
+pub struct Guest {
+    process: Option<Process>,
+    /// For Python, which has a warden.
+    interpreter: Option<Interpreter>,
+    fingerprint: Option<String>,
+    decoder: Decoder,
+    status: Option<i32>,
+    burials: TaskTracker,
+}
+
+impl Guest {
+    fn spawn(language: Language, options: &Options, burials: &TaskTracker) -> Result<Self, String> {
+        let (process, interpreter) = match language {
+            Language::Javascript => (spawn_javascript(options)?, None),
+            Language::Python => spawn_python(options).map_err(|error| error.to_string())?,
+        };
+        let (fingerprint, decoder, status) = Default::default();
+        Ok(Self { process: Some(process), interpreter, fingerprint, decoder, status, burials: burials.clone() })
+    }
+
+    pub fn fingerprint(&self) -> &str {
+        self.fingerprint.as_deref().unwrap_or_default()
+    }
+
+    pub fn send(&mut self, header: &ToGuest<'_>, body: impl Into<Bytes>) {
+        if let Some(process) = &mut self.process {
+            process.send(Peer::Kernel, Frame::new(header, body));
+        }
+    }
+
+    pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Heard> {
+        let Some(process) = &mut self.process else { return Poll::Pending };
+        Poll::Ready(match std::task::ready!(process.poll_next(context, false)) {
+            Incoming::Output(_, bytes) => Heard::Printed(self.decoder.decode(&bytes, false)),
+            Incoming::Frame(Peer::Warden, frame) => {
+                self.status = exit_status(&frame).or(self.status);
+                Heard::Lost
+            }
+            Incoming::Frame(_, frame) => frame.parse().map_or(Heard::Lost, |header| Heard::Message(header, frame.body)),
+            Incoming::Corrupt(_) | Incoming::Closed => Heard::Lost,
+        })
+    }
+
+    /// What it has printed and we have not heard yet.
+    pub fn last_printed(&mut self) -> String {
+        let bytes = self.process.as_mut().map(|process| Stream::BOTH.map(|stream| process.fence(stream)).concat());
+        self.decoder.decode(&bytes.unwrap_or_default(), true)
+    }
+
+    /// Ends a guest that was [`Heard::Lost`], and says how it went.
+    pub async fn failure(&mut self) -> Failure {
+        Failure::new("CrashError", format!("The script's process {}", self.exit().await.describe()))
+    }
+
+    async fn exit(&mut self) -> Exit {
+        let Some(process) = self.process.take() else { return Exit::default() };
+        let status = bury(process, self.interpreter.is_some()).await;
+        Exit::from_status(self.status.or(status))
+    }
+
+    /// Ends it without waiting.
+    pub fn end(&mut self) {
+        if let Some(process) = self.process.take() {
+            self.burials.spawn(bury(process, self.interpreter.is_some()));
+        }
+    }
+
+    /// Whether a spare is still fit for a script.
+    fn is_well(&mut self) -> bool {
+        while let Poll::Ready(heard) = self.poll_next(&mut Context::from_waker(Waker::noop())) {
+            match heard {
+                Heard::Message(FromGuest::Ready { fingerprint }, _) => self.fingerprint = Some(fingerprint),
+                Heard::Printed(_) => {}
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    async fn become_ready(&mut self) -> Result<(), String> {
+        let mut printed = String::new();
+        while self.fingerprint.is_none() {
+            match poll_fn(|context| self.poll_next(context)).await {
+                Heard::Message(FromGuest::Ready { fingerprint }, _) => self.fingerprint = Some(fingerprint),
+                Heard::Printed(text) => printed += &text,
+                _ => {
+                    printed += &self.last_printed();
+                    let exit = self.exit().await;
+                    return Err(match &self.interpreter {
+                        Some(python) => python.ended_early(exit.code, &exit.describe(), &printed).to_string(),
+                        None => format!("The JavaScript guest {}{}", exit.describe(), Interpreter::quote(&printed)),
+                    });
+                }
+            }
+        }
+        // What an interpreter prints as it starts is no script's output.
+        self.last_printed();
+        Ok(())
+    }
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+fn spawn_javascript(options: &Options) -> Result<Process, String> {
+    let variables = [("TZ".into(), "UTC".into())].into();
+    Process::spawn_program(&options.javascript_guest, &variables).map_err(|error| {
+        let place = options.javascript_guest.display();
+        format!("Cannot start the JavaScript guest at `{place}`: {error}\n\nhint: install ipython-provisioner again")
+    })
+}
+
+fn spawn_python(options: &Options) -> Result<(Process, Option<Interpreter>), crate::error::Error> {
+    let kernel = &options.python;
+    check_folder(&kernel.cwd)?;
+    let mut environment = kernel.kernel_environment(&options.host_environment);
+    // The order of a set of strings, and the local time, must be those of the first attempt.
+    environment.extend([("PYTHONHASHSEED".into(), "0".into()), ("TZ".into(), "UTC".into())]);
+    let lookup = options.host_environment.clone().into_iter().chain(kernel.env.clone()).collect();
+    let interpreter = Interpreter::find(kernel.python.as_deref(), &lookup, &kernel.cwd)?;
+    let settings = Settings {
+        // Nothing can be made under the null device, which leaves the prelude without a cache.
+        cache: &user_cache(&options.host_environment).unwrap_or("/dev/null".into()).join("bytecode"),
+        scratch: "".as_ref(),
+        helpers: &[("runsScript".to_owned(), true.into())].into_iter().collect(),
+        tools: "",
+    };
+    let launch = Launch { interpreter: &interpreter, cwd: &kernel.cwd, environment: &environment, settings: &settings };
+    Ok((Process::spawn(&launch)?.0, Some(interpreter)))
+}
+
+fn exit_status(frame: &Frame) -> Option<i32> {
+    if let Ok(FromWarden::Exited { status, .. }) = frame.parse() { Some(status) } else { None }
+}
+
+/// Gives the status of the process that ran the script.
+async fn bury(mut process: Process, has_warden: bool) -> Option<i32> {
+    let (mut status, mut is_swept) = (None, !has_warden);
+    if has_warden {
+        process.send(Peer::Warden, Frame::new(&ToWarden::End, ""));
+        let sweep = async {
+            while process.is_open(Peer::Warden) {
+                if let Incoming::Frame(_, frame) = poll_fn(|context| process.poll_next(context, true)).await {
+                    is_swept |= matches!(frame.parse(), Ok(FromWarden::Swept));
+                    status = status.or(exit_status(&frame));
+                }
+            }
+        };
+        let _ = timeout(SWEEP_WAIT, sweep).await;
+    }
+    status.or(process.reap(is_swept).await)
+}
+
+/// At most one for each language.
+#[derive(Default)]
+pub struct Spares {
+    waiting: RefCell<[Option<Guest>; 2]>,
+    burials: TaskTracker,
+}
+
+impl Spares {
+    pub async fn take(&self, language: Language, options: &Options) -> Result<Guest, String> {
+        let mut spare = self.waiting.borrow_mut()[language as usize].take();
+        let mut guest = match spare.take_if(|spare| spare.is_well()) {
+            Some(spare) => spare,
+            None => Guest::spawn(language, options, &self.burials)?,
+        };
+        let late = || Err(format!("The script's process was not ready within {} s", START_WAIT.as_secs()));
+        timeout(START_WAIT, guest.become_ready()).await.unwrap_or_else(|_| late()).map(|()| guest)
+    }
+
+    /// If one cannot be started, the run that wants it finds out why.
+    pub fn refill(&self, language: Language, options: &Options) {
+        let spare = &mut self.waiting.borrow_mut()[language as usize];
+        if spare.is_none() {
+            // Polling also sends Python its prelude.
+            *spare = Guest::spawn(language, options, &self.burials).ok().take_if(Guest::is_well);
+        }
+    }
+
+    /// Returns once every guest that was dropped is gone.
+    pub async fn close(&self) {
+        drop(self.waiting.take());
+        self.burials.close();
+        self.burials.wait().await;
+    }
+}

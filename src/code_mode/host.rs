@@ -1,0 +1,81 @@
+//! The way to the host: what we tell it, and the questions to its store that wait for an answer.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use super::record::{Call, RunResult};
+
+/// Chosen by the host, and given back with every event of that request.
+pub type RequestId = u32;
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Event<'a> {
+    /// Run this tool or global.
+    Call {
+        request: RequestId,
+        call: &'a Call,
+    },
+    /// Abort the calls of this run that have not finished.
+    Halt {
+        request: RequestId,
+    },
+    /// Call this method of the host's own store.
+    Store {
+        ticket: u32,
+        method: &'a str,
+        args: Value,
+    },
+    Resolved {
+        request: RequestId,
+        value: Answer,
+    },
+    Rejected {
+        request: RequestId,
+        message: String,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Answer {
+    Nothing,
+    Result(RunResult),
+    RunIds(Vec<String>),
+}
+
+pub struct Host {
+    /// Takes JSON, and must not block.
+    listener: Box<dyn Fn(String)>,
+    last_ticket: Cell<u32>,
+    questions: RefCell<HashMap<u32, oneshot::Sender<Result<String, String>>>>,
+}
+
+impl Host {
+    pub fn new(listener: Box<dyn Fn(String)>) -> Self {
+        Self { listener, last_ticket: Cell::default(), questions: RefCell::default() }
+    }
+
+    pub fn tell(&self, event: &Event<'_>) {
+        (self.listener)(serde_json::to_string(event).expect("events are plain data"));
+    }
+
+    /// Gives JSON, or the message of what the store threw.
+    pub async fn ask_store(&self, method: &str, args: Value) -> Result<String, String> {
+        let (ticket, (sender, answer)) = (self.last_ticket.get().wrapping_add(1), oneshot::channel());
+        self.last_ticket.set(ticket);
+        self.questions.borrow_mut().insert(ticket, sender);
+        self.tell(&Event::Store { ticket, method, args });
+        answer.await.map_err(|error| error.to_string())?
+    }
+
+    pub fn answered(&self, ticket: u32, answer: Result<String, String>) {
+        if let Some(sender) = self.questions.borrow_mut().remove(&ticket) {
+            let _ = sender.send(answer);
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The JavaScript guest: QuickJS, and the few things that `prelude.js` cannot do for itself.
+
+#![cfg(not(test))]
+
+#[path = "../../frame.rs"]
+#[expect(dead_code, reason = "headers are made and read in JavaScript")]
+mod frame;
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::FromRawFd;
+use std::process::exit;
+use std::rc::Rc;
+
+use bytes::BytesMut;
+use frame::{Frame, FrameCodec};
+use rquickjs::context::EvalOptions;
+use rquickjs::{CatchResultExt, Context, Ctx, Exception, Function, Object, Result, Runtime, Value, qjs};
+use tokio_util::codec::{Decoder, Encoder};
+
+const SCRIPT_STACK_BYTES: usize = 4 << 20;
+/// Calls wait for the next flush, up to this much.
+const UNSENT_BYTES: usize = 64 << 10;
+
+struct Host {
+    socket: File,
+    received: BytesMut,
+    unsent: BytesMut,
+}
+
+impl Host {
+    /// Says whether the frame was within the limit.
+    fn send(&mut self, frame: Frame, at_once: bool) -> bool {
+        let fits = FrameCodec.encode(frame, &mut self.unsent).is_ok();
+        if (at_once || self.unsent.len() > UNSENT_BYTES) && self.socket.write_all(&self.unsent.split()).is_err() {
+            exit(0);
+        }
+        fits
+    }
+
+    fn receive(&mut self) -> Frame {
+        let mut chunk = [0; 16 << 10];
+        loop {
+            if let Some(frame) = FrameCodec.decode(&mut self.received).expect("the host sends frames") {
+                return frame;
+            }
+            match self.socket.read(&mut chunk) {
+                Ok(count @ 1..) => self.received.extend_from_slice(&chunk[..count]),
+                _ => exit(0),
+            }
+        }
+    }
+}
+
+fn evaluate<'js>(context: Ctx<'js>, source: String, filename: String) -> Result<Value<'js>> {
+    if source.contains('\0') {
+        return Err(Exception::throw_syntax(&context, "the script has a NUL character; write it as \\0"));
+    }
+    let mut options = EvalOptions::default();
+    (options.strict, options.filename) = (false, Some(filename));
+    context.eval_with_options(source, options)
+}
+
+fn limit_memory(context: Ctx<'_>, bytes: f64) {
+    // SAFETY: the context is alive, and this thread has its runtime to itself.
+    unsafe { qjs::JS_SetMemoryLimit(qjs::JS_GetRuntime(context.as_raw().as_ptr()), bytes as _) }
+}
+
+/// Until none is left. A job throws only if it cannot even reject its promise, for lack of memory.
+fn run_jobs(context: Ctx<'_>) -> Result<()> {
+    let mut jobs_context = std::ptr::null_mut();
+    loop {
+        // SAFETY: as above.
+        match unsafe { qjs::JS_ExecutePendingJob(qjs::JS_GetRuntime(context.as_raw().as_ptr()), &mut jobs_context) } {
+            0 => return Ok(()),
+            ..0 => return Err(rquickjs::Error::Exception),
+            _ => {}
+        }
+    }
+}
+
+fn serve(context: &Ctx<'_>, socket: File) -> Result<()> {
+    let host = Rc::new(RefCell::new(Host { socket, received: BytesMut::new(), unsent: BytesMut::new() }));
+    let sender = host.clone();
+    let send = move |header: String, body: String, at_once: bool| {
+        sender.borrow_mut().send(Frame { header: header.into(), body: body.into() }, at_once)
+    };
+    let receive = move || {
+        let Frame { header, body } = host.borrow_mut().receive();
+        Vec::from([header, body].map(|part| String::from_utf8_lossy(&part).into_owned()))
+    };
+    let native = Object::new(context.clone())?;
+    native.set("send", Function::new(context.clone(), send)?)?;
+    native.set("receive", Function::new(context.clone(), receive)?)?;
+    native.set("evaluate", Function::new(context.clone(), evaluate)?)?;
+    native.set("limitMemory", Function::new(context.clone(), limit_memory)?)?;
+    native.set("runJobs", Function::new(context.clone(), run_jobs)?)?;
+    let prelude = concat!("(native) => {", include_str!("prelude.js"), "}");
+    evaluate(context.clone(), prelude.into(), "<prelude>".into())?.get::<Function<'_>>()?.call((native,))
+}
+
+fn main() {
+    // SAFETY: the host hands over these two descriptors, and nothing else here knows of them.
+    let (socket, mut lifeline) = unsafe { (File::from_raw_fd(3), File::from_raw_fd(4)) };
+    let run = move || {
+        let runtime = Runtime::new().expect("there is memory for QuickJS");
+        runtime.set_max_stack_size(SCRIPT_STACK_BYTES);
+        Context::full(&runtime).expect("there is memory for QuickJS").with(|context| {
+            serve(&context, socket).catch(&context).unwrap_or_else(|error| eprintln!("{error}"));
+        });
+        exit(1)
+    };
+    std::thread::Builder::new().stack_size(4 * SCRIPT_STACK_BYTES).spawn(run).expect("the system gives us a thread");
+    // Whatever the script is doing, it ends when the host says so or is gone.
+    let _ = lifeline.read(&mut [0]);
+    exit(0);
+}

@@ -1,0 +1,137 @@
+//! Named logs of records that only grow, in SQLite or in the host's own store.
+
+mod sqlite;
+
+use std::path::Path;
+use std::rc::Rc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use sqlite::Database;
+
+use super::host::Host;
+use super::record::Record;
+
+const RUN: &str = "run:";
+
+pub fn run_log(run_id: &str) -> String {
+    format!("{RUN}{run_id}")
+}
+
+pub fn conversation_log(conversation_id: &str) -> String {
+    format!("conversation:{conversation_id}")
+}
+
+/// The right to append to a log, until somebody claims it again.
+#[derive(Serialize)]
+pub struct Fence {
+    pub log: String,
+    pub epoch: i64,
+}
+
+/// Stored whole or not at all.
+#[derive(Serialize)]
+pub struct Commit<'a> {
+    pub fence: &'a Fence,
+    pub entries: Vec<Entry<'a>>,
+    /// Whether it must outlast a loss of power.
+    pub sync: bool,
+}
+
+#[derive(Serialize)]
+pub struct Entry<'a> {
+    pub log: &'a str,
+    pub record: Record,
+}
+
+#[derive(serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tail {
+    log: String,
+    last_type: String,
+}
+
+pub enum Journal {
+    Sqlite(Database),
+    Hosts(Rc<Host>),
+}
+
+impl<'a> Commit<'a> {
+    /// To the log of the fence.
+    pub fn of(fence: &'a Fence, records: Vec<Record>, sync: bool) -> Self {
+        Self { fence, entries: records.into_iter().map(|record| Entry { log: &fence.log, record }).collect(), sync }
+    }
+}
+
+async fn ask<T: DeserializeOwned>(host: &Host, method: &str, args: Value) -> Result<T, String> {
+    let json = host.ask_store(method, args).await?;
+    serde_json::from_str(&json).map_err(|error| format!("its `{method}` gave something unexpected ({error})"))
+}
+
+fn failed(action: &str) -> impl Fn(String) -> String {
+    move |cause| format!("Cannot {action} the journal: {cause}")
+}
+
+impl Journal {
+    /// With no path it is in memory.
+    pub fn open(path: Option<&Path>) -> Result<Self, String> {
+        Database::open(path).map(Self::Sqlite).map_err(|cause| {
+            let place = path.unwrap_or(Path::new(":memory:")).display();
+            format!("Cannot open the journal `{place}`: {cause}\n\nhint: set `journal` to a file of its own")
+        })
+    }
+
+    pub async fn claim(&self, log: String) -> Result<Fence, String> {
+        let epoch = match self {
+            Self::Sqlite(database) => database.claim(&log).map_err(|error| error.to_string()),
+            Self::Hosts(host) => ask(host, "claim", json!([log])).await,
+        };
+        Ok(Fence { log, epoch: epoch.map_err(failed("write"))? })
+    }
+
+    /// The records after the first `from`, as JSON. One from a later release must not fail before its version is seen.
+    pub async fn read(&self, log: &str, from: usize) -> Result<Vec<String>, String> {
+        let records = match self {
+            Self::Sqlite(database) => database.read(log, from).map_err(|error| error.to_string()),
+            Self::Hosts(host) => (ask::<Vec<Box<RawValue>>>(host, "read", json!([log, from])).await)
+                .map(|records| records.into_iter().map(|record| record.get().into()).collect()),
+        };
+        records.map_err(failed("read"))
+    }
+
+    pub async fn append(&self, commit: Commit<'_>) -> Result<(), String> {
+        let was_current = match self {
+            Self::Sqlite(database) => database.append(&commit).map_err(|error| error.to_string()),
+            Self::Hosts(host) => ask(host, "append", json!([commit])).await,
+        };
+        let stale = || format!("Another host has taken over `{}`, or it was forgotten", commit.fence.log);
+        was_current.map_err(failed("write"))?.then_some(()).ok_or_else(stale)
+    }
+
+    pub async fn remove(&self, log: &str) -> Result<(), String> {
+        let removed = match self {
+            Self::Sqlite(database) => database.remove(log).map_err(|error| error.to_string()),
+            Self::Hosts(host) => host.ask_store("remove", json!([log])).await.map(drop),
+        };
+        removed.map_err(failed("write"))
+    }
+
+    /// The runs that have no outcome.
+    pub async fn pending(&self) -> Result<Vec<String>, String> {
+        let tails: Result<Vec<Tail>, _> = match self {
+            Self::Sqlite(database) => database.list().map_err(|error| error.to_string()),
+            Self::Hosts(host) => ask(host, "list", json!([])).await,
+        };
+        let unfinished = tails.map_err(failed("read"))?.into_iter().filter(|tail| tail.last_type != "outcome");
+        Ok(unfinished.filter_map(|tail| tail.log.strip_prefix(RUN).map(Into::into)).collect())
+    }
+}
+
+pub fn parse(log: &str, records: &[String]) -> Result<Vec<Record>, String> {
+    let parse = |(number, json): (usize, &String)| {
+        serde_json::from_str(json).map_err(|error| format!("record {number} of `{log}` is damaged ({error})"))
+    };
+    (1..).zip(records).map(parse).collect::<Result<_, _>>().map_err(failed("read"))
+}

@@ -1,0 +1,121 @@
+//! What earlier attempts recorded, and whether a replay keeps to it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
+
+use crate::code_mode::record::{Call, CallId, Failure, Kind, Record, Settled};
+
+const MOST_ARGUMENT_CHARS: usize = 500;
+
+#[derive(Default)]
+pub struct History {
+    /// By id.
+    pub(super) calls: Vec<Call>,
+    /// In the order of delivery.
+    pub(super) results: Vec<Settled>,
+    /// The duration and the error of each call that has finished, in this attempt too.
+    pub(super) endings: HashMap<CallId, (Option<f64>, Option<String>)>,
+    /// By the number of results before them.
+    counts: BTreeMap<usize, usize>,
+    unfinished: Vec<CallId>,
+}
+
+fn diverged(how: &str) -> Failure {
+    Failure::new("DivergenceError", format!("The script took a different path when resumed after a restart: {how}"))
+}
+
+impl History {
+    /// Fails on records that no attempt can have written.
+    pub fn read(records: impl IntoIterator<Item = Record>) -> Result<Self, String> {
+        let mut history = Self::default();
+        for record in records {
+            match record {
+                Record::Call(call) if call.id == history.calls.len() + 1 => history.calls.push(call),
+                Record::Call(call) => return Err(format!("call {} is out of order", call.id)),
+                Record::Count { after, calls } => _ = history.counts.insert(after, calls),
+                Record::Result(result) if result.id == 0 || history.endings.contains_key(&result.id) => {
+                    return Err(format!("call {} has a result too many", result.id));
+                }
+                Record::Result(result) => {
+                    history.note(&result);
+                    history.results.push(result);
+                }
+                _ => {}
+            }
+        }
+        history.unfinished = (1..=history.calls.len()).filter(|id| !history.endings.contains_key(id)).collect();
+        Ok(history)
+    }
+
+    pub(super) fn note(&mut self, result: &Settled) {
+        self.endings.insert(result.id, (result.duration_ms, result.error.clone()));
+    }
+
+    pub(super) fn has_count(&self, after: usize) -> bool {
+        self.counts.contains_key(&after)
+    }
+
+    /// The calls that have no result, once.
+    pub(super) fn take_unfinished(&mut self) -> Vec<CallId> {
+        std::mem::take(&mut self.unfinished)
+    }
+
+    /// For a replay that is idle `after` so many results. Gives the next, unless it has had them all.
+    pub(super) fn check_idle(&mut self, after: usize, made: &[Call]) -> Result<Option<Settled>, Failure> {
+        let (now, before) = (made.len(), self.counts.get(&after).copied());
+        if let Some(before) = before.filter(|&before| before != now) {
+            let when = if after == 0 { "its first run".into() } else { format!("after result {after} it had") };
+            return Err(diverged(&format!("{when} made {now} calls, where it had made {before}")));
+        }
+        let next = self.results.get_mut(after).map(std::mem::take);
+        let needed = next.as_ref().map_or(self.calls.len(), |result| result.id);
+        if needed > now {
+            let missing = next.map_or(now + 1, |result| result.id);
+            return Err(diverged(&format!("it waits without making call {missing}, which it made before")));
+        }
+        // Other wrong calls can wait: what follows may outrank them, and nothing is launched meanwhile.
+        let is_wrong = |id: CallId| self.calls.get(id - 1).is_some_and(|recorded| !is_same(&made[id - 1], recorded));
+        if next.as_ref().is_none_or(|result| is_wrong(result.id)) {
+            self.check_calls(made)?;
+        }
+        Ok(next)
+    }
+
+    /// For a replay that has ended. Results share commits, so later ones alone do not show that it went on.
+    pub(super) fn check_end(&self, after: usize, made: &[Call]) -> Result<(), Failure> {
+        let is_for_unmade_call = |result: &Settled| result.id > made.len();
+        let went_on = self.counts.range(after..).next().is_some()
+            || self.calls.len() > made.len()
+            || self.results.iter().any(is_for_unmade_call)
+            || (after == 0 && !self.calls.is_empty());
+        if went_on {
+            return Err(diverged(&format!("it ended after result {after}, where it went on before")));
+        }
+        self.check_calls(made)
+    }
+
+    fn check_calls(&self, made: &[Call]) -> Result<(), Failure> {
+        let wrong: Vec<_> = (made.iter().zip(&self.calls).filter(|(now, before)| !is_same(now, before)))
+            .map(|(now, before)| format!("call {} is {}, but was {}", now.id, spell(now), spell(before)))
+            .collect();
+        if wrong.is_empty() { Ok(()) } else { Err(diverged(&wrong.join("; "))) }
+    }
+}
+
+fn is_same(call: &Call, other: &Call) -> bool {
+    let parsed = |call: &Call| serde_json::from_str::<Value>(call.args.as_deref()?).ok();
+    (call.kind, &call.name) == (other.kind, &other.name)
+        && (call.args == other.args || parsed(call).is_some_and(|args| Some(args) == parsed(other)))
+}
+
+fn spell(call: &Call) -> String {
+    let args = call.args.as_deref().unwrap_or_default();
+    let args =
+        args.char_indices().nth(MOST_ARGUMENT_CHARS).map_or(args.into(), |(at, _)| format!("{}...", &args[..at]));
+    match call.kind {
+        Kind::Tool => format!("tools.{}({args})", call.name),
+        Kind::Step => format!("step({})", call.name),
+        Kind::Global | Kind::Timer => format!("{}({args})", call.name),
+    }
+}

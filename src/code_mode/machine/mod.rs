@@ -1,0 +1,249 @@
+//! One attempt at a run, as a pure state machine: events in, actions out.
+//!
+//! Invariant: the journal is ahead of the world. A call is launched only once it is committed, together with the count
+//! of calls that the script had made when it could go no further, and a result is delivered only once it is committed.
+//! A script is a function of its start and of the results in their order, so a replay makes every call that an earlier
+//! attempt can have launched, and holds them all until it has matched the whole record. What can still fail: a call
+//! that was committed but not yet launched counts as interrupted, since nothing can tell the two apart.
+
+mod history;
+#[cfg(test)]
+mod simulation;
+
+use std::collections::HashSet;
+use std::mem::take;
+
+pub use history::History;
+
+use super::record::{Call, CallId, CallStatus, Failure, Kind, ListedCall, Millis, Record, Settled, Start, Writes};
+
+const MOST_ERROR_CHARS: usize = 2000;
+
+pub type Verdict = Result<Writes, Failure>;
+
+pub enum Event {
+    /// The script has made a call.
+    Issued {
+        kind: Kind,
+        name: String,
+        args: Option<String>,
+    },
+    /// The script can go no further without another result. If it is stuck, none would help.
+    Idle {
+        is_stuck: bool,
+    },
+    Ended(Verdict),
+    /// A launched call has its result.
+    Finished(Settled),
+    /// The last commit is stored.
+    Committed,
+    /// A deadline, an abort, a limit or the guest's death.
+    Stop(Failure),
+}
+
+pub enum Action {
+    /// No other follows until this one is [`Event::Committed`].
+    Commit {
+        records: Vec<Record>,
+        admits_unsafe: bool,
+    },
+    Launch(Call),
+    Deliver(Settled),
+    /// End the guest, and abort the calls that are running.
+    Halt,
+    /// The last action.
+    Conclude(Verdict),
+}
+
+enum Phase {
+    /// Recorded results are being delivered, one at a time.
+    Replaying,
+    Live,
+    /// The verdict waits for a commit that is under way.
+    Ending(Verdict),
+    Over,
+}
+
+pub struct Machine {
+    phase: Phase,
+    history: History,
+    /// The tools that must not run twice, and those that resolve to a value of their own.
+    unsafe_tools: HashSet<String>,
+    structured_tools: HashSet<String>,
+    clock: Millis,
+    /// What the script has made, and how many of those the journal has been given.
+    calls: Vec<Call>,
+    admitted: usize,
+    /// How many results the script was sent, and how many times it has been idle. The first idle follows no result.
+    delivered: usize,
+    idles: usize,
+    waiting: Vec<Record>,
+    committing: Option<Vec<Record>>,
+    actions: Vec<Action>,
+}
+
+impl Machine {
+    /// `now_unsafe` are the tools that are unsafe by today's definition, whatever they were at the start.
+    pub fn new(start: &Start, history: History, now: Millis, now_unsafe: impl IntoIterator<Item = String>) -> Self {
+        let tools = || start.catalogue.tools.iter();
+        Self {
+            phase: Phase::Replaying,
+            unsafe_tools: tools().filter(|tool| !tool.safe).map(|tool| tool.name.clone()).chain(now_unsafe).collect(),
+            structured_tools: tools().filter(|tool| tool.returns.is_some()).map(|tool| tool.name.clone()).collect(),
+            clock: history.results.last().map_or(start.at, |result| result.at).max(now),
+            admitted: history.calls.len(),
+            history,
+            calls: Vec::new(),
+            delivered: 0,
+            idles: 0,
+            waiting: Vec::new(),
+            committing: None,
+            actions: Vec::new(),
+        }
+    }
+
+    pub fn hear(&mut self, event: Event) {
+        let is_running = matches!(self.phase, Phase::Replaying | Phase::Live);
+        match event {
+            Event::Committed => self.committed(),
+            _ if !is_running => {}
+            Event::Issued { kind, name, args } => self.calls.push(Call { id: self.calls.len() + 1, kind, name, args }),
+            Event::Idle { is_stuck } => self.idle(is_stuck),
+            Event::Ended(verdict) if matches!(self.phase, Phase::Replaying) => {
+                let divergence = self.history.check_end(self.delivered, &self.calls);
+                self.end(divergence.and(verdict));
+            }
+            Event::Ended(verdict) => self.end(verdict),
+            Event::Finished(result) => self.settle(result),
+            Event::Stop(failure) => self.end(Err(failure)),
+        }
+    }
+
+    /// What to do about all that was heard. Events that are heard together share a commit.
+    pub fn decide(&mut self) -> Vec<Action> {
+        if self.committing.is_none() {
+            match std::mem::replace(&mut self.phase, Phase::Over) {
+                Phase::Ending(verdict) => self.actions.push(Action::Conclude(verdict)),
+                Phase::Over => {}
+                running => {
+                    self.phase = running;
+                    self.commit();
+                }
+            }
+        }
+        take(&mut self.actions)
+    }
+
+    /// Whether the script has something to work on.
+    pub fn is_busy(&self) -> bool {
+        self.idles <= self.delivered
+    }
+
+    fn commit(&mut self) {
+        // A busy script is about to add more calls and counts, or to end. Only results cannot wait for that.
+        let (is_live, is_busy) = (matches!(self.phase, Phase::Live), self.is_busy());
+        let is_due = |record: &mut Record| is_live && (!is_busy || matches!(record, Record::Result(_)));
+        let records: Vec<_> = self.waiting.extract_if(.., is_due).collect();
+        if records.is_empty() {
+            return;
+        }
+        let admits_unsafe = records.iter().any(|record| matches!(record, Record::Call(call) if self.is_unsafe(call)));
+        self.committing = Some(records.clone());
+        self.actions.push(Action::Commit { records, admits_unsafe });
+    }
+
+    fn committed(&mut self) {
+        let records = self.committing.take().unwrap_or_default();
+        if !matches!(self.phase, Phase::Live) {
+            return;
+        }
+        // Launches first, while the script is known not to have ended.
+        let (mut launches, mut results) = (Vec::new(), Vec::new());
+        for record in records {
+            match record {
+                Record::Call(call) => launches.push(Action::Launch(call)),
+                Record::Result(result) => results.push(result),
+                _ => {}
+            }
+        }
+        self.actions.append(&mut launches);
+        results.into_iter().for_each(|result| self.deliver(result));
+    }
+
+    fn deliver(&mut self, result: Settled) {
+        self.delivered += 1;
+        self.actions.push(Action::Deliver(result));
+    }
+
+    fn is_unsafe(&self, call: &Call) -> bool {
+        call.kind == Kind::Tool && self.unsafe_tools.contains(&call.name)
+    }
+
+    fn settle(&mut self, result: Settled) {
+        // The script's clock never goes back, whatever the system's does.
+        self.clock = self.clock.max(result.at);
+        self.history.note(&result);
+        self.waiting.push(Record::Result(Settled { at: self.clock, ..result }));
+    }
+
+    fn idle(&mut self, is_stuck: bool) {
+        if !self.is_busy() {
+            return;
+        }
+        let after = self.idles;
+        self.idles += 1;
+        let count = Record::Count { after, calls: self.calls.len() };
+        if matches!(self.phase, Phase::Replaying) {
+            match self.history.check_idle(after, &self.calls) {
+                Err(divergence) => return self.end(Err(divergence)),
+                Ok(Some(next)) => {
+                    self.waiting.extend((!self.history.has_count(after)).then_some(count));
+                    return self.deliver(next);
+                }
+                Ok(None) => self.phase = Phase::Live,
+            }
+        }
+        if is_stuck {
+            let message = "The script waits for something that can never happen: it has no call open";
+            return self.end(Err(Failure::new("Error", message)));
+        }
+        self.waiting.extend(self.calls[self.admitted..].iter().cloned().map(Record::Call));
+        self.admitted = self.calls.len();
+        self.waiting.extend((!self.history.has_count(after)).then_some(count));
+        self.history.take_unfinished().into_iter().for_each(|id| self.take_up(id));
+    }
+
+    /// Sees to a call that was running when the last attempt ended.
+    fn take_up(&mut self, id: CallId) {
+        let call = &self.calls[id - 1];
+        if !self.is_unsafe(call) {
+            return self.actions.push(Action::Launch(call.clone()));
+        }
+        let error = format!("Tool {} was interrupted and may have partially run", call.name);
+        let value = (!self.structured_tools.contains(&call.name)).then(|| serde_json::json!(error).to_string());
+        self.settle(Settled { id, value, error: Some(error), ..Settled::default() });
+    }
+
+    fn end(&mut self, verdict: Verdict) {
+        self.actions.clear();
+        self.actions.push(Action::Halt);
+        self.phase = Phase::Ending(verdict);
+    }
+
+    /// Every call of a tool, by any attempt. Where a replay strayed, the record's version is the one that happened.
+    pub fn listed_calls(&self) -> Vec<ListedCall> {
+        let calls = self.history.calls.iter().chain(self.calls.iter().skip(self.history.calls.len()));
+        let list = |call: &Call| {
+            let (status, duration_ms, error) = match self.history.endings.get(&call.id) {
+                None => (CallStatus::Cancelled, None, None),
+                Some((duration_ms, None)) => (CallStatus::Ok, *duration_ms, None),
+                Some((duration_ms, Some(error))) => {
+                    (CallStatus::Error, *duration_ms, Some(error.chars().take(MOST_ERROR_CHARS).collect()))
+                }
+            };
+            let args = call.args.clone().unwrap_or_default();
+            ListedCall { id: call.id, name: call.name.clone(), args, status, duration_ms, error }
+        };
+        calls.filter(|call| call.kind == Kind::Tool).map(list).collect()
+    }
+}

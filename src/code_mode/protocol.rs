@@ -1,0 +1,101 @@
+//! The headers of the frames between the engine and a guest, which are the same for both languages.
+
+use serde::{Deserialize, Serialize};
+
+use super::record::{CallId, Failure, Kind, Millis, Values};
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum ToGuest<'a> {
+    /// The body is a [`Script`].
+    Start,
+    /// The body is the value, unless it is undefined. With an error, the call rejects.
+    Result {
+        id: CallId,
+        at: Millis,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<&'a str>,
+    },
+    /// The body answers the last [`FromGuest::Ask`].
+    Answer,
+    /// Run this step.
+    Perform { id: CallId },
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum FromGuest {
+    Ready {
+        fingerprint: String,
+    },
+    /// The body is the arguments, unless they are undefined.
+    Call {
+        kind: Kind,
+        name: String,
+    },
+    /// Once after the start, and once after each result.
+    Idle {
+        is_stuck: bool,
+    },
+    /// The body is a question about the catalogue.
+    Ask,
+    Text,
+    Console,
+    /// The body is base64.
+    Image {
+        mime_type: String,
+    },
+    /// The body is what the step came to.
+    Performed {
+        id: CallId,
+    },
+    /// Without a failure, the body is what the script stored.
+    End {
+        failure: Option<Failure>,
+    },
+}
+
+#[derive(Serialize)]
+pub struct Script<'a> {
+    pub source: &'a str,
+    pub at: Millis,
+    pub seed: u64,
+    pub tools: Vec<ScriptTool<'a>>,
+    pub globals: &'a [String],
+    pub store: &'a Values,
+    pub limits: Limits,
+}
+
+#[derive(Serialize)]
+pub struct ScriptTool<'a> {
+    pub name: &'a str,
+    pub identifier: String,
+    pub description: &'a str,
+}
+
+/// Those that a guest has to know of.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Limits {
+    memory_bytes: usize,
+    out_of_memory: String,
+    output_chars: usize,
+    output_items: usize,
+    too_much_output: &'static str,
+    value_chars: usize,
+    store_chars: usize,
+}
+
+impl Limits {
+    pub fn new(memory_bytes: usize) -> Self {
+        Self {
+            memory_bytes,
+            out_of_memory: format!("out of memory: the script's heap is limited to {} MiB", memory_bytes >> 20),
+            output_chars: super::output::MOST_CHARS,
+            output_items: super::output::MOST_ITEMS,
+            too_much_output: super::output::TOO_MUCH,
+            value_chars: 256 << 10,
+            store_chars: 1 << 20,
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! What the journal holds. `docs/journal-format.md` describes each record, and every later release must read them.
+//!
+//! Values of the script are JSON text, which we pass on and never parse.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::catalogue::Catalogue;
+
+/// Of the records, and of the way that they are replayed.
+pub const VERSION: u32 = 1;
+
+/// Numbers a run's calls from 1, in the order of issue.
+pub type CallId = usize;
+/// Since 1970.
+pub type Millis = u64;
+pub type Values = BTreeMap<String, String>;
+/// Nothing deletes a value.
+pub type Writes = BTreeMap<String, Option<String>>;
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Record {
+    Start(Box<Start>),
+    /// A guest is about to be given the script.
+    Attempt {
+        number: u32,
+        at: Millis,
+    },
+    Call(Call),
+    /// After this many results the script could go no further, and had made this many calls.
+    Count {
+        after: usize,
+        calls: usize,
+    },
+    Result(Settled),
+    /// Where the result's files go.
+    Folder {
+        path: PathBuf,
+    },
+    Outcome {
+        result: RunResult,
+    },
+    /// In a conversation's log: what a run stored, or what a fork began with.
+    Stored {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        run_id: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        forked_from: Option<String>,
+        values: Writes,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    #[default]
+    Javascript,
+    Python,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Start {
+    pub version: u32,
+    pub fingerprint: String,
+    pub language: Language,
+    pub source: String,
+    pub conversation_id: String,
+    pub at: Millis,
+    pub seed: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Millis>,
+    pub max_output_tokens: usize,
+    pub catalogue: Catalogue,
+    pub store: Values,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Tool,
+    Global,
+    /// Its argument is the time at which it is over.
+    Timer,
+    /// A function that the guest runs itself.
+    Step,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Call {
+    pub id: CallId,
+    pub kind: Kind,
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub args: Option<String>,
+}
+
+/// What a call came to. With an error it rejects, unless it `resolves` all the same.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Settled {
+    pub id: CallId,
+    pub at: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub resolves: bool,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunResult {
+    pub content: Vec<Block>,
+    pub is_error: bool,
+    pub details: Details,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Block {
+    Text { text: String },
+    Image { data: String, mime_type: String },
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Details {
+    pub calls: Vec<ListedCall>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub full_output_path: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListedCall {
+    pub id: CallId,
+    pub name: String,
+    pub args: String,
+    pub status: CallStatus,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CallStatus {
+    Ok,
+    Error,
+    Cancelled,
+}
+
+/// Why a script failed.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Failure {
+    pub name: String,
+    pub message: String,
+    pub stack: String,
+}
+
+impl Failure {
+    pub fn new(name: &str, message: impl Into<String>) -> Self {
+        Self { name: name.into(), message: message.into(), stack: String::new() }
+    }
+}
+
+pub fn now() -> Millis {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
+}

@@ -1,0 +1,262 @@
+//! Carries out what the machine decides, and tells it what the guest, the host and the clock do.
+
+use std::collections::{BTreeSet, HashSet};
+use std::future::poll_fn;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::{Fuse, FusedFuture};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::News;
+use crate::code_mode::engine::Shared;
+use crate::code_mode::guest::{Guest, Heard};
+use crate::code_mode::host::{self, RequestId};
+use crate::code_mode::journal::{Commit, Fence, Journal};
+use crate::code_mode::machine::{Action, Event, Machine, Verdict};
+use crate::code_mode::output::Output;
+use crate::code_mode::protocol::{FromGuest, Limits, Script, ScriptTool, ToGuest};
+use crate::code_mode::record::{Call, CallId, Failure, Kind, Millis, Settled, Start, now};
+use crate::runtime::sleep_until;
+
+/// With its error and our header, a result has to fit a frame.
+const MOST_RESULT_BYTES: usize = 32 << 20;
+/// What even a call without arguments counts for.
+const LEAST_CALL_BYTES: usize = 256;
+
+pub fn aborted() -> Failure {
+    Failure::new("AbortError", "The script was aborted")
+}
+
+pub struct Attempt<'a> {
+    shared: &'a Shared,
+    request: RequestId,
+    start: &'a Start,
+    guest: Guest,
+    machine: &'a mut Machine,
+    output: &'a mut Output,
+    timers: BTreeSet<(Millis, CallId)>,
+    steps: HashSet<CallId>,
+    /// Of the calls since the script was last idle. They are held here, outside of its heap.
+    unreported_bytes: usize,
+    /// When the script was last given something, or last went idle with more to do.
+    busy_since: Instant,
+    is_halted: bool,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(
+        shared: &'a Shared,
+        request: RequestId,
+        start: &'a Start,
+        guest: Guest,
+        machine: &'a mut Machine,
+        output: &'a mut Output,
+    ) -> Self {
+        let (timers, steps, unreported_bytes, is_halted) = Default::default();
+        let busy_since = Instant::now();
+        Self { shared, request, start, guest, machine, output, timers, steps, unreported_bytes, busy_since, is_halted }
+    }
+
+    /// Fails only if a commit does.
+    pub async fn run(
+        mut self,
+        journal: &Journal,
+        fence: &Fence,
+        mut news: UnboundedReceiver<News>,
+    ) -> Result<Verdict, String> {
+        self.send_script();
+        let (mut commit, mut batch) = (std::pin::pin!(Fuse::terminated()), Vec::new());
+        // Set again only when it would ring too late, since most turns move it further off.
+        let (mut alarm, mut alarm_at) = (std::pin::pin!(sleep_until(None)), None);
+        loop {
+            for action in self.machine.decide() {
+                match action {
+                    Action::Commit { records, admits_unsafe } => {
+                        let sync = admits_unsafe && self.shared.options.syncs;
+                        commit.set(journal.append(Commit::of(fence, records, sync)).fuse());
+                    }
+                    Action::Launch(call) => self.launch(&call),
+                    Action::Deliver(result) => self.deliver(result),
+                    Action::Halt => self.halt(),
+                    Action::Conclude(verdict) => return Ok(verdict),
+                }
+            }
+            if let Some(due) = self.next_alarm().filter(|&due| alarm_at.is_none_or(|at| due < at)) {
+                alarm_at = Some(due);
+                alarm.set(sleep_until(alarm_at));
+            }
+            tokio::select! {
+                biased;
+                committed = &mut commit, if !commit.is_terminated() => {
+                    committed?;
+                    self.machine.hear(Event::Committed);
+                }
+                () = &mut alarm, if alarm_at.is_some() => {
+                    alarm_at = None;
+                    self.check_clock();
+                }
+                1.. = news.recv_many(&mut batch, usize::MAX) => batch.drain(..).for_each(|news| self.hear_host(news)),
+                heard = poll_fn(|context| self.guest.poll_next(context)) => {
+                    if let Err(failure) = self.hear_guest(heard).await {
+                        self.machine.hear(Event::Stop(failure));
+                    }
+                    // A flood must leave the other runs their turn.
+                    tokio::task::consume_budget().await;
+                }
+            }
+        }
+    }
+
+    fn send_script(&mut self) {
+        let Start { source, at, seed, catalogue, store, language, .. } = self.start;
+        let tools = (catalogue.tools.iter())
+            .map(|tool| ScriptTool {
+                name: &tool.name,
+                identifier: tool.identifier(*language),
+                description: &tool.description,
+            })
+            .collect();
+        let limits = Limits::new(self.shared.options.memory_limit_bytes);
+        let script = Script { source, at: *at, seed: *seed, tools, globals: &catalogue.globals, store, limits };
+        let json = serde_json::to_vec(&script).expect("a script is plain data");
+        if json.len() > MOST_RESULT_BYTES {
+            let message = "The script and the descriptions of its tools are past the limit of 32 MiB";
+            return self.machine.hear(Event::Stop(Failure::new("RangeError", message)));
+        }
+        self.guest.send(&ToGuest::Start, json);
+    }
+
+    fn launch(&mut self, call: &Call) {
+        match call.kind {
+            Kind::Tool | Kind::Global => self.shared.host.tell(&host::Event::Call { request: self.request, call }),
+            Kind::Timer => {
+                self.timers.insert((call.args.as_deref().and_then(|at| at.parse().ok()).unwrap_or(0), call.id));
+            }
+            Kind::Step => {
+                self.steps.insert(call.id);
+                self.busy_since = Instant::now();
+                self.guest.send(&ToGuest::Perform { id: call.id }, "");
+            }
+        }
+    }
+
+    fn deliver(&mut self, Settled { id, at, value, error, resolves, .. }: Settled) {
+        self.busy_since = Instant::now();
+        let error = error.as_deref().filter(|_| !resolves);
+        self.guest.send(&ToGuest::Result { id, at, error }, value.unwrap_or_default());
+    }
+
+    fn halt(&mut self) {
+        if !std::mem::replace(&mut self.is_halted, true) {
+            let _ = self.output.console(&self.guest.last_printed(), 0);
+            self.guest.end();
+            self.shared.host.tell(&host::Event::Halt { request: self.request });
+        }
+    }
+
+    fn finish(&mut self, mut result: Settled) {
+        // JSON spells a control character in six bytes, and an error travels in the header.
+        let bytes = result.value.as_ref().map_or(0, String::len) + 6 * result.error.as_ref().map_or(0, String::len);
+        if bytes > MOST_RESULT_BYTES {
+            let error = Some("The call ran, but its result is past the limit of 32 MiB".into());
+            result = Settled { value: None, error, resolves: false, ..result };
+        }
+        self.machine.hear(Event::Finished(Settled { at: now(), ..result }));
+    }
+
+    fn hear_host(&mut self, news: News) {
+        match news {
+            News::Finished(result) => self.finish(result),
+            News::Aborted => self.machine.hear(Event::Stop(aborted())),
+        }
+    }
+
+    async fn hear_guest(&mut self, heard: Heard) -> Result<(), Failure> {
+        match heard {
+            Heard::Message(message, body) => self.hear_script(message, &body),
+            Heard::Printed(text) => self.output.console(&text, 0),
+            Heard::Lost => {
+                self.output.console(&self.guest.last_printed(), 0)?;
+                Err(self.guest.failure().await)
+            }
+        }
+    }
+
+    fn hear_script(&mut self, message: FromGuest, body: &Bytes) -> Result<(), Failure> {
+        let text = String::from_utf8_lossy(body);
+        let garbled =
+            |error| Failure::new("CrashError", format!("The script's process sent a broken message: {error}"));
+        match message {
+            FromGuest::Call { kind, name } => {
+                self.unreported_bytes += text.len() + name.len() + LEAST_CALL_BYTES;
+                if self.unreported_bytes > self.shared.options.memory_limit_bytes {
+                    let message = "The script made more calls at once than fit its memory limit; await some first";
+                    return Err(Failure::new("RangeError", message));
+                }
+                self.machine.hear(Event::Issued { kind, name, args: (!text.is_empty()).then(|| text.into()) });
+            }
+            FromGuest::Idle { is_stuck } => {
+                (self.unreported_bytes, self.busy_since) = (0, Instant::now());
+                self.machine.hear(Event::Idle { is_stuck });
+            }
+            FromGuest::Ask => {
+                let question = serde_json::from_str(&text).map_err(garbled)?;
+                self.guest
+                    .send(&ToGuest::Answer, self.start.catalogue.answer(&question, self.start.language).to_string());
+            }
+            FromGuest::Text => self.output.text(&text)?,
+            FromGuest::Console => self.output.console(&text, 1)?,
+            FromGuest::Image { mime_type } => self.output.image(mime_type, &text)?,
+            FromGuest::Performed { id } if self.steps.remove(&id) => {
+                self.busy_since = Instant::now();
+                self.finish(Settled { id, value: Some(text.into()), ..Settled::default() });
+            }
+            FromGuest::End { failure } => {
+                self.output.console(&self.guest.last_printed(), 0)?;
+                let verdict = match failure {
+                    Some(failure) => Err(failure),
+                    None => Ok(serde_json::from_str(&text).map_err(garbled)?),
+                };
+                self.machine.hear(Event::Ended(verdict));
+            }
+            FromGuest::Ready { .. } | FromGuest::Performed { .. } => {}
+        }
+        Ok(())
+    }
+
+    fn busy_until(&self) -> Option<Instant> {
+        let limit = Duration::from_millis(self.shared.options.busy_limit_ms);
+        ((self.machine.is_busy() || !self.steps.is_empty()) && !limit.is_zero()).then(|| self.busy_since + limit)
+    }
+
+    fn next_alarm(&self) -> Option<Instant> {
+        let first = self.start.deadline.into_iter().chain(self.timers.first().map(|&(at, _)| at)).min();
+        // Looked at again every minute, since the wall clock can jump.
+        let first = first.map(|at| Instant::now() + Duration::from_millis(at.saturating_sub(now()).min(60_000)));
+        first.into_iter().chain(self.busy_until()).min().filter(|_| !self.is_halted)
+    }
+
+    fn check_clock(&mut self) {
+        let timeout = |message| Event::Stop(Failure::new("TimeoutError", message));
+        if let Some(deadline) = self.start.deadline.filter(|&deadline| deadline <= now()) {
+            self.machine
+                .hear(timeout(format!("The script timed out after {} ms", deadline.saturating_sub(self.start.at))));
+        } else if self.busy_until().is_some_and(|until| until <= Instant::now()) {
+            let limit = self.shared.options.busy_limit_ms;
+            self.machine
+                .hear(timeout(format!("The script timed out: it ran for {limit} ms without waiting for a call")));
+        }
+        while let Some(&(_, id)) = self.timers.first().filter(|&&(at, _)| at <= now()) {
+            self.timers.pop_first();
+            self.finish(Settled { id, ..Settled::default() });
+        }
+    }
+}
+
+impl Drop for Attempt<'_> {
+    fn drop(&mut self) {
+        self.halt();
+    }
+}

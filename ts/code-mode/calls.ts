@@ -1,0 +1,86 @@
+import { inspect } from "node:util";
+import { type Schema, Validator } from "@cfworker/json-schema";
+import type { CodemodeGlobal, CodemodeTool, CodemodeToolResult } from "./types.js";
+
+/** `Call` in `src/code_mode/record.rs`. */
+export interface NativeCall {
+  id: number;
+  kind: "tool" | "global";
+  name: string;
+  args?: string;
+}
+
+/** `Settled` in `src/code_mode/record.rs`. */
+interface Settled {
+  value?: string | undefined;
+  error?: string | undefined;
+  resolves?: boolean;
+}
+
+const MOST_PROBLEMS = 5;
+
+const validators = new WeakMap<object, Validator>();
+
+export const messageOf = (error: unknown): string =>
+  error instanceof Error ? String(error.message) : typeof error === "string" ? error : inspect(error);
+
+function validate({ name, parameters }: CodemodeTool, args: unknown): void {
+  if (!parameters) return;
+  // A copy, since the validator writes to its schema.
+  const validator =
+    validators.get(parameters) ?? new Validator(JSON.parse(JSON.stringify(parameters)) as Schema, "2020-12", true);
+  validators.set(parameters, validator);
+  const { valid, errors } = validator.validate(args);
+  if (valid) return;
+  // Each problem is also reported by all that encloses it.
+  const isInnermost = ({ keywordLocation }: (typeof errors)[number]) =>
+    !errors.some((other) => other.keywordLocation.startsWith(`${keywordLocation}/`));
+  const problems = errors.filter(isInnermost).slice(0, MOST_PROBLEMS);
+  const lines = problems.map(({ instanceLocation, error }) => `args${instanceLocation.slice(1)}: ${error}`);
+  throw new Error(`Invalid arguments for tool ${name}: ${lines.join(" ")}`);
+}
+
+function settledFrom(tool: CodemodeTool, { output = [], structuredOutput, isError }: CodemodeToolResult): Settled {
+  const text = output.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+  const error = isError ? text || `Tool ${tool.name} failed` : undefined;
+  if (!tool.structuredOutputSchema) return { value: JSON.stringify(error ?? text), error };
+  const value = JSON.stringify(structuredOutput);
+  if (value !== undefined) return { value, error, resolves: true };
+  return { error: error ?? (text || `Tool ${tool.name} gave no structured output`) };
+}
+
+/** Never rejects. */
+export async function callTool(
+  tool: CodemodeTool | undefined,
+  call: NativeCall,
+  context: { signal: AbortSignal; idempotencyKey: string },
+): Promise<Settled> {
+  if (!tool) return { error: `Tool ${call.name} is no longer available` };
+  try {
+    const args = JSON.parse(call.args ?? "{}");
+    validate(tool, args);
+    const result = await tool.execute(args, context);
+    if (typeof result !== "object" || result === null || !Array.isArray(result.output ?? [])) {
+      throw new Error(
+        `Tool ${tool.name} ran, but gave ${inspect(result, { depth: 0 })} in place of { output: blocks }`,
+      );
+    }
+    return settledFrom(tool, result);
+  } catch (error) {
+    return settledFrom(tool, { output: [{ type: "text", text: messageOf(error) }], isError: true });
+  }
+}
+
+/** Never rejects. */
+export async function callGlobal(
+  global: CodemodeGlobal | undefined,
+  call: NativeCall,
+  signal: AbortSignal,
+): Promise<Settled> {
+  if (!global) return { error: `${call.name} is no longer available` };
+  try {
+    return { value: JSON.stringify(await global.execute(call.args && JSON.parse(call.args), { signal })) };
+  } catch (error) {
+    return { error: messageOf(error) };
+  }
+}

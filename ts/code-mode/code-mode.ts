@@ -1,0 +1,125 @@
+import { randomUUID } from "node:crypto";
+import * as check from "../checks.js";
+import { loadAddon } from "../engine/addon.js";
+import { name as checkId, checkTools, nativeCatalogue } from "./catalogue.js";
+import { Engine, toNativeJson } from "./engine.js";
+import {
+  type CodeModeOptions,
+  type CodemodeLanguage,
+  type CodemodeRunOptions,
+  checkLanguage,
+  checkOptions,
+  checkRunOptions,
+  nativeOptions,
+} from "./options.js";
+import { Run } from "./run.js";
+import type { CodemodeResult, CodemodeTool } from "./types.js";
+
+const MOST_SCRIPT_CHARS = 4 << 20;
+
+const checkForkOptions = check.optionsOf<{ before: string }>({ before: checkId });
+
+/** Runs scripts that call tools. After a restart a script goes on, and does not repeat the calls that finished. */
+export class CodeMode {
+  readonly #options: CodeModeOptions;
+  readonly #engine: Engine;
+  readonly #runs = new Map<string, Run>();
+  #closing: Promise<void> | undefined;
+
+  /** Starts a spare guest. The journal is opened by the first request. */
+  constructor(options: CodeModeOptions = {}) {
+    checkOptions(options);
+    this.#options = { ...options };
+    this.#engine = new Engine(
+      nativeOptions(options),
+      typeof options.journal === "object" ? options.journal : undefined,
+    );
+  }
+
+  /**
+   * Runs a script, resumes it, or gives its stored outcome. A script that fails resolves, with `isError`. It rejects
+   * after `close()` or a failed commit, and the run then stays resumable.
+   */
+  async run(code: string, options: CodemodeRunOptions = {}): Promise<CodemodeResult> {
+    check.string(code, "code");
+    if (code.length > MOST_SCRIPT_CHARS) {
+      throw new RangeError(
+        `Cannot run a script of ${code.length} characters: the limit is 4 Mi\n\nhint: let a tool supply the data`,
+      );
+    }
+    return this.#join(code, options);
+  }
+
+  /** Goes on with a run from its journal, or gives its stored outcome. */
+  async resume(runId: string, options: Pick<CodemodeRunOptions, "signal" | "suspend"> = {}): Promise<CodemodeResult> {
+    checkId(runId, "runId");
+    check.object(options, "options");
+    return this.#join(undefined, { ...options, runId });
+  }
+
+  /** The ids of the runs that have begun and have no outcome, oldest first. */
+  async pending(): Promise<string[]> {
+    return this.#engine.request<string[]>("pending").answer;
+  }
+
+  /** Removes a run's records and files, stopping it if it is running. What it stored for its conversation stays. */
+  async forget(runId: string): Promise<void> {
+    checkId(runId, "runId");
+    const running = this.#runs.get(runId);
+    if (running) await running.join({ suspend: AbortSignal.abort() }).catch(() => {});
+    await this.#engine.request({ forget: runId }).answer;
+  }
+
+  /** Starts a conversation with another's stored values: as they are, or as they were when the run `before` began. */
+  async fork(conversationId: string, newId: string, options: { before?: string | undefined } = {}): Promise<void> {
+    checkId(conversationId, "conversationId");
+    checkId(newId, "newId");
+    checkForkOptions(options, "options");
+    await this.#engine.request({ fork: { from: conversationId, to: newId, before: options.before } }).answer;
+  }
+
+  /** The tools that are not deferred, the globals and the namespaces, as declarations in that language. */
+  declarations(language: CodemodeLanguage = "javascript"): string {
+    checkLanguage(language, "language");
+    return loadAddon().declareTools(toNativeJson(this.#catalogueOf(this.#tools())), language);
+  }
+
+  /** Ends every guest and aborts their calls. It can be called again, and never rejects. */
+  close(): Promise<void> {
+    this.#closing ??= this.#engine.close();
+    return this.#closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #tools(): readonly CodemodeTool[] {
+    const { tools = [] } = this.#options;
+    const list = typeof tools === "function" ? tools() : tools;
+    checkTools(list, "tools");
+    return list;
+  }
+
+  #catalogueOf(tools: readonly CodemodeTool[]): object {
+    return nativeCatalogue(tools, this.#options.globals ?? [], this.#options.namespaces ?? []);
+  }
+
+  /** Callers that ask for the same run at once share it. */
+  #join(source: string | undefined, options: CodemodeRunOptions): Promise<CodemodeResult> {
+    checkRunOptions(options, "options");
+    const { runId = randomUUID(), conversationId = "default", language = "javascript" } = options;
+    let run = this.#runs.get(runId);
+    if (!run) {
+      const tools = this.#tools();
+      const catalogue = this.#catalogueOf(tools);
+      const flags = { isAnonymous: options.runId === undefined, isAborted: options.signal?.aborted ?? false };
+      const order = { runId, source, language, conversationId, catalogue, ...flags };
+      run = new Run(this.#engine, order, tools, this.#options.globals ?? []);
+      this.#runs.set(runId, run);
+      const leave = () => this.#runs.delete(runId);
+      run.result.then(leave, leave);
+    }
+    return run.join(options);
+  }
+}

@@ -1,0 +1,101 @@
+import { clearInterval, setInterval } from "node:timers";
+import { loadAddon } from "../engine/addon.js";
+import type { NativeCodeMode } from "../engine/native.js";
+import { messageOf, type NativeCall } from "./calls.js";
+import type { JournalStore } from "./journal.js";
+
+/** `Event` in `src/code_mode/host.rs`. */
+type EngineEvent =
+  | { type: "store"; ticket: number; method: keyof JournalStore; args: unknown[] }
+  | { type: "call"; request: number; call: NativeCall }
+  | { type: "halt"; request: number }
+  | { type: "resolved"; request: number; value: unknown }
+  | { type: "rejected"; request: number; message: string };
+
+/** Neither may throw. */
+export interface RunListener {
+  onCall(call: NativeCall): void;
+  onHalt(): void;
+}
+
+interface Pending {
+  listener: RunListener | undefined;
+  resolve(value: unknown): void;
+  reject(error: Error): void;
+}
+
+/** JSON for Rust, which refuses half of a surrogate pair. Only those are spelt as escapes in this range. */
+export function toNativeJson(value: unknown): string {
+  const json = JSON.stringify(value);
+  if (!json.includes("\\ud")) return json;
+  return json.replace(/\\(?:ud[89a-f]..|.)/g, (escaped) => (escaped.length > 2 ? "\uFFFD" : escaped));
+}
+
+/** Turns the Rust engine's commands and events into promises and callbacks. */
+export class Engine {
+  /** Gone once closed, since the addon holds this object for as long as this object holds the addon's. */
+  #native: NativeCodeMode | undefined;
+  readonly #store: JournalStore | undefined;
+  readonly #pending = new Map<number, Pending>();
+  /** Keeps the host alive while a request is pending. */
+  readonly #keepAlive = setInterval(() => {}, 2 ** 30).unref();
+  #lastId = 0;
+
+  constructor(options: object, store: JournalStore | undefined) {
+    this.#store = store;
+    this.#native = new (loadAddon().NativeCodeMode)(toNativeJson(options), (json) => this.#hear(JSON.parse(json)));
+  }
+
+  /** `Command` in `src/code_mode/engine.rs`. */
+  send(command: object): void {
+    this.#native?.send(toNativeJson(command));
+  }
+
+  request<Value>(request: unknown, listener?: RunListener): { id: number; answer: Promise<Value> } {
+    return this.#await((id) => ({ request: [id, request] }), listener);
+  }
+
+  async close(): Promise<void> {
+    const { answer } = this.#await((id) => ({ close: id }));
+    this.#native = undefined;
+    await answer;
+    clearInterval(this.#keepAlive);
+  }
+
+  #await<Value>(command: (id: number) => object, listener?: RunListener): { id: number; answer: Promise<Value> } {
+    if (!this.#native) throw new Error("Code mode has been closed");
+    this.#lastId = (this.#lastId + 1) >>> 0;
+    const id = this.#lastId;
+    this.send(command(id));
+    this.#keepAlive.ref();
+    const answer = new Promise<Value>((resolve, reject) => this.#pending.set(id, { listener, resolve, reject }));
+    return { id, answer };
+  }
+
+  #hear(event: EngineEvent): void {
+    if (event.type === "store") {
+      void this.#askStore(event.ticket, event.method, event.args);
+      return;
+    }
+    const pending = this.#pending.get(event.request);
+    if (event.type === "halt") pending?.listener?.onHalt();
+    // A call that was on its way when `close()` was called must not start after it.
+    else if (event.type === "call") this.#native && pending?.listener?.onCall(event.call);
+    else {
+      this.#pending.delete(event.request);
+      if (this.#pending.size === 0) this.#keepAlive.unref();
+      if (event.type === "resolved") pending?.resolve(event.value);
+      else pending?.reject(new Error(event.message));
+    }
+  }
+
+  async #askStore(ticket: number, method: keyof JournalStore, args: unknown[]): Promise<void> {
+    if (!this.#store || !this.#native) return;
+    try {
+      const value = await Reflect.apply(this.#store[method], this.#store, args);
+      this.send({ stored: [ticket, { Ok: toNativeJson(value ?? null) }] });
+    } catch (error) {
+      this.send({ stored: [ticket, { Err: messageOf(error) }] });
+    }
+  }
+}

@@ -1,0 +1,97 @@
+import { tmpdir } from "node:os";
+import { resolve } from "node:path";
+import * as check from "../checks.js";
+import { guestPath } from "../engine/addon.js";
+import { hostEnvironment } from "../engine/environment.js";
+import type { IpythonKernelProvisionerOptions } from "../index.js";
+import { checkProvisionerOptions } from "../kernel/options.js";
+import { checkGlobals, checkNamespaces, checkTools, name } from "./catalogue.js";
+import { checkJournal, type JournalStore } from "./journal.js";
+import type { CodemodeGlobal, CodemodeNamespace, CodemodeTool } from "./types.js";
+
+/** What a script is written in. */
+export type CodemodeLanguage = "javascript" | "python";
+
+/** The options of a kernel that also say how a Python script's process is started. */
+type PythonOptions = Pick<IpythonKernelProvisionerOptions, "python" | "env" | "inheritEnv">;
+
+/** Options of a `CodeMode`. */
+export interface CodeModeOptions extends PythonOptions {
+  /** A function is read whenever a run starts or resumes. */
+  tools?: readonly CodemodeTool[] | (() => readonly CodemodeTool[]) | undefined;
+  globals?: readonly CodemodeGlobal[] | undefined;
+  namespaces?: readonly CodemodeNamespace[] | undefined;
+  /** The path of a SQLite file, or a store of your own. Without it, runs are kept in memory. */
+  journal?: string | JournalStore | undefined;
+  /** With `process`, no commit waits for the disk: the journal outlasts a crash of the host, not of the machine. */
+  durability?: "machine" | "process" | undefined;
+  /** Of a script's heap: 256 MiB by default. */
+  memoryLimitBytes?: number | undefined;
+  /** How long a script may run without waiting for a call: 300,000 by default, and no limit at 0. */
+  busyLimitMs?: number | undefined;
+  /** Where the folders for images and long output go: the system's temporary folder by default. */
+  outputDir?: string | undefined;
+  /** The working directory of Python scripts: the host's by default. */
+  cwd?: string | undefined;
+}
+
+/** Options of one run. */
+export interface CodemodeRunOptions {
+  /** A known run is resumed, or gives its stored outcome. Without an id, a run is not kept once it has ended. */
+  runId?: string | undefined;
+  /** Whose values `store` and `load` reach: `default` unless one is given. */
+  conversationId?: string | undefined;
+  /** JavaScript by default. */
+  language?: CodemodeLanguage | undefined;
+  /** Ends the run for good, as a failure. */
+  signal?: AbortSignal | undefined;
+  /** Stops the run and leaves it resumable, as `close()` does with all of them. */
+  suspend?: AbortSignal | undefined;
+}
+
+export const checkLanguage = check.expecting(
+  '"javascript" or "python"',
+  (value) => value === "javascript" || value === "python",
+);
+
+const checkOwnOptions = check.optionsOf<Omit<CodeModeOptions, keyof PythonOptions>>({
+  tools: (value, key) => typeof value === "function" || checkTools(value, key),
+  globals: checkGlobals,
+  namespaces: checkNamespaces,
+  journal: checkJournal,
+  durability: check.expecting('"machine" or "process"', (value) => value === "machine" || value === "process"),
+  memoryLimitBytes: check.numberFrom(1 << 20, "bytes"),
+  busyLimitMs: check.numberFrom(0, "milliseconds"),
+  outputDir: check.path,
+  cwd: check.path,
+});
+
+export const checkRunOptions = check.optionsOf<CodemodeRunOptions>({
+  runId: name,
+  conversationId: name,
+  language: checkLanguage,
+  signal: check.signal,
+  suspend: check.signal,
+});
+
+const pythonOptions = ({ python, env, inheritEnv }: PythonOptions): PythonOptions => ({ python, env, inheritEnv });
+
+export function checkOptions(options: CodeModeOptions): void {
+  checkOwnOptions(options, "options");
+  checkProvisionerOptions(pythonOptions(options), "options");
+}
+
+/** `Options` in `src/code_mode/engine.rs`. */
+export function nativeOptions(options: CodeModeOptions): object {
+  const { journal } = options;
+  return {
+    journal: typeof journal === "string" ? { file: resolve(journal) } : journal ? "hosts" : "memory",
+    syncs: options.durability !== "process",
+    memoryLimitBytes: check.whole(options.memoryLimitBytes ?? 256 << 20),
+    busyLimitMs: check.whole(options.busyLimitMs ?? 300_000),
+    outputDir: resolve(options.outputDir ?? tmpdir()),
+    javascriptGuest: guestPath(),
+    python: { ...pythonOptions(options), cwd: resolve(options.cwd ?? ".") },
+    hostEnvironment: hostEnvironment(),
+  };
+}

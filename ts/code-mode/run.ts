@@ -1,0 +1,70 @@
+import { AsyncResource } from "node:async_hooks";
+import { callGlobal, callTool, type NativeCall } from "./calls.js";
+import type { Engine, RunListener } from "./engine.js";
+import type { CodemodeRunOptions } from "./options.js";
+import type { CodemodeGlobal, CodemodeResult, CodemodeTool } from "./types.js";
+
+const byName = <Named extends { name: string }>(list: readonly Named[]) =>
+  new Map(list.map((each) => [each.name, each]));
+
+/** The host's side of one run: it executes the calls, in the async context of whoever asked for the run. */
+export class Run implements RunListener {
+  readonly result: Promise<CodemodeResult>;
+  readonly #engine: Engine;
+  readonly #request: number;
+  readonly #runId: string;
+  readonly #tools: Map<string, CodemodeTool>;
+  readonly #globals: Map<string, CodemodeGlobal>;
+  readonly #running = new Set<AbortController>();
+  readonly #context = new AsyncResource("CodeModeRun");
+
+  constructor(
+    engine: Engine,
+    order: { runId: string },
+    tools: readonly CodemodeTool[],
+    globals: readonly CodemodeGlobal[],
+  ) {
+    this.#engine = engine;
+    this.#runId = order.runId;
+    this.#tools = byName(tools);
+    this.#globals = byName(globals);
+    ({ id: this.#request, answer: this.result } = engine.request<CodemodeResult>({ run: order }, this));
+  }
+
+  /** Waits for the result, and obeys these signals meanwhile. */
+  async join({ signal, suspend }: CodemodeRunOptions): Promise<CodemodeResult> {
+    const obey = (command: string, source: AbortSignal | undefined) => {
+      const send = () => this.#engine.send({ [command]: this.#request });
+      if (source?.aborted) send();
+      source?.addEventListener("abort", send);
+      return () => source?.removeEventListener("abort", send);
+    };
+    const removals = [obey("suspend", suspend), obey("abort", signal)];
+    try {
+      return await this.result;
+    } finally {
+      for (const remove of removals) remove();
+    }
+  }
+
+  onCall(call: NativeCall): void {
+    void this.#context.runInAsyncScope(this.#execute, this, call);
+  }
+
+  onHalt(): void {
+    for (const controller of this.#running) controller.abort();
+  }
+
+  async #execute(call: NativeCall): Promise<void> {
+    const controller = new AbortController();
+    const { signal } = controller;
+    this.#running.add(controller);
+    const started = performance.now();
+    const settled = await (call.kind === "tool"
+      ? callTool(this.#tools.get(call.name), call, { signal, idempotencyKey: `${this.#runId}/${call.id}` })
+      : callGlobal(this.#globals.get(call.name), call, signal));
+    this.#running.delete(controller);
+    const durationMs = Math.round((performance.now() - started) * 1000) / 1000;
+    if (!signal.aborted) this.#engine.send({ finished: [this.#request, { id: call.id, durationMs, ...settled }] });
+  }
+}
