@@ -48,6 +48,13 @@ def code_of(path: str) -> "CodeType":
 def boot(bundle: "list[bytes]") -> None:
     """Turns the dictionary that this file was run in into the package, and starts it."""
     sources.update(zip(bundle[::2], bundle[1::2], strict=True))
+    if b"compile" in sources:
+        for path in filter(lambda path: path.endswith(b".py"), sources):
+            code_of(path.decode())
+        return
+    if not sources[b"cache"]:  # The host is on another machine.
+        caches = os.environb.get(b"XDG_CACHE_HOME") or os.environb.get(b"HOME", os.devnull.encode()) + b"/.cache"
+        sources[b"cache"] = caches + b"/ipython-provisioner/bytecode"
     package = sys.modules[PACKAGE] = type(sys)(PACKAGE)
     vars(package).update(globals(), __name__=PACKAGE, __path__=[])
     imports = sys.modules[f"{PACKAGE}.imports"] = type(sys)(f"{PACKAGE}.imports")

@@ -2,6 +2,7 @@
 
 import os
 
+from . import sources
 from .sys import lifetime
 from .sys.descriptors import close_inherited
 from .sys.slate import Slate
@@ -9,6 +10,14 @@ from .wire import Channel, Descriptor, settings
 
 
 def main() -> None:
+    if b"relay" in sources:
+        from .confinement.relay import relay
+
+        relay()
+    if "isOffline" in settings:
+        from .sys.sockets import forbid_outside_sockets
+
+        forbid_outside_sockets()
     close_inherited(Descriptor.UNUSED)
     control, lifeline = Channel(Descriptor.CONTROL), Channel(Descriptor.WARDEN)
     replies, snapshots = Channel(Descriptor.REPLIES), Channel(Descriptor.SNAPSHOTS)
@@ -18,6 +27,8 @@ def main() -> None:
     if kernel_pid := os.fork():
         control.close()
         replies.close()
+        if warden_pid == 1:
+            lifetime.forbid_tracing()
         from .warden.watch import Warden
 
         Warden(lifeline, snapshots, slate, kernel_pid, is_subreaper).watch()

@@ -63,12 +63,29 @@ def clean(text: str) -> str:
 
 
 def frame(header: Header, body: bytes = b"") -> bytes:
-    return _before_body(header, len(body)) + body
+    return _before_body(to_json(header), len(body)) + body
 
 
-def _before_body(header: Header, body_bytes: int) -> bytes:
-    head = to_json(header)
+def raw_frame(head: bytes, body: bytes) -> bytes:
+    return _before_body(head, len(body)) + body
+
+
+def _before_body(head: bytes, body_bytes: int) -> bytes:
     return _MAGIC + (len(head) | body_bytes << 32).to_bytes(8, "little") + head
+
+
+def split_frame(received: bytearray) -> tuple[bytes, bytes] | None:
+    """Takes the header and body of the first frame out of `received`, if all of it has arrived."""
+    if len(received) < _PREFIX_BYTES:
+        return None
+    lengths = int.from_bytes(received[4:_PREFIX_BYTES], "little")
+    body_start = _PREFIX_BYTES + (lengths & 0xFFFFFFFF)
+    end = body_start + (lengths >> 32)
+    if len(received) < end:
+        return None
+    taken = bytes(received[_PREFIX_BYTES:body_start]), bytes(received[body_start:end])
+    del received[:end]
+    return taken
 
 
 settings: Header = from_json(sources[b"settings"])
@@ -94,7 +111,7 @@ class Channel:
 
     def send_large(self, header: Header, pieces: list[memoryview]) -> None:
         """Sends one frame without copying its body."""
-        self.send(_before_body(header, sum(piece.nbytes for piece in pieces)))
+        self.send(_before_body(to_json(header), sum(piece.nbytes for piece in pieces)))
         for piece in pieces:
             self.send(piece)
 
@@ -131,14 +148,5 @@ class Channel:
 
     def take(self) -> Frame | None:
         """The next frame, if all of it has arrived."""
-        received = self._received
-        if len(received) < _PREFIX_BYTES:
-            return None
-        lengths = int.from_bytes(received[4:_PREFIX_BYTES], "little")
-        body_start = _PREFIX_BYTES + (lengths & 0xFFFFFFFF)
-        end = body_start + (lengths >> 32)
-        if len(received) < end:
-            return None
-        taken = from_json(bytes(received[_PREFIX_BYTES:body_start])), bytes(received[body_start:end])
-        del received[:end]
-        return taken
+        taken = split_frame(self._received)
+        return taken and (from_json(taken[0]), taken[1])

@@ -3,6 +3,7 @@
 #[cfg(feature = "binding")]
 pub mod binding;
 pub mod code_mode;
+mod confinement;
 mod environment;
 pub mod error;
 pub mod frame;

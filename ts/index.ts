@@ -1,3 +1,14 @@
+export {
+  type DockerOptions,
+  docker,
+  type KubernetesOptions,
+  kubernetes,
+  type SlurmOptions,
+  type SshOptions,
+  slurm,
+  ssh,
+} from "./confinement/launchers.js";
+export type { ConfinementOptions, Launcher, ResourceLimits, SandboxOptions } from "./confinement/options.js";
 export type { EnvironmentOptions, InstallOptions, InstallResult } from "./environment/options.js";
 export { PythonKernel } from "./environment/python-kernel.js";
 export type {

@@ -6,7 +6,7 @@ import sys
 
 from .. import helpers, imports, script
 from ..output import ownership, streams
-from ..wire import frame
+from ..wire import frame, settings
 from . import cell, control, interrupts, namespace, retries
 
 TYPE_CHECKING = False
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
     from ..sys.slate import Slate
     from ..wire import Channel, Frame, Header
+
+_HAS_MEMORY_LIMIT = "memoryBytes" in settings
 
 replies: Channel
 _freezing = False
@@ -61,7 +63,10 @@ def _answer(request: Header, body: bytes, channel: Channel, snapshots: Channel, 
     done: Header = {}
     result = b""
     if request["type"] == "execute":
+        tally = imports.load("confinement.relief").Tally(request, slate) if _HAS_MEMORY_LIMIT else None
         done, result = cell.execute(request, body.decode())
+        if tally and (freed := tally.settle()) is not None:
+            done["freed"] = freed
     elif request["type"] == "invoke":
         done = imports.load("kernel.invoke").invoke(request, body)
     elif request["type"] == "state":

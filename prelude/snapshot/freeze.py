@@ -11,7 +11,8 @@ from _signal import valid_signals as all_signals
 
 from ..sys.clone import clone
 from ..sys.descriptors import any_of_users, release_all_but
-from ..sys.processes import is_computing, send_signal
+from ..sys.lifetime import set_name
+from ..sys.processes import FROZEN_NAME, is_computing, send_signal
 from ..wire import frame, from_json
 from . import classes, surroundings
 from .requests import save_or_report
@@ -45,6 +46,7 @@ def freeze(channel: Channel, slate: Slate) -> int | None:
         pid = clone(as_sibling=True)
         if pid == 0:
             os.setpgid(0, 0)
+            set_name(FROZEN_NAME)
             release_all_but(channel.fd, slate.fd, held)
             os.close(held)
             _wait_for_orders(channel, slate, random_state)

@@ -9,18 +9,34 @@ if TYPE_CHECKING:
     from typing import Any
 
 _PR_SET_PDEATHSIG = 1
+_PR_SET_DUMPABLE = 4
+_PR_SET_NAME = 15
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def _prctl(option: int, value: int) -> bool:
+def call_libc(function: str, *arguments: int | bytes) -> int:
+    """Gives -1 where it cannot be called."""
     if sys.platform != "linux":
-        return False
+        return -1
     try:
         # The `ctypes` package on top of it would take several milliseconds to import.
         ffi: Any = __import__("_ctypes")
-        return bool(ffi.call_function(ffi.dlsym(ffi.dlopen(None), "prctl"), (option, value, 0, 0, 0)) == 0)
+        return int(ffi.call_function(ffi.dlsym(ffi.dlopen(None), function), arguments))
     except (ImportError, OSError):
-        return False
+        return -1
+
+
+def _prctl(option: int, value: int | bytes) -> bool:
+    return call_libc("prctl", option, value, 0, 0, 0) == 0
+
+
+def forbid_tracing() -> None:
+    """The first process of a sandbox gets no signal from inside, and then cannot be stopped as a debugger would."""
+    _prctl(_PR_SET_DUMPABLE, 0)
+
+
+def set_name(name: bytes) -> None:
+    _prctl(_PR_SET_NAME, name)
 
 
 def adopt_orphans() -> bool:

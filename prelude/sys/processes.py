@@ -2,13 +2,18 @@
 
 import os
 import sys
-from time import clock_gettime_ns
+from _signal import SIGKILL
+from time import clock_gettime_ns, monotonic, sleep
 
 from .slate import BIRTH_CLOCK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+_SWEEP_SECONDS = 2.0
+FROZEN_NAME = b"python-snapshot"
+"""What a frozen copy and its workers are called."""
 
 
 def send_signal(pid: int, signal: int, *, to_group: bool = False) -> bool:
@@ -48,19 +53,20 @@ def bytes_waiting(pipe: int) -> int:
     return int.from_bytes(ioctl(pipe, FIONREAD, bytes(4)), sys.byteorder)
 
 
+def read_file(path: str) -> bytes:
+    try:
+        with open(path, "rb", 0) as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
 if sys.platform == "linux":
     _TICK_NS = 10**9 // os.sysconf("SC_CLK_TCK")
 
-    def _read(path: str) -> bytes:
-        try:
-            with open(path, "rb", 0) as file:
-                return file.read()
-        except OSError:
-            return b""
-
     def _stat(pid: int) -> tuple[int, int]:
         """Its parent and its birth in ticks, or zeros if it is gone."""
-        fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+        fields = read_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()
         return (int(fields[1]), int(fields[19])) if fields else (0, 0)
 
     def _listed_children(pid: int) -> list[int]:
@@ -68,7 +74,7 @@ if sys.platform == "linux":
             threads = os.listdir(f"/proc/{pid}/task")
         except OSError:
             return []
-        return [int(child) for thread in threads for child in _read(f"/proc/{pid}/task/{thread}/children").split()]
+        return [int(child) for thread in threads for child in read_file(f"/proc/{pid}/task/{thread}/children").split()]
 
     def _child_finder() -> Callable[[int], list[int]]:
         if os.path.exists("/proc/thread-self/children"):
@@ -76,7 +82,7 @@ if sys.platform == "linux":
         return _index({int(name): _stat(int(name))[0] for name in os.listdir("/proc") if name.isdigit()})
 
     def is_computing(pid: int) -> bool:
-        return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[:1] == [b"R"]
+        return read_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()[:1] == [b"R"]
 
     def born_after(pid: int, moment_ns: int, last_pid: int) -> bool:
         return (_stat(pid)[1], pid) > (moment_ns // _TICK_NS, last_pid)
@@ -115,3 +121,13 @@ def descendants(root: int, include: Callable[[int], bool] = lambda pid: True) ->
     for pid in found:
         found += filter(include, children(pid))
     return found[1:]
+
+
+def kill_descendants(reap: Callable[[], bool]) -> bool:
+    """Says whether all are gone in time. `reap` collects the dead, and says whether any child is left."""
+    deadline = monotonic() + _SWEEP_SECONDS
+    while reap() and monotonic() < deadline:
+        for pid in descendants(os.getpid()):
+            send_signal(pid, SIGKILL)
+        sleep(0.0005)
+    return not reap()

@@ -8,7 +8,7 @@ from time import clock_gettime_ns
 
 from .descriptors import tuck_away
 
-_BEGUN, _STOP, _FORKSERVER, _CRASH, _ORDER = 0, 128, 136, 160, 40 << 10
+_BEGUN, _STOP, _FORKSERVER, _OVER_LIMIT, _CRASH, _ORDER = 0, 128, 136, 144, 160, 40 << 10
 _CRASH_BYTES = 32 << 10
 
 if sys.platform == "linux":
@@ -64,6 +64,13 @@ class Slate:
 
     def forkserver(self) -> int:
         return int.from_bytes(pread(self.fd, 8, _FORKSERVER), "little")
+
+    def mark_over_limit(self, request: int) -> None:
+        pwrite(self.fd, request.to_bytes(8, "little"), _OVER_LIMIT)
+
+    def over_limit(self) -> int:
+        """The latest request during which the memory limit was passed."""
+        return int.from_bytes(pread(self.fd, 8, _OVER_LIMIT), "little")
 
     def leave_order(self, order: bytes) -> None:
         """For the frozen copy that is woken next."""

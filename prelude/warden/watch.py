@@ -24,7 +24,7 @@ from _signal import SIG_SETMASK as SET_MASK
 from select import POLLIN, poll
 from time import monotonic, sleep
 
-from ..sys.processes import born_after, descendants, is_running_child, send_signal
+from ..sys.processes import born_after, descendants, is_running_child, kill_descendants, send_signal
 from ..wire import frame, settings
 
 TYPE_CHECKING = False
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     from ..wire import Channel, Header
 
 _EXIT_GRACE_SECONDS = 0.25
-_SWEEP_SECONDS = 2.0
 _SIGNAL_FOR = {"save": SIGUSR1, "stop": SIGUSR2, "interrupt": SIGINT}
 
 
@@ -72,8 +71,13 @@ class Warden:
         sources.register(self._lifeline.fd, POLLIN)
         sources.register(self._snapshots.fd, POLLIN)
         self._reap()
+        meter = None
+        if "memoryBytes" in settings:
+            from ..confinement.meter import Meter
+
+            meter = Meter(settings["memoryBytes"], self._slate, self._report)
         while True:
-            for fd, _ in sources.poll():
+            for fd, _ in sources.poll(meter.check(self._kernel) if meter and self._kernel else None):
                 if fd == signals:
                     if set(os.read(signals, 256)) - {SIGCHLD}:
                         return
@@ -163,13 +167,7 @@ class Warden:
             rmtree(scratch, ignore_errors=True)
 
     def _sweep(self) -> bool:
-        """Kills every descendant, and says whether all are gone."""
-        deadline = monotonic() + _SWEEP_SECONDS
         if self._kernel:
             # One call takes the whole group, however fast it forks.
             send_signal(self._kernel, SIGKILL, to_group=True)
-        while self._reap() and monotonic() < deadline:
-            for pid in descendants(os.getpid()):
-                send_signal(pid, SIGKILL)
-            sleep(0.0005)
-        return not self._reap()
+        return kill_descendants(self._reap)

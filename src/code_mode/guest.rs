@@ -14,11 +14,10 @@ use super::protocol::{FromGuest, ToGuest};
 use super::record::{Failure, Language};
 use crate::environment::user_cache;
 use crate::frame::Frame;
-use crate::kernel::{Exit, FromWarden, ToWarden};
+use crate::kernel::{Exit, FromWarden, Site, ToWarden};
 use crate::output::{Decoder, Stream};
-use crate::process::{Incoming, Interpreter, Launch, Peer, Process, Settings, check_folder};
+use crate::process::{Incoming, Interpreter, Launch, Peer, Process, Settings};
 
-const START_WAIT: Duration = Duration::from_secs(30);
 /// The warden bounds its own sweep to a little less.
 const SWEEP_WAIT: Duration = Duration::from_millis(2500);
 
@@ -148,20 +147,21 @@ fn spawn_javascript(options: &Options) -> Result<Process, String> {
 
 fn spawn_python(options: &Options) -> Result<(Process, Option<Interpreter>), crate::error::Error> {
     let kernel = &options.python;
-    check_folder(&kernel.cwd)?;
+    let Site { interpreter, placement } = kernel.plain_site(&options.host_environment)?;
     let mut environment = kernel.kernel_environment(&options.host_environment);
     // The order of a set of strings, and the local time, must be those of the first attempt.
     environment.extend([("PYTHONHASHSEED".into(), "0".into()), ("TZ".into(), "UTC".into())]);
-    let lookup = options.host_environment.clone().into_iter().chain(kernel.env.clone()).collect();
-    let interpreter = Interpreter::find(kernel.python.as_deref(), &lookup, &kernel.cwd)?;
     let settings = Settings {
         // Nothing can be made under the null device, which leaves the prelude without a cache.
         cache: &user_cache(&options.host_environment).unwrap_or("/dev/null".into()).join("bytecode"),
         scratch: "".as_ref(),
+        memory_bytes: None,
+        is_offline: false,
         helpers: &[("runsScript".to_owned(), true.into())].into_iter().collect(),
         tools: "",
     };
-    let launch = Launch { interpreter: &interpreter, cwd: &kernel.cwd, environment: &environment, settings: &settings };
+    let (cwd, environment, settings) = (&kernel.cwd, &environment, &settings);
+    let launch = Launch { interpreter: &interpreter, placement: &placement, cwd, environment, settings };
     Ok((Process::spawn(&launch)?.0, Some(interpreter)))
 }
 
@@ -201,14 +201,17 @@ impl Spares {
             Some(spare) => spare,
             None => Guest::spawn(language, options, &self.burials)?,
         };
-        let late = || Err(format!("The script's process was not ready within {} s", START_WAIT.as_secs()));
-        timeout(START_WAIT, guest.become_ready()).await.unwrap_or_else(|_| late()).map(|()| guest)
+        let patience = options.python.startup_timeout();
+        let late = || Err(format!("The script's process was not ready within {} s", patience.as_secs()));
+        timeout(patience, guest.become_ready()).await.unwrap_or_else(|_| late()).map(|()| guest)
     }
 
     /// If one cannot be started, the run that wants it finds out why.
     pub fn refill(&self, language: Language, options: &Options) {
         let spare = &mut self.waiting.borrow_mut()[language as usize];
-        if spare.is_none() {
+        // Elsewhere, a spare would hold a machine that others are waiting for.
+        let is_costly = language == Language::Python && options.python.confinement.launcher.is_some();
+        if spare.is_none() && !is_costly {
             // Polling also sends Python its prelude.
             *spare = Guest::spawn(language, options, &self.burials).ok().take_if(Guest::is_well);
         }

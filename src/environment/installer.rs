@@ -1,6 +1,6 @@
 //! Knows what a provisioner's kernels are to have, across restarts, and answers their calls for more.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::layers::Layers;
 use super::uv::Uv;
-use super::{requirement, venv};
+use super::{confined, requirement, venv};
 use crate::runtime::blocking;
 use crate::sys::Leash;
 
 /// The type of the host call that `prelude/environment/packages.py` makes.
 pub const INSTALL_CALL: &str = "kernel.install";
+/// The function that makes it.
+pub const INSTALL_FUNCTION: &str = "environment.packages.install";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -32,7 +34,21 @@ pub struct Setting {
     pub cwd: PathBuf,
     pub cache: PathBuf,
     pub scratch: PathBuf,
+    pub reach: Reach,
 }
+
+/// Where the kernel is, as far as installing goes.
+pub enum Reach {
+    Host,
+    /// With the reason why nothing can be installed, if so.
+    Sandbox {
+        refusal: Option<String>,
+    },
+    Elsewhere,
+}
+
+const NOT_ELSEWHERE: &str = "Cannot install packages or interpreters through a `launcher`: uv runs on the host\n\n\
+    hint: install them on the far side, and set `python` to that interpreter";
 
 /// What has been installed. A snapshot stores this.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -77,6 +93,8 @@ pub struct Installer {
     options: Arc<PackageOptions>,
     held: Arc<tokio::sync::Mutex<Held>>,
     start: Arc<Mutex<Option<Start>>>,
+    /// What the host itself has asked for. Its request comes by way of the kernel, like a cell's.
+    vouched: Arc<Mutex<HashSet<String>>>,
     progress: Arc<dyn Fn(String) + Send + Sync>,
 }
 
@@ -89,7 +107,39 @@ impl PackageOptions {
 
 impl Installer {
     pub fn new(options: PackageOptions, progress: impl Fn(String) + Send + Sync + 'static) -> Self {
-        Self { options: Arc::new(options), held: Arc::default(), start: Arc::default(), progress: Arc::new(progress) }
+        let vouched = Arc::new(Mutex::new(options.packages.iter().map(|text| text.trim().into()).collect()));
+        Self {
+            options: Arc::new(options),
+            held: Arc::default(),
+            start: Arc::default(),
+            vouched,
+            progress: Arc::new(progress),
+        }
+    }
+
+    /// Notes the argument with which the host calls [`INSTALL_FUNCTION`].
+    pub fn vouch_for(&self, argument: &str) {
+        let request: Request = serde_json::from_str(argument).unwrap_or_default();
+        self.vouched.lock().extend(request.requirements.iter().map(|text| text.trim().into()));
+    }
+
+    /// The interpreter that uv may run for this request.
+    fn admit(&self, setting: &Setting, python: PathBuf, requirements: &[String]) -> Result<PathBuf, String> {
+        match &setting.reach {
+            Reach::Host => Ok(python),
+            Reach::Elsewhere => Err(NOT_ELSEWHERE.into()),
+            Reach::Sandbox { refusal: Some(refusal) } => Err(refusal.clone()),
+            Reach::Sandbox { refusal: None } => {
+                let vouched = self.vouched.lock();
+                match requirements.iter().find(|text| !confined::is_by_name(text) && !vouched.contains(*text)) {
+                    Some(text) => Err(format!(
+                        "Cannot install {text:?}: a sandboxed cell may ask only for packages by name\n\n\
+                         hint: the host can install a wheel's path or URL with `install()`"
+                    )),
+                    None => Ok(python),
+                }
+            }
+        }
     }
 
     /// Whether a new kernel has anything to install.
@@ -99,6 +149,9 @@ impl Installer {
 
     /// Gives the interpreter to run: `base`, or that of the kernel's own environment. Dropping this stops uv.
     pub async fn prepare(&self, setting: Arc<Setting>, base: Option<&Path>) -> Result<PathBuf, String> {
+        if matches!(setting.reach, Reach::Elsewhere) && self.options.is_managed() {
+            return Err(NOT_ELSEWHERE.into());
+        }
         let folder = setting.scratch.join("venv");
         let python = base.filter(|_| !self.options.is_managed()).map_or_else(|| folder.join("bin/python"), Into::into);
         self.options.packages.iter().try_for_each(|text| requirement::checked(text).map(drop))?;
@@ -111,7 +164,9 @@ impl Installer {
                 format!("Cannot create a Python{named} environment:\n{cause}\n\nhint: check `pythonVersion`, `python` and `uvPath`")
             })?;
         }
-        *self.start.lock() = Some((setting, python.clone()));
+        // Outside of its virtual environment, whose `.pth` files cells can write, and resolved before any cell has run.
+        let real = python.canonicalize().ok().filter(|_| matches!(setting.reach, Reach::Sandbox { .. }));
+        *self.start.lock() = Some((setting, real.unwrap_or_else(|| python.clone())));
         Ok(python)
     }
 
@@ -139,6 +194,7 @@ impl Installer {
         let (setting, python) = self.start.lock().clone().ok_or("no kernel is running")?;
         let mut held = self.held.lock().await;
         let (requirements, added) = merge(&self.options.packages, &held.requirements, &request)?;
+        let python = self.admit(&setting, python, &requirements)?;
         let wanted = if added.is_empty() { requirements.join(", ") } else { added.join(", ") };
 
         let base: Vec<_> = request.base.iter().map(|(name, version)| format!("{name}=={version}")).collect();
@@ -151,7 +207,11 @@ impl Installer {
         projects.retain(|project| owned && project.join("pyproject.toml").exists());
         let (to_resolve, pip_python) = (requirements.clone(), Some(python.clone()));
         let install = move |uv: Uv| {
-            let layers = Layers { uv: &uv, python: &python, platform: &request.platform, refresh: request.upgrade };
+            // A sandboxed kernel's word on its platform must not decide whose layers it gets or fills.
+            let is_confined = matches!(uv.setting.reach, Reach::Sandbox { .. });
+            let platform =
+                if is_confined { format!("{} {}", python.display(), request.platform) } else { request.platform };
+            let layers = Layers { uv: &uv, python: &python, platform: &platform, refresh: request.upgrade };
             let pins = resolve(&layers, &to_resolve, &projects, &preferred)?;
             let missing: Vec<_> = pins.iter().filter(|pin| !base.contains(pin)).cloned().collect();
             Ok((pins, (!missing.is_empty()).then(|| layers.build(&missing)).transpose()?))
@@ -200,7 +260,7 @@ fn merge(standing: &[String], held: &[String], request: &Request) -> Result<(Vec
     let mut added = new;
     added.retain(|text| !held.contains(text) && !standing.contains(text));
     for list in [&mut all, &mut added] {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         list.retain(|text| seen.insert(text.clone()));
     }
     Ok((all, added))
@@ -214,7 +274,7 @@ fn names_any(texts: &[String], text: &str) -> bool {
 
 fn first_of_each_name<'a>(pins: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut by_name = BTreeMap::new();
-    for pin in pins.filter(|pin| requirement::checked(pin).is_ok() && !requirement::is_direct(pin)) {
+    for pin in pins.filter(|pin| requirement::checked(pin).is_ok() && confined::is_by_name(pin)) {
         by_name.entry(requirement::name(pin)).or_insert(pin);
     }
     by_name.into_values().cloned().collect()

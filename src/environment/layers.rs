@@ -45,7 +45,7 @@ impl Layers<'_> {
         ));
         let (wanted, output) = (self.draft(requirements)?, self.draft(preferred)?);
         // uv prefers the versions that its output file has already.
-        let flags = ["pip", "compile", "--no-header", "--no-annotate"].into_iter().chain(self.uv.index_flag());
+        let flags = ["pip", "compile", "--no-header", "--no-annotate"].into_iter().chain(self.uv.source_flags());
         let flags = flags.chain(self.refresh.then_some("--refresh"));
         let named = [
             option("--python", self.python),
@@ -66,7 +66,7 @@ impl Layers<'_> {
     /// The folder that holds exactly `pins`.
     pub fn build(&self, pins: &[String]) -> Result<PathBuf, String> {
         let is_reusable = !pins.iter().any(|pin| is_direct(pin));
-        let unique = || self.uv.setting.scratch.join(format!("layer-{}", uuid::Uuid::new_v4().simple()));
+        let unique = || self.uv.setting.scratch.join(format!("layers/{}", uuid::Uuid::new_v4().simple()));
         let folder = if is_reusable { self.place("layers", &pins) } else { unique() };
         if let Ok(existing) = fs::File::open(&folder) {
             let _ = existing.set_modified(SystemTime::now());
@@ -75,7 +75,7 @@ impl Layers<'_> {
         (self.uv.progress)(format!("Installing {}...", pins.join(", ")));
         let wanted = self.draft(pins)?;
         sys::build_folder(&folder, |draft| {
-            let flags = ["pip", "install", "--no-deps"].into_iter().chain(self.uv.index_flag());
+            let flags = ["pip", "install", "--no-deps"].into_iter().chain(self.uv.source_flags());
             let named =
                 [option("--python", self.python), option("--target", draft), option("--requirements", wanted.path())];
             self.uv.run(flags.map(OsString::from).chain(named), &self.uv.variables())?;
@@ -88,12 +88,12 @@ impl Layers<'_> {
     /// Where the cache keeps what follows from `key`, for this platform and these settings of the index.
     fn place(&self, kind: &str, key: &impl serde::Serialize) -> PathBuf {
         let all = serde_json::to_vec(&(self.platform, self.uv.sources(), key)).expect("a key is plain data");
-        self.uv.setting.cache.join(kind).join(&blake3::hash(&all).to_hex()[..32])
+        self.uv.setting.package_cache().join(kind).join(&blake3::hash(&all).to_hex()[..32])
     }
 
     fn draft(&self, lines: &[String]) -> Result<tempfile::NamedTempFile, String> {
         let write = || -> io::Result<_> {
-            let folder = self.uv.setting.cache.join("resolutions");
+            let folder = self.uv.setting.package_cache().join("resolutions");
             sys::create_private_folder(&folder)?;
             let file = tempfile::Builder::new().suffix(".txt").tempfile_in(folder)?;
             fs::write(&file, lines.join("\n")).map(|()| file)
@@ -102,7 +102,7 @@ impl Layers<'_> {
     }
 
     fn remove_unused(&self) {
-        let folders = ["layers", "resolutions"].map(|kind| fs::read_dir(self.uv.setting.cache.join(kind)));
+        let folders = ["layers", "resolutions"].map(|kind| fs::read_dir(self.uv.setting.package_cache().join(kind)));
         for path in folders.into_iter().flatten().flatten().flatten().map(|entry| entry.path()) {
             if age(&path) > UNUSED_LIFE {
                 // Out of its place first, so that nobody finds half of it.

@@ -5,6 +5,7 @@
 //! switches to it, so a failure or an abort at any point changes nothing, and modules that are imported keep their files.
 
 mod cache;
+mod confined;
 mod installer;
 mod layers;
 mod requirement;
@@ -12,5 +13,5 @@ mod uv;
 mod venv;
 
 pub use cache::user_cache;
-pub use installer::{INSTALL_CALL, Installer, PackageOptions, Setting};
+pub use installer::{INSTALL_CALL, INSTALL_FUNCTION, Installer, PackageOptions, Reach, Setting};
 pub use uv::find_uv;

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::installer::Setting;
+use super::installer::{Reach, Setting};
 use crate::sys::{self, Leash};
 
 const MOST_QUOTED_BYTES: usize = 4000;
@@ -75,10 +75,11 @@ impl Uv {
         named.map(|(name, value)| format!("{name}={value}")).chain(folders).chain(files).collect()
     }
 
-    /// The flag for pip's one setting that uv has no variable for.
-    pub fn index_flag(&self) -> Option<&'static str> {
-        let value = self.setting.variables.get("PIP_NO_INDEX")?;
-        ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()).then_some("--no-index")
+    /// What decides where packages may come from, and has no variable.
+    pub fn source_flags(&self) -> impl Iterator<Item = &'static str> {
+        let is_on = |value: &String| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str());
+        let no_index = self.setting.variables.get("PIP_NO_INDEX").is_some_and(is_on).then_some("--no-index");
+        no_index.into_iter().chain(matches!(self.setting.reach, Reach::Sandbox { .. }).then_some("--no-build"))
     }
 
     /// An error has uv's own words.

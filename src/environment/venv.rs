@@ -76,7 +76,7 @@ fn make(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> R
     })
 }
 
-fn site_packages(prefix: &Path) -> Option<PathBuf> {
+pub fn site_packages(prefix: &Path) -> Option<PathBuf> {
     fs::read_dir(prefix.join("lib"))
         .ok()?
         .flatten()

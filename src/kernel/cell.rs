@@ -1,7 +1,7 @@
 //! Runs a caller's cell, and makes its result.
 
 use super::active::Active;
-use super::death::{Death, End};
+use super::death::{Death, End, list};
 use super::desk::Life;
 use super::driver::{Driver, Unanswered};
 use super::outbox::Reply;
@@ -84,6 +84,7 @@ impl Driver {
     ) -> Box<CellResult> {
         let limits = request.work.limits().or(self.options.cells);
         let changes = active.done.as_mut().and_then(|done| done.changes.take());
+        let freed = active.done.as_mut().and_then(|done| done.freed.take());
         let outcome = match (active.done.take(), death) {
             (Some(done), _) => done.ename.map_or(Outcome::Finished, |ename| Outcome::Raised { ename }),
             (None, Some(death)) => Outcome::Lost { exit: death.exit.clone(), error: death.error() },
@@ -94,6 +95,12 @@ impl Driver {
         let notices = [
             timeout.map(|ms| format!("The cell timed out after {ms} ms and was interrupted.")),
             active.capture.dropped_displays(),
+            freed.as_ref().filter(|names| !names.is_empty()).map(|names| {
+                format!(
+                    "To free memory, what the cell had set was deleted: {}.",
+                    list(names.iter().map(String::as_str))
+                )
+            }),
             death.and_then(Death::escalation_notice),
         ];
         notices.iter().flatten().for_each(|notice| active.notice(&self.desk, notice));
@@ -102,7 +109,7 @@ impl Driver {
         } else {
             std::mem::replace(background, self.new_background()).finish(limits.output_chars())
         };
-        let cell = Box::new(CellResult {
+        let mut cell = Box::new(CellResult {
             changes,
             notices: active.notices,
             duration_ms: active.started.elapsed().as_secs_f64() * 1000.0,
@@ -111,6 +118,11 @@ impl Driver {
             native_recoveries: active.recovery.map(|recovery| recovery.replies).unwrap_or_default(),
             ..CellResult::new(outcome, stop, active.capture.finish(limits.output_chars()), background)
         });
+        if let Some(limit) = self.options.confinement.memory_bytes.filter(|_| cell.kernel_exit.is_none()) {
+            if stop == Some(StopReason::Memory) || (stop.is_none() && freed.is_some()) {
+                cell.blame_memory(limit);
+            }
+        }
         if let Work::Cell { code, .. } = &request.work {
             self.notebook.lock().add(&String::from_utf8_lossy(code), &cell);
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::restore::Restored;
 use super::result::CellError;
 use crate::snapshot::{Loss, Manifest};
-use crate::sys;
+use crate::{confinement, sys};
 
 const PRELUDE_FILES: &str = "<ipython-provisioner>/";
 const MOST_NAMES_SHOWN: usize = 30;
@@ -22,6 +22,10 @@ pub enum End {
     HungUp,
     /// It sent this in place of a frame.
     Corrupt(String),
+    /// The launcher ended, or fell silent.
+    Disconnected,
+    /// Its memory stayed past this limit.
+    OutOfMemory(u64),
     /// A cell would not stop.
     Escalated,
     Killed,
@@ -85,11 +89,15 @@ pub struct Death {
 
 impl Death {
     /// Completes "The Python kernel …".
-    fn cause(&self) -> String {
+    pub(super) fn cause(&self) -> String {
         match &self.end {
             End::Died => format!("died: it {}", self.exit.describe()),
             End::HungUp => "died: it closed its control channel, and was killed".into(),
             End::Corrupt(what) => format!("died: it sent {what} on its control channel, and was killed"),
+            End::Disconnected => "died: the connection to it was lost".into(),
+            End::OutOfMemory(limit) => {
+                format!("was killed, because it stayed past its memory limit of {}", confinement::size(*limit))
+            }
             End::Escalated => "was killed, because a cell did not stop when it was interrupted".into(),
             End::Killed => "was killed on request".into(),
             End::ShutDown => "was shut down".into(),
@@ -110,13 +118,14 @@ impl Death {
     /// The error of the cell that was running.
     pub fn error(&self) -> CellError {
         let evalue = format!("The Python kernel {}", self.cause());
-        let heading = format!("KernelDied: {evalue}");
+        let ename = if matches!(self.end, End::OutOfMemory(_)) { "MemoryError" } else { "KernelDied" };
+        let heading = format!("{ename}: {evalue}");
         let fate =
             format!("{} The next cell starts a new kernel; this one is not run again.", self.fate_of_variables());
         let hint = (self.end == End::Died && self.exit.signal.as_deref() == Some("SIGKILL"))
             .then_some("hint: the system sends SIGKILL when it runs out of memory");
         let lines: Vec<_> = self.python_stack().chain([heading.as_str(), fate.as_str()]).chain(hint).collect();
-        CellError { ename: "KernelDied".into(), traceback: lines.join("\n"), evalue }
+        CellError { ename: ename.into(), traceback: lines.join("\n"), evalue }
     }
 
     fn python_stack(&self) -> impl Iterator<Item = &str> {
@@ -135,7 +144,7 @@ impl Death {
     /// What the replacement's first result says.
     pub fn restart(&self, restored: Option<&Restored>) -> Restart {
         let reason = match self.end {
-            End::Died | End::HungUp | End::Corrupt(_) => RestartReason::Crash,
+            End::Died | End::HungUp | End::Corrupt(_) | End::Disconnected | End::OutOfMemory(_) => RestartReason::Crash,
             End::Escalated | End::Killed => RestartReason::Killed,
             End::ShutDown => RestartReason::Requested,
         };

@@ -269,11 +269,11 @@ impl Desk {
         }
     }
 
-    pub fn started(&self, life: &Life, pid: u32, restore: Option<RestoreReport>) {
+    pub fn started(&self, life: &Life, pid: Option<u32>, restore: Option<RestoreReport>) {
         if let Some(mut books) = self.books_during(life) {
             books.set_state(State::Running);
             books.status.generation += 1;
-            books.status.pid = Some(pid);
+            books.status.pid = pid;
             self.outbox.push(Event::Started { restore }, 0);
             let waiters = books.current.iter_mut().flat_map(|current| current.waiters.drain(..));
             waiters.for_each(|id| self.outbox.settle(id, Ok(Reply::Nothing)));

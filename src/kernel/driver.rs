@@ -56,8 +56,12 @@ impl Driver {
 
     pub fn new(options: Options, desk: Arc<Desk>) -> Self {
         let scratch = options.temp_dir.join(format!("ipython-provisioner-{:x}", uuid::Uuid::new_v4().as_u64_pair().1));
-        let outputs =
-            options.state.snapshot_dir.as_ref().map_or_else(|| scratch.clone(), |folder| folder.join("output"));
+        // A sandboxed cell may read its full output, and nothing else of ours.
+        let outputs = match &options.state.snapshot_dir {
+            _ if options.confinement.sandbox.is_some() => scratch.join("output"),
+            Some(folder) => folder.join("output"),
+            None => scratch.clone(),
+        };
         let (background, predecessor, restored, poisoned, unanswered) = Default::default();
         let output_folder = OutputFolder::new(outputs);
         let listener = desk.clone();
@@ -99,7 +103,7 @@ impl Driver {
             Ok(None) => return,
             Err(error) => return self.desk.ended(life, Some(error)),
         };
-        self.desk.started(life, session.pid.unwrap_or_default(), self.restored.as_ref().map(|it| it.report.clone()));
+        self.desk.started(life, session.local_pid(), self.restored.as_ref().map(|it| it.report.clone()));
         let mut end = tokio::select! {
             biased;
             () = life.killed.cancelled() => End::Killed,

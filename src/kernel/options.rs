@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use crate::confinement::{ConfinementOptions, HARMLESS_VARIABLES};
 use crate::environment::PackageOptions;
 use crate::snapshot::StateOptions;
 
@@ -15,7 +16,7 @@ const MOST_OUTPUT_CHARS: usize = 1 << 28;
 
 pub type Variables = BTreeMap<String, String>;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Options {
     pub cwd: PathBuf,
@@ -36,12 +37,13 @@ pub struct Options {
     pub session_id: Option<String>,
     pub state: StateOptions,
     pub environment: PackageOptions,
+    pub confinement: ConfinementOptions,
     pub startup_timeout_ms: Option<u64>,
     #[serde(flatten)]
     pub cells: Limits,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(untagged)]
 pub enum InheritEnv {
     All(bool),
@@ -80,14 +82,23 @@ pub struct Hears {
     pub late_messages: bool,
 }
 
+impl InheritEnv {
+    pub fn is_all(&self) -> bool {
+        matches!(self, Self::All(true))
+    }
+}
+
 impl Options {
     pub fn startup_timeout(&self) -> Duration {
-        Duration::from_millis(self.startup_timeout_ms.unwrap_or(30_000))
+        // A launcher may have to wait in a queue, or to pull an image.
+        let usual = if self.confinement.launcher.is_some() { 600_000 } else { 30_000 };
+        Duration::from_millis(self.startup_timeout_ms.unwrap_or(usual))
     }
 
     pub fn kernel_environment(&self, host: &Variables) -> Variables {
         let passes = |name: &String| match &self.inherit_env {
-            None => true,
+            None if self.confinement.sandbox.is_some() => HARMLESS_VARIABLES.contains(&name.as_str()),
+            None => self.confinement.launcher.is_none(),
             Some(InheritEnv::All(all)) => *all,
             Some(InheritEnv::Named(names)) => names.contains(name),
         };
@@ -98,6 +109,10 @@ impl Options {
         variables.insert("NO_COLOR".into(), "1".into());
         // From 3.13, `python -c` would import a user's `linecache.py`. The prelude knows this value, and unsets it.
         variables.entry("PYTHONSAFEPATH".into()).or_insert("ipython-provisioner".into());
+        if self.confinement.sandbox.is_some() {
+            // The host's are out of sight, and libraries need a home to write to.
+            variables.extend(["HOME", "TMPDIR"].map(|name| (name.into(), "/tmp".into())));
+        }
         variables.extend(self.env.clone());
         variables
     }

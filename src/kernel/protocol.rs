@@ -135,6 +135,8 @@ pub struct Done {
     /// The user's variables, if they may have changed.
     pub names: Option<Vec<String>>,
     pub changes: Option<Changes>,
+    /// Present if the cell passed the memory limit: the variables that were deleted to get back under it.
+    pub freed: Option<Vec<String>>,
     /// The pid of the frozen copy, if one was asked for and could be had.
     pub copy: Option<u32>,
     /// What an invoked function returned, as JSON.
@@ -180,6 +182,10 @@ pub enum ToWarden {
 pub enum FromWarden {
     /// The signals have been sent.
     Interrupted,
+    /// The kernel's processes have passed their limit.
+    OverLimit { request: Sequence },
+    /// Memory did not fall, so the largest of them is about to be killed.
+    Killing { limit: u64, is_kernel: bool, pid: u32 },
     /// A negative status is a signal. The body is Python's report of a native crash.
     Exited { status: i32, last_begun: Sequence },
     /// No descendant is left, and none can have escaped.

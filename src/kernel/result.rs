@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::death::{Exit, Restart};
 use super::stop::StopReason;
+use crate::confinement;
 use crate::output::{Captured, Output, Part, Stream};
 use crate::report::Changes;
 
@@ -97,6 +98,18 @@ impl CellResult {
         self.outputs.push(Output::Stream { name: Stream::Stderr, text });
     }
 
+    /// Makes its error that of a cell which passed the limit, at the place where it was interrupted.
+    pub fn blame_memory(&mut self, limit: u64) {
+        let evalue =
+            format!("The cell was stopped: the kernel passed its memory limit of {}", confinement::size(limit));
+        let interrupted =
+            self.error.take().filter(|error| error.ename == "KeyboardInterrupt").map(|error| error.traceback);
+        let frames = interrupted.as_deref().and_then(|text| text.strip_suffix("KeyboardInterrupt")).unwrap_or_default();
+        let traceback = format!("{frames}MemoryError: {evalue}");
+        (self.status, self.error) =
+            (CellStatus::Error, Some(CellError { ename: "MemoryError".into(), evalue, traceback }));
+    }
+
     pub fn new(outcome: Outcome, stop: Option<StopReason>, own: Captured, background: Captured) -> Self {
         let mut cell = Self {
             stdout: own.stdout,
@@ -118,6 +131,7 @@ impl CellResult {
             Outcome::Lost { exit, error } => (cell.kernel_exit, cell.error) = (Some(exit), Some(error)),
         }
         cell.status = match (stop, &cell.error) {
+            (Some(StopReason::Memory), _) => CellStatus::Error,
             (Some(_), _) => CellStatus::Aborted,
             (None, Some(_)) => CellStatus::Error,
             (None, None) => CellStatus::Ok,

@@ -11,6 +11,7 @@ use super::protocol::{Done, Task};
 use super::request::{Request, RequestId, Work};
 use super::session::Session;
 use super::stop::{Ladder, Step, StopReason};
+use crate::environment::INSTALL_FUNCTION;
 use crate::error::Error;
 use crate::runtime::sleep_until;
 
@@ -155,6 +156,9 @@ impl Driver {
         argument: String,
         changes: bool,
     ) -> Result<Reply, Fault> {
+        if function == INSTALL_FUNCTION {
+            self.installer.vouch_for(&argument);
+        }
         let freeze = changes && self.options.state.is_kept();
         session.begin(self.new_active(&Limits::default()), &Task::Invoke { function }, freeze, argument);
         self.drive(session, life, Some(id)).await?;

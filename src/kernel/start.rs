@@ -1,21 +1,21 @@
 //! Brings a kernel up: the gates, the spawn, the handshake, the restore and the bootstrap code.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::calls::OpenCalls;
 use super::death::End;
 use super::desk::{Life, Stage};
 use super::driver::Driver;
-use super::options::{Limits, Variables};
+use super::options::Limits;
+use super::placement::Site;
 use super::protocol::{StateStep, Task};
 use super::provisioner::MAX_CELL_BYTES;
 use super::serve::Fault;
 use super::session::{Remains, Session};
-use crate::environment::{Setting, user_cache};
+use crate::environment::INSTALL_FUNCTION;
 use crate::error::Error;
 use crate::output::{Captured, StderrLog};
-use crate::process::{Interpreter, Launch, Process, Settings, boot_gate, check_folder};
+use crate::process::{Interpreter, Launch, Process, Settings, boot_gate};
 use crate::runtime::blocking;
 use crate::snapshot::{Keeper, OpenError, Store};
 
@@ -42,16 +42,15 @@ impl Driver {
         let preflight = async {
             self.desk.gate.cancelled().await;
             self.desk.reach(life, Stage::Starting);
-            check_folder(&self.options.cwd)?;
-            let interpreter = self.interpreter(life).await?;
-            Ok((interpreter, self.store_to_resume_from().await?))
+            let site = self.site(life).await?;
+            Ok((site, self.store_to_resume_from().await?))
         };
-        let Some((interpreter, store)) = life.ending.run_until_cancelled(preflight).await.transpose()? else {
+        let Some((site, store)) = life.ending.run_until_cancelled(preflight).await.transpose()? else {
             return Ok(None);
         };
         self.options.state.seed = None;
         loop {
-            match self.attempt(life, &interpreter, store.as_ref()).await? {
+            match self.attempt(life, &site, store.as_ref()).await? {
                 Attempt::Ready(session) => return Ok(Some(*session)),
                 Attempt::Cancelled => return Ok(None),
                 Attempt::Again => {}
@@ -78,16 +77,13 @@ impl Driver {
         })
     }
 
-    async fn attempt(
-        &mut self,
-        life: &Life,
-        interpreter: &Interpreter,
-        store: Option<&Arc<Store>>,
-    ) -> Result<Attempt, Error> {
+    async fn attempt(&mut self, life: &Life, site: &Site, store: Option<&Arc<Store>>) -> Result<Attempt, Error> {
         let width = life.host_environment.get("IPYTHON_PROVISIONER_MAX_BOOTS").map(String::as_str);
         let permit = life.ending.run_until_cancelled(boot_gate::enter(width)).await;
         let Some(permit) = permit.filter(|_| !life.ending.is_cancelled()) else { return Ok(Attempt::Cancelled) };
-        let mut session = self.spawn(life, interpreter)?;
+        let (mut session, interpreter) = (self.spawn(life, site)?, &site.interpreter);
+        // The wait for another machine takes nothing from this one.
+        let permit = (!session.is_elsewhere()).then_some(permit);
         let failure = tokio::select! {
             biased;
             () = life.ending.cancelled() => Failure::Cancelled,
@@ -112,6 +108,10 @@ impl Driver {
                 format!("it was not ready within {} ms{quoted}", self.options.startup_timeout().as_millis()),
                 "check that it is a Python interpreter, or raise `startupTimeoutMs`",
             ),
+            Failure::Ended(_) if matches!(death.end, End::OutOfMemory(_)) => Error::start(
+                format!("Cannot start the Python kernel: it {}", death.cause()),
+                "raise `limits.memoryBytes`",
+            ),
             Failure::Ended(_) if !was_ready => interpreter.ended_early(death.exit.code, &how, &stderr),
             Failure::Ended(_) => Error::start(
                 format!("Cannot start the Python kernel: it {how} while it was being prepared{quoted}"),
@@ -124,10 +124,11 @@ impl Driver {
         })
     }
 
-    fn spawn(&mut self, life: &Life, interpreter: &Interpreter) -> Result<Session, Error> {
+    fn spawn(&mut self, life: &Life, site: &Site) -> Result<Session, Error> {
         if let Some(code) = self.options.bootstrap_code.as_ref().filter(|code| code.len() > MAX_CELL_BYTES) {
             return Err(Error::CellTooLarge(code.len()));
         }
+        let Site { interpreter, placement } = site;
         let mut variables = self.options.kernel_environment(&life.host_environment);
         if let Some(prefix) = interpreter.path().ancestors().nth(2).filter(|_| self.options.environment.is_managed()) {
             // So that uv, run by a cell, installs into the kernel's own environment.
@@ -135,11 +136,14 @@ impl Driver {
         }
         let (process, snapshots) = Process::spawn(&Launch {
             interpreter,
+            placement,
             cwd: &self.options.cwd,
             environment: &variables,
             settings: &Settings {
                 cache: &self.cache(life).join("bytecode"),
                 scratch: &self.scratch,
+                memory_bytes: self.options.confinement.memory_bytes,
+                is_offline: false,
                 helpers: &self.options.helpers,
                 tools: self.options.tools.as_deref().unwrap_or("{}"),
             },
@@ -152,31 +156,11 @@ impl Driver {
         Ok(session)
     }
 
-    fn cache(&self, life: &Life) -> PathBuf {
-        user_cache(&life.host_environment).unwrap_or_else(|| self.scratch.clone())
-    }
-
-    /// The interpreter that was asked for, or that of the kernel's own environment.
-    async fn interpreter(&self, life: &Life) -> Result<Interpreter, Error> {
-        let mut variables = Variables::clone(&life.host_environment);
-        variables.extend(self.options.env.clone());
-        let cwd = self.options.cwd.clone();
-        let base = match Interpreter::find(self.options.python.as_deref(), &variables, &cwd)
-            .and_then(Interpreter::check_exists)
-        {
-            Err(_) if self.options.environment.python_version.is_some() => None,
-            found => Some(found?),
-        };
-        let setting = Arc::new(Setting { variables, cwd, cache: self.cache(life), scratch: self.scratch.clone() });
-        let python = self.installer.prepare(setting, base.as_ref().map(Interpreter::path)).await;
-        python.map(Interpreter::at).map_err(Error::Start)
-    }
-
     async fn prepare(
         &mut self,
         session: &mut Session,
         life: &Life,
-        permit: boot_gate::Permit,
+        permit: Option<boot_gate::Permit>,
         store: Option<&Arc<Store>>,
     ) -> Result<(), Failure> {
         let handshake = tokio::time::timeout(self.options.startup_timeout(), finish_step(session));
@@ -184,7 +168,7 @@ impl Driver {
         drop(permit);
 
         if self.installer.has_packages().await {
-            let install = Task::Invoke { function: "environment.packages.install" };
+            let install = Task::Invoke { function: INSTALL_FUNCTION };
             session.begin(self.new_active(&Limits::default()), &install, false, "{}");
             finish_step(session).await?;
         }

@@ -15,6 +15,7 @@ const BUSY_WAIT: Duration = Duration::from_secs(5);
 pub enum StopReason {
     Abort,
     Deadline,
+    Memory,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,7 +81,7 @@ impl Ladder {
         if self.reason().is_some() {
             return;
         }
-        let kill_after = self.kill_after.or((reason == StopReason::Deadline).then_some(KILL_AFTER_TIMEOUT));
+        let kill_after = self.kill_after.or((reason != StopReason::Abort).then_some(KILL_AFTER_TIMEOUT));
         // Without a kill to come, a second interrupt would only cut the cell's `finally` blocks short.
         let repeat = kill_after.map(|wait| REPEAT.min(wait / 2).max(Duration::from_millis(10)));
         let end = kill_after.map_or((now + PATIENCE, Step::GiveUp), |wait| (now + wait, Step::Kill));

@@ -25,6 +25,10 @@ impl OutputFolder {
         Arc::new(Self { path, files: Mutex::default() })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     fn create_file(&self) -> io::Result<(File, PathBuf)> {
         sys::create_private_folder(&self.path)?;
         self.files.lock().get_or_insert_with(|| list_by_age(&self.path));

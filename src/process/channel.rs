@@ -22,6 +22,11 @@ impl Channel {
         self.open
     }
 
+    /// Nothing more is read from it.
+    pub fn close(&mut self) {
+        self.open = false;
+    }
+
     pub fn send(&mut self, frame: Frame) {
         FrameCodec.encode(frame, self.socket.write_buffer_mut()).expect("sizes are checked where requests come in");
     }

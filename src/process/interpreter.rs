@@ -9,18 +9,23 @@ use crate::error::Error;
 
 const CHOOSE_ANOTHER: &str = "install Python 3.10 or newer, or set the `python` option to one";
 
-pub struct Interpreter(PathBuf);
+#[derive(Clone)]
+pub struct Interpreter {
+    path: PathBuf,
+    /// The program that starts it somewhere else.
+    launcher: Option<String>,
+}
 
 impl Interpreter {
     /// A name is looked up on PATH; a relative path starts at `cwd`.
     pub fn find(option: Option<&str>, environment: &BTreeMap<String, String>, cwd: &Path) -> Result<Self, Error> {
         let variable = |name| environment.get(name).map(String::as_str).filter(|value| !value.is_empty());
-        let on_path = |name| which::which_in(name, variable("PATH"), cwd).ok().map(Self);
+        let on_path = |name| which::which_in(name, variable("PATH"), cwd).ok().map(Self::at);
         match (option.or(variable("IPYTHON_PROVISIONER_PYTHON")), variable("VIRTUAL_ENV")) {
-            (Some(path), _) if path.contains('/') => Ok(Self(cwd.join(path))),
+            (Some(path), _) if path.contains('/') => Ok(Self::at(cwd.join(path))),
             (Some(name), _) => on_path(name)
                 .ok_or_else(|| Error::start(format!("Python not found: there is no `{name}` on PATH"), CHOOSE_ANOTHER)),
-            (None, Some(folder)) => Ok(Self(cwd.join(folder).join("bin/python"))),
+            (None, Some(folder)) => Ok(Self::at(cwd.join(folder).join("bin/python"))),
             (None, None) => on_path("python3").or_else(|| on_path("python")).ok_or_else(|| {
                 Error::start("Python not found: there is no `python3` or `python` on PATH", CHOOSE_ANOTHER)
             }),
@@ -28,36 +33,50 @@ impl Interpreter {
     }
 
     pub fn at(path: PathBuf) -> Self {
-        Self(path)
+        Self { path, launcher: None }
+    }
+
+    /// Only the far side can look for it.
+    pub fn far(option: Option<&str>, environment: &BTreeMap<String, String>, launcher: &str) -> Self {
+        let chosen = option.or(environment.get("IPYTHON_PROVISIONER_PYTHON").map(String::as_str));
+        Self {
+            path: chosen.filter(|path| !path.is_empty()).unwrap_or("python3").into(),
+            launcher: Some(launcher.into()),
+        }
     }
 
     /// For an interpreter that uv is to be given, which would explain less.
     pub fn check_exists(self) -> Result<Self, Error> {
-        match self.0.metadata() {
+        match self.path.metadata() {
             Ok(metadata) if metadata.is_file() => Ok(self),
             other => Err(self.cannot_start(other.err().unwrap_or_else(|| ErrorKind::IsADirectory.into()))),
         }
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     pub fn problem(&self, cause: impl std::fmt::Display, hint: &str) -> Error {
-        Error::start(format!("Cannot start Python at `{}`: {cause}", self.0.display()), hint)
+        let through = self.launcher.as_ref().map(|launcher| format!(" through `{launcher}`")).unwrap_or_default();
+        Error::start(format!("Cannot start Python at `{}`{through}: {cause}", self.path.display()), hint)
     }
 
     pub(super) fn cannot_start(&self, error: io::Error) -> Error {
         let not_found =
-            |cause, hint| Error::start(format!("Python not found at `{}`: {cause}", self.0.display()), hint);
+            |cause, hint| Error::start(format!("Python not found at `{}`: {cause}", self.path.display()), hint);
         match error.kind() {
-            ErrorKind::NotFound if self.0.is_symlink() && !self.0.exists() => not_found(
+            ErrorKind::NotFound if self.launcher.is_some() => {
+                self.problem("that launcher was not found", "install it, or correct the `launcher` option")
+            }
+            _ if self.launcher.is_some() => self.problem(error, "check the `launcher` option"),
+            ErrorKind::NotFound if self.path.is_symlink() && !self.path.exists() => not_found(
                 "the link points to a missing file",
                 "recreate the virtual environment, or set the `python` option",
             ),
-            ErrorKind::NotFound if !self.0.exists() => not_found("there is no such file", CHOOSE_ANOTHER),
+            ErrorKind::NotFound if !self.path.exists() => not_found("there is no such file", CHOOSE_ANOTHER),
             ErrorKind::NotFound => self.problem("the program that it runs with is missing", CHOOSE_ANOTHER),
-            _ if self.0.is_dir() => self
+            _ if self.path.is_dir() => self
                 .problem("it is a folder", "set the `python` option to the program itself, such as `.venv/bin/python`"),
             ErrorKind::PermissionDenied => {
                 self.problem("it is not executable", "check its permissions, or set the `python` option to another")
@@ -73,7 +92,22 @@ impl Interpreter {
             let version = stderr.lines().last().unwrap_or_default();
             return self.problem(format!("version {version} is too old"), CHOOSE_ANOTHER);
         }
-        self.problem(format!("it {how} before it was ready{}", Self::quote(stderr)), "check that it runs in a terminal")
+        if let Some(words) = stderr.lines().find(|line| line.starts_with("bwrap: ")) {
+            let hint = if words.starts_with("bwrap: execvp") {
+                "add the folders that this interpreter needs to `sandbox.read`, or set `python` to the real program"
+            } else {
+                "bubblewrap needs unprivileged user namespaces: allow them (`sysctl user.max_user_namespaces`, \
+                 AppArmor, or a container's seccomp profile), or leave `sandbox` off"
+            };
+            return Error::start(format!("Cannot start the sandbox: {words}"), hint);
+        }
+        let hint = match self.launcher {
+            Some(_) => {
+                "check that the launcher can run `python3 -V` without asking anything, or set the `python` option"
+            }
+            None => "check that it runs in a terminal",
+        };
+        self.problem(format!("it {how} before it was ready{}", Self::quote(stderr)), hint)
     }
 
     /// The end of what Python wrote, to follow a sentence.

@@ -3,17 +3,23 @@
 pub mod boot_gate;
 mod channel;
 mod interpreter;
+mod launcher;
 mod prelude;
+mod relay;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::File;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::task::{Context, Poll};
 
 use channel::Channel;
 pub use interpreter::{Interpreter, check_folder};
-pub use prelude::Settings;
+pub use prelude::{Settings, compiler, prelude_hash};
+use tokio_util::task::AbortOnDropHandle;
 
+use crate::confinement::Placement;
 use crate::error::Error;
 use crate::frame::{Frame, FrameError};
 use crate::output::Stream;
@@ -38,13 +44,17 @@ pub enum Incoming {
 
 pub struct Launch<'a> {
     pub interpreter: &'a Interpreter,
+    pub placement: &'a Placement,
     pub cwd: &'a Path,
     pub environment: &'a BTreeMap<String, String>,
     pub settings: &'a Settings<'a>,
 }
 
 pub struct Process {
+    /// Or what has started it: a sandbox or a launcher.
     warden: Child,
+    is_wrapped: bool,
+    relay: Option<AbortOnDropHandle<()>>,
     /// By [`Peer`].
     channels: [Channel; 3],
     /// By [`Stream`].
@@ -52,29 +62,65 @@ pub struct Process {
     turn: usize,
 }
 
+type Started = (Child, Option<AbortOnDropHandle<()>>);
+
+fn start_here(
+    program: &Path,
+    arguments: &[OsString],
+    environment: &BTreeMap<String, String>,
+    cwd: &Path,
+    mut descriptors: Vec<OwnedFd>,
+) -> std::io::Result<Started> {
+    descriptors.insert(0, File::open("/dev/null")?.into());
+    Ok((Spawn { program, arguments, environment, cwd, descriptors }.start()?, None))
+}
+
 impl Process {
     /// Also gives the socket that snapshots come through.
     pub fn spawn(launch: &Launch<'_>) -> Result<(Self, Socket), Error> {
-        let bundle = prelude::bundle(launch.settings);
+        Self::try_spawn(launch).map_err(|error| launch.interpreter.cannot_start(error))
+    }
+
+    fn try_spawn(launch: &Launch<'_>) -> std::io::Result<(Self, Socket)> {
+        let (python, mut settings) = (launch.interpreter.path(), *launch.settings);
+        match launch.placement {
+            Placement::Here => {}
+            Placement::Sandbox(sandbox) => {
+                (settings.cache, settings.scratch) = (&sandbox.bytecode, "".as_ref());
+                settings.is_offline = !sandbox.has_network();
+            }
+            Placement::Elsewhere(launcher) => {
+                (settings.cache, settings.scratch) = ("".as_ref(), "".as_ref());
+                let launch = Launch { settings: &settings, ..*launch };
+                return Self::connect(true, |theirs| {
+                    launcher::start(launcher, &launch, theirs).map(|(child, relay)| (child, Some(relay)))
+                });
+            }
+        }
+        let bundle = prelude::bundle(&settings);
         // `-u` also unbuffers C's stdio, which keeps `printf` in order with `print`.
-        let arguments = ["-u", "-c", &prelude::loader(bundle.len())];
-        let (mut process, snapshots) =
-            Self::start(launch.interpreter.path(), &arguments, launch.environment, launch.cwd)
-                .map_err(|error| launch.interpreter.cannot_start(error))?;
+        let arguments = ["-u", "-c", &prelude::loader(3, bundle.len(), "")];
+        let (mut process, snapshots) = if let Placement::Sandbox(sandbox) = launch.placement {
+            let (words, environment) = sandbox.wrap(python, &arguments, launch.environment);
+            Self::connect(true, |theirs| start_here(words[0].as_ref(), &words[1..], &environment, launch.cwd, theirs))?
+        } else {
+            let arguments = arguments.map(Into::into);
+            Self::connect(false, |theirs| start_here(python, &arguments, launch.environment, launch.cwd, theirs))?
+        };
         process.channels[Peer::Kernel as usize].send_raw(&bundle);
         Ok((process, snapshots))
     }
 
     /// A program of ours that starts no other, and so needs no warden. It exits when the warden's channel closes.
     pub fn spawn_program(program: &Path, environment: &BTreeMap<String, String>) -> std::io::Result<Self> {
-        Self::start(program, &[], environment, "/".as_ref()).map(|(process, _)| process)
+        let start = |theirs| start_here(program, &[], environment, "/".as_ref(), theirs);
+        Self::connect(false, start).map(|(process, _)| process)
     }
 
-    fn start(
-        program: &Path,
-        arguments: &[&str],
-        environment: &BTreeMap<String, String>,
-        cwd: &Path,
+    /// `start` gets the child's ends, from its stdout on.
+    fn connect(
+        is_wrapped: bool,
+        start: impl FnOnce(Vec<OwnedFd>) -> std::io::Result<Started>,
     ) -> std::io::Result<(Self, Socket)> {
         let (stdout, their_stdout) = Pipe::new()?;
         let (stderr, their_stderr) = Pipe::new()?;
@@ -82,24 +128,19 @@ impl Process {
         let (lifeline, their_lifeline) = Socket::new()?;
         let (replies, their_replies) = Socket::new()?;
         let (snapshots, their_snapshots) = Socket::new()?;
-        let warden = Spawn {
-            program,
-            arguments,
-            environment,
-            cwd,
-            descriptors: vec![
-                File::open("/dev/null")?.into(),
-                their_stdout,
-                their_stderr,
-                their_control,
-                their_lifeline,
-                their_replies,
-                their_snapshots,
-            ],
-        }
-        .start()?;
+        let (warden, relay) =
+            start(vec![their_stdout, their_stderr, their_control, their_lifeline, their_replies, their_snapshots])?;
         let channels = [control, lifeline, replies].map(Channel::new);
-        Ok((Self { warden, channels, pipes: [stdout, stderr], turn: 0 }, snapshots))
+        Ok((Self { warden, is_wrapped, relay, channels, pipes: [stdout, stderr], turn: 0 }, snapshots))
+    }
+
+    pub fn is_elsewhere(&self) -> bool {
+        self.relay.is_some()
+    }
+
+    /// Our number for the process that calls itself `own_pid`. Elsewhere or in a sandbox, that is some stranger's here.
+    pub fn local_pid(&self, own_pid: u32) -> Option<u32> {
+        if self.is_wrapped { self.warden.find_descendant(own_pid) } else { Some(own_pid) }
     }
 
     /// Queues a frame, which goes out while [`Self::poll_next`] is polled.
@@ -158,8 +199,12 @@ impl Process {
 
     /// Ends the process for certain, and gives the warden's own status.
     pub async fn reap(self, warden_swept: bool) -> Option<i32> {
-        let warden = self.warden;
+        // Closes a launcher's stdin.
+        let (warden, is_launcher) = (self.warden, self.relay.map(drop).is_some());
         runtime::blocking(move || {
+            if is_launcher {
+                warden.let_go();
+            }
             if !warden_swept {
                 warden.kill_strays();
             }

@@ -11,8 +11,14 @@ const MOST_SOURCE_CHARS: usize = 200;
 const MOST_RELATED_CHARS: usize = 500;
 const CAUSE: &str = "The above exception was the direct cause of the following exception:";
 const CONTEXT: &str = "During handling of the above exception, another exception occurred:";
-const LIBRARY_FOLDERS: [&str; 5] =
-    ["/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "/ipython-provisioner/layers/"];
+const LIBRARY_FOLDERS: [&str; 6] = [
+    "/site-packages/",
+    "/dist-packages/",
+    "/lib/python3",
+    "/lib64/python3",
+    "/ipython-provisioner/layers/",
+    "/ipython-provisioner/sandbox/layers/",
+];
 
 pub struct Folded {
     heading: String,

@@ -4,20 +4,21 @@
 //! and stalls its event loop meanwhile. `posix_spawn` costs the same however large the host is.
 
 use std::collections::BTreeMap;
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CString, OsString, c_char, c_int};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 use std::{io, ptr};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::signal::{SigSet, Signal, kill};
-use nix::sys::wait::{WaitStatus, waitpid};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
-use super::strays;
+use super::{namespaces, strays};
 
 #[cfg(target_os = "linux")]
 const SETSID: c_int = libc::POSIX_SPAWN_SETSID as c_int;
@@ -34,7 +35,7 @@ unsafe extern "C" {
 
 pub struct Spawn<'a> {
     pub program: &'a Path,
-    pub arguments: &'a [&'a str],
+    pub arguments: &'a [OsString],
     pub environment: &'a BTreeMap<String, String>,
     pub cwd: &'a Path,
     /// They become the child's 0, 1, 2 and so on.
@@ -53,7 +54,7 @@ impl Spawn<'_> {
         let program = CString::new(self.program.as_os_str().as_bytes())?;
         let cwd = CString::new(self.cwd.as_os_str().as_bytes())?;
         let mut arguments = vec![program.clone()];
-        arguments.extend(c_strings(self.arguments.iter().copied())?);
+        arguments.extend(c_strings(self.arguments.iter().map(|argument| argument.as_bytes()))?);
         let inherited = self.environment.iter().filter(|(name, _)| *name != FAMILY_VARIABLE);
         let environment = c_strings(inherited.map(|(name, value)| format!("{name}={value}")).chain([family.clone()]))?;
         // Moved above the numbers that they will take, so that none is overwritten before its turn.
@@ -117,6 +118,37 @@ impl Child {
     /// Lets it go on if something has stopped it.
     pub fn resume(&self) {
         send(self.pid, Signal::SIGCONT);
+    }
+
+    /// Our number for its descendant that calls itself `own_pid`, if that is on this machine.
+    pub fn find_descendant(&self, own_pid: u32) -> Option<u32> {
+        namespaces::find_descendant(self.pid.as_raw() as u32, own_pid)
+    }
+
+    /// Gives it time to exit by itself, and then asks it to. A launcher that is killed leaves its job behind. Blocks.
+    pub fn let_go(&self) {
+        if !self.exits_within(Duration::from_millis(500)) {
+            send(self.pid, Signal::SIGTERM);
+            self.exits_within(Duration::from_secs(2));
+        }
+    }
+
+    /// Leaves it unreaped.
+    fn exits_within(&self, patience: Duration) -> bool {
+        let deadline = Instant::now() + patience;
+        let flags = (WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT).bits();
+        while Instant::now() < deadline {
+            // SAFETY: all zeros is a valid `siginfo_t`, which `waitid` fills in only if the child has exited.
+            let has_exited = unsafe {
+                let mut info: libc::siginfo_t = std::mem::zeroed();
+                libc::waitid(libc::P_PID, self.pid.as_raw() as _, &mut info, flags) != 0 || info.si_pid() != 0
+            };
+            if has_exited {
+                return true;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        false
     }
 
     /// Kills whatever can be found of its descendants. Blocks.

@@ -6,6 +6,7 @@ compile_error!("ipython-provisioner does not run on Windows yet; use it inside W
 mod child;
 mod files;
 mod leash;
+mod namespaces;
 mod pipe;
 mod socket;
 mod strays;
@@ -15,5 +16,6 @@ pub use files::{
     build_folder, copy_folder, create_private_file, create_private_folder, open_private_file, write_program,
 };
 pub use leash::Leash;
+pub use namespaces::{HAS_NAMESPACES, bound_sockets};
 pub use pipe::Pipe;
 pub use socket::Socket;

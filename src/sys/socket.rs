@@ -9,6 +9,7 @@ use std::os::unix::net::UnixStream;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::socket::setsockopt;
 use nix::sys::socket::sockopt::SndBuf;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -23,10 +24,15 @@ impl Socket {
     /// Also gives the child's end.
     pub fn new() -> io::Result<(Self, OwnedFd)> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_nonblocking(true)?;
         // As far as the system allows. With less room than a chunk, a restore would wait for the reader at each one.
         let _ = setsockopt(&ours, SndBuf, &(2 << 20));
-        Ok((Self { reader: Receiver::from_owned_fd_unchecked(ours.into())?, blocked_writer: None }, theirs.into()))
+        Ok((Self::adopt(ours.into())?, theirs.into()))
+    }
+
+    /// Of a socket, or of the writing end of a pipe.
+    pub fn adopt(fd: OwnedFd) -> io::Result<Self> {
+        fcntl(&fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        Ok(Self { reader: Receiver::from_owned_fd_unchecked(fd)?, blocked_writer: None })
     }
 }
 

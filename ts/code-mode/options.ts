@@ -1,6 +1,7 @@
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import * as check from "../checks.js";
+import { hiding, nativeConfinement } from "../confinement/options.js";
 import { guestPath } from "../engine/addon.js";
 import { hostEnvironment } from "../engine/environment.js";
 import type { IpythonKernelProvisionerOptions } from "../index.js";
@@ -13,7 +14,7 @@ import type { CodemodeGlobal, CodemodeNamespace, CodemodeTool } from "./types.js
 export type CodemodeLanguage = "javascript" | "python";
 
 /** The options of a kernel that also say how a Python script's process is started. */
-type PythonOptions = Pick<IpythonKernelProvisionerOptions, "python" | "env" | "inheritEnv">;
+type PythonOptions = Pick<IpythonKernelProvisionerOptions, "python" | "env" | "inheritEnv" | "sandbox" | "launcher">;
 
 /** Options of a `CodeMode`. */
 export interface CodeModeOptions extends PythonOptions {
@@ -74,7 +75,9 @@ export const checkRunOptions = check.optionsOf<CodemodeRunOptions>({
   suspend: check.signal,
 });
 
-const pythonOptions = ({ python, env, inheritEnv }: PythonOptions): PythonOptions => ({ python, env, inheritEnv });
+function pythonOptions({ python, env, inheritEnv, sandbox, launcher }: PythonOptions): PythonOptions {
+  return { python, env, inheritEnv, sandbox, launcher };
+}
 
 export function checkOptions(options: CodeModeOptions): void {
   checkOwnOptions(options, "options");
@@ -84,6 +87,9 @@ export function checkOptions(options: CodeModeOptions): void {
 /** `Options` in `src/code_mode/engine.rs`. */
 export function nativeOptions(options: CodeModeOptions): object {
   const { journal } = options;
+  const cwd = resolve(options.cwd ?? ".");
+  const journalFiles = typeof journal === "string" ? ["", "-wal", "-shm"].map((end) => resolve(journal + end)) : [];
+  const confinement = nativeConfinement(cwd, hiding(pythonOptions(options), ...journalFiles));
   return {
     journal: typeof journal === "string" ? { file: resolve(journal) } : journal ? "hosts" : "memory",
     syncs: options.durability !== "process",
@@ -91,7 +97,7 @@ export function nativeOptions(options: CodeModeOptions): object {
     busyLimitMs: check.whole(options.busyLimitMs ?? 300_000),
     outputDir: resolve(options.outputDir ?? tmpdir()),
     javascriptGuest: guestPath(),
-    python: { ...pythonOptions(options), cwd: resolve(options.cwd ?? ".") },
+    python: { ...pythonOptions(options), cwd, confinement },
     hostEnvironment: hostEnvironment(),
   };
 }

@@ -52,7 +52,7 @@ export interface KernelClient {
   /** Aborts a running cell, and lets Python exit by itself, within a bound. */
   shutdown(options?: ShutdownOptions): Promise<void>;
   readonly isRunning: boolean;
-  /** Of the process that runs cells. */
+  /** Of the process that runs cells, as this machine knows it. Undefined for one that is elsewhere. */
   readonly pid: number | undefined;
   /** The provisioner's `sessionId`. */
   readonly ownerSessionId: string | undefined;

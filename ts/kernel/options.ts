@@ -1,6 +1,12 @@
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import * as check from "../checks.js";
+import {
+  type ConfinementOptions,
+  checkConfinement,
+  confinementChecks,
+  nativeConfinement,
+} from "../confinement/options.js";
 import { type EnvironmentOptions, environmentChecks, nativeEnvironmentOptions } from "../environment/options.js";
 import type { NativeRecoveryRunner } from "../host/calls.js";
 import { describeTools, type HostOptions, hostChecks } from "../host/handlers.js";
@@ -22,12 +28,17 @@ export interface CellLimits {
 }
 
 /** Options of a provisioner. Unknown keys are ignored, and `undefined` counts as absent. */
-export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions, StateOptions, EnvironmentOptions {
+export interface IpythonKernelProvisionerOptions
+  extends CellLimits,
+    HostOptions,
+    StateOptions,
+    EnvironmentOptions,
+    ConfinementOptions {
   /** The interpreter. Else `IPYTHON_PROVISIONER_PYTHON`, an active `VIRTUAL_ENV`, or `python3` or `python` on PATH. */
   python?: string | undefined;
   /** Variables added to the kernel's environment. */
   env?: Readonly<Record<string, string | undefined>> | undefined;
-  /** Which of the host's variables the kernel gets: all (the default), none, or those named. */
+  /** Which of the host's variables the kernel gets: all, none, or those named. By default all, but see `sandbox` and `launcher`. */
   inheritEnv?: boolean | readonly string[] | undefined;
   /** A label, read back as `ownerSessionId`. */
   sessionId?: string | undefined;
@@ -35,7 +46,7 @@ export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions
   readyGate?: PromiseLike<unknown> | undefined;
   /** Python that runs at every start. If it fails, so does the start. */
   bootstrapCode?: string | undefined;
-  /** How long the interpreter may take to answer for the first time: 30,000 by default. */
+  /** How long the interpreter may take to answer for the first time: 30,000 by default, or 600,000 with a `launcher`. */
   startupTimeoutMs?: number | undefined;
   /** Packages to import and bind at every start. */
   pythonSkills?: readonly PythonSkillRuntimeInfo[] | undefined;
@@ -85,7 +96,7 @@ const variableName = check.expecting(
   (name) => check.isSystemText(name) && /^[^=]+$/.test(name),
 );
 
-export const checkProvisionerOptions = check.optionsOf<IpythonKernelProvisionerOptions>({
+const checkEachOption = check.optionsOf<IpythonKernelProvisionerOptions>({
   ...limitChecks,
   python: check.path,
   env: (value, name) => {
@@ -103,6 +114,7 @@ export const checkProvisionerOptions = check.optionsOf<IpythonKernelProvisionerO
   ...hostChecks,
   ...stateChecks,
   ...environmentChecks,
+  ...confinementChecks,
   pythonSkills: checkSkills,
   shellPath: check.path,
   commandPrefix: variableValue,
@@ -110,6 +122,11 @@ export const checkProvisionerOptions = check.optionsOf<IpythonKernelProvisionerO
   parallelPoolWidth: check.numberFrom(1, "threads"),
   statusEvents: check.boolean,
 });
+
+export const checkProvisionerOptions: check.Check = (options, name) => {
+  checkEachOption(options, name);
+  checkConfinement(options as ConfinementOptions);
+};
 
 export const checkExecuteOptions = check.optionsOf<ExecuteOptions>({
   ...limitChecks,
@@ -165,6 +182,7 @@ export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOpti
     sessionId: options.sessionId?.replace(/\p{Cs}/gu, "?"),
     state: nativeStateOptions(cwd, options, seed),
     environment: nativeEnvironmentOptions(cwd, options, options.pythonSkills),
+    confinement: nativeConfinement(cwd, options),
     tools: describeTools(options.tools),
     skillsCode: bindingCode(options),
     bootstrapCode: options.bootstrapCode,

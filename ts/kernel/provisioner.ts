@@ -3,6 +3,7 @@ import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import * as check from "../checks.js";
+import { hiding } from "../confinement/options.js";
 import { guard } from "../engine/callbacks.js";
 import { Engine } from "../engine/engine.js";
 import type { Notebook } from "../report/types.js";
@@ -135,7 +136,11 @@ export class IpythonKernelProvisioner {
   async fork(options: IpythonKernelProvisionerOptions = {}): Promise<IpythonKernelProvisioner> {
     checkProvisionerOptions(options, "options");
     const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
-    const fork = new IpythonKernelProvisioner(this.#cwd, { ...this.#options, snapshotDir: undefined, ...given });
+    const fork = new IpythonKernelProvisioner(this.#cwd, {
+      ...hiding(this.#options, this.#options.snapshotDir),
+      snapshotDir: undefined,
+      ...given,
+    });
     const seed = join(tmpdir(), `ipython-provisioner-${randomUUID()}`);
     fork.#seed = seed;
     try {

@@ -67,6 +67,10 @@ impl Session {
         }
     }
 
+    fn heard_from_warden(&self) -> bool {
+        self.exited.is_some() || self.swept
+    }
+
     /// Ends every process of the session, and collects the last of their output.
     pub async fn close(mut self, end: End) -> Remains {
         self.process.send(Peer::Warden, Frame::new(&ToWarden::End, ""));
@@ -78,6 +82,13 @@ impl Session {
         self.fence(true);
         self.calls.cancel_all();
         let names = self.public_names().cloned().collect();
+        let end = match (end, self.killed_for) {
+            (End::Died | End::HungUp, Some(limit)) => End::OutOfMemory(limit),
+            (End::Died | End::HungUp, _) if self.is_elsewhere() && self.pid.is_some() && !self.heard_from_warden() => {
+                End::Disconnected
+            }
+            (end, _) => end,
+        };
         let warden_status = self.process.reap(self.swept).await;
         let exited = self.exited.as_ref();
         let crash_report = exited.map(|exited| exited.crash_report.clone()).unwrap_or_default();

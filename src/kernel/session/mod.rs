@@ -5,7 +5,7 @@ mod ending;
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use tokio::time::timeout;
@@ -18,7 +18,9 @@ use super::desk::Desk;
 use super::outbox::Event;
 use super::protocol::{Done, FromKernel, FromWarden, Sequence, Task, ToKernel, ToWarden};
 use super::request::RequestId;
-use super::result::CellStatus;
+use super::result::{CellStatus, notice_line};
+use super::stop::StopReason;
+use crate::confinement;
 use crate::frame::{Frame, FrameError};
 use crate::output::{Capture, Decoder, Display, Field, StderrLog, Stream};
 use crate::process::{Incoming, Peer, Process};
@@ -62,6 +64,8 @@ pub struct Session {
     interrupts_under_way: u32,
     exited: Option<Exited>,
     swept: bool,
+    /// The limit for which the warden has killed the kernel.
+    killed_for: Option<u64>,
 }
 
 impl Session {
@@ -94,7 +98,16 @@ impl Session {
             interrupts_under_way: 0,
             exited: None,
             swept: false,
+            killed_for: None,
         }
+    }
+
+    pub fn is_elsewhere(&self) -> bool {
+        self.process.is_elsewhere()
+    }
+
+    pub fn local_pid(&self) -> Option<u32> {
+        self.process.local_pid(self.pid?)
     }
 
     pub fn is_free(&self) -> bool {
@@ -197,6 +210,20 @@ impl Session {
                     let replies = self.calls.abort_those_of(self.sequence);
                     self.reply(replies);
                 }
+                FromWarden::OverLimit { request } => {
+                    let is_running = request == self.sequence && self.running_cell.is_some();
+                    if let Some(active) = self.active.as_mut().filter(|_| is_running) {
+                        active.ladder.stop(StopReason::Memory, Instant::now());
+                    }
+                }
+                FromWarden::Killing { limit, is_kernel: true, .. } => self.killed_for = Some(limit),
+                FromWarden::Killing { limit, pid, .. } => {
+                    let limit = confinement::size(limit);
+                    let line =
+                        format!("Process {pid} was killed: the kernel's processes were past their limit of {limit}.");
+                    self.background
+                        .write(Field::Stdout, &notice_line(&line, self.background.is_mid_line(Field::Stdout)));
+                }
                 FromWarden::Swept => self.swept = true,
                 FromWarden::Exited { status, last_begun } => {
                     self.exited = Some(Exited { status, last_begun, crash_report: frame.body });
@@ -290,6 +317,7 @@ impl Session {
         }
         if let Some((cell, code)) = self.running_cell.take() {
             let status = match (self.was_interrupted, &done.ename) {
+                _ if done.freed.is_some() => CellStatus::Error,
                 (true, _) => CellStatus::Aborted,
                 (false, Some(_)) => CellStatus::Error,
                 (false, None) => CellStatus::Ok,

@@ -1,0 +1,222 @@
+"""What a launcher starts: it starts the warden as a host would, and carries its descriptors over stdin and stdout.
+
+`src/process/relay.rs` is the other end, and has the note on order. When the connection ends or falls silent, so does
+every process here.
+"""
+
+import os
+import sys
+from _signal import SIG_DFL, SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGTERM, alarm, signal
+from _socket import socketpair
+from fcntl import F_DUPFD_CLOEXEC, fcntl
+from select import POLLIN, POLLOUT, poll
+from time import monotonic, sleep
+
+from .. import sources
+from ..sys import lifetime
+from ..sys.processes import bytes_waiting, kill_descendants
+from ..wire import from_json, raw_frame, split_frame
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+_OUTPUTS, _SOCKETS = (1, 2), (3, 4, 5, 6)
+_CONTROL, _WARDEN = 3, 4
+_RECEIPT = 0x80
+_WINDOW_BYTES = 1 << 20
+_READ_BYTES = 64 << 10
+_SILENCE_SECONDS = 60
+_EXIT_GRACE_SECONDS = 0.5
+
+
+class _End:
+    """Our end of one of the warden's descriptors."""
+
+    def __init__(self, number: int, fd: int) -> None:
+        os.set_blocking(fd, False)
+        self.number, self.fd = number, fd
+        self.credit = _WINDOW_BYTES
+        self.unwritten = bytearray()
+        self.passed_on = 0
+
+
+def _start_warden() -> tuple[dict[int, _End], bytes]:
+    order = from_json(sources.pop(b"relay"))
+    bundle = b"\0".join(part for entry in sources.items() for part in entry)
+    pairs = {number: os.pipe() for number in _OUTPUTS}
+    pairs |= {number: tuple(end.detach() for end in socketpair()) for number in _SOCKETS}  # type: ignore[misc]
+    if os.fork() == 0:
+        try:
+            os.setsid()
+            theirs = {0: os.open(os.devnull, os.O_RDONLY), **{number: pair[1] for number, pair in pairs.items()}}
+            # Moved above the numbers that they will take, so that none is overwritten before its turn.
+            for number, fd in [(number, fcntl(fd, F_DUPFD_CLOEXEC, 16)) for number, fd in theirs.items()]:
+                os.dup2(fd, number)
+            if os.path.isdir(order["cwd"]):
+                os.chdir(order["cwd"])
+            for number in (SIGINT, SIGPIPE):
+                signal(number, SIG_DFL)
+            variables = {**(os.environ if order["keepsVariables"] else {}), **order["variables"]}
+            loader = order["loader"].replace("BYTES", str(len(bundle)))
+            os.execve(sys.executable, [sys.executable, "-u", "-c", loader], variables)
+        except OSError as error:
+            os.write(2, f"{error}\n".encode())
+        finally:
+            os._exit(1)
+    for _, fd in pairs.values():
+        os.close(fd)
+    return {number: _End(number, pair[0]) for number, pair in pairs.items()}, bundle
+
+
+class _Relay:
+    def __init__(self, ends: dict[int, _End]) -> None:
+        self._ends = ends
+        self._by_fd = {end.fd: end for end in ends.values()}
+        self._received = bytearray()
+        self._unsent: list[bytes] = [raw_frame(b"\0", b"")]
+        self._poll = poll()
+        self._poll.register(0, POLLIN)
+        self._watched: dict[int, int] = {}
+
+    def run(self) -> None:
+        """Until the warden or the host is gone."""
+        for end in self._ends.values():
+            self._watch(end)
+        while _WARDEN in self._ends:
+            self._flush()
+            for fd, events in self._poll.poll():
+                if fd == 0:
+                    self._hear_host()
+                elif end := self._by_fd.get(fd):
+                    if end.unwritten:
+                        self._write(end)
+                    if events != POLLOUT:
+                        self._forward(end)
+        for number in (_CONTROL, *_SOCKETS):
+            while number in self._ends and self._forward(self._ends[number]):
+                pass
+        self._flush()
+
+    def _flush(self) -> None:
+        unsent = memoryview(b"".join(self._unsent))
+        self._unsent.clear()
+        while unsent:
+            unsent = unsent[os.write(1, unsent) :]
+
+    def _watch(self, end: _End) -> None:
+        events = (POLLIN if end.credit > 0 else 0) | (POLLOUT if end.unwritten else 0)
+        if events != self._watched.get(end.fd, 0):
+            self._watched[end.fd] = events
+            if events:
+                self._poll.register(end.fd, events)
+            else:
+                self._poll.unregister(end.fd)
+
+    def _close(self, end: _End) -> None:
+        end.credit, end.unwritten = 0, bytearray()
+        self._watch(end)
+        del self._ends[end.number], self._by_fd[end.fd]
+        os.close(end.fd)
+
+    def _send(self, end: _End, data: bytes) -> None:
+        self._unsent.append(raw_frame(bytes((end.number,)), data))
+        end.credit -= len(data)
+        if not data:
+            self._close(end)
+        elif end.credit <= 0:
+            self._watch(end)
+
+    def _forward(self, end: _End) -> bool:
+        """Says whether there was anything to read."""
+        try:
+            data = os.read(end.fd, _READ_BYTES)
+        except BlockingIOError:
+            return False
+        except ConnectionError:
+            data = b""
+        if end.number == _CONTROL or (end.number == _WARDEN and not data):
+            for output in filter(None, map(self._ends.get, _OUTPUTS)):
+                if waiting := bytes_waiting(output.fd):
+                    self._send(output, os.read(output.fd, waiting))
+        self._send(end, data)
+        return True
+
+    def _write(self, end: _End) -> None:
+        try:
+            count = os.write(end.fd, end.unwritten)
+        except BlockingIOError:
+            count = 0
+        except ConnectionError:
+            count = len(end.unwritten)
+        del end.unwritten[:count]
+        end.passed_on += count
+        if end.passed_on > _WINDOW_BYTES // 4:
+            self._unsent.append(raw_frame(bytes((end.number | _RECEIPT,)), end.passed_on.to_bytes(4, "little")))
+            end.passed_on = 0
+        self._watch(end)
+
+    def _hear_host(self) -> None:
+        if not (data := os.read(0, 4 * _READ_BYTES)):
+            raise EOFError
+        alarm(_SILENCE_SECONDS)
+        self._received += data
+        while taken := split_frame(self._received):
+            (mark,), body = taken
+            if not mark:
+                self._unsent.append(raw_frame(b"\0", b""))
+            elif not (end := self._ends.get(mark & ~_RECEIPT)):
+                continue
+            elif mark & _RECEIPT:
+                end.credit = min(end.credit + int.from_bytes(body, "little"), _WINDOW_BYTES)
+                self._watch(end)
+            elif body:
+                end.unwritten += body
+                self._write(end)
+            else:
+                self._close(end)
+
+
+def _has_children() -> bool:
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
+_ENDINGS = (SIGALRM, SIGHUP, SIGINT, SIGTERM)
+
+
+def _give_up(number: int, frame: object) -> None:
+    for each in _ENDINGS:
+        signal(each, lambda number, frame: None)
+    raise EOFError
+
+
+def relay() -> NoReturn:
+    lifetime.adopt_orphans()
+    ends, bundle = _start_warden()
+    try:
+        try:
+            for number in _ENDINGS:
+                signal(number, _give_up)
+            alarm(_SILENCE_SECONDS)
+            os.set_blocking(1, True)
+            ends[_CONTROL].unwritten += bundle
+            # The host has given no credit for these.
+            ends[_CONTROL].passed_on = -len(bundle)
+            _Relay(ends).run()
+        finally:
+            _give_up(0, None)
+    except (EOFError, OSError):
+        for end in ends.values():
+            os.close(end.fd)
+        # The warden sees the same end as if its host had died, and lets an idle kernel flush its files.
+        deadline = monotonic() + _EXIT_GRACE_SECONDS
+        while _has_children() and monotonic() < deadline:
+            sleep(0.001)
+    finally:
+        kill_descendants(_has_children)
+        os._exit(0)

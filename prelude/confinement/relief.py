@@ -1,0 +1,72 @@
+"""Gets the kernel back under its memory limit after a cell, at the least cost to the variables.
+
+Invariant: a cell is not answered while the limit is passed, so a state that is too large is never the one to resume.
+"""
+
+import gc
+import os
+from time import sleep
+
+from ..kernel import namespace
+from ..sys.lifetime import call_libc
+from ..sys.usage import measure
+from ..wire import clean, settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..sys.slate import Slate
+    from ..wire import Header
+
+_LIMIT = settings["memoryBytes"]
+_WARDEN = os.getppid()
+_SMALL_KINDS = (type(os), type, type(lambda: None), bool, int, float)
+_PAUSE_SECONDS = 0.02
+
+
+def _is_over() -> bool:
+    return measure(_WARDEN, _LIMIT)[0] > _LIMIT
+
+
+def _is_relieved() -> bool:
+    gc.collect()
+    # Small objects stay with the allocator otherwise.
+    call_libc("malloc_trim", 0)
+    return not _is_over()
+
+
+class Tally:
+    """Made before a cell, and settled after it."""
+
+    def __init__(self, request: Header, slate: Slate) -> None:
+        self._request, self._slate = request, slate
+        self._ids = {name: id(value) for name, value in namespace.variables.copy().items()}
+
+    def settle(self) -> list[str] | None:
+        """The variables that had to go, or None if the cell kept to the limit."""
+        if self._slate.over_limit() != self._request["id"] and not _is_over():
+            return None
+        freed = [] if _is_relieved() or self._children_relieve() else self._delete_new_values()
+        # From here on it is the warden's turn.
+        while _is_over():
+            sleep(_PAUSE_SECONDS)
+        return freed
+
+    def _children_relieve(self) -> bool:
+        """If another process uses most, it is about to end: by the interrupt, or else by the warden."""
+        while (usage := measure(_WARDEN, _LIMIT))[0] > _LIMIT and usage[1] != os.getpid():
+            sleep(_PAUSE_SECONDS)
+        return not _is_over()
+
+    def _delete_new_values(self) -> list[str]:
+        # Where state is kept, a restart brings back what a name held before, which is better than having nothing.
+        rebound = not self._request.get("freeze")
+        names = [
+            name
+            for name, value in namespace.user_variables().items()
+            if (name not in self._ids or (rebound and self._ids[name] != id(value)))
+            and not issubclass(type(value), _SMALL_KINDS)
+        ]
+        for name in (*names, "_"):
+            namespace.variables.pop(name, None)
+        _is_relieved()
+        return sorted(map(clean, names))

@@ -1,0 +1,223 @@
+//! Confines an interpreter with bubblewrap. All of it blocks.
+//!
+//! Invariant: nothing that a cell can write is run or trusted outside of a sandbox. That goes for the interpreter, for
+//! programs on PATH, for bytecode and for links. What can still fail: a flaw in Linux or bubblewrap, and whatever the
+//! user later does with the files that cells wrote.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::Deserialize;
+
+use super::installation;
+use super::mounts::{Access, Mounts};
+use crate::error::Error;
+use crate::process::{self, Interpreter};
+use crate::sys;
+
+type Variables = BTreeMap<String, String>;
+
+/// What a sandboxed kernel inherits, unless `inheritEnv` says otherwise.
+pub const HARMLESS_VARIABLES: [&str; 8] = ["PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TERM", "USER", "LOGNAME"];
+const SYSTEM: [&str; 10] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/etc",
+    "/nix/store",
+    "/sys/devices/system/cpu",
+    "/var/cache/fontconfig",
+];
+/// For a host that runs as root, which could read these.
+const SYSTEM_SECRETS: [&str; 6] =
+    ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"];
+const ISOLATION: [&str; 4] = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"];
+const REMEDY: &str = "install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`), or leave `sandbox` off";
+
+/// Paths are absolute.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct SandboxOptions {
+    pub write: Vec<PathBuf>,
+    pub read: Vec<PathBuf>,
+    pub hide: Vec<PathBuf>,
+    pub network: bool,
+}
+
+/// A sandbox that has no interpreter yet.
+pub struct Walls {
+    bubblewrap: PathBuf,
+    cwd: PathBuf,
+    home: Option<PathBuf>,
+    network: bool,
+    mounts: Mounts,
+    hidden: Vec<PathBuf>,
+}
+
+pub struct Sandbox {
+    walls: Walls,
+    /// The prelude's bytecode, which only this interpreter has written.
+    pub bytecode: PathBuf,
+}
+
+impl Walls {
+    pub fn new(options: &SandboxOptions, cwd: &Path, host: &Variables) -> Result<Self, Error> {
+        let refuse = |cause: String, hint| Error::start(format!("Cannot start the sandbox: {cause}"), hint);
+        if !sys::HAS_NAMESPACES {
+            return Err(refuse("bubblewrap needs Linux".into(), "use a `launcher` such as `docker()`"));
+        }
+        let mut mounts = Mounts::default();
+        mounts.add(cwd, Access::Write);
+        let wanted = (options.write.iter().map(|path| (path, Access::Write, "write")))
+            .chain(options.read.iter().map(|path| (path, Access::Read, "read")));
+        for (path, access, option) in wanted {
+            let named = format!("`{}` in `sandbox.{option}`", path.display());
+            let real = (path.canonicalize())
+                .map_err(|error| refuse(format!("{named} cannot be found: {error}"), "create it, or take it out"))?;
+            if mounts.is_cells(path) && mounts.access(&real) != Some(Access::Write) {
+                let cause = format!("{named} is a link that cells can change, to `{}`", real.display());
+                return Err(refuse(cause, "name the folder that it should lead to"));
+            }
+            mounts.add(path, access);
+        }
+        SYSTEM.iter().for_each(|folder| mounts.add(folder.as_ref(), Access::Read));
+        if options.network {
+            mounts.add("/etc/resolv.conf".as_ref(), Access::Read);
+        }
+        let home = host.get("HOME").and_then(|home| fs::canonicalize(home).ok());
+        let hidden = options.hide.iter().cloned().chain(SYSTEM_SECRETS.map(Into::into)).collect();
+        let mut walls =
+            Self { bubblewrap: PathBuf::new(), cwd: cwd.into(), home, network: options.network, mounts, hidden };
+        walls.bubblewrap = which::which_in("bwrap", Some(walls.trusted_path(host)), "/")
+            .map_err(|_| refuse("bubblewrap (`bwrap`) was not found on PATH".into(), REMEDY))?;
+        Ok(walls)
+    }
+
+    pub fn is_cells(&self, path: &Path) -> bool {
+        self.mounts.is_cells(path)
+    }
+
+    /// PATH without the folders that cells can write to.
+    pub fn trusted_path(&self, variables: &Variables) -> String {
+        let folders = variables.get("PATH").map(String::as_str).unwrap_or_default().split(':');
+        folders.filter(|folder| !self.is_cells(folder.as_ref())).collect::<Vec<_>>().join(":")
+    }
+
+    /// The real interpreter behind a version manager's script, which runs with no way to write or to send.
+    pub fn see_through(&self, python: Interpreter, host: &Variables) -> Result<Interpreter, Error> {
+        if !installation::is_script(python.path()) || self.is_cells(python.path()) {
+            return Ok(python);
+        }
+        let mut command = Command::new(&self.bubblewrap);
+        command.args(ISOLATION).args(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--"]);
+        command.arg(python.path()).args(["-I", "-S", "-c", "import sys; print(sys.executable)"]);
+        let variables = host.iter().filter(|(name, _)| !is_for_loader(name));
+        command.env_clear().envs(variables).env("PATH", self.trusted_path(host)).current_dir(&self.cwd);
+        let ended = command.stdin(Stdio::null()).output().map_err(|error| python.problem(error, REMEDY))?;
+        let printed = String::from_utf8_lossy(&ended.stdout);
+        match printed.lines().last().filter(|path| ended.status.success() && path.starts_with('/')) {
+            Some(path) => Ok(Interpreter::at(path.into())),
+            None => Err(python.ended_early(None, "ended", &String::from_utf8_lossy(&ended.stderr))),
+        }
+    }
+
+    /// Unless it is a link that cells may have pointed elsewhere.
+    pub fn show(&mut self, path: &Path) {
+        if !self.is_cells(path) {
+            self.mounts.add(path, Access::Read);
+        }
+    }
+
+    pub fn show_interpreter(&mut self, python: &Path) {
+        let folders = installation::folders_of(python, self.home.as_deref());
+        folders.iter().for_each(|folder| self.mounts.add(folder, Access::Read));
+    }
+
+    /// Our own folders are made now, since nothing can be mounted later.
+    pub fn finish(mut self, python: &Path, cache: &Path, folders: OwnFolders) -> Result<Sandbox, Error> {
+        let OwnFolders { private, shown, writable } = folders;
+        for folder in private.iter().chain(&shown) {
+            sys::create_private_folder(folder).map_err(|error| {
+                Error::start(
+                    format!("Cannot start the sandbox: cannot create `{}`: {error}", folder.display()),
+                    "check that folder",
+                )
+            })?;
+        }
+        let sockets = if self.network { Vec::new() } else { sys::bound_sockets() };
+        for path in self.hidden.iter().chain(&private).chain(&sockets).chain([&cache.to_owned()]) {
+            self.mounts.add(path, Access::Hidden);
+        }
+        self.show_interpreter(python);
+        shown.iter().for_each(|folder| self.mounts.add(folder, Access::Read));
+        writable.iter().for_each(|folder| self.mounts.add(folder, Access::Write));
+        let bytecode = self.compile_prelude(python, cache);
+        self.mounts.add(&bytecode, Access::Read);
+        Ok(Sandbox { walls: self, bytecode })
+    }
+
+    /// Cells cannot be allowed to fill a cache that other kernels load. If this fails, starts are only slower.
+    fn compile_prelude(&self, python: &Path, cache: &Path) -> PathBuf {
+        let real = python.canonicalize().unwrap_or_else(|_| python.into());
+        let changed = real.metadata().and_then(|metadata| metadata.modified()).ok();
+        let key = blake3::hash(format!("{:?}", (&real, changed, process::prelude_hash())).as_bytes());
+        let folder = cache.join("sandbox/bytecode").join(&key.to_hex()[..32]);
+        if folder.exists() || installation::is_script(&real) {
+            return folder;
+        }
+        let _ = sys::build_folder(&folder, |draft| {
+            let (mut mounts, (program, bundle)) = (self.mounts.clone(), process::compiler(draft));
+            mounts.add(draft, Access::Write);
+            let mut command = Command::new(&self.bubblewrap);
+            command.args(ISOLATION).args(mounts.arguments()).arg("--").arg(&real).args(["-I", "-S", "-c", &program]);
+            command.env_clear().current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            let mut compiler = command.spawn().map_err(|error| error.to_string())?;
+            let _ = compiler.stdin.take().map(|mut input| input.write_all(&bundle));
+            compiler.wait().ok().filter(|status| status.success()).map(drop).ok_or_else(String::new)
+        });
+        folder
+    }
+}
+
+#[derive(Default)]
+pub struct OwnFolders {
+    /// Out of sight, but for the parts that follow.
+    pub private: Vec<PathBuf>,
+    pub shown: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
+}
+
+/// bubblewrap itself would obey these, and load what a cell has left in such a folder.
+fn is_for_loader(name: &str) -> bool {
+    name.starts_with("LD_") || name == "GCONV_PATH"
+}
+
+impl Sandbox {
+    pub fn has_network(&self) -> bool {
+        self.walls.network
+    }
+
+    /// The command that runs `program` inside, and the variables to start that command with.
+    pub fn wrap(&self, program: &Path, arguments: &[&str], variables: &Variables) -> (Vec<OsString>, Variables) {
+        let Walls { bubblewrap, cwd, network, mounts, .. } = &self.walls;
+        let mut words: Vec<OsString> = vec![bubblewrap.into()];
+        // As the first process, the warden cannot be stopped or killed from inside, and its end is the end of all.
+        words.extend(
+            ISOLATION.into_iter().chain(["--as-pid-1"]).chain(network.then_some("--share-net")).map(Into::into),
+        );
+        words.extend(mounts.arguments());
+        let (for_loader, others): (Variables, _) =
+            variables.clone().into_iter().partition(|(name, _)| is_for_loader(name));
+        words.extend(for_loader.into_iter().flat_map(|(name, value)| ["--setenv".into(), name.into(), value.into()]));
+        words.extend(["--chdir".into(), cwd.into(), "--".into(), program.into()]);
+        words.extend(arguments.iter().map(Into::into));
+        (words, others)
+    }
+}

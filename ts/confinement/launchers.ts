@@ -1,0 +1,148 @@
+// Command lines for the usual ways to place a process. Each value stays one word, and none can be read as a flag.
+import * as check from "../checks.js";
+import { onlyOptions } from "./options.js";
+
+/** Options of `ssh()`. Whatever is left out comes from ssh's own settings. */
+export interface SshOptions {
+  user?: string | undefined;
+  port?: number | undefined;
+  identityFile?: string | undefined;
+  /** More of ssh's own flags, such as `["-o", "ProxyJump=gate"]`. */
+  args?: readonly string[] | undefined;
+}
+
+/** Options of `slurm()`, named after those of `srun`. */
+export interface SlurmOptions {
+  partition?: string | undefined;
+  account?: string | undefined;
+  cpus?: number | undefined;
+  /** Such as `16G`. */
+  memory?: string | undefined;
+  /** A count, or such as `a100:2`. */
+  gpus?: number | string | undefined;
+  /** The job's time limit, such as `02:00:00`. */
+  time?: string | undefined;
+  jobName?: string | undefined;
+  /** More of `srun`'s own flags. */
+  args?: readonly string[] | undefined;
+}
+
+/** Options of `docker()`. */
+export interface DockerOptions {
+  /** It needs Python 3.10 or newer. */
+  image: string;
+  /** Each as for `--volume`, such as `/data:/data:ro`. */
+  volumes?: readonly string[] | undefined;
+  /** Such as `none`. */
+  network?: string | undefined;
+  /** Such as `4g`. */
+  memory?: string | undefined;
+  cpus?: number | undefined;
+  /** Such as `all`. */
+  gpus?: number | string | undefined;
+  /** More flags of `docker run`. */
+  args?: readonly string[] | undefined;
+}
+
+/** Options of `kubernetes()`: an `image` for a new pod at each start, or a `pod` that is running. */
+export interface KubernetesOptions {
+  image?: string | undefined;
+  pod?: string | undefined;
+  /** Of that `pod`. */
+  container?: string | undefined;
+  namespace?: string | undefined;
+  context?: string | undefined;
+  /** More flags of `kubectl run` or `kubectl exec`. */
+  args?: readonly string[] | undefined;
+}
+
+const word = check.expecting(
+  "a non-empty string that does not start with `-`",
+  (value) => check.isSystemText(value) && /^[^-]/.test(value),
+);
+const args = check.arrayOf(check.expecting("a string without NUL", check.isSystemText));
+const countOrWord: check.Check = (value, name) => (typeof value === "number" ? check.wholeFrom(0) : word)(value, name);
+
+const flags = (values: Record<string, string | number | undefined>): string[] =>
+  Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : `--${name}=${value}`));
+
+const checkSsh = onlyOptions<SshOptions>({ user: word, port: check.wholeFrom(1), identityFile: check.path, args });
+
+/** Runs the kernel on `host`. It never prompts, so a key or an agent must let it in. */
+export function ssh(host: string, options: SshOptions = {}): string[] {
+  word(host, "host");
+  checkSsh(options, "options");
+  const { user, port, identityFile } = options;
+  const chosen = Object.entries({ "-l": user, "-p": port, "-i": identityFile }).flatMap(([flag, value]) =>
+    value === undefined ? [] : [flag, String(value)],
+  );
+  // ssh keeps the first value that it is given for a setting, so the caller's come before ours.
+  return ["ssh", ...chosen, ...(options.args ?? []), "-T", "-o", "BatchMode=yes", "--", host];
+}
+
+const checkSlurm = onlyOptions<SlurmOptions>({
+  partition: word,
+  account: word,
+  cpus: check.wholeFrom(1),
+  memory: word,
+  gpus: countOrWord,
+  time: word,
+  jobName: word,
+  args,
+});
+
+/** Runs the kernel as a job of one task, which lasts as long as the kernel does. */
+export function slurm(options: SlurmOptions = {}): string[] {
+  checkSlurm(options, "options");
+  const { partition, account, cpus, memory, gpus, time, jobName = "ipython-provisioner" } = options;
+  const chosen = flags({ "job-name": jobName, partition, account, "cpus-per-task": cpus, mem: memory, gpus, time });
+  return ["srun", "--nodes=1", "--ntasks=1", "--unbuffered", "--quiet", ...chosen, ...(options.args ?? [])];
+}
+
+const checkDocker = onlyOptions<DockerOptions>({
+  image: word,
+  volumes: check.arrayOf(word),
+  network: word,
+  memory: word,
+  cpus: check.numberFrom(0, "CPUs"),
+  gpus: countOrWord,
+  args,
+});
+
+/** Runs the kernel in a new container, which is removed when the kernel ends. */
+export function docker(options: DockerOptions): string[] {
+  checkDocker(options, "options");
+  const { image, volumes = [], network, memory, cpus, gpus } = options;
+  word(image, "image");
+  const chosen = [...flags({ network, memory, cpus, gpus }), ...volumes.flatMap((volume) => flags({ volume }))];
+  // Without a log, or all that passes through stdout would be kept on disk, snapshots included.
+  const always = ["--rm", "--interactive", "--init", "--log-driver=none", "--entrypoint="];
+  return ["docker", "run", ...always, ...chosen, ...(options.args ?? []), image];
+}
+
+const checkKubernetes = onlyOptions<KubernetesOptions>({
+  image: word,
+  pod: word,
+  container: word,
+  namespace: word,
+  context: word,
+  args,
+});
+const checkOneTarget = check.expecting("an object with either `image` or `pod`", (value) => {
+  const { image, pod, container } = value as KubernetesOptions;
+  return image ? !pod && !container : Boolean(pod);
+});
+
+/** In any word of a launcher, this becomes a name that differs at each start. */
+const UNIQUE = "{unique}";
+
+/** Runs the kernel in a new pod of `image`, which is removed when the kernel ends, or in a `pod` that is running. */
+export function kubernetes(options: KubernetesOptions): string[] {
+  checkKubernetes(options, "options");
+  checkOneTarget(options, "options");
+  const { image, pod, container, namespace, context } = options;
+  const common = ["--stdin", "--quiet", ...flags({ namespace, context }), ...(options.args ?? [])];
+  if (pod) return ["kubectl", "exec", pod, ...flags({ container }), ...common, "--"];
+  const own = ["--rm", "--restart=Never", "--pod-running-timeout=10m", ...flags({ image })];
+  return ["kubectl", "run", `ipython-provisioner-${UNIQUE}`, ...own, ...common, "--command", "--"];
+}

@@ -1,0 +1,87 @@
+import { resolve } from "node:path";
+import * as check from "../checks.js";
+
+/** What a sandboxed kernel can reach besides its `cwd`. Relative paths start there. */
+export interface SandboxOptions {
+  /** Files and folders that it can read and change. */
+  write?: readonly string[] | undefined;
+  /** Files and folders that it can read. */
+  read?: readonly string[] | undefined;
+  /** Files and folders within those that are out of its sight all the same, if they exist when it starts. */
+  hide?: readonly string[] | undefined;
+  /** Gives it the host's network, loopback included. */
+  network?: boolean | undefined;
+}
+
+/** What a kernel and its descendants may use together. */
+export interface ResourceLimits {
+  /** A cell that passes this is stopped with a `MemoryError`. Linux only. */
+  memoryBytes?: number | undefined;
+}
+
+/** A command that runs the words after it somewhere else, and carries stdin and stdout there. */
+export type Launcher = readonly string[];
+
+/** The options that say where a kernel runs, and what it can reach there. */
+export interface ConfinementOptions {
+  /** Confines the kernel with bubblewrap. `inheritEnv` then defaults to a few harmless variables. */
+  sandbox?: boolean | SandboxOptions | undefined;
+  limits?: ResourceLimits | undefined;
+  /** Runs the kernel elsewhere, with that side's variables. `python` and `cwd` are looked for there. */
+  launcher?: Launcher | undefined;
+}
+
+/** A misspelt key would leave a kernel with more than was meant, so here an unknown one is refused. */
+export function onlyOptions<Options>(checks: Record<keyof Options, check.Check>): check.Check {
+  const checkKnown = check.optionsOf<Options>(checks);
+  const checkKey = check.expecting(`an object with only ${Object.keys(checks).join(", ")}`, (key) =>
+    Object.hasOwn(checks, key as string),
+  );
+  return (options, name) => {
+    checkKnown(options, name);
+    for (const key of Object.keys(options as object)) checkKey(key, name);
+  };
+}
+
+const paths = check.arrayOf(check.path);
+const checkSandbox = onlyOptions<SandboxOptions>({ write: paths, read: paths, hide: paths, network: check.boolean });
+const checkSandboxKind = check.expecting("true, false or an object", (value) => typeof value === "boolean");
+const checkLimits = onlyOptions<ResourceLimits>({ memoryBytes: check.numberFrom(16 << 20, "bytes") });
+const checkLinux = check.expecting("left out: it needs Linux", () => process.platform === "linux");
+const checkAlone = check.expecting("left out with a `launcher`, whose far side has to confine the kernel", () => false);
+
+export const confinementChecks: Record<keyof ConfinementOptions, check.Check> = {
+  sandbox: (value, name) => (check.isObject(value) ? checkSandbox : checkSandboxKind)(value, name),
+  limits: checkLimits,
+  launcher: check.expecting(
+    "an array of a program and its arguments, such as `ssh(host)` gives",
+    (value) => Array.isArray(value) && Boolean(value[0]) && value.every(check.isSystemText),
+  ),
+};
+
+export function checkConfinement({ sandbox, limits, launcher }: ConfinementOptions): void {
+  if (launcher && sandbox) checkAlone(sandbox, "sandbox");
+  if (!launcher && limits?.memoryBytes) checkLinux(limits.memoryBytes, "limits.memoryBytes");
+}
+
+/** The same options, with these paths out of a sandbox's sight too. */
+export function hiding<Options extends ConfinementOptions>(
+  options: Options,
+  ...hidden: (string | undefined)[]
+): Options {
+  if (!options.sandbox) return options;
+  const sandbox = options.sandbox === true ? {} : options.sandbox;
+  const hide = [...(sandbox.hide ?? []), ...hidden.filter((path) => path !== undefined)];
+  return { ...options, sandbox: { ...sandbox, hide } };
+}
+
+/** `ConfinementOptions` in `src/confinement/mod.rs`. */
+export function nativeConfinement(cwd: string, { sandbox, limits, launcher }: ConfinementOptions): object {
+  const { write = [], read = [], hide = [], network } = check.isObject(sandbox) ? (sandbox as SandboxOptions) : {};
+  const absolute = (list: readonly string[]) => list.map((path) => resolve(cwd, path));
+  return {
+    sandbox: sandbox ? { write: absolute(write), read: absolute(read), hide: absolute(hide), network } : undefined,
+    memoryBytes: limits?.memoryBytes && Math.min(Math.ceil(limits.memoryBytes), 2 ** 50),
+    launcher,
+  };
+}
