@@ -98,14 +98,17 @@ describe.skipIf(!frameworksRun)("state in pi (needs Node 22)", () => {
     expect((await pi.call("1")).text).not.toContain("reset");
   });
 
-  test("a resume without the last cell's snapshot says that it is behind", async ({ startPi, dir }) => {
+  test.for([
+    ["missing", removeDir],
+    ["damaged", (path: string) => writeFileSync(path, readFileSync(path, "utf8").replaceAll("rows", "cols"))],
+  ] as const)("a resume whose last snapshot is %s says that it is behind", async ([, spoil], { startPi, dir }) => {
     const pi = await startPi();
     await pi.call("rows = [1]");
     await pi.call("rows.append(2)");
     await pi.runtime.newSession({ parentSession: fileOf(pi) });
     const manifests = join(storesIn(dir), readdirSync(storesIn(dir))[0] ?? "", "manifests");
     for (const path of readdirSync(manifests).map((name) => join(manifests, name))) {
-      if (readFileSync(path, "utf8").includes('"cell":2')) removeDir(path);
+      if (readFileSync(path, "utf8").includes('"cell":2')) spoil(path);
     }
     await pi.runtime.switchSession(pi.runtime.session.sessionManager.getHeader()?.parentSession ?? "");
     const cell = await pi.call("rows");

@@ -2,6 +2,7 @@
 
 pub mod doctor;
 pub mod report;
+pub mod stores;
 
 use std::cell::RefCell;
 use std::io::Cursor;

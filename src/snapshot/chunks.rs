@@ -41,7 +41,10 @@ impl Chunks {
 
     /// Chunks never change, so two stores can share one file.
     pub fn copy_from(&self, other: &Self, name: &str) -> io::Result<()> {
-        fs::hard_link(other.0.join(name), self.0.join(name)).or_else(|_| self.put(name, &other.get(name)?).map(drop))
+        match fs::hard_link(other.0.join(name), self.0.join(name)) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => self.put(name, &other.get(name)?).map(drop),
+            _ => Ok(()),
+        }
     }
 
     pub fn remove_all_but(&self, wanted: &HashSet<&str>) {

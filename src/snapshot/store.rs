@@ -117,7 +117,7 @@ impl Store {
         self.copy_in(&other.chunks, Manifest { label, ..manifest.clone() })
     }
 
-    fn copy_in(&self, source: &Chunks, manifest: Manifest) -> io::Result<()> {
+    pub(super) fn copy_in(&self, source: &Chunks, manifest: Manifest) -> io::Result<()> {
         for name in manifest.chunks() {
             match self.chunks.copy_from(source, name) {
                 // Missing or damaged there, it costs only its names here.
@@ -153,7 +153,7 @@ fn serial_of(path: &Path) -> Option<Serial> {
 }
 
 /// Nothing for a serial whose files are all damaged.
-fn read_manifests(folder: &Path) -> Result<BTreeMap<Serial, Option<Manifest>>, OpenError> {
+pub(super) fn read_manifests(folder: &Path) -> Result<BTreeMap<Serial, Option<Manifest>>, OpenError> {
     let mut found: BTreeMap<Serial, Option<Manifest>> = BTreeMap::new();
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(found),
@@ -162,8 +162,13 @@ fn read_manifests(folder: &Path) -> Result<BTreeMap<Serial, Option<Manifest>>, O
     for entry in entries {
         let path = entry?.path();
         let Some(serial) = serial_of(&path) else { continue };
+        let bytes = match fs::read(&path) {
+            // The store's holder has just collected it.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            bytes => bytes?,
+        };
         let slot = found.entry(serial).or_default();
-        match Manifest::decode(&fs::read(&path)?) {
+        match Manifest::decode(&bytes) {
             Ok(manifest) if manifest.label.serial == serial => *slot = Some(manifest),
             Ok(_) | Err(Unreadable::Damaged) => {}
             Err(Unreadable::Newer(version)) => return Err(OpenError::Newer(version)),
