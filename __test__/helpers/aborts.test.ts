@@ -38,10 +38,27 @@ test.for([
     cell.abort();
     const { status, stderr, backgroundOutput = "" } = await cell.done;
     expect(status).toBe("aborted");
-    expect(stderr + backgroundOutput).not.toContain("Traceback");
+    expect(stderr + backgroundOutput).not.toMatch(/Traceback|exit code/);
   }
   expect(await evaluate(python, "settles()")).toBe("True");
   expect(await evaluate(python, "await tool.echo.aio(n=1), (await bash('true')).exit_code")).toBe("({'n': 1}, 0)");
+});
+
+test("a thread's command that an abort ends is not said to have failed", async ({ python }) => {
+  const code = lines(
+    "import threading",
+    "ended = threading.Event()",
+    "def work():",
+    "    !echo ready; exec sleep 600",
+    "    ended.set()",
+    "try: threading.Thread(target=work).start(), ended.wait()",
+    "finally: ended.wait()",
+  );
+  const cell = await startCell(python, code);
+  cell.abort();
+  expect((await cell.done).stderr).toBe("");
+  const next = await run(python, "ended.wait()\n!exit 130");
+  expect([next.stderr, next.backgroundOutput]).toEqual(["[The command ended with exit code 130.]\n", undefined]);
 });
 
 /** Calls `tool.wait`, and runs `action` in a signal handler once the host has made the file `called`. */

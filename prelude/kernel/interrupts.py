@@ -29,6 +29,7 @@ main_thread = get_ident()
 _slate: Slate
 _finished = 0
 _asked_to_stop = 0
+_ever_stopped: set[int] = set()
 _pending: BaseException | None = None
 
 cancel_awaiting_cell: Callable[[BaseException], None] | None = None
@@ -93,6 +94,7 @@ def _on_interrupt(number: int, frame: FrameType | None) -> None:
     request = _slate.asked_to_stop()
     insisting = _finished < request == _asked_to_stop
     _asked_to_stop = request
+    _ever_stopped.add(request)
     place = _locate(frame)
     if place == _IN_CELL:
         raise KeyboardInterrupt
@@ -164,6 +166,12 @@ def last_stopped() -> int:
 def is_stopping() -> bool:
     """Whether the host has asked for the running request to stop."""
     return _asked_to_stop == ownership.running != 0
+
+
+def was_own_cell_stopped() -> bool:
+    """For any thread. The slate knows before the cell's processes get their signal, and our handler only after."""
+    cell = 0 if ownership.forked else ownership.working_for()
+    return cell != 0 and (cell == _slate.asked_to_stop() or cell in _ever_stopped)
 
 
 def end() -> None:

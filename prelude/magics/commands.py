@@ -1,8 +1,10 @@
 """`!command`, `%ls`, `%%bash` and `%%sh`."""
 
 import sys
+from _signal import SIGINT
 
 from ..kernel.cell import run_as_user
+from ..kernel.interrupts import was_own_cell_stopped
 from ..output.streams import write_stderr
 from ..shell.job import Job, default_shell
 from .expand import expand
@@ -47,8 +49,10 @@ def _stream(command: str, copy: list[str] | None = None, shell: str = default_sh
 
 
 def run(command: str, scope: Scope) -> None:
+    exit_code = _stream(expand(command, scope))
+    is_our_doing = exit_code in (-SIGINT, 128 + SIGINT) and was_own_cell_stopped()
     # Many commands fail without a word, and a model would take that for success.
-    if exit_code := _stream(expand(command, scope)):
+    if exit_code and not is_our_doing:
         write_stderr(f"[The command ended with exit code {exit_code}.]\n")
 
 
