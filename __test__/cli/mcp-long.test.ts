@@ -53,6 +53,14 @@ test("a cell that will not stop is killed, and the variables come back", async (
   expect((await server.follow(server.python("total"))).text).toMatch(/^<ipython_kernel_reset>.*\n42$/s);
 });
 
+test("a restart before a long cell is told once", async ({ dir }) => {
+  const server = await open(dir);
+  await server.follow(server.python("import os; os._exit(1)"));
+  expect((await server.follow(server.python(lines(say("one"), waitForFile("a"), "42")), "one")).text).toBe("one");
+  writeFile(dir, "a");
+  expect((await server.follow(server.call("wait"))).text).toMatch(/^<ipython_kernel_reset>.*\n42$/s);
+});
+
 test("cancelling a `wait` neither stops the cell nor loses its output", async ({ dir }) => {
   const server = await Connection.open(dir, "--reply-after", "1");
   await server.follow(server.python(lines(say("one"), waitForFile("a"), say("two"), waitForFile("b"), "42")), "one");

@@ -2,15 +2,21 @@ import { type ExecuteOptions, type ExecuteResult, formatForModel } from "../inde
 import { joinReplies, type Reply, say } from "./reply.js";
 import { Unread } from "./unread.js";
 
+/** The cell's last reply tells of a restart in full, so an earlier one must not tell of it too. */
+const RESTART_NOTICE = /^\[The Python kernel was restarted\b.*\]\n/;
+
 /** Divides one cell's output among the replies that it lasts for. */
 export class CellOutputs {
   readonly #unread = new Unread();
   #isDivided = false;
 
   listeners(show: (text: string) => void): ExecuteOptions {
+    let isFirst = true;
     return {
       onStream: (chunk, name) => {
-        this.#unread.add({ type: "stream", name, data: { "text/plain": chunk } });
+        const text = isFirst && name === "stderr" ? chunk.replace(RESTART_NOTICE, "") : chunk;
+        isFirst = false;
+        if (text) this.#unread.add({ type: "stream", name, data: { "text/plain": text } });
         show(chunk);
       },
       onDisplay: (output) => this.#unread.add(output),
