@@ -71,7 +71,10 @@ function typeErrors(path: string): string[] {
 }
 
 test("the published types stand on their own", () => {
-  expect(typeErrors(join(root, "index.d.ts"))).toEqual([]);
+  const entryPoints = program.getSourceFiles().filter(({ fileName }) => fileName.startsWith(join(root, "dist")));
+  const paths = [join(root, "index.d.ts"), ...entryPoints.map(({ fileName }) => fileName)];
+  expect(paths).toContain(join(root, "dist/tools/index.d.ts"));
+  expect(paths.flatMap(typeErrors)).toEqual([]);
 });
 
 test.for(examples.map((example) => [example.place, example] as const))(

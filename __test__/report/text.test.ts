@@ -1,6 +1,6 @@
 import { formatForModel } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import { abortCell, py, run, test, writeFile } from "../support/index.js";
+import { abortCell, py, run, SLEEPS, startCell, test, writeFile } from "../support/index.js";
 import { filesNamedIn, sharedKernel, textOf, withoutCellNumbers, withoutFrameCounts } from "./support.js";
 
 describe("output", () => {
@@ -177,6 +177,24 @@ describe("stops", () => {
         cell 2, line 2: print("ready"); time.sleep(600)
       [state] The cell changed \`rows\` before it was stopped. Running it again repeats that change."
     `);
+  });
+
+  test("a cell that is aborted in the queue is said not to have run", async ({ python }) => {
+    const [first, stop] = [await startCell(python, SLEEPS), new AbortController()];
+    const queued = textOf(python, "1", { signal: stop.signal });
+    stop.abort();
+    first.abort();
+    expect(await queued).toBe("[aborted] The cell did not run: it was stopped before it began.");
+    expect(formatForModel(await first.done).text).toContain("[aborted] The cell was interrupted.");
+  });
+
+  test("imports are reported, but are no news in the text", async ({ python }) => {
+    const code = "import time\nfrom collections import Counter\nseen = Counter()\n1 / 0";
+    const cell = await python.execute(code, { reportChanges: true });
+    expect(cell.changes).toEqual({ added: ["Counter", "seen", "time"], changed: [], removed: [], unknown: [] });
+    expect(cell.imported).toEqual(["Counter", "time"]);
+    expect(formatForModel(cell).text).toMatch(/\n\[state\] The cell created `seen` before it failed\.$/);
+    expect(await textOf(python, "import json\n1 / 0")).not.toContain("[state]");
   });
 
   test("a crash says what comes back, and the next cell what did", async ({ provision }) => {

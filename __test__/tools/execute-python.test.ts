@@ -127,6 +127,17 @@ test("a package that cannot be had is an error that changes nothing", async ({ t
   expect(await say(tool, { code: "total" })).toBe("7");
 });
 
+test("an interpreter that cannot be had gets a hint in the tool's own terms", async ({ tool }) => {
+  expect(await say(tool, { code: "1", python_executable: "/nowhere" })).toMatchInlineSnapshot(`
+    "[state] The code did not run. No kernel is running.
+    StartupError: Python not found at \`/nowhere\`: there is no such file
+
+    hint: install Python 3.10 or newer, or set \`python_executable\` to one"
+  `);
+  const text = await say(tool, { code: "1", python_version: "3.99" });
+  expect(text).toMatch(/\nhint: check `python_version`, `python_executable` and uv$/);
+});
+
 test("an abort during an install changes nothing", async ({ tool, index }) => {
   await say(tool, { code: "total = 7" });
   const [stop, held] = [new AbortController(), index.hold(/berry/)];

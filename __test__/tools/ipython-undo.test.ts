@@ -34,3 +34,15 @@ test.for([
   await expect(call(tool, { undo, code: "total = 8" })).rejects.toThrow(/undo|history/i);
   expect(await say(tool, "total")).toBe("7");
 });
+
+test("the line about an undo counts toward the budget", async ({ define }) => {
+  const tool = define({ history: true, maxChars: 2000 });
+  await call(tool, "globals().update({f'variable_{n}': n for n in range(40)})");
+  const text = await say(tool, { undo: 1, code: "print(*range(5000))" });
+  expect(text).toMatch(/^\[undo\] Removed: .* and 10 more\..* 4999$/s);
+  expect(text.length).toBeLessThanOrEqual(2000);
+});
+
+test("an undo that goes back too far advises only what a model can do", async ({ define }) => {
+  await expect(call(define({ history: true }), { undo: 2, code: "" })).rejects.toThrow(/\nhint: undo fewer$/);
+});

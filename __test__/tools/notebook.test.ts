@@ -167,7 +167,7 @@ test("a timeout is at least 5 s, gives the output so far, and keeps the variable
     [timeout] The cell timed out after 5000 ms and was interrupted.
       cell 1, line 4: time.sleep(600)
     [The kernel is still running, and keeps its variables.]
-    [state] The cell created \`time\`, \`total\` before it was stopped."
+    [state] The cell created \`total\` before it was stopped."
   `);
   expect((await tool.execute({ code: "total" }, context())).output).toBe("7");
 });
@@ -227,7 +227,7 @@ test("an abort during the question runs nothing", async ({ manage, dir }) => {
   expect([metadata.ok, hasFile(dir, "ran")]).toEqual([false, false]);
   expect(output).toMatchInlineSnapshot(`
     "[ERROR]
-    [aborted] The cell was interrupted."
+    [aborted] The cell did not run: it was stopped before it began."
   `);
 });
 

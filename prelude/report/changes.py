@@ -12,7 +12,7 @@ from itertools import islice
 from ..kernel import namespace
 from ..wire import clean
 from .fingerprint import Print, retake_print, take_print
-from .kinds import TEXTS, surface_of, weight_of
+from .kinds import TEXTS, is_library_code, surface_of, weight_of
 from .reach import Reach
 
 TYPE_CHECKING = False
@@ -30,6 +30,7 @@ _EFFORT_OF_NAME = 1.0
 _MOST_PRINTS = 250
 _LEAST_EFFORT = 100.0
 _LAST_RESULT = "_"
+_LISTS = ("added", "changed", "removed", "unknown", "imported")
 
 
 class Watch:
@@ -47,11 +48,10 @@ class Watch:
         self._unnoticed(lambda: self._look_before(cell, source))
 
     def changes(self) -> dict[str, list[str]] | None:
-        lists = self._unnoticed(self._compare) if self._has_begun else ((), (), (), ())
+        lists = self._unnoticed(self._compare) if self._has_begun else ((),) * len(_LISTS)
         if self._has_failed:
             return None
-        kinds = ("added", "changed", "removed", "unknown")
-        return {kind: sorted(map(clean, names)) for kind, names in zip(kinds, lists, strict=True)}
+        return {kind: sorted(map(clean, names)) for kind, names in zip(_LISTS, lists, strict=True)}
 
     def _unnoticed(self, look: Callable[[], Any]) -> Any:
         """A collection would run the cells' finalizers, and can take far longer than the look."""
@@ -128,4 +128,6 @@ class Watch:
         unknown = unsettled & self._reached
         if suspect_ids:
             unknown.update(filter(may_share, unsettled))
-        return variables.keys() - staying, changed, gone - {_LAST_RESULT}, unknown
+        added = variables.keys() - staying
+        imported = {name for name in added if is_library_code(variables[name])}
+        return added, changed, gone - {_LAST_RESULT}, unknown, imported

@@ -98,10 +98,10 @@ def surface_of(value: Any) -> object:
     # Not the size of a string, which grows when C code asks for its UTF-8.
     if kind in SCALARS and (len(value) if kind in TEXTS else value.__sizeof__()) <= SHORT:
         return dumps(value, 2)
-    return (id(value),) if _is_library_code(value) else id(value)
+    return (id(value),) if is_library_code(value) else id(value)
 
 
-def _is_library_code(value: Any) -> bool:
+def is_library_code(value: Any) -> bool:
     """Modules, and their classes and functions. Their state is no variable's."""
     kind = type(value)
     if kind is FunctionType:

@@ -83,7 +83,7 @@ impl Driver {
         background: &mut Capture,
     ) -> Box<CellResult> {
         let limits = request.work.limits().or(self.options.cells);
-        let changes = active.done.as_mut().and_then(|done| done.changes.take());
+        let changes = active.done.as_mut().and_then(|done| done.changes.take()).map(|changes| *changes);
         let outcome = match (active.done.take(), death) {
             (Some(done), _) => done.ename.map_or(Outcome::Finished, |ename| Outcome::Raised { ename }),
             (None, Some(death)) => Outcome::Lost { exit: death.exit.clone(), error: death.error() },
@@ -103,6 +103,7 @@ impl Driver {
             std::mem::replace(background, self.new_background()).finish(limits.output_chars())
         };
         let cell = Box::new(CellResult {
+            imported: changes.as_ref().map(|changes| changes.imported.clone()).unwrap_or_default(),
             changes,
             notices: active.notices,
             duration_ms: active.started.elapsed().as_secs_f64() * 1000.0,

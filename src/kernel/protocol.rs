@@ -134,7 +134,7 @@ pub struct Done {
     pub ename: Option<String>,
     /// The user's variables, if they may have changed.
     pub names: Option<Vec<String>>,
-    pub changes: Option<Changes>,
+    pub changes: Option<Box<Changes>>,
     /// The pid of the frozen copy, if one was asked for and could be had.
     pub copy: Option<u32>,
     /// What an invoked function returned, as JSON.

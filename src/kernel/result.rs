@@ -78,6 +78,8 @@ pub struct CellResult {
     pub notices: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub imported: Vec<String>,
 }
 
 pub fn notice_line(line: &str, is_mid_line: bool) -> String {

@@ -33,6 +33,7 @@ pub struct Cell {
     error: Option<CellError>,
     notices: Vec<String>,
     full_output_path: Option<PathBuf>,
+    never_ran: bool,
     timed_out: bool,
     still_running: bool,
     rolled_back: bool,

@@ -14,6 +14,9 @@ pub struct Changes {
     pub changed: Vec<String>,
     pub removed: Vec<String>,
     pub unknown: Vec<String>,
+    /// Those of `added` that hold a library's code. A result has them beside its changes.
+    #[serde(default, skip_serializing)]
+    pub imported: Vec<String>,
 }
 
 pub fn reset_block(restart: &Restart) -> String {
@@ -44,6 +47,9 @@ fn is_about_timeout(notice: &str) -> bool {
 }
 
 pub fn why_stopped(cell: &Cell) -> String {
+    if cell.never_ran {
+        return "[aborted] The cell did not run: it was stopped before it began.".into();
+    }
     if !cell.timed_out {
         return "[aborted] The cell was interrupted.".into();
     }
@@ -79,7 +85,10 @@ fn describe(changes: &Changes, ending: &str) -> Option<String> {
         let quoted: Vec<_> = names.iter().map(|name| format!("`{name}`")).collect();
         Some(list(quoted.iter().map(String::as_str))).filter(|names| !names.is_empty())
     };
-    let deeds = [("changed", &changes.changed), ("created", &changes.added), ("deleted", &changes.removed)];
+    // An import can be repeated freely, and would hide the names that matter.
+    let is_imported = |name: &&String| changes.imported.binary_search(name).is_ok();
+    let created = changes.added.iter().filter(|name| !is_imported(name)).cloned().collect();
+    let deeds = [("changed", &changes.changed), ("created", &created), ("deleted", &changes.removed)];
     let deeds: Vec<_> = deeds.iter().filter_map(|(verb, names)| Some(format!("{verb} {}", quoted(names)?))).collect();
     let sentences = [
         (!deeds.is_empty()).then(|| format!("The cell {} before it {ending}.", deeds.join(" and "))),

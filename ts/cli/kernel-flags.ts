@@ -1,6 +1,7 @@
 // The flags that describe a kernel, for every command that starts one.
 import { resolve } from "node:path";
 import type { IpythonKernelProvisionerOptions } from "../index.js";
+import { inTermsOf, type OptionNames } from "../tools/hints.js";
 import { type Flag, type FlagValues, milliseconds } from "./command.js";
 import { UsageError } from "./errors.js";
 
@@ -50,17 +51,12 @@ export function kernelSetup(values: FlagValues): KernelSetup {
   };
 }
 
-const REWORDINGS: [RegExp, string][] = [
-  [/the `python` option|(?<=^hint: .*)`python`/gm, "`--python`"],
-  [/(?:the )?`pythonVersion`(?: option)?/g, "`--python-version`"],
-  [/(?:the )?`packages`(?: option)?/g, "`--with`"],
-  [/(?:the )?`snapshotDir`(?: option)?/g, "`--snapshot-dir`"],
-  [/(?:the )?`cwd`(?: option)?/g, "`--cwd`"],
-  [/set `uvPath`/g, "put it on PATH"],
-  [/`uvPath`/g, "uv"],
-];
+const FLAG_NAMES: OptionNames = {
+  python: "`--python`",
+  pythonVersion: "`--python-version`",
+  packages: "`--with`",
+  snapshotDir: "`--snapshot-dir`",
+  cwd: "`--cwd`",
+};
 
-/** The library's messages name its options, which somebody at a shell cannot set. */
-export function inTermsOfFlags(message: string): string {
-  return REWORDINGS.reduce((text, [option, flag]) => text.replace(option, flag), message);
-}
+export const inTermsOfFlags = (message: string): string => inTermsOf(FLAG_NAMES, message);

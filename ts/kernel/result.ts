@@ -48,6 +48,7 @@ export interface ExecuteResult {
   status: "ok" | "error" | "aborted";
   stdout: string;
   stderr: string;
+  /** 0 only if the cell never ran. */
   durationMs: number;
   /** Numbers the cells from 1, across restarts. A cell that never ran has the number of the last that did. */
   executionCount: number;
@@ -78,6 +79,8 @@ export interface ExecuteResult {
   restart?: KernelRestart;
   /** With `reportChanges`, if the kernel saw the cell end: what it did, before any rollback. */
   changes?: CellChanges;
+  /** Those of `changes.added` that hold a module, or a module's class or function. */
+  imported?: string[];
   /** The lines that we added to stderr about the cell's fate and the kernel's state, without their brackets. */
   notices?: string[];
 }
@@ -90,6 +93,9 @@ export const neverRan = (): ExecuteResult => ({
   executionCount: 0,
   outputs: [],
 });
+
+/** False of a cell that was aborted before its turn. `executionCount` cannot tell, since it repeats the last number. */
+export const hasRun = (cell: ExecuteResult): boolean => cell.status !== "aborted" || cell.durationMs > 0;
 
 /** `Output` in `src/output/capture.rs`. */
 type NativeOutput =

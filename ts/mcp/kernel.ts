@@ -6,11 +6,11 @@ import {
 } from "../index.js";
 import { describeUndo, runToolCell } from "../tools/cell.js";
 import { describeKernel } from "../tools/description.js";
+import { listOf } from "../tools/notices.js";
 import { CellOutputs } from "./cell-output.js";
 import type { Task } from "./job.js";
 import { joinReplies, type Reply, say } from "./reply.js";
 
-const MOST_NAMES = 30;
 const MOST_VARIABLES = 200;
 
 type Work = (client: KernelClient, signal: AbortSignal, show: (text: string) => void) => Promise<Reply>;
@@ -85,11 +85,6 @@ export class Kernel {
     };
     return { noun, run };
   }
-}
-
-function listOf(names: string[]): string {
-  const more = names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "";
-  return names.slice(0, MOST_NAMES).join(", ") + more;
 }
 
 function describeRestore(restore: RestoreResult | undefined): string {

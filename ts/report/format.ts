@@ -5,7 +5,7 @@ import { join } from "node:path";
 import * as check from "../checks.js";
 import { loadAddon } from "../engine/addon.js";
 import type { Engine } from "../engine/engine.js";
-import type { ExecuteResult } from "../kernel/result.js";
+import { type ExecuteResult, hasRun } from "../kernel/result.js";
 import { imageIn, imageTypes, type KernelAttachment, type MimeBundle } from "../output/rich.js";
 
 /** Options of `formatForModel`. */
@@ -35,7 +35,7 @@ interface Item {
   image?: KernelAttachment | undefined;
 }
 
-/** Whose folder takes the full text of a result, so that the file goes when the provisioner does. */
+/** @internal Whose folder takes the full text of a result, so that the file goes when the provisioner does. */
 export const keepers = new WeakMap<ExecuteResult, Engine>();
 
 let strayFolder: string | undefined;
@@ -69,10 +69,12 @@ export function formatInSections(result: ExecuteResult, options: FormatOptions =
 function format(result: ExecuteResult, options: FormatOptions, sections: boolean): FormattedResult {
   checkResult(result, "result");
   checkOptions(options, "options");
-  const { status, error, notices, fullOutputPath, timedOut, stillRunning, rolledBack, restart, changes } = result;
+  const { status, error, notices, fullOutputPath, timedOut, stillRunning, rolledBack, restart } = result;
+  const changes = result.changes && { ...result.changes, imported: result.imported ?? [] };
   const fields = { status, notices, fullOutputPath, timedOut, stillRunning, rolledBack, restart, changes };
   const cell = {
     ...Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),
+    neverRan: !hasRun(result),
     items: itemsOf(result),
     error: error && { ...error, traceback: error.traceback.join("\n") },
   };

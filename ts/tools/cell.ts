@@ -6,6 +6,7 @@ import {
   type UndoResult,
 } from "../index.js";
 import type { IpythonToolContext } from "./ipython-types.js";
+import { listOf } from "./notices.js";
 
 const WAIT = "Wait and preserve state";
 const KILL = "Kill kernel and restart";
@@ -49,9 +50,8 @@ export function describeUndo({ restored, removed, kept, failed = [] }: UndoResul
     "Left as they are, having no saved form": kept,
     "Could not be restored": failed.map(({ name }) => name),
   };
-  const sentences = Object.entries(lists).flatMap(([heading, names]) => {
-    const more = names.length > 30 ? ` and ${names.length - 30} more` : "";
-    return names.length > 0 ? `${heading}: ${names.slice(0, 30).join(", ")}${more}.` : [];
-  });
+  const sentences = Object.entries(lists).flatMap(([heading, names]) =>
+    names.length > 0 ? `${heading}: ${listOf(names)}.` : [],
+  );
   return `[undo] ${sentences.join(" ") || "No variable had changed."} Files and other outside effects are not undone.`;
 }

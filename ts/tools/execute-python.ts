@@ -15,6 +15,7 @@ import type {
   ExecutePythonToolOptions,
   ExecutePythonToolResult,
 } from "./execute-python-types.js";
+import { inTermsOf } from "./hints.js";
 import { noteSurvival, withPreface } from "./notices.js";
 
 const usualTimeout = 600;
@@ -141,6 +142,7 @@ function toResult(result: KernelExecuteResult, ran: Ran | undefined): ExecutePyt
 /** As a cell, so that uv's account of a failed build is held to the same budget. */
 function failedStart({ error }: KernelExecuteResult): ExecuteResult {
   if (!error) return neverRan();
-  const data = { "text/plain": error.traceback };
+  const names = { python: "`python_executable`", pythonVersion: "`python_version`" };
+  const data = { "text/plain": inTermsOf(names, error.traceback) };
   return { ...neverRan(), status: "error", outputs: [{ type: "stream", name: "stderr", data }] };
 }

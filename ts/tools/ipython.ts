@@ -2,9 +2,10 @@ import * as check from "../checks.js";
 import { guard } from "../engine/callbacks.js";
 import { type ExecuteResult, formatForModel, IpythonKernelProvisioner, type RestoreResult } from "../index.js";
 import { optionsOf } from "../kernel/provisioner.js";
-import { neverRan } from "../kernel/result.js";
+import { hasRun, neverRan } from "../kernel/result.js";
 import { describeUndo, whenUnblocked } from "./cell.js";
 import { describeKernel } from "./description.js";
+import { failWithinReach } from "./hints.js";
 import type {
   IpythonTool,
   IpythonToolContext,
@@ -15,6 +16,7 @@ import type {
   IpythonToolResult,
   TextBlock,
 } from "./ipython-types.js";
+import { roomBeside } from "./notices.js";
 
 const DEFAULT_TIMEOUT_MS = 600_000;
 
@@ -25,7 +27,7 @@ const checkOptions = check.optionsOf<Omit<IpythonToolOptions, keyof Parameters<t
   onLateSentAgentMessage: check.callback,
 });
 
-export const textBlock = (text: string): TextBlock => ({ type: "text", text });
+const textBlock = (text: string): TextBlock => ({ type: "text", text });
 
 /** The `ipython` tool. It starts nothing until its first call. */
 export function createIpythonToolDefinition(cwd: string, options: IpythonToolOptions = {}): IpythonToolDefinition {
@@ -62,7 +64,7 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
 
     await startIfNeeded();
     if (signal?.aborted) return toToolResult(neverRan(), "", options.maxChars);
-    const goBack = async () => (await provisioner.ensure()).undo(undo);
+    const goBack = async () => (await provisioner.ensure()).undo(undo).catch(failWithinReach);
     const undone = undo > 0 ? describeUndo(await whenReady(goBack)) : "";
     // An empty cell would be one more step to undo.
     if (undone && code.trim() === "")
@@ -79,7 +81,7 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
       onLateSentAgentMessage: onLate?.bind(undefined, toolCallId),
     };
     const cell = await whenReady(() => provisioner.execute(code, cellOptions));
-    tellOfResume(cell);
+    if (hasRun(cell)) tellOfResume(cell);
     return toToolResult(cell, undone, options.maxChars);
   };
 
@@ -158,7 +160,7 @@ async function start(
 }
 
 function toToolResult(cell: ExecuteResult, undone: string, maxChars: number | undefined): IpythonToolResult {
-  const { text, images } = formatForModel(cell, { maxChars });
+  const { text, images } = formatForModel(cell, { maxChars: roomBeside(undone && `${undone}\n`, maxChars) });
   const { status, durationMs, error, stdout, stderr, result, backgroundOutput, diffs, attachments } = cell;
   const details = {
     ...{ status, durationMs, error, stdout, stderr, result, backgroundOutput, diffs, attachments },

@@ -2,12 +2,12 @@ import { createRequire } from "node:module";
 import * as check from "../checks.js";
 import { guard } from "../engine/callbacks.js";
 import { type ExecuteResult, PythonKernelManager, pythonKernels } from "../index.js";
+import { hasRun } from "../kernel/result.js";
 import { heldTimeout } from "../manager/conversation.js";
 import { formatInSections } from "../report/format.js";
 import { argumentsOf } from "./arguments.js";
 import { describeKernel } from "./description.js";
 import { Evictions } from "./evictions.js";
-import { LiveOutput } from "./live-output.js";
 import type {
   NotebookToolContext,
   NotebookToolDefinition,
@@ -16,6 +16,9 @@ import type {
   NotebookToolResult,
 } from "./notebook-types.js";
 import { noteSurvival, withPreface } from "./notices.js";
+import { Previews } from "./previews.js";
+
+const PREVIEW_CHARS = 30_000;
 
 const checkOptions = check.optionsOf<NotebookToolOptions>({
   manager: check.expecting("a PythonKernelManager", (value) => value instanceof PythonKernelManager),
@@ -40,20 +43,19 @@ export function createNotebookTool(options: NotebookToolOptions = {}): NotebookT
     await ctx.ask({ permission: "bash", patterns: ["python (notebook)"], always: ["python*"], metadata: {} });
 
     const report = guard("ctx.metadata", (output: string, ok: boolean) => ctx.metadata({ metadata: { output, ok } }));
-    const live = new LiveOutput((output) => report?.(output, true));
+    const previews = new Previews(({ text }) => report?.(text, true), PREVIEW_CHARS);
     const conversation = manager.conversation(ctx.sessionID, { cwd: ctx.directory || undefined });
     const cell = await conversation
       .run(code, {
         signal: ctx.abort,
         timeoutMs: heldTimeout(timeout),
         reportChanges: true,
-        onStream: (chunk) => live.add(chunk),
+        onStream: (chunk) => previews.add(chunk),
       })
-      .finally(() => live.close());
+      .finally(() => previews.end());
 
     const { provisioner } = conversation;
-    const notice =
-      provisioner && cell.executionCount > 0 ? evictions.review(ctx.sessionID, provisioner, cell) : undefined;
+    const notice = provisioner && hasRun(cell) ? evictions.review(ctx.sessionID, provisioner, cell) : undefined;
     noteSurvival(cell, conversation.ready);
     const result = toResult(cell, notice);
     report?.(result.output, result.metadata.ok);

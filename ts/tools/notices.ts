@@ -1,6 +1,20 @@
 import type { ExecuteResult, FormattedResult, formatForModel } from "../index.js";
+import { hasRun } from "../kernel/result.js";
 
-const maxChars = 30_000;
+const MAX_CHARS = 30_000;
+const LEAST_CELL_CHARS = 1000;
+const MOST_NAMES = 30;
+
+/** What a tool's own text leaves of the budget for its cell. */
+export function roomBeside(own: string, maxChars = MAX_CHARS): number {
+  return Math.max(maxChars - own.length, Math.min(maxChars, LEAST_CELL_CHARS));
+}
+
+/** The first few of `names`, and a count of the rest. */
+export function listOf(names: string[]): string {
+  const more = names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "";
+  return names.slice(0, MOST_NAMES).join(", ") + more;
+}
 
 /** Formats a cell after a tool's own notices, which count toward the same budget and are never cut. */
 export function withPreface(
@@ -9,13 +23,13 @@ export function withPreface(
   cell: ExecuteResult,
 ): FormattedResult {
   const preface = notices.map((notice) => (notice ? `${notice}\n` : "")).join("");
-  const { text, images } = format(cell, { maxChars: Math.max(maxChars - preface.length, 1000) });
+  const { text, images } = format(cell, { maxChars: roomBeside(preface) });
   return { text: preface + text, images };
 }
 
 /** Says what became of the variables of a cell that was interrupted. A death's own error says so already. */
 export function noteSurvival(cell: ExecuteResult, hasKernel: boolean): void {
-  if (cell.status !== "aborted" || cell.kernelExit || cell.executionCount === 0) return;
+  if (cell.status !== "aborted" || cell.kernelExit || !hasRun(cell)) return;
   const notice = hasKernel ? "The kernel is still running, and keeps its variables." : "The kernel was shut down.";
   cell.notices = [...(cell.notices ?? []), notice];
 }
