@@ -3,6 +3,7 @@
 pub mod code_mode;
 pub mod doctor;
 pub mod report;
+pub mod stores;
 
 use std::cell::RefCell;
 use std::io::Cursor;

@@ -134,7 +134,7 @@ pub struct Done {
     pub ename: Option<String>,
     /// The user's variables, if they may have changed.
     pub names: Option<Vec<String>>,
-    pub changes: Option<Changes>,
+    pub changes: Option<Box<Changes>>,
     /// Present if the cell passed the memory limit: the variables that were deleted to get back under it.
     pub freed: Option<Vec<String>>,
     /// The pid of the frozen copy, if one was asked for and could be had.
