@@ -58,7 +58,6 @@ class _Store:
         return _units(key + self._values[key]) if key in self._values else 0
 
     def store(self, key: str, value: object) -> None:
-        """Keeps a value for this conversation's later scripts, if this one succeeds. `None` deletes it."""
         key, text = _checked(key), None if value is None else clean(to_json(value))
         total = self._chars - self._size(key) + (_units(key + text) if text else 0)
         refusal = f'Cannot store "{key[:80]}":'
@@ -101,11 +100,10 @@ class Api:
             "ALL_TOOLS": [{"name": tool["identifier"], "description": tool["description"]} for tool in start["tools"]],
             "ToolError": ToolError,
             "step": loop.step,
-            "store": self._store.store,
             "load": self._store.load,
             "describe_tool": lambda name: engine.ask("tool", name=str(name)),
             "describe_namespace": lambda name: engine.ask("namespace", name=str(name)),
-            **{name: getattr(self, name) for name in ("text", "print", "image", "exit", "search_tools")},
+            **{name: getattr(self, name) for name in ("text", "print", "image", "store", "exit", "search_tools")},
             **{name: partial(_global, loop, name) for name in start["globals"]},
         }
 
@@ -120,6 +118,7 @@ class Api:
 
     def text(self, value: object) -> None:
         """Puts out a string as it is, and anything else as JSON if it fits that."""
+        self._loop.refuse_in_step("call text()")
         try:
             shown = value if isinstance(value, str) else to_json(value)
         except (TypeError, ValueError):
@@ -129,6 +128,7 @@ class Api:
 
     def image(self, source: object) -> None:
         """Puts out a base64 data URL, or an image block."""
+        self._loop.refuse_in_step("call image()")
         if isinstance(source, dict):
             source = f"data:{source.get('mimeType')};base64,{source.get('data')}"
         found = _DATA_URL.fullmatch(source) if isinstance(source, str) else None
@@ -139,6 +139,11 @@ class Api:
             raise TypeError("image() takes a base64 data URL of a PNG, JPEG, GIF or WebP") from None
         self._count_item()
         self._engine.send({"type": "image", "mimeType": found[1]}, found[2][: self._limits["outputChars"] + 4])
+
+    def store(self, key: str, value: object) -> None:
+        """Keeps a value for this conversation's later scripts, if this one succeeds. `None` deletes it."""
+        self._loop.refuse_in_step("call store()")
+        self._store.store(key, value)
 
     def search_tools(self, query: str, limit: int | None = None, namespace: str | None = None) -> Any:
         if limit is not None and not (type(limit) is int and 0 <= limit < 2**32):

@@ -4,24 +4,21 @@ import ast
 import inspect
 import linecache
 import os
-import resource
 import sys
-import traceback
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from .. import FILE_PREFIX
-from ..sys.memory import heap_bytes
 from ..wire import Channel, from_json
 from .api import QUESTIONS, Api
 from .engine import Engine
+from .failure import message_of, stack_of
+from .heap import HeapLimit
 from .loop import ScriptLoop, install
 from .world import World
 
 _FINGERPRINT = f"python/1 {sys.implementation.name} {sys.version_info[0]}.{sys.version_info[1]}"
 """Raise its number whenever a script could take another path through the same results."""
 _SCRIPT = "<script>"
-_LOOP_FOLDER = sys.modules["asyncio"].__path__[0]
 
 
 class _AnswersAtOnce(ast.NodeTransformer):
@@ -37,7 +34,8 @@ def _compile(source: str) -> Iterator[Any]:
     """The statements, and then the final expression."""
     source = source.replace("\r\n", "\n").replace("\r", "\n")
     linecache.cache[_SCRIPT] = len(source), None, [f"{line}\n" for line in source.split("\n")], _SCRIPT
-    tree = ast.parse(source, _SCRIPT)
+    # Not `ast.parse`, whose frame would be in the stack of a syntax error.
+    tree: Any = compile(source, _SCRIPT, "exec", ast.PyCF_ONLY_AST, True)
     if any(name in source for name in QUESTIONS) and not any(f"def {name}" in source for name in QUESTIONS):
         tree = _AnswersAtOnce().visit(tree)
     last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
@@ -58,28 +56,13 @@ def _evaluate(codes: list[Any], variables: dict[str, Any], loop: ScriptLoop) -> 
     return [eval(code, variables) for code in codes][-1]
 
 
-def _stack_of(error: BaseException) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith((FILE_PREFIX, _LOOP_FOLDER))]
-    lines = traceback.StackSummary.from_list(own).format()
-    if isinstance(error, SyntaxError):
-        lines += traceback.format_exception_only(error)[:-1]
-    return "".join(lines)
-
-
-def _message_of(error: BaseException, limits: dict[str, Any]) -> str:
-    try:
-        return str(limits["outOfMemory"] if isinstance(error, MemoryError) else error)
-    except Exception:
-        return "<exception str() failed>"
-
-
 def run_script(channel: Channel) -> NoReturn:
     engine = Engine(channel)
     # One pipe keeps the two in order.
     os.dup2(1, 2)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    heap = HeapLimit()
     engine.send({"type": "ready", "fingerprint": _FINGERPRINT})
     start = from_json(engine.receive()[1])
 
@@ -90,21 +73,20 @@ def run_script(channel: Channel) -> NoReturn:
     api = Api(start, engine, loop)
     vars(main).update(api.names(), __builtins__=sys.modules["builtins"])
     sys.path.insert(0, "")
-    usual_limits = resource.getrlimit(resource.RLIMIT_DATA)
     try:
         try:
-            wanted = heap_bytes() + start["limits"]["memoryBytes"]
-            if not 0 <= usual_limits[0] < wanted:
-                resource.setrlimit(resource.RLIMIT_DATA, (wanted, usual_limits[1]))
+            heap.impose(start["limits"]["memoryBytes"])
             value = _evaluate(list(_compile(start["source"])), vars(main), loop)
             if inspect.iscoroutine(value):
                 raise TypeError(f"The script ends in a call of {value.__qualname__}() that lacks its `await`")
             if value is not None:
                 api.text(value)
         finally:
-            resource.setrlimit(resource.RLIMIT_DATA, usual_limits)
+            heap.remove()
     except SystemExit as error:
         api.exit(error.code)
+    except MemoryError as error:
+        engine.fail("MemoryError", start["limits"]["outOfMemory"], stack_of(error))
     except BaseException as error:
-        engine.fail(type(error).__name__, _message_of(error, start["limits"]), _stack_of(error))
+        engine.fail(type(error).__name__, message_of(error), stack_of(error))
     api.exit()

@@ -88,9 +88,12 @@ class ScriptLoop(asyncio.BaseEventLoop):
     def _write_to_self(self) -> None:
         pass
 
-    def _issue(self, kind: str, name: str, args: object = _UNDEFINED) -> int:
+    def refuse_in_step(self, what: str) -> None:
         if self._world.is_real:
-            raise RuntimeError("A step cannot call tools, globals or other steps: a replay would skip those calls")
+            raise RuntimeError(f"A step cannot {what}: a replay would skip that")
+
+    def _issue(self, kind: str, name: str, args: object = _UNDEFINED) -> int:
+        self.refuse_in_step("call tools, globals or other steps")
         self._engine.send({"type": "call", "kind": kind, "name": name}, "" if args is _UNDEFINED else to_json(args))
         self._issued += 1
         return self._issued

@@ -38,13 +38,15 @@ class World:
             self.is_real = False
             random.setstate(state)
 
+    def _is_script_asking(self) -> bool:
+        """Of our caller's caller. Libraries keep the real clock: no timeout would pass on one that stands still."""
+        return not self.is_real and sys._getframe(2).f_globals is self._script_globals
+
     def _replace(self, name: str, recorded: Callable[..., Any]) -> None:
-        """Libraries keep the real clock: their timeouts would never pass on one that stands still."""
         real = getattr(time, name)
 
         def either(*args: Any) -> Any:
-            is_scripts = not self.is_real and sys._getframe(1).f_globals is self._script_globals
-            return recorded(real, *args) if is_scripts else real(*args)
+            return recorded(real, *args) if self._is_script_asking() else real(*args)
 
         # Like the original, it must not become a method when a class has it as an attribute.
         setattr(time, name, staticmethod(either))
@@ -66,14 +68,11 @@ class World:
     def _replace_datetime(self) -> None:
         """In the classes themselves. A subclass in their place would break `isinstance` and C extensions."""
 
-        def seconds() -> float:
-            return time.time() if self.is_real else self.now / 1000
-
         def now(cls: Any, tz: Any = None) -> Any:
-            return cls.fromtimestamp(seconds(), tz)
+            return cls.fromtimestamp(self.now / 1000 if self._is_script_asking() else time.time(), tz)
 
         def today(cls: Any) -> Any:
-            return cls.fromtimestamp(seconds())
+            return cls.fromtimestamp(self.now / 1000 if self._is_script_asking() else time.time())
 
         gc.get_referents(vars(datetime.datetime))[0].update(now=classmethod(now), utcnow=classmethod(today))
         gc.get_referents(vars(datetime.date))[0].update(today=classmethod(today))

@@ -1,7 +1,7 @@
 //! What a script can call, and its questions about that.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::declarations;
 use super::record::Language;
@@ -59,6 +59,17 @@ pub enum Question {
     },
 }
 
+/// Not a `Value`, which would sort the keys.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Answer<'a> {
+    Nothing,
+    Text(String),
+    Matches(Vec<Answer<'a>>),
+    Tool { name: String, description: &'a str },
+    Namespace { name: &'a str, description: &'a str, tools: Vec<String> },
+}
+
 impl Tool {
     /// Its name after `tools.`.
     pub fn identifier(&self, language: Language) -> String {
@@ -86,25 +97,26 @@ impl Catalogue {
         declarations::of_catalogue(self, language)
     }
 
-    pub fn answer(&self, question: &Question, language: Language) -> Value {
+    pub fn answer(&self, question: &Question, language: Language) -> Answer<'_> {
         match question {
             Question::Search { query, limit, namespace } => {
                 let found = self.search(query, namespace.as_deref()).take(limit.unwrap_or(USUAL_MATCHES));
-                found
-                    .map(|tool| json!({ "name": tool.identifier(language), "description": tool.description }))
-                    .collect()
+                let matches =
+                    found.map(|tool| Answer::Tool { name: tool.identifier(language), description: &tool.description });
+                Answer::Matches(matches.collect())
             }
             Question::Tool { name } => {
                 let tool = self.tools.iter().find(|tool| tool.name == *name || tool.identifier(language) == *name);
-                json!(tool.map(|tool| declarations::of_tool(tool, language)))
+                tool.map_or(Answer::Nothing, |tool| Answer::Text(declarations::of_tool(tool, language)))
             }
             Question::Namespace { name } => {
-                json!(self.namespaces.iter().find(|each| each.name == *name).map(|found| {
-                    let tools: Vec<_> = self.tools_in(Some(name)).map(|tool| tool.identifier(language)).collect();
-                    json!({ "name": name, "description": found.description, "tools": tools })
-                }))
+                let Some(found) = self.namespaces.iter().find(|each| each.name == *name) else {
+                    return Answer::Nothing;
+                };
+                let tools = self.tools_in(Some(name)).map(|tool| tool.identifier(language)).collect();
+                Answer::Namespace { name: &found.name, description: &found.description, tools }
             }
-            Question::Unknown { name } => self.suggest(name, language).into(),
+            Question::Unknown { name } => Answer::Text(self.suggest(name, language)),
         }
     }
 
@@ -113,13 +125,13 @@ impl Catalogue {
         self.namespaces.iter().filter(|each| tool.name.starts_with(&each.prefix)).max_by_key(|each| each.prefix.len())
     }
 
-    pub fn tools_in(&self, namespace: Option<&str>) -> impl Iterator<Item = &Tool> {
+    pub fn tools_in<'a>(&'a self, namespace: Option<&str>) -> impl Iterator<Item = &'a Tool> {
         let is_in = move |tool: &&Tool| namespace == self.namespace_of(tool).map(|each| each.name.as_str());
         self.tools.iter().filter(move |tool| namespace.is_none() || is_in(tool))
     }
 
     /// By the words that a name shares with the query, and then by BM25.
-    fn search(&self, query: &str, namespace: Option<&str>) -> impl Iterator<Item = &Tool> {
+    fn search<'a>(&'a self, query: &str, namespace: Option<&str>) -> impl Iterator<Item = &'a Tool> {
         let asked = words(query);
         let text_of = |tool: &Tool| {
             let about = self.namespace_of(tool).map(|each| each.description.as_str()).unwrap_or_default();

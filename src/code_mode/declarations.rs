@@ -60,8 +60,12 @@ pub fn of_tool(tool: &Tool, language: Language) -> String {
     }
     let arguments = if arguments.is_empty() { String::new() } else { format!("*, {}", arguments.join(", ")) };
     let notes = notes.join("\n").trim().replace('\\', "\\\\").replace("\"\"\"", "'''");
+    let signature = format!("async def {name}({arguments}) -> {returns}:");
+    if notes.is_empty() {
+        return format!("{signature} ...");
+    }
     let pad = if notes.ends_with('"') { " " } else { "" };
-    format!("async def {name}({arguments}) -> {returns}:\n{}", indent(&format!("\"\"\"{notes}{pad}\"\"\"")))
+    format!("{signature}\n{}", indent(&format!("\"\"\"{notes}{pad}\"\"\"")))
 }
 
 /// Each with whether it is required. Those come first.

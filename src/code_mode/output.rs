@@ -82,11 +82,11 @@ impl Output {
         let output = lines(items.iter().map(String::as_str));
         let failure_text = failure.map(|failure| describe(failure, &calls)).unwrap_or_default();
 
-        let cuts = [(&output, tokens.saturating_mul(CHARS_A_TOKEN)), (&failure_text, MOST_FAILURE_CHARS)]
+        let (body, budget) = (lines([output.as_str(), &failure_text]), tokens.saturating_mul(CHARS_A_TOKEN));
+        let cuts = [(&output, budget), (&failure_text, MOST_FAILURE_CHARS)]
             .map(|(text, chars)| (text.as_str(), without_middle(text, chars)));
-        let shortened = (cuts.iter().any(|(_, cut)| cut.is_some()))
+        let shortened = (!fits(&body, budget) && cuts.iter().any(|(_, cut)| cut.is_some()))
             .then(|| lines(cuts.iter().map(|(text, cut)| cut.as_deref().unwrap_or(text))));
-        let body = lines([output.as_str(), &failure_text]);
         Draft { body, shortened, images: self.images, calls, is_error: failure.is_some() }
     }
 }
@@ -165,9 +165,13 @@ fn lines<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     text
 }
 
+fn fits(text: &str, chars: usize) -> bool {
+    text.len() <= MOST_SHOWN_BYTES && units(text) <= chars && text.matches('\n').count() <= MOST_SHOWN_LINES
+}
+
 /// Nothing if all of `text` fits.
 fn without_middle(text: &str, chars: usize) -> Option<String> {
-    if units(text) <= chars && text.len() <= MOST_SHOWN_BYTES && text.matches('\n').count() <= MOST_SHOWN_LINES {
+    if fits(text, chars) {
         return None;
     }
     let half = |characters: &mut dyn Iterator<Item = char>| {

@@ -5,6 +5,7 @@
 #[path = "../../frame.rs"]
 #[expect(dead_code, reason = "headers are made and read in JavaScript")]
 mod frame;
+mod heap;
 
 use std::cell::RefCell;
 use std::fs::File;
@@ -62,16 +63,19 @@ fn evaluate<'js>(context: Ctx<'js>, source: String, filename: String) -> Result<
     context.eval_with_options(source, options)
 }
 
-fn limit_memory(context: Ctx<'_>, bytes: f64) {
-    // SAFETY: the context is alive, and this thread has its runtime to itself.
-    unsafe { qjs::JS_SetMemoryLimit(qjs::JS_GetRuntime(context.as_raw().as_ptr()), bytes as _) }
+/// `last_words` is the header of the frame that ends the run, should the script be left with no memory to fail with.
+fn limit_memory(socket: &File, bytes: usize, last_words: String) {
+    let mut encoded = BytesMut::new();
+    FrameCodec.encode(Frame { header: last_words.into(), body: "".into() }, &mut encoded).expect("it is short");
+    let socket = socket.try_clone().expect("the system gives us a descriptor");
+    let _ = heap::LIMIT.set(heap::Limit { bytes, socket, last_words: encoded });
 }
 
-/// Until none is left. A job throws only if it cannot even reject its promise, for lack of memory.
+/// Until none is left. A job throws only what no script can catch.
 fn run_jobs(context: Ctx<'_>) -> Result<()> {
     let mut jobs_context = std::ptr::null_mut();
     loop {
-        // SAFETY: as above.
+        // SAFETY: the context is alive, and this thread has its runtime to itself.
         match unsafe { qjs::JS_ExecutePendingJob(qjs::JS_GetRuntime(context.as_raw().as_ptr()), &mut jobs_context) } {
             0 => return Ok(()),
             ..0 => return Err(rquickjs::Error::Exception),
@@ -82,7 +86,8 @@ fn run_jobs(context: Ctx<'_>) -> Result<()> {
 
 fn serve(context: &Ctx<'_>, socket: File) -> Result<()> {
     let host = Rc::new(RefCell::new(Host { socket, received: BytesMut::new(), unsent: BytesMut::new() }));
-    let sender = host.clone();
+    let (sender, limited) = (host.clone(), host.clone());
+    let limit_memory = move |bytes: f64, last_words| limit_memory(&limited.borrow().socket, bytes as usize, last_words);
     let send = move |header: String, body: String, at_once: bool| {
         sender.borrow_mut().send(Frame { header: header.into(), body: body.into() }, at_once)
     };
@@ -97,14 +102,20 @@ fn serve(context: &Ctx<'_>, socket: File) -> Result<()> {
     native.set("limitMemory", Function::new(context.clone(), limit_memory)?)?;
     native.set("runJobs", Function::new(context.clone(), run_jobs)?)?;
     let prelude = concat!("(native) => {", include_str!("prelude.js"), "}");
-    evaluate(context.clone(), prelude.into(), "<prelude>".into())?.get::<Function<'_>>()?.call((native,))
+    let prelude: Function<'_> = evaluate(context.clone(), prelude.into(), "<prelude>".into())?.get()?;
+    prelude.call::<_, ()>((native.clone(),))?;
+    let (run, fail): (Function<'_>, Function<'_>) = (native.get("run")?, native.get("fail")?);
+    // Neither returns. No JavaScript can catch QuickJS's own errors, such as a lack of memory, so they come out here.
+    let _ = run.call::<_, ()>(());
+    let failed = fail.call((context.catch(),));
+    heap::LIMIT.get().map_or(failed, |limit| limit.end_run())
 }
 
 fn main() {
     // SAFETY: the host hands over these two descriptors, and nothing else here knows of them.
     let (socket, mut lifeline) = unsafe { (File::from_raw_fd(3), File::from_raw_fd(4)) };
     let run = move || {
-        let runtime = Runtime::new().expect("there is memory for QuickJS");
+        let runtime = Runtime::new_with_alloc(heap::Heap::default()).expect("there is memory for QuickJS");
         runtime.set_max_stack_size(SCRIPT_STACK_BYTES);
         Context::full(&runtime).expect("there is memory for QuickJS").with(|context| {
             serve(&context, socket).catch(&context).unwrap_or_else(|error| eprintln!("{error}"));

@@ -1,9 +1,11 @@
 // What a script sees, and its side of the protocol in `../protocol.rs`. `main.rs` runs this as the body of a function
-// whose argument is `native`.
+// whose argument is `native`, and then calls the `run` that it finds there.
 
 /** Raise it whenever a script could take another path through the same results. */
 const FINGERPRINT = "javascript/1";
 const SCRIPT = "script.js";
+/** Goes on the script's own first line, so that line numbers are true. */
+const OPENING = "(async function () {";
 
 // Our own references, since these are replaced, by us or by a script.
 const { parse, stringify } = JSON;
@@ -166,22 +168,30 @@ function finish(header) {
   for (;;) native.receive();
 }
 
-function fail(error) {
-  native.limitMemory(0);
-  let failure;
+const outOfMemory = { name: "InternalError", message: start.limits.outOfMemory, stack: "" };
+
+/** The script's own frames, with the columns that it has without our opening. */
+function stackOf(error) {
+  const frames = String(error.stack ?? "").split("\n");
+  const unshifted = (_all, column) => `${SCRIPT}:1:${Math.max(1, column - OPENING.length)}`;
+  const own = frames.filter((frame) => frame.includes(SCRIPT));
+  return own.map((frame) => frame.replace(/script\.js:1:(\d+)/, unshifted)).join("\n");
+}
+
+function failureFrom(error) {
   try {
-    // With no memory left for an error, QuickJS throws null.
-    const isOutOfMemory = error === null || (error instanceof Error && error.message === "out of memory");
-    const lines = error instanceof Error ? String(error.stack ?? "").split("\n") : [];
-    failure = {
-      name: error instanceof Error ? String(error.name) : "Error",
-      message: error instanceof Error ? String(error.message) : show(error),
-      stack: lines.filter((line) => line.includes(SCRIPT)).join("\n"),
-    };
-    if (isOutOfMemory) Object.assign(failure, { name: "InternalError", message: start.limits.outOfMemory });
+    if (!(error instanceof Error)) return { name: "Error", message: show(error), stack: "" };
+    const [name, message, stack] = [String(error.name), String(error.message), stackOf(error)];
+    return name === "InternalError" && message.startsWith("out of memory")
+      ? { ...outOfMemory, stack }
+      : { name, message, stack };
   } catch {
-    failure = { name: "Error", message: "The script threw a value that cannot be shown", stack: "" };
+    return { name: "Error", message: "The script threw a value that cannot be shown", stack: "" };
   }
+}
+
+function fail(error) {
+  const failure = failureFrom(error);
   for (const key of Object.keys(failure)) failure[key] = failure[key].slice(0, 1 << 20).toWellFormed();
   finish({ failure });
 }
@@ -209,24 +219,19 @@ Object.assign(globalThis, {
 for (const name of start.globals) globalThis[name] = (args) => call("global", name, args);
 
 async function main() {
-  try {
-    // On the script's own first line, so that line numbers are true.
-    const value = await native.evaluate(`(async function () {${start.source}\n})`, SCRIPT)();
-    if (value !== undefined) put("text", show(value));
-    finish({});
-  } catch (error) {
-    fail(error);
-  }
+  const value = await native.evaluate(`${OPENING}${start.source}\n})`, SCRIPT)();
+  if (value !== undefined) put("text", show(value));
+  finish({});
 }
 
-try {
-  native.limitMemory(start.limits.memoryBytes);
-  main();
+function run() {
+  native.limitMemory(start.limits.memoryBytes, stringify({ type: "end", failure: outOfMemory }));
+  main().catch(fail);
   for (;;) {
     native.runJobs();
     send({ type: "idle", isStuck: open.size === 0 });
     deliver(early.shift() ?? receive());
   }
-} catch (error) {
-  fail(error);
 }
+
+Object.assign(native, { run, fail });

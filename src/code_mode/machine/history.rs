@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::code_mode::record::{Call, CallId, Failure, Kind, Record, Settled};
 
 const MOST_ARGUMENT_CHARS: usize = 500;
+const MOST_ERROR_CHARS: usize = 2000;
 
 #[derive(Default)]
 pub struct History {
@@ -49,7 +50,8 @@ impl History {
     }
 
     pub(super) fn note(&mut self, result: &Settled) {
-        self.endings.insert(result.id, (result.duration_ms, result.error.clone()));
+        let error = result.error.as_ref().map(|error| error.chars().take(MOST_ERROR_CHARS).collect());
+        self.endings.insert(result.id, (result.duration_ms, error));
     }
 
     pub(super) fn has_count(&self, after: usize) -> bool {

@@ -17,8 +17,6 @@ pub use history::History;
 
 use super::record::{Call, CallId, CallStatus, Failure, Kind, ListedCall, Millis, Record, Settled, Start, Writes};
 
-const MOST_ERROR_CHARS: usize = 2000;
-
 pub type Verdict = Result<Writes, Failure>;
 
 pub enum Event {
@@ -77,7 +75,9 @@ pub struct Machine {
     /// How many results the script was sent, and how many times it has been idle. The first idle follows no result.
     delivered: usize,
     idles: usize,
-    waiting: Vec<Record>,
+    /// Not yet given to the journal: calls and counts, and results.
+    reports: Vec<Record>,
+    results: Vec<Record>,
     committing: Option<Vec<Record>>,
     actions: Vec<Action>,
 }
@@ -96,7 +96,8 @@ impl Machine {
             calls: Vec::new(),
             delivered: 0,
             idles: 0,
-            waiting: Vec::new(),
+            reports: Vec::new(),
+            results: Vec::new(),
             committing: None,
             actions: Vec::new(),
         }
@@ -141,9 +142,9 @@ impl Machine {
 
     fn commit(&mut self) {
         // A busy script is about to add more calls and counts, or to end. Only results cannot wait for that.
-        let (is_live, is_busy) = (matches!(self.phase, Phase::Live), self.is_busy());
-        let is_due = |record: &mut Record| is_live && (!is_busy || matches!(record, Record::Result(_)));
-        let records: Vec<_> = self.waiting.extract_if(.., is_due).collect();
+        let is_due = matches!(self.phase, Phase::Live) && !self.is_busy();
+        let mut records = if is_due { take(&mut self.reports) } else { Vec::new() };
+        records.append(&mut self.results);
         if records.is_empty() {
             return;
         }
@@ -157,17 +158,14 @@ impl Machine {
         if !matches!(self.phase, Phase::Live) {
             return;
         }
-        // Launches first, while the script is known not to have ended.
-        let (mut launches, mut results) = (Vec::new(), Vec::new());
+        // Calls come before results, so they are launched while the script is known not to have ended.
         for record in records {
             match record {
-                Record::Call(call) => launches.push(Action::Launch(call)),
-                Record::Result(result) => results.push(result),
+                Record::Call(call) => self.actions.push(Action::Launch(call)),
+                Record::Result(result) => self.deliver(result),
                 _ => {}
             }
         }
-        self.actions.append(&mut launches);
-        results.into_iter().for_each(|result| self.deliver(result));
     }
 
     fn deliver(&mut self, result: Settled) {
@@ -183,7 +181,7 @@ impl Machine {
         // The script's clock never goes back, whatever the system's does.
         self.clock = self.clock.max(result.at);
         self.history.note(&result);
-        self.waiting.push(Record::Result(Settled { at: self.clock, ..result }));
+        self.results.push(Record::Result(Settled { at: self.clock, ..result }));
     }
 
     fn idle(&mut self, is_stuck: bool) {
@@ -197,7 +195,7 @@ impl Machine {
             match self.history.check_idle(after, &self.calls) {
                 Err(divergence) => return self.end(Err(divergence)),
                 Ok(Some(next)) => {
-                    self.waiting.extend((!self.history.has_count(after)).then_some(count));
+                    self.reports.extend((!self.history.has_count(after)).then_some(count));
                     return self.deliver(next);
                 }
                 Ok(None) => self.phase = Phase::Live,
@@ -207,9 +205,9 @@ impl Machine {
             let message = "The script waits for something that can never happen: it has no call open";
             return self.end(Err(Failure::new("Error", message)));
         }
-        self.waiting.extend(self.calls[self.admitted..].iter().cloned().map(Record::Call));
+        self.reports.extend(self.calls[self.admitted..].iter().cloned().map(Record::Call));
         self.admitted = self.calls.len();
-        self.waiting.extend((!self.history.has_count(after)).then_some(count));
+        self.reports.extend((!self.history.has_count(after)).then_some(count));
         self.history.take_unfinished().into_iter().for_each(|id| self.take_up(id));
     }
 
@@ -237,9 +235,7 @@ impl Machine {
             let (status, duration_ms, error) = match self.history.endings.get(&call.id) {
                 None => (CallStatus::Cancelled, None, None),
                 Some((duration_ms, None)) => (CallStatus::Ok, *duration_ms, None),
-                Some((duration_ms, Some(error))) => {
-                    (CallStatus::Error, *duration_ms, Some(error.chars().take(MOST_ERROR_CHARS).collect()))
-                }
+                Some((duration_ms, error)) => (CallStatus::Error, *duration_ms, error.clone()),
             };
             let args = call.args.clone().unwrap_or_default();
             ListedCall { id: call.id, name: call.name.clone(), args, status, duration_ms, error }

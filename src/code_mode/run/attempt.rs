@@ -22,6 +22,8 @@ use crate::runtime::sleep_until;
 
 /// With its error and our header, a result has to fit a frame.
 const MOST_RESULT_BYTES: usize = 32 << 20;
+/// The calls of a run are held here, outside of its heap, and its result lists them in one string.
+const MOST_CALL_BYTES: usize = 128 << 20;
 /// What even a call without arguments counts for.
 const LEAST_CALL_BYTES: usize = 256;
 
@@ -38,8 +40,7 @@ pub struct Attempt<'a> {
     output: &'a mut Output,
     timers: BTreeSet<(Millis, CallId)>,
     steps: HashSet<CallId>,
-    /// Of the calls since the script was last idle. They are held here, outside of its heap.
-    unreported_bytes: usize,
+    call_bytes: usize,
     /// When the script was last given something, or last went idle with more to do.
     busy_since: Instant,
     is_halted: bool,
@@ -54,9 +55,9 @@ impl<'a> Attempt<'a> {
         machine: &'a mut Machine,
         output: &'a mut Output,
     ) -> Self {
-        let (timers, steps, unreported_bytes, is_halted) = Default::default();
+        let (timers, steps, call_bytes, is_halted) = Default::default();
         let busy_since = Instant::now();
-        Self { shared, request, start, guest, machine, output, timers, steps, unreported_bytes, busy_since, is_halted }
+        Self { shared, request, start, guest, machine, output, timers, steps, call_bytes, busy_since, is_halted }
     }
 
     /// Fails only if a commit does.
@@ -190,21 +191,22 @@ impl<'a> Attempt<'a> {
             |error| Failure::new("CrashError", format!("The script's process sent a broken message: {error}"));
         match message {
             FromGuest::Call { kind, name } => {
-                self.unreported_bytes += text.len() + name.len() + LEAST_CALL_BYTES;
-                if self.unreported_bytes > self.shared.options.memory_limit_bytes {
-                    let message = "The script made more calls at once than fit its memory limit; await some first";
+                self.call_bytes += text.len() + name.len() + LEAST_CALL_BYTES;
+                if self.call_bytes > MOST_CALL_BYTES {
+                    let message =
+                        "The script's calls are past the limit of 128 MiB, at 256 bytes and its arguments for each";
                     return Err(Failure::new("RangeError", message));
                 }
                 self.machine.hear(Event::Issued { kind, name, args: (!text.is_empty()).then(|| text.into()) });
             }
             FromGuest::Idle { is_stuck } => {
-                (self.unreported_bytes, self.busy_since) = (0, Instant::now());
+                self.busy_since = Instant::now();
                 self.machine.hear(Event::Idle { is_stuck });
             }
             FromGuest::Ask => {
                 let question = serde_json::from_str(&text).map_err(garbled)?;
-                self.guest
-                    .send(&ToGuest::Answer, self.start.catalogue.answer(&question, self.start.language).to_string());
+                let answer = self.start.catalogue.answer(&question, self.start.language);
+                self.guest.send(&ToGuest::Answer, serde_json::to_vec(&answer).expect("an answer is plain data"));
             }
             FromGuest::Text => self.output.text(&text)?,
             FromGuest::Console => self.output.console(&text, 1)?,

@@ -1,24 +1,23 @@
 //! A run from its request to its stored outcome.
 
 mod attempt;
-
-use std::path::PathBuf;
+mod past;
 
 use attempt::Attempt;
+use past::{Found, Past, cannot_resume, find};
 use serde::Deserialize;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::catalogue::Catalogue;
 use super::engine::Shared;
 use super::host::RequestId;
-use super::journal::{self, Commit, Entry, Fence, Journal, conversation_log, run_log};
-use super::machine::{History, Machine, Verdict};
+use super::journal::{Commit, Entry, Fence, Journal, conversation_log, run_log};
+use super::machine::{Machine, Verdict};
 use super::output::{Output, USUAL_TOKENS};
 use super::record::{Failure, Language, Record, RunResult, Settled, Start, VERSION, now};
 use super::source::options_of;
 use crate::runtime::blocking;
 
-const MOST_ATTEMPTS: u32 = 5;
 const FOLDER_PREFIX: &str = "ipython-provisioner-script-";
 
 #[derive(Deserialize)]
@@ -40,20 +39,6 @@ pub struct Order {
 pub enum News {
     Finished(Settled),
     Aborted,
-}
-
-/// What the journal has of a run that has no outcome.
-struct Past {
-    start: Box<Start>,
-    attempts: u32,
-    folder: Option<PathBuf>,
-    history: History,
-}
-
-enum Found {
-    Nothing,
-    Unfinished(Box<Past>),
-    Finished(RunResult),
 }
 
 /// `used` is set to the language of the guest that it takes.
@@ -80,12 +65,12 @@ pub async fn run(
     let (mut past, is_new, mut refusal) = match find(journal, &fence.log).await? {
         Found::Finished(result) => return Ok(result),
         Found::Unfinished(past) => {
-            let refusal = refusal_to_resume(&past);
+            let refusal = past.refusal_to_resume();
             (*past, false, refusal)
         }
         Found::Nothing => {
             let (start, refusal) = begin(shared, journal, &order).await?;
-            (Past { start, attempts: 0, folder: None, history: History::default() }, true, refusal)
+            (Past::at(start), true, refusal)
         }
     };
 
@@ -183,41 +168,6 @@ async fn begin(shared: &Shared, journal: &Journal, order: &Order) -> Result<(Box
         store: shared.conversations.values(journal, &order.conversation_id).await?,
     };
     Ok((Box::new(start), options.err()))
-}
-
-fn cannot_resume(cause: &str) -> Failure {
-    Failure::new("ResumeError", format!("The script was interrupted, and cannot resume: {cause}"))
-}
-
-fn refusal_to_resume(past: &Past) -> Option<Failure> {
-    if past.start.version != VERSION {
-        Some(cannot_resume(&format!("it began with engine version {}, and this is {VERSION}", past.start.version)))
-    } else if past.start.deadline.is_some_and(|deadline| deadline <= now()) {
-        Some(Failure::new("TimeoutError", "The script was interrupted, and its deadline passed before it was resumed"))
-    } else {
-        (past.attempts >= MOST_ATTEMPTS).then(|| cannot_resume(&format!("it has had its {MOST_ATTEMPTS} attempts")))
-    }
-}
-
-async fn find(journal: &Journal, log: &str) -> Result<Found, String> {
-    let texts = journal.read(log, 0).await?;
-    if let Ok([Record::Outcome { result }]) = journal::parse(log, &texts[texts.len().saturating_sub(1)..]).as_deref() {
-        return Ok(Found::Finished(result.clone()));
-    }
-    let mut records = journal::parse(log, &texts)?.into_iter();
-    let damaged = |cause: String| format!("Cannot read the journal: `{log}` is damaged ({cause})");
-    let start = match records.next() {
-        None => return Ok(Found::Nothing),
-        Some(Record::Start(start)) => start,
-        Some(_) => return Err(damaged("it has no start".into())),
-    };
-    let (mut attempts, mut folder) = (0, None);
-    let history = History::read(records.inspect(|record| match record {
-        Record::Attempt { .. } => attempts += 1,
-        Record::Folder { path } => folder = Some(path.clone()),
-        _ => {}
-    }));
-    Ok(Found::Unfinished(Box::new(Past { start, attempts, folder, history: history.map_err(damaged)? })))
 }
 
 /// Removes a run's records, however damaged, and its files.

@@ -1,0 +1,73 @@
+"""The limit on a script's heap.
+
+`RLIMIT_DATA` refuses an allocation before it is made, but it also counts memory that is only reserved, and children
+inherit it. A library may reserve gigabytes as it loads, and each thread reserves its stack. So the limit is lifted
+while a module loads or a thread or a program starts, and is raised by whatever that took.
+"""
+
+import functools
+import os
+import resource
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from ..sys.memory import heap_bytes
+
+
+class HeapLimit:
+    def __init__(self) -> None:
+        self._usual = resource.getrlimit(resource.RLIMIT_DATA)
+        self._most: int | None = None
+        self._lock = threading.RLock()
+        self._lifts = self._before = 0
+        for owner, name in [
+            (sys.modules["_frozen_importlib"], "_find_and_load"),
+            (threading.Thread, "start"),
+            (subprocess.Popen, "_execute_child"),
+            (os, "system"),
+            (os, "posix_spawn"),
+            (os, "posix_spawnp"),
+        ]:
+            setattr(owner, name, self._uncounted(getattr(owner, name)))
+        os.register_at_fork(after_in_child=self.remove)
+
+    def impose(self, more_bytes: int) -> None:
+        self._most = heap_bytes() + more_bytes
+        self._apply()
+
+    def remove(self) -> None:
+        self._most = None
+        self._apply()
+
+    def _apply(self) -> None:
+        soft, hard = self._usual
+        if self._most is not None and not self._lifts and not 0 <= soft < self._most:
+            soft = self._most
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+
+    def _lift(self, change: int) -> None:
+        """Lifts nest, and those of several threads overlap."""
+        if self._most is None:
+            return
+        with self._lock:
+            self._lifts += change
+            if (self._lifts, change) == (1, 1):
+                self._apply()
+                self._before = heap_bytes()
+            elif self._lifts == 0:
+                self._most += max(0, heap_bytes() - self._before)
+                self._apply()
+
+    def _uncounted(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def lifted(*args: Any, **kwargs: Any) -> Any:
+            self._lift(1)
+            try:
+                return function(*args, **kwargs)
+            finally:
+                self._lift(-1)
+
+        return lifted
