@@ -63,6 +63,16 @@ const python = new IpythonKernelProvisioner(process.cwd());
 python.execute("6 * 7").then((cell) => console.log(cell.result)).finally(() => python.dispose());
 `;
 
+const RUN_SCRIPTS = `
+import { CodeMode } from "ipython-provisioner/code-mode";
+const tool = { name: "answer", parameters: { type: "object" }, execute: () => ({ output: [{ type: "text", text: "42" }] }) };
+const codeMode = new CodeMode({ tools: [tool], journal: "runs.sqlite" });
+for (const language of ["javascript", "python"]) {
+  console.log((await codeMode.run("text(await tools.answer())", { language })).content[1].text);
+}
+await codeMode.close();
+`;
+
 describe.each([
   { source: "the tarball", specifier: tarball },
   { source: "a git URL", specifier: gitUrl },
@@ -84,6 +94,11 @@ describe.each([
     expect(await run(project, process.execPath, file)).toBe("42\n");
   });
 
+  test("its code mode runs a script in each language", async () => {
+    writeFile(project, "scripts.mjs", RUN_SCRIPTS);
+    expect(await run(project, process.execPath, "scripts.mjs")).toBe("42\n42\n");
+  });
+
   test("its command runs a script", async () => {
     writeFile(project, "answer.py", "print(6 * 7)");
     expect(await run(project, join(project, BIN), "run", "answer.py")).toBe("42\n");
@@ -100,16 +115,21 @@ describe.each([
     }
   });
 
-  test("the package brings its types and licence, no sources, and only the dependencies of its server", () => {
+  test("the package brings its types and licence, no sources, and only the dependencies that it runs with", () => {
     const modules = join(project, "node_modules");
     const manifest = JSON.parse(readFileSync(join(modules, "ipython-provisioner/package.json"), "utf8"));
     const named = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies, ...manifest.devDependencies });
-    expect(named.filter((name) => existsSync(join(modules, name)))).toEqual(["@modelcontextprotocol/server", "zod"]);
+    expect(named.filter((name) => existsSync(join(modules, name)))).toEqual([
+      "@cfworker/json-schema",
+      "@modelcontextprotocol/server",
+      "zod",
+    ]);
     expect(readdirSync(join(modules, "ipython-provisioner")).sort()).toEqual([
       "LICENSE",
       "README.md",
       "dist",
       "index.d.ts",
+      expect.stringMatching(/^ipython-provisioner\..+\.guest$/),
       expect.stringMatching(/^ipython-provisioner\..+\.node$/),
       "package.json",
     ]);

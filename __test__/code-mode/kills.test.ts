@@ -1,0 +1,104 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect } from "vitest";
+import { type Host, signalProcess, waitUntilGone, writeFile } from "../support/index.js";
+import { descendantsOf, hostSource } from "./hosts.js";
+import { failureOf, LANGUAGES, outputOf, test } from "./support.js";
+
+async function kill(host: Host): Promise<void> {
+  const guests = descendantsOf(host.pid);
+  signalProcess(host.pid, "SIGKILL");
+  expect((await host.exit).signal).toBe("SIGKILL");
+  await waitUntilGone(...guests);
+}
+
+describe.each(LANGUAGES)("in %s", (language) => {
+  const pick = (javascript: string, python: string) => (language === "python" ? python : javascript);
+  const running = (dir: string, code: string) =>
+    `${hostSource(dir)} await open(options).run(${JSON.stringify(code)}, { runId: "run", language: "${language}" });`;
+
+  test("after a kill in a safe call, only that call runs again, with the same clock and randomness", async ({
+    dir,
+    startHost,
+    open,
+    kit,
+  }) => {
+    const values = pick(
+      "JSON.stringify([Date.now(), String(new Date()), performance.now(), Math.random()])",
+      "str([time.time(), time.monotonic(), datetime.datetime.now(), random.random(), uuid.uuid4()])",
+    );
+    const code = `${pick("", "import datetime, random, time, uuid")}
+first = await tools.write({"text": ${values}})
+second = ${values}
+await tools.write({"text": second})
+await tools.read({"text": "held"})
+text([first, second])`;
+    const host = startHost(running(dir, code), { env: { TZ: "Asia/Tokyo" } });
+    const passed = [await host.next(), await host.next()];
+    expect(await host.next()).toBe("held");
+    await kill(host);
+    kit.isHolding = false;
+    const codeMode = open({ journal: join(dir, "runs.sqlite") });
+    expect(await codeMode.pending()).toEqual(["run"]);
+    expect(JSON.parse(await outputOf(codeMode.resume("run")))).toEqual(passed);
+    expect(kit.log).toEqual(["read held"]);
+  });
+
+  test("after a kill in an unsafe call, the script is told and the call does not run again", async ({
+    dir,
+    startHost,
+    open,
+    kit,
+  }) => {
+    const host = startHost(running(dir, 'await tools.write({"text": "held"})'));
+    await host.next();
+    await kill(host);
+    expect(await failureOf(open({ journal: join(dir, "runs.sqlite") }).resume("run"))).toBe(
+      `${pick("Error", "ToolError")}: Tool write was interrupted and may have partially run`,
+    );
+    expect(kit.log).toEqual([]);
+  });
+
+  test("after a kill between the full output and the outcome, the same file is written", async ({
+    dir,
+    startHost,
+    codeMode,
+    store,
+    kit,
+  }) => {
+    const code = `await tools.write({"text": "once"}); text(${pick('"x".repeat(50_000)', '"x" * 50_000')})`;
+    // Only a store of the host's own can stop at that very point. Its records are handed on through the report.
+    const host = startHost(`${hostSource(dir)}
+      const records = [];
+      const append = ({ entries }) => entries.some(({ record }) => record.type === "outcome")
+        ? new Promise(() => report(records))
+        : records.push(...entries.map(({ record }) => record)) > 0;
+      const journal = { claim: () => 1, read: () => [], append, list: () => [], remove() {} };
+      await open({ ...options, journal }).run(${JSON.stringify(code)}, { runId: "run", language: "${language}" });`);
+    await host.next();
+    store.logs.set("run:run", await host.next());
+    await kill(host);
+    const path = join(store.records("folder")[0]?.path, "output.txt");
+    expect(readFileSync(path, "utf8")).toBe("x".repeat(50_000));
+    writeFileSync(path, "torn".repeat(20_000));
+    expect((await codeMode.resume("run")).details.fullOutputPath).toBe(path);
+    expect([readFileSync(path, "utf8"), kit.log]).toEqual(["x".repeat(50_000), []]);
+    expect(readdirSync(dir).filter((name) => name.startsWith("ipython-provisioner-script-"))).toHaveLength(1);
+  });
+
+  test("of two hosts that resume one run, only one goes on", async ({ dir, startHost }) => {
+    const first = startHost(running(dir, 'await tools.read({"text": "held"}); await tools.write({"text": "once"})'));
+    await first.next();
+    await kill(first);
+    const resuming = `${hostSource(dir)} await open(options).resume("run").catch((error) => report(error.message));`;
+    const rivals = [startHost(resuming)];
+    await rivals[0]?.next();
+    rivals.push(startHost(resuming));
+    await rivals[1]?.next();
+    writeFile(dir, "go");
+    expect(await Promise.all(rivals.map((host) => host.next()))).toEqual([
+      "Another host has taken over `run:run`, or it was forgotten",
+      "once",
+    ]);
+  });
+});
