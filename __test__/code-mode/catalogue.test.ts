@@ -59,6 +59,7 @@ describe.each(LANGUAGES)("in %s", (language) => {
     ["at most 8 matches", '"padding"', '"padding"', 8],
     ["as many as its limit", '"padding", { limit: 3 }', '"padding", limit=3', 3],
     ["only those of a namespace", '"issue", { namespace: "git" }', '"issue", namespace="git"', 1],
+    ["those of any namespace for an empty one", '"issue", { namespace: 0 }', '"issue", namespace=0', 3],
     ["nothing for an unknown word", '"zebra"', '"zebra"', 0],
   ])("search gives %s", async ([, javascript, python, count]) => {
     expect(await names(`searchTools(${javascript})`, `search_tools(${python})`)).toHaveLength(count);

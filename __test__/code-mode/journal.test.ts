@@ -189,6 +189,16 @@ test("callers that ask for one run at once share it", async ({ codeMode, kit }) 
   expect([one, kit.launches.length]).toEqual([other, 1]);
 });
 
+test("a run that is asked for while it is being suspended is resumed", async ({ codeMode, kit }) => {
+  const stop = new AbortController();
+  const first = rejection(codeMode.run('return tools.read({ text: "held" })', { runId, suspend: stop.signal }));
+  await kit.launched("held");
+  kit.isHolding = false;
+  stop.abort();
+  expect(await outputOf(codeMode.resume(runId))).toBe("held");
+  await first;
+});
+
 test("a run without an id is not kept", async ({ codeMode, store }) => {
   await codeMode.run("await tools.read()");
   expect(store.list()).toEqual([]);

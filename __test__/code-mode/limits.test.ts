@@ -92,6 +92,11 @@ describe.each(LANGUAGES)("in %s", (language) => {
   });
 });
 
+test("cycles that are garbage do not fill a heap that is mostly in use", async () => {
+  const code = "const kept = new ArrayBuffer(40 << 20); for (let i = 0; i < 200_000; i++) { const a = {}; a.a = a }";
+  await outputOf(shared.run(code));
+});
+
 test("100,000 items are within the limit", async () => {
   await outputOf(shared.run("for (let i = 0; i < 100_000; i++) console.log()"));
 });

@@ -77,6 +77,17 @@ test("a failed import shows only the script's frame", async () => {
   );
 });
 
+test("a stray return shows its line", async () => {
+  expect(bodyOf(await run("return 1"))).toContain('"<script>", line 1\n    return 1\n');
+});
+
+test("a very deep stack keeps its two ends", async () => {
+  const code = "import sys; sys.setrecursionlimit(9000)\ndef f(n):\n  if n: f(n - 1)\n  1 / 0\nf(2500)";
+  expect(bodyOf(await run(code))).toMatch(
+    /^ZeroDivisionError.*\n.*line 5, in <module>\n(.|\n)*line 4, in f\n {4}1 \/ 0/,
+  );
+});
+
 test("a group of exceptions names its members", async () => {
   const code = `import sys
 if sys.version_info < (3, 11): from exceptiongroup import ExceptionGroup

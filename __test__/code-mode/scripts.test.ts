@@ -80,6 +80,10 @@ test.for([
   expect(await failureOf(shared.run(`throw ${value}`))).toBe(message);
 });
 
+test("JavaScript that puts out a promise is told so", async () => {
+  expect(await outputOf(shared.run("text(Promise.resolve(1))"))).toBe("[a Promise that lacks its await]");
+});
+
 test("JavaScript's console shows what JSON cannot", async () => {
   const code = "const a = {}; a.a = a; console.log(a, undefined, 1n, new Map([[1, new Set([2])]]), new Error('e'))";
   expect(await outputOf(shared.run(code))).toContain('\n[object Object] undefined 1 {"1":[2]} Error: e\n');

@@ -148,7 +148,8 @@ class Api:
     def search_tools(self, query: str, limit: int | None = None, namespace: str | None = None) -> Any:
         if limit is not None and not (type(limit) is int and 0 <= limit < 2**32):
             raise TypeError("The limit of search_tools() must be a whole number")
-        return self._engine.ask("search", query=str(query), limit=limit, namespace=namespace and str(namespace))
+        within = str(namespace) if namespace else None
+        return self._engine.ask("search", query=str(query), limit=limit, namespace=within)
 
     def exit(self, code: object = None) -> NoReturn:
         """Ends the script at once."""

@@ -1,18 +1,26 @@
 """What is said of an exception that ends a script."""
 
+import linecache
 import sys
 import traceback
 
 from .. import FILE_PREFIX
 
 _NOT_THE_SCRIPTS = (FILE_PREFIX, "<frozen importlib", sys.modules["asyncio"].__path__[0])
+_FRAMES_AT_EACH_END = 1000
 
 
 def stack_of(error: BaseException) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
+    # A script that raises the recursion limit can have a million frames, and reading them all takes seconds.
+    depth = sum(1 for _ in traceback.walk_tb(error.__traceback__))
+    frames = traceback.extract_tb(error.__traceback__, _FRAMES_AT_EACH_END)
+    if depth > _FRAMES_AT_EACH_END:
+        frames += traceback.extract_tb(error.__traceback__, -min(_FRAMES_AT_EACH_END, depth - _FRAMES_AT_EACH_END))
     own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_SCRIPTS)]
     lines = traceback.StackSummary.from_list(own).format()
     if isinstance(error, SyntaxError):
+        # For an error that is found after parsing, such as a stray `return`, Python looks for the line on disk.
+        error.text = error.text or linecache.getline(str(error.filename), error.lineno or 0) or None
         lines += traceback.format_exception_only(error)[:-1]
     return "".join(lines)
 

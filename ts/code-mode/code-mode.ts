@@ -110,6 +110,10 @@ export class CodeMode {
     checkRunOptions(options, "options");
     const { runId = randomUUID(), conversationId = "default", language = "javascript" } = options;
     let run = this.#runs.get(runId);
+    if (run?.isSuspended) {
+      const again = () => this.#join(source, options);
+      return run.result.then(again, again);
+    }
     if (!run) {
       const tools = this.#tools();
       const catalogue = this.#catalogueOf(tools);

@@ -10,6 +10,8 @@ const byName = <Named extends { name: string }>(list: readonly Named[]) =>
 /** The host's side of one run: it executes the calls, in the async context of whoever asked for the run. */
 export class Run implements RunListener {
   readonly result: Promise<CodemodeResult>;
+  /** It has been told to stop, though `result` may not have rejected yet. */
+  isSuspended = false;
   readonly #engine: Engine;
   readonly #request: number;
   readonly #runId: string;
@@ -33,8 +35,11 @@ export class Run implements RunListener {
 
   /** Waits for the result, and obeys these signals meanwhile. */
   async join({ signal, suspend }: CodemodeRunOptions): Promise<CodemodeResult> {
-    const obey = (command: string, source: AbortSignal | undefined) => {
-      const send = () => this.#engine.send({ [command]: this.#request });
+    const obey = (command: "suspend" | "abort", source: AbortSignal | undefined) => {
+      const send = () => {
+        this.isSuspended ||= command === "suspend";
+        this.#engine.send({ [command]: this.#request });
+      };
       if (source?.aborted) send();
       source?.addEventListener("abort", send);
       return () => source?.removeEventListener("abort", send);

@@ -7,9 +7,11 @@
 use std::fs::File;
 use std::io::Write;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use bytes::BytesMut;
 use rquickjs::allocator::{Allocator, RustAllocator};
+use rquickjs::qjs;
 
 const RESERVE_BYTES: usize = 2 << 20;
 /// No error needs more at once.
@@ -17,6 +19,7 @@ const SMALL_BYTES: usize = RESERVE_BYTES / 8;
 
 pub struct Limit {
     pub bytes: usize,
+    pub runtime: AtomicPtr<qjs::JSRuntime>,
     pub socket: File,
     /// A frame that ends the run.
     pub last_words: BytesMut,
@@ -38,14 +41,29 @@ pub static LIMIT: OnceLock<Limit> = OnceLock::new();
 #[derive(Default)]
 pub struct Heap {
     used: usize,
+    /// The least that was in use since a collection was last asked for.
+    least_used: usize,
     is_reserve_open: bool,
 }
 
 impl Heap {
+    /// QuickJS collects cycles once the heap has grown by half, which may be past the limit.
+    fn collect_in_time(&mut self, limit: &Limit) {
+        let growth = (limit.bytes.saturating_sub(self.least_used) / 2).max(limit.bytes / 32);
+        if self.used > self.least_used + growth {
+            self.least_used = self.used;
+            // SAFETY: the runtime is our caller, and this only sets a number that it reads later.
+            unsafe { qjs::JS_SetGCThreshold(limit.runtime.load(Ordering::Relaxed), 0) }
+        }
+    }
+
     fn admits(&mut self, bytes: usize) -> bool {
-        let Some(limit) = LIMIT.get().filter(|limit| self.used.saturating_add(bytes) > limit.bytes) else {
+        let Some(limit) = LIMIT.get() else { return true };
+        self.least_used = self.least_used.min(self.used);
+        self.collect_in_time(limit);
+        if self.used.saturating_add(bytes) <= limit.bytes {
             return true;
-        };
+        }
         if bytes > SMALL_BYTES || !self.is_reserve_open {
             self.is_reserve_open = true;
             return false;

@@ -63,12 +63,17 @@ fn evaluate<'js>(context: Ctx<'js>, source: String, filename: String) -> Result<
     context.eval_with_options(source, options)
 }
 
+fn runtime_of(context: &Ctx<'_>) -> *mut qjs::JSRuntime {
+    // SAFETY: the context is alive.
+    unsafe { qjs::JS_GetRuntime(context.as_raw().as_ptr()) }
+}
+
 /// `last_words` is the header of the frame that ends the run, should the script be left with no memory to fail with.
-fn limit_memory(socket: &File, bytes: usize, last_words: String) {
+fn limit_memory(context: &Ctx<'_>, socket: &File, bytes: usize, last_words: String) {
     let mut encoded = BytesMut::new();
     FrameCodec.encode(Frame { header: last_words.into(), body: "".into() }, &mut encoded).expect("it is short");
     let socket = socket.try_clone().expect("the system gives us a descriptor");
-    let _ = heap::LIMIT.set(heap::Limit { bytes, socket, last_words: encoded });
+    let _ = heap::LIMIT.set(heap::Limit { bytes, runtime: runtime_of(context).into(), socket, last_words: encoded });
 }
 
 /// Until none is left. A job throws only what no script can catch.
@@ -76,7 +81,7 @@ fn run_jobs(context: Ctx<'_>) -> Result<()> {
     let mut jobs_context = std::ptr::null_mut();
     loop {
         // SAFETY: the context is alive, and this thread has its runtime to itself.
-        match unsafe { qjs::JS_ExecutePendingJob(qjs::JS_GetRuntime(context.as_raw().as_ptr()), &mut jobs_context) } {
+        match unsafe { qjs::JS_ExecutePendingJob(runtime_of(&context), &mut jobs_context) } {
             0 => return Ok(()),
             ..0 => return Err(rquickjs::Error::Exception),
             _ => {}
@@ -87,7 +92,9 @@ fn run_jobs(context: Ctx<'_>) -> Result<()> {
 fn serve(context: &Ctx<'_>, socket: File) -> Result<()> {
     let host = Rc::new(RefCell::new(Host { socket, received: BytesMut::new(), unsent: BytesMut::new() }));
     let (sender, limited) = (host.clone(), host.clone());
-    let limit_memory = move |bytes: f64, last_words| limit_memory(&limited.borrow().socket, bytes as usize, last_words);
+    let limit_memory = move |context: Ctx<'_>, bytes: f64, last_words| {
+        limit_memory(&context, &limited.borrow().socket, bytes as usize, last_words)
+    };
     let send = move |header: String, body: String, at_once: bool| {
         sender.borrow_mut().send(Frame { header: header.into(), body: body.into() }, at_once)
     };

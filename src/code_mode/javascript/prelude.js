@@ -99,6 +99,8 @@ function unknownTool(name) {
 
 function show(value) {
   if (typeof value === "string") return value;
+  // As JSON it would be `{}`, which hides the missing `await`.
+  if (value instanceof Promise) return "[a Promise that lacks its await]";
   if (value instanceof Error) return `${value.name}: ${value.message}`;
   const spell = (_key, member) => {
     if (member instanceof Map) return Object.fromEntries(member);
@@ -211,7 +213,8 @@ Object.assign(globalThis, {
     if (limit !== undefined && !(Number.isInteger(limit) && limit >= 0 && limit < 2 ** 32)) {
       throw new TypeError("The limit of searchTools() must be a whole number");
     }
-    return ask({ about: "search", query: wellFormed(query), limit, namespace: namespace && wellFormed(namespace) });
+    const within = namespace ? wellFormed(namespace) : undefined;
+    return ask({ about: "search", query: wellFormed(query), limit, namespace: within });
   },
   describeTool: (name) => ask({ about: "tool", name: wellFormed(name) }),
   describeNamespace: (name) => ask({ about: "namespace", name: wellFormed(name) }),
