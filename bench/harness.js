@@ -57,7 +57,8 @@ export function megabytes(pid, file, field) {
   return (Number(kibibytes) * 1024) / 1e6;
 }
 
-const figure = (value) => Number(value.toPrecision(3)).toLocaleString("en-US", { maximumFractionDigits: 4 });
+/** Three significant digits. */
+export const figure = (value) => Number(value.toPrecision(3)).toLocaleString("en-US", { maximumFractionDigits: 4 });
 
 export const timesFloor = (limit) => (row) => ({
   text: `at most ${limit} × floor`,

@@ -22,7 +22,11 @@ env.IPYTHON_PROVISIONER_PYTHON = `${environment("bench")}/python`;
 const runtime = process.versions.bun ? `Bun ${process.versions.bun}` : `Node ${process.versions.node}`;
 const machine = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
 console.log(`${runtime}, Python ${interpreter().version}, ${machine}\n`);
-console.log("| measure | ours | floor | ipykernel | target | verdict |\n| --- | --- | --- | --- | --- | --- |");
+// Code mode has other contenders, so it prints a table of its own, last.
+const inTable = chosen.filter((name) => name !== "code-mode");
+const ordered = chosen.includes("code-mode") ? [...inTable, "code-mode"] : inTable;
+if (inTable.length > 0)
+  console.log("| measure | ours | floor | ipykernel | target | verdict |\n| --- | --- | --- | --- | --- | --- |");
 
 // A process for each subject, so that none inherits another's heap.
-for (const name of chosen) run(process.execPath, [`bench/subjects/${name}.js`], { env, stdio: "inherit" });
+for (const name of ordered) run(process.execPath, [`bench/subjects/${name}.js`], { env, stdio: "inherit" });
