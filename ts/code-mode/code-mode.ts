@@ -51,7 +51,10 @@ export class CodeMode {
   }
 
   /** Goes on with a run from its journal, or gives its stored outcome. */
-  async resume(runId: string, options: Pick<CodemodeRunOptions, "signal" | "suspend"> = {}): Promise<CodemodeResult> {
+  async resume(
+    runId: string,
+    options: Pick<CodemodeRunOptions, "tools" | "signal" | "suspend"> = {},
+  ): Promise<CodemodeResult> {
     checkId(runId, "runId");
     check.object(options, "options");
     return this.#join(undefined, { ...options, runId });
@@ -79,9 +82,10 @@ export class CodeMode {
   }
 
   /** The tools that are not deferred, the globals and the namespaces, as declarations in that language. */
-  declarations(language: CodemodeLanguage = "javascript"): string {
+  declarations(language: CodemodeLanguage = "javascript", options: Pick<CodemodeRunOptions, "tools"> = {}): string {
     checkLanguage(language, "language");
-    return loadAddon().declareTools(toNativeJson(this.#catalogueOf(this.#tools())), language);
+    checkRunOptions(options, "options");
+    return loadAddon().declareTools(toNativeJson(this.#catalogueOf(this.#tools(options.tools))), language);
   }
 
   /** Ends every guest and aborts their calls. It can be called again, and never rejects. */
@@ -94,11 +98,11 @@ export class CodeMode {
     return this.close();
   }
 
-  #tools(): readonly CodemodeTool[] {
+  #tools(more: readonly CodemodeTool[] = []): readonly CodemodeTool[] {
     const { tools = [] } = this.#options;
     const list = typeof tools === "function" ? tools() : tools;
     checkTools(list, "tools");
-    return list;
+    return [...list, ...more.filter(({ name }) => !list.some((own) => own.name === name))];
   }
 
   #catalogueOf(tools: readonly CodemodeTool[]): object {
@@ -115,7 +119,7 @@ export class CodeMode {
       return run.result.then(again, again);
     }
     if (!run) {
-      const tools = this.#tools();
+      const tools = this.#tools(options.tools);
       const catalogue = this.#catalogueOf(tools);
       const flags = { isAnonymous: options.runId === undefined, isAborted: options.signal?.aborted ?? false };
       const order = { runId, source, language, conversationId, catalogue, ...flags };

@@ -43,6 +43,8 @@ export interface CodemodeRunOptions {
   conversationId?: string | undefined;
   /** JavaScript by default. */
   language?: CodemodeLanguage | undefined;
+  /** More tools, for this run alone. One of the `CodeMode`'s own takes precedence over one with its name. */
+  tools?: readonly CodemodeTool[] | undefined;
   /** Ends the run for good, as a failure. */
   signal?: AbortSignal | undefined;
   /** Stops the run and leaves it resumable, as `close()` does with all of them. */
@@ -70,6 +72,7 @@ export const checkRunOptions = check.optionsOf<CodemodeRunOptions>({
   runId: name,
   conversationId: name,
   language: checkLanguage,
+  tools: checkTools,
   signal: check.signal,
   suspend: check.signal,
 });

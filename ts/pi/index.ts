@@ -1,2 +1,3 @@
+export { createDurableCodemodeExtension, createDurableCodemodeTool, type DurableCodemodeOptions } from "./durable.js";
 export { createPythonExtension, pythonExtension as default } from "./extension.js";
 export type { PythonExtensionOptions } from "./options.js";
