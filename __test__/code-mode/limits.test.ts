@@ -49,6 +49,7 @@ const RUNAWAYS: [CodemodeLanguage, string, string][] = [
   ["python", 'import os\nwhile True: os.write(1, b"x" * 65536)', FLOOD],
   ["python", "while True: asyncio.ensure_future(ask())", `MemoryError: ${HEAP}`],
   ["python", 's = "x" * 4_000_000\nawait asyncio.gather(*(ask(s) for _ in range(99)))', CALLS],
+  ["javascript", "Object.prototype.toJSON = () => 1; text(1)", "CrashError: The script's process sent a frame that"],
   ["python", "import os; os._exit(3)", "CrashError: The script's process ended with exit code 3"],
   ["python", "import ctypes; ctypes.string_at(0)", "CrashError: The script's process was ended by SIGSEGV"],
 ];

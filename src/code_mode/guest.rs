@@ -13,7 +13,7 @@ use super::engine::Options;
 use super::protocol::{FromGuest, ToGuest};
 use super::record::{Failure, Language};
 use crate::environment::user_cache;
-use crate::frame::Frame;
+use crate::frame::{Frame, FrameError};
 use crate::kernel::{Exit, FromWarden, ToWarden};
 use crate::output::{Decoder, Stream};
 use crate::process::{Incoming, Interpreter, Launch, Peer, Process, Settings, check_folder};
@@ -26,7 +26,9 @@ pub enum Heard {
     Message(FromGuest, Bytes),
     /// What was written to the real stdout or stderr.
     Printed(String),
-    /// It is dead, or no longer makes sense.
+    /// It sent this in place of a message.
+    Garbled(FrameError),
+    /// It is dead.
     Lost,
 }
 
@@ -69,8 +71,11 @@ impl Guest {
                 self.status = exit_status(&frame).or(self.status);
                 Heard::Lost
             }
-            Incoming::Frame(_, frame) => frame.parse().map_or(Heard::Lost, |header| Heard::Message(header, frame.body)),
-            Incoming::Corrupt(_) | Incoming::Closed => Heard::Lost,
+            Incoming::Frame(_, frame) => {
+                frame.parse().map_or_else(Heard::Garbled, |header| Heard::Message(header, frame.body))
+            }
+            Incoming::Corrupt(error) => Heard::Garbled(error),
+            Incoming::Closed => Heard::Lost,
         })
     }
 

@@ -63,25 +63,30 @@ impl History {
         std::mem::take(&mut self.unfinished)
     }
 
-    /// For a replay that is idle `after` so many results. Gives the next, unless it has had them all.
-    pub(super) fn check_idle(&mut self, after: usize, made: &[Call]) -> Result<Option<Settled>, Failure> {
-        let (now, before) = (made.len(), self.counts.get(&after).copied());
-        if let Some(before) = before.filter(|&before| before != now) {
-            let when = if after == 0 { "its first run".into() } else { format!("after result {after} it had") };
-            return Err(diverged(&format!("{when} made {now} calls, where it had made {before}")));
-        }
-        let next = self.results.get_mut(after).map(std::mem::take);
-        let needed = next.as_ref().map_or(self.calls.len(), |result| result.id);
-        if needed > now {
-            let missing = next.map_or(now + 1, |result| result.id);
+    /// For a replay that is idle `after` so many results.
+    pub(super) fn check_count(&self, after: usize, made: usize) -> Result<(), Failure> {
+        let Some(before) = self.counts.get(&after).filter(|&&before| before != made) else { return Ok(()) };
+        let when = if after == 0 { "its first run".into() } else { format!("after result {after} it had") };
+        Err(diverged(&format!("{when} made {made} calls, where it had made {before}")))
+    }
+
+    /// The result that follows so many, if its call has been made again.
+    ///
+    /// Other wrong calls can wait: what follows may outrank them, and nothing is launched meanwhile.
+    pub(super) fn take_result(&mut self, after: usize, made: &[Call]) -> Option<Settled> {
+        let result = self.results.get_mut(after)?;
+        let call = made.get(result.id - 1)?;
+        self.calls.get(result.id - 1).is_none_or(|recorded| is_same(call, recorded)).then(|| std::mem::take(result))
+    }
+
+    /// For a replay that is idle and can be sent nothing more. It must have matched the whole record.
+    pub(super) fn check_standstill(&self, after: usize, made: &[Call]) -> Result<(), Failure> {
+        let awaited = self.results.get(after).map(|result| result.id);
+        if awaited.unwrap_or(self.calls.len()) > made.len() {
+            let missing = awaited.unwrap_or(made.len() + 1);
             return Err(diverged(&format!("it waits without making call {missing}, which it made before")));
         }
-        // Other wrong calls can wait: what follows may outrank them, and nothing is launched meanwhile.
-        let is_wrong = |id: CallId| self.calls.get(id - 1).is_some_and(|recorded| !is_same(&made[id - 1], recorded));
-        if next.as_ref().is_none_or(|result| is_wrong(result.id)) {
-            self.check_calls(made)?;
-        }
-        Ok(next)
+        self.check_calls(made)
     }
 
     /// For a replay that has ended. Results share commits, so later ones alone do not show that it went on.

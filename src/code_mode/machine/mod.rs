@@ -54,7 +54,7 @@ pub enum Action {
 }
 
 enum Phase {
-    /// Recorded results are being delivered, one at a time.
+    /// Recorded results are being delivered.
     Replaying,
     Live,
     /// The verdict waits for a commit that is under way.
@@ -111,7 +111,7 @@ impl Machine {
             Event::Issued { kind, name, args } => self.calls.push(Call { id: self.calls.len() + 1, kind, name, args }),
             Event::Idle { is_stuck } => self.idle(is_stuck),
             Event::Ended(verdict) if matches!(self.phase, Phase::Replaying) => {
-                let divergence = self.history.check_end(self.delivered, &self.calls);
+                let divergence = self.history.check_end(self.idles, &self.calls);
                 self.end(divergence.and(verdict));
             }
             Event::Ended(verdict) => self.end(verdict),
@@ -192,14 +192,13 @@ impl Machine {
         self.idles += 1;
         let count = Record::Count { after, calls: self.calls.len() };
         if matches!(self.phase, Phase::Replaying) {
-            match self.history.check_idle(after, &self.calls) {
-                Err(divergence) => return self.end(Err(divergence)),
-                Ok(Some(next)) => {
-                    self.reports.extend((!self.history.has_count(after)).then_some(count));
-                    return self.deliver(next);
-                }
-                Ok(None) => self.phase = Phase::Live,
+            if let Err(divergence) = self.replay(after) {
+                return self.end(Err(divergence));
             }
+            if self.is_busy() {
+                return self.reports.extend((!self.history.has_count(after)).then_some(count));
+            }
+            self.phase = Phase::Live;
         }
         if is_stuck {
             let message = "The script waits for something that can never happen: it has no call open";
@@ -209,6 +208,15 @@ impl Machine {
         self.admitted = self.calls.len();
         self.reports.extend((!self.history.has_count(after)).then_some(count));
         self.history.take_unfinished().into_iter().for_each(|id| self.take_up(id));
+    }
+
+    /// Checks a replay that is idle `after` so many results, and sends it all that it is known to be ready for.
+    fn replay(&mut self, after: usize) -> Result<(), Failure> {
+        self.history.check_count(after, self.calls.len())?;
+        while let Some(result) = self.history.take_result(self.delivered, &self.calls) {
+            self.deliver(result);
+        }
+        if self.is_busy() { Ok(()) } else { self.history.check_standstill(after, &self.calls) }
     }
 
     /// Sees to a call that was running when the last attempt ended.

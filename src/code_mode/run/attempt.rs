@@ -178,6 +178,7 @@ impl<'a> Attempt<'a> {
         match heard {
             Heard::Message(message, body) => self.hear_script(message, &body),
             Heard::Printed(text) => self.output.console(&text, 0),
+            Heard::Garbled(what) => Err(Failure::new("CrashError", format!("The script's process sent {what}"))),
             Heard::Lost => {
                 self.output.console(&self.guest.last_printed(), 0)?;
                 Err(self.guest.failure().await)
