@@ -46,3 +46,12 @@ test("the line about an undo counts toward the budget", async ({ define }) => {
 test("an undo that goes back too far advises only what a model can do", async ({ define }) => {
   await expect(call(define({ history: true }), { undo: 2, code: "" })).rejects.toThrow(/\nhint: undo fewer$/);
 });
+
+test.for([
+  [1, "2"],
+  [2, "1"],
+] as const)("an undo of %d counts the cell that crashed, and leaves %s", async ([undo, total], { define }) => {
+  const tool = define({ history: true });
+  for (const code of ["total = 1", "total = 2", "total = 3\nimport os; os._exit(1)"]) await call(tool, code);
+  expect((await call(tool, { undo, code: "total" })).details.result).toBe(total);
+});

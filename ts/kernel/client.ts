@@ -69,6 +69,9 @@ export class Client implements KernelClient {
   readonly #engine: Engine;
   readonly ownerSessionId: string | undefined;
 
+  /** How many of the latest cells took their kernel with them. They have no checkpoint, and left nothing to undo. */
+  cellsThatDied = 0;
+
   #saveAtExit: (() => Promise<unknown>) | undefined;
 
   constructor(engine: Engine, options: IpythonKernelProvisionerOptions) {
@@ -118,6 +121,7 @@ export class Client implements KernelClient {
       runNativeRecovery: options?.runNativeRecovery,
     };
     const result = toExecuteResult(await engine.request<NativeResult>(send, options?.signal, listeners));
+    if (result.durationMs > 0) this.cellsThatDied = result.kernelExit ? this.cellsThatDied + 1 : 0;
     keepers.set(result, engine);
     return result;
   }

@@ -4,7 +4,7 @@ import {
   type KernelClient,
   type RestoreResult,
 } from "../index.js";
-import { describeUndo, runToolCell } from "../tools/cell.js";
+import { runToolCell, undoForModel } from "../tools/cell.js";
 import { describeKernel } from "../tools/description.js";
 import { listOf } from "../tools/notices.js";
 import { CellOutputs } from "./cell-output.js";
@@ -49,7 +49,7 @@ export class Kernel {
   }
 
   undo(cells: number): Task {
-    return this.#task("undo", async (client) => say(describeUndo(await client.undo(cells))));
+    return this.#task("undo", async (client) => say(await undoForModel(client, cells)));
   }
 
   install(packages: string[]): Task {

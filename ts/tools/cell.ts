@@ -3,8 +3,10 @@ import {
   type ExecuteResult,
   type IpythonKernelProvisioner,
   KernelBusyAfterInterruptError,
+  type KernelClient,
   type UndoResult,
 } from "../index.js";
+import type { Client } from "../kernel/client.js";
 import type { IpythonToolContext } from "./ipython-types.js";
 import { listOf } from "./notices.js";
 
@@ -42,8 +44,19 @@ export function runToolCell(
   return whenUnblocked(provisioner, execute, options.signal, ui);
 }
 
-/** One line for a model. */
-export function describeUndo({ restored, removed, kept, failed = [] }: UndoResult): string {
+/** Undoes cells as a model counts them, those that died included, and says so in one line. */
+export async function undoForModel(kernel: KernelClient, cells: number): Promise<string> {
+  const client = kernel as Client;
+  const died = Math.min(client.cellsThatDied, cells);
+  const line =
+    cells > died
+      ? describeUndo(await client.undo(cells - died))
+      : "[undo] A cell that ends its kernel leaves no change to the variables, so there was nothing to undo.";
+  client.cellsThatDied -= died;
+  return line;
+}
+
+function describeUndo({ restored, removed, kept, failed = [] }: UndoResult): string {
   const lists = {
     Restored: restored,
     Removed: removed,

@@ -3,7 +3,7 @@ import { guard } from "../engine/callbacks.js";
 import { type ExecuteResult, formatForModel, IpythonKernelProvisioner, type RestoreResult } from "../index.js";
 import { optionsOf } from "../kernel/provisioner.js";
 import { hasRun, neverRan } from "../kernel/result.js";
-import { describeUndo, whenUnblocked } from "./cell.js";
+import { undoForModel, whenUnblocked } from "./cell.js";
 import { describeKernel } from "./description.js";
 import { failWithinReach } from "./hints.js";
 import type {
@@ -64,8 +64,8 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
 
     await startIfNeeded();
     if (signal?.aborted) return toToolResult(neverRan(), "", options.maxChars);
-    const goBack = async () => (await provisioner.ensure()).undo(undo).catch(failWithinReach);
-    const undone = undo > 0 ? describeUndo(await whenReady(goBack)) : "";
+    const goBack = async () => undoForModel(await provisioner.ensure(), undo).catch(failWithinReach);
+    const undone = undo > 0 ? await whenReady(goBack) : "";
     // An empty cell would be one more step to undo.
     if (undone && code.trim() === "")
       return { content: [textBlock(undone)], details: { status: "ok" }, isError: false };
