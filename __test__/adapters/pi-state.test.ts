@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
+import { hasBubblewrap } from "../confinement/bubblewrap.js";
 import { isAlive, removeDir, waitUntilGone } from "../support/index.js";
 import { type Pi, test } from "./pi-support.js";
 import { frameworksRun, SPINS } from "./support.js";
@@ -22,6 +23,12 @@ describe.skipIf(!frameworksRun)("state in pi (needs Node 22)", () => {
     const cell = await tuesday.call("rows");
     expect(cell.details.result).toBe("[1]");
     expect(cell.text).toMatch(/^<ipython_kernel_reset>.*\blog\b/s);
+  });
+
+  test.runIf(hasBubblewrap)("a sandbox hides the stores of all sessions", async ({ startPi, dir }) => {
+    const pi = await startPi({ options: { sandbox: true, snapshotRoot: "stores" } });
+    expect(await pi.value("__import__('os').listdir('stores')")).toBe("[]");
+    expect(readdirSync(join(dir, "stores"))).toHaveLength(1);
   });
 
   test("a new session is empty, and a switch back has the old one's state", async ({ startPi, dir }) => {

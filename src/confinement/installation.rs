@@ -3,6 +3,7 @@
 //! A virtual environment in the working directory is the cells' to rewrite. So whatever it points at is let into the
 //! sandbox only if it is recognizably Python's, and then only the parts that are.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -19,8 +20,9 @@ pub fn folders_of(python: &Path, home: Option<&Path>) -> Vec<PathBuf> {
     let bases = venv_base.iter().flat_map(|text| text.lines()).filter_map(|line| line.split_once('='));
     programs.extend(bases.filter(|(key, _)| key.trim() == "home").map(|(_, bin)| Path::new(bin.trim()).join("python")));
 
+    let prefixes: BTreeSet<_> = programs.iter().filter_map(|program| prefix_of(program)).collect();
     let mut folders = Vec::new();
-    for prefix in programs.iter().filter_map(|program| prefix_of(program)).filter(|prefix| is_pythons(prefix)) {
+    for prefix in prefixes.into_iter().filter(|prefix| is_pythons(prefix)) {
         let Ok(real) = prefix.canonicalize() else { continue };
         let is_shared = home.is_some_and(|home| home.starts_with(&real) || real == home.join(".local"));
         let parts = if is_shared { &BARE_PARTS[..] } else { &PARTS };
@@ -28,6 +30,7 @@ pub fn folders_of(python: &Path, home: Option<&Path>) -> Vec<PathBuf> {
         let stays_inside = |part: &PathBuf| part.canonicalize().is_ok_and(|target| target.starts_with(&real));
         folders.extend(parts.iter().map(|part| prefix.join(part)).filter(stays_inside));
     }
+    // What `pip install --user` has put there.
     let user_sites = home.and_then(|home| fs::read_dir(home.join(".local/lib")).ok()).into_iter().flatten().flatten();
     folders.extend(user_sites.map(|entry| entry.path()).filter(|path| is_named_python(path)));
     folders
@@ -55,8 +58,8 @@ fn prefix_of(program: &Path) -> Option<&Path> {
     program.parent()?.parent()
 }
 
-fn is_named_python(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python3"))
+pub fn is_named_python(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"))
 }
 
 fn is_pythons(prefix: &Path) -> bool {

@@ -1,11 +1,13 @@
 //! Where a kernel runs, and what it can reach there. `docs/security.md` has the threat model.
 
 mod installation;
+mod links;
 mod mounts;
 mod sandbox;
 
 use std::sync::Arc;
 
+pub use installation::is_named_python;
 pub use sandbox::{HARMLESS_VARIABLES, OwnFolders, Sandbox, SandboxOptions, Walls};
 use serde::Deserialize;
 
@@ -36,5 +38,9 @@ pub struct Launcher {
 
 /// A size as people write it.
 pub fn size(bytes: u64) -> String {
-    if bytes % (1 << 30) == 0 { format!("{} GiB", bytes >> 30) } else { format!("{} MiB", (bytes + (1 << 19)) >> 20) }
+    if bytes.is_multiple_of(1 << 30) {
+        format!("{} GiB", bytes >> 30)
+    } else {
+        format!("{} MiB", (bytes + (1 << 19)) >> 20)
+    }
 }

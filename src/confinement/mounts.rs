@@ -2,7 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
+
+use super::links::links_in;
+
+/// These are the sandbox's own, even if all of `/` is shown.
+const OWN: [(&str, &str); 3] = [("--dev", "/dev"), ("--proc", "/proc"), ("--tmpfs", "/tmp")];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Access {
@@ -21,14 +26,24 @@ pub struct Mounts {
 }
 
 impl Mounts {
-    pub fn access(&self, real: &Path) -> Option<Access> {
-        real.ancestors().find_map(|above| self.rules.get(above).copied())
+    fn access(&self, real: &Path) -> Option<Access> {
+        let is_own = OWN.iter().any(|(_, own)| real.starts_with(own));
+        real.ancestors().filter(|above| !is_own || above.parent().is_some()).find_map(|it| self.rules.get(it).copied())
+    }
+
+    fn is_writable(&self, real: &Path) -> bool {
+        self.access(real) == Some(Access::Write)
+    }
+
+    /// A link on the way to `path` that cells can point elsewhere.
+    pub fn loose_link(&self, path: &Path) -> Option<PathBuf> {
+        links_in(path).into_iter().find(|link| link.parent().is_some_and(|folder| self.is_writable(folder)))
     }
 
     /// Whether cells can change what `path` is or leads to.
     pub fn is_cells(&self, path: &Path) -> bool {
-        let is_writable = |step: &Path| step.canonicalize().is_ok_and(|real| self.access(&real) == Some(Access::Write));
-        path.is_relative() || path.ancestors().any(is_writable)
+        let is_writable = |step: &Path| step.canonicalize().is_ok_and(|real| self.is_writable(&real));
+        path.is_relative() || path.ancestors().any(is_writable) || self.loose_link(path).is_some()
     }
 
     /// What does not exist is passed over. Reading never takes away writing, and only what is seen needs hiding.
@@ -36,62 +51,54 @@ impl Mounts {
         let Ok(real) = path.canonicalize() else { return };
         let is_needed = match (access, self.access(&real)) {
             (Access::Hidden, None) | (Access::Read, Some(Access::Write)) => false,
+            (Access::Read, Some(Access::Hidden)) => !self.rules.contains_key(&real),
             (wanted, present) => Some(wanted) != present,
         };
         if access != Access::Hidden {
-            self.note_links(path);
+            let with_target = |link: PathBuf| link.canonicalize().ok().map(|target| (link, target));
+            self.links.extend(links_in(path).into_iter().filter_map(with_target));
         }
         if is_needed {
             self.rules.insert(real, access);
         }
     }
 
-    fn note_links(&mut self, path: &Path) {
-        let mut reached = PathBuf::new();
-        for component in path.components() {
-            let next = reached.join(component);
-            let Ok(real) = next.canonicalize() else { return };
-            if matches!(component, Component::Normal(_)) && real != next {
-                self.links.insert(next, real.clone());
-            }
-            reached = real;
+    /// A mount point cannot be renamed. Otherwise a cell could move a hidden folder away, and put its own in place.
+    fn pinned_rules(&self) -> BTreeMap<&Path, Access> {
+        let mut rules: BTreeMap<_, _> = self.rules.iter().map(|(path, access)| (path.as_path(), *access)).collect();
+        for (path, _) in self.rules.iter().filter(|(_, access)| **access != Access::Write) {
+            let writable = path.ancestors().skip(1).take_while(|above| self.is_writable(above));
+            rules.extend(writable.map(|above| (above, Access::Write)));
         }
+        rules
     }
 
     /// Outer paths come first, as they sort.
     pub fn arguments(&self) -> Vec<OsString> {
-        let mut rules = self.rules.clone();
-        // A mount point cannot be renamed. Otherwise a cell could move a hidden folder away, and put its own in place.
-        for (path, _) in self.rules.iter().filter(|(_, access)| **access != Access::Write) {
-            for above in path.ancestors().skip(1).take_while(|above| self.access(above) == Some(Access::Write)) {
-                rules.insert(above.into(), Access::Write);
-            }
-        }
-        let (mut words, mut sealed) = (Vec::<OsString>::new(), Vec::<OsString>::new());
-        let own = [("/dev", "--dev"), ("/proc", "--proc"), ("/tmp", "--tmpfs")];
-        // These are the sandbox's own, even if all of `/` is shown.
-        let root = rules.remove_entry(Path::new("/"));
-        let own = own.into_iter().map(|(path, flag)| vec![flag.into(), path.into()]);
-        let mut mount = |(path, access): &(PathBuf, Access)| -> Vec<OsString> {
-            match access {
-                Access::Read => vec!["--ro-bind".into(), path.into(), path.into()],
-                Access::Write => vec!["--bind".into(), path.into(), path.into()],
-                Access::Hidden if path.is_dir() => {
-                    sealed.extend(["--remount-ro".into(), path.into()]);
-                    vec!["--tmpfs".into(), path.into()]
-                }
-                Access::Hidden => vec!["--ro-bind".into(), "/dev/null".into(), path.into()],
-            }
-        };
-        words.extend(root.iter().flat_map(&mut mount).chain(own.flatten()));
-        words.extend(rules.into_iter().flat_map(|rule| mount(&rule)));
+        let (mut rules, root) = (self.pinned_rules(), Path::new("/"));
+        let root_rule = rules.remove_entry(root);
+        let mut words: Vec<OsString> = root_rule.into_iter().flat_map(mount).collect();
+        words.extend(OWN.into_iter().flat_map(|(flag, path)| [flag.into(), path.into()]));
+        words.extend(rules.clone().into_iter().flat_map(mount));
         for (link, target) in &self.links {
             // In a folder that is shown, the link is there already.
-            if link.parent().and_then(|folder| self.access(folder)).is_none() {
+            if matches!(link.parent().and_then(|folder| self.access(folder)), None | Some(Access::Hidden)) {
                 words.extend(["--symlink".into(), target.into(), link.into()]);
             }
         }
-        sealed.extend(root.is_none().then(|| ["--remount-ro".into(), "/".into()]).into_iter().flatten());
-        [words, sealed].concat()
+        // Last, since mount points and links had to be made in these.
+        rules.retain(|path, access| *access == Access::Hidden && path.is_dir());
+        let made_up = rules.into_keys().chain(root_rule.is_none().then_some(root));
+        words.extend(made_up.flat_map(|path| ["--remount-ro".into(), path.into()]));
+        words
+    }
+}
+
+fn mount((path, access): (&Path, Access)) -> Vec<OsString> {
+    match access {
+        Access::Read => vec!["--ro-bind".into(), path.into(), path.into()],
+        Access::Write => vec!["--bind".into(), path.into(), path.into()],
+        Access::Hidden if path.is_dir() => vec!["--tmpfs".into(), path.into()],
+        Access::Hidden => vec!["--ro-bind".into(), "/dev/null".into(), path.into()],
     }
 }

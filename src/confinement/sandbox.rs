@@ -38,7 +38,10 @@ const SYSTEM: [&str; 10] = [
 /// For a host that runs as root, which could read these.
 const SYSTEM_SECRETS: [&str; 6] =
     ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"];
+const PYTHON_FOLDERS: [&str; 4] = ["PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPYCACHEPREFIX"];
 const ISOLATION: [&str; 4] = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"];
+/// For a short run that has no warden. It must not reach the host's terminal either.
+const ERRAND: [&str; 2] = ["--die-with-parent", "--new-session"];
 const REMEDY: &str = "install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`), or leave `sandbox` off";
 
 /// Paths are absolute.
@@ -48,6 +51,8 @@ pub struct SandboxOptions {
     pub write: Vec<PathBuf>,
     pub read: Vec<PathBuf>,
     pub hide: Vec<PathBuf>,
+    /// Files that the host would trust if they appeared. Where cells could make them, they are made empty, and hidden.
+    pub reserve: Vec<PathBuf>,
     pub network: bool,
 }
 
@@ -59,6 +64,7 @@ pub struct Walls {
     network: bool,
     mounts: Mounts,
     hidden: Vec<PathBuf>,
+    reserved: Vec<PathBuf>,
 }
 
 pub struct Sandbox {
@@ -69,7 +75,6 @@ pub struct Sandbox {
 
 impl Walls {
     pub fn new(options: &SandboxOptions, cwd: &Path, host: &Variables) -> Result<Self, Error> {
-        let refuse = |cause: String, hint| Error::start(format!("Cannot start the sandbox: {cause}"), hint);
         if !sys::HAS_NAMESPACES {
             return Err(refuse("bubblewrap needs Linux".into(), "use a `launcher` such as `docker()`"));
         }
@@ -78,36 +83,43 @@ impl Walls {
         let wanted = (options.write.iter().map(|path| (path, Access::Write, "write")))
             .chain(options.read.iter().map(|path| (path, Access::Read, "read")));
         for (path, access, option) in wanted {
-            let named = format!("`{}` in `sandbox.{option}`", path.display());
-            let real = (path.canonicalize())
-                .map_err(|error| refuse(format!("{named} cannot be found: {error}"), "create it, or take it out"))?;
-            if mounts.is_cells(path) && mounts.access(&real) != Some(Access::Write) {
-                let cause = format!("{named} is a link that cells can change, to `{}`", real.display());
-                return Err(refuse(cause, "name the folder that it should lead to"));
-            }
+            path.metadata().map_err(|error| {
+                let cause = format!("`{}` in `sandbox.{option}` cannot be found: {error}", path.display());
+                refuse(cause, "create it, or take it out")
+            })?;
             mounts.add(path, access);
         }
+        // Only now is it known where cells can write.
+        let named = [&options.write, &options.read, &options.hide, &options.reserve].into_iter().flatten();
+        named.map(PathBuf::as_path).chain([cwd]).try_for_each(|path| check_links(&mounts, path))?;
         SYSTEM.iter().for_each(|folder| mounts.add(folder.as_ref(), Access::Read));
         if options.network {
             mounts.add("/etc/resolv.conf".as_ref(), Access::Read);
         }
         let home = host.get("HOME").and_then(|home| fs::canonicalize(home).ok());
         let hidden = options.hide.iter().cloned().chain(SYSTEM_SECRETS.map(Into::into)).collect();
-        let mut walls =
-            Self { bubblewrap: PathBuf::new(), cwd: cwd.into(), home, network: options.network, mounts, hidden };
-        walls.bubblewrap = which::which_in("bwrap", Some(walls.trusted_path(host)), "/")
-            .map_err(|_| refuse("bubblewrap (`bwrap`) was not found on PATH".into(), REMEDY))?;
-        Ok(walls)
+        let found = which::which_in_all("bwrap", host.get("PATH"), "/").into_iter().flatten();
+        let bubblewrap = { found }.find(|program| !mounts.is_cells(program));
+        let bubblewrap =
+            bubblewrap.ok_or_else(|| refuse("bubblewrap (`bwrap`) was not found on PATH".into(), REMEDY))?;
+        let (network, reserved) = (options.network, options.reserve.clone());
+        Ok(Self { bubblewrap, cwd: cwd.into(), home, network, mounts, hidden, reserved })
     }
 
     pub fn is_cells(&self, path: &Path) -> bool {
         self.mounts.is_cells(path)
     }
 
-    /// PATH without the folders that cells can write to.
-    pub fn trusted_path(&self, variables: &Variables) -> String {
-        let folders = variables.get("PATH").map(String::as_str).unwrap_or_default().split(':');
-        folders.filter(|folder| !self.is_cells(folder.as_ref())).collect::<Vec<_>>().join(":")
+    /// For a program that runs outside: its search paths lose the folders that cells can write to.
+    pub fn trusted_variables(&self, variables: &Variables) -> Variables {
+        let trusted = |(name, value): (&String, &String)| {
+            if !(name == "PATH" || is_for_loader(name) || PYTHON_FOLDERS.contains(&name.as_str())) {
+                return Some((name.clone(), value.clone()));
+            }
+            let kept: Vec<_> = value.split(':').filter(|part| !self.is_cells(part.as_ref())).collect();
+            (!kept.is_empty()).then(|| (name.clone(), kept.join(":")))
+        };
+        variables.iter().filter_map(trusted).collect()
     }
 
     /// The real interpreter behind a version manager's script, which runs with no way to write or to send.
@@ -116,10 +128,11 @@ impl Walls {
             return Ok(python);
         }
         let mut command = Command::new(&self.bubblewrap);
-        command.args(ISOLATION).args(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--"]);
+        command.args(ISOLATION).args(ERRAND).args(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--"]);
         command.arg(python.path()).args(["-I", "-S", "-c", "import sys; print(sys.executable)"]);
-        let variables = host.iter().filter(|(name, _)| !is_for_loader(name));
-        command.env_clear().envs(variables).env("PATH", self.trusted_path(host)).current_dir(&self.cwd);
+        // A file such as `.tool-versions` can name any program, and this run sees all that the host does.
+        let folder = self.cwd.ancestors().find(|folder| !self.is_cells(folder)).unwrap_or("/".as_ref());
+        command.env_clear().envs(self.trusted_variables(host)).env("PWD", folder).current_dir(folder);
         let ended = command.stdin(Stdio::null()).output().map_err(|error| python.problem(error, REMEDY))?;
         let printed = String::from_utf8_lossy(&ended.stdout);
         match printed.lines().last().filter(|path| ended.status.success() && path.starts_with('/')) {
@@ -143,19 +156,26 @@ impl Walls {
     /// Our own folders are made now, since nothing can be mounted later.
     pub fn finish(mut self, python: &Path, cache: &Path, folders: OwnFolders) -> Result<Sandbox, Error> {
         let OwnFolders { private, shown, writable } = folders;
+        private.iter().map(PathBuf::as_path).chain([cache]).try_for_each(|path| check_links(&self.mounts, path))?;
         for folder in private.iter().chain(&shown) {
             sys::create_private_folder(folder).map_err(|error| {
-                Error::start(
-                    format!("Cannot start the sandbox: cannot create `{}`: {error}", folder.display()),
-                    "check that folder",
-                )
+                refuse(format!("cannot create `{}`: {error}", folder.display()), "check that folder")
             })?;
         }
+        // Where we cannot make these, neither can a cell.
+        let _ = sys::create_private_folder(cache);
+        self.reserved.iter().filter(|file| self.is_cells(file)).for_each(|file| _ = sys::create_private_file(file));
+
+        self.show_interpreter(python);
+        let is_cells_python = self.is_cells(python);
         let sockets = if self.network { Vec::new() } else { sys::bound_sockets() };
-        for path in self.hidden.iter().chain(&private).chain(&sockets).chain([&cache.to_owned()]) {
+        for path in [&self.hidden, &self.reserved, &private, &sockets, &vec![cache.into()]].into_iter().flatten() {
             self.mounts.add(path, Access::Hidden);
         }
-        self.show_interpreter(python);
+        // It may live in a hidden folder. One that cells can change might only claim to.
+        if !is_cells_python {
+            self.show_interpreter(python);
+        }
         shown.iter().for_each(|folder| self.mounts.add(folder, Access::Read));
         writable.iter().for_each(|folder| self.mounts.add(folder, Access::Write));
         let bytecode = self.compile_prelude(python, cache);
@@ -169,14 +189,17 @@ impl Walls {
         let changed = real.metadata().and_then(|metadata| metadata.modified()).ok();
         let key = blake3::hash(format!("{:?}", (&real, changed, process::prelude_hash())).as_bytes());
         let folder = cache.join("sandbox/bytecode").join(&key.to_hex()[..32]);
-        if folder.exists() || installation::is_script(&real) {
+        // A program of the cells' choosing might never end.
+        let is_chosen = self.is_cells(&real) || (self.is_cells(python) && !installation::is_named_python(&real));
+        if folder.exists() || is_chosen || installation::is_script(&real) {
             return folder;
         }
         let _ = sys::build_folder(&folder, |draft| {
             let (mut mounts, (program, bundle)) = (self.mounts.clone(), process::compiler(draft));
             mounts.add(draft, Access::Write);
             let mut command = Command::new(&self.bubblewrap);
-            command.args(ISOLATION).args(mounts.arguments()).arg("--").arg(&real).args(["-I", "-S", "-c", &program]);
+            command.args(ISOLATION).args(ERRAND).args(mounts.arguments());
+            command.arg("--").arg(&real).args(["-I", "-S", "-c", &program]);
             command.env_clear().current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
             let mut compiler = command.spawn().map_err(|error| error.to_string())?;
             let _ = compiler.stdin.take().map(|mut input| input.write_all(&bundle));
@@ -194,7 +217,19 @@ pub struct OwnFolders {
     pub writable: Vec<PathBuf>,
 }
 
-/// bubblewrap itself would obey these, and load what a cell has left in such a folder.
+fn refuse(cause: String, hint: &str) -> Error {
+    Error::start(format!("Cannot start the sandbox: {cause}"), hint)
+}
+
+/// Through such a link, a cell would choose what the next sandbox gets, or where the host writes.
+fn check_links(mounts: &Mounts, path: &Path) -> Result<(), Error> {
+    mounts.loose_link(path).map_or(Ok(()), |link| {
+        let cause = format!("the way to `{}` is through a link that cells can change", path.display());
+        Err(refuse(cause, &format!("remove `{}`, or name the place that it should lead to", link.display())))
+    })
+}
+
+/// Any program obeys these, bubblewrap too, and would load what a cell has left in such a folder.
 fn is_for_loader(name: &str) -> bool {
     name.starts_with("LD_") || name == "GCONV_PATH"
 }

@@ -3,12 +3,37 @@
 //! Invariant: uv runs no code that a cell chose, and opens no file or address that a cell named. So it builds nothing,
 //! reads no settings from the project, is shown no interpreter that cells can change, and gets only names and versions.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::installer::{PackageOptions, Reach, Setting};
 use super::requirement::is_direct;
+use super::uv::find_uv;
 use super::venv::site_packages;
-use crate::confinement::{OwnFolders, Walls};
+use crate::confinement::{OwnFolders, Walls, is_named_python};
+
+/// Where uv looks for itself, its settings, its interpreters and what it has cached.
+const UV_PLACES: [&str; 8] = [
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_CACHE_HOME",
+    "XDG_DATA_HOME",
+    "UV_CONFIG_FILE",
+    "UV_CACHE_DIR",
+    "UV_PYTHON",
+    "UV_PYTHON_INSTALL_DIR",
+];
+/// uv takes a name that ends so for a file.
+const ARCHIVES: [&str; 13] = ["whl", "zip", "tar", "gz", "tgz", "bz2", "tbz", "xz", "txz", "lz", "tlz", "lzma", "zst"];
+
+/// What was found out before the start, since cells may change any link afterwards.
+pub struct Trusted {
+    /// Why nothing can be installed, if so.
+    pub refusal: Option<String>,
+    /// The real program behind the interpreter.
+    pub python: Option<PathBuf>,
+    /// The skills whose dependencies no cell can have written.
+    pub skill_paths: Vec<PathBuf>,
+}
 
 impl Setting {
     /// Gives the interpreter to start from.
@@ -18,48 +43,56 @@ impl Setting {
         base: Option<PathBuf>,
         options: &PackageOptions,
     ) -> Result<Option<PathBuf>, String> {
-        let real = base.as_ref().and_then(|base| base.canonicalize().ok());
-        let trusted = real.filter(|real| !walls.is_cells(real) && is_python(real));
-        let is_cells_uv = options.uv_path.as_ref().is_some_and(|uv| uv.is_absolute() && walls.is_cells(uv));
-        let path = walls.trusted_path(&self.variables);
-        self.variables.insert("PATH".into(), path);
-        self.variables.retain(|name, _| !["VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"].contains(&name.as_str()));
+        self.variables = walls.trusted_variables(&self.variables);
+        self.variables.retain(|name, _| !["VIRTUAL_ENV", "CONDA_PREFIX"].contains(&name.as_str()));
         self.cwd = "/".into();
-        let obstacle = match &base {
-            _ if is_cells_uv => Some("`uvPath`"),
-            Some(_) if trusted.is_none() && options.python_version.is_none() => Some("the interpreter"),
-            _ => None,
-        };
-        let refusal = obstacle.map(|what| {
-            format!("Cannot install into a sandbox whose cells can change {what}\n\nhint: keep it outside of `cwd`")
+
+        // A cell can point a virtual environment's link at any program.
+        let is_cells = base.as_ref().is_some_and(|base| walls.is_cells(base));
+        let real = base.as_ref().and_then(|base| base.canonicalize().ok());
+        let python = real.filter(|real| !is_cells || (!walls.is_cells(real) && is_named_python(real)));
+        let lacks_python = python.is_none() && options.python_version.is_none();
+        let refusal = self.loose_place(walls, options).or(lacks_python.then(|| "the interpreter".into())).map(|what| {
+            format!(
+                "Cannot install into a sandbox whose cells can change {what}\n\n\
+                 hint: keep it outside of `cwd` and `sandbox.write`"
+            )
         });
         if let Some(refusal) = refusal.clone().filter(|_| options.is_managed()) {
             return Err(refusal);
         }
-        self.reach = Reach::Sandbox { refusal };
-        let is_cells = base.as_ref().is_some_and(|base| walls.is_cells(base));
-        Ok(if is_cells && options.is_managed() { trusted } else { base })
+        let mut skill_paths = options.skill_paths.clone();
+        skill_paths.retain(|skill| !walls.is_cells(&skill.join("pyproject.toml")));
+        self.reach = Reach::Sandbox(Trusted { refusal, python: python.clone(), skill_paths });
+        Ok(if is_cells && options.is_managed() { python } else { base })
+    }
+
+    /// The name of something that uv depends on, and cells can change.
+    fn loose_place(&self, walls: &Walls, options: &PackageOptions) -> Option<String> {
+        let named = UV_PLACES.into_iter().map(|name| (name, self.variables.get(name).map(PathBuf::from)));
+        let uv = options.uv_path.clone().or_else(|| find_uv(&self.variables, &self.cwd, None));
+        let mut places = named.chain([("uv", uv)]);
+        let is_loose = |path: &PathBuf| path.is_absolute() && walls.is_cells(path);
+        places.find(|(_, path)| path.as_ref().is_some_and(is_loose)).map(|(name, _)| format!("`{name}`"))
     }
 
     /// Layers that were made on a cell's say are kept apart from those of kernels that are not confined.
     pub(super) fn package_cache(&self) -> PathBuf {
-        if matches!(self.reach, Reach::Sandbox { .. }) { self.cache.join("sandbox") } else { self.cache.clone() }
+        if matches!(self.reach, Reach::Sandbox(_)) { self.cache.join("sandbox") } else { self.cache.clone() }
     }
 
     pub fn folders_for_sandbox(&self, options: &PackageOptions) -> OwnFolders {
-        let shown = vec![self.package_cache().join("layers"), self.scratch.join("layers")];
-        let writable = site_packages(&self.scratch.join("venv")).filter(|_| options.is_managed());
-        OwnFolders { private: Vec::new(), shown, writable: writable.into_iter().collect() }
+        let venv = options.is_managed().then(|| self.scratch.join("venv"));
+        let writable = venv.as_deref().and_then(site_packages).into_iter().collect();
+        let layers = [self.package_cache().join("layers"), self.scratch.join("layers")];
+        OwnFolders { private: Vec::new(), shown: layers.into_iter().chain(venv).collect(), writable }
     }
-}
-
-/// A cell can point a virtual environment's link at any program.
-fn is_python(real: &Path) -> bool {
-    real.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"))
 }
 
 /// Whether it is only a name, with extras, versions and markers. uv would also expand a `${VARIABLE}`.
 pub fn is_by_name(requirement: &str) -> bool {
     let is_allowed = |each: char| each.is_ascii_alphanumeric() || "._-[],<>=!~*+;() '\"".contains(each);
-    requirement.chars().all(is_allowed) && !is_direct(requirement)
+    let first_word = requirement.split(['[', ';', ' ']).next().unwrap_or_default().to_ascii_lowercase();
+    let is_archive = first_word.rsplit_once('.').is_some_and(|(_, ending)| ARCHIVES.contains(&ending));
+    requirement.chars().all(is_allowed) && !is_direct(requirement) && !is_archive
 }

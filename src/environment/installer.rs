@@ -7,6 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::confined::Trusted;
 use super::layers::Layers;
 use super::uv::Uv;
 use super::{confined, requirement, venv};
@@ -40,10 +41,7 @@ pub struct Setting {
 /// Where the kernel is, as far as installing goes.
 pub enum Reach {
     Host,
-    /// With the reason why nothing can be installed, if so.
-    Sandbox {
-        refusal: Option<String>,
-    },
+    Sandbox(Trusted),
     Elsewhere,
 }
 
@@ -123,20 +121,20 @@ impl Installer {
         self.vouched.lock().extend(request.requirements.iter().map(|text| text.trim().into()));
     }
 
-    /// The interpreter that uv may run for this request.
-    fn admit(&self, setting: &Setting, python: PathBuf, requirements: &[String]) -> Result<PathBuf, String> {
+    /// Whether uv may be run for these requirements.
+    fn admit(&self, setting: &Setting, requirements: &[String]) -> Result<(), String> {
         match &setting.reach {
-            Reach::Host => Ok(python),
+            Reach::Host => Ok(()),
             Reach::Elsewhere => Err(NOT_ELSEWHERE.into()),
-            Reach::Sandbox { refusal: Some(refusal) } => Err(refusal.clone()),
-            Reach::Sandbox { refusal: None } => {
+            Reach::Sandbox(Trusted { refusal: Some(refusal), .. }) => Err(refusal.clone()),
+            Reach::Sandbox(_) => {
                 let vouched = self.vouched.lock();
                 match requirements.iter().find(|text| !confined::is_by_name(text) && !vouched.contains(*text)) {
                     Some(text) => Err(format!(
                         "Cannot install {text:?}: a sandboxed cell may ask only for packages by name\n\n\
                          hint: the host can install a wheel's path or URL with `install()`"
                     )),
-                    None => Ok(python),
+                    None => Ok(()),
                 }
             }
         }
@@ -164,8 +162,12 @@ impl Installer {
                 format!("Cannot create a Python{named} environment:\n{cause}\n\nhint: check `pythonVersion`, `python` and `uvPath`")
             })?;
         }
-        // Outside of its virtual environment, whose `.pth` files cells can write, and resolved before any cell has run.
-        let real = python.canonicalize().ok().filter(|_| matches!(setting.reach, Reach::Sandbox { .. }));
+        // For a sandbox, uv stays out of the virtual environment, whose `.pth` files cells can write.
+        let real = match &setting.reach {
+            Reach::Sandbox(_) if self.options.is_managed() => python.canonicalize().ok(),
+            Reach::Sandbox(trusted) => trusted.python.clone(),
+            Reach::Host | Reach::Elsewhere => None,
+        };
         *self.start.lock() = Some((setting, real.unwrap_or_else(|| python.clone())));
         Ok(python)
     }
@@ -194,7 +196,7 @@ impl Installer {
         let (setting, python) = self.start.lock().clone().ok_or("no kernel is running")?;
         let mut held = self.held.lock().await;
         let (requirements, added) = merge(&self.options.packages, &held.requirements, &request)?;
-        let python = self.admit(&setting, python, &requirements)?;
+        self.admit(&setting, &requirements)?;
         let wanted = if added.is_empty() { requirements.join(", ") } else { added.join(", ") };
 
         let base: Vec<_> = request.base.iter().map(|(name, version)| format!("{name}=={version}")).collect();
@@ -203,12 +205,15 @@ impl Installer {
         let is_settled = held.is_settled || !request.requirements.is_empty() || !request.resume.pins.is_empty();
         preferred.retain(|pin| !request.upgrade || !names_any(&request.requirements, pin));
         let owned = self.options.is_managed();
-        let mut projects = self.options.skill_paths.clone();
+        let mut projects = match &setting.reach {
+            Reach::Sandbox(trusted) => trusted.skill_paths.clone(),
+            Reach::Host | Reach::Elsewhere => self.options.skill_paths.clone(),
+        };
         projects.retain(|project| owned && project.join("pyproject.toml").exists());
         let (to_resolve, pip_python) = (requirements.clone(), Some(python.clone()));
         let install = move |uv: Uv| {
             // A sandboxed kernel's word on its platform must not decide whose layers it gets or fills.
-            let is_confined = matches!(uv.setting.reach, Reach::Sandbox { .. });
+            let is_confined = matches!(uv.setting.reach, Reach::Sandbox(_));
             let platform =
                 if is_confined { format!("{} {}", python.display(), request.platform) } else { request.platform };
             let layers = Layers { uv: &uv, python: &python, platform: &platform, refresh: request.upgrade };

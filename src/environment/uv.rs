@@ -79,7 +79,7 @@ impl Uv {
     pub fn source_flags(&self) -> impl Iterator<Item = &'static str> {
         let is_on = |value: &String| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str());
         let no_index = self.setting.variables.get("PIP_NO_INDEX").is_some_and(is_on).then_some("--no-index");
-        no_index.into_iter().chain(matches!(self.setting.reach, Reach::Sandbox { .. }).then_some("--no-build"))
+        no_index.into_iter().chain(matches!(self.setting.reach, Reach::Sandbox(_)).then_some("--no-build"))
     }
 
     /// An error has uv's own words.

@@ -112,6 +112,9 @@ impl Options {
         if self.confinement.sandbox.is_some() {
             // The host's are out of sight, and libraries need a home to write to.
             variables.extend(["HOME", "TMPDIR"].map(|name| (name.into(), "/tmp".into())));
+            if let Some(home) = host.get("HOME") {
+                variables.entry("PYTHONUSERBASE".into()).or_insert_with(|| format!("{home}/.local"));
+            }
         }
         variables.extend(self.env.clone());
         variables

@@ -1,7 +1,7 @@
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import * as check from "../checks.js";
-import { hiding, nativeConfinement } from "../confinement/options.js";
+import { nativeConfinement } from "../confinement/options.js";
 import { guestPath } from "../engine/addon.js";
 import { hostEnvironment } from "../engine/environment.js";
 import type { IpythonKernelProvisionerOptions } from "../index.js";
@@ -91,8 +91,10 @@ export function checkOptions(options: CodeModeOptions): void {
 export function nativeOptions(options: CodeModeOptions): object {
   const { journal } = options;
   const cwd = resolve(options.cwd ?? ".");
-  const journalFiles = typeof journal === "string" ? ["", "-wal", "-shm"].map((end) => resolve(journal + end)) : [];
-  const confinement = nativeConfinement(cwd, hiding(pythonOptions(options), ...journalFiles));
+  // SQLite would also play back a rollback journal that a script had left beside the file.
+  const endings = typeof journal === "string" ? ["", "-wal", "-shm", "-journal"] : [];
+  const journalFiles = endings.map((ending) => resolve(journal + ending));
+  const confinement = nativeConfinement(cwd, pythonOptions(options), journalFiles);
   return {
     journal: typeof journal === "string" ? { file: resolve(journal) } : journal ? "hosts" : "memory",
     syncs: options.durability !== "process",

@@ -1,3 +1,4 @@
+import { mkdirSync } from "node:fs";
 import { resolve } from "node:path";
 import * as check from "../checks.js";
 
@@ -43,10 +44,12 @@ export function onlyOptions<Options>(checks: Record<keyof Options, check.Check>)
   };
 }
 
+export const LEAST_MEMORY_MIB = 16;
+
 const paths = check.arrayOf(check.path);
 const checkSandbox = onlyOptions<SandboxOptions>({ write: paths, read: paths, hide: paths, network: check.boolean });
 const checkSandboxKind = check.expecting("true, false or an object", (value) => typeof value === "boolean");
-const checkLimits = onlyOptions<ResourceLimits>({ memoryBytes: check.numberFrom(16 << 20, "bytes") });
+const checkLimits = onlyOptions<ResourceLimits>({ memoryBytes: check.numberFrom(LEAST_MEMORY_MIB << 20, "bytes") });
 const checkLinux = check.expecting("left out: it needs Linux", () => process.platform === "linux");
 const checkAlone = check.expecting("left out with a `launcher`, whose far side has to confine the kernel", () => false);
 
@@ -75,12 +78,27 @@ export function hiding<Options extends ConfinementOptions>(
   return { ...options, sandbox: { ...sandbox, hide } };
 }
 
+/** The same for a folder of stores. It is made now, since only what exists can be hidden. */
+export function hidingStores<Options extends ConfinementOptions>(options: Options, root: string | undefined): Options {
+  if (options.sandbox && root) {
+    try {
+      mkdirSync(root, { recursive: true, mode: 0o700 });
+    } catch {
+      // The start of a kernel whose store is there says why.
+    }
+  }
+  return hiding(options, root);
+}
+
 /** `ConfinementOptions` in `src/confinement/mod.rs`. */
-export function nativeConfinement(cwd: string, { sandbox, limits, launcher }: ConfinementOptions): object {
+export function nativeConfinement(cwd: string, options: ConfinementOptions, reserve: string[] = []): object {
+  const { sandbox, limits, launcher } = options;
   const { write = [], read = [], hide = [], network } = check.isObject(sandbox) ? (sandbox as SandboxOptions) : {};
   const absolute = (list: readonly string[]) => list.map((path) => resolve(cwd, path));
   return {
-    sandbox: sandbox ? { write: absolute(write), read: absolute(read), hide: absolute(hide), network } : undefined,
+    sandbox: sandbox
+      ? { write: absolute(write), read: absolute(read), hide: absolute(hide), reserve, network }
+      : undefined,
     memoryBytes: limits?.memoryBytes && Math.min(Math.ceil(limits.memoryBytes), 2 ** 50),
     launcher,
   };

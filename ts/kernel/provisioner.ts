@@ -136,11 +136,8 @@ export class IpythonKernelProvisioner {
   async fork(options: IpythonKernelProvisionerOptions = {}): Promise<IpythonKernelProvisioner> {
     checkProvisionerOptions(options, "options");
     const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
-    const fork = new IpythonKernelProvisioner(this.#cwd, {
-      ...hiding(this.#options, this.#options.snapshotDir),
-      snapshotDir: undefined,
-      ...given,
-    });
+    const all = { ...this.#options, snapshotDir: undefined, ...given };
+    const fork = new IpythonKernelProvisioner(this.#cwd, hiding(all, this.#options.snapshotDir));
     const seed = join(tmpdir(), `ipython-provisioner-${randomUUID()}`);
     fork.#seed = seed;
     try {

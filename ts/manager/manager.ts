@@ -4,7 +4,7 @@ import { rm } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { setTimeout } from "node:timers";
 import * as check from "../checks.js";
-import { hiding } from "../confinement/options.js";
+import { hidingStores } from "../confinement/options.js";
 import { checkProvisionerOptions, type IpythonKernelProvisionerOptions, lazyImports } from "../kernel/options.js";
 import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import { Conversation, type Landlord, type ManagedKernel } from "./conversation.js";
@@ -141,7 +141,7 @@ export class PythonKernelManager {
   #create(setup: Setup, snapshotDir: string | undefined): IpythonKernelProvisioner {
     const shared = this.#options;
     const all = {
-      ...hiding(shared, shared.snapshotRoot),
+      ...hidingStores(shared, shared.snapshotRoot),
       ...(setup.binary && { python: setup.binary, pythonVersion: undefined }),
       env: { ...shared.env, ...setup.env },
       killAfterMs: shared.killAfterMs ?? 5000,

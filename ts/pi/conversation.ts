@@ -8,6 +8,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
+import { hidingStores } from "../confinement/options.js";
 import type { IpythonToolInput } from "../tools/ipython-types.js";
 import type { Previews } from "../tools/previews.js";
 import { holderOf, isDisposed, SessionKernel } from "./kernel.js";
@@ -91,7 +92,8 @@ export class Conversation {
     const session = ctx.sessionManager.getSessionId();
     const root = rootOf(ctx, this.#options.snapshotRoot);
     const place = (store: string, cell: number, notice?: string): Place => {
-      const kernel = new SessionKernel(join(root, folderOf({ session, store })), this.#options, ctx);
+      const options = hidingStores(this.#options, root);
+      const kernel = new SessionKernel(join(root, folderOf({ session, store })), options, ctx);
       return { kernel, session, store, mark, cell, notice, isClaimed: store !== mark?.store };
     };
     const fresh = randomBytes(4).toString("hex");

@@ -1,0 +1,25 @@
+//! The symbolic links that a path passes through.
+
+use std::path::{Path, PathBuf};
+
+/// As in Linux.
+const MOST_LINKS: usize = 40;
+
+/// Each by the real path of its folder. Those that a link's own target passes through count too.
+pub fn links_in(path: &Path) -> Vec<PathBuf> {
+    let (mut links, mut paths) = (Vec::new(), vec![path.to_owned()]);
+    while let Some(path) = paths.pop().filter(|_| links.len() < MOST_LINKS) {
+        for step in path.ancestors() {
+            let (Ok(target), Some(folder), Some(name)) = (step.read_link(), step.parent(), step.file_name()) else {
+                continue;
+            };
+            let Ok(folder) = folder.canonicalize() else { continue };
+            let link = folder.join(name);
+            if !links.contains(&link) {
+                paths.push(folder.join(target));
+                links.push(link);
+            }
+        }
+    }
+    links
+}
