@@ -1,6 +1,7 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { hasBubblewrap } from "../confinement/bubblewrap.js";
 import { PYTHON, test, writeFile } from "../support/index.js";
 import { command, MAIN, RunningCommand } from "./support.js";
 
@@ -35,12 +36,18 @@ test("a uv that does not run is a warning", async ({ dir }) => {
   expect((await command(dir, ["doctor"], bare(dir))).stdout).toContain(`warning  ${path} does not run: broken\n`);
 });
 
-onLinux.for([
-  ["exit 0", /^sandbox +ok +bubblewrap 0\.9, which can make namespaces$/m],
-  ["echo not permitted >&2; exit 1", /^sandbox +warning +bubblewrap cannot make namespaces: not permitted\n +hint: /m],
-] as const)("bubblewrap is judged by a trial: %s", async ([trial, line], { dir }) => {
-  program(dir, "bin/bwrap", `if [ "$1" = --version ]; then echo bubblewrap 0.9; else ${trial}; fi`);
-  expect(await command(dir, ["doctor"], bare(dir))).toMatchObject({ status: 0, stdout: expect.stringMatching(line) });
+test.runIf(hasBubblewrap)("the sandbox is judged by a cell that runs in it", async ({ dir }) => {
+  expect((await command(dir, ["doctor"])).stdout).toMatch(/^sandbox +ok +a cell ran inside bubblewrap$/m);
+});
+
+onLinux("a bubblewrap that fails is a warning, unless the sandbox was asked for", async ({ dir }) => {
+  program(dir, "bin/bwrap", "echo bwrap: not permitted >&2; exit 1");
+  writeFile(dir, "work/file");
+  const line = (verdict: string) =>
+    expect.stringMatching(`\nsandbox +${verdict} .*bwrap: not permitted\n +hint: .*\`--sandbox\``);
+  const doctor = (...flags: string[]) => command(dir, ["doctor", "--cwd", "work", ...flags], bare(dir));
+  expect(await doctor()).toMatchObject({ status: 0, stdout: line("warning") });
+  expect(await doctor("--sandbox")).toMatchObject({ status: 1, stdout: line("failed") });
 });
 
 test("without Python it fails, and still reports the rest", async ({ dir }) => {

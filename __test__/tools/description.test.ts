@@ -15,6 +15,13 @@ test.for<[string, IpythonToolOptions]>([
   ["edit_file", { pythonSkills: [{ name: "edit", importName: "edit_file" }] }],
   ["apple>=2", { packages: ["apple>=2"] }],
   ["survive", { history: true }],
+  ["no network", { sandbox: true }],
+  ["can use the network", { sandbox: { network: true } }],
+  [
+    "working directory, /out and a private /tmp. They can also read /data.",
+    { sandbox: { read: ["/data"], write: ["/out"] } },
+  ],
+  ["past 512 MiB", { limits: { memoryBytes: 512 << 20 } }],
 ])("the description has `%s` only for a kernel that was given it", ([words, options], { define, provision, tool }) => {
   expect(tool.description).not.toContain(words);
   expect(define(options).description).toContain(words);

@@ -1,11 +1,10 @@
 import { parseArgs } from "node:util";
 import { UsageError } from "./errors.js";
 
-/** Every flag takes a value. */
 export interface Flag {
   name: string;
-  /** What the help calls the value. */
-  value: string;
+  /** What the help calls the value. A switch has none. */
+  value?: string;
   help: string;
 }
 
@@ -23,7 +22,9 @@ export interface Command {
 }
 
 export function parseCommand(command: Command, args: string[]): { values: FlagValues; operands: string[] } {
-  const options = Object.fromEntries(command.flags.map(({ name }) => [name, { type: "string" as const }]));
+  const options = Object.fromEntries(
+    command.flags.map(({ name, value }) => [name, { type: value ? "string" : "boolean" } as const]),
+  );
   // Not strict: the runtimes word their errors differently, and a script's own flags are not ours to judge.
   const { tokens } = parseArgs({ args, options, strict: false, tokens: true });
   const hint = `see \`ipython-provisioner ${command.name} --help\``;
@@ -37,6 +38,12 @@ export function parseCommand(command: Command, args: string[]): { values: FlagVa
     if (token.name === "help" || token.name === "h") return { values: { help: [] }, operands: [] };
     const flag = command.flags.find(({ name }) => name === token.name);
     if (!flag) throw new UsageError(`\`${command.name}\` has no flag \`${token.rawName}\``, hint);
+    if (!flag.value) {
+      if (token.inlineValue)
+        throw new UsageError(`\`--${flag.name}\` takes no value`, `write \`--${flag.name}\` alone`);
+      values[flag.name] = [];
+      continue;
+    }
     if (!token.value || (!token.inlineValue && token.value.startsWith("--"))) {
       throw new UsageError(`\`--${flag.name}\` needs a value`, `write \`--${flag.name} ${flag.value}\``);
     }
@@ -57,6 +64,19 @@ export function milliseconds(values: FlagValues, name: string): number | undefin
   throw new UsageError(
     `\`--${name}\` must be a number of seconds, above 0 and up to ${MOST_SECONDS}, but got \`${text}\``,
     `write it without a unit, as in \`--${name} 30\``,
+  );
+}
+
+/** The last value of a flag that is a size with a unit, such as `512M` or `1.5GiB`. */
+export function bytes(values: FlagValues, name: string, leastMiB: number): number | undefined {
+  const text = values[name]?.at(-1);
+  if (text === undefined) return undefined;
+  const [, number, unit = ""] = /^([\d.]+)([MGT])(?:i?B)?$/i.exec(text) ?? [];
+  const mebibytes = Number(number) * 1024 ** "MGT".indexOf(unit.toUpperCase());
+  if (mebibytes >= leastMiB) return Math.ceil(mebibytes * 2 ** 20);
+  throw new UsageError(
+    `\`--${name}\` must be a size of ${leastMiB}M or more, but got \`${text}\``,
+    `write it with a unit, as in \`--${name} 512M\` or \`--${name} 2G\``,
   );
 }
 
@@ -81,6 +101,6 @@ export function commandHelp({ name, summary, operands, flags }: Command): string
   return [
     summary,
     `Usage: ipython-provisioner ${name} [FLAG ...] ${operands ?? ""}`.trimEnd(),
-    columns(flags.map((flag) => [`--${flag.name} ${flag.value}`, flag.help])),
+    columns(flags.map((flag) => [`--${flag.name} ${flag.value ?? ""}`, flag.help])),
   ].join("\n\n");
 }

@@ -1,8 +1,9 @@
 // The flags that describe a kernel, for every command that starts one.
 import { resolve } from "node:path";
+import { LEAST_MEMORY_MIB } from "../confinement/options.js";
 import type { IpythonKernelProvisionerOptions } from "../index.js";
 import { inTermsOf, type OptionNames } from "../tools/hints.js";
-import { type Flag, type FlagValues, milliseconds } from "./command.js";
+import { bytes, type Flag, type FlagValues, milliseconds } from "./command.js";
 import { UsageError } from "./errors.js";
 
 const KILL_AFTER_MS = 5000;
@@ -13,6 +14,11 @@ export const startFlags: readonly Flag[] = [
   { name: "python", value: "PROGRAM", help: "The interpreter: a path, or a name on PATH" },
   { name: "python-version", value: "VERSION", help: "A version for uv to find or download, such as 3.12" },
   { name: "with", value: "PACKAGE", help: "A requirement to install first, such as 'pandas>=2'. Repeat for more" },
+  { name: "sandbox", help: "Confine cells to the working directory, with no network. Needs bubblewrap" },
+  { name: "read", value: "PATH", help: "Let the sandbox read this too. Repeat for more" },
+  { name: "write", value: "PATH", help: "Let the sandbox read and change this too. Repeat for more" },
+  { name: "network", help: "Let the sandbox use the network" },
+  { name: "memory-limit", value: "SIZE", help: "Stop a cell that takes the kernel past this, such as 512M or 2G" },
 ];
 
 export const kernelFlags: readonly Flag[] = [
@@ -31,6 +37,15 @@ export interface KernelSetup {
   options: IpythonKernelProvisionerOptions;
 }
 
+function sandboxOf(values: FlagValues): IpythonKernelProvisionerOptions["sandbox"] {
+  const paths = (name: string) => values[name]?.map((path) => resolve(path));
+  if (values.sandbox) return { read: paths("read"), write: paths("write"), network: Boolean(values.network) };
+  // Whoever wrote one of these believes that cells are confined.
+  const stray = ["read", "write", "network"].find((name) => values[name]);
+  if (stray) throw new UsageError(`\`--${stray}\` widens a sandbox, and there is none`, "add `--sandbox`");
+  return undefined;
+}
+
 /** Paths start where the command was typed, as the shell completed them, and not at `--cwd`. */
 export function kernelSetup(values: FlagValues): KernelSetup {
   const last = (name: string) => values[name]?.at(-1);
@@ -45,6 +60,8 @@ export function kernelSetup(values: FlagValues): KernelSetup {
       pythonVersion,
       packages: values.with,
       snapshotDir: snapshotDir && resolve(snapshotDir),
+      sandbox: sandboxOf(values),
+      limits: { memoryBytes: bytes(values, "memory-limit", LEAST_MEMORY_MIB) },
       timeoutMs: milliseconds(values, "timeout"),
       killAfterMs: milliseconds(values, "kill-after") ?? KILL_AFTER_MS,
     },
@@ -57,6 +74,10 @@ const FLAG_NAMES: OptionNames = {
   packages: "`--with`",
   snapshotDir: "`--snapshot-dir`",
   cwd: "`--cwd`",
+  sandbox: "`--sandbox`",
+  "sandbox.read": "`--read`",
+  "sandbox.write": "`--write`",
+  "limits.memoryBytes": "`--memory-limit`",
 };
 
 export const inTermsOfFlags = (message: string): string => inTermsOf(FLAG_NAMES, message);

@@ -1,4 +1,4 @@
-import type { IpythonKernelProvisionerOptions } from "../index.js";
+import type { IpythonKernelProvisionerOptions, SandboxOptions } from "../index.js";
 
 const BASICS =
   "Run Python in a persistent kernel. Variables, imports and functions stay for later calls. " +
@@ -15,6 +15,20 @@ const BY_HANDLER = {
   prime_context: "`await rlm.prime_context(request)` reads this conversation's history.",
 };
 
+function describeSandbox(sandbox: true | SandboxOptions): string {
+  const { read = [], write = [], network = false } = sandbox === true ? {} : sandbox;
+  return [
+    `Cells run in a sandbox. They can write only in ${["the working directory", ...write].join(", ")} and a private /tmp.`,
+    read.length > 0 && `They can also read ${read.join(", ")}.`,
+    network ? "They can use the network." : "They have no network, but `%pip install` works for wheels, by name.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+const describeLimit = (bytes: number): string =>
+  `A cell that takes the kernel and its child processes past ${Math.round(bytes / 2 ** 20)} MiB is stopped with MemoryError.`;
+
 /** Tells a model what a kernel with these options offers, and nothing that it lacks. */
 export function describeKernel(options: IpythonKernelProvisionerOptions): string {
   const { hostHandlers = {}, packages = [], pythonSkills = [] } = options;
@@ -28,6 +42,8 @@ export function describeKernel(options: IpythonKernelProvisionerOptions): string
     (named || hostHandlers["tool.call"]) && `\`tool.NAME(key=value)\` calls one of your other tools${named}.`,
     ...Object.entries(BY_HANDLER).map(([type, line]) => answers(type) && line),
     (options.snapshotDir || options.history) && "Variables survive a crash of the kernel.",
+    options.sandbox && describeSandbox(options.sandbox),
+    options.limits?.memoryBytes && describeLimit(options.limits.memoryBytes),
   ]
     .filter(Boolean)
     .join("\n");

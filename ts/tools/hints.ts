@@ -1,8 +1,10 @@
 // The engine's messages name the options of a provisioner. A model, or somebody at a shell, cannot set those.
 
+type ConfinementOption = "sandbox" | "sandbox.read" | "sandbox.write" | "limits.memoryBytes";
+
 /** What the reader calls each option, as it is to be printed. */
 export type OptionNames = { python: string } & Partial<
-  Record<"pythonVersion" | "packages" | "snapshotDir" | "cwd", string>
+  Record<"pythonVersion" | "packages" | "snapshotDir" | "cwd" | ConfinementOption, string>
 >;
 
 /** Advice about options that only a harness has. */

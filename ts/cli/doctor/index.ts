@@ -21,7 +21,7 @@ export const doctor: Command = {
     const hasAddon = report("addon", checkAddon());
     const runsCells = hasAddon && report("python", await checkPython(setup));
     if (hasAddon) report("uv", checkUv(setup));
-    report("sandbox", checkSandbox());
+    if (hasAddon) report("sandbox", await checkSandbox(setup));
     stdout.write(runsCells ? "\nCells can run.\n" : "\nCells cannot run.\n");
     return runsCells ? 0 : 1;
   },
