@@ -22,12 +22,17 @@ _WARDEN = os.getppid()
 _SMALL_KINDS = (type(os), type, type(lambda: None), bool, int, float)
 _PAUSE_SECONDS = 0.02
 
+has_run_cells = False
+
 
 def _is_over() -> bool:
     return measure(_WARDEN, _LIMIT)[0] > _LIMIT
 
 
-def _is_relieved() -> bool:
+def fits() -> bool:
+    """Whether the limit is kept, once all that is unused has been given back."""
+    if not _is_over():
+        return True
     gc.collect()
     # Small objects stay with the allocator otherwise.
     call_libc("malloc_trim", 0)
@@ -38,6 +43,8 @@ class Tally:
     """Made before a cell, and settled after it."""
 
     def __init__(self, request: Header, slate: Slate) -> None:
+        global has_run_cells
+        has_run_cells = True
         self._request, self._slate = request, slate
         self._ids = {name: id(value) for name, value in namespace.variables.copy().items()}
 
@@ -45,7 +52,7 @@ class Tally:
         """The variables that had to go, or None if the cell kept to the limit."""
         if self._slate.over_limit() != self._request["id"] and not _is_over():
             return None
-        freed = [] if _is_relieved() or self._children_relieve() else self._delete_new_values()
+        freed = [] if fits() or self._children_relieve() else self._delete_new_values()
         # From here on it is the warden's turn.
         while _is_over():
             sleep(_PAUSE_SECONDS)
@@ -68,5 +75,5 @@ class Tally:
         ]
         for name in (*names, "_"):
             namespace.variables.pop(name, None)
-        _is_relieved()
+        fits()
         return sorted(map(clean, names))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..imports import load as load_module
 from ..kernel import namespace
 from ..kernel.interrupts import call_user
+from ..wire import settings
 from . import revive, surroundings
 
 if TYPE_CHECKING:
@@ -59,6 +60,22 @@ def load(request: Header, blobs: list[bytearray]) -> None:
             gc.enable()
     _loaded.update({(unit["id"], name): member for name, member in members.items()})
     _bind(unit)
+    if "memoryBytes" in settings:
+        del members
+        blobs.clear()
+        _keep_to_limit(unit)
+
+
+def _keep_to_limit(unit: Header) -> None:
+    """A kernel that resumed past its limit would be killed at each cell, and resume so again."""
+    relief = load_module("confinement.relief")
+    if relief.has_run_cells or relief.fits():
+        return
+    for member, names in unit["members"].items():
+        del _loaded[unit["id"], member]
+        forget({"names": names}, [])
+    relief.fits()
+    raise MemoryError("it does not fit within the memory limit")
 
 
 def finish(request: Header, blobs: list[bytearray]) -> None:

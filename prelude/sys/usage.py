@@ -7,8 +7,20 @@ from .processes import FROZEN_NAME, descendants, read_file
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
 
+def _parent_and_sizes(pid: int) -> tuple[int, tuple[int, int]]:
+    """The sizes are the bytes that it has mapped, and those that are resident. All is zero once it is gone."""
+    fields = read_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    return (int(fields[1]), (int(fields[20]), int(fields[21]) * _PAGE_BYTES)) if fields else (0, (0, 0))
+
+
 def _resident(pid: int) -> int:
-    return int(b"".join(read_file(f"/proc/{pid}/statm").split()[1:2]) or 0) * _PAGE_BYTES
+    return _parent_and_sizes(pid)[1][1]
+
+
+def _borrows_memory(pid: int) -> bool:
+    """Between `vfork` and `exec`, a child reports all of its parent's memory as its own."""
+    parent, sizes = _parent_and_sizes(pid)
+    return sizes == _parent_and_sizes(parent)[1]
 
 
 def _share_and_own(pid: int) -> tuple[int, int]:
@@ -27,8 +39,9 @@ def measure(root: int, limit: int) -> tuple[int, int]:
     shares = {pid: _resident(pid) for pid in pids}
     least = 0
     if sum(shares.values()) > limit:
-        for pid in pids:
-            shares[pid], own = _share_and_own(pid)
-            # A frozen copy takes half of the kernel's PSS, though the kernel would need those pages without it.
-            least = max(least, own)
+        sizes = {pid: _share_and_own(pid) for pid in pids if not _borrows_memory(pid)}
+        # Reading takes time. The pages of one that has ended meanwhile were counted again for those read after it.
+        shares = {pid: min(share, _resident(pid)) for pid, (share, _) in sizes.items()}
+        # A frozen copy takes half of the kernel's PSS, though the kernel would need those pages without it.
+        least = max((own for _, own in sizes.values()), default=0)
     return max(sum(shares.values()), least), max(shares, key=shares.__getitem__, default=0)

@@ -217,7 +217,15 @@ impl Driver {
             }
         }
         if let Err(end) = self.drive(session, life, None).await {
-            let cause = if end == End::Escalated { "hangs" } else { "crashes Python" };
+            if end == End::Died {
+                // The warden says whether it was for memory.
+                session.wait_for_exit(Self::EXIT_WAIT).await;
+            }
+            let cause = match end {
+                End::Escalated => "hangs",
+                _ if session.killed_for.is_some() => "passes the memory limit",
+                _ => "crashes Python",
+            };
             self.poisoned.extend((end != End::Killed).then(|| (key.into(), format!("loading it {cause}"))));
             return Err(end);
         }

@@ -65,7 +65,7 @@ pub struct Session {
     exited: Option<Exited>,
     swept: bool,
     /// The limit for which the warden has killed the kernel.
-    killed_for: Option<u64>,
+    pub killed_for: Option<u64>,
 }
 
 impl Session {
