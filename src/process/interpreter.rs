@@ -8,6 +8,8 @@ use super::prelude::TOO_OLD;
 use crate::error::Error;
 
 const CHOOSE_ANOTHER: &str = "install Python 3.10 or newer, or set the `python` option to one";
+/// The exit code of a shell, and of `env` and `docker run`, that cannot find its program.
+const NO_SUCH_COMMAND: i32 = 127;
 
 #[derive(Clone)]
 pub struct Interpreter {
@@ -102,6 +104,9 @@ impl Interpreter {
             return Error::start(format!("Cannot start the sandbox: {words}"), hint);
         }
         let hint = match self.launcher {
+            Some(_) if code == Some(NO_SUCH_COMMAND) => {
+                "install Python 3.10 or newer on the far side's PATH, or set the `python` option to its path there"
+            }
             Some(_) => {
                 "check that the launcher can run `python3 -V` without asking anything, or set the `python` option"
             }

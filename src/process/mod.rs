@@ -199,6 +199,7 @@ impl Process {
 
     /// Ends the process for certain, and gives the warden's own status.
     pub async fn reap(self, warden_swept: bool) -> Option<i32> {
+        let is_ending = self.is_wrapped && !self.is_open(Peer::Warden);
         // Closes a launcher's stdin.
         let (warden, is_launcher) = (self.warden, self.relay.map(drop).is_some());
         runtime::blocking(move || {
@@ -206,6 +207,10 @@ impl Process {
                 warden.let_go();
             }
             if !warden_swept {
+                // A sandbox outlives its interpreter by a moment, and a kill would replace the status that it passes on.
+                if is_ending && !is_launcher {
+                    warden.exits_within(std::time::Duration::from_secs(1));
+                }
                 warden.kill_strays();
             }
             warden.reap()

@@ -133,8 +133,8 @@ impl Child {
         }
     }
 
-    /// Leaves it unreaped.
-    fn exits_within(&self, patience: Duration) -> bool {
+    /// Leaves it unreaped. Blocks.
+    pub fn exits_within(&self, patience: Duration) -> bool {
         let deadline = Instant::now() + patience;
         let flags = (WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT).bits();
         while Instant::now() < deadline {
