@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
+import { MODE } from "./__test__/support/mode.js";
 
 // Build machines often set these and users' machines do not; either would hide a buffering or caching fault.
 delete process.env.PYTHONUNBUFFERED;
@@ -21,6 +22,13 @@ const scratch = mkdtempSync(join(tmpdir(), "ipython-provisioner-run-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
 mkdirSync(join(scratch, "bin"));
 symlinkSync(resolve(".cache/uv/bin/uv"), join(scratch, "bin/uv"));
+if (MODE === "sandbox") {
+  const find = 'command -v bwrap || { echo "The sandbox mode needs bubblewrap" >&2; exit 1; }';
+  symlinkSync(execFileSync("sh", ["-c", find], { encoding: "utf8" }).trim(), join(scratch, "bin/bwrap"));
+}
+
+/** The folders whose kernels all come from `support/factory.ts`, and so follow the mode. */
+const BEHAVIOUR = "{kernel,output,display,magics,shell,host,helpers,state}/";
 
 /** Starts the longest files first, so that none is left running alone at the end. A new clone has no past timings. */
 class LongestFirst extends BaseSequencer {
@@ -32,12 +40,13 @@ class LongestFirst extends BaseSequencer {
 
 export default defineConfig({
   test: {
-    include: ["__test__/**/*.test.ts"],
+    include: [`__test__/${MODE === "local" ? "" : BEHAVIOUR}**/*.test.ts`],
     env: {
       IPYTHON_PROVISIONER_PYTHON: python,
       // Ends in the interpreter under test, so that uv can find it by its version.
       PATH: `${join(scratch, "bin")}:${process.env.PATH}:${dirname(realpathSync(python))}`,
       XDG_CACHE_HOME: join(scratch, "cache"),
+      IPYTHON_PROVISIONER_TEST_RUN: scratch,
       UV_PYTHON_DOWNLOADS: "never",
     },
     pool: "forks",

@@ -1,5 +1,5 @@
-// `npm test`. Arguments go to vitest and leave out `cargo test`. vitest runs on whatever runs this file, so
-// `bun scripts/test.js` tests on Bun; IPYTHON_PROVISIONER_PYTHON chooses the Python.
+// `npm test`. Arguments go to vitest and leave out `cargo test`; `--rust` leaves out vitest. vitest runs on whatever
+// runs this file, so `bun scripts/test.js` tests on Bun; IPYTHON_PROVISIONER_PYTHON chooses the Python.
 import { environment, pinnedUv } from "./python.js";
 import { run } from "./run.js";
 import { build } from "./setup.js";
@@ -10,5 +10,8 @@ pinnedUv();
 const args = process.argv.slice(2);
 const env = { ...process.env, IPYTHON_PROVISIONER_PYTHON: `${environment("test")}/python` };
 
-if (args.length === 0) run("cargo", ["test"], { env, stdio: "inherit" });
-run(process.execPath, ["node_modules/vitest/vitest.mjs", "run", ...args], { env, stdio: "inherit" });
+const onlyRust = args[0] === "--rust";
+const everything = args.length === 0 && !env.IPYTHON_PROVISIONER_TEST_MODE;
+
+if (onlyRust || everything) run("cargo", ["test"], { env, stdio: "inherit" });
+if (!onlyRust) run(process.execPath, ["node_modules/vitest/vitest.mjs", "run", ...args], { env, stdio: "inherit" });

@@ -206,7 +206,8 @@ test.runIf(process.platform === "linux")("a kernel in a call has no port open", 
   const sockets = readdirSync(`${folder}/fd`).flatMap(
     (fd) => /^socket:\[(\d+)/.exec(readlinkSync(`${folder}/fd/${fd}`))?.[1] ?? [],
   );
-  const local = readFileSync(`${folder}/net/unix`, "utf8").split(/\s+/);
+  // A socket is listed where it was made, and a sandbox has a table of its own.
+  const local = [folder, "/proc/self"].flatMap((owner) => readFileSync(`${owner}/net/unix`, "utf8").split(/\s+/));
   expect(sockets.filter((inode) => !local.includes(inode))).toEqual([]);
   held.calls[0]?.reply(1);
   await done;

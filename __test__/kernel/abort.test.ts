@@ -13,7 +13,7 @@ import {
   test,
   tracebackOf,
   waitForFile,
-  waitUntilGone,
+  waitUntilGoneIn,
   writeFile,
 } from "../support/index.js";
 
@@ -129,19 +129,19 @@ describe("the processes of an aborted cell", () => {
         "print(int(shell.stdout.readline()))",
       ),
     ],
-  ])("%s is interrupted", async ([, code], { python }) => {
+  ])("%s is interrupted", async ([, code], { dir, python }) => {
     const cell = await abortCell(python, lines(IMPORTS, code, SLEEPS));
-    await waitUntilGone(Number.parseInt(cell.stdout, 10));
+    await waitUntilGoneIn(dir, Number.parseInt(cell.stdout, 10));
   });
 
-  test("a child of a forkserver that an earlier cell started is interrupted", async ({ python }) => {
+  test("a child of a forkserver that an earlier cell started is interrupted", async ({ dir, python }) => {
     const start = (code: string) => `child = context.Process(target=exec, args=["${code}"])\nchild.start()`;
     const context = 'import multiprocessing, time\ncontext = multiprocessing.get_context("forkserver")';
     await run(python, lines(context, start("pass"), "child.join()"));
     // A child ignores SIGINT, as its server does, until it is about to run its target.
     const sleeper = start("import time; open('begun', 'w').close(); time.sleep(120)");
     const cell = await abortCell(python, lines(sleeper, waitForFile("begun"), "print(child.pid)", SLEEPS));
-    await waitUntilGone(Number.parseInt(cell.stdout, 10));
+    await waitUntilGoneIn(dir, Number.parseInt(cell.stdout, 10));
   });
 
   test("a server from the cell just before is spared", async ({ python }) => {

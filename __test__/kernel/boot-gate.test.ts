@@ -1,7 +1,7 @@
 // The gate belongs to a whole process, so each test has a host of its own.
 import { availableParallelism } from "node:os";
 import { expect } from "vitest";
-import { sleep, test, waitForFile, watchedInterpreter } from "../support/index.js";
+import { NO_BOOT_GATE, sleep, test, waitForFile, watchedInterpreter } from "../support/index.js";
 
 const limit = (boots: number) => ({ env: { IPYTHON_PROVISIONER_MAX_BOOTS: `${boots}` } });
 
@@ -10,7 +10,8 @@ const startMany = (count: number, python: string) => `
   report((await Promise.all(cells)).map((cell) => cell.result));
 `;
 
-test("IPYTHON_PROVISIONER_MAX_BOOTS limits how many spawn at once", async ({ dir, startHost }) => {
+test("IPYTHON_PROVISIONER_MAX_BOOTS limits how many spawn at once", async ({ dir, startHost, skip }) => {
+  skip(...NO_BOOT_GATE);
   const interpreter = watchedInterpreter(dir, { held: true });
   const host = startHost(startMany(5, interpreter.path), limit(2));
   await interpreter.spawned(2);
@@ -20,7 +21,8 @@ test("IPYTHON_PROVISIONER_MAX_BOOTS limits how many spawn at once", async ({ dir
   expect(await host.next()).toEqual(Array(5).fill("2"));
 });
 
-test("by default between 4 and twice the CPUs spawn at once", async ({ dir, startHost }) => {
+test("by default between 4 and twice the CPUs spawn at once", async ({ dir, startHost, skip }) => {
+  skip(...NO_BOOT_GATE);
   const most = Math.min(Math.max(2 * availableParallelism(), 4), 16);
   const interpreter = watchedInterpreter(dir, { held: true });
   const host = startHost(startMany(most + 2, interpreter.path));
@@ -31,7 +33,8 @@ test("by default between 4 and twice the CPUs spawn at once", async ({ dir, star
   expect(await host.next()).toHaveLength(most + 2);
 });
 
-test("a provisioner disposed while queued never spawns", async ({ dir, startHost }) => {
+test("a provisioner disposed while queued never spawns", async ({ dir, startHost, skip }) => {
+  skip(...NO_BOOT_GATE);
   const ahead = watchedInterpreter(dir, { name: "ahead", held: true });
   const queued = watchedInterpreter(dir, { name: "queued" });
   const script = `

@@ -1,9 +1,9 @@
 import { expect } from "vitest";
-import { evaluate, isAlive, run, SLEEPS, startCell, test } from "../support/index.js";
+import { evaluate, hostPid, isAlive, run, SLEEPS, startCell, test } from "../support/index.js";
 
-test("pid is that of the process that runs cells", async ({ python }) => {
+test("pid is that of the process that runs cells", async ({ dir, python }) => {
   const kernel = await python.ensure();
-  expect(await evaluate(kernel, "import os\nos.getpid()")).toBe(`${kernel.pid}`);
+  expect(hostPid(dir, Number(await evaluate(kernel, "import os\nos.getpid()")))).toBe(kernel.pid);
   expect(kernel.isRunning).toBe(true);
 });
 
@@ -80,7 +80,7 @@ test("two restarts and a cell between them all resolve", async ({ python }) => {
   expect(await evaluate(kernel, "1 + 1")).toBe("2");
 });
 
-test("overlapping restarts, kills and cells all settle and leave one working kernel", async ({ python }) => {
+test("overlapping restarts, kills and cells all settle and leave one working kernel", async ({ dir, python }) => {
   const kernel = await python.ensure();
   await Promise.allSettled([
     kernel.restart(),
@@ -90,5 +90,5 @@ test("overlapping restarts, kills and cells all settle and leave one working ker
     kernel.shutdown({ snapshot: false, drainHostRequests: false }),
     python.ensure(),
   ]);
-  expect(await evaluate(kernel, "import os\nos.getpid()")).toBe(`${python.manager?.pid}`);
+  expect(hostPid(dir, Number(await evaluate(kernel, "import os\nos.getpid()")))).toBe(python.manager?.pid);
 });

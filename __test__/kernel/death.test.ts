@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { describe, expect } from "vitest";
 import {
   evaluate,
+  hostPid,
   isAlive,
   lines,
   readLines,
@@ -65,8 +66,8 @@ describe("the cell that dies", () => {
     expect(readLines(join(dir, "runs"))).toEqual(["run"]);
   });
 
-  test("takes the kernel's descendants with it", async ({ python }) => {
-    const pids = await startDescendants(python);
+  test("takes the kernel's descendants with it", async ({ dir, python }) => {
+    const pids = await startDescendants(python, dir);
     await python.execute(EXITS);
     await waitUntilGone(...pids);
   });
@@ -135,10 +136,13 @@ describe("the control channel", () => {
   });
 });
 
-test("the death of the warden ends the kernel and its children", async ({ python }) => {
+test("the death of the warden ends the kernel and its children", async ({ dir, python }) => {
   const kernel = await python.ensure();
-  const warden = Number(await evaluate(kernel, "import os\nos.getppid()"));
-  const child = Number(await evaluate(kernel, 'import subprocess\nsubprocess.Popen(["sleep", "120"]).pid'));
+  const warden = hostPid(dir, Number(await evaluate(kernel, "import os\nos.getppid()")));
+  const child = hostPid(
+    dir,
+    Number(await evaluate(kernel, 'import subprocess\nsubprocess.Popen(["sleep", "120"]).pid')),
+  );
   const { pid } = kernel;
   const cell = await startCell(kernel, SLEEPS);
   signalProcess(warden, "SIGKILL");

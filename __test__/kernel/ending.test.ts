@@ -6,7 +6,9 @@ import {
   deferred,
   evaluate,
   hasFile,
+  hostPid,
   isAlive,
+  isAliveIn,
   lines,
   rejection,
   run,
@@ -31,8 +33,8 @@ describe.for(["kill", "dispose"] as const)("%s", (end) => {
     await ended;
   });
 
-  test("ends the kernel and all its descendants", async ({ python }) => {
-    const pids = [(await python.ensure()).pid, ...(await startDescendants(python))];
+  test("ends the kernel and all its descendants", async ({ dir, python }) => {
+    const pids = [(await python.ensure()).pid, ...(await startDescendants(python, dir))];
     expect(pids.filter(isAlive)).toEqual(pids);
     await python[end]();
     expect(pids.filter(isAlive)).toEqual([]);
@@ -84,7 +86,7 @@ describe("kill", () => {
     const python = provision({ python: interpreter.path });
     python.prewarm();
     await interpreter.spawned();
-    const [hung] = interpreter.runs();
+    const hung = hostPid(dir, interpreter.runs()[0]);
     await python.kill();
     await waitUntilGone(hung);
     interpreter.release();
@@ -133,7 +135,7 @@ describe("dispose", () => {
     await interpreter.spawned();
     await python.dispose();
     expect((await start).message).toContain(SHUT_DOWN);
-    expect(interpreter.runs().filter(isAlive)).toEqual([]);
+    expect(interpreter.runs().filter((pid) => isAliveIn(dir, pid))).toEqual([]);
   });
 
   test("it does not wait for a readyGate", async ({ provision }) => {

@@ -1,6 +1,6 @@
 import { describe, expect } from "vitest";
 import {
-  isAlive,
+  isAliveIn,
   lines,
   SLEEPS,
   STARTS_DESCENDANTS,
@@ -9,7 +9,7 @@ import {
   signalProcess,
   test,
   waitForFile,
-  waitUntilGone,
+  waitUntilGoneIn,
   watchedInterpreter,
   writeFile,
 } from "../support/index.js";
@@ -29,19 +29,19 @@ describe("no process outlives a host", () => {
     ["is idle", "report(pids); setInterval(() => {}, 1000);"],
     ["holds the GIL", `await python.execute(${literal(STUCK_IN_C)}, { onStream: () => report(pids) });`],
     ["floods its output", `report(pids); await python.execute('while True: print("x" * 999)');`],
-  ])("that gets SIGKILL while the kernel %s", async ([, rest], { startHost }) => {
+  ])("that gets SIGKILL while the kernel %s", async ([, rest], { dir, startHost }) => {
     const host = startHost(WITH_FAMILY + rest);
     const pids = await host.next<number[]>();
-    expect(pids.filter(isAlive)).toHaveLength(5);
+    expect(pids.filter((pid) => isAliveIn(dir, pid))).toHaveLength(5);
     signalProcess(host.pid, "SIGKILL");
-    await waitUntilGone(...pids);
+    await waitUntilGoneIn(dir, ...pids);
   });
 
-  test("whose whole group gets SIGKILL", async ({ startHost }) => {
+  test("whose whole group gets SIGKILL", async ({ dir, startHost }) => {
     const host = startHost(`${WITH_FAMILY} report(pids); await python.execute(${literal(SLEEPS)});`);
     const pids = await host.next<number[]>();
     signalGroup(host.pid, "SIGKILL");
-    await waitUntilGone(...pids);
+    await waitUntilGoneIn(dir, ...pids);
   });
 
   test("that gets SIGKILL before the handshake", async ({ dir, startHost }) => {
@@ -50,26 +50,26 @@ describe("no process outlives a host", () => {
     await interpreter.spawned();
     await host.stop();
     interpreter.release();
-    await waitUntilGone(...interpreter.runs());
+    await waitUntilGoneIn(dir, ...interpreter.runs());
   });
 
   test.for<[string, string, number]>([
     ["calls process.exit", "process.exit(7)", 7],
     ["throws", 'setTimeout(() => { throw new Error("unexpected"); })', 1],
-  ])("that %s during a cell", async ([, ending, code], { startHost }) => {
+  ])("that %s during a cell", async ([, ending, code], { dir, startHost }) => {
     const host = startHost(
       `${WITH_FAMILY} report(pids); python.execute(${literal(SLEEPS)}, { onStream: () => ${ending} });`,
     );
     const pids = await host.next<number[]>();
     expect(await host.exit).toEqual({ code, signal: null });
-    await waitUntilGone(...pids);
+    await waitUntilGoneIn(dir, ...pids);
   });
 
-  test("that ends by itself, which an idle kernel does not prevent", async ({ startHost }) => {
+  test("that ends by itself, which an idle kernel does not prevent", async ({ dir, startHost }) => {
     const host = startHost(`${WITH_FAMILY} report(pids);`);
     const pids = await host.next<number[]>();
     expect(await host.exit).toEqual({ code: 0, signal: null });
-    await waitUntilGone(...pids);
+    await waitUntilGoneIn(dir, ...pids);
   });
 });
 
@@ -94,12 +94,12 @@ describe("the host's lifetime", () => {
 });
 
 describe("signals", () => {
-  test.for(["SIGINT", "SIGTERM", "SIGHUP"] as const)("%s still ends the host", async (signal, { startHost }) => {
+  test.for(["SIGINT", "SIGTERM", "SIGHUP"] as const)("%s still ends the host", async (signal, { dir, startHost }) => {
     const host = startHost(`${WITH_FAMILY} report(pids); await python.execute(${literal(SLEEPS)});`);
     const pids = await host.next<number[]>();
     signalProcess(host.pid, signal);
     expect(await host.exit).toEqual({ code: null, signal });
-    await waitUntilGone(...pids);
+    await waitUntilGoneIn(dir, ...pids);
   });
 
   test("Ctrl+C in the host's terminal does not reach the kernel", async ({ dir, startHost }) => {

@@ -2,7 +2,18 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, vi } from "vitest";
-import { evaluate, lines, PYTHON, type Runner, run, test, watchedInterpreter } from "../support/index.js";
+import {
+  evaluate,
+  lines,
+  MODE,
+  NO_LOCAL_SEARCH,
+  PYTHON,
+  pathOf,
+  type Runner,
+  run,
+  test,
+  watchedInterpreter,
+} from "../support/index.js";
 
 afterEach(() => {
   vi.unstubAllEnvs();
@@ -11,13 +22,14 @@ afterEach(() => {
 describe("choosing the interpreter", () => {
   const CANDIDATES = ["option", "variable", "venv/bin/python", "path/python3", "path/python"];
 
-  test.for(CANDIDATES)("%s is run when nothing ranks above it", async (winner, { dir, provision }) => {
+  test.for(CANDIDATES)("%s is run when nothing ranks above it", async (winner, { dir, provision, skip }) => {
+    if (winner.endsWith("/python")) skip(...NO_LOCAL_SEARCH);
     const offered = CANDIDATES.slice(CANDIDATES.indexOf(winner));
     const interpreters = offered.map((name) => watchedInterpreter(dir, { name }));
     const ifOffered = (name: string, path = name) => (offered.includes(name) ? join(dir, path) : undefined);
     vi.stubEnv("IPYTHON_PROVISIONER_PYTHON", ifOffered("variable"));
     vi.stubEnv("VIRTUAL_ENV", ifOffered("venv/bin/python", "venv"));
-    vi.stubEnv("PATH", join(dir, "path"));
+    vi.stubEnv("PATH", pathOf(join(dir, "path")));
     await provision({ python: ifOffered("option") }).ensure();
     expect(interpreters.map(({ runs }) => runs().length)).toEqual(offered.map((name) => (name === winner ? 1 : 0)));
   });
@@ -48,7 +60,7 @@ describe("the environment", () => {
   const variables = (python: Runner) => evaluate(python, 'import os\n[os.getenv(n) for n in ("ONE", "TWO", "ADDED")]');
 
   test.for<[boolean | string[] | undefined, string]>([
-    [undefined, "['1', '2', 'é']"],
+    [undefined, MODE === "sandbox" ? "[None, None, 'é']" : "['1', '2', 'é']"],
     [true, "['1', '2', 'é']"],
     [false, "[None, None, 'é']"],
     [["TWO", "NEVER_SET"], "[None, '2', 'é']"],

@@ -1,12 +1,14 @@
-import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { KernelStartError } from "ipython-provisioner";
 import { expect } from "vitest";
 import {
   evaluate,
   fakeInterpreter,
-  isAlive,
+  isAliveIn,
   lines,
+  NO_CWD_NEEDED,
+  pathOf,
   rejection,
   test,
   waitUntil,
@@ -45,7 +47,7 @@ test("a machine with no Python is told to install one", async ({ dir, startHost 
     delete process.env.VIRTUAL_ENV;
     await provision().ensure().catch((error) => report(error.message));
   `;
-  const message = await startHost(script, { env: { PATH: dir } }).next();
+  const message = await startHost(script, { env: { PATH: pathOf(dir) } }).next();
   expect(message).toContain("PATH");
   expect(message).toMatch(/^hint: .*install/im);
 });
@@ -66,7 +68,8 @@ test("a Python that is too old is told its version and the oldest that works", a
 test.for<[string, (dir: string) => string]>([
   ["missing", (dir) => join(dir, "absent")],
   ["a file", (dir) => writeFile(dir, "plain")],
-])("a cwd that is %s is blamed, and not the interpreter", async ([, make], { dir, provision }) => {
+])("a cwd that is %s is blamed, and not the interpreter", async ([, make], { dir, provision, skip }) => {
+  skip(...NO_CWD_NEEDED);
   const cwd = make(dir);
   const { message, hint } = await startFailure(provision({}, cwd).ensure());
   expect(message).toContain(cwd);
@@ -85,7 +88,7 @@ test("an interpreter that exits is quoted by the end of its stderr", async ({ di
 test("an interpreter that never answers is gone by the time the start rejects", async ({ dir, provision }) => {
   const python = fakeInterpreter(dir, "silent", `echo $$ > "${dir}/pid"\necho "still loading" >&2\nexec sleep 120`);
   const { message } = await startFailure(provision({ python, startupTimeoutMs: 1000 }).ensure());
-  expect(isAlive(Number(readFileSync(join(dir, "pid"), "utf8")))).toBe(false);
+  expect(isAliveIn(dir, Number(readFileSync(join(dir, "pid"), "utf8")))).toBe(false);
   expect(message).toContain("startupTimeoutMs");
   expect(message).toContain("still loading");
 });
@@ -105,7 +108,7 @@ test("failing bootstrapCode fails the start with its traceback and leaves no pro
     ),
   });
   const { message } = await startFailure(python.ensure());
-  expect(isAlive(Number(readFileSync(join(dir, "pid"), "utf8")))).toBe(false);
+  expect(isAliveIn(dir, Number(readFileSync(join(dir, "pid"), "utf8")))).toBe(false);
   expect(message).toContain("def configure(): return {}['token']");
   expect(message).toContain("KeyError: 'token'");
   expect([python.manager, python.hasRunningKernel]).toEqual([undefined, false]);
@@ -119,20 +122,20 @@ test("bootstrapCode that ends the process fails the start once, without a loop",
 });
 
 test("every caller of a failed start is rejected", async ({ dir, provision }) => {
-  const python = provision({}, join(dir, "absent"));
+  const python = provision({ python: join(dir, "absent") });
   const errors = await Promise.all([python.ensure(), python.execute("1"), python.ensure()].map(rejection));
   expect(errors.map((error) => error instanceof KernelStartError)).toEqual([true, true, true]);
 });
 
 test("a failed start is forgotten", async ({ dir, provision }) => {
-  const python = provision({}, join(dir, "later"));
+  const python = provision({ python: join(dir, "later") });
   await startFailure(python.ensure());
-  mkdirSync(join(dir, "later"));
+  watchedInterpreter(dir, { name: "later" });
   expect(await evaluate(python, "1 + 1")).toBe("2");
 });
 
 test("a failed prewarm surfaces on the next ensure", async ({ dir, provision }) => {
-  const python = provision({}, join(dir, "absent"));
+  const python = provision({ python: join(dir, "absent") });
   python.prewarm();
   await waitUntil(() => python.captureKernelState().snapshot.state !== "provisioning");
   expect((await startFailure(python.ensure())).message).toContain(join(dir, "absent"));

@@ -11,7 +11,7 @@ import {
   test,
   waitForFile,
   waitUntil,
-  waitUntilGone,
+  waitUntilGoneIn,
   watchedInterpreter,
   writeFile,
 } from "../support/index.js";
@@ -173,7 +173,7 @@ describe("aborting a start", () => {
     await interpreter.spawned();
     stop.abort();
     await Promise.all(callers);
-    await waitUntilGone(...interpreter.runs());
+    await waitUntilGoneIn(dir, ...interpreter.runs());
     expect(python.manager).toBeUndefined();
   });
 

@@ -1,12 +1,14 @@
 // Workers run inside a child host, so that a crash fails one test and not the runner.
 import { expect } from "vitest";
 import {
+  hostPid,
   isAlive,
   SLEEPS,
   STUCK_IN_C,
   test,
   waitUntilGone,
   watchedInterpreter,
+  writeFile,
   writeHostScript,
 } from "../support/index.js";
 
@@ -27,7 +29,7 @@ const STAY_ALIVE = "setInterval(() => {}, 1000);";
 test("a worker runs cells with its own environment, and ends by itself", async ({ dir, startHost }) => {
   const worker = `
     process.env.SET_IN_WORKER = "yes";
-    const python = provision();
+    const python = provision({ inheritEnv: true });
     const cell = await python.execute("import os\\nos.environ['SET_IN_WORKER']");
     parentPort.postMessage({ result: cell.result, pid: python.manager.pid });
   `;
@@ -67,7 +69,7 @@ test("terminating a worker during a start ends the interpreter and frees the gat
   const worker = `
     import { existsSync } from "node:fs";
     provision({ python: "${interpreter.path}" }).ensure();
-    setInterval(() => existsSync("${interpreter.path}.runs") && parentPort.postMessage("spawned"), 10);
+    setInterval(() => existsSync("${dir}/seen") && parentPort.postMessage("spawned"), 10);
   `;
   const host = startHost(
     `${withWorker(dir, worker)}
@@ -76,6 +78,9 @@ test("terminating a worker during a start ends the interpreter and frees the gat
     ${STAY_ALIVE}`,
     { env: { IPYTHON_PROVISIONER_MAX_BOOTS: "1" } },
   );
+  await interpreter.spawned();
+  const held = hostPid(dir, interpreter.runs()[0]);
+  writeFile(dir, "seen");
   expect(await host.next()).toBe("2");
-  await waitUntilGone(...interpreter.runs());
+  await waitUntilGone(held);
 });

@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { hasFile, lines, run, test, waitForFile, waitUntil, writeFile } from "../support/index.js";
+import { hasFile, lines, OUTPUT_IN_TRANSIT, run, test, waitForFile, waitUntil, writeFile } from "../support/index.js";
 
 /** `later` and `later_async` wait for the file `go`, print, and create the file `done`. */
 const HELPERS = lines(
@@ -31,7 +31,8 @@ describe("between cells", () => {
     ...PYTHON_WRITERS,
     ["a write to fd 1", "threading.Thread(target=later, args=[lambda: os.write(1, b'late\\n')]).start()"],
     ["a subprocess", 'p = subprocess.Popen("until [ -e go ]; do sleep 0.01; done; echo late; : > done", shell=True)'],
-  ])("what %s prints arrives once, as background output", async ([, code], { dir, python }) => {
+  ])("what %s prints arrives once, as background output", async ([, code], { dir, python, skip }) => {
+    if (!PYTHON_WRITERS.some(([, writer]) => writer === code)) skip(...OUTPUT_IN_TRANSIT);
     await run(python, lines(HELPERS, IN_THREAD, code));
     writeFile(dir, "go");
     await waitUntil(() => hasFile(dir, "done"));

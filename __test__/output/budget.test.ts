@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { ExecuteResult } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import { run, test, tracebackOf, writeFile } from "../support/index.js";
+import { NO_OUTPUT_IN_STORE, NO_START_WITHOUT_TEMP, run, test, tracebackOf, writeFile } from "../support/index.js";
 
 const LONG = '"HEAD" + "~" * 200_000 + "TAIL"';
 const WHOLE = `HEAD${"~".repeat(200_000)}TAIL`;
@@ -142,7 +142,12 @@ describe("the file with the whole text", () => {
     expect(existsSync(folder)).toBe(false);
   });
 
-  test("stays under the snapshotDir, where a later provisioner does not overwrite it", async ({ dir, provision }) => {
+  test("stays under the snapshotDir, where a later provisioner does not overwrite it", async ({
+    dir,
+    provision,
+    skip,
+  }) => {
+    skip(...NO_OUTPUT_IN_STORE);
     const snapshotDir = join(dir, "state");
     const python = provision({ snapshotDir });
     const cell = await run(python, `print(${LONG}, end="")`);
@@ -152,7 +157,8 @@ describe("the file with the whole text", () => {
     expect(fullOutput(cell) === WHOLE).toBe(true);
   });
 
-  test("costs the cell nothing when it cannot be written", async ({ dir, startHost }) => {
+  test("costs the cell nothing when it cannot be written", async ({ dir, startHost, skip }) => {
+    skip(...NO_START_WITHOUT_TEMP);
     const script = `
       const { status, stdout, fullOutputPath } = await provision().execute(${JSON.stringify(`print(${LONG})`)});
       report({ status, ends: stdout.slice(0, 4) + stdout.slice(-5), fullOutputPath });

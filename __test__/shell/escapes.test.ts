@@ -2,6 +2,7 @@ import { expect } from "vitest";
 import {
   evaluate,
   fetchValue,
+  hostPid,
   isAlive,
   lines,
   py,
@@ -10,6 +11,7 @@ import {
   test,
   waitUntil,
   waitUntilGone,
+  waitUntilGoneIn,
   writeFile,
 } from "../support/index.js";
 
@@ -79,8 +81,8 @@ test("a local variable hides a global one in a command", async ({ python }) => {
 
 test.for(["!", "got = !", "%%bash\n"])(
   "%j returns although its child keeps the pipe open",
-  async (start, { python }) => {
-    const pid = Number((await run(python, `${start}sleep 600 & echo $!`)).stdout);
+  async (start, { dir, python }) => {
+    const pid = hostPid(dir, Number((await run(python, `${start}sleep 600 & echo $!`)).stdout));
     expect(await evaluate(python, "1 + 1")).toBe("2");
     expect(isAlive(pid)).toBe(true);
     await python.dispose();
@@ -100,13 +102,16 @@ test("what a background child prints during a later cell is background output", 
   expect([stdout, background]).toEqual(["", "late\n"]);
 });
 
-test.for(["!", "got = !", "%%bash\n"])("aborting %j ends the command and its children", async (start, { python }) => {
-  const cell = await startCell(python, `${start}trap '' INT TERM; sleep 600 & echo $$ $! ready; wait`);
-  cell.abort();
-  const { status, stdout, stillRunning } = await cell.done;
-  expect([status, stillRunning]).toEqual(["aborted", undefined]);
-  await waitUntilGone(...stdout.split(" ", 2).map(Number));
-});
+test.for(["!", "got = !", "%%bash\n"])(
+  "aborting %j ends the command and its children",
+  async (start, { dir, python }) => {
+    const cell = await startCell(python, `${start}trap '' INT TERM; sleep 600 & echo $$ $! ready; wait`);
+    cell.abort();
+    const { status, stdout, stillRunning } = await cell.done;
+    expect([status, stillRunning]).toEqual(["aborted", undefined]);
+    await waitUntilGoneIn(dir, ...stdout.split(" ", 2).map(Number));
+  },
+);
 
 test("an abort ends a loop of commands, not just the one that runs", async ({ python }) => {
   const cell = await startCell(python, "for n in range(5):\n    !echo ready; sleep 600");

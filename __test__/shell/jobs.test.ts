@@ -6,7 +6,7 @@ import {
   failure,
   fetchValue,
   hasFile,
-  isAlive,
+  isAliveIn,
   py,
   type Runner,
   readLines,
@@ -15,7 +15,7 @@ import {
   SLEEPS,
   test,
   waitUntil,
-  waitUntilGone,
+  waitUntilGoneIn,
   writeFile,
 } from "../support/index.js";
 
@@ -58,14 +58,14 @@ test.for<[string, number]>([
   await run(python, "import signal\njob = bash('sleep 600 & echo $$ $! > pids; wait')");
   const pids = await pidsIn(dir);
   expect(await evaluate(python, `job.kill(${argument})\n(await job).exit_code`)).toBe(`${code}`);
-  await waitUntilGone(...pids);
+  await waitUntilGoneIn(dir, ...pids);
 });
 
 test("kill follows up with SIGKILL after the grace", async ({ python, dir }) => {
   await run(python, `job = ${STUBBORN}`);
   const pids = await pidsIn(dir);
   expect(await evaluate(python, "job.kill(grace=0.05)\n(await job).exit_code")).toBe("-9");
-  await waitUntilGone(...pids);
+  await waitUntilGoneIn(dir, ...pids);
 });
 
 test("a job may clean up during the grace", async ({ python }) => {
@@ -84,7 +84,7 @@ test("the await ends with the foreground, and the handle still reaches the serve
   writeFile(dir, "go");
   await until(python, "job.tail(1) == 'late' and job.running");
   await run(python, "job.kill()");
-  await waitUntilGone(pid);
+  await waitUntilGoneIn(dir, pid);
 });
 
 test("a server whose handle was dropped never blocks on its pipe", async ({ python, dir }) => {
@@ -109,7 +109,7 @@ test.for<[string, string]>([
   stop.abort();
   const { status, stillRunning } = await done;
   expect([status, stillRunning]).toEqual(["aborted", undefined]);
-  await waitUntilGone(...pids);
+  await waitUntilGoneIn(dir, ...pids);
   expect(await evaluate(python, "keep")).toBe("7");
 });
 
@@ -125,14 +125,14 @@ const CANCELS_THE_AWAIT = py`
 
 test("cancelling the await kills the group", async ({ python, dir }) => {
   await run(python, `job = ${STUBBORN}\n${CANCELS_THE_AWAIT}`);
-  await waitUntilGone(...(await pidsIn(dir)));
+  await waitUntilGoneIn(dir, ...(await pidsIn(dir)));
 });
 
 test("cancelling an earlier cell's task kills the command that it awaits", async ({ python, dir }) => {
   await run(python, `async def wait(): await ${STUBBORN}\ntask = asyncio.create_task(wait())\nawait asyncio.sleep(0)`);
   const pids = await pidsIn(dir);
   await run(python, "task.cancel()");
-  await waitUntilGone(...pids);
+  await waitUntilGoneIn(dir, ...pids);
 });
 
 /** Ends with 5 once the file `go` exists, so a signal that it gets before then shows in its exit code. */
@@ -179,9 +179,9 @@ test("32 commands may be live, and one that ends makes room", async ({ python })
 test.for(["kill", "dispose"] as const)("%s ends the jobs with the kernel", async (end, { python, dir }) => {
   await run(python, `job = ${STUBBORN}`);
   const pids = await pidsIn(dir);
-  expect(pids.map(isAlive)).toEqual([true, true]);
+  expect(pids.map((pid) => isAliveIn(dir, pid))).toEqual([true, true]);
   await python[end]();
-  await waitUntilGone(...pids);
+  await waitUntilGoneIn(dir, ...pids);
 });
 
 test("finished commands leave no descriptor, thread or zombie", async ({ python }) => {

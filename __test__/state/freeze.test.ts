@@ -1,7 +1,7 @@
 // State is saved from a frozen copy of the kernel's process. A cell must not be able to tell that there is one.
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
-import { evaluate, isAlive, lines, run, save, test, waitUntilGone } from "./support.js";
+import { evaluate, hostPid, isAlive, lines, run, save, test, waitUntilGone } from "./support.js";
 
 const onLinux = test.runIf(process.platform === "linux");
 
@@ -62,9 +62,9 @@ test("a running thread draws no warning about forks", async ({ open }) => {
   expect(cells.map((cell) => cell.stderr + (cell.backgroundOutput ?? "")).join("")).toBe("");
 });
 
-onLinux("copies do not pile up, and none outlives the provisioner", async ({ open }) => {
+onLinux("copies do not pile up, and none outlives the provisioner", async ({ dir, open }) => {
   const python = open();
-  const warden = Number(await evaluate(python, '__import__("os").getppid()'));
+  const warden = hostPid(dir, Number(await evaluate(python, '__import__("os").getppid()')));
   for (let cell = 0; cell < 30; cell++) await run(python, `x = ${cell}`);
   const family = childrenOf(warden);
   // A copy that has been dropped takes a moment to end.
@@ -73,12 +73,12 @@ onLinux("copies do not pile up, and none outlives the provisioner", async ({ ope
   await waitUntilGone(warden, ...family);
 });
 
-onLinux("no copy outlives a host that is killed", async ({ store, startHost }) => {
+onLinux("no copy outlives a host that is killed", async ({ dir, store, startHost }) => {
   const host = startHost(`
     const python = provision({ snapshotDir: ${JSON.stringify(store)}, snapshot: { debounceMs: 3_600_000 } });
     report(Number((await python.execute("import os; os.getppid()")).result));
     setInterval(() => {}, 1000);`);
-  const warden = await host.next<number>();
+  const warden = hostPid(dir, await host.next<number>());
   await expect.poll(() => childrenOf(warden).length).toBeGreaterThan(1);
   const family = childrenOf(warden);
   await host.stop();

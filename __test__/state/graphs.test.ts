@@ -1,14 +1,17 @@
 // Random object graphs with aliases and cycles. STATE_TEST_SEEDS=500 tries more of them.
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
-import { lines, type Runner, run, test } from "./support.js";
+import { lines, type Runner, run, showing, test } from "./support.js";
 
 const SEEDS = Array.from({ length: Number(process.env.STATE_TEST_SEEDS ?? 5) }, (_, seed) => seed);
 const STEPS = 6;
 
+const HERE = fileURLToPath(new URL(".", import.meta.url));
+
 const options = {
+  ...showing(HERE),
   history: { keep: 100 },
-  env: { PYTHONPATH: fileURLToPath(new URL(".", import.meta.url)), PYTHONDONTWRITEBYTECODE: "1" },
+  env: { PYTHONPATH: HERE, PYTHONDONTWRITEBYTECODE: "1" },
 };
 
 const DEFINITIONS = lines(

@@ -12,8 +12,8 @@ const WITNESS = "import os\nclass Witness:\n    def __reduce__(self): return int
 test("without copies the kernel itself saves", async ({ open, resume }) => {
   const python = open(WITHOUT_COPIES);
   await run(python, WITNESS);
-  const pid = python.manager?.pid;
-  expect(await evaluate(await resume(python), "witness")).toBe(String(pid));
+  const pid = await evaluate(python, "os.getpid()");
+  expect(await evaluate(await resume(python), "witness")).toBe(pid);
 });
 
 test("without copies a cell is undone and rolled back", async ({ provision }) => {

@@ -8,6 +8,7 @@ import {
   isBound,
   lines,
   manifestsOf,
+  NO_OUTPUT_IN_STORE,
   namesOf,
   noise,
   readLines,
@@ -193,7 +194,8 @@ describe("limits", () => {
 });
 
 describe("the snapshot folder", () => {
-  test("holds the whole text of output that was cut", async ({ store, open }) => {
+  test("holds the whole text of output that was cut", async ({ store, open, skip }) => {
+    skip(...NO_OUTPUT_IN_STORE);
     const cell = await run(open(), 'print("x" * 5000)', { maxOutputChars: 500 });
     expect(cell.fullOutputPath?.startsWith(`${store}/`)).toBe(true);
   });

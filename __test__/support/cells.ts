@@ -1,5 +1,6 @@
 import type { ExecuteOptions, ExecuteResult } from "ipython-provisioner";
 import { expect } from "vitest";
+import { hostPid } from "./processes.js";
 import { deferred, sleep } from "./wait.js";
 
 /** A provisioner or its client. */
@@ -89,5 +90,5 @@ export const STARTS_DESCENDANTS = lines(
   "[child.pid, detached.pid, int(daemon)]",
 );
 
-export const startDescendants = async (python: Runner): Promise<number[]> =>
-  JSON.parse(`${await evaluate(python, STARTS_DESCENDANTS)}`);
+export const startDescendants = async (python: Runner, dir: string): Promise<number[]> =>
+  JSON.parse(`${await evaluate(python, STARTS_DESCENDANTS)}`).map((pid: number) => hostPid(dir, pid));

@@ -5,6 +5,7 @@ export * from "./fixtures.js";
 export * from "./handlers.js";
 export * from "./host.js";
 export * from "./interpreters.js";
+export * from "./mode.js";
 export * from "./processes.js";
 export * from "./values.js";
 export * from "./wait.js";

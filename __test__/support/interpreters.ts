@@ -1,9 +1,16 @@
 import { join } from "node:path";
 import { readLines, writeFile } from "./files.js";
+import { MODE } from "./mode.js";
 import { waitUntil } from "./wait.js";
 
 /** The interpreter under test, as an absolute path. The vitest configuration sets it. */
 export const PYTHON = `${process.env.IPYTHON_PROVISIONER_PYTHON}`;
+
+/** The first folder of PATH, which the vitest configuration fills. It has no Python. */
+const TOOLS = process.env.PATH?.split(":")[0];
+
+/** A PATH with no interpreter but those in `folder`. A sandbox still needs bubblewrap. */
+export const pathOf = (folder: string): string => (MODE === "sandbox" ? `${folder}:${TOOLS}` : folder);
 
 /** A shell script that stands where an interpreter should. */
 export const fakeInterpreter = (dir: string, name: string, script: string): string =>
@@ -16,7 +23,7 @@ export function watchedInterpreter(dir: string, { name = "watched-python", held 
   const runs = () => readLines(log).map(Number);
   return {
     path: fakeInterpreter(dir, name, `echo $$ >> "${log}"\n${hold}\nexec "${PYTHON}" "$@"`),
-    /** The process id of each run so far. */
+    /** The process id of each run so far, as that run sees it. */
     runs,
     spawned: (count = 1) => waitUntil(() => runs().length >= count, `${count} runs of the interpreter`),
     release: () => writeFile(dir, `${name}.go`),

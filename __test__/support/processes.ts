@@ -1,4 +1,6 @@
-import { readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { MODE } from "./mode.js";
 import { waitUntil } from "./wait.js";
 
 /** To `kill`, 0 and negative numbers mean whole groups and 1 is init: a parsing slip must never get that far. */
@@ -9,13 +11,40 @@ function checked(pid: number | undefined): number {
   return pid;
 }
 
+/** Empty for a process that has gone, or is not ours to look at. */
+function about(pid: number | string, entry: "status" | "environ" | "cwd"): string {
+  try {
+    const path = `/proc/${pid}/${entry}`;
+    return entry === "cwd" ? readlinkSync(path) : readFileSync(path, "utf8");
+  } catch {
+    return "";
+  }
+}
+
+function parentOf(pid: number): number {
+  if (process.platform === "linux") return Number(/^PPid:\s*(\d+)/m.exec(about(pid, "status"))?.[1]);
+  return Number(execFileSync("ps", ["-o", "ppid=", "-p", `${pid}`], { encoding: "utf8" }));
+}
+
+/** Inherited by what the tests start, so that it tells a daemon of theirs from a stranger's. */
+const MARKER = `IPYTHON_PROVISIONER_TEST_RUN=${process.env.IPYTHON_PROVISIONER_TEST_RUN}`;
+
+/** A number from inside a sandbox is some stranger's out here. */
+function ours(pid: number | undefined): number {
+  const id = checked(pid);
+  for (let above = id; above > 1; above = parentOf(above)) {
+    if (above === process.pid || about(above, "environ").split("\0").includes(MARKER)) return id;
+  }
+  throw new Error(`Process ${id} has gone, or was not started by these tests`);
+}
+
 export function signalProcess(pid: number | undefined, signal: NodeJS.Signals): void {
-  process.kill(checked(pid), signal);
+  process.kill(ours(pid), signal);
 }
 
 /** Signals the group that `leader` leads, as a terminal does. */
 export function signalGroup(leader: number | undefined, signal: NodeJS.Signals): void {
-  process.kill(-checked(leader), signal);
+  process.kill(-ours(leader), signal);
 }
 
 /** A zombie counts as gone: in a container, init may never collect it. */
@@ -31,3 +60,26 @@ export function isAlive(pid: number | undefined): boolean {
 
 export const waitUntilGone = (...pids: (number | undefined)[]): Promise<void> =>
   waitUntil(() => !pids.some(isAlive), `the end of processes ${pids.join(", ")}`);
+
+/** The live processes that work in `dir` and call themselves `pid`, in a namespace below ours. */
+function inSandbox(dir: string, pid: number | undefined): number[] {
+  if (!Number.isInteger(pid)) throw new Error(`Not the id of a process: ${pid}`);
+  const numbers = new RegExp(`^NSpid:.*\\d\\t${pid}$`, "m");
+  const found = readdirSync("/proc").filter((id) => about(id, "cwd") === dir && numbers.test(about(id, "status")));
+  return found.map(Number);
+}
+
+/** Our number for a live process whose id came from a kernel in `dir`. `client.pid` is ours already. */
+export function hostPid(dir: string, pid: number | undefined): number {
+  if (MODE !== "sandbox") return checked(pid);
+  const found = inSandbox(dir, pid);
+  if (found.length !== 1) throw new Error(`${found.length} processes in ${dir} call themselves ${pid}`);
+  return ours(found[0]);
+}
+
+/** For an id from a kernel in `dir`, when the process may end before `hostPid` could be asked. */
+export const isAliveIn = (dir: string, pid: number | undefined): boolean =>
+  MODE === "sandbox" ? inSandbox(dir, pid).length > 0 : isAlive(pid);
+
+export const waitUntilGoneIn = (dir: string, ...pids: (number | undefined)[]): Promise<void> =>
+  waitUntil(() => !pids.some((pid) => isAliveIn(dir, pid)), `the end of processes ${pids.join(", ")}`);
