@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { CodeMode } from "ipython-provisioner/code-mode";
@@ -17,7 +17,7 @@ interface Ending {
 }
 
 /** A harness whose model runs `code`. The tools `own` and `nested` log each call; one with `hold` does `onHold`. */
-const host = (code: string, onHold = "return {}", replay = "unsafe", language = "javascript") => `
+const host = (code: string, onHold = "return {}", replay = "unsafe", language = "javascript", options = {}) => `
   import { appendFileSync } from "node:fs";
   import { BACKGROUND_CONTEXT as context } from "@earendil-works/chord/context";
   import { createModels, fauxAssistantMessage, fauxProvider, fauxToolCall } from "@earendil-works/pi-ai";
@@ -41,7 +41,7 @@ const host = (code: string, onHold = "return {}", replay = "unsafe", language = 
   const execute = (args, call) => ((runId = call.idempotencyKey.split("/")[0]), own.execute(args, call));
   const codeMode = new CodeMode({ journal: "runs.sqlite", tools: [{ ...own, execute }] });
   const registry = createRegistry();
-  registry.install(createDurableCodemodeExtension(codeMode));
+  registry.install(createDurableCodemodeExtension(codeMode, ${JSON.stringify(options)}));
   registry.install({ name: "nested", tools: [tool("nested", (api, { abortSignal }) => abortSignal)] });
   const faux = fauxProvider({ provider: "scripted", models: [{ id: "model" }] });
   const reply = (request) => {
@@ -107,6 +107,28 @@ describe.skipIf(!frameworksRun)("in pi-durable (needs Node 22)", { timeout: 120_
     const ending = await startHost(host('await tools.nested(word="a")', undefined, "unsafe", "python")).next<Ending>();
     expect(ending.text).toBe("a");
     expect(ending.prompt).toMatch(/own\(args.*nested\(args/);
+  });
+
+  test("without harnessTools, a script has only the CodeMode's own", async ({ dir, startHost }) => {
+    installInto(dir);
+    const script = host("return Object.keys(tools)", undefined, "unsafe", "javascript", { harnessTools: false });
+    const { text, prompt } = await startHost(script).next<Ending>();
+    expect([text, prompt.includes("nested(args")]).toEqual(['["own"]', false]);
+  });
+
+  test.for([
+    ["one/", "kept"],
+    ["other/", "nothing"],
+  ])("a second storage under the prefix %s loads %s", async ([prefix, loaded], { dir, startHost }) => {
+    installInto(dir);
+    const ask = async (code: string, conversationPrefix = "one/") => {
+      const harness = startHost(host(code, undefined, "unsafe", "javascript", { conversationPrefix }));
+      const [{ text }] = await Promise.all([harness.next<Ending>(), harness.exit]);
+      rmSync(join(dir, "session"), { recursive: true });
+      return text;
+    };
+    await ask('store("key", "kept")');
+    expect(await ask('return load("key") ?? "nothing"', prefix)).toBe(loaded);
   });
 
   test("a run that saved its full output keeps the file", async ({ dir, startHost }) => {
