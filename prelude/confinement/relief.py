@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..sys.slate import Slate
     from ..wire import Header
 
-_LIMIT = settings["memoryBytes"]
+_LIMIT: int = settings["memoryBytes"]
 _WARDEN = os.getppid()
 _SMALL_KINDS = (type(os), type, type(lambda: None), bool, int, float)
 _PAUSE_SECONDS = 0.02

@@ -119,10 +119,11 @@ impl Driver {
             native_recoveries: active.recovery.map(|recovery| recovery.replies).unwrap_or_default(),
             ..CellResult::new(outcome, stop, active.capture.finish(limits.output_chars()), background)
         });
-        if let Some(limit) = self.options.confinement.memory_bytes.filter(|_| cell.kernel_exit.is_none()) {
-            if stop == Some(StopReason::Memory) || (stop.is_none() && freed.is_some()) {
-                cell.blame_memory(limit);
-            }
+        let passed_limit = stop == Some(StopReason::Memory) || (stop.is_none() && freed.is_some());
+        if let Some(limit) =
+            self.options.confinement.memory_bytes.filter(|_| passed_limit && cell.kernel_exit.is_none())
+        {
+            cell.blame_memory(limit);
         }
         if let Work::Cell { code, .. } = &request.work {
             self.notebook.lock().add(&String::from_utf8_lossy(code), &cell);
