@@ -6,7 +6,19 @@ every process here.
 
 import os
 import sys
-from _signal import SIG_DFL, SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGTERM, alarm, signal
+from _signal import (
+    SIG_DFL,
+    SIG_SETMASK,
+    SIGALRM,
+    SIGCONT,
+    SIGHUP,
+    SIGINT,
+    SIGPIPE,
+    SIGTERM,
+    alarm,
+    pthread_sigmask,
+    signal,
+)
 from _socket import socketpair
 from fcntl import F_DUPFD_CLOEXEC, fcntl
 from select import POLLIN, POLLOUT, poll
@@ -14,20 +26,25 @@ from time import monotonic, sleep
 
 from .. import sources
 from ..sys import lifetime
-from ..sys.processes import bytes_waiting, kill_descendants
+from ..sys.processes import bytes_waiting, kill_descendants, send_signal
 from ..wire import from_json, raw_frame, split_frame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
+    from ..wire import Header
+
 _OUTPUTS, _SOCKETS = (1, 2), (3, 4, 5, 6)
 _CONTROL, _WARDEN = 3, 4
 _RECEIPT = 0x80
+_SIGN_OF_LIFE = raw_frame(b"\0", b"")
 _WINDOW_BYTES = 1 << 20
 _READ_BYTES = 64 << 10
 _SILENCE_SECONDS = 60
 _EXIT_GRACE_SECONDS = 0.5
+_ENDINGS = (SIGALRM, SIGHUP, SIGINT, SIGTERM)
+_FORCE_COLOUR = (b"FORCE_COLOR", b"CLICOLOR_FORCE", b"PYTHON_COLORS")
 
 
 class _End:
@@ -36,53 +53,67 @@ class _End:
     def __init__(self, number: int, fd: int) -> None:
         os.set_blocking(fd, False)
         self.number, self.fd = number, fd
-        self.credit = _WINDOW_BYTES
+        self.lane = max(number, _CONTROL)
         self.unwritten = bytearray()
         self.passed_on = 0
 
 
-def _start_warden() -> tuple[dict[int, _End], bytes]:
+def _become_warden(order: Header, bundle_bytes: int, descriptors: dict[int, int]) -> NoReturn:
+    try:
+        os.setsid()
+        descriptors[0] = os.open(os.devnull, os.O_RDONLY)
+        # Moved above the numbers that they will take, so that none is overwritten before its turn.
+        for number, fd in [(number, fcntl(fd, F_DUPFD_CLOEXEC, 16)) for number, fd in descriptors.items()]:
+            os.dup2(fd, number)
+        # As bytes, since this side's locale may not be UTF-8.
+        if os.path.isdir(cwd := order["cwd"].encode()):
+            os.chdir(cwd)
+        kept = os.environb if order["keepsVariables"] else {}
+        variables = {name: value for name, value in kept.items() if name not in _FORCE_COLOUR}
+        variables |= {name.encode(): value.encode() for name, value in order["variables"].items()}
+        for number in (SIGINT, SIGPIPE):
+            signal(number, SIG_DFL)
+        loader = order["loader"].replace("BYTES", str(bundle_bytes))
+        os.execve(sys.executable, [sys.executable, "-u", "-c", loader], variables)
+    except (OSError, ValueError) as error:
+        os.write(2, f"{error}\n".encode())
+    finally:
+        os._exit(1)
+
+
+def _start_warden() -> tuple[int, dict[int, _End]]:
     order = from_json(sources.pop(b"relay"))
     bundle = b"\0".join(part for entry in sources.items() for part in entry)
     pairs = {number: os.pipe() for number in _OUTPUTS}
-    pairs |= {number: tuple(end.detach() for end in socketpair()) for number in _SOCKETS}  # type: ignore[misc]
-    if os.fork() == 0:
-        try:
-            os.setsid()
-            theirs = {0: os.open(os.devnull, os.O_RDONLY), **{number: pair[1] for number, pair in pairs.items()}}
-            # Moved above the numbers that they will take, so that none is overwritten before its turn.
-            for number, fd in [(number, fcntl(fd, F_DUPFD_CLOEXEC, 16)) for number, fd in theirs.items()]:
-                os.dup2(fd, number)
-            if os.path.isdir(order["cwd"]):
-                os.chdir(order["cwd"])
-            for number in (SIGINT, SIGPIPE):
-                signal(number, SIG_DFL)
-            variables = {**(os.environ if order["keepsVariables"] else {}), **order["variables"]}
-            loader = order["loader"].replace("BYTES", str(len(bundle)))
-            os.execve(sys.executable, [sys.executable, "-u", "-c", loader], variables)
-        except OSError as error:
-            os.write(2, f"{error}\n".encode())
-        finally:
-            os._exit(1)
+    for number in _SOCKETS:
+        ours, theirs = socketpair()
+        pairs[number] = ours.detach(), theirs.detach()
+    if not (pid := os.fork()):
+        _become_warden(order, len(bundle), {number: pair[1] for number, pair in pairs.items()})
     for _, fd in pairs.values():
         os.close(fd)
-    return {number: _End(number, pair[0]) for number, pair in pairs.items()}, bundle
+    ends = {number: _End(number, pair[0]) for number, pair in pairs.items()}
+    ends[_CONTROL].unwritten += bundle
+    # The host has spent no credit on these.
+    ends[_CONTROL].passed_on = -len(bundle)
+    return pid, ends
 
 
 class _Relay:
-    def __init__(self, ends: dict[int, _End]) -> None:
+    def __init__(self, warden_pid: int, ends: dict[int, _End]) -> None:
+        self._warden_pid = warden_pid
         self._ends = ends
         self._by_fd = {end.fd: end for end in ends.values()}
+        self._credit = dict.fromkeys(_SOCKETS, _WINDOW_BYTES)
         self._received = bytearray()
-        self._unsent: list[bytes] = [raw_frame(b"\0", b"")]
+        self._unsent = [_SIGN_OF_LIFE]
         self._poll = poll()
         self._poll.register(0, POLLIN)
         self._watched: dict[int, int] = {}
 
     def run(self) -> None:
         """Until the warden or the host is gone."""
-        for end in self._ends.values():
-            self._watch(end)
+        self._watch_all()
         while _WARDEN in self._ends:
             self._flush()
             for fd, events in self._poll.poll():
@@ -93,7 +124,7 @@ class _Relay:
                         self._write(end)
                     if events != POLLOUT:
                         self._forward(end)
-        for number in (_CONTROL, *_SOCKETS):
+        for number in _SOCKETS:
             while number in self._ends and self._forward(self._ends[number]):
                 pass
         self._flush()
@@ -104,8 +135,12 @@ class _Relay:
         while unsent:
             unsent = unsent[os.write(1, unsent) :]
 
+    def _watch_all(self) -> None:
+        for end in self._ends.values():
+            self._watch(end)
+
     def _watch(self, end: _End) -> None:
-        events = (POLLIN if end.credit > 0 else 0) | (POLLOUT if end.unwritten else 0)
+        events = (POLLIN if self._credit[end.lane] > 0 else 0) | (POLLOUT if end.unwritten else 0)
         if events != self._watched.get(end.fd, 0):
             self._watched[end.fd] = events
             if events:
@@ -114,18 +149,18 @@ class _Relay:
                 self._poll.unregister(end.fd)
 
     def _close(self, end: _End) -> None:
-        end.credit, end.unwritten = 0, bytearray()
-        self._watch(end)
+        if self._watched.pop(end.fd, 0):
+            self._poll.unregister(end.fd)
         del self._ends[end.number], self._by_fd[end.fd]
         os.close(end.fd)
 
     def _send(self, end: _End, data: bytes) -> None:
         self._unsent.append(raw_frame(bytes((end.number,)), data))
-        end.credit -= len(data)
+        self._credit[end.lane] -= len(data)
         if not data:
             self._close(end)
-        elif end.credit <= 0:
-            self._watch(end)
+        elif self._credit[end.lane] <= 0:
+            self._watch_all()
 
     def _forward(self, end: _End) -> bool:
         """Says whether there was anything to read."""
@@ -164,13 +199,17 @@ class _Relay:
         while taken := split_frame(self._received):
             (mark,), body = taken
             if not mark:
-                self._unsent.append(raw_frame(b"\0", b""))
-            elif not (end := self._ends.get(mark & ~_RECEIPT)):
-                continue
+                self._unsent.append(_SIGN_OF_LIFE)
             elif mark & _RECEIPT:
-                end.credit = min(end.credit + int.from_bytes(body, "little"), _WINDOW_BYTES)
-                self._watch(end)
+                lane = mark ^ _RECEIPT
+                self._credit[lane] = min(self._credit[lane] + int.from_bytes(body, "little"), _WINDOW_BYTES)
+                self._watch_all()
+            elif not (end := self._ends.get(mark)):
+                continue
             elif body:
+                if mark == _WARDEN:
+                    # Something may have stopped it. It is unreaped, so the pid is still its own.
+                    send_signal(self._warden_pid, SIGCONT)
                 end.unwritten += body
                 self._write(end)
             else:
@@ -186,31 +225,29 @@ def _has_children() -> bool:
     return True
 
 
-_ENDINGS = (SIGALRM, SIGHUP, SIGINT, SIGTERM)
+def _ignore_endings() -> None:
+    for number in _ENDINGS:
+        signal(number, lambda number, frame: None)
 
 
 def _give_up(number: int, frame: object) -> None:
-    for each in _ENDINGS:
-        signal(each, lambda number, frame: None)
+    _ignore_endings()
     raise EOFError
 
 
 def relay() -> NoReturn:
     lifetime.adopt_orphans()
-    ends, bundle = _start_warden()
+    pthread_sigmask(SIG_SETMASK, ())
+    warden_pid, ends = _start_warden()
     try:
-        try:
-            for number in _ENDINGS:
-                signal(number, _give_up)
-            alarm(_SILENCE_SECONDS)
-            os.set_blocking(1, True)
-            ends[_CONTROL].unwritten += bundle
-            # The host has given no credit for these.
-            ends[_CONTROL].passed_on = -len(bundle)
-            _Relay(ends).run()
-        finally:
-            _give_up(0, None)
+        for number in _ENDINGS:
+            signal(number, _give_up)
+        alarm(_SILENCE_SECONDS)
+        os.set_blocking(1, True)
+        _Relay(warden_pid, ends).run()
+        _ignore_endings()
     except (EOFError, OSError):
+        _ignore_endings()
         for end in ends.values():
             os.close(end.fd)
         # The warden sees the same end as if its host had died, and lets an idle kernel flush its files.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::prelude::TOO_OLD;
+use super::prelude::{TOO_OLD, VERSION_MARK};
 use crate::error::Error;
 
 const CHOOSE_ANOTHER: &str = "install Python 3.10 or newer, or set the `python` option to one";
@@ -90,8 +90,9 @@ impl Interpreter {
 
     /// Explains an interpreter that ran, and ended before its handshake.
     pub fn ended_early(&self, code: Option<i32>, how: &str, stderr: &str) -> Error {
-        if code == Some(TOO_OLD) {
-            let version = stderr.lines().last().unwrap_or_default();
+        // A launcher may print before and after it.
+        if let Some((_, rest)) = stderr.rsplit_once(VERSION_MARK).filter(|_| code == Some(TOO_OLD)) {
+            let version = rest.lines().next().unwrap_or_default();
             return self.problem(format!("version {version} is too old"), CHOOSE_ANOTHER);
         }
         if let Some(words) = stderr.lines().find(|line| line.starts_with("bwrap: ")) {

@@ -2,6 +2,7 @@
 
 pub mod boot_gate;
 mod channel;
+mod greeting;
 mod interpreter;
 mod launcher;
 mod prelude;
@@ -13,11 +14,12 @@ use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use channel::Channel;
 pub use interpreter::{Interpreter, check_folder};
+use launcher::Connection;
 pub use prelude::{Settings, compiler, prelude_hash};
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::confinement::Placement;
 use crate::error::Error;
@@ -54,7 +56,7 @@ pub struct Process {
     /// Or what has started it: a sandbox or a launcher.
     warden: Child,
     is_wrapped: bool,
-    relay: Option<AbortOnDropHandle<()>>,
+    connection: Option<Connection>,
     /// By [`Peer`].
     channels: [Channel; 3],
     /// By [`Stream`].
@@ -62,7 +64,7 @@ pub struct Process {
     turn: usize,
 }
 
-type Started = (Child, Option<AbortOnDropHandle<()>>);
+type Started = (Child, Option<Connection>);
 
 fn start_here(
     program: &Path,
@@ -93,7 +95,7 @@ impl Process {
                 (settings.cache, settings.scratch) = ("".as_ref(), "".as_ref());
                 let launch = Launch { settings: &settings, ..*launch };
                 return Self::connect(true, |theirs| {
-                    launcher::start(launcher, &launch, theirs).map(|(child, relay)| (child, Some(relay)))
+                    launcher::start(launcher, &launch, theirs).map(|(child, connection)| (child, Some(connection)))
                 });
             }
         }
@@ -128,14 +130,14 @@ impl Process {
         let (lifeline, their_lifeline) = Socket::new()?;
         let (replies, their_replies) = Socket::new()?;
         let (snapshots, their_snapshots) = Socket::new()?;
-        let (warden, relay) =
+        let (warden, connection) =
             start(vec![their_stdout, their_stderr, their_control, their_lifeline, their_replies, their_snapshots])?;
         let channels = [control, lifeline, replies].map(Channel::new);
-        Ok((Self { warden, is_wrapped, relay, channels, pipes: [stdout, stderr], turn: 0 }, snapshots))
+        Ok((Self { warden, is_wrapped, connection, channels, pipes: [stdout, stderr], turn: 0 }, snapshots))
     }
 
     pub fn is_elsewhere(&self) -> bool {
-        self.relay.is_some()
+        self.connection.is_some()
     }
 
     /// Our number for the process that calls itself `own_pid`. Elsewhere or in a sandbox, that is some stranger's here.
@@ -190,7 +192,12 @@ impl Process {
 
     /// All that was written to `stream` before the frame that was received last, and has not been given out yet.
     pub fn fence(&mut self, stream: Stream) -> Vec<u8> {
-        self.pipes[stream as usize].read_waiting()
+        let mut bytes = self.pipes[stream as usize].read_waiting();
+        // Only a start that fails or times out has one left.
+        if let (Stream::Stderr, Some(connection)) = (stream, &self.connection) {
+            bytes.extend(connection.banner.take());
+        }
+        bytes
     }
 
     pub fn is_open(&self, peer: Peer) -> bool {
@@ -200,16 +207,16 @@ impl Process {
     /// Ends the process for certain, and gives the warden's own status.
     pub async fn reap(self, warden_swept: bool) -> Option<i32> {
         let is_ending = self.is_wrapped && !self.is_open(Peer::Warden);
-        // Closes a launcher's stdin.
-        let (warden, is_launcher) = (self.warden, self.relay.map(drop).is_some());
+        let (warden, is_launcher) = (self.warden, self.connection.as_ref().map(Connection::hang_up).is_some());
         runtime::blocking(move || {
             if is_launcher {
-                warden.let_go();
+                // One whose job ended well may have to clear it away, as `kubectl run --rm` does.
+                warden.let_go(Duration::from_millis(if warden_swept { 10_000 } else { 500 }));
             }
             if !warden_swept {
                 // A sandbox outlives its interpreter by a moment, and a kill would replace the status that it passes on.
                 if is_ending && !is_launcher {
-                    warden.exits_within(std::time::Duration::from_secs(1));
+                    warden.exits_within(Duration::from_secs(1));
                 }
                 warden.kill_strays();
             }

@@ -8,8 +8,9 @@ use serde::Serialize;
 /// Names and contents, each followed by a NUL. The first is `__init__.py`.
 const FILES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/prelude.bundle"));
 
-/// The exit code of an interpreter that is too old. It writes its version to stderr.
+/// The exit code of an interpreter that is too old. It writes its version to stderr, after this mark.
 pub const TOO_OLD: i32 = 86;
+pub const VERSION_MARK: &str = "This is Python ";
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Settings<'a> {
@@ -42,7 +43,7 @@ pub fn bundle(settings: &Settings<'_>) -> Vec<u8> {
 pub fn loader(descriptor: i32, bundle_bytes: impl std::fmt::Display, before_reading: &str) -> String {
     format!(
         "'ipython-provisioner';import sys;\
-         sys.version_info<(3,10) and (sys.stderr.write(sys.version.split()[0]),sys.exit({TOO_OLD}));\
+         sys.version_info<(3,10) and (sys.stderr.write('{VERSION_MARK}%s\\n'%sys.version.split()[0]),sys.exit({TOO_OLD}));\
          sys.path[:]=filter(None,sys.path);{before_reading}\
          files=open({descriptor},'rb',closefd=False).read({bundle_bytes}).split(b'\\0');\
          scope={{}};eval(compile(files[1],'<ipython-provisioner>/__init__.py','exec'),scope);scope['boot'](files)"

@@ -1,27 +1,25 @@
 //! Carries a kernel's descriptors over a launcher's stdin and stdout. `prelude/confinement/relay.py` is the other end.
 //!
 //! Each descriptor ends here in a pipe or socket like a local kernel's, so nothing else knows the difference.
-//! Invariant: output that was written before a frame is in its pipe before that frame is in its socket. A sender may be
-//! only so far ahead on each descriptor, so that one which is not being read holds up no other.
+//! Invariant: output that was written before a frame is in its pipe before that frame is in its socket. So the output
+//! and the control channel share one **lane**, and each other descriptor has its own. A sender may be only so far ahead
+//! in each lane, so that one which is not being read holds up no other.
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::io;
 use std::os::fd::OwnedFd;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
-use tokio::time::{Interval, MissedTickBehavior, interval};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
 use super::channel::Channel;
-use crate::frame::Frame;
+use crate::frame::{Frame, FrameError};
 use crate::sys::{Pipe, Socket};
 
-/// What the far side prints before anything of ours. A banner may come first.
-pub const GREETING: &str = "<ipython-provisioner relay>";
 const STDERR: usize = 2;
 const CONTROL: usize = 3;
 const WARDEN: usize = 4;
@@ -30,164 +28,142 @@ const WINDOW_BYTES: isize = 1 << 20;
 /// The far side passes the window by what its two pipes hold when a frame is written.
 const MOST_QUEUED_BYTES: usize = 64 << 20;
 const READ_BYTES: usize = 64 << 10;
-const MOST_BANNER_BYTES: usize = 16 << 10;
 const PING_PERIOD: Duration = Duration::from_secs(5);
 const MOST_UNANSWERED_PINGS: u32 = 8;
+const SILENT: &str = "Nothing has come through the launcher for 45 s.\n";
+const GARBLED: &str = "Something else wrote to the launcher's stdout, which carries the connection.\n";
 
-/// A frame's header is one byte: the descriptor, with this bit if its body is a count of bytes that were passed on.
-/// A frame without a body closes its descriptor, or for descriptor 0 is a sign of life.
+/// A frame's header is one byte: the descriptor, or with this bit a lane, and the body counts its bytes that were passed
+/// on. A frame without a body closes its descriptor, or for descriptor 0 is a sign of life.
 const RECEIPT: u8 = 0x80;
 
-pub struct Connection {
-    pub stdio: Socket,
-    pub launcher_stderr: Pipe,
-    /// The line that the far side reads first, and the prelude that it reads once it has greeted us.
-    pub first_line: String,
-    pub bundle: Vec<u8>,
-}
-
-struct Relay {
+struct Relay<'a> {
     far: Channel,
-    launcher_stderr: Pipe,
-    /// By descriptor, as are the next two. Nothing for one that is closed.
+    launcher_stderr: Option<&'a mut Pipe>,
+    /// By descriptor. Nothing for one that is closed.
     ends: [Option<Socket>; DESCRIPTORS],
+    /// By lane, as are the next two.
     credit: [isize; DESCRIPTORS],
     passed_on: [usize; DESCRIPTORS],
-    /// What waits for room, by lane, each with its descriptor.
+    /// What waits for room, each with its descriptor.
     lanes: [VecDeque<(usize, Bytes)>; DESCRIPTORS],
     queued_bytes: usize,
-    /// The far side reads its prelude through a buffer, which would swallow what follows too soon.
-    is_listening: bool,
+    is_warden_gone: bool,
     pings: Interval,
     unanswered_pings: u32,
     buffer: Box<[u8]>,
 }
 
 /// `descriptors` are the child's ends, from its stdout on. They close when the connection does.
-pub async fn carry(mut connection: Connection, descriptors: Vec<OwnedFd>) {
+pub async fn carry(far: Channel, launcher_stderr: &mut Pipe, descriptors: Vec<OwnedFd>) {
     let mut ends: [Option<Socket>; DESCRIPTORS] = Default::default();
     (ends[1..].iter_mut().zip(descriptors)).for_each(|(end, fd)| *end = Socket::adopt(fd).ok());
-    let mut banner = Vec::new();
-    let greeted = greet(&mut connection, &mut banner).await;
-    banner.extend(connection.launcher_stderr.read_waiting());
-    if greeted.is_err() {
-        if let Some(stderr) = &mut ends[STDERR] {
-            let _ = stderr.write_all(&banner[banner.len().saturating_sub(MOST_BANNER_BYTES)..]).await;
-        }
-        return;
-    }
-    let mut pings = interval(PING_PERIOD);
+    let mut pings = interval_at(Instant::now() + PING_PERIOD, PING_PERIOD);
     pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut relay = Relay {
-        far: Channel::new(connection.stdio),
-        launcher_stderr: connection.launcher_stderr,
+        far,
+        launcher_stderr: Some(launcher_stderr),
         ends,
         credit: [WINDOW_BYTES; DESCRIPTORS],
         passed_on: [0; DESCRIPTORS],
         lanes: Default::default(),
         queued_bytes: 0,
-        is_listening: false,
+        is_warden_gone: false,
         pings,
         unanswered_pings: 0,
         buffer: vec![0; READ_BYTES].into(),
     };
-    relay.far.send_raw(&connection.bundle);
     poll_fn(|context| relay.poll(context)).await;
-}
-
-/// `banner` gets the last of what the launcher prints meanwhile.
-async fn greet(connection: &mut Connection, banner: &mut Vec<u8>) -> io::Result<()> {
-    // A launcher that has failed cannot be written to, and what it printed says why.
-    let _ = connection.stdio.write_all(connection.first_line.as_bytes()).await;
-    let (mut printed, mut chunk) = (Vec::new(), [0; 4096]);
-    while memchr::memmem::find(&printed, GREETING.as_bytes()).is_none() {
-        for text in [&mut printed, &mut *banner] {
-            text.drain(..text.len().saturating_sub(MOST_BANNER_BYTES));
-        }
-        tokio::select! {
-            bytes = poll_fn(|context| connection.launcher_stderr.poll_read(context)) => banner.extend(bytes),
-            count = connection.stdio.read(&mut chunk) => match count {
-                Ok(count @ 1..) => printed.extend(&chunk[..count]),
-                _ => {
-                    banner.splice(..0, printed);
-                    return Err(io::ErrorKind::UnexpectedEof.into());
-                }
-            },
-        }
-    }
-    Ok(())
 }
 
 fn frame(header: u8, body: impl Into<Bytes>) -> Frame {
     Frame { header: vec![header].into(), body: body.into() }
 }
 
-impl Relay {
+impl Relay<'_> {
     /// Ready once the connection is over, and all that came through it has been passed on.
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        let is_connected = self.hear_far_side(context);
-        if self.lanes[CONTROL].is_empty() {
-            let words = match self.launcher_stderr.poll_read(context) {
-                Poll::Ready(bytes) => {
-                    context.waker().wake_by_ref();
-                    bytes
-                }
-                Poll::Pending if is_connected => Vec::new(),
-                Poll::Pending => self.launcher_stderr.read_waiting(),
-            };
-            (!words.is_empty()).then(|| self.enqueue(STDERR, words.into()));
-        }
-        (CONTROL..DESCRIPTORS).for_each(|lane| self.pass_on(lane, context));
-        if !is_connected {
+        self.hear_far_side(context);
+        self.hear_launcher(context);
+        // The warden's first, since the end of its channel waits in the lane of the output.
+        (CONTROL..DESCRIPTORS).rev().for_each(|lane| self.pass_on(lane, context));
+        if !self.far.is_open() {
             return if self.lanes[CONTROL].is_empty() { Poll::Ready(()) } else { Poll::Pending };
         }
-        if self.is_listening {
-            (CONTROL..DESCRIPTORS).for_each(|descriptor| self.forward(descriptor, context));
-        }
+        (CONTROL..DESCRIPTORS).for_each(|descriptor| self.forward(descriptor, context));
         let _ = self.far.flush(context);
         Poll::Pending
     }
 
-    /// Says whether it is still there.
-    fn hear_far_side(&mut self, context: &mut Context<'_>) -> bool {
-        while let Poll::Ready(Some(Ok(Frame { header, body }))) = self.far.poll_next(context) {
-            (self.is_listening, self.unanswered_pings) = (true, 0);
-            match (&header[..], &body[..]) {
-                ([0], _) => {}
-                (&[mark], &[a, b, c, d]) if mark & RECEIPT != 0 && usize::from(mark ^ RECEIPT) < DESCRIPTORS => {
-                    let credit = &mut self.credit[usize::from(mark ^ RECEIPT)];
-                    *credit = WINDOW_BYTES.min(*credit + u32::from_le_bytes([a, b, c, d]) as isize);
-                }
-                (&[descriptor], _)
-                    if usize::from(descriptor) < DESCRIPTORS && self.queued_bytes < MOST_QUEUED_BYTES =>
-                {
-                    self.enqueue(descriptor.into(), body);
-                }
-                _ => self.far.close(),
+    fn hear_far_side(&mut self, context: &mut Context<'_>) {
+        while let Poll::Ready(Some(next)) = self.far.poll_next(context) {
+            self.unanswered_pings = 0;
+            let is_understood =
+                next.map_or_else(|error| matches!(error, FrameError::Io(_)), |frame| self.accept(frame));
+            if !is_understood {
+                self.hang_up(GARBLED);
             }
         }
-        while self.pings.poll_tick(context).is_ready() {
+        while self.far.is_open() && self.pings.poll_tick(context).is_ready() {
             self.unanswered_pings += 1;
             if self.unanswered_pings > MOST_UNANSWERED_PINGS {
-                self.far.close();
-            } else if self.is_listening {
+                self.hang_up(SILENT);
+            } else {
                 self.far.send(frame(0, ""));
             }
         }
-        self.far.is_open()
+    }
+
+    /// Says whether the far side of a relay could have sent it.
+    fn accept(&mut self, Frame { header, body }: Frame) -> bool {
+        let &[mark] = &header[..] else { return false };
+        match (usize::from(mark & !RECEIPT), mark & RECEIPT != 0, &body[..]) {
+            (0, false, []) => {}
+            (lane @ CONTROL..DESCRIPTORS, true, &[a, b, c, d]) => {
+                self.credit[lane] = WINDOW_BYTES.min(self.credit[lane] + u32::from_le_bytes([a, b, c, d]) as isize);
+            }
+            (descriptor @ 1..DESCRIPTORS, false, _) if self.queued_bytes < MOST_QUEUED_BYTES => {
+                self.enqueue(descriptor, body);
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn hang_up(&mut self, why: &'static str) {
+        self.far.close();
+        // Once the warden is gone, a launcher may print what it likes.
+        if !self.is_warden_gone {
+            self.enqueue(STDERR, why.into());
+        }
+    }
+
+    /// Its words join the kernel's stderr, when there is room, and for the last time when the connection is over.
+    fn hear_launcher(&mut self, context: &mut Context<'_>) {
+        let words = if !self.far.is_open() {
+            self.launcher_stderr.take().map(Pipe::read_waiting)
+        } else if self.queued_bytes < WINDOW_BYTES as usize
+            && let Some(Poll::Ready(bytes)) = self.launcher_stderr.as_mut().map(|stderr| stderr.poll_read(context))
+        {
+            context.waker().wake_by_ref();
+            Some(bytes)
+        } else {
+            None
+        };
+        if let Some(words) = words.filter(|words| !words.is_empty()) {
+            self.enqueue(STDERR, words.into());
+        }
     }
 
     fn enqueue(&mut self, descriptor: usize, bytes: Bytes) {
         // The end of the warden's channel tells that all output is in, so it waits in the lane of the output.
-        let is_ordered = descriptor <= CONTROL || (descriptor == WARDEN && bytes.is_empty());
+        let is_last = descriptor == WARDEN && bytes.is_empty();
+        self.is_warden_gone |= is_last;
         self.queued_bytes += bytes.len() + 1;
-        self.lanes[if is_ordered { CONTROL } else { descriptor }].push_back((descriptor, bytes));
+        self.lanes[if is_last { CONTROL } else { descriptor.max(CONTROL) }].push_back((descriptor, bytes));
     }
 
     fn pass_on(&mut self, lane: usize, context: &mut Context<'_>) {
-        if lane == CONTROL {
-            self.pass_on(WARDEN, context);
-        }
         while let Some((descriptor, bytes)) = self.lanes[lane].front_mut() {
             let (descriptor, end) = (*descriptor, &mut self.ends[*descriptor]);
             let written =
@@ -207,10 +183,10 @@ impl Relay {
             if bytes.is_empty() {
                 self.lanes[lane].pop_front();
             }
-            self.passed_on[descriptor] += count;
-            if self.passed_on[descriptor] > WINDOW_BYTES as usize / 4 {
-                let count = std::mem::take(&mut self.passed_on[descriptor]) as u32;
-                self.far.send(frame(descriptor as u8 | RECEIPT, count.to_le_bytes().to_vec()));
+            self.passed_on[lane] += count;
+            if self.passed_on[lane] > WINDOW_BYTES as usize / 4 {
+                let count = std::mem::take(&mut self.passed_on[lane]) as u32;
+                self.far.send(frame(lane as u8 | RECEIPT, count.to_le_bytes().to_vec()));
             }
         }
     }
@@ -227,5 +203,36 @@ impl Relay {
                 self.ends[descriptor] = None;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Relays for a far side that answers so many pings. Gives how long that lasted, and the kernel's stderr.
+    async fn outlast(answers: usize) -> (Duration, String) {
+        let ((near, far), (mut launcher_stderr, _open)) = (Socket::new().unwrap(), Pipe::new().unwrap());
+        let ((_stdout, their_stdout), (mut stderr, their_stderr)) = (Pipe::new().unwrap(), Pipe::new().unwrap());
+        let (mut far, began) = (Channel::new(Socket::adopt(far).unwrap()), Instant::now());
+        let answer = async {
+            for _ in 0..answers {
+                let ping = poll_fn(|context| far.poll_next(context)).await;
+                far.send(ping.unwrap().unwrap());
+                poll_fn(|context| far.flush(context)).await;
+            }
+        };
+        tokio::join!(carry(Channel::new(near), &mut launcher_stderr, vec![their_stdout, their_stderr]), answer);
+        (began.elapsed(), String::from_utf8(stderr.read_waiting()).unwrap())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn silence_ends_the_connection_and_says_so() {
+        assert_eq!(outlast(0).await, (Duration::from_secs(45), SILENT.into()));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_idle_connection_lasts_while_its_pings_are_answered() {
+        assert!(outlast(100).await.0 > 100 * PING_PERIOD);
     }
 }

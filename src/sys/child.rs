@@ -126,8 +126,8 @@ impl Child {
     }
 
     /// Gives it time to exit by itself, and then asks it to. A launcher that is killed leaves its job behind. Blocks.
-    pub fn let_go(&self) {
-        if !self.exits_within(Duration::from_millis(500)) {
+    pub fn let_go(&self, patience: Duration) {
+        if !self.exits_within(patience) {
             send(self.pid, Signal::SIGTERM);
             self.exits_within(Duration::from_secs(2));
         }

@@ -34,6 +34,10 @@ impl Socket {
         fcntl(&fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         Ok(Self { reader: Receiver::from_owned_fd_unchecked(fd)?, blocked_writer: None })
     }
+
+    pub fn duplicate(&self) -> io::Result<OwnedFd> {
+        self.reader.as_fd().try_clone_to_owned()
+    }
 }
 
 impl AsyncRead for Socket {
@@ -48,7 +52,7 @@ impl AsyncWrite for Socket {
             Some(writer) => writer,
             None => match nix::unistd::write(&self.reader, bytes).map_err(io::Error::from) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    Sender::from_owned_fd_unchecked(self.reader.as_fd().try_clone_to_owned()?)?
+                    Sender::from_owned_fd_unchecked(self.duplicate()?)?
                 }
                 written => return Poll::Ready(written),
             },

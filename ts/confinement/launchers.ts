@@ -66,7 +66,11 @@ const countOrWord: check.Check = (value, name) => (typeof value === "number" ? c
 const flags = (values: Record<string, string | number | undefined>): string[] =>
   Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : `--${name}=${value}`));
 
-const checkSsh = onlyOptions<SshOptions>({ user: word, port: check.wholeFrom(1), identityFile: check.path, args });
+const checkPort = check.expecting(
+  "a whole number from 1 to 65535",
+  (value) => typeof value === "number" && Number.isInteger(value) && value >= 1 && value <= 65535,
+);
+const checkSsh = onlyOptions<SshOptions>({ user: word, port: checkPort, identityFile: check.path, args });
 
 /** Runs the kernel on `host`. It never prompts, so a key or an agent must let it in. */
 export function ssh(host: string, options: SshOptions = {}): string[] {
@@ -96,6 +100,7 @@ export function slurm(options: SlurmOptions = {}): string[] {
   checkSlurm(options, "options");
   const { partition, account, cpus, memory, gpus, time, jobName = "ipython-provisioner" } = options;
   const chosen = flags({ "job-name": jobName, partition, account, "cpus-per-task": cpus, mem: memory, gpus, time });
+  // Without `--unbuffered`, Slurm holds output back until a line ends.
   return ["srun", "--nodes=1", "--ntasks=1", "--unbuffered", "--quiet", ...chosen, ...(options.args ?? [])];
 }
 
@@ -143,6 +148,8 @@ export function kubernetes(options: KubernetesOptions): string[] {
   const { image, pod, container, namespace, context } = options;
   const common = ["--stdin", "--quiet", ...flags({ namespace, context }), ...(options.args ?? [])];
   if (pod) return ["kubectl", "exec", pod, ...flags({ container }), ...common, "--"];
-  const own = ["--rm", "--restart=Never", "--pod-running-timeout=10m", ...flags({ image })];
+  // Only kubectl removes the pod. The label finds those that it could not.
+  const labels = "app.kubernetes.io/name=ipython-provisioner";
+  const own = ["--rm", "--restart=Never", "--pod-running-timeout=10m", ...flags({ image, labels })];
   return ["kubectl", "run", `ipython-provisioner-${UNIQUE}`, ...own, ...common, "--command", "--"];
 }
