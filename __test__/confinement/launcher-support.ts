@@ -1,7 +1,16 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
-import { fetchValue, py, type Runner, run, signalProcess, startDescendants, waitUntil } from "../support/index.js";
+import {
+  evaluate,
+  fetchValue,
+  py,
+  type Runner,
+  run,
+  STARTS_DESCENDANTS,
+  signalProcess,
+  waitUntil,
+} from "../support/index.js";
 
 /** A launcher that is a shell script, in which `"$@"` is the far command. */
 export const script = (source: string): string[] => ["sh", "-c", source, "sh"];
@@ -16,7 +25,7 @@ export async function farProcesses(python: Runner): Promise<[number, number, ...
     `,
   );
   const own = await fetchValue<[number, number, number]>(python, "[relay, os.getppid(), os.getpid()]");
-  return [...own, ...(await startDescendants(python))];
+  return [...own, ...JSON.parse(`${await evaluate(python, STARTS_DESCENDANTS)}`)];
 }
 
 /** Python for every value of a byte, and the sequences that terminals and ssh act on. */
