@@ -120,6 +120,14 @@ describe("the far side", () => {
 });
 
 describe("a start that fails", () => {
+  test("spares a daemon that the launcher started, which others may share", async ({ dir, provision }) => {
+    const daemon = "setsid sh -c 'echo $$ >pid; mv pid daemon; exec sleep 60' </dev/null >/dev/null 2>&1";
+    await rejection(provision({ launcher: script(`${daemon} & until [ -e daemon ]; do :; done; exit 1`) }).ensure());
+    const pid = Number(readLines(dir, "daemon")[0]);
+    expect(isAlive(pid)).toBe(true);
+    signalProcess(pid, "SIGKILL");
+  });
+
   test("names a launcher that is missing", async ({ provision }) => {
     const { message } = await rejection(provision({ launcher: ["no-such-launcher"], python: "python3" }).ensure());
     expect(message).toMatchInlineSnapshot(`

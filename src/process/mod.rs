@@ -213,9 +213,12 @@ impl Process {
                 // One whose job ended well may have to clear it away, as `kubectl run --rm` does.
                 warden.let_go(Duration::from_millis(if warden_swept { 10_000 } else { 500 }));
             }
-            if !warden_swept {
+            if !warden_swept && is_launcher {
+                // What has left its session may serve others, as a shared connection of ssh does.
+                warden.kill_session();
+            } else if !warden_swept {
                 // A sandbox outlives its interpreter by a moment, and a kill would replace the status that it passes on.
-                if is_ending && !is_launcher {
+                if is_ending {
                     warden.exits_within(Duration::from_secs(1));
                 }
                 warden.kill_strays();

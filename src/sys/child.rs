@@ -153,7 +153,12 @@ impl Child {
 
     /// Kills whatever can be found of its descendants. Blocks.
     pub fn kill_strays(&self) {
-        strays::kill_all(self.pid, &self.family);
+        strays::kill_all(self.pid, Some(&self.family));
+    }
+
+    /// Kills only those that have stayed in its session. Blocks.
+    pub fn kill_session(&self) {
+        strays::kill_all(self.pid, None);
     }
 
     /// Kills it if it lives, and gives its exit code, or its signal negated. Blocks.

@@ -10,7 +10,7 @@ use super::child::send;
 const MAX_ROUNDS: usize = 50;
 
 /// `leader` is unreaped, so its number still names this session and no other. It is itself left alone.
-pub fn kill_all(leader: Pid, family: &str) {
+pub fn kill_all(leader: Pid, family: Option<&str>) {
     for _ in 0..MAX_ROUNDS {
         let strays = find(leader, family);
         if strays.is_empty() {
@@ -26,9 +26,12 @@ fn in_session(pid: Pid, leader: Pid) -> bool {
 }
 
 #[cfg(target_os = "linux")]
-fn find(leader: Pid, family: &str) -> Vec<Pid> {
+fn find(leader: Pid, family: Option<&str>) -> Vec<Pid> {
     let read = |pid: Pid, file: &str| std::fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    let in_family = |pid| read(pid, "environ").split(|&byte| byte == 0).any(|entry| entry == family.as_bytes());
+    let in_family = |pid| {
+        family
+            .is_some_and(|family| read(pid, "environ").split(|&byte| byte == 0).any(|entry| entry == family.as_bytes()))
+    };
     // A zombie has no memory, and is past killing.
     let is_alive = |pid| !read(pid, "statm").starts_with(b"0 ");
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -39,7 +42,7 @@ fn find(leader: Pid, family: &str) -> Vec<Pid> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn find(leader: Pid, _family: &str) -> Vec<Pid> {
+fn find(leader: Pid, _family: Option<&str>) -> Vec<Pid> {
     let listing = std::process::Command::new("/bin/ps").args(["-A", "-o", "pid="]).output();
     String::from_utf8_lossy(&listing.map(|output| output.stdout).unwrap_or_default())
         .split_whitespace()
