@@ -123,7 +123,7 @@ describe("a start that fails", () => {
   test("spares a daemon that the launcher started, which others may share", async ({ dir, provision }) => {
     const daemon = "setsid sh -c 'echo $$ >pid; mv pid daemon; exec sleep 60' </dev/null >/dev/null 2>&1";
     await rejection(provision({ launcher: script(`${daemon} & until [ -e daemon ]; do :; done; exit 1`) }).ensure());
-    const pid = Number(readLines(dir, "daemon")[0]);
+    const pid = Number(readLines(join(dir, "daemon"))[0]);
     expect(isAlive(pid)).toBe(true);
     signalProcess(pid, "SIGKILL");
   });
