@@ -216,10 +216,13 @@ class _Relay:
                 self._close(end)
 
 
+_statuses: dict[int, int] = {}
+
+
 def _has_children() -> bool:
     try:
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            _statuses[ended[0]] = os.waitstatus_to_exitcode(ended[1])
     except ChildProcessError:
         return False
     return True
@@ -256,4 +259,5 @@ def relay() -> NoReturn:
             sleep(0.001)
     finally:
         kill_descendants(_has_children)
-        os._exit(0)
+        # It says why an interpreter ended before it was ready.
+        os._exit(max(_statuses.get(warden_pid, 0), 0))

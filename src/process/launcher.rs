@@ -17,10 +17,10 @@ use super::{Launch, prelude, relay};
 use crate::confinement::Launcher;
 use crate::sys::{Child, Pipe, Socket, Spawn};
 
-/// Reads a line of Python from stdin and runs it. It has no single quotes, and Python 2 gets far enough to be told
-/// that it is too old. The alarm ends a process that nobody attaches to; the first of a container needs a handler.
+/// Reads a line of Python from stdin and runs it. It has no single quotes. The alarm ends a process that nobody
+/// attaches to; the first of a container needs a handler.
 const RUN_A_LINE: &str = concat!(
-    r#"s=__import__("signal" if str is bytes else "_signal");s.signal(14,s.default_int_handler);s.alarm(60);"#,
+    r#"s=__import__("_signal");s.signal(14,s.default_int_handler);s.alarm(60);"#,
     r#"exec(__import__("io").open(0,"rb",0,closefd=False).readline())"#,
 );
 
@@ -62,12 +62,13 @@ fn quoted(word: &Path) -> String {
 }
 
 /// The words that follow the launcher's own, and the line that they read, which together run `loader`.
+/// `-I` keeps a `linecache.py` in the far side's folder from being imported.
 fn far_command(python: &Path, cwd: &Path, loader: &str) -> (Vec<OsString>, String) {
     let text = python.to_string_lossy();
     let starts_at_cwd = python.is_relative() && text.contains('/');
     let is_plain = text.chars().all(|each| each.is_ascii_alphanumeric() || "/._-+".contains(each));
     if is_plain && !starts_at_cwd && !text.starts_with('-') {
-        return (vec![python.into(), "-c".into(), with_or_without_shell(RUN_A_LINE).into()], format!("{loader}\n"));
+        return (vec![python.into(), "-Ic".into(), with_or_without_shell(RUN_A_LINE).into()], format!("{loader}\n"));
     }
     // There is no spelling of such a path that is right both with a shell and without, so we bring our own.
     let program = match python.strip_prefix("~") {
@@ -75,7 +76,7 @@ fn far_command(python: &Path, cwd: &Path, loader: &str) -> (Vec<OsString>, Strin
         Err(_) => quoted(python),
     };
     let enter = if starts_at_cwd { format!("cd {} 2>/dev/null; ", quoted(cwd)) } else { String::new() };
-    (vec!["sh".into()], format!("{enter}exec {program} -c {}\n", quoted(loader.as_ref())))
+    (vec!["sh".into()], format!("{enter}exec {program} -Ic {}\n", quoted(loader.as_ref())))
 }
 
 /// `descriptors` are the child's ends, from its stdout on.
