@@ -29,11 +29,19 @@ function parentOf(pid: number): number {
 /** Inherited by what the tests start, so that it tells a daemon of theirs from a stranger's. */
 const MARKER = `IPYTHON_PROVISIONER_TEST_RUN=${process.env.IPYTHON_PROVISIONER_TEST_RUN}`;
 
+/** They read as empty while a process replaces its program. */
+function variablesOf(pid: number): string[] {
+  const deadline = Date.now() + 1000;
+  let text = about(pid, "environ");
+  while (text === "" && isAlive(pid) && Date.now() < deadline) text = about(pid, "environ");
+  return text.split("\0");
+}
+
 /** A number from inside a sandbox is some stranger's out here. */
 function ours(pid: number | undefined): number {
   const id = checked(pid);
   for (let above = id; above > 1; above = parentOf(above)) {
-    if (above === process.pid || about(above, "environ").split("\0").includes(MARKER)) return id;
+    if (above === process.pid || variablesOf(above).includes(MARKER)) return id;
   }
   throw new Error(`Process ${id} has gone, or was not started by these tests`);
 }
