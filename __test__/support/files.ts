@@ -4,7 +4,18 @@ import { dirname, join } from "node:path";
 
 export const makeTempDir = (): string => realpathSync(mkdtempSync(join(tmpdir(), "kernel-test-")));
 
-export const removeDir = (dir: string): void => rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
+/** A killed host's processes may still add files for a moment, and `maxRetries` does not list the folder again. */
+export function removeDir(dir: string): void {
+  const deadline = Date.now() + 10_000;
+  for (;;) {
+    try {
+      rmSync(dir, { recursive: true, force: true });
+      return;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "ENOTEMPTY" || Date.now() > deadline) throw error;
+    }
+  }
+}
 
 /** Writes `name` under `dir`, with any folders it needs, and gives its path. */
 export function writeFile(dir: string, name: string, text = "", mode = 0o644): string {
