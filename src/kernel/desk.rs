@@ -222,6 +222,7 @@ impl Desk {
     fn end_life(&self, books: &mut Books, refusal: Option<Error>) {
         let Some(current) = books.current.take() else { return };
         current.life.ending.cancel();
+        self.changed.notify_one();
         books.set_state(State::Shutdown);
         let mut refused = current.waiters;
         if refusal.is_none() && books.queue.iter().any(|request| request.work.starts_kernel()) {
@@ -248,7 +249,8 @@ impl Desk {
         books.current.as_ref().is_some_and(|current| std::ptr::eq(&*current.life, life)).then_some(books)
     }
 
-    /// Returns at some point after a request was queued or aborted.
+    /// Returns at some point after a request was queued or aborted, or a life was ended. None of these is missed by a
+    /// caller that looked just before it happened.
     pub async fn changed(&self) {
         self.changed.notified().await;
     }

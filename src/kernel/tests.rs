@@ -96,3 +96,14 @@ fn a_start_that_nobody_waits_for_is_cancelled() {
     provisioner.abort(2);
     assert_eq!(provisioner.status().state, State::Shutdown);
 }
+
+#[test]
+fn an_end_just_before_the_driver_waits_still_wakes_it() {
+    use futures_util::FutureExt;
+
+    let (desk, _orders) = super::desk::Desk::new(super::outbox::Outbox::new(Box::new(|| ())));
+    desk.join(None);
+    assert!(desk.changed().now_or_never().is_none());
+    desk.end(Some(1), Some(super::Shutdown { snapshot: false, drain_host_requests: false }), true);
+    assert!(desk.changed().now_or_never().is_some());
+}
