@@ -32,19 +32,21 @@ class Meter:
     def check(self, kernel: int) -> float:
         """Gives the milliseconds until it should be called again."""
         if (now := monotonic()) >= self._due:
+            # Read first: a look takes long enough for the next cell to begin, which must not get the blame.
+            request = self._slate.begun()[0]
             used, largest = measure(os.getpid(), self._limit)
             if used <= self._limit:
                 self._over_since = None
             else:
-                self._enforce(used, largest, kernel, now)
+                self._enforce(request, used, largest, kernel, now)
             pause = min(max((self._limit - used) / _FASTEST_GROWTH, _LEAST_PAUSE), _MOST_PAUSE)
             # Under the limit, looking takes no more than a tenth of a core.
             self._due = monotonic() + max(pause, 0 if self._over_since else 9 * (monotonic() - now))
         return max(self._due - monotonic(), 0) * 1000
 
-    def _enforce(self, used: int, largest: int, kernel: int, now: float) -> None:
+    def _enforce(self, request: int, used: int, largest: int, kernel: int, now: float) -> None:
         self._over_since = self._over_since or now
-        if (request := self._slate.begun()[0]) != self._reported:
+        if request != self._reported:
             self._reported = request
             self._slate.mark_over_limit(request)
             self._report({"type": "overLimit", "request": request})

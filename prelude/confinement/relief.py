@@ -54,6 +54,8 @@ class Tally:
             return None
         freed = [] if fits() or self._children_relieve() else self._delete_new_values()
         # From here on it is the warden's turn.
+        # The pause is for a child that was interrupted in the middle of an allocation, and is about to pass it again.
+        sleep(_PAUSE_SECONDS)
         while _is_over():
             sleep(_PAUSE_SECONDS)
         return freed
