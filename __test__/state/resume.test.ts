@@ -209,3 +209,17 @@ test("what a crashed kernel had finished is saved by a dispose that follows at o
   await first.execute(CRASHES);
   expect(await evaluate(await resume(first), "x")).toBe("1");
 });
+
+test("after a prewarm, ensure() does not resolve before lastRestore is set", async ({ provision }) => {
+  const first = provision({ snapshotDir: "state" });
+  await first.execute("total = 7");
+  await first.dispose();
+  const second = provision({ snapshotDir: "state" });
+  second.prewarm();
+  // Without a turn of the event loop, so that the news of the start is still on its way.
+  const deadline = Date.now() + 50_000;
+  while (!second.hasRunningKernel && Date.now() < deadline)
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
+  await second.ensure();
+  expect(second.lastRestore?.restored).toEqual(["total"]);
+});

@@ -81,6 +81,7 @@ export class Engine {
   /** Keeps the host alive while a request is pending. */
   readonly #keepAlive = setInterval(() => {}, 2 ** 30).unref();
   #lastId = 0;
+  #startsHeard = 0;
   #resting = false;
   #disposed = false;
 
@@ -92,6 +93,11 @@ export class Engine {
 
   get isDisposed(): boolean {
     return this.#disposed;
+  }
+
+  /** The engine's status runs ahead of its events, which bring `lastRestore`. */
+  get hasHeardOfStart(): boolean {
+    return this.#startsHeard === this.status.generation;
   }
 
   get status(): Status {
@@ -145,6 +151,7 @@ export class Engine {
         this.calls.begin(event, event.id === null ? undefined : this.#pending.get(event.id)?.listeners);
         break;
       case "started":
+        this.#startsHeard += 1;
         this.#onStarted(event.restore ?? undefined);
         break;
       case "warning":

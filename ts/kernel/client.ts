@@ -92,7 +92,7 @@ export class Client implements KernelClient {
     check.optional(check.callback)(onProgress, "onProgress");
     checkSignal(signal, "signal");
     if (signal?.aborted) throw abortError();
-    if (this.isRunning) return;
+    if (this.isRunning && this.#engine.hasHeardOfStart) return;
     const engine = this.#engine;
     engine.calls.refuseReentry();
     const onStage = guard("onProgress", onProgress);
