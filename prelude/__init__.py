@@ -3,8 +3,6 @@
 Whatever loads before the handshake imports only C modules and what `site` has loaded already, since `json` or `typing`
 would cost as much as the rest of the start. For the same reason every module is compiled with postponed annotations,
 and names that only annotations need are imported under `TYPE_CHECKING`.
-
-This file is compiled at every start, before there is a cache to read it from: keep it small.
 """
 
 import marshal
@@ -20,20 +18,22 @@ PACKAGE = "_ipython_provisioner"
 FILE_PREFIX = "<ipython-provisioner>/"
 _POSTPONED_ANNOTATIONS = 0x1000000
 
-sources: "dict[bytes, bytes]" = {}
-"""The bundle: each file by its path, and the host's settings under `settings` and `cache`."""
+given: "dict[bytes, bytes]" = {}
+"""What the host sent beside the files: `settings`, `cache`, `tools` and the like."""
+sources: "dict[str, memoryview]" = {}
+"""Each file by its path. They are views of one buffer, since copying them would take half a millisecond."""
 
 
 def code_of(path: str) -> "CodeType":
     """Compiles a file of the bundle, through a cache that is named by content and interpreter."""
-    source = sources[path.encode()]
-    folder = os.fsdecode(sources[b"cache"])
+    source = sources[path]
+    folder = os.fsdecode(given[b"cache"])
     key = source_hash(0, f"{sys.version}{path}".encode() + source).hex()
     try:
         with open(f"{folder}/{key}", "rb", 0) as file:
-            code: CodeType = marshal.loads(file.read())
+            code: CodeType = marshal.loads(file.readall())
     except (OSError, EOFError, ValueError, TypeError):
-        code = compile(source, FILE_PREFIX + path, "exec", _POSTPONED_ANNOTATIONS, True, 0)
+        code = compile(bytes(source), FILE_PREFIX + path, "exec", _POSTPONED_ANNOTATIONS, True, 0)
         draft = f"{folder}/{key}.{os.urandom(8).hex()}"
         try:
             os.makedirs(folder, 0o700, True)
@@ -45,16 +45,29 @@ def code_of(path: str) -> "CodeType":
     return code
 
 
-def boot(bundle: "list[bytes]") -> None:
+def _index(files: bytes) -> None:
+    """`files` holds paths and contents, each followed by a NUL."""
+    view, start = memoryview(files), 0
+    while start < len(files):
+        middle = files.index(0, start)
+        end = files.index(0, middle + 1)
+        sources[files[start:middle].decode()] = view[middle + 1 : end]
+        start = end + 1
+
+
+def unpack(from_host: "dict[bytes, bytes]", files: bytes, was_cached: bool) -> None:
     """Turns the dictionary that this file was run in into the package, and starts it."""
-    sources.update(zip(bundle[::2], bundle[1::2], strict=True))
-    if b"compile" in sources:
-        for path in filter(lambda path: path.endswith(b".py"), sources):
-            code_of(path.decode())
+    given.update(from_host)
+    _index(files)
+    if b"compile" in given:
+        for path in filter(lambda path: path.endswith(".py"), sources):
+            code_of(path)
         return
-    if not sources[b"cache"]:  # The host is on another machine.
+    if not given[b"cache"]:  # The host is on another machine.
         caches = os.environb.get(b"XDG_CACHE_HOME") or os.environb.get(b"HOME", os.devnull.encode()) + b"/.cache"
-        sources[b"cache"] = caches + b"/ipython-provisioner/bytecode"
+        given[b"cache"] = caches + b"/ipython-provisioner/bytecode"
+    elif not was_cached:
+        code_of("__init__.py")
     package = sys.modules[PACKAGE] = type(sys)(PACKAGE)
     vars(package).update(globals(), __name__=PACKAGE, __path__=[])
     imports = sys.modules[f"{PACKAGE}.imports"] = type(sys)(f"{PACKAGE}.imports")

@@ -2,7 +2,7 @@
 
 import os
 
-from . import sources
+from . import given
 from .sys import lifetime
 from .sys.descriptors import close_inherited
 from .sys.slate import Slate
@@ -10,7 +10,7 @@ from .wire import Channel, Descriptor, settings
 
 
 def main() -> None:
-    if b"relay" in sources:
+    if b"relay" in given:
         from .confinement.relay import relay
 
         relay()
@@ -23,6 +23,9 @@ def main() -> None:
     replies, snapshots = Channel(Descriptor.REPLIES), Channel(Descriptor.SNAPSHOTS)
     slate = Slate()
     warden_pid = os.getpid()
+    if "runsScript" not in settings:
+        # Before the fork, after which the kernel pays for a copy of each page that it touches.
+        from .kernel.serve import serve
     is_subreaper = lifetime.adopt_orphans()
     if kernel_pid := os.fork():
         control.close()
@@ -41,6 +44,4 @@ def main() -> None:
         from .code_mode.guest import run_script
 
         run_script(control)
-    from .kernel.serve import serve
-
     serve(control, replies, snapshots, slate)

@@ -3,8 +3,9 @@
 from _json import encode_basestring_ascii, make_encoder, make_scanner
 from os import close, read, readv, write
 from select import POLLIN, poll
+from time import monotonic
 
-from . import sources
+from . import given
 from .sys.descriptors import tuck_away
 
 TYPE_CHECKING = False
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 MAX_FRAME_BYTES = 64 << 20
 _MAGIC = b"\xf0ipp"
 _PREFIX_BYTES = 12
+_LINGER_SECONDS = 0.000_25
 
 
 class Descriptor:
@@ -88,7 +90,7 @@ def split_frame(received: bytearray) -> tuple[bytes, bytes] | None:
     return taken
 
 
-settings: Header = from_json(sources[b"settings"])
+settings: Header = from_json(given[b"settings"])
 
 
 class Channel:
@@ -100,6 +102,7 @@ class Channel:
         self._received = bytearray()
         self._readable = poll()
         self._readable.register(self.fd, POLLIN)
+        self._is_brisk = False
 
     def close(self) -> None:
         close(self.fd)
@@ -133,8 +136,17 @@ class Channel:
             count += more
 
     def wait(self) -> None:
-        """Returns when `fill` would not block. A blocked read is also woken whenever the host reads, for nothing."""
-        self._readable.poll()
+        """Returns when `fill` would not block. A blocked read is also woken whenever the host reads, for nothing.
+
+        Falling asleep and waking cost more than a small cell does. So while the host's frames come back to back, this
+        stays awake for the next one, for a moment. One that comes later ends that.
+        """
+        poll, until = self._readable.poll, monotonic() + _LINGER_SECONDS
+        while self._is_brisk and monotonic() < until:
+            if poll(0):
+                return
+        poll()
+        self._is_brisk = monotonic() < until
 
     def fill(self) -> None:
         """Waits for more bytes. Raises `EOFError` once the host is gone."""

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import type { IpythonKernelProvisioner } from "ipython-provisioner";
 import { describe, expect } from "vitest";
 import { evaluate, lines, run, signalProcess, test, waitUntil, watchedInterpreter } from "../support/index.js";
@@ -133,3 +134,12 @@ test("pruneOversizedVariables is null with no kernel or no snapshots", async ({ 
   await python.ensure();
   expect(await python.pruneOversizedVariables()).toBeNull();
 });
+
+test.runIf(process.platform === "linux")(
+  "a kernel goes to sleep after cells in quick succession",
+  async ({ python }) => {
+    await Promise.all(Array.from({ length: 200 }, () => python.execute("1")));
+    const { pid } = await python.ensure();
+    await expect.poll(() => readFileSync(`/proc/${pid}/stat`, "utf8")).toMatch(/\) S /);
+  },
+);

@@ -24,7 +24,7 @@ from fcntl import F_DUPFD_CLOEXEC, fcntl
 from select import POLLIN, POLLOUT, poll
 from time import monotonic, sleep
 
-from .. import sources
+from .. import given, sources
 from ..sys import lifetime
 from ..sys.processes import bytes_waiting, kill_descendants, send_signal
 from ..wire import from_json, raw_frame, split_frame
@@ -58,7 +58,7 @@ class _End:
         self.passed_on = 0
 
 
-def _become_warden(order: Header, bundle_bytes: int, descriptors: dict[int, int]) -> NoReturn:
+def _become_warden(order: Header, head_bytes: int, descriptors: dict[int, int]) -> NoReturn:
     try:
         os.setsid()
         descriptors[0] = os.open(os.devnull, os.O_RDONLY)
@@ -73,7 +73,7 @@ def _become_warden(order: Header, bundle_bytes: int, descriptors: dict[int, int]
         variables |= {name.encode(): value.encode() for name, value in order["variables"].items()}
         for number in (SIGINT, SIGPIPE):
             signal(number, SIG_DFL)
-        loader = order["loader"].replace("BYTES", str(bundle_bytes))
+        loader = order["loader"].replace("BYTES", str(head_bytes))
         os.execve(sys.executable, [sys.executable, "-u", "-c", loader], variables)
     except (OSError, ValueError) as error:
         os.write(2, f"{error}\n".encode())
@@ -82,14 +82,15 @@ def _become_warden(order: Header, bundle_bytes: int, descriptors: dict[int, int]
 
 
 def _start_warden() -> tuple[int, dict[int, _End]]:
-    order = from_json(sources.pop(b"relay"))
-    bundle = b"\0".join(part for entry in sources.items() for part in entry)
+    order = from_json(given.pop(b"relay"))
+    head = b"\0".join(part for entry in given.items() for part in entry)
+    bundle = head + b"".join(b"%b\0%b\0" % (path.encode(), bytes(source)) for path, source in sources.items())
     pairs = {number: os.pipe() for number in _OUTPUTS}
     for number in _SOCKETS:
         ours, theirs = socketpair()
         pairs[number] = ours.detach(), theirs.detach()
     if not (pid := os.fork()):
-        _become_warden(order, len(bundle), {number: pair[1] for number, pair in pairs.items()})
+        _become_warden(order, len(head), {number: pair[1] for number, pair in pairs.items()})
     for _, fd in pairs.values():
         os.close(fd)
     ends = {number: _End(number, pair[0]) for number, pair in pairs.items()}

@@ -1,6 +1,6 @@
 """`tool`: the harness's tools, by name."""
 
-from .. import sources
+from .. import given
 from ..wire import from_json
 from .calls import host_request, request
 
@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_catalogue: dict[str, dict[str, Any]] = from_json(sources[b"tools"])
+_catalogue: dict[str, dict[str, Any]] = from_json(given[b"tools"])
 
 
 def _payload(name: str, args: Any, keywords: dict[str, Any]) -> dict[str, Any]:

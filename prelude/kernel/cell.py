@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..wire import Header
     from .compiler import Compiled
 
-_kernel_pid = getpid()
+_kernel_pid: int
 _LEAST_RECURSION_LIMIT = 150
 _usual_recursion_limit = getrecursionlimit()
 
@@ -27,13 +27,18 @@ final_awaiters: dict[type, Callable[[Any], object]] = {}
 flush_figures: Callable[[], None] | None = None
 
 
+def install() -> None:
+    global _kernel_pid
+    _kernel_pid = getpid()
+
+
 def execute(request: Header, source: str) -> tuple[Header, bytes]:
     """Gives what to add to the request's `done` frame, and its body."""
     context.run(ownership.owner.set, request["id"])
     sources.filename_of_request[request["id"]] = request["filename"]
     result: bytes = b""
     failure: BaseException | None = None
-    watch = imports.load("report.changes").Watch() if "watch" in request else None
+    watch = imports.load("report.changes").Watch() if "report_changes" in request else None
     try:
         try:
             compiled = call_user(compile_cell, source, request["filename"])

@@ -29,6 +29,7 @@ def serve(channel: Channel, replies_channel: Channel, snapshots: Channel, slate:
     global replies
     replies = replies_channel
     control.connect(channel)
+    cell.install()
     faulthandler.enable(slate.fd)
     interrupts.install(slate)
     retries.install()

@@ -17,6 +17,10 @@ use serde::de::DeserializeOwned;
 
 use crate::kernel::{Provisioner, Shutdown, State, UndoTarget, Work};
 
+/// The loader refuses an addon whose version is not its own.
+#[napi]
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 thread_local! {
     /// The provisioners of this thread's JavaScript environment, once its cleanup hook is in place.
     static PROVISIONERS: RefCell<Option<Vec<Weak<Provisioner>>>> = const { RefCell::new(None) };

@@ -67,11 +67,11 @@ impl Active {
         self.capture.display(display, is_result);
     }
 
-    pub fn note(&self, desk: &Desk, json: &[u8]) {
-        if let Some(id) = self.request.filter(|_| self.hears.notes)
+    pub fn event(&self, desk: &Desk, json: &[u8]) {
+        if let Some(id) = self.request.filter(|_| self.hears.events)
             && serde_json::from_slice::<IgnoredAny>(json).is_ok()
         {
-            desk.outbox.push(Event::Note { id, json: String::from_utf8_lossy(json).into() }, json.len());
+            desk.outbox.push(Event::CellEvent { id, json: String::from_utf8_lossy(json).into() }, json.len());
         }
     }
 }

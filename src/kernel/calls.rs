@@ -15,6 +15,7 @@ use super::protocol::{CallOutcome, Sequence, ToCaller};
 use super::request::RequestId;
 use crate::environment::{INSTALL_CALL, Installer};
 use crate::frame::{Frame, MAX_FRAME_BYTES};
+use crate::runtime;
 
 /// Unique within a provisioner, so that a late reply cannot reach the next kernel.
 pub type CallId = u32;
@@ -135,7 +136,8 @@ impl OpenCalls {
         let (bytes, payload) = (payload.len(), String::from_utf8_lossy(payload).into());
         let work = if kind == INSTALL_CALL {
             let (desk, answer) = (self.desk.clone(), self.installer.clone().answer(payload));
-            Some(AbortOnDropHandle::new(tokio::spawn(async move { desk.inbox.push(call, answer.await) })))
+            let reply = async move { desk.inbox.push(call, runtime::catching(answer).await.flatten()) };
+            Some(AbortOnDropHandle::new(tokio::spawn(reply)))
         } else {
             self.desk.outbox.push(Event::Call { call, id, kind, payload, recovery_bytes }, bytes);
             None

@@ -14,6 +14,8 @@ use super::stop::StopReason;
 use crate::error::Error;
 use crate::output::{Capture, Captured};
 
+pub const TIMEOUT_NOTICE: &str = "The cell timed out";
+
 impl Driver {
     pub(super) async fn run_cell(&mut self, session: &mut Session, life: &Life, request: Request) -> Result<(), End> {
         let (id, Work::Cell { code, options }) = (request.id, &request.work) else { return Ok(()) };
@@ -38,7 +40,7 @@ impl Driver {
         let save_notice =
             session.keeper.trouble.take().map(|cause| format!("The variables could not be saved: {cause}."));
         restart_notice.iter().chain(&save_notice).for_each(|notice| active.notice(&self.desk, notice));
-        let task = Task::Execute { filename: &format!("<cell {count}>"), watch: options.report_changes };
+        let task = Task::Execute { filename: &format!("<cell {count}>"), report_changes: options.report_changes };
         session.begin(active, &task, self.options.state.is_kept(), code.clone());
         session.running_cell = Some((count, code));
         self.unanswered = Some(Unanswered::Cell(request));
@@ -48,9 +50,10 @@ impl Driver {
         if life.shutdown.get().is_some() && session.active.as_ref().is_some_and(|active| active.done.is_none()) {
             return Ok(());
         }
-        let (Some(Unanswered::Cell(request)), Some(active)) = (self.unanswered.take(), session.take_active()) else {
+        let (Some(active), Some(Unanswered::Cell(request))) = (session.take_active(), self.unanswered.take()) else {
             return Ok(());
         };
+        self.unanswered = Some(Unanswered::Other(id, Err(Error::Failed("The cell's result was lost".into()))));
         let cell = self.cell_result(&request, active, None, &mut session.background);
         let failed = cell.status != CellStatus::Ok && !cell.still_running;
         self.unanswered = Some(Unanswered::Other(id, Ok(Reply::Cell(cell))));
@@ -93,7 +96,7 @@ impl Driver {
         let stop = active.ladder.reason();
         let timeout = limits.timeout_ms.filter(|_| stop == Some(StopReason::Deadline));
         let notices = [
-            timeout.map(|ms| format!("The cell timed out after {ms} ms and was interrupted.")),
+            timeout.map(|ms| format!("{TIMEOUT_NOTICE} after {ms} ms and was interrupted.")),
             active.capture.dropped_displays(),
             freed.as_ref().filter(|names| !names.is_empty()).map(|names| {
                 format!(

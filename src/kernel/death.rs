@@ -10,7 +10,7 @@ use crate::snapshot::{Loss, Manifest};
 use crate::{confinement, sys};
 
 const PRELUDE_FILES: &str = "<ipython-provisioner>/";
-const MOST_NAMES_SHOWN: usize = 30;
+const MAX_NAMES_SHOWN: usize = 30;
 pub const RESTART_NOTICE: &str = "The Python kernel was restarted.";
 
 /// Why a kernel's life is over.
@@ -26,6 +26,8 @@ pub enum End {
     Disconnected,
     /// Its memory stayed past this limit.
     OutOfMemory(u64),
+    /// Our own code panicked, with this message.
+    Bug(String),
     /// A cell would not stop.
     Escalated,
     Killed,
@@ -98,6 +100,7 @@ impl Death {
             End::OutOfMemory(limit) => {
                 format!("was killed, because it stayed past its memory limit of {}", confinement::size(*limit))
             }
+            End::Bug(what) => format!("was killed, because of {what}"),
             End::Escalated => "was killed, because a cell did not stop when it was interrupted".into(),
             End::Killed => "was killed on request".into(),
             End::ShutDown => "was shut down".into(),
@@ -144,7 +147,9 @@ impl Death {
     /// What the replacement's first result says.
     pub fn restart(&self, restored: Option<&Restored>) -> Restart {
         let reason = match self.end {
-            End::Died | End::HungUp | End::Corrupt(_) | End::Disconnected | End::OutOfMemory(_) => RestartReason::Crash,
+            End::Bug(_) | End::Died | End::HungUp | End::Corrupt(_) | End::Disconnected | End::OutOfMemory(_) => {
+                RestartReason::Crash
+            }
             End::Escalated | End::Killed => RestartReason::Killed,
             End::ShutDown => RestartReason::Requested,
         };
@@ -185,7 +190,7 @@ fn names_of(heading: &str, losses: &[Loss]) -> String {
 
 /// With commas, and not too many.
 pub fn list<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
-    let more = names.len().saturating_sub(MOST_NAMES_SHOWN);
-    let shown = names.take(MOST_NAMES_SHOWN).collect::<Vec<_>>().join(", ");
+    let more = names.len().saturating_sub(MAX_NAMES_SHOWN);
+    let shown = names.take(MAX_NAMES_SHOWN).collect::<Vec<_>>().join(", ");
     if more > 0 { format!("{shown} and {more} more") } else { shown }
 }

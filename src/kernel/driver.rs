@@ -84,7 +84,11 @@ impl Driver {
     pub async fn run(mut self, mut orders: UnboundedReceiver<Order>) {
         while let Some(order) = orders.recv().await {
             match order {
-                Order::Live(life) => self.live(&life).await,
+                Order::Live(life) => {
+                    if let Err(bug) = runtime::catching(self.live(&life)).await {
+                        self.give_up(&life, Error::Failed(format!("The Python kernel was lost to {bug}")));
+                    }
+                }
                 Order::Confirm(id) => self.desk.outbox.settle(id, Ok(Reply::Nothing)),
                 Order::Close(id) => {
                     self.notebook.lock().give_up(Error::Disposed);
@@ -107,7 +111,7 @@ impl Driver {
         let mut end = tokio::select! {
             biased;
             () = life.killed.cancelled() => End::Killed,
-            end = self.serve(&mut session, life) => end,
+            end = runtime::catching(self.serve(&mut session, life)) => end.unwrap_or_else(End::Bug),
         };
         self.desk.ended(life, None);
         if end == End::Died && !session.wait_for_exit(Self::EXIT_WAIT).await {
@@ -119,6 +123,14 @@ impl Driver {
         let mut remains = session.close(end).await;
         remains.death.saved.take_if(|_| !self.options.state.is_kept());
         self.bury(remains);
+    }
+
+    /// Answers all who wait, after a panic that took the session with it. Its warden sweeps up by itself.
+    fn give_up(&mut self, life: &Life, error: Error) {
+        if let Some(Unanswered::Cell(Request { id, .. }) | Unanswered::Other(id, _)) = self.unanswered.take() {
+            self.desk.outbox.settle(id, Err(error.clone()));
+        }
+        self.desk.ended(life, Some(error));
     }
 
     fn bury(&mut self, Remains { death, active, mut background, never_begun }: Remains) {

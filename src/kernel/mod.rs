@@ -28,12 +28,13 @@ mod tests;
 mod undo;
 
 pub use calls::CallId;
+pub use cell::TIMEOUT_NOTICE;
 pub use death::{Exit, RESTART_NOTICE, Restart, RestartReason, list};
 pub use desk::{Shutdown, Stage, State, Status};
-pub use options::{CellOptions, Hears, Options};
+pub use options::{CellOptions, Hears, Options, Variables};
 pub use outbox::{Event, Reply};
 pub use placement::Site;
-pub use protocol::{FromWarden, ToWarden};
+pub use protocol::{FromKernel, FromWarden, ToWarden};
 pub use provisioner::Provisioner;
 pub use request::{RequestId, UndoTarget, Work};
 pub use result::{CellError, CellResult, CellStatus};

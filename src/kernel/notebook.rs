@@ -17,7 +17,7 @@ const MEMORY_BYTES: usize = 256 << 10;
 /// Past this, cells are kept without their outputs.
 const OUTPUTS_BYTES: usize = 192 << 20;
 /// Well within the longest string that JavaScript engines allow.
-const MOST_BYTES: usize = 384 << 20;
+const MAX_BYTES: usize = 384 << 20;
 
 const HEAD: &str = r#"{"nbformat":4,"nbformat_minor":5,"metadata":{"language_info":{"name":"python"},
 "kernelspec":{"name":"python3","display_name":"Python 3","language":"python"}},"cells":["#;
@@ -70,7 +70,7 @@ impl Notebook {
 
     pub fn add(&mut self, source: &str, result: &CellResult) {
         let bytes = self.written + self.unwritten.len();
-        if bytes > MOST_BYTES {
+        if bytes > MAX_BYTES {
             self.give_up(Error::Failed("Cannot export a notebook: its cells are past the limit of 384 MiB".into()));
         }
         if self.lost.is_some() {

@@ -12,7 +12,7 @@ use crate::snapshot::StateOptions;
 
 const DEFAULT_OUTPUT_CHARS: usize = 65_536;
 /// Well within the longest string that JavaScript engines allow.
-const MOST_OUTPUT_CHARS: usize = 1 << 28;
+const MAX_OUTPUT_CHARS: usize = 1 << 28;
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -78,7 +78,7 @@ pub struct CellOptions {
 pub struct Hears {
     pub streams: bool,
     pub displays: bool,
-    pub notes: bool,
+    pub events: bool,
     pub late_messages: bool,
 }
 
@@ -131,6 +131,6 @@ impl Limits {
     }
 
     pub fn output_chars(&self) -> usize {
-        self.max_output_chars.unwrap_or(DEFAULT_OUTPUT_CHARS).min(MOST_OUTPUT_CHARS)
+        self.max_output_chars.unwrap_or(DEFAULT_OUTPUT_CHARS).min(MAX_OUTPUT_CHARS)
     }
 }

@@ -43,7 +43,7 @@ pub enum Event {
         parts: Vec<Part>,
     },
     /// For `onEvent`.
-    Note {
+    CellEvent {
         id: RequestId,
         json: String,
     },

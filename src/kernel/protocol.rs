@@ -29,7 +29,7 @@ pub enum Task<'a> {
         filename: &'a str,
         /// Whether to answer with what the cell changed.
         #[serde(skip_serializing_if = "std::ops::Not::not")]
-        watch: bool,
+        report_changes: bool,
     },
     /// Calls a function of the prelude. The body is its argument, as JSON.
     Invoke {

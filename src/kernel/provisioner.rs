@@ -86,6 +86,12 @@ impl Provisioner {
 
     /// Queues any other work behind the cells.
     pub fn request(&self, id: RequestId, work: Work, aborted: bool) {
+        if let Work::Invoke { argument, .. } = &work
+            && argument.len() > MAX_CELL_BYTES
+        {
+            let problem = format!("Cannot send {} bytes to the Python kernel: the limit is 16 MiB", argument.len());
+            return self.desk.outbox.settle(id, Err(Error::Failed(problem)));
+        }
         self.desk.enqueue(Request { id, work, bounced: false }, aborted);
     }
 

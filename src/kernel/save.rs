@@ -58,8 +58,8 @@ impl Driver {
     }
 
     /// Takes a copy of the kernel, if it can be had.
-    pub(super) async fn freeze(&self, session: &mut Session, life: &Life) -> Result<Option<u32>, Fault> {
-        Ok(self.step(session, life, &Task::Look, true).await?.copy)
+    pub(super) async fn freeze(&self, session: &mut Session) -> Result<Option<u32>, Fault> {
+        Ok(self.step(session, &Task::Look, true).await?.copy)
     }
 
     /// Saves the present state. With `only`, just describes those names.
@@ -70,7 +70,7 @@ impl Driver {
         only: Option<Vec<String>>,
     ) -> Result<Saved, Fault> {
         self.store(session).await?;
-        let Some(copy) = self.freeze(session, life).await? else {
+        let Some(copy) = self.freeze(session).await? else {
             return self.capture_in_kernel(session, life, only).await;
         };
         session.finish_saving().await?;
@@ -157,7 +157,7 @@ impl Driver {
     pub(super) async fn prune(&self, session: &mut Session, life: &Life) -> Result<Reply, Fault> {
         let Reply::Saved(saved) = self.save_on_request(session, life).await? else { return Ok(Reply::Nothing) };
         if !saved.oversized.is_empty() {
-            self.step(session, life, &Task::state(StateStep::Forget { names: &saved.oversized }), false).await?;
+            self.step(session, &Task::state(StateStep::Forget { names: &saved.oversized }), false).await?;
             self.capture(session, life, None).await?;
         }
         Ok(Reply::Names(saved.oversized))

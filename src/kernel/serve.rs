@@ -64,7 +64,7 @@ impl Driver {
             return Ok(End::Killed);
         };
         while let Some(until) = draining_until(session, life) {
-            self.wait(session, life, Some(until)).await?;
+            self.wait(session, Some(until)).await?;
         }
         session.settle().await?;
         if how.snapshot && self.options.state.is_kept() {
@@ -107,7 +107,7 @@ impl Driver {
                     due = ladder.due();
                 }
             }
-            self.wait(session, life, due).await?;
+            self.wait(session, due).await?;
         }
         Ok(None)
     }
@@ -175,13 +175,7 @@ impl Driver {
     }
 
     /// A short request of our own.
-    pub(super) async fn step(
-        &self,
-        session: &mut Session,
-        life: &Life,
-        task: &Task<'_>,
-        freeze: bool,
-    ) -> Result<Done, Fault> {
+    pub(super) async fn step(&self, session: &mut Session, task: &Task<'_>, freeze: bool) -> Result<Done, Fault> {
         session.settle().await?;
         if !session.is_free() {
             return Err(Fault::Failed(Error::Busy));
@@ -189,7 +183,7 @@ impl Driver {
         session.begin(self.new_active(&Limits::default()), task, freeze, "");
         let deadline = Instant::now() + Duration::from_millis(STEP_WAIT_MS);
         while !session.is_free() && Instant::now() < deadline {
-            self.wait(session, life, Some(deadline)).await?;
+            self.wait(session, Some(deadline)).await?;
         }
         match session.finish_step().ok_or(Fault::Failed(Error::Busy))? {
             Done { failure: Some(cause), .. } => Err(Fault::failed(cause)),
@@ -219,18 +213,17 @@ impl Driver {
                 Some(Step::Kill) => return Err(End::Escalated),
                 None => {}
             }
-            self.wait(session, life, due).await?;
+            self.wait(session, due).await?;
         }
     }
 
     /// Waits for anything to happen.
-    pub(super) async fn wait(&self, session: &mut Session, life: &Life, until: Option<Instant>) -> Result<(), End> {
+    pub(super) async fn wait(&self, session: &mut Session, until: Option<Instant>) -> Result<(), End> {
         tokio::select! {
             biased;
             advanced = session.advance() => advanced,
             () = self.desk.changed() => Ok(()),
             () = sleep_until(until) => Ok(()),
-            () = life.ending.cancelled(), if !life.ending.is_cancelled() => Ok(()),
         }
     }
 }

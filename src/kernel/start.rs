@@ -125,7 +125,8 @@ impl Driver {
     }
 
     fn spawn(&mut self, life: &Life, site: &Site) -> Result<Session, Error> {
-        if let Some(code) = self.options.bootstrap_code.as_ref().filter(|code| code.len() > MAX_CELL_BYTES) {
+        let mut start_code = self.options.skills_code.iter().chain(&self.options.bootstrap_code);
+        if let Some(code) = start_code.find(|code| code.len() > MAX_CELL_BYTES) {
             return Err(Error::CellTooLarge(code.len()));
         }
         let Site { interpreter, placement } = site;
@@ -191,7 +192,7 @@ impl Driver {
             session.settle().await.map_err(Failure::Ended)?;
             session.begin(
                 self.new_active(&Limits::default()),
-                &Task::Execute { filename, watch: false },
+                &Task::Execute { filename, report_changes: false },
                 false,
                 code.clone(),
             );
@@ -199,7 +200,7 @@ impl Driver {
         }
         // The state that an undo of the first cell returns to, or that an older harness's file gave.
         if self.options.state.history.is_some() || session.has_run_cells {
-            let first_state = self.step(session, life, &Task::state(StateStep::Warm), true).await;
+            let first_state = self.step(session, &Task::state(StateStep::Warm), true).await;
             if let Ok(done) = Fault::split(first_state).map_err(Failure::Ended)? {
                 session.keeper.changed(done.copy);
             }

@@ -1,6 +1,7 @@
 //! The engine against a real Python, with no Node.
 
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use super::*;
@@ -13,10 +14,19 @@ struct Host {
 
 impl Host {
     fn new() -> Self {
+        Self::panicking_when(|| false)
+    }
+
+    /// `hook` is asked in the driver, whenever that rings the doorbell.
+    fn panicking_when(hook: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let options = Options { cwd: folder.path().into(), temp_dir: folder.path().into(), ..Options::default() };
         let (ring, doorbell) = mpsc::channel();
-        let provisioner = Provisioner::new(options, move || _ = ring.send(()));
+        let provisioner = Provisioner::new(options, move || {
+            let panics = hook();
+            let _ = ring.send(());
+            assert!(!panics, "planted");
+        });
         provisioner.set_host_environment(std::env::vars().collect());
         Self { provisioner, doorbell, _folder: folder }
     }
@@ -26,12 +36,16 @@ impl Host {
         self.provisioner.execute(id, code.into(), CellOptions { hears, ..CellOptions::default() });
     }
 
+    fn next_events(&self) -> Vec<Event> {
+        self.doorbell.recv_timeout(Duration::from_secs(60)).expect("the engine answers");
+        self.provisioner.take_events()
+    }
+
     /// The next `count` results. Every other event goes to `hear`.
     fn results(&self, count: usize, mut hear: impl FnMut(Event)) -> Vec<(RequestId, CellResult)> {
         let mut results = Vec::new();
         while results.len() < count {
-            self.doorbell.recv_timeout(Duration::from_secs(60)).expect("the engine answers");
-            for event in self.provisioner.take_events() {
+            for event in self.next_events() {
                 match event {
                     Event::Resolved { id, value: Reply::Cell(cell) } => results.push((id, *cell)),
                     Event::Rejected { message, .. } => panic!("{message}"),
@@ -83,6 +97,45 @@ fn a_death_is_reported_by_its_cell_and_once_by_the_replacement() {
     assert_eq!((death.status, death.kernel_exit.unwrap().code), (CellStatus::Error, Some(3)));
     assert_eq!(host.run("1").restart.unwrap().lost[0].name, "os");
     assert!(host.run("1").restart.is_none());
+}
+
+/// Its driver panics at the next doorbell after the flag has been set.
+fn host_that_panics() -> (Host, Arc<AtomicBool>) {
+    let armed = Arc::new(AtomicBool::new(false));
+    let flag = armed.clone();
+    (Host::panicking_when(move || flag.swap(false, Ordering::SeqCst)), armed)
+}
+
+#[test]
+fn a_panic_during_a_cell_ends_that_kernel_and_no_more() {
+    let (host, armed) = host_that_panics();
+    host.run("kept = 7");
+    armed.store(true, Ordering::SeqCst);
+    host.send(1, "print('go', end='')\nwhile True: pass");
+    let error = host.results(1, drop).remove(0).1.error.unwrap();
+    assert_eq!(error.evalue, "The Python kernel was killed, because of a bug in ipython-provisioner (planted)");
+    assert_eq!(host.run("1").restart.unwrap().lost[0].name, "kept");
+}
+
+#[test]
+fn a_panic_during_a_start_rejects_those_who_wait() {
+    let (host, armed) = host_that_panics();
+    armed.store(true, Ordering::SeqCst);
+    host.send(1, "1");
+    let refusal = std::iter::repeat_with(|| host.next_events()).flatten().find_map(|event| match event {
+        Event::Rejected { id: 1, message, .. } => Some(message),
+        _ => None,
+    });
+    assert_eq!(refusal.unwrap(), "The Python kernel was lost to a bug in ipython-provisioner (planted)");
+    assert_eq!(host.run("6 * 7").result.as_deref(), Some("42"));
+}
+
+#[test]
+fn an_argument_too_large_for_a_frame_is_refused() {
+    let host = Host::new();
+    let argument = " ".repeat(70 << 20);
+    host.provisioner.request(1, Work::Invoke { function: "any".into(), argument, changes: true }, false);
+    assert!(matches!(&host.next_events()[..], [Event::Rejected { message, .. }] if message.ends_with("16 MiB")));
 }
 
 #[test]

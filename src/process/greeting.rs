@@ -16,7 +16,7 @@ use crate::output::Stream;
 use crate::sys::{Pipe, Socket};
 
 pub const GREETING: &str = "<ipython-provisioner relay>";
-const MOST_BANNER_BYTES: usize = 16 << 10;
+const MAX_BANNER_BYTES: usize = 16 << 10;
 /// A launcher may close its stdout before it says why.
 const LAST_WORDS_WAIT: Duration = Duration::from_millis(200);
 
@@ -28,7 +28,7 @@ impl Banner {
     fn add(&self, stream: Stream, bytes: &[u8]) {
         let text = &mut self.0.lock()[stream as usize];
         text.extend(bytes);
-        text.drain(..text.len().saturating_sub(MOST_BANNER_BYTES));
+        text.drain(..text.len().saturating_sub(MAX_BANNER_BYTES));
     }
 
     pub fn take(&self) -> Vec<u8> {
@@ -77,7 +77,7 @@ impl Opening {
     async fn introduce(&self, mut stdio: Socket) -> Option<Channel> {
         // A launcher that has failed cannot be written to, and what it printed says why.
         let _ = stdio.write_all(self.first_line.as_bytes()).await;
-        let mut printed = Vec::with_capacity(MOST_BANNER_BYTES);
+        let mut printed = Vec::with_capacity(MAX_BANNER_BYTES);
         while memchr::memmem::find(&printed, GREETING.as_bytes()).is_none() {
             printed.drain(..printed.len().saturating_sub(GREETING.len()));
             let count = stdio.read_buf(&mut printed).await.ok().filter(|&count| count > 0)?;

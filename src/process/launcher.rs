@@ -87,10 +87,10 @@ pub fn start(launcher: &Launcher, launch: &Launch<'_>, descriptors: Vec<OwnedFd>
         "variables": launch.environment,
         "keepsVariables": launcher.keeps_far_variables,
     });
-    let bundle = [prelude::bundle(launch.settings), b"\0relay\0".into(), order.to_string().into()].concat();
+    let bundle = prelude::Bundle::new(launch.settings).with("relay", order.to_string().as_bytes());
     // In two parts, so that a launcher which echoes its input does not seem to greet us.
     let greet = format!("{REFUSE_A_TERMINAL}__import__('os').write(1,b'{}' b'{}');", &GREETING[..1], &GREETING[1..]);
-    let loader = prelude::loader(0, bundle.len(), &greet);
+    let loader = bundle.loader(0, &greet);
     let (words, first_line) = far_command(launch.interpreter.path(), launch.cwd, &loader);
 
     let cwd = if launch.cwd.is_dir() { launch.cwd } else { "/".as_ref() };
@@ -106,7 +106,8 @@ pub fn start(launcher: &Launcher, launch: &Launch<'_>, descriptors: Vec<OwnedFd>
     let child = Spawn { program: &program, arguments: &arguments, environment, cwd, descriptors: theirs }.start()?;
 
     let (banner, over) = (Banner::default(), CancellationToken::new());
-    let (opening, hung_up) = (Opening { first_line, bundle, banner: banner.clone() }, over.clone());
+    let (opening, hung_up) =
+        (Opening { first_line, bundle: bundle.parts().concat(), banner: banner.clone() }, over.clone());
     let task = tokio::spawn(async move {
         let carry = async {
             if let Some(far) = opening.connect(stdio, &mut stderr).await {

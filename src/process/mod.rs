@@ -19,6 +19,7 @@ use std::time::Duration;
 use channel::Channel;
 pub use interpreter::{Interpreter, check_folder};
 use launcher::Connection;
+use prelude::Bundle;
 pub use prelude::{Settings, compiler, prelude_hash};
 
 use crate::confinement::Placement;
@@ -99,9 +100,9 @@ impl Process {
                 });
             }
         }
-        let bundle = prelude::bundle(&settings);
+        let bundle = Bundle::new(&settings);
         // `-u` also unbuffers C's stdio, which keeps `printf` in order with `print`.
-        let arguments = ["-u", "-c", &prelude::loader(3, bundle.len(), "")];
+        let arguments = ["-u", "-c", &bundle.loader(3, "")];
         let (mut process, snapshots) = if let Placement::Sandbox(sandbox) = launch.placement {
             let (words, environment) = sandbox.wrap(python, &arguments, launch.environment);
             Self::connect(true, |theirs| start_here(words[0].as_ref(), &words[1..], &environment, launch.cwd, theirs))?
@@ -109,7 +110,7 @@ impl Process {
             let arguments = arguments.map(Into::into);
             Self::connect(false, |theirs| start_here(python, &arguments, launch.environment, launch.cwd, theirs))?
         };
-        process.channels[Peer::Kernel as usize].send_raw(&bundle);
+        bundle.parts().into_iter().for_each(|part| process.channels[Peer::Kernel as usize].send_raw(part));
         Ok((process, snapshots))
     }
 

@@ -5,8 +5,11 @@ use std::sync::LazyLock;
 
 use serde::Serialize;
 
-/// Names and contents, each followed by a NUL. The first is `__init__.py`.
+/// Names and contents, each followed by a NUL.
 const FILES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/prelude.bundle"));
+/// The two that run before [`FILES`] can be searched.
+const BOOT: &[u8] = include_bytes!("../../prelude/boot.py");
+const INIT: &[u8] = include_bytes!("../../prelude/__init__.py");
 
 /// The exit code of an interpreter that is too old. It writes its version to stderr, after this mark.
 pub const TOO_OLD: i32 = 86;
@@ -33,27 +36,54 @@ pub struct Settings<'a> {
     pub tools: &'a str,
 }
 
-pub fn bundle(settings: &Settings<'_>) -> Vec<u8> {
-    let json = serde_json::to_vec(settings).expect("settings came from JSON");
-    let cache = settings.cache.as_os_str().as_encoded_bytes();
-    [FILES, b"cache\0", cache, b"\0tools\0", settings.tools.as_bytes(), b"\0settings\0", &json].concat()
+/// What an interpreter reads first: a head of names and values with NULs between them, and then the files.
+pub struct Bundle {
+    head: Vec<u8>,
 }
 
-/// The program for `python -c`, which reads the bundle from that descriptor. Any Python since 2.7 can parse it.
-pub fn loader(descriptor: i32, bundle_bytes: impl std::fmt::Display, before_reading: &str) -> String {
+impl Bundle {
+    fn with_cache(cache: &Path) -> Self {
+        let head = [b"boot.py\0", BOOT].concat();
+        Self { head }.with("__init__.py", INIT).with("cache", cache.as_os_str().as_encoded_bytes())
+    }
+
+    pub fn new(settings: &Settings<'_>) -> Self {
+        let json = serde_json::to_vec(settings).expect("settings came from JSON");
+        Self::with_cache(settings.cache).with("tools", settings.tools.as_bytes()).with("settings", &json)
+    }
+
+    pub fn with(mut self, name: &str, value: &[u8]) -> Self {
+        self.head.extend([b"\0", name.as_bytes(), b"\0", value].concat());
+        self
+    }
+
+    /// The program for `python -c` that reads it from this descriptor.
+    pub fn loader(&self, descriptor: i32, before_reading: &str) -> String {
+        loader(descriptor, self.head.len(), before_reading)
+    }
+
+    pub fn parts(&self) -> [&[u8]; 2] {
+        [&self.head, FILES]
+    }
+}
+
+/// Any Python since 2.7 can parse it.
+pub fn loader(descriptor: i32, head_bytes: impl std::fmt::Display, before_reading: &str) -> String {
+    let files_bytes = FILES.len();
     format!(
         "'ipython-provisioner';import sys;\
          sys.version_info<(3,10) and (sys.stderr.write('{VERSION_MARK}%s\\n'%sys.version.split()[0]),sys.exit({TOO_OLD}));\
          sys.path[:]=filter(None,sys.path);{before_reading}\
-         files=open({descriptor},'rb',closefd=False).read({bundle_bytes}).split(b'\\0');\
-         scope={{}};eval(compile(files[1],'<ipython-provisioner>/__init__.py','exec'),scope);scope['boot'](files)"
+         read=open({descriptor},'rb',closefd=False).read;head=read({head_bytes}).split(b'\\0');scope={{}};\
+         eval(compile(head[1],'<ipython-provisioner>/boot.py','exec'),scope);\
+         scope['boot'](dict(zip(head[::2],head[1::2])),read({files_bytes}))"
     )
 }
 
 /// The program and the stdin of an interpreter that only fills `cache` with bytecode.
 pub fn compiler(cache: &Path) -> (String, Vec<u8>) {
-    let bundle = [FILES, b"cache\0", cache.as_os_str().as_encoded_bytes(), b"\0compile\0"].concat();
-    (loader(0, bundle.len(), ""), bundle)
+    let bundle = Bundle::with_cache(cache).with("compile", b"");
+    (bundle.loader(0, ""), bundle.parts().concat())
 }
 
 pub fn prelude_hash() -> blake3::Hash {

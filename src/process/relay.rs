@@ -26,10 +26,10 @@ const WARDEN: usize = 4;
 const DESCRIPTORS: usize = 7;
 const WINDOW_BYTES: isize = 1 << 20;
 /// The far side passes the window by what its two pipes hold when a frame is written.
-const MOST_QUEUED_BYTES: usize = 64 << 20;
+const MAX_QUEUED_BYTES: usize = 64 << 20;
 const READ_BYTES: usize = 64 << 10;
 const PING_PERIOD: Duration = Duration::from_secs(5);
-const MOST_UNANSWERED_PINGS: u32 = 8;
+const MAX_UNANSWERED_PINGS: u32 = 8;
 const SILENT: &str = "Nothing has come through the launcher for 45 s.\n";
 const GARBLED: &str = "Something else wrote to the launcher's stdout, which carries the connection.\n";
 
@@ -106,7 +106,7 @@ impl Relay<'_> {
         }
         while self.far.is_open() && self.pings.poll_tick(context).is_ready() {
             self.unanswered_pings += 1;
-            if self.unanswered_pings > MOST_UNANSWERED_PINGS {
+            if self.unanswered_pings > MAX_UNANSWERED_PINGS {
                 self.hang_up(SILENT);
             } else {
                 self.far.send(frame(0, ""));
@@ -122,7 +122,7 @@ impl Relay<'_> {
             (lane @ CONTROL..DESCRIPTORS, true, &[a, b, c, d]) => {
                 self.credit[lane] = WINDOW_BYTES.min(self.credit[lane] + u32::from_le_bytes([a, b, c, d]) as isize);
             }
-            (descriptor @ 1..DESCRIPTORS, false, _) if self.queued_bytes < MOST_QUEUED_BYTES => {
+            (descriptor @ 1..DESCRIPTORS, false, _) if self.queued_bytes < MAX_QUEUED_BYTES => {
                 self.enqueue(descriptor, body);
             }
             _ => return false,

@@ -2,9 +2,11 @@
 
 mod eager;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::LazyLock;
 
 pub use eager::{EagerTask, pace};
+use futures_util::FutureExt;
 use tokio::runtime::{Builder, Handle};
 
 static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
@@ -27,6 +29,14 @@ pub async fn sleep_until(moment: Option<std::time::Instant>) {
         Some(moment) => tokio::time::sleep_until(moment.into()).await,
         None => std::future::pending().await,
     }
+}
+
+/// Turns a panic into a phrase for an error message, so that whoever waits for `work` is still answered.
+pub async fn catching<T>(work: impl Future<Output = T>) -> Result<T, String> {
+    AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        format!("a bug in ipython-provisioner ({})", message.unwrap_or("a panic"))
+    })
 }
 
 /// Does slow work on files or processes without holding up the other kernels.

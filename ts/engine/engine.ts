@@ -29,7 +29,7 @@ type RequestEvent = { id: number } & (
   | { type: "stage"; stage: string }
   | { type: "stream"; name: StreamName; text: string }
   | { type: "display"; parts: NativePart[] }
-  | { type: "note"; json: string }
+  | { type: "cellEvent"; json: string }
   | { type: "resolved"; value: unknown }
   | { type: "rejected"; kind: keyof typeof errorClasses; message: string }
 );
@@ -58,7 +58,7 @@ interface Pending {
   reject(error: Error): void;
 }
 
-/** `LATE_LISTENERS` in `src/kernel/session.rs`. */
+/** `LATE_LISTENERS` in `src/kernel/session/mod.rs`. */
 const lateListenersKept = 256;
 
 /** A kernel lives until it is disposed, whether or not anybody still refers to it. */
@@ -181,7 +181,7 @@ export class Engine {
       case "display":
         pending.listeners.onDisplay?.({ type: "display", data: toBundle(event.parts) });
         break;
-      case "note":
+      case "cellEvent":
         pending.listeners.onEvent?.(JSON.parse(event.json));
         break;
       case "resolved":

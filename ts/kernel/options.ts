@@ -195,11 +195,15 @@ export function nativeCellOptions(options: ExecuteOptions): object {
   const hears = {
     streams: Boolean(options.onStream),
     displays: Boolean(options.onDisplay),
-    notes: Boolean(options.onEvent),
+    events: Boolean(options.onEvent),
     lateMessages: Boolean(options.onLateSentAgentMessage),
   };
+  // Not a spread, which would take a twentieth of a round trip.
+  const { timeoutMs, killAfterMs, maxOutputChars } = nativeLimits(options);
   return {
-    ...nativeLimits(options),
+    timeoutMs,
+    killAfterMs,
+    maxOutputChars,
     hears,
     rollbackOnError: options.rollbackOnError,
     reportChanges: options.reportChanges,
