@@ -3,6 +3,7 @@ import { test as base } from "vitest";
 import { createProvisioner, type ProvisionerOptions } from "./factory.js";
 import { makeTempDir, removeDir } from "./files.js";
 import { Host, type HostOptions } from "./host.js";
+import { inTime } from "./wait.js";
 
 interface Fixtures {
   /** An empty folder, and the working directory of the test's kernels. */
@@ -29,7 +30,7 @@ export const test = base.extend<Fixtures>({
       made.push(provisioner);
       return provisioner;
     });
-    await Promise.all(made.map((provisioner) => provisioner.dispose({ snapshot: false })));
+    await inTime(Promise.all(made.map((provisioner) => provisioner.dispose({ snapshot: false }))), "dispose()");
   },
   python: ({ provision }, use) => use(provision()),
   startHost: async ({ dir }, use) => {
@@ -39,6 +40,6 @@ export const test = base.extend<Fixtures>({
       hosts.push(host);
       return host;
     });
-    await Promise.all(hosts.map((host) => host.stop()));
+    await inTime(Promise.all(hosts.map((host) => host.stop())), "the end of a host");
   },
 });

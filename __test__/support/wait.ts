@@ -11,6 +11,15 @@ export async function waitUntil(condition: () => boolean | Promise<boolean>, wha
   }
 }
 
+/** For a fixture's teardown, which vitest would wait for without end. */
+export function inTime(work: Promise<unknown>, what: string): Promise<unknown> {
+  let timer: NodeJS.Timeout;
+  const late = new Promise((_, reject) => {
+    timer = setTimeout(() => reject(new Error(`Gave up waiting for ${what}`)), 60_000);
+  });
+  return Promise.race([work, late]).finally(() => clearTimeout(timer));
+}
+
 /** `Promise.withResolvers`, which Node 20 lacks. */
 export function deferred<T = void>(): { promise: Promise<T>; resolve: (value: T) => void } {
   let resolve!: (value: T) => void;
