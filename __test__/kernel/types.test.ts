@@ -15,6 +15,12 @@ test.for([
   "KernelBootstrapProgressHandler",
   "PythonSkillRuntimeInfo",
   "RestoreResult",
+  "KernelConstructorOptions",
+  "KernelExecuteOptions",
+  "KernelExecuteResult",
+  "KernelError",
+  "RestartReason",
+  "KernelShutdownResult",
 ])("a harness can import the type %s", (name) => {
   expect(new RegExp(`^export (declare )?(type|interface|class) ${name}\\b`, "m").test(declarations)).toBe(true);
 });

@@ -1,0 +1,73 @@
+// The code blocks that are not whole programs. `examples.test.ts` runs those that are.
+import { execFileSync } from "node:child_process";
+import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { CodeMode } from "ipython-provisioner/code-mode";
+import { expect } from "vitest";
+import { PYTHON, test, writeFile } from "../support/index.js";
+import { blocks, blocksIn, onlyBlock, pages, ROOT, read } from "./pages.js";
+
+const { bin, scripts } = JSON.parse(read("package.json"));
+
+test("no block is of a kind that no test looks at", () => {
+  const others = blocks.filter(({ language }) => !["ts", "js", "json", "sh", "text"].includes(language));
+  expect(others.map(({ page, language }) => `${page} ${language}`).sort()).toEqual([
+    "docs/code-mode.md python",
+    "docs/harnesses.md python", // `adapters/pi.test.ts` runs it in pi.
+    "docs/journal-format.md sql",
+  ]);
+});
+
+// Each of those files is run by the tests of its adapter.
+test.for(blocksIn("js"))("the excerpt at $place is lines of a file in examples/", ({ code }) => {
+  const wanted = code.split("\n").filter(Boolean);
+  const isExcerptOf = (name: string) => {
+    const lines = read(`examples/${name}`).split("\n");
+    return lines.reduce((found, line) => found + Number(line === wanted[found]), 0) === wanted.length;
+  };
+  expect(readdirSync(join(ROOT, "examples")).filter(isExcerptOf)).not.toEqual([]);
+});
+
+test("each `npm run` names a script that exists", () => {
+  const named = pages.flatMap(({ text }) => text.match(/(?<=npm run )[\w:-]+/g) ?? []);
+  expect(named).toContain("build");
+  expect(named.filter((name) => !(name in scripts))).toEqual([]);
+});
+
+test("the MCP configuration starts the server in a project that has the package", async ({ dir }) => {
+  const servers = blocksIn("json").flatMap(({ code }) => JSON.parse(code).mcpServers?.python ?? []);
+  expect(new Set(servers.map((server) => JSON.stringify(server))).size).toBe(1);
+
+  writeFile(dir, "package.json", "{}");
+  mkdirSync(join(dir, "node_modules/.bin"), { recursive: true });
+  symlinkSync(join(ROOT, bin["ipython-provisioner"]), join(dir, "node_modules/.bin/ipython-provisioner"));
+  const env = { ...process.env, npm_config_offline: "true", npm_config_cache: join(dir, "cache") };
+  const client = new Client({ name: "docs", version: "1.0.0" });
+  try {
+    await client.connect(new StdioClientTransport({ ...servers[0], cwd: dir, env }));
+    const { content } = await client.callTool({ name: "python", arguments: { code: "6 * 7" } });
+    expect(content).toEqual([{ type: "text", text: "42" }]);
+  } finally {
+    await client.close();
+  }
+});
+
+test("code mode's `step` reads its file", async ({ dir }) => {
+  writeFile(dir, "config.json", '{"retries": 3}');
+  await using codeMode = new CodeMode({ cwd: dir });
+  const { content } = await codeMode.run(`${onlyBlock("docs/code-mode.md", "python")}config`, { language: "python" });
+  expect(content[1]).toEqual({ type: "text", text: '{"retries": 3}' });
+});
+
+test("the journal's tables are those that its page shows", async ({ dir }) => {
+  const journal = join(dir, "runs.sqlite");
+  const codeMode = new CodeMode({ journal });
+  await codeMode.pending().finally(() => codeMode.close());
+  const dump = `import sqlite3, sys
+for [sql] in sqlite3.connect(sys.argv[1]).execute("SELECT sql FROM sqlite_master WHERE name NOT LIKE 'sqlite%'"):
+    print(sql + ";")`;
+  const tables = execFileSync(PYTHON, ["-c", dump, journal], { encoding: "utf8" });
+  expect(tables).toBe(onlyBlock("docs/journal-format.md", "sql"));
+});
