@@ -81,6 +81,23 @@ describe("the host's lifetime", () => {
     expect(await host.next()).toBe("5");
   });
 
+  test("so does a call that is made after dispose, until it is answered", async ({ startHost }) => {
+    const host = startHost(`
+      const python = provision();
+      const kernel = await python.ensure();
+      await python.dispose();
+      const answers = new Set();
+      for (let round = 0; round < 20; round++) {
+        await kernel.shutdown();
+        await kernel.execute("1").catch((error) => answers.add(error.message));
+        await new Promise((resolve) => setImmediate(resolve));
+      }
+      report([...answers]);
+    `);
+    expect(await host.next()).toEqual(["Kernel has been shut down"]);
+    expect(await host.exit).toEqual({ code: 0, signal: null });
+  });
+
   test.for<[string, string]>([
     ["a prewarm", "provision().prewarm();"],
     ["a failed prewarm", 'provision({ python: "/bin/false" }).prewarm();'],

@@ -79,7 +79,7 @@ export class Engine {
   /** One listener for each signal, however many requests share it. */
   readonly #abortable = new Map<AbortSignal, { ids: Set<number>; abort(): void }>();
   /** Keeps the host alive while a request is pending. */
-  readonly #keepAlive = setInterval(() => {}, 2 ** 30).unref();
+  #keepAlive: NodeJS.Timeout | undefined;
   #lastId = 0;
   #startsHeard = 0;
   #resting = false;
@@ -118,6 +118,7 @@ export class Engine {
       const id = this.#lastId;
       send(id);
       this.#pending.set(id, { listeners, signal, resolve, reject });
+      this.#keepAlive ??= setInterval(() => {}, 2 ** 30);
       this.#keepAlive.ref();
       retained.add(this);
       if (signal?.aborted) this.native.abort(id);
@@ -221,10 +222,11 @@ export class Engine {
       this.#abortable.delete(signal);
     }
     if (this.#pending.size > 0) return;
-    this.#keepAlive.unref();
+    this.#keepAlive?.unref();
     HostCalls.rest();
     if (this.#disposed) {
       clearInterval(this.#keepAlive);
+      this.#keepAlive = undefined;
       retained.delete(this);
     }
   }
