@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { ExtensionFactory } from "@earendil-works/pi-coding-agent";
 import { createPythonExtension } from "ipython-provisioner/pi";
 import { describe, expect } from "vitest";
+import { onlyBlock } from "../docs/pages.js";
 import { deferred, hasFile, waitUntil, writeFile } from "../support/index.js";
 import { test } from "./pi-support.js";
 import { FLOODS, frameworksRun, isPng, PLOTS, PRINTS_IN_STEPS, SHOWS_IMAGE, SPINS } from "./support.js";
@@ -108,6 +109,13 @@ describe.skipIf(!frameworksRun)("pi's tools in a cell (needs Node 22)", () => {
   test("a tool gives its data if it has any, and else its text", async ({ startPi }) => {
     const pi = await startPi({ beside: offering(async () => "found") });
     expect(await pi.value('tool.bash(command="printf hi")["output"], tool.lookup()')).toBe("('hi', 'found')");
+  });
+
+  test("the guide's cell lists the changed files", async ({ startPi, dir }) => {
+    const pi = await startPi();
+    await pi.value("!git init -q && echo one > a.txt && git add a.txt && echo two > a.txt");
+    await pi.value(onlyBlock("docs/harnesses.md", "python"));
+    expect(readFileSync(join(dir, "changed.txt"), "utf8")).toBe("a.txt");
   });
 
   test("the model and `help` are told of the tools, which leave out this one", async ({ startPi }) => {

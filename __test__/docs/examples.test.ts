@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import ts from "typescript";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { hasBubblewrap } from "../confinement/bubblewrap.js";
 import { blocksIn, ROOT } from "./pages.js";
 
 const project = mkdtempSync(join(tmpdir(), "ipython-provisioner-docs-"));
@@ -20,12 +21,13 @@ beforeAll(() => {
   mkdirSync(join(project, "node_modules"));
   symlinkSync(ROOT, join(project, "node_modules/ipython-provisioner"));
   symlinkSync(join(ROOT, "node_modules/@modelcontextprotocol"), join(project, "node_modules/@modelcontextprotocol"));
-  for (const { folder, code } of examples) {
+  for (const { page, folder, code } of examples) {
     mkdirSync(folder);
     writeFileSync(join(folder, "example.mts"), code);
     // `program.emit()` would first check every library's declarations, which takes longer than all the rest.
     const compilerOptions = { target: ts.ScriptTarget.ES2022, module: ts.ModuleKind.ES2022 };
-    writeFileSync(join(folder, "example.mjs"), ts.transpile(code, compilerOptions));
+    // The README says that its program runs as it is.
+    writeFileSync(join(folder, "example.mjs"), page === "README.md" ? code : ts.transpile(code, compilerOptions));
   }
   program = ts.createProgram(
     examples.map(({ folder }) => join(folder, "example.mts")),
@@ -60,8 +62,9 @@ test("the published types stand on their own", () => {
 test.for(examples.map((example) => [example.place, example] as const))(
   "the example at %s does what it says",
   { timeout: 120_000 },
-  async ([, { code, output, folder }], { signal }) => {
+  async ([, { code, output, folder }], { signal, skip }) => {
     expect(typeErrors(join(folder, "example.mts"))).toEqual([]);
+    skip(code.includes("sandbox:") && !hasBubblewrap, "needs bubblewrap");
 
     const env = { ...process.env, NO_COLOR: "1", FORCE_COLOR: undefined };
     const { stdout } = await promisify(execFile)(process.execPath, ["example.mjs"], { cwd: folder, env, signal });

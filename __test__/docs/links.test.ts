@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { pages, ROOT } from "./pages.js";
@@ -34,4 +34,13 @@ test("links lead to headings that exist", () => {
 test("the README links to every page", () => {
   const linked = links.filter(({ page }) => page === "README.md").map(({ target }) => target);
   expect(pages.map(({ page }) => page).filter((page) => !linked.includes(page))).toEqual(["README.md"]);
+});
+
+test("the source files that the pages name exist", () => {
+  const sources = ["src", "ts", "prelude", "__test__", "scripts", "bench", "examples"].flatMap((folder) =>
+    readdirSync(join(ROOT, folder), { recursive: true, encoding: "utf8" }).map((path) => `/${folder}/${path}`),
+  );
+  const named = pages.flatMap(({ prose }) => prose.match(/(?<=`)\w[\w/-]*\.(rs|py|ts|test\.ts)(?=`)/g) ?? []);
+  expect(named).toContain("kernel/desk.rs");
+  expect(named.filter((name) => !sources.some((path) => path.endsWith(`/${name}`)))).toEqual([]);
 });

@@ -1,7 +1,9 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import ts from "typescript";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect } from "vitest";
+import { command } from "../cli/support.js";
+import { test } from "../support/index.js";
 import { pages, ROOT, read } from "./pages.js";
 
 const entryPoints = Object.entries<{ types?: string }>(JSON.parse(read("package.json")).exports).flatMap(
@@ -51,4 +53,21 @@ test.for(entryPoints)("the docs name every option, field and method of %s", ([, 
   const members = exportsOf(path).flatMap((symbol) => membersOf(symbol).map((name) => ({ of: symbol.name, name })));
   expect(members).not.toEqual([]);
   expect(members.filter(({ name }) => !documented.has(name))).toEqual([]);
+});
+
+test("the table of flags has exactly those that the commands' help has", async ({ dir }) => {
+  const helps = await Promise.all(["mcp", "run", "doctor"].map((name) => command(dir, [name, "--help"])));
+  const flags = new Set(helps.flatMap(({ stdout }) => stdout.match(/(?<=^ {2})--[\w-]+/gm) ?? []));
+  const firstCells = read("docs/command-line.md").match(/^\| `--[^|]+/gm) ?? [];
+  expect(flags).toContain("--sandbox");
+  expect(new Set(firstCells.join().match(/--[\w-]+/g))).toEqual(flags);
+});
+
+test("the docs name every helper and every magic of a kernel", async ({ python }) => {
+  const { stdout } = await python.execute("print(*[name for name in dir() if name[0] != '_'])");
+  const { error } = await python.execute("%unknown");
+  const names = [...stdout.trim().split(" "), ...(error?.evalue.match(/%%?(?!unknown)\w+/g) ?? [])];
+  expect(names).toEqual(expect.arrayContaining(["bash", "%cd", "%%bash"]));
+  const guides = read("docs/host-calls.md") + read("docs/shell.md");
+  expect(names.filter((name) => !new RegExp(`\`${name}\\b`).test(guides))).toEqual([]);
 });

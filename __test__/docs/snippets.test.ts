@@ -1,5 +1,5 @@
 // The code blocks that are not whole programs. `examples.test.ts` runs those that are.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
@@ -10,6 +10,15 @@ import { PYTHON, test, writeFile } from "../support/index.js";
 import { blocks, blocksIn, onlyBlock, pages, ROOT, read } from "./pages.js";
 
 const { bin, scripts } = JSON.parse(read("package.json"));
+
+/** Makes `dir` a project that has the command, and gives the variables with which `npx` looks nowhere else. */
+function installCommand(dir: string): Record<string, string> {
+  writeFile(dir, "package.json", "{}");
+  mkdirSync(join(dir, "node_modules/.bin"), { recursive: true });
+  symlinkSync(join(ROOT, bin["ipython-provisioner"]), join(dir, "node_modules/.bin/ipython-provisioner"));
+  const npm = { npm_config_offline: "true", npm_config_update_notifier: "false", npm_config_cache: join(dir, "cache") };
+  return { ...(process.env as Record<string, string>), ...npm };
+}
 
 test("no block is of a kind that no test looks at", () => {
   const others = blocks.filter(({ language }) => !["ts", "js", "json", "sh", "text"].includes(language));
@@ -40,10 +49,7 @@ test("the MCP configuration starts the server in a project that has the package"
   const servers = blocksIn("json").flatMap(({ code }) => JSON.parse(code).mcpServers?.python ?? []);
   expect(new Set(servers.map((server) => JSON.stringify(server))).size).toBe(1);
 
-  writeFile(dir, "package.json", "{}");
-  mkdirSync(join(dir, "node_modules/.bin"), { recursive: true });
-  symlinkSync(join(ROOT, bin["ipython-provisioner"]), join(dir, "node_modules/.bin/ipython-provisioner"));
-  const env = { ...process.env, npm_config_offline: "true", npm_config_cache: join(dir, "cache") };
+  const env = installCommand(dir);
   const client = new Client({ name: "docs", version: "1.0.0" });
   try {
     await client.connect(new StdioClientTransport({ ...servers[0], cwd: dir, env }));
@@ -52,6 +58,14 @@ test("the MCP configuration starts the server in a project that has the package"
   } finally {
     await client.close();
   }
+});
+
+test("the `run` command passes its argument on, and says where it failed as its page shows", ({ dir }) => {
+  writeFile(dir, "analysis.py", "import sys\n\n# %%\nprint(sys.argv[1])\n\n# %%\n\nint('unknown')\n");
+  const options = { cwd: dir, env: installCommand(dir), encoding: "utf8" } as const;
+  const { status, stdout, stderr } = spawnSync("sh", ["-c", onlyBlock("docs/command-line.md", "sh")], options);
+  expect({ status, stdout }).toEqual({ status: 1, stdout: "2024.csv\n" });
+  expect(blocksIn("text").map(({ code }) => code)).toContain(`${stderr.trimEnd().split("\n").at(-1)}\n`);
 });
 
 test("code mode's `step` reads its file", async ({ dir }) => {
