@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .compiler import Compiled
 
 _kernel_pid: int
-_LEAST_RECURSION_LIMIT = 150
+_MIN_RECURSION_LIMIT = 150
 _usual_recursion_limit = getrecursionlimit()
 
 final_awaiters: dict[type, Callable[[Any], object]] = {}
@@ -52,7 +52,7 @@ def execute(request: Header, source: str) -> tuple[Header, bytes]:
             # Inline, since a tracer or a low limit may not let us make one more call.
             settrace(None)
             setprofile(None)
-            if getrecursionlimit() < _LEAST_RECURSION_LIMIT:
+            if getrecursionlimit() < _MIN_RECURSION_LIMIT:
                 setrecursionlimit(_usual_recursion_limit)
     except BaseException as error:
         failure = error
