@@ -22,6 +22,7 @@ export const isSystemText = (value: unknown): value is string =>
   typeof value === "string" && !/[\0\p{Cs}]/u.test(value);
 
 export const string = expecting("a string", (value) => typeof value === "string");
+export const systemText = expecting("a string without NUL", isSystemText);
 export const path = expecting("a path: a non-empty string without NUL", (value) => isSystemText(value) && value !== "");
 export const boolean = expecting("true or false", (value) => typeof value === "boolean");
 export const callback = expecting("a function", (value) => typeof value === "function");
@@ -30,6 +31,15 @@ export const signal = expecting(
   "an AbortSignal, such as `controller.signal`",
   (value) => isObject(value) && typeof value.aborted === "boolean" && typeof value.addEventListener === "function",
 );
+
+export function oneOf(...choices: string[]): Check {
+  return expecting(choices.map((choice) => `"${choice}"`).join(" or "), (value) => choices.includes(value as string));
+}
+
+/** For an option that has no place here. `expected` says so, and what to do instead. */
+export function absent(expected: string): Check {
+  return expecting(expected, (value) => value === undefined);
+}
 
 export function numberFrom(least: number, unit: string): Check {
   const expected = `a number of ${unit}, ${least} or more`;
@@ -80,5 +90,17 @@ export function optionsOf<Options>(checks: Record<keyof Options, Check>): Check 
       const value = (options as Record<string, unknown>)[key];
       if (value !== undefined) check(value, name === "options" ? key : `${name}.${key}`);
     }
+  };
+}
+
+/** Also refuses an unknown key, for options where a misspelt one would leave a kernel with more than was meant. */
+export function onlyOptions<Options>(checks: Record<keyof Options, Check>): Check {
+  const checkKnown = optionsOf<Options>(checks);
+  const checkKey = expecting(`an object with only ${Object.keys(checks).join(", ")}`, (key) =>
+    Object.hasOwn(checks, key as string),
+  );
+  return (options, name) => {
+    checkKnown(options, name);
+    for (const key of Object.keys(options as object)) checkKey(key, name);
   };
 }

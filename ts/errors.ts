@@ -1,3 +1,5 @@
+import { inspect } from "node:util";
+
 /** An aborted cell has not stopped, so the next cannot start. Nothing is lost yet: retry, or `kill()` the kernel. */
 export class KernelBusyAfterInterruptError extends Error {
   override name = "KernelBusyAfterInterruptError";
@@ -29,3 +31,10 @@ export const abortError = (): Error => new AbortError("Python execution aborted"
 
 /** For trouble that no caller is waiting to hear of. */
 export const warn = (message: string): void => process.emitWarning(message, { type: "IpythonProvisionerWarning" });
+
+/** What to say of whatever the host's own code threw, which need not be an `Error` of this realm. */
+export function messageOf(error: unknown): string {
+  if (typeof error === "string") return error;
+  const message = (error as { message?: unknown } | null | undefined)?.message;
+  return typeof message === "string" ? message : inspect(error);
+}

@@ -55,6 +55,7 @@ export {
 } from "./manager/manager.js";
 export { CellStoppedError, type ManagedOutput, type ManagedResult } from "./manager/results.js";
 export type { ManagedKernelOptions } from "./manager/setup.js";
+export type { ImageBlock } from "./output/blocks.js";
 export type {
   DisplayOutput,
   KernelAttachment,
@@ -64,7 +65,7 @@ export type {
   KernelStatusEvent,
   MimeBundle,
 } from "./output/rich.js";
-export { type FormatOptions, type FormattedResult, formatForModel, type ImageBlock } from "./report/format.js";
+export { type FormatOptions, type FormattedResult, formatForModel } from "./report/format.js";
 export type { CellChanges, Notebook, VariableInfo } from "./report/types.js";
 export type { SnapshotOptions, StateOptions } from "./snapshot/options.js";
 export type { Checkpoint, LostVariable, RestoreResult, SnapshotResult, UndoResult } from "./snapshot/results.js";

@@ -1,6 +1,7 @@
 import { type JSONSchema7, jsonSchema, type Tool, type ToolResultPart, tool } from "ai";
 import * as check from "../checks.js";
 import type { IpythonKernelProvisioner } from "../index.js";
+import { textIn } from "../output/blocks.js";
 import { createIpythonTool } from "../tools/ipython.js";
 import type { IpythonToolInput, IpythonToolOptions } from "../tools/ipython-types.js";
 import { Previews } from "../tools/previews.js";
@@ -49,7 +50,7 @@ export function pythonTool(options: PythonToolOptions = {}): PythonTool {
       const { content, details, isError } = await ipython.execute(id, input, signal, previews.hear);
       return {
         status: details.status === "aborted" ? "aborted" : isError ? "error" : "ok",
-        text: content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n"),
+        text: textIn(content),
         images: content.flatMap((block) =>
           block.type === "image" ? { data: block.data, mimeType: block.mimeType } : [],
         ),

@@ -1,5 +1,7 @@
 import { inspect } from "node:util";
 import { type Schema, Validator } from "@cfworker/json-schema";
+import { messageOf } from "../errors.js";
+import { textBlock, textIn } from "../output/blocks.js";
 import type { CodemodeGlobal, CodemodeTool, CodemodeToolResult } from "./types.js";
 
 /** `Call` in `src/code_mode/record.rs`. */
@@ -21,9 +23,6 @@ const MOST_PROBLEMS = 5;
 
 const validators = new WeakMap<object, Validator>();
 
-export const messageOf = (error: unknown): string =>
-  error instanceof Error ? String(error.message) : typeof error === "string" ? error : inspect(error);
-
 function validate({ name, parameters }: CodemodeTool, args: unknown): void {
   if (!parameters) return;
   // A copy, since the validator writes to its schema.
@@ -41,7 +40,7 @@ function validate({ name, parameters }: CodemodeTool, args: unknown): void {
 }
 
 function settledFrom(tool: CodemodeTool, { output = [], structuredOutput, isError }: CodemodeToolResult): Settled {
-  const text = output.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+  const text = textIn(output);
   const error = isError ? text || `Tool ${tool.name} failed` : undefined;
   if (!tool.structuredOutputSchema) return { value: JSON.stringify(error ?? text), error };
   const value = JSON.stringify(structuredOutput);
@@ -67,7 +66,7 @@ export async function callTool(
     }
     return settledFrom(tool, result);
   } catch (error) {
-    return settledFrom(tool, { output: [{ type: "text", text: messageOf(error) }], isError: true });
+    return settledFrom(tool, { output: [textBlock(messageOf(error))], isError: true });
   }
 }
 

@@ -7,10 +7,10 @@ const TAKEN = new Set(
   describe_tool describe_namespace print ToolError asyncio undefined globalThis`.split(/\s+/),
 );
 
-export const name = check.expecting("a non-empty string", (value) => check.isSystemText(value) && value !== "");
+export const checkName = check.expecting("a non-empty string", (value) => check.isSystemText(value) && value !== "");
 
 /** An array of objects that have these fields, and names that differ. */
-function listOf<Member>(checks: Record<keyof Member, check.Check>): check.Check {
+function namedList<Member>(checks: Record<keyof Member, check.Check>): check.Check {
   return (list, listName) => {
     const seen = new Set<unknown>();
     check.arrayOf((member, memberName) => {
@@ -23,17 +23,17 @@ function listOf<Member>(checks: Record<keyof Member, check.Check>): check.Check 
   };
 }
 
-export const checkTools = listOf<CodemodeTool>({
-  name,
+export const checkTools = namedList<CodemodeTool>({
+  name: checkName,
   description: check.optional(check.string),
   parameters: check.optional(check.object),
   execute: check.callback,
-  replay: check.optional(check.expecting('"safe" or "unsafe"', (value) => value === "safe" || value === "unsafe")),
+  replay: check.optional(check.oneOf("safe", "unsafe")),
   deferred: check.optional(check.boolean),
   structuredOutputSchema: check.optional(check.object),
 });
 
-export const checkGlobals = listOf<CodemodeGlobal>({
+export const checkGlobals = namedList<CodemodeGlobal>({
   name: check.expecting(
     "an identifier that scripts do not have already",
     (value) => typeof value === "string" && /^[A-Za-z_]\w*$/.test(value) && !TAKEN.has(value),
@@ -41,8 +41,8 @@ export const checkGlobals = listOf<CodemodeGlobal>({
   execute: check.callback,
 });
 
-export const checkNamespaces = listOf<CodemodeNamespace>({
-  name,
+export const checkNamespaces = namedList<CodemodeNamespace>({
+  name: checkName,
   description: check.optional(check.string),
   prefix: check.string,
 });

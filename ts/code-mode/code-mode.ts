@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as check from "../checks.js";
 import { loadAddon } from "../engine/addon.js";
-import { name as checkId, checkTools, nativeCatalogue } from "./catalogue.js";
+import { checkName, checkTools, nativeCatalogue } from "./catalogue.js";
 import { Engine, toNativeJson } from "./engine.js";
 import {
   type CodeModeOptions,
@@ -17,7 +17,7 @@ import type { CodemodeResult, CodemodeTool } from "./types.js";
 
 const MOST_SCRIPT_CHARS = 4 << 20;
 
-const checkForkOptions = check.optionsOf<{ before: string }>({ before: checkId });
+const checkForkOptions = check.optionsOf<{ before: string }>({ before: checkName });
 
 /** Runs scripts that call tools. After a restart a script goes on, and does not repeat the calls that finished. */
 export class CodeMode {
@@ -55,7 +55,7 @@ export class CodeMode {
     runId: string,
     options: Pick<CodemodeRunOptions, "tools" | "signal" | "suspend"> = {},
   ): Promise<CodemodeResult> {
-    checkId(runId, "runId");
+    checkName(runId, "runId");
     check.object(options, "options");
     return this.#join(undefined, { ...options, runId });
   }
@@ -67,7 +67,7 @@ export class CodeMode {
 
   /** Removes a run's records and files, stopping it if it is running. What it stored for its conversation stays. */
   async forget(runId: string): Promise<void> {
-    checkId(runId, "runId");
+    checkName(runId, "runId");
     const running = this.#runs.get(runId);
     if (running) await running.join({ suspend: AbortSignal.abort() }).catch(() => {});
     await this.#engine.request({ forget: runId }).answer;
@@ -75,8 +75,8 @@ export class CodeMode {
 
   /** Starts a conversation with another's stored values: as they are, or as they were when the run `before` began. */
   async fork(conversationId: string, newId: string, options: { before?: string | undefined } = {}): Promise<void> {
-    checkId(conversationId, "conversationId");
-    checkId(newId, "newId");
+    checkName(conversationId, "conversationId");
+    checkName(newId, "newId");
     checkForkOptions(options, "options");
     await this.#engine.request({ fork: { from: conversationId, to: newId, before: options.before } }).answer;
   }

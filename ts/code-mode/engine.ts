@@ -1,7 +1,8 @@
 import { clearInterval, setInterval } from "node:timers";
 import { loadAddon } from "../engine/addon.js";
 import type { NativeCodeMode } from "../engine/native.js";
-import { messageOf, type NativeCall } from "./calls.js";
+import { messageOf } from "../errors.js";
+import type { NativeCall } from "./calls.js";
 import type { JournalStore } from "./journal.js";
 
 /** `Event` in `src/code_mode/host.rs`. */

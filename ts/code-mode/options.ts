@@ -6,7 +6,7 @@ import { guestPath } from "../engine/addon.js";
 import { hostEnvironment } from "../engine/environment.js";
 import type { IpythonKernelProvisionerOptions } from "../index.js";
 import { checkProvisionerOptions } from "../kernel/options.js";
-import { checkGlobals, checkNamespaces, checkTools, name } from "./catalogue.js";
+import { checkGlobals, checkName, checkNamespaces, checkTools } from "./catalogue.js";
 import { checkJournal, type JournalStore } from "./journal.js";
 import type { CodemodeGlobal, CodemodeNamespace, CodemodeTool } from "./types.js";
 
@@ -52,17 +52,14 @@ export interface CodemodeRunOptions {
   suspend?: AbortSignal | undefined;
 }
 
-export const checkLanguage = check.expecting(
-  '"javascript" or "python"',
-  (value) => value === "javascript" || value === "python",
-);
+export const checkLanguage = check.oneOf("javascript", "python");
 
 const checkOwnOptions = check.optionsOf<Omit<CodeModeOptions, keyof PythonOptions>>({
   tools: (value, key) => typeof value === "function" || checkTools(value, key),
   globals: checkGlobals,
   namespaces: checkNamespaces,
   journal: checkJournal,
-  durability: check.expecting('"machine" or "process"', (value) => value === "machine" || value === "process"),
+  durability: check.oneOf("machine", "process"),
   memoryLimitBytes: check.numberFrom(1 << 20, "bytes"),
   busyLimitMs: check.numberFrom(0, "milliseconds"),
   outputDir: check.path,
@@ -70,8 +67,8 @@ const checkOwnOptions = check.optionsOf<Omit<CodeModeOptions, keyof PythonOption
 });
 
 export const checkRunOptions = check.optionsOf<CodemodeRunOptions>({
-  runId: name,
-  conversationId: name,
+  runId: checkName,
+  conversationId: checkName,
   language: checkLanguage,
   tools: checkTools,
   signal: check.signal,

@@ -1,6 +1,5 @@
 // Command lines for the usual ways to place a process. Each value stays one word, and none can be read as a flag.
 import * as check from "../checks.js";
-import { onlyOptions } from "./options.js";
 
 /** Options of `ssh()`. Whatever is left out comes from ssh's own settings. */
 export interface SshOptions {
@@ -60,7 +59,7 @@ const word = check.expecting(
   "a non-empty string that does not start with `-`",
   (value) => check.isSystemText(value) && /^[^-]/.test(value),
 );
-const args = check.arrayOf(check.expecting("a string without NUL", check.isSystemText));
+const args = check.arrayOf(check.systemText);
 const countOrWord: check.Check = (value, name) => (typeof value === "number" ? check.wholeFrom(0) : word)(value, name);
 
 const flags = (values: Record<string, string | number | undefined>): string[] =>
@@ -70,7 +69,7 @@ const checkPort = check.expecting(
   "a whole number from 1 to 65535",
   (value) => typeof value === "number" && Number.isInteger(value) && value >= 1 && value <= 65535,
 );
-const checkSsh = onlyOptions<SshOptions>({ user: word, port: checkPort, identityFile: check.path, args });
+const checkSsh = check.onlyOptions<SshOptions>({ user: word, port: checkPort, identityFile: check.path, args });
 
 /** Runs the kernel on `host`. It never prompts, so a key or an agent must let it in. */
 export function ssh(host: string, options: SshOptions = {}): string[] {
@@ -84,7 +83,7 @@ export function ssh(host: string, options: SshOptions = {}): string[] {
   return ["ssh", ...chosen, ...(options.args ?? []), "-T", "-o", "BatchMode=yes", "--", host];
 }
 
-const checkSlurm = onlyOptions<SlurmOptions>({
+const checkSlurm = check.onlyOptions<SlurmOptions>({
   partition: word,
   account: word,
   cpus: check.wholeFrom(1),
@@ -104,7 +103,7 @@ export function slurm(options: SlurmOptions = {}): string[] {
   return ["srun", "--nodes=1", "--ntasks=1", "--unbuffered", "--quiet", ...chosen, ...(options.args ?? [])];
 }
 
-const checkDocker = onlyOptions<DockerOptions>({
+const checkDocker = check.onlyOptions<DockerOptions>({
   image: word,
   volumes: check.arrayOf(word),
   network: word,
@@ -125,7 +124,7 @@ export function docker(options: DockerOptions): string[] {
   return ["docker", "run", ...always, ...chosen, ...(options.args ?? []), image];
 }
 
-const checkKubernetes = onlyOptions<KubernetesOptions>({
+const checkKubernetes = check.onlyOptions<KubernetesOptions>({
   image: word,
   pod: word,
   container: word,

@@ -32,26 +32,21 @@ export interface ConfinementOptions {
   launcher?: Launcher | undefined;
 }
 
-/** A misspelt key would leave a kernel with more than was meant, so here an unknown one is refused. */
-export function onlyOptions<Options>(checks: Record<keyof Options, check.Check>): check.Check {
-  const checkKnown = check.optionsOf<Options>(checks);
-  const checkKey = check.expecting(`an object with only ${Object.keys(checks).join(", ")}`, (key) =>
-    Object.hasOwn(checks, key as string),
-  );
-  return (options, name) => {
-    checkKnown(options, name);
-    for (const key of Object.keys(options as object)) checkKey(key, name);
-  };
-}
-
 export const LEAST_MEMORY_MIB = 16;
 
 const paths = check.arrayOf(check.path);
-const checkSandbox = onlyOptions<SandboxOptions>({ write: paths, read: paths, hide: paths, network: check.boolean });
+const checkSandbox = check.onlyOptions<SandboxOptions>({
+  write: paths,
+  read: paths,
+  hide: paths,
+  network: check.boolean,
+});
 const checkSandboxKind = check.expecting("true, false or an object", (value) => typeof value === "boolean");
-const checkLimits = onlyOptions<ResourceLimits>({ memoryBytes: check.numberFrom(LEAST_MEMORY_MIB << 20, "bytes") });
+const checkLimits = check.onlyOptions<ResourceLimits>({
+  memoryBytes: check.numberFrom(LEAST_MEMORY_MIB << 20, "bytes"),
+});
 const checkLinux = check.expecting("left out: it needs Linux", () => process.platform === "linux");
-const checkAlone = check.expecting("left out with a `launcher`, whose far side has to confine the kernel", () => false);
+const checkAlone = check.absent("left out with a `launcher`, whose far side has to confine the kernel");
 
 export const confinementChecks: Record<keyof ConfinementOptions, check.Check> = {
   sandbox: (value, name) => (check.isObject(value) ? checkSandbox : checkSandboxKind)(value, name),

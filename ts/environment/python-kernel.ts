@@ -4,7 +4,8 @@ import * as check from "../checks.js";
 import { guard } from "../engine/callbacks.js";
 import type { Client } from "../kernel/client.js";
 import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
-import type { CellError, ExecuteResult } from "../kernel/result.js";
+import type { ExecuteResult } from "../kernel/result.js";
+import { systemExit } from "../report/system-exit.js";
 import {
   checkCallOptions,
   checkConstructorOptions,
@@ -15,7 +16,7 @@ import {
 } from "./python-kernel-types.js";
 import { type Needs, type Plan, plan } from "./restart-rules.js";
 
-const killAfterMs = 5000;
+const KILL_AFTER_MS = 5000;
 
 const nothing = (): KernelExecuteResult => ({
   exitCode: 0,
@@ -132,7 +133,7 @@ export class PythonKernel {
     const cell = await ready.client.execute(code, {
       signal,
       timeoutMs,
-      killAfterMs,
+      killAfterMs: KILL_AFTER_MS,
       reportChanges: run.observer !== undefined,
       onStream: onChunk,
       onDisplay: onDisplay && (({ data }) => onDisplay(data["text/plain"])),
@@ -195,16 +196,12 @@ export class PythonKernel {
 
 function outcomeOf({ status, error, kernelExit, timedOut = false }: ExecuteResult) {
   const flags = { cancelled: status === "aborted" || Boolean(kernelExit), timedOut, kernelKilled: Boolean(kernelExit) };
-  if (error?.ename === "SystemExit" && !flags.cancelled) return { ...flags, error: null, ...exitOf(error) };
+  if (error?.ename === "SystemExit" && !flags.cancelled) {
+    const { code, printed } = systemExit(error.evalue);
+    return { ...flags, exitCode: Number(code), error: null, lastWords: printed };
+  }
   const failure = error ? { name: error.ename, value: error.evalue, traceback: error.traceback.join("\n") } : null;
   const isInterrupted = flags.cancelled || error?.ename === "KeyboardInterrupt";
   const exitCode = kernelExit ? -1 : isInterrupted ? 130 : error ? 1 : 0;
   return { ...flags, exitCode, error: failure, lastWords: failure?.traceback ?? "" };
-}
-
-/** As Python's own: no code is 0, and one that is not a number is printed and gives 1. */
-function exitOf({ evalue }: CellError): { exitCode: number; lastWords: string } {
-  if (["", "None", "False"].includes(evalue)) return { exitCode: 0, lastWords: "" };
-  if (/^-?\d+$/.test(evalue)) return { exitCode: Number(evalue), lastWords: "" };
-  return { exitCode: 1, lastWords: evalue === "True" ? "" : evalue };
 }

@@ -1,5 +1,5 @@
 import { AsyncLocalStorage, type AsyncResource } from "node:async_hooks";
-import { inspect } from "node:util";
+import { messageOf } from "../errors.js";
 import { type HostOptions, type HostRequestContext, route } from "./handlers.js";
 
 /** `Event::Call` in `src/kernel/outbox.rs`. */
@@ -95,12 +95,6 @@ export class HostCalls {
     if (wasOpen) openEverywhere -= 1;
     return wasOpen;
   }
-}
-
-function messageOf(error: unknown): string {
-  if (typeof error === "string") return error;
-  const message = (error as { message?: unknown } | null | undefined)?.message;
-  return typeof message === "string" ? message : inspect(error);
 }
 
 /** `JSON.stringify` would turn these into `{}` without a word. */

@@ -15,7 +15,7 @@ export interface McpClient {
 }
 
 /** A host call has no time limit of its own, but the SDK's default is a minute. This is the longest that a timer takes. */
-const noTimeout = 2 ** 31 - 1;
+const NO_TIMEOUT_MS = 2 ** 31 - 1;
 
 const checkClients = check.recordOf(
   check.expecting(
@@ -44,6 +44,6 @@ export function mcpHandlers(clients: Readonly<Record<string, McpClient>>): HostR
       return { tools };
     },
     "mcp.call_tool": ({ server, tool, arguments: args }, { signal }) =>
-      clientOf(server).callTool({ name: tool, arguments: args }, undefined, { signal, timeout: noTimeout }),
+      clientOf(server).callTool({ name: tool, arguments: args }, undefined, { signal, timeout: NO_TIMEOUT_MS }),
   };
 }

@@ -39,7 +39,7 @@ const checkOwnOptions = check.optionsOf<Omit<PythonKernelManagerOptions, keyof I
   snapshotRoot: check.path,
 });
 
-const usualImports = {
+const USUAL_IMPORTS = {
   np: "numpy",
   numpy: "numpy",
   pd: "pandas",
@@ -50,7 +50,7 @@ const usualImports = {
 };
 
 /** A spare starts a moment after the last one was taken, so as not to compete with that one's first cell. */
-const refillDelayMs = 20;
+const REFILL_DELAY_MS = 20;
 
 /** One kernel for each conversation, for servers: capped, evicted when idle, and started ahead of need. */
 export class PythonKernelManager {
@@ -67,7 +67,7 @@ export class PythonKernelManager {
   constructor(options: PythonKernelManagerOptions = {}) {
     checkProvisionerOptions(options, "options");
     checkOwnOptions(options, "options");
-    check.optional(check.expecting("left out: use `snapshotRoot`", () => false))(options.snapshotDir, "snapshotDir");
+    check.absent("left out: use `snapshotRoot`")(options.snapshotDir, "snapshotDir");
     this.#options = { ...options, snapshotRoot: options.snapshotRoot && resolve(options.snapshotRoot) };
     this.#landlord = {
       places: new Places(Math.floor(options.maxKernels ?? Number.POSITIVE_INFINITY), () => this.#refillSoon()),
@@ -146,13 +146,13 @@ export class PythonKernelManager {
       env: { ...shared.env, ...setup.env },
       killAfterMs: shared.killAfterMs ?? 5000,
       snapshotDir,
-      [lazyImports]: usualImports,
+      [lazyImports]: USUAL_IMPORTS,
     };
     return new IpythonKernelProvisioner(setup.cwd, all);
   }
 
   #refillSoon(): void {
-    if (this.#options.spares) setTimeout(() => this.#refill(), refillDelayMs).unref();
+    if (this.#options.spares) setTimeout(() => this.#refill(), REFILL_DELAY_MS).unref();
   }
 
   #refill(): void {

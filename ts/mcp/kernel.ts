@@ -4,9 +4,10 @@ import {
   type KernelClient,
   type RestoreResult,
 } from "../index.js";
-import { runToolCell, undoForModel } from "../tools/cell.js";
+import { whenUnblocked } from "../tools/busy.js";
 import { describeKernel } from "../tools/description.js";
 import { listOf } from "../tools/notices.js";
+import { undoForModel } from "../tools/undo.js";
 import { CellOutputs } from "./cell-output.js";
 import type { Task } from "./job.js";
 import { joinReplies, type Reply, say } from "./reply.js";
@@ -31,7 +32,8 @@ export class Kernel {
   cell(code: string): Task {
     const outputs = new CellOutputs();
     const task = this.#task("cell", async (_client, signal, show) => {
-      const result = await runToolCell(this.#python, code, { signal, ...outputs.listeners(show) });
+      const options = { signal, reportChanges: true, ...outputs.listeners(show) };
+      const result = await whenUnblocked(this.#python, () => this.#python.execute(code, options), signal);
       // The `restart` tool has told of that one.
       if (result.restart?.reason === "requested") delete result.restart;
       return outputs.finish(result);

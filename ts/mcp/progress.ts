@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import type { ServerContext } from "@modelcontextprotocol/server";
 
@@ -35,7 +36,7 @@ export class Progress {
       this.#unsent = "";
       const params = { progressToken: this.#request._meta?.progressToken, progress: ++this.#count, message };
       await this.#request.notify({ method: "notifications/progress", params }).catch(() => this.close());
-      await new Promise((resume) => setTimeout(resume, INTERVAL_MS));
+      await sleep(INTERVAL_MS);
     }
     if (this.#state === "sending") this.#state = "idle";
   }

@@ -1,5 +1,6 @@
 import type { NestedToolExecutionResult, ToolExecutionApi, ToolRegistration } from "@earendil-works/pi-durable";
 import type { CodemodeBlock, CodemodeTool, CodemodeToolResult } from "../code-mode/types.js";
+import { textBlock } from "../output/blocks.js";
 
 /** Chord's `Context`, named without a dependency on Chord. */
 export type Context = Parameters<ToolExecutionApi["agent"]>[0];
@@ -37,8 +38,6 @@ function resultFrom(tool: ToolRegistration, result: NestedToolExecutionResult): 
   const problems = diagnostics.filter(({ severity }) => isError && severity === "error").map(({ message }) => message);
   // Without a schema, the value is the tool's output: a text, an image, or a list of blocks.
   const given = tool.structuredOutputSchema || !structuredOutput ? [] : [structuredOutput].flat();
-  const output = [...given, ...problems].map((item) =>
-    typeof item === "string" ? { type: "text", text: item } : item,
-  );
+  const output = [...given, ...problems].map((item) => (typeof item === "string" ? textBlock(item) : item));
   return { output: output as CodemodeBlock[], structuredOutput, isError };
 }

@@ -22,7 +22,7 @@ const checkCodeMode = check.expecting(
 
 const checkOptions = check.optionsOf<DurableCodemodeOptions>({
   harnessTools: check.boolean,
-  conversationPrefix: check.expecting("a string without NUL", check.isSystemText),
+  conversationPrefix: check.systemText,
 });
 
 /** The `codemode` tool for pi-durable. Its description declares the `CodeMode`'s own tools as they are now. */

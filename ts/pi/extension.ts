@@ -1,4 +1,5 @@
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { textBlock } from "../output/blocks.js";
 import { describeKernel } from "../tools/description.js";
 import { createIpythonToolDefinition } from "../tools/ipython.js";
 import type { IpythonToolInput } from "../tools/ipython-types.js";
@@ -50,7 +51,7 @@ function register(pi: ExtensionAPI, options: PythonExtensionOptions): void {
     },
     async execute(id, input, signal, onUpdate, ctx) {
       const previews = new Previews(({ status, text }) =>
-        onUpdate?.({ content: [{ type: "text", text }], details: { status: status === "starting" ? status : "ok" } }),
+        onUpdate?.({ content: [textBlock(text)], details: { status: status === "starting" ? status : "ok" } }),
       );
       try {
         return await conversationOf(ctx).execute(id, input as IpythonToolInput, signal, previews, ctx);

@@ -1,5 +1,6 @@
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import type { HostOptions, HostRequestHandler, KernelTool } from "../index.js";
+import { textIn } from "../output/blocks.js";
 
 /**
  * `options`, with pi's tools under its own. `listed` are those for `dir(tool)` and `help`; any that pi gains later can
@@ -30,7 +31,7 @@ async function call(ctx: ExtensionToolContext | undefined, name: string, args: u
   const cannot = `pi did not complete the call to tool ${JSON.stringify(name)}`;
   if (!ctx) throw new Error(`${cannot}: its tools can only be called while a cell is running`);
   const { result, isError } = await ctx.executeTool(name, args, { signal });
-  const text = result.content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+  const text = textIn(result.content);
   if (isError) throw new Error(`${cannot}: ${text}`);
   if (result.structuredContent !== undefined) return result.structuredContent;
   return result.content.every((block) => block.type === "text") ? text : result.content;

@@ -10,9 +10,8 @@ export interface PythonExtensionOptions extends Omit<IpythonToolOptions, "provis
   harnessTools?: boolean | undefined;
 }
 
-const shared = check.expecting(
+const shared = check.absent(
   "left out, since each conversation has its own kernel and state. `snapshotRoot` says where they are kept",
-  () => false,
 );
 
 const checkOwn = check.optionsOf<Record<"snapshotRoot" | "harnessTools" | "snapshotDir" | "provisioner", unknown>>({

@@ -6,20 +6,13 @@ import * as check from "../checks.js";
 import { loadAddon } from "../engine/addon.js";
 import type { Engine } from "../engine/engine.js";
 import { type ExecuteResult, hasRun } from "../kernel/result.js";
+import { type ImageBlock, imageBlock } from "../output/blocks.js";
 import { imageIn, imageTypes, type KernelAttachment, type MimeBundle } from "../output/rich.js";
 
 /** Options of `formatForModel`. */
 export interface FormatOptions {
   /** The most that the whole text may take: 30,000 by default. */
   maxChars?: number | undefined;
-}
-
-/** An image in the shape that model APIs and MCP take. */
-export interface ImageBlock {
-  type: "image";
-  /** Base64. */
-  data: string;
-  mimeType: string;
 }
 
 /** What to show a model. The text marks the place of each image. */
@@ -82,7 +75,7 @@ function format(result: ExecuteResult, options: FormatOptions, sections: boolean
   const engine = keepers.get(result);
   const keeper = engine && !engine.isDisposed ? engine.native : folderOfThisProcess();
   const { text, images } = loadAddon().formatCell(cell, style, keeper) as { text: string; images: KernelAttachment[] };
-  return { text, images: images.map(({ data, mimeType }) => ({ type: "image", data, mimeType })) };
+  return { text, images: images.map(imageBlock) };
 }
 
 function itemsOf({ outputs, attachments = [], backgroundOutput }: ExecuteResult): Item[] {
@@ -111,5 +104,5 @@ const isImage = ({ mimeType }: KernelAttachment): boolean => imageTypes.has(mime
 
 /** The images among a result's `attachments`, as they are. */
 export function imageBlocksFromAttachments(attachments: readonly KernelAttachment[] = []): ImageBlock[] {
-  return attachments.filter(isImage).map(({ data, mimeType }) => ({ type: "image", data, mimeType }));
+  return attachments.filter(isImage).map(imageBlock);
 }

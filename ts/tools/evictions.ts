@@ -1,7 +1,8 @@
 import type { ExecuteResult, IpythonKernelProvisioner } from "../index.js";
+import { noteResume } from "./notices.js";
 
 /** Conversations never say that they are over, so the ones that have been silent longest are forgotten. */
-const rememberedConversations = 10_000;
+const MOST_CONVERSATIONS = 10_000;
 
 /** Notices when a conversation's cell ran in another kernel than its last. The manager evicts without a word. */
 export class Evictions {
@@ -15,12 +16,11 @@ export class Evictions {
     this.#owners.delete(sessionId);
     this.#owners.set(sessionId, owner);
     const [oldest = ""] = this.#owners.keys();
-    if (this.#owners.size > rememberedConversations) this.#owners.delete(oldest);
+    if (this.#owners.size > MOST_CONVERSATIONS) this.#owners.delete(oldest);
 
     if (owner === previous) return undefined;
     const restore = provisioner.lastRestore;
-    if (restore?.failed.length)
-      cell.restart ??= { reason: "requested", restored: restore.restored, lost: restore.failed };
+    noteResume(cell, restore);
     if (restore || previous === undefined) return undefined;
     return "[state] This cell ran in a new kernel, as the last one was shut down. Earlier variables and imports are gone.";
   }

@@ -8,6 +8,7 @@ import {
   type RestartReason,
 } from "../index.js";
 import { neverRan } from "../kernel/result.js";
+import { textBlock } from "../output/blocks.js";
 import { argumentsOf } from "./arguments.js";
 import type {
   ExecutePythonToolDefinition,
@@ -18,7 +19,7 @@ import type {
 import { inTermsOf } from "./hints.js";
 import { noteSurvival, withPreface } from "./notices.js";
 
-const usualTimeout = 600;
+const DEFAULT_TIMEOUT_SECONDS = 600;
 
 const readArguments = argumentsOf<ExecutePythonToolInput>({
   packages: checkPackages,
@@ -28,9 +29,9 @@ const readArguments = argumentsOf<ExecutePythonToolInput>({
   reset: check.boolean,
 });
 
-const checkNoExecutable = check.optional(check.expecting("left out when `python_version` is given", () => false));
+const checkNoExecutable = check.absent("left out when `python_version` is given");
 
-const causes: Record<RestartReason, string> = {
+const CAUSES: Record<RestartReason, string> = {
   packages: "to add packages",
   pythonVersion: "to change the Python version",
   pythonExecutable: "to change the interpreter",
@@ -60,7 +61,7 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
       if (disposal) throw new Error("Kernel has been shut down");
 
       const update = (status: "starting" | "ok") =>
-        onUpdate && ((text: string) => onUpdate({ content: [{ type: "text", text }], details: { status } }));
+        onUpdate && ((text: string) => onUpdate({ content: [textBlock(text)], details: { status } }));
       let ran: Ran | undefined;
       const result = await kernel.executeObserved(
         {
@@ -70,7 +71,7 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
           pythonExecutable: python_executable,
           reset,
           signal,
-          timeoutMs: (timeout ?? usualTimeout) * 1000,
+          timeoutMs: (timeout ?? DEFAULT_TIMEOUT_SECONDS) * 1000,
           onChunk: update("ok"),
         },
         {
@@ -100,7 +101,7 @@ function describe(keepState: boolean): string {
 }
 
 function parameters(): ExecutePythonToolDefinition["parameters"] {
-  const seconds = `Seconds before the cell is interrupted: ${usualTimeout} by default, 0 for no limit. Installs do not count.`;
+  const seconds = `Seconds before the cell is interrupted: ${DEFAULT_TIMEOUT_SECONDS} by default, 0 for no limit. Installs do not count.`;
   return {
     type: "object",
     properties: {
@@ -131,12 +132,12 @@ function toResult(result: KernelExecuteResult, ran: Ran | undefined): ExecutePyt
   const notices = [
     !ran && `[state] The code did not run. ${kernelKilled ? "No kernel is running." : "Nothing has changed."}`,
     restartReason &&
-      `[state] The kernel was restarted ${causes[restartReason]}. Earlier variables and imports are gone.`,
+      `[state] The kernel was restarted ${CAUSES[restartReason]}. Earlier variables and imports are gone.`,
     addedPackages.length > 0 && `[packages] Added ${addedPackages.join(", ")}.`,
     ran?.warning,
   ];
   const { text, images } = withPreface(notices, formatForModel, ran?.cell ?? failedStart(result));
-  return { content: [{ type: "text", text }, ...images], details: { ...result, status }, isError: status !== "ok" };
+  return { content: [textBlock(text), ...images], details: { ...result, status }, isError: status !== "ok" };
 }
 
 /** As a cell, so that uv's account of a failed build is held to the same budget. */

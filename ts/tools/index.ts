@@ -1,4 +1,5 @@
 export { type FormatOptions, type FormattedResult, formatForModel, type ImageBlock } from "../index.js";
+export type { TextBlock } from "../output/blocks.js";
 export { imageBlocksFromAttachments } from "../report/format.js";
 export { createExecutePythonTool } from "./execute-python.js";
 export type {
@@ -19,7 +20,6 @@ export type {
   IpythonToolOptions,
   IpythonToolResult,
   IpythonToolUpdate,
-  TextBlock,
 } from "./ipython-types.js";
 export { createNotebookTool, NotebookTool } from "./notebook.js";
 export type {

@@ -10,6 +10,7 @@ import type {
   KernelSentAgentMessage,
   NativeRecoveryRunner,
 } from "../index.js";
+import type { TextBlock } from "../output/blocks.js";
 
 /** The options of a provisioner for the tool to make, or `provisioner`. */
 export interface IpythonToolOptions extends IpythonKernelProvisionerOptions, FormatOptions {
@@ -48,12 +49,6 @@ export interface IpythonToolDetails {
   kernelRestarted?: boolean;
   /** The replies to the cell's recovery reads, without their `results`. */
   nativeRecoveries?: Record<string, unknown>[];
-}
-
-/** A text in the shape that model APIs and MCP take. */
-export interface TextBlock {
-  type: "text";
-  text: string;
 }
 
 /** A stage of a start, or a new chunk of output. */

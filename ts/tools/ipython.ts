@@ -1,9 +1,16 @@
 import * as check from "../checks.js";
 import { guard } from "../engine/callbacks.js";
-import { type ExecuteResult, formatForModel, IpythonKernelProvisioner, type RestoreResult } from "../index.js";
+import {
+  type ExecuteResult,
+  formatForModel,
+  IpythonKernelProvisioner,
+  type IpythonKernelProvisionerOptions,
+  type RestoreResult,
+} from "../index.js";
 import { optionsOf } from "../kernel/provisioner.js";
 import { hasRun, neverRan } from "../kernel/result.js";
-import { undoForModel, whenUnblocked } from "./cell.js";
+import { textBlock } from "../output/blocks.js";
+import { whenUnblocked } from "./busy.js";
 import { describeKernel } from "./description.js";
 import { failWithinReach } from "./hints.js";
 import type {
@@ -14,20 +21,18 @@ import type {
   IpythonToolInput,
   IpythonToolOptions,
   IpythonToolResult,
-  TextBlock,
 } from "./ipython-types.js";
-import { roomBeside } from "./notices.js";
+import { noteResume, roomBeside } from "./notices.js";
+import { undoForModel } from "./undo.js";
 
 const DEFAULT_TIMEOUT_MS = 600_000;
 
-const checkOptions = check.optionsOf<Omit<IpythonToolOptions, keyof Parameters<typeof describeKernel>[0]>>({
+const checkOptions = check.optionsOf<Omit<IpythonToolOptions, keyof IpythonKernelProvisionerOptions>>({
   provisioner: check.expecting("an IpythonKernelProvisioner", (value) => value instanceof IpythonKernelProvisioner),
   maxChars: check.numberFrom(1, "characters"),
   captureNativeRecoveryScope: check.callback,
   onLateSentAgentMessage: check.callback,
 });
-
-const textBlock = (text: string): TextBlock => ({ type: "text", text });
 
 /** The `ipython` tool. It starts nothing until its first call. */
 export function createIpythonToolDefinition(cwd: string, options: IpythonToolOptions = {}): IpythonToolDefinition {
@@ -37,15 +42,6 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
   const defaultTimeoutMs = options.timeoutMs ?? kernelOptions.timeoutMs ?? DEFAULT_TIMEOUT_MS;
   const dispose = async () => (options.provisioner ? undefined : provisioner.dispose());
   let toldRestore: RestoreResult | undefined;
-
-  /** A resume in another process is no restart to the engine, but the model must hear of what it lost. */
-  function tellOfResume(cell: ExecuteResult): void {
-    const restore = provisioner.lastRestore;
-    if (restore !== toldRestore && restore?.failed.length) {
-      cell.restart ??= { reason: "requested", restored: restore.restored, lost: restore.failed };
-    }
-    toldRestore = restore;
-  }
 
   const execute: IpythonToolDefinition["execute"] = async (toolCallId, params, signal, onUpdate, ctx) => {
     const { code, timeoutMs = defaultTimeoutMs, undo } = readInput(params);
@@ -81,7 +77,10 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
       onLateSentAgentMessage: onLate?.bind(undefined, toolCallId),
     };
     const cell = await whenReady(() => provisioner.execute(code, cellOptions));
-    if (hasRun(cell)) tellOfResume(cell);
+    if (hasRun(cell) && provisioner.lastRestore !== toldRestore) {
+      toldRestore = provisioner.lastRestore;
+      noteResume(cell, toldRestore);
+    }
     return toToolResult(cell, undone, options.maxChars);
   };
 
@@ -163,7 +162,15 @@ function toToolResult(cell: ExecuteResult, undone: string, maxChars: number | un
   const { text, images } = formatForModel(cell, { maxChars: roomBeside(undone && `${undone}\n`, maxChars) });
   const { status, durationMs, error, stdout, stderr, result, backgroundOutput, diffs, attachments } = cell;
   const details = {
-    ...{ status, durationMs, error, stdout, stderr, result, backgroundOutput, diffs, attachments },
+    status,
+    durationMs,
+    error,
+    stdout,
+    stderr,
+    result,
+    backgroundOutput,
+    diffs,
+    attachments,
     executionCount: cell.executionCount,
     errorEname: error?.ename,
     sentAgentMessages: cell.sentAgentMessages,

@@ -1,4 +1,4 @@
-import type { ExecuteResult, FormattedResult, formatForModel } from "../index.js";
+import type { ExecuteResult, FormattedResult, formatForModel, RestoreResult } from "../index.js";
 import { hasRun } from "../kernel/result.js";
 
 const MAX_CHARS = 30_000;
@@ -32,4 +32,10 @@ export function noteSurvival(cell: ExecuteResult, hasKernel: boolean): void {
   if (cell.status !== "aborted" || cell.kernelExit || !hasRun(cell)) return;
   const notice = hasKernel ? "The kernel is still running, and keeps its variables." : "The kernel was shut down.";
   cell.notices = [...(cell.notices ?? []), notice];
+}
+
+/** A resume by another provisioner is no restart to the engine, but the model must hear of what it lost. */
+export function noteResume(cell: ExecuteResult, restore: RestoreResult | undefined): void {
+  if (!restore?.failed.length) return;
+  cell.restart ??= { reason: "requested", restored: restore.restored, lost: restore.failed };
 }

@@ -1,5 +1,6 @@
 import { constants } from "node:os";
 import type { ExecuteResult } from "../../index.js";
+import { systemExit } from "../../report/system-exit.js";
 import type { Source, SourceCell } from "./source.js";
 
 /** How a run ends before its last cell has succeeded. */
@@ -25,7 +26,10 @@ export function endingOf(
 ): Ending {
   const { error, kernelExit, status, timedOut } = result;
   if (status === "error") {
-    if (error?.ename === "SystemExit") return systemExit(error.evalue);
+    if (error?.ename === "SystemExit") {
+      const { code, printed } = systemExit(error.evalue);
+      return { status: Number(BigInt.asUintN(8, code)), message: printed };
+    }
     if (typeof kernelExit?.code === "number") {
       if (kernelExit.code === 0) return { status: 0 };
       return {
@@ -61,11 +65,4 @@ function lineIn(traceback: string, count: number): string | undefined {
 
 function place(source: Source, cell: SourceCell, line?: string): string {
   return `${source.path}, cell ${cell.number}${line ? `, line ${line}` : ""}`;
-}
-
-/** Python's own rule, applied to the text of the exit's value. */
-function systemExit(value: string): Ending {
-  if (["", "None", "False"].includes(value)) return { status: 0 };
-  if (value === "True") return { status: 1 };
-  return /^-?\d+$/.test(value) ? { status: Number(BigInt.asUintN(8, BigInt(value))) } : { status: 1, message: value };
 }
