@@ -2,16 +2,22 @@
 
 /** Options of `ssh()`. Whatever is left out comes from ssh's own settings. */
 export interface SshOptions {
+	/** The account on the far side, as for `-l`. */
 	user?: string | undefined;
+	/** Where its sshd listens, as for `-p`. */
 	port?: number | undefined;
+	/** The path of a private key, as for `-i`. */
 	identityFile?: string | undefined;
 	/** More of ssh's own flags, such as `["-o", "ProxyJump=gate"]`. */
 	args?: readonly string[] | undefined;
 }
 /** Options of `slurm()`, named after those of `srun`. */
 export interface SlurmOptions {
+	/** The queue to wait in. Else the cluster's default. */
 	partition?: string | undefined;
+	/** Whom the job is charged to. */
 	account?: string | undefined;
+	/** As for `--cpus-per-task`. */
 	cpus?: number | undefined;
 	/** Such as `16G`. */
 	memory?: string | undefined;
@@ -19,6 +25,7 @@ export interface SlurmOptions {
 	gpus?: number | string | undefined;
 	/** The job's time limit, such as `02:00:00`. */
 	time?: string | undefined;
+	/** What `squeue` shows: `ipython-provisioner` by default. */
 	jobName?: string | undefined;
 	/** More of `srun`'s own flags. */
 	args?: readonly string[] | undefined;
@@ -33,6 +40,7 @@ export interface DockerOptions {
 	network?: string | undefined;
 	/** Such as `4g`. */
 	memory?: string | undefined;
+	/** How many CPUs' worth of time the container may use. It can be a fraction. */
 	cpus?: number | undefined;
 	/** Such as `all`. */
 	gpus?: number | string | undefined;
@@ -41,11 +49,15 @@ export interface DockerOptions {
 }
 /** Options of `kubernetes()`: an `image` for a new pod at each start, or a `pod` that is running. */
 export interface KubernetesOptions {
+	/** Makes a pod of this at each start. It needs Python 3.10 or newer. */
 	image?: string | undefined;
+	/** Runs in the pod of this name, which stays when the kernel ends. */
 	pod?: string | undefined;
 	/** Of that `pod`. */
 	container?: string | undefined;
+	/** Where the pod is, or is made. Else the context's own. */
 	namespace?: string | undefined;
+	/** Which of the kubeconfig's clusters and users. Else the current one. */
 	context?: string | undefined;
 	/** More flags of `kubectl run` or `kubectl exec`. */
 	args?: readonly string[] | undefined;
@@ -80,12 +92,14 @@ export type Launcher = readonly string[];
 export interface ConfinementOptions {
 	/** Confines the kernel with bubblewrap. `inheritEnv` then defaults to a few harmless variables. */
 	sandbox?: boolean | SandboxOptions | undefined;
+	/** Bounds on the kernel and its descendants, with or without a sandbox. None by default. */
 	limits?: ResourceLimits | undefined;
 	/** Runs the kernel elsewhere, with that side's variables. `python` and `cwd` are looked for there. */
 	launcher?: Launcher | undefined;
 }
 /** A Python package that is imported and bound in every kernel. */
 export interface PythonSkillRuntimeInfo {
+	/** The harness's own label. The kernel does not use it. */
 	name: string;
 	/** What it is imported as, and bound under. */
 	importName: string;
@@ -152,34 +166,48 @@ export interface HostOptions {
 export type NativeRecoveryRunner = <Value>(read: () => Promise<Value>) => Promise<Value>;
 /** Content by MIME type. Binary content is base64, and JSON content is parsed. */
 export interface MimeBundle {
+	/** The form that every bundle has: usually the `repr`. */
 	"text/plain": string;
 	[mimeType: string]: unknown;
 }
 /** What `display()` or a figure put out. */
 export interface DisplayOutput {
+	/** Tells it from the other kinds of `CellOutput`. */
 	type: "display";
+	/** The object in each form that it offers. */
 	data: MimeBundle;
 }
 /** An image that a cell displayed, or a file that a skill attached. */
 export interface KernelAttachment {
+	/** Such as `image/png`. */
 	mimeType: string;
 	/** Base64. */
 	data: string;
+	/** The file that it came from, if a skill named one. */
 	path?: string;
 }
 /** An edit that a skill made to a file. */
 export interface KernelDiffDisplay {
+	/** The file, as the skill named it. */
 	path: string;
+	/** The text that was replaced. */
 	oldStr: string;
+	/** The text that stands in its place. */
 	newStr: string;
+	/** Where in the file that text begins, if the skill said. */
 	startLine?: number;
 }
 /** A message that a skill sent to another agent. */
 export interface KernelSentAgentMessage {
+	/** Names the message, as the harness's reply to the skill did. */
 	id: string;
+	/** The text that was sent. */
 	message: string;
+	/** Whether the receiver has it yet. */
 	deliveryStatus: "delivered" | "queued";
+	/** What the receiver is to the sender. */
 	receiverRole?: "parent" | "sibling" | "child";
+	/** The session that it was sent to. */
 	target: {
 		activeSessionId: string;
 		sessionId: string;
@@ -188,6 +216,7 @@ export interface KernelSentAgentMessage {
 }
 /** What a helper did. `op` is `read`, `write`, `cd` or `env`. */
 export interface KernelStatusEvent {
+	/** Which helper it was. The other fields depend on that. */
 	op: string;
 	[detail: string]: unknown;
 }
@@ -204,11 +233,14 @@ export type KernelEvent = {
 };
 /** A variable that was not saved or did not come back, and why. */
 export interface LostVariable {
+	/** What it was bound to in `__main__`. */
 	name: string;
+	/** A few words, fit to show to a person or a model. */
 	reason: string;
 }
 /** What a start got back from its snapshot. */
 export interface RestoreResult {
+	/** The variables that are back. */
 	restored: string[];
 	/** Includes what was skipped when the snapshot was saved. */
 	failed: LostVariable[];
@@ -217,7 +249,9 @@ export interface RestoreResult {
 }
 /** What a save came to. */
 export interface SnapshotResult {
+	/** The variables that the snapshot holds. */
 	saved: string[];
+	/** Those that it could not hold. The kernel still has them. */
 	skipped: LostVariable[];
 	/** The size of the snapshot. */
 	bytes: number;
@@ -230,7 +264,9 @@ export interface SnapshotResult {
 export interface Checkpoint {
 	/** The cell's execution count. */
 	cell: number;
+	/** The cell's source, for choosing which to go back to. */
 	code: string;
+	/** How the cell ended. One that failed may have changed variables too. */
 	status: "ok" | "error" | "aborted";
 	/** When the cell ended, in milliseconds since 1970. */
 	at: number;
@@ -259,10 +295,12 @@ export interface SnapshotOptions {
 export interface StateOptions {
 	/** Keep state in this folder, and resume from it at every start. A relative path starts at `cwd`. */
 	snapshotDir?: string | undefined;
-	/** Keep a checkpoint for each cell, for undo: the last 20 unless `keep` says otherwise. */
+	/** Keep a checkpoint for each cell, for undo. Off by default, since each cell is then saved. */
 	history?: boolean | {
+		/** How many of the latest cells can be undone: 20 by default. */
 		keep?: number | undefined;
 	} | undefined;
+	/** Tunes the saving that `snapshotDir` or `history` turns on. */
 	snapshot?: SnapshotOptions | undefined;
 	/** Called once for each start that found a snapshot, when the kernel is usable. */
 	onRestore?: ((result: RestoreResult) => void) | undefined;
@@ -332,41 +370,54 @@ export interface ExecuteOptions extends CellLimits {
 export type RestartReason = "packages" | "pythonVersion" | "pythonExecutable" | "reset" | "crash";
 /** Options of a `PythonKernel`. */
 export interface KernelConstructorOptions {
+	/** The kernel's working directory. A relative path starts at the host's. */
 	cwd: string;
 	/** Install new packages into the running kernel, rather than restart it. */
 	keepState?: boolean | undefined;
 }
 /** A cell, and what it needs. */
 export interface KernelExecuteOptions {
+	/** Python, as in a notebook's cell: `await` and magics work. */
 	code: string;
 	/** Requirement strings. They add to those of earlier calls. */
 	packages?: readonly string[] | undefined;
 	/** A version for uv to find. It beats `pythonExecutable`. With neither, the interpreter stays what it is. */
 	pythonVersion?: string | undefined;
+	/** The interpreter, as a path or a name on PATH. Another one restarts the kernel. */
 	pythonExecutable?: string | undefined;
 	/** Start afresh, with only these `packages`. */
 	reset?: boolean | undefined;
 	/** A cell that has not stopped 5 s after an abort is killed with its kernel. */
 	signal?: AbortSignal | undefined;
+	/** Aborts the cell after this long. The start and installs do not count. None by default, or at 0. */
 	timeoutMs?: number | undefined;
+	/** Gets the output as it comes, and last the traceback, if there is one. */
 	onChunk?: ((text: string, stream: StreamName) => void) | undefined;
+	/** Gets each entry of `displays` as it comes. */
 	onDisplay?: ((text: string) => void) | undefined;
 }
 /** A Python exception, `KernelDied` or `StartupError`. */
 export interface KernelError {
+	/** The name of the exception's class. */
 	name: string;
+	/** Its message. */
 	value: string;
+	/** The whole text, as Python prints it. */
 	traceback: string;
 }
 /** What a call came to. */
 export interface KernelExecuteResult {
 	/** 0; 1 for an exception; 130 for an interrupt; -1 if the kernel died; or the code of a `SystemExit`. */
 	exitCode: number;
+	/** An abort, a timeout, a death or a shutdown cut the call short. */
 	cancelled: boolean;
+	/** The cause was `timeoutMs`, or a signal whose reason is a `TimeoutError`. */
 	timedOut: boolean;
 	/** No kernel is left. */
 	kernelKilled: boolean;
+	/** Null after a success, and after a `SystemExit` of any code. */
 	error: KernelError | null;
+	/** Begins with whatever was written since the last cell. */
 	stdout: string;
 	/** Ends with the traceback, if there is one. */
 	stderr: string;
@@ -374,8 +425,11 @@ export interface KernelExecuteResult {
 	displays: string[];
 	/** Sorted, without modules, helpers and underscore names. */
 	variables: string[];
+	/** The cell ran in a new kernel, without the earlier variables. False for a first start. */
 	restarted: boolean;
+	/** Present when `restarted` is true. */
 	restartReason?: RestartReason;
+	/** The requirements that this call added to the earlier ones. Empty for a first start or a `reset`. */
 	addedPackages: string[];
 }
 /** What a shutdown came to. */
@@ -388,6 +442,7 @@ export declare class PythonKernel {
 	#private;
 	/** Starts nothing. */
 	constructor(options: KernelConstructorOptions);
+	/** Whether there is a process. False before the first call, and after a death or a shutdown. */
 	isAlive(): boolean;
 	/** Runs a cell. A start that fails is a result, named `StartupError`, and leaves a running kernel as it was. */
 	execute(options: KernelExecuteOptions): Promise<KernelExecuteResult>;
@@ -396,15 +451,19 @@ export declare class PythonKernel {
 }
 /** An aborted cell has not stopped, so the next cannot start. Nothing is lost yet: retry, or `kill()` the kernel. */
 export declare class KernelBusyAfterInterruptError extends Error {
+	/** Identifies the error where `instanceof` cannot, as between two copies of the package. */
 	name: string;
+	/** The default message is the one that the kernel's own refusals have. */
 	constructor(message?: string);
 }
 /** The kernel did not start. No process is left of the attempt, and the next call tries again. */
 export declare class KernelStartError extends Error {
+	/** Identifies the error where `instanceof` cannot, as between two copies of the package. */
 	name: string;
 }
 /** What is used of the MCP SDK's `Client`. */
 export interface McpClient {
+	/** Gives one page. It is called again for as long as there is a `nextCursor`. */
 	listTools(params?: {
 		cursor?: string;
 	}, options?: {
@@ -413,6 +472,7 @@ export interface McpClient {
 		tools: unknown[];
 		nextCursor?: string | undefined;
 	}>;
+	/** Runs a tool on the server. It is given the host call's signal, and no time limit to speak of. */
 	callTool(params: {
 		name: string;
 		arguments?: Record<string, unknown>;
@@ -425,15 +485,18 @@ export interface McpClient {
 export declare function mcpHandlers(clients: Readonly<Record<string, McpClient>>): HostRequestHandlers;
 /** What a cell did to the variables. Each list is sorted. */
 export interface CellChanges {
+	/** Not bound before the cell. */
 	added: string[];
 	/** Bound to another value, or changed in place. */
 	changed: string[];
+	/** Bound before the cell, and no longer. */
 	removed: string[];
 	/** Within the cell's reach, but too large or too opaque to tell. */
 	unknown: string[];
 }
 /** One of the user's variables, in a few words. */
 export interface VariableInfo {
+	/** What it is bound to in `__main__`. */
 	name: string;
 	/** The name of its class. */
 	type: string;
@@ -442,9 +505,13 @@ export interface VariableInfo {
 }
 /** A Jupyter notebook in nbformat 4. Its JSON is an `.ipynb` file. */
 export interface Notebook {
+	/** The major version of Jupyter's format. */
 	nbformat: 4;
+	/** Its minor version: one in which cells have ids. */
 	nbformat_minor: number;
+	/** Tells Jupyter which kernel and language to open it with. */
 	metadata: Record<string, unknown>;
+	/** One for each cell that has finished, oldest first, with its outputs in Jupyter's own shapes. */
 	cells: {
 		cell_type: "code";
 		id: string;
@@ -458,7 +525,9 @@ export interface Notebook {
 }
 /** A Python exception, or `KernelDied`. */
 export interface CellError {
+	/** The name of the exception's class. */
 	ename: string;
+	/** Its message, as `str()` gives it. */
 	evalue: string;
 	/** Lines which, joined with newlines, read as Python's own traceback. */
 	traceback: string[];
@@ -477,24 +546,31 @@ export type CellOutput = {
 };
 /** How a kernel's process ended. */
 export interface KernelExit {
+	/** The exit status. Null if a signal ended the process. */
 	code: number | null;
 	/** A name such as `SIGSEGV`. */
 	signal: string | null;
 }
 /** Why the kernel is a new one, and what became of the old one's variables. */
 export interface KernelRestart {
+	/** The old one died by itself, was killed, or was shut down in good order. */
 	reason: "crash" | "killed" | "requested";
+	/** The variables that came back from a snapshot. */
 	restored: string[];
+	/** The variables that did not, each with the reason. */
 	lost: LostVariable[];
 	/** The cell that the variables are from, when later cells had finished and were not saved. */
 	asOfCell?: number;
 }
 /** What a cell came to. An optional field with nothing in it is absent. */
 export interface ExecuteResult {
+	/** `error` is an exception or a death. `aborted` is a stop by a signal or a timeout. */
 	status: "ok" | "error" | "aborted";
+	/** What the cell and its child processes wrote there. Past `maxOutputChars`, only the start and the end. */
 	stdout: string;
+	/** The same for stderr, with the `notices`. The traceback is in `error`. */
 	stderr: string;
-	/** 0 only if the cell never ran. */
+	/** How long the cell ran, without its wait in the queue. 0 only if it never ran. */
 	durationMs: number;
 	/** Numbers the cells from 1, across restarts. A cell that never ran has the number of the last that did. */
 	executionCount: number;
@@ -510,12 +586,15 @@ export interface ExecuteResult {
 	fullOutputPath?: string;
 	/** Every PNG, JPEG, GIF and WebP that was displayed, and what skills attached. */
 	attachments?: KernelAttachment[];
+	/** The edits that skills reported, for a harness to show. */
 	diffs?: KernelDiffDisplay[];
+	/** What skills sent to other agents while the cell ran. Later ones go to `onLateSentAgentMessage`. */
 	sentAgentMessages?: KernelSentAgentMessage[];
 	/** The replies to the cell's recovery reads, uncut. */
 	nativeRecoveries?: Record<string, unknown>[];
 	/** The cell failed with `rollbackOnError` set, and the variables are as they were before it. */
 	rolledBack?: boolean;
+	/** The abort came from `timeoutMs`. */
 	timedOut?: boolean;
 	/** The cell was aborted, but has not stopped. */
 	stillRunning?: boolean;
@@ -536,6 +615,7 @@ export type KernelBootstrapProgressHandler = (message: string) => void;
 export type KernelLifecycleState = "unobserved" | "provisioning" | "running" | "shutdown" | "disposed";
 /** A provisioner's state at one moment. */
 export interface CapturedKernelLifecycle {
+	/** Which provisioner, which of its kernels, and where that stood. It has nothing to do with saved state. */
 	readonly snapshot: Readonly<{
 		/** `repl-manager` once a kernel has started, except while the next is starting. */
 		source: "repl-manager" | "ipython-provisioner";
@@ -555,6 +635,7 @@ export declare class IpythonKernelProvisioner {
 	constructor(cwd: string, options?: IpythonKernelProvisionerOptions);
 	/** The client, while a kernel is fully started and alive. */
 	get manager(): KernelClient | undefined;
+	/** Whether a kernel is fully started and alive. Reading it starts nothing. */
 	get hasRunningKernel(): boolean;
 	/** What the latest start got back from its snapshot, if it found one. */
 	get lastRestore(): RestoreResult | undefined;
@@ -582,8 +663,10 @@ export declare class IpythonKernelProvisioner {
 	kill(): Promise<void>;
 	/** Shuts the kernel down for good, each step within a bound. It can be called again, and never rejects. */
 	dispose(options?: {
+		/** Save its state first, if state is kept. True by default. */
 		snapshot?: boolean | undefined;
 	}): Promise<void>;
+	/** `dispose()`, for `await using`. */
 	[Symbol.asyncDispose](): Promise<void>;
 	/** The present state, frozen, and a way to tell later whether it still holds. */
 	captureKernelState(): CapturedKernelLifecycle;
@@ -621,6 +704,7 @@ export interface KernelClient {
 	kill(): Promise<void>;
 	/** Aborts a running cell, and lets Python exit by itself, within a bound. */
 	shutdown(options?: ShutdownOptions): Promise<void>;
+	/** Whether a process is fully started and alive. It need not be running a cell. */
 	readonly isRunning: boolean;
 	/** Of the process that runs cells, as this machine knows it. Undefined for one that is elsewhere. */
 	readonly pid: number | undefined;
@@ -640,40 +724,51 @@ export type ManagedOutput = Exclude<CellOutput, {
 };
 /** What a managed kernel's cell came to. */
 export interface ManagedResult {
+	/** The cell ran to its end without an exception. */
 	ok: boolean;
+	/** Everything in order. Figures are `display` outputs, and an exception comes last. */
 	outputs: ManagedOutput[];
+	/** All that went to stdout, as one text within `maxOutputChars`. */
 	stdout: string;
+	/** The same for stderr. The traceback is in `outputs`. */
 	stderr: string;
+	/** Numbers the cells from 1. */
 	executionCount: number;
 }
 /** A managed kernel's cell timed out, was aborted, or died. */
 export declare class CellStoppedError extends Error {
+	/** Identifies the error where `instanceof` cannot, as between two copies of the package. */
 	name: string;
 	/** What the cell had put out by then. */
 	readonly result: ManagedResult;
+	/** The `message` says which of the three it was. */
 	constructor(message: string, result: ManagedResult);
 }
 /** How a conversation's kernel is started. It has no effect on one that is running. */
 export interface ManagedKernelOptions {
+	/** Its working directory, in place of the manager's. */
 	cwd?: string | undefined;
 	/** Added to the manager's `env`. */
 	env?: Readonly<Record<string, string | undefined>> | undefined;
-	/** The interpreter. */
+	/** The interpreter, in place of the manager's `python` or `pythonVersion`. */
 	binary?: string | undefined;
 }
 /** Options of a managed kernel's cell. */
 export interface ManagedExecuteOptions {
 	/** In milliseconds: the manager's `timeoutMs` or else 120,000 by default, and held between 5,000 and 600,000. */
 	timeout?: number | undefined;
+	/** Interrupts the cell, or ends its wait for a place. The call then rejects with a `CellStoppedError`. */
 	signal?: AbortSignal | undefined;
 }
 /** One conversation's kernel. It stays valid when it is evicted: its next cell brings it back. */
 export interface ManagedKernel {
 	/** The session's id. */
 	readonly id: string;
+	/** For a harness that holds kernels of several languages. */
 	readonly language: "python";
 	/** Whether it has a running process. */
 	readonly ready: boolean;
+	/** Resolves once it has a running process. At the manager's cap it waits for a place. */
 	start(): Promise<void>;
 	/** Ends its process. With `snapshotRoot`, its variables are saved first. */
 	shutdown(): Promise<void>;
@@ -696,6 +791,7 @@ export interface PythonKernelManagerOptions extends IpythonKernelProvisionerOpti
 /** One kernel for each conversation, for servers: capped, evicted when idle, and started ahead of need. */
 export declare class PythonKernelManager {
 	#private;
+	/** For a harness that holds managers of several languages. */
 	readonly language = "python";
 	/** Starts nothing but spares. */
 	constructor(options?: PythonKernelManagerOptions);
@@ -705,25 +801,30 @@ export declare class PythonKernelManager {
 	release(sessionId: string): Promise<void>;
 	/** Shuts every kernel down, spares included. The manager can be used again afterwards. */
 	shutdownAll(): Promise<void>;
+	/** `shutdownAll()`, for `await using`. */
 	[Symbol.asyncDispose](): Promise<void>;
 }
 /** A shared manager with the default options. */
 export declare const pythonKernels: PythonKernelManager;
+/** An image in the shape that model APIs and MCP take. */
+export interface ImageBlock {
+	/** Tells it from a `TextBlock`. */
+	type: "image";
+	/** Base64. */
+	data: string;
+	/** That of a PNG, JPEG, GIF or WebP. */
+	mimeType: string;
+}
 /** Options of `formatForModel`. */
 export interface FormatOptions {
 	/** The most that the whole text may take: 30,000 by default. */
 	maxChars?: number | undefined;
 }
-/** An image in the shape that model APIs and MCP take. */
-export interface ImageBlock {
-	type: "image";
-	/** Base64. */
-	data: string;
-	mimeType: string;
-}
 /** What to show a model. The text marks the place of each image. */
 export interface FormattedResult {
+	/** The output in order, then any error and notices, within `maxChars`. It says where the whole is, if cut. */
 	text: string;
+	/** Few and small enough for the model APIs. */
 	images: ImageBlock[];
 }
 /** Puts a result into few words and images. Its status, its error and notices of lost state are never what is cut. */

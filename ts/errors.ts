@@ -2,8 +2,10 @@ import { inspect } from "node:util";
 
 /** An aborted cell has not stopped, so the next cannot start. Nothing is lost yet: retry, or `kill()` the kernel. */
 export class KernelBusyAfterInterruptError extends Error {
+  /** Identifies the error where `instanceof` cannot, as between two copies of the package. */
   override name = "KernelBusyAfterInterruptError";
 
+  /** The default message is the one that the kernel's own refusals have. */
   constructor(message = "The Python kernel is still running the previously interrupted cell") {
     super(message);
   }
@@ -11,6 +13,7 @@ export class KernelBusyAfterInterruptError extends Error {
 
 /** The kernel did not start. No process is left of the attempt, and the next call tries again. */
 export class KernelStartError extends Error {
+  /** Identifies the error where `instanceof` cannot, as between two copies of the package. */
   override name = "KernelStartError";
 }
 

@@ -73,8 +73,15 @@ export class CodeMode {
     await this.#engine.request({ forget: runId }).answer;
   }
 
-  /** Starts a conversation with another's stored values: as they are, or as they were when the run `before` began. */
-  async fork(conversationId: string, newId: string, options: { before?: string | undefined } = {}): Promise<void> {
+  /** Starts a conversation with a copy of another's stored values. */
+  async fork(
+    conversationId: string,
+    newId: string,
+    options: {
+      /** The id of a run. The values are taken as they were when it began, and not as they are now. */
+      before?: string | undefined;
+    } = {},
+  ): Promise<void> {
     checkName(conversationId, "conversationId");
     checkName(newId, "newId");
     checkForkOptions(options, "options");
@@ -94,6 +101,7 @@ export class CodeMode {
     return this.#closing;
   }
 
+  /** `close()`, for `await using`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }

@@ -6,6 +6,7 @@ export type JournalRecord = { type: string } & Record<string, any>;
 
 /** To be stored whole or not at all. */
 export interface JournalCommit {
+  /** The epoch that the writer got from `claim`. If the log has a later one, another host has taken over. */
   fence: { log: string; epoch: number };
   /** Each goes to the end of its log. */
   entries: { log: string; record: JournalRecord }[];

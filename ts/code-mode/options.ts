@@ -18,9 +18,11 @@ type PythonOptions = Pick<IpythonKernelProvisionerOptions, "python" | "env" | "i
 
 /** Options of a `CodeMode`. */
 export interface CodeModeOptions extends PythonOptions {
-  /** A function is read whenever a run starts or resumes. */
+  /** What scripts call as `tools.NAME(args)`. A function is read whenever a run starts or resumes. */
   tools?: readonly CodemodeTool[] | (() => readonly CodemodeTool[]) | undefined;
+  /** Functions that scripts call by their bare names. The result's `calls` do not list them. */
   globals?: readonly CodemodeGlobal[] | undefined;
+  /** Groups of tools, for `searchTools` and `describeNamespace`. The longest prefix claims a tool. */
   namespaces?: readonly CodemodeNamespace[] | undefined;
   /** The path of a SQLite file, or a store of your own. Without it, runs are kept in memory. */
   journal?: string | JournalStore | undefined;

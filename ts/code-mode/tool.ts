@@ -6,16 +6,21 @@ import type { CodemodeResult } from "./types.js";
 
 /** What the model passes. */
 export interface CodemodeToolInput {
+  /** The body of an async JavaScript function, or Python that may `await`. */
   code: string;
+  /** JavaScript by default. */
   language?: CodemodeLanguage | undefined;
 }
 
 /** The `codemode` tool. */
 export interface CodemodeToolDefinition {
+  /** What the model calls it by. */
   name: "codemode";
+  /** What a user interface calls it. */
   label: string;
   /** Declares the tools as they are when it is read. */
   readonly description: string;
+  /** One line for a system prompt's list of tools. */
   promptSnippet: string;
   /** JSON Schema. */
   parameters: { type: "object"; properties: Record<string, object>; required: string[] };
@@ -29,7 +34,10 @@ const checkOptions = check.optionsOf<{ conversationId: string }>({ conversationI
 /** A tool whose run id is the tool call's, so a harness that enters the call again after a restart resumes it. */
 export function createCodemodeTool(
   codeMode: CodeMode,
-  options: { conversationId?: string | undefined } = {},
+  options: {
+    /** Whose values its scripts `store` and `load`: `default` unless one is given. */
+    conversationId?: string | undefined;
+  } = {},
 ): CodemodeToolDefinition {
   checkCodeMode(codeMode, "codeMode");
   checkOptions(options, "options");

@@ -3,8 +3,11 @@ import * as check from "../checks.js";
 
 /** Options of `ssh()`. Whatever is left out comes from ssh's own settings. */
 export interface SshOptions {
+  /** The account on the far side, as for `-l`. */
   user?: string | undefined;
+  /** Where its sshd listens, as for `-p`. */
   port?: number | undefined;
+  /** The path of a private key, as for `-i`. */
   identityFile?: string | undefined;
   /** More of ssh's own flags, such as `["-o", "ProxyJump=gate"]`. */
   args?: readonly string[] | undefined;
@@ -12,8 +15,11 @@ export interface SshOptions {
 
 /** Options of `slurm()`, named after those of `srun`. */
 export interface SlurmOptions {
+  /** The queue to wait in. Else the cluster's default. */
   partition?: string | undefined;
+  /** Whom the job is charged to. */
   account?: string | undefined;
+  /** As for `--cpus-per-task`. */
   cpus?: number | undefined;
   /** Such as `16G`. */
   memory?: string | undefined;
@@ -21,6 +27,7 @@ export interface SlurmOptions {
   gpus?: number | string | undefined;
   /** The job's time limit, such as `02:00:00`. */
   time?: string | undefined;
+  /** What `squeue` shows: `ipython-provisioner` by default. */
   jobName?: string | undefined;
   /** More of `srun`'s own flags. */
   args?: readonly string[] | undefined;
@@ -36,6 +43,7 @@ export interface DockerOptions {
   network?: string | undefined;
   /** Such as `4g`. */
   memory?: string | undefined;
+  /** How many CPUs' worth of time the container may use. It can be a fraction. */
   cpus?: number | undefined;
   /** Such as `all`. */
   gpus?: number | string | undefined;
@@ -45,11 +53,15 @@ export interface DockerOptions {
 
 /** Options of `kubernetes()`: an `image` for a new pod at each start, or a `pod` that is running. */
 export interface KubernetesOptions {
+  /** Makes a pod of this at each start. It needs Python 3.10 or newer. */
   image?: string | undefined;
+  /** Runs in the pod of this name, which stays when the kernel ends. */
   pod?: string | undefined;
   /** Of that `pod`. */
   container?: string | undefined;
+  /** Where the pod is, or is made. Else the context's own. */
   namespace?: string | undefined;
+  /** Which of the kubeconfig's clusters and users. Else the current one. */
   context?: string | undefined;
   /** More flags of `kubectl run` or `kubectl exec`. */
   args?: readonly string[] | undefined;

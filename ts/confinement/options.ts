@@ -27,6 +27,7 @@ export type Launcher = readonly string[];
 export interface ConfinementOptions {
   /** Confines the kernel with bubblewrap. `inheritEnv` then defaults to a few harmless variables. */
   sandbox?: boolean | SandboxOptions | undefined;
+  /** Bounds on the kernel and its descendants, with or without a sandbox. None by default. */
   limits?: ResourceLimits | undefined;
   /** Runs the kernel elsewhere, with that side's variables. `python` and `cwd` are looked for there. */
   launcher?: Launcher | undefined;

@@ -61,6 +61,7 @@ export class PythonKernel {
     this.#keepState = options.keepState ?? false;
   }
 
+  /** Whether there is a process. False before the first call, and after a death or a shutdown. */
   isAlive(): boolean {
     return this.#current?.client.isRunning ?? false;
   }

@@ -3,10 +3,12 @@ import { type HostRequestHandlers, own } from "./handlers.js";
 
 /** What is used of the MCP SDK's `Client`. */
 export interface McpClient {
+  /** Gives one page. It is called again for as long as there is a `nextCursor`. */
   listTools(
     params?: { cursor?: string },
     options?: { signal?: AbortSignal },
   ): Promise<{ tools: unknown[]; nextCursor?: string | undefined }>;
+  /** Runs a tool on the server. It is given the host call's signal, and no time limit to speak of. */
   callTool(
     params: { name: string; arguments?: Record<string, unknown> },
     resultSchema?: undefined,

@@ -2,6 +2,7 @@ import * as check from "../checks.js";
 
 /** A Python package that is imported and bound in every kernel. */
 export interface PythonSkillRuntimeInfo {
+  /** The harness's own label. The kernel does not use it. */
   name: string;
   /** What it is imported as, and bound under. */
   importName: string;

@@ -51,6 +51,7 @@ export interface KernelClient {
   kill(): Promise<void>;
   /** Aborts a running cell, and lets Python exit by itself, within a bound. */
   shutdown(options?: ShutdownOptions): Promise<void>;
+  /** Whether a process is fully started and alive. It need not be running a cell. */
   readonly isRunning: boolean;
   /** Of the process that runs cells, as this machine knows it. Undefined for one that is elsewhere. */
   readonly pid: number | undefined;

@@ -25,6 +25,7 @@ export type KernelLifecycleState = "unobserved" | "provisioning" | "running" | "
 
 /** A provisioner's state at one moment. */
 export interface CapturedKernelLifecycle {
+  /** Which provisioner, which of its kernels, and where that stood. It has nothing to do with saved state. */
   readonly snapshot: Readonly<{
     /** `repl-manager` once a kernel has started, except while the next is starting. */
     source: "repl-manager" | "ipython-provisioner";
@@ -84,6 +85,7 @@ export class IpythonKernelProvisioner {
     return this.hasRunningKernel ? this.#open.client : undefined;
   }
 
+  /** Whether a kernel is fully started and alive. Reading it starts nothing. */
   get hasRunningKernel(): boolean {
     return this.#parts?.client.isRunning ?? false;
   }
@@ -158,13 +160,17 @@ export class IpythonKernelProvisioner {
   }
 
   /** Shuts the kernel down for good, each step within a bound. It can be called again, and never rejects. */
-  dispose(options?: { snapshot?: boolean | undefined }): Promise<void> {
+  dispose(options?: {
+    /** Save its state first, if state is kept. True by default. */
+    snapshot?: boolean | undefined;
+  }): Promise<void> {
     const dispose = async () => this.#open.client.dispose(options?.snapshot !== false);
     // It can only fail if the addon did not load, and then there is nothing to end.
     this.#disposal ??= dispose().catch(() => {});
     return this.#disposal;
   }
 
+  /** `dispose()`, for `await using`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.dispose();
   }

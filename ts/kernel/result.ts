@@ -14,7 +14,9 @@ import type { StreamName } from "./options.js";
 
 /** A Python exception, or `KernelDied`. */
 export interface CellError {
+  /** The name of the exception's class. */
   ename: string;
+  /** Its message, as `str()` gives it. */
   evalue: string;
   /** Lines which, joined with newlines, read as Python's own traceback. */
   traceback: string[];
@@ -29,6 +31,7 @@ export type CellOutput =
 
 /** How a kernel's process ended. */
 export interface KernelExit {
+  /** The exit status. Null if a signal ended the process. */
   code: number | null;
   /** A name such as `SIGSEGV`. */
   signal: string | null;
@@ -36,8 +39,11 @@ export interface KernelExit {
 
 /** Why the kernel is a new one, and what became of the old one's variables. */
 export interface KernelRestart {
+  /** The old one died by itself, was killed, or was shut down in good order. */
   reason: "crash" | "killed" | "requested";
+  /** The variables that came back from a snapshot. */
   restored: string[];
+  /** The variables that did not, each with the reason. */
   lost: LostVariable[];
   /** The cell that the variables are from, when later cells had finished and were not saved. */
   asOfCell?: number;
@@ -45,10 +51,13 @@ export interface KernelRestart {
 
 /** What a cell came to. An optional field with nothing in it is absent. */
 export interface ExecuteResult {
+  /** `error` is an exception or a death. `aborted` is a stop by a signal or a timeout. */
   status: "ok" | "error" | "aborted";
+  /** What the cell and its child processes wrote there. Past `maxOutputChars`, only the start and the end. */
   stdout: string;
+  /** The same for stderr, with the `notices`. The traceback is in `error`. */
   stderr: string;
-  /** 0 only if the cell never ran. */
+  /** How long the cell ran, without its wait in the queue. 0 only if it never ran. */
   durationMs: number;
   /** Numbers the cells from 1, across restarts. A cell that never ran has the number of the last that did. */
   executionCount: number;
@@ -64,12 +73,15 @@ export interface ExecuteResult {
   fullOutputPath?: string;
   /** Every PNG, JPEG, GIF and WebP that was displayed, and what skills attached. */
   attachments?: KernelAttachment[];
+  /** The edits that skills reported, for a harness to show. */
   diffs?: KernelDiffDisplay[];
+  /** What skills sent to other agents while the cell ran. Later ones go to `onLateSentAgentMessage`. */
   sentAgentMessages?: KernelSentAgentMessage[];
   /** The replies to the cell's recovery reads, uncut. */
   nativeRecoveries?: Record<string, unknown>[];
   /** The cell failed with `rollbackOnError` set, and the variables are as they were before it. */
   rolledBack?: boolean;
+  /** The abort came from `timeoutMs`. */
   timedOut?: boolean;
   /** The cell was aborted, but has not stopped. */
   stillRunning?: boolean;

@@ -11,6 +11,7 @@ import type { Setup } from "./setup.js";
 export interface ManagedExecuteOptions {
   /** In milliseconds: the manager's `timeoutMs` or else 120,000 by default, and held between 5,000 and 600,000. */
   timeout?: number | undefined;
+  /** Interrupts the cell, or ends its wait for a place. The call then rejects with a `CellStoppedError`. */
   signal?: AbortSignal | undefined;
 }
 
@@ -18,9 +19,11 @@ export interface ManagedExecuteOptions {
 export interface ManagedKernel {
   /** The session's id. */
   readonly id: string;
+  /** For a harness that holds kernels of several languages. */
   readonly language: "python";
   /** Whether it has a running process. */
   readonly ready: boolean;
+  /** Resolves once it has a running process. At the manager's cap it waits for a place. */
   start(): Promise<void>;
   /** Ends its process. With `snapshotRoot`, its variables are saved first. */
   shutdown(): Promise<void>;

@@ -54,6 +54,7 @@ const REFILL_DELAY_MS = 20;
 
 /** One kernel for each conversation, for servers: capped, evicted when idle, and started ahead of need. */
 export class PythonKernelManager {
+  /** For a harness that holds managers of several languages. */
   readonly language = "python";
   readonly #options: PythonKernelManagerOptions;
   readonly #landlord: Landlord;
@@ -114,6 +115,7 @@ export class PythonKernelManager {
     await Promise.all([...evictions, ...this.#discards]);
   }
 
+  /** `shutdownAll()`, for `await using`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.shutdownAll();
   }

@@ -7,19 +7,26 @@ export type ManagedOutput =
 
 /** What a managed kernel's cell came to. */
 export interface ManagedResult {
+  /** The cell ran to its end without an exception. */
   ok: boolean;
+  /** Everything in order. Figures are `display` outputs, and an exception comes last. */
   outputs: ManagedOutput[];
+  /** All that went to stdout, as one text within `maxOutputChars`. */
   stdout: string;
+  /** The same for stderr. The traceback is in `outputs`. */
   stderr: string;
+  /** Numbers the cells from 1. */
   executionCount: number;
 }
 
 /** A managed kernel's cell timed out, was aborted, or died. */
 export class CellStoppedError extends Error {
+  /** Identifies the error where `instanceof` cannot, as between two copies of the package. */
   override name = "CellStoppedError";
   /** What the cell had put out by then. */
   readonly result: ManagedResult;
 
+  /** The `message` says which of the three it was. */
   constructor(message: string, result: ManagedResult) {
     super(message);
     this.result = result;

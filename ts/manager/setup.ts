@@ -4,10 +4,11 @@ import { checkProvisionerOptions } from "../kernel/options.js";
 
 /** How a conversation's kernel is started. It has no effect on one that is running. */
 export interface ManagedKernelOptions {
+  /** Its working directory, in place of the manager's. */
   cwd?: string | undefined;
   /** Added to the manager's `env`. */
   env?: Readonly<Record<string, string | undefined>> | undefined;
-  /** The interpreter. */
+  /** The interpreter, in place of the manager's `python` or `pythonVersion`. */
   binary?: string | undefined;
 }
 

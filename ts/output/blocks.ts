@@ -1,14 +1,18 @@
 /** A text in the shape that model APIs and MCP take. */
 export interface TextBlock {
+  /** Tells it from an `ImageBlock`. */
   type: "text";
+  /** Plain text, not markup. */
   text: string;
 }
 
 /** An image in the shape that model APIs and MCP take. */
 export interface ImageBlock {
+  /** Tells it from a `TextBlock`. */
   type: "image";
   /** Base64. */
   data: string;
+  /** That of a PNG, JPEG, GIF or WebP. */
   mimeType: string;
 }
 

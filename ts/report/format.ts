@@ -17,7 +17,9 @@ export interface FormatOptions {
 
 /** What to show a model. The text marks the place of each image. */
 export interface FormattedResult {
+  /** The output in order, then any error and notices, within `maxChars`. It says where the whole is, if cut. */
   text: string;
+  /** Few and small enough for the model APIs. */
   images: ImageBlock[];
 }
 

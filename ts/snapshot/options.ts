@@ -16,8 +16,15 @@ export interface SnapshotOptions {
 export interface StateOptions {
   /** Keep state in this folder, and resume from it at every start. A relative path starts at `cwd`. */
   snapshotDir?: string | undefined;
-  /** Keep a checkpoint for each cell, for undo: the last 20 unless `keep` says otherwise. */
-  history?: boolean | { keep?: number | undefined } | undefined;
+  /** Keep a checkpoint for each cell, for undo. Off by default, since each cell is then saved. */
+  history?:
+    | boolean
+    | {
+        /** How many of the latest cells can be undone: 20 by default. */
+        keep?: number | undefined;
+      }
+    | undefined;
+  /** Tunes the saving that `snapshotDir` or `history` turns on. */
   snapshot?: SnapshotOptions | undefined;
   /** Called once for each start that found a snapshot, when the kernel is usable. */
   onRestore?: ((result: RestoreResult) => void) | undefined;

@@ -1,11 +1,14 @@
 /** A variable that was not saved or did not come back, and why. */
 export interface LostVariable {
+  /** What it was bound to in `__main__`. */
   name: string;
+  /** A few words, fit to show to a person or a model. */
   reason: string;
 }
 
 /** What a start got back from its snapshot. */
 export interface RestoreResult {
+  /** The variables that are back. */
   restored: string[];
   /** Includes what was skipped when the snapshot was saved. */
   failed: LostVariable[];
@@ -15,7 +18,9 @@ export interface RestoreResult {
 
 /** What a save came to. */
 export interface SnapshotResult {
+  /** The variables that the snapshot holds. */
   saved: string[];
+  /** Those that it could not hold. The kernel still has them. */
   skipped: LostVariable[];
   /** The size of the snapshot. */
   bytes: number;
@@ -29,7 +34,9 @@ export interface SnapshotResult {
 export interface Checkpoint {
   /** The cell's execution count. */
   cell: number;
+  /** The cell's source, for choosing which to go back to. */
   code: string;
+  /** How the cell ended. One that failed may have changed variables too. */
   status: "ok" | "error" | "aborted";
   /** When the cell ended, in milliseconds since 1970. */
   at: number;

@@ -8,6 +8,7 @@ export interface NotebookToolOptions {
 
 /** What a model passes to the `notebook` tool. */
 export type NotebookToolInput = {
+  /** The cell's Python. */
   code: string;
   /** In milliseconds: the manager's `timeoutMs` or else 120,000 by default, and held between 5,000 and 600,000. */
   timeout?: number | undefined;
@@ -19,6 +20,7 @@ export interface NotebookToolContext {
   sessionID: string;
   /** Where a new kernel starts. Else in the manager's `cwd`. */
   directory?: string | undefined;
+  /** Interrupts the cell, or ends its wait for a kernel. The call still resolves. */
   abort?: AbortSignal | undefined;
   /** Rejects to refuse the cell. */
   ask(request: { permission: string; patterns: string[]; always: string[]; metadata: object }): Promise<unknown>;
@@ -28,9 +30,11 @@ export interface NotebookToolContext {
 
 /** What a call of the `notebook` tool came to. */
 export interface NotebookToolResult {
+  /** The heading of the call in a user interface. */
   title: "Python cell" | "Python cell (error)";
   /** The text for the model. */
   output: string;
+  /** For a user interface. `ok` is false after an exception, a timeout, an abort or a death. */
   metadata: {
     ok: boolean;
     output: string;
@@ -46,7 +50,9 @@ export interface NotebookToolResult {
 
 /** A tool in opencode's shape. */
 export interface NotebookToolDefinition {
+  /** What the model calls it by. */
   id: "notebook";
+  /** Tells the model what the manager's kernels offer. */
   description: string;
   /** The arguments, as JSON Schema. */
   parameters: { type: "object"; properties: Record<keyof NotebookToolInput, object>; required: string[] };
