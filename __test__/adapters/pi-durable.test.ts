@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { CodeMode } from "ipython-provisioner/code-mode";
 import { createDurableCodemodeExtension } from "ipython-provisioner/pi";
 import { describe, expect } from "vitest";
-import { test } from "../support/index.js";
+import { type Host, test } from "../support/index.js";
 import { frameworksRun, installInto, ROOT } from "./support.js";
 
 interface Ending {
@@ -71,6 +71,12 @@ const STOPS = {
   SIGKILL: { onHold: 'process.kill(process.pid, "SIGKILL")', exit: { code: null, signal: "SIGKILL" } },
 };
 
+/** Waits for the exit first: loading the framework can take longer than a wait for a report allows. */
+async function endingOf(harness: Host): Promise<Ending> {
+  expect(await harness.exit, harness.stderr).toEqual({ code: 0, signal: null });
+  return harness.next<Ending>();
+}
+
 const calls = (dir: string) => readFileSync(join(dir, "calls"), "utf8").trim();
 
 describe.skipIf(!frameworksRun)("in pi-durable (needs Node 22)", { timeout: 120_000 }, () => {
@@ -86,7 +92,7 @@ describe.skipIf(!frameworksRun)("in pi-durable (needs Node 22)", { timeout: 120_
         await tools.own({ word: "c" })].join(" ")`;
       const first = startHost(host(code, onHold, replay));
       expect(await first.exit, first.stderr).toEqual(exit);
-      const ending = await startHost(host(code, undefined, replay)).next<Ending>();
+      const ending = await endingOf(startHost(host(code, undefined, replay)));
       expect(ending).toMatchObject({ text: expect.stringMatching(text), isError: false, isKept: false });
       expect(calls(dir)).toBe(made);
     });
@@ -95,7 +101,7 @@ describe.skipIf(!frameworksRun)("in pi-durable (needs Node 22)", { timeout: 120_
   test.for(["own", "nested"])("an abort during the %s call ends the run", async (tool, { dir, startHost }) => {
     installInto(dir);
     const code = `await tools.${tool}({ word: "held", hold: true }).catch(() => {}); await tools.own({ word: "late" })`;
-    expect(await startHost(host(code, "void root.abort(context)")).next()).toMatchObject({
+    expect(await endingOf(startHost(host(code, "void root.abort(context)")))).toMatchObject({
       isError: true,
       pending: [],
     });
@@ -104,7 +110,7 @@ describe.skipIf(!frameworksRun)("in pi-durable (needs Node 22)", { timeout: 120_
 
   test("Python calls the harness's tools, which the prompt declares", async ({ dir, startHost }) => {
     installInto(dir);
-    const ending = await startHost(host('await tools.nested(word="a")', undefined, "unsafe", "python")).next<Ending>();
+    const ending = await endingOf(startHost(host('await tools.nested(word="a")', undefined, "unsafe", "python")));
     expect(ending.text).toBe("a");
     expect(ending.prompt).toMatch(/own\(args.*nested\(args/);
   });
@@ -112,7 +118,7 @@ describe.skipIf(!frameworksRun)("in pi-durable (needs Node 22)", { timeout: 120_
   test("without harnessTools, a script has only the CodeMode's own", async ({ dir, startHost }) => {
     installInto(dir);
     const script = host("return Object.keys(tools)", undefined, "unsafe", "javascript", { harnessTools: false });
-    const { text, prompt } = await startHost(script).next<Ending>();
+    const { text, prompt } = await endingOf(startHost(script));
     expect([text, prompt.includes("nested(args")]).toEqual(['["own"]', false]);
   });
 
@@ -123,7 +129,7 @@ describe.skipIf(!frameworksRun)("in pi-durable (needs Node 22)", { timeout: 120_
     installInto(dir);
     const ask = async (code: string, conversationPrefix = "one/") => {
       const harness = startHost(host(code, undefined, "unsafe", "javascript", { conversationPrefix }));
-      const [{ text }] = await Promise.all([harness.next<Ending>(), harness.exit]);
+      const { text } = await endingOf(harness);
       rmSync(join(dir, "session"), { recursive: true });
       return text;
     };
@@ -133,7 +139,7 @@ describe.skipIf(!frameworksRun)("in pi-durable (needs Node 22)", { timeout: 120_
 
   test("a run that saved its full output keeps the file", async ({ dir, startHost }) => {
     installInto(dir);
-    const { text } = await startHost(host('return "x".repeat(100_000)')).next<Ending>();
+    const { text } = await endingOf(startHost(host('return "x".repeat(100_000)')));
     expect(existsSync(String(text.match(/\[Full output: (\S+output\.txt)/)?.[1]))).toBe(true);
   });
 

@@ -1,17 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { test as withIndex } from "../environment/support.js";
-import {
-  hasFile,
-  lines,
-  rejection,
-  SLEEPS,
-  STUCK_IN_C,
-  test,
-  waitForFile,
-  waitUntil,
-  writeFile,
-} from "../support/index.js";
+import { hasFile, lines, SLEEPS, STUCK_IN_C, test, waitForFile, waitUntil, writeFile } from "../support/index.js";
 import { Connection, isRunning } from "./mcp-client.js";
 
 const open = (dir: string, ...flags: string[]) => Connection.open(dir, "--reply-after", "0.05", ...flags);
@@ -64,11 +54,15 @@ test("a restart before a long cell is told once", async ({ dir }) => {
 test("cancelling a `wait` neither stops the cell nor loses its output", async ({ dir }) => {
   const server = await Connection.open(dir, "--reply-after", "1");
   await server.follow(server.python(lines(say("one"), waitForFile("a"), say("two"), waitForFile("b"), "42")), "one");
-  const stop = new AbortController();
-  const cancelled = rejection(server.call("wait", {}, { signal: stop.signal }));
-  await server.client.ping();
-  stop.abort();
-  await cancelled;
+  const cancelsInTime = async () => {
+    const stop = new AbortController();
+    const answer = server.call("wait", {}, { signal: stop.signal }).catch(() => undefined);
+    await server.client.ping();
+    stop.abort();
+    return (await answer) === undefined;
+  };
+  // On a busy machine a `wait` can reach its deadline first. It then has no output to take.
+  await waitUntil(cancelsInTime);
   await server.client.ping();
   for (const name of ["a", "b"]) writeFile(dir, name);
   expect(await server.follow(server.call("wait"))).toMatchObject({ text: "two\n42", isError: false });

@@ -107,14 +107,12 @@ describe("a cell that is stopped", () => {
 
   test.concurrent("and ignores the interrupt is killed with its kernel", async ({ kernel, dir, expect }) => {
     const stop = new AbortController();
+    // A handler for the exception would not do: an interrupt that came while it ran would end the cell.
     const deaf = py`
-      import time
-      while True:
-          try:
-              open("deaf", "w").close()
-              time.sleep(600)
-          except BaseException:
-              pass
+      import signal, time
+      signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+      open("deaf", "w").close()
+      time.sleep(600)
     `;
     const stopped = rejection(kernel.execute(deaf, { signal: stop.signal }));
     await waitUntil(() => hasFile(dir, "deaf"));

@@ -1,8 +1,19 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
-import { isAlive, PYTHON, signalProcess, waitUntil, waitUntilGone } from "../support/index.js";
+import { IpythonKernelProvisioner } from "ipython-provisioner";
+import { expect, onTestFinished, vi } from "vitest";
+import { isAlive, PYTHON, signalProcess, sleep, waitUntil, waitUntilGone } from "../support/index.js";
 import { census, knows, pidOf, printed, roll, test } from "./support.js";
+
+/** The provisioners of the spares that start from now on. A process would show only some time after its start. */
+function watchSpares(): IpythonKernelProvisioner[] {
+  const prewarm = vi.spyOn(IpythonKernelProvisioner.prototype, "prewarm");
+  onTestFinished(() => prewarm.mockRestore());
+  return prewarm.mock.contexts as IpythonKernelProvisioner[];
+}
+
+/** Timers fire in order, so by the end of this one any refill that was due has happened. */
+const refillIsDue = () => sleep(100);
 
 test("get takes a kernel that was started ahead, and another replaces it", async ({ manage, dir }) => {
   const started = roll(dir);
@@ -13,10 +24,11 @@ test("get takes a kernel that was started ahead, and another replaces it", async
   expect(await pidOf(await manager.get("bob"))).toBe(second);
 });
 
-test("there are none by default", async ({ manage, dir }) => {
-  const { python, starts } = census(dir);
-  await (await manage({ python }).get("ada")).execute('__import__("time").sleep(0.1)');
-  expect(starts()).toBe(1);
+test("there are none by default", async ({ manage }) => {
+  const spares = watchSpares();
+  await manage().get("ada");
+  await refillIsDue();
+  expect(spares).toHaveLength(0);
 });
 
 test("a burst larger than the spares gives each conversation its own kernel", async ({ manage, dir }) => {
@@ -78,14 +90,14 @@ test("a spare makes room before a conversation that has been idle longer", async
   expect([ada.ready, isAlive(spare)]).toEqual([true, false]);
 });
 
-test("a spare that has died is started again for the conversation that takes it", async ({ manage, dir }) => {
-  const started = roll(dir);
-  const manager = manage({ ...started.options, spares: 1 });
-  const [spare] = await started.reaches(1);
+test("a spare that has died is started again for the conversation that takes it", async ({ manage }) => {
+  const spares = watchSpares();
+  const manager = manage({ spares: 1 });
+  const [spare] = spares;
   // A death during the start would be a failed start, which is another matter.
-  await (await manage().get("witness")).execute('__import__("time").sleep(0.1)');
-  signalProcess(spare, "SIGKILL");
-  await waitUntilGone(spare);
+  await waitUntil(() => spare?.hasRunningKernel === true);
+  signalProcess(spare?.manager?.pid, "SIGKILL");
+  await waitUntil(() => !spare?.hasRunningKernel);
   expect(await printed(await manager.get("bob"), "6 * 7")).toBe("42");
 });
 
@@ -119,9 +131,10 @@ test("after shutdownAll no spare starts until the next get", async ({ manage, di
   const { python, alive } = census(dir);
   const manager = manage({ python, spares: 1 });
   await manager.get("ada");
+  const spares = watchSpares();
   await manager.shutdownAll();
-  await (await manage().get("witness")).execute('__import__("time").sleep(0.1)');
-  expect(alive()).toEqual([]);
+  await refillIsDue();
+  expect([spares.length, alive()]).toEqual([0, []]);
   await manager.get("ada");
   await waitUntil(() => alive().length === 2);
 });
