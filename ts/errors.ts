@@ -32,6 +32,8 @@ export const errorClasses = {
 
 export const abortError = (): Error => new AbortError("Python execution aborted");
 
+export const shutDownError = (): Error => new Error("Kernel has been shut down");
+
 /** For trouble that no caller is waiting to hear of. */
 export const warn = (message: string): void => process.emitWarning(message, { type: "IpythonProvisionerWarning" });
 

@@ -1,3 +1,5 @@
+import { onAbort } from "../waiting.js";
+
 /** Yields what `work` reports, then its result. A slow reader gets only the latest report; one that leaves aborts it. */
 export async function* latestOf<Value>(
   work: (report: (value: Value) => void, signal: AbortSignal) => Promise<Value>,
@@ -17,8 +19,7 @@ export async function* latestOf<Value>(
     wake();
   };
 
-  if (signal?.aborted) abort();
-  signal?.addEventListener("abort", abort);
+  const stopListening = onAbort(signal, abort);
   try {
     const result = work(report, stop.signal);
     result.then(end, end);
@@ -34,7 +35,7 @@ export async function* latestOf<Value>(
     }
     yield await result;
   } finally {
-    signal?.removeEventListener("abort", abort);
+    stopListening();
     if (!ended) abort();
   }
 }

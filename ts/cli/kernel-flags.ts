@@ -1,12 +1,12 @@
 // The flags that describe a kernel, for every command that starts one.
+
 import { resolve } from "node:path";
 import { LEAST_MEMORY_MIB } from "../confinement/options.js";
+import { KILL_AFTER_MS } from "../defaults.js";
 import type { IpythonKernelProvisionerOptions } from "../index.js";
 import { inTermsOf, type OptionNames } from "../tools/hints.js";
 import { bytes, type Flag, type FlagValues, milliseconds } from "./command.js";
 import { UsageError } from "./errors.js";
-
-const KILL_AFTER_MS = 5000;
 
 /** What decides whether a kernel can start. */
 export const startFlags: readonly Flag[] = [

@@ -1,4 +1,5 @@
 import { AsyncResource } from "node:async_hooks";
+import { onAbort } from "../waiting.js";
 import { callGlobal, callTool, type NativeCall } from "./calls.js";
 import type { Engine, RunListener } from "./engine.js";
 import type { CodemodeRunOptions } from "./options.js";
@@ -35,15 +36,11 @@ export class Run implements RunListener {
 
   /** Waits for the result, and obeys these signals meanwhile. */
   async join({ signal, suspend }: CodemodeRunOptions): Promise<CodemodeResult> {
-    const obey = (command: "suspend" | "abort", source: AbortSignal | undefined) => {
-      const send = () => {
+    const obey = (command: "suspend" | "abort", source: AbortSignal | undefined) =>
+      onAbort(source, () => {
         this.isSuspended ||= command === "suspend";
         this.#engine.send({ [command]: this.#request });
-      };
-      if (source?.aborted) send();
-      source?.addEventListener("abort", send);
-      return () => source?.removeEventListener("abort", send);
-    };
+      });
     const removals = [obey("suspend", suspend), obey("abort", signal)];
     try {
       return await this.result;

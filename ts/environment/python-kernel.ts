@@ -1,11 +1,14 @@
 import { resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import * as check from "../checks.js";
+import { KILL_AFTER_MS } from "../defaults.js";
 import { guard } from "../engine/callbacks.js";
+import { shutDownError } from "../errors.js";
 import type { Client } from "../kernel/client.js";
 import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import type { ExecuteResult } from "../kernel/result.js";
-import { systemExit } from "../report/system-exit.js";
+import { LONGEST_TIMER_MS } from "../waiting.js";
+import { cancelledStart, cutByShutdown, failedStart, fromCell, nothing } from "./python-kernel-results.js";
 import {
   checkCallOptions,
   checkConstructorOptions,
@@ -16,21 +19,8 @@ import {
 } from "./python-kernel-types.js";
 import { type Needs, type Plan, plan } from "./restart-rules.js";
 
-const KILL_AFTER_MS = 5000;
-
-const nothing = (): KernelExecuteResult => ({
-  exitCode: 0,
-  cancelled: false,
-  timedOut: false,
-  kernelKilled: false,
-  error: null,
-  stdout: "",
-  stderr: "",
-  displays: [],
-  variables: [],
-  restarted: false,
-  addedPackages: [],
-});
+/** Long enough for a busy machine, where a listing that was given up would read as "no variables". */
+const LISTING_TIMEOUT_MS = 5000;
 
 /** @internal What a tool wants of a call beyond its result. */
 export interface Observer {
@@ -84,7 +74,7 @@ export class PythonKernel {
         if (run.isShutDown) return nothing();
         throw error;
       });
-      if (run.isShutDown) return { ...result, exitCode: -1, cancelled: true, kernelKilled: true, variables: [] };
+      if (run.isShutDown) return cutByShutdown(result);
       result.timedOut ||= result.cancelled && options.signal?.reason?.name === "TimeoutError";
       return result;
     } finally {
@@ -104,7 +94,10 @@ export class PythonKernel {
       void kill();
     }
     const gone = Promise.all(provisioners.map((each) => each.dispose())).then(() => true);
-    const confirmed = await Promise.race([gone, setTimeout(Math.min(timeoutMs, 2 ** 31 - 1), false, { ref: false })]);
+    const confirmed = await Promise.race([
+      gone,
+      setTimeout(Math.min(timeoutMs, LONGEST_TIMER_MS), false, { ref: false }),
+    ]);
     if (!confirmed) void kill();
     return { confirmed };
   }
@@ -118,17 +111,9 @@ export class PythonKernel {
     try {
       ready = await this.#prepare(run, steps, signal);
     } catch (error) {
-      const unchanged = { ...nothing(), variables: await this.#variables() };
-      if (signal?.aborted || run.isShutDown) return { ...unchanged, exitCode: 130, cancelled: true };
-      const value = (error as Error).message;
-      const failure = { name: "StartupError", value, traceback: `StartupError: ${value}` };
-      return {
-        ...unchanged,
-        exitCode: 1,
-        kernelKilled: !this.isAlive(),
-        error: failure,
-        stderr: `${failure.traceback}\n`,
-      };
+      const variables = await this.#variables();
+      const isCancelled = signal?.aborted || run.isShutDown;
+      return { ...(isCancelled ? cancelledStart() : failedStart(error as Error, !this.isAlive())), variables };
     }
 
     const cell = await ready.client.execute(code, {
@@ -140,22 +125,13 @@ export class PythonKernel {
       onDisplay: onDisplay && (({ data }) => onDisplay(data["text/plain"])),
     });
     run.observer?.onCell(cell, ready.notice);
-    const { lastWords, ...outcome } = outcomeOf(cell);
-    const closing = [ready.notice, lastWords]
-      .filter(Boolean)
-      .map((text) => `${text}\n`)
-      .join("");
-    const appended = closing && cell.stderr && !cell.stderr.endsWith("\n") ? `\n${closing}` : closing;
+    const result = fromCell(cell, ready.notice);
+    const appended = result.stderr.slice(cell.stderr.length);
     if (appended) onChunk?.(appended, "stderr");
     if (cell.result !== undefined) onDisplay?.(cell.result);
     const reason = steps.reason ?? (cell.restart && "crash");
     return {
-      ...outcome,
-      stdout: (cell.backgroundOutput ?? "") + cell.stdout,
-      stderr: cell.stderr + appended,
-      displays: cell.outputs.flatMap((it) =>
-        it.type === "display" || it.type === "result" ? [it.data["text/plain"]] : [],
-      ),
+      ...result,
       variables: await this.#variables(),
       restarted: reason !== undefined,
       ...(reason && { restartReason: reason }),
@@ -177,7 +153,7 @@ export class PythonKernel {
     try {
       const client = (await provisioner.ensure(run.observer?.onProgress, signal)) as Client;
       await previous?.provisioner.dispose();
-      if (run.isShutDown) throw new Error("Kernel has been shut down");
+      if (run.isShutDown) throw shutDownError();
       this.#current = { provisioner, client, needs };
       return { client, notice: "" };
     } catch (error) {
@@ -189,20 +165,8 @@ export class PythonKernel {
   /** Bounded, since a task that a cell left behind may keep the kernel from answering. */
   async #variables(): Promise<string[]> {
     const listing = this.#current?.client.invoke<string[] | null>("kernel.namespace.names_of_values", null, {
-      signal: AbortSignal.timeout(1000),
+      signal: AbortSignal.timeout(LISTING_TIMEOUT_MS),
     });
     return (await listing?.catch(() => null)) ?? [];
   }
-}
-
-function outcomeOf({ status, error, kernelExit, timedOut = false }: ExecuteResult) {
-  const flags = { cancelled: status === "aborted" || Boolean(kernelExit), timedOut, kernelKilled: Boolean(kernelExit) };
-  if (error?.ename === "SystemExit" && !flags.cancelled) {
-    const { code, printed } = systemExit(error.evalue);
-    return { ...flags, exitCode: Number(code), error: null, lastWords: printed };
-  }
-  const failure = error ? { name: error.ename, value: error.evalue, traceback: error.traceback.join("\n") } : null;
-  const isInterrupted = flags.cancelled || error?.ename === "KeyboardInterrupt";
-  const exitCode = kernelExit ? -1 : isInterrupted ? 130 : error ? 1 : 0;
-  return { ...flags, exitCode, error: failure, lastWords: failure?.traceback ?? "" };
 }

@@ -1,4 +1,5 @@
 import * as check from "../checks.js";
+import { LONGEST_TIMER_MS } from "../waiting.js";
 import { type HostRequestHandlers, own } from "./handlers.js";
 
 /** What is used of the MCP SDK's `Client`. */
@@ -15,9 +16,6 @@ export interface McpClient {
     options?: { signal?: AbortSignal; timeout?: number },
   ): Promise<unknown>;
 }
-
-/** A host call has no time limit of its own, but the SDK's default is a minute. This is the longest that a timer takes. */
-const NO_TIMEOUT_MS = 2 ** 31 - 1;
 
 const checkClients = check.recordOf(
   check.expecting(
@@ -45,7 +43,8 @@ export function mcpHandlers(clients: Readonly<Record<string, McpClient>>): HostR
       } while (cursor);
       return { tools };
     },
+    // A host call has no time limit of its own, but the SDK's default is a minute.
     "mcp.call_tool": ({ server, tool, arguments: args }, { signal }) =>
-      clientOf(server).callTool({ name: tool, arguments: args }, undefined, { signal, timeout: NO_TIMEOUT_MS }),
+      clientOf(server).callTool({ name: tool, arguments: args }, undefined, { signal, timeout: LONGEST_TIMER_MS }),
   };
 }

@@ -1,8 +1,10 @@
 import { clearTimeout, setTimeout } from "node:timers";
 import * as check from "../checks.js";
+import { shutDownError } from "../errors.js";
 import type { ExecuteOptions } from "../kernel/options.js";
 import type { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import { type ExecuteResult, neverRan } from "../kernel/result.js";
+import { LONGEST_TIMER_MS, unlessAborted } from "../waiting.js";
 import type { Places, Tenant } from "./places.js";
 import { finished, type ManagedResult } from "./results.js";
 import type { Setup } from "./setup.js";
@@ -124,7 +126,7 @@ export class Conversation implements ManagedKernel, Tenant {
     const tenancy = this.#tenancy;
     this.#tenancy = undefined;
     this.#setIdle(false);
-    tenancy?.cancel.abort(new Error("Kernel has been shut down"));
+    tenancy?.cancel.abort(shutDownError());
     const leaving = Promise.all([this.#leaving, tenancy && this.#vacate(tenancy)]).then(() => {
       if (this.#leaving !== leaving) return;
       this.#leaving = undefined;
@@ -182,15 +184,6 @@ export class Conversation implements ManagedKernel, Tenant {
     const { places, idleMs } = this.#landlord;
     places.setIdle(this, isIdle);
     clearTimeout(this.#idleTimer);
-    if (isIdle && idleMs < 2 ** 31) this.#idleTimer = setTimeout(() => void this.evict(), idleMs).unref();
+    if (isIdle && idleMs <= LONGEST_TIMER_MS) this.#idleTimer = setTimeout(() => void this.evict(), idleMs).unref();
   }
-}
-
-/** Takes as many ticks with a signal as without, so that cells keep the order of their calls. */
-function unlessAborted<Value>(promise: Promise<Value>, signal: AbortSignal | undefined): Promise<Value> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal?.reason);
-    signal?.addEventListener("abort", abort, { once: true });
-    promise.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
-  });
 }

@@ -1,15 +1,15 @@
-import { createHash, randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, symlinkSync } from "node:fs";
-import { rm } from "node:fs/promises";
-import { basename, join, resolve } from "node:path";
-import { setTimeout } from "node:timers";
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
 import * as check from "../checks.js";
 import { hidingStores } from "../confinement/options.js";
+import { KILL_AFTER_MS } from "../defaults.js";
 import { checkProvisionerOptions, type IpythonKernelProvisionerOptions, lazyImports } from "../kernel/options.js";
 import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import { Conversation, type Landlord, type ManagedKernel } from "./conversation.js";
-import { Places, type Tenant } from "./places.js";
-import { isSameSetup, type ManagedKernelOptions, type Setup, toSetup } from "./setup.js";
+import { Places } from "./places.js";
+import { type ManagedKernelOptions, type Setup, toSetup } from "./setup.js";
+import { Spares } from "./spares.js";
 
 /** Options of a manager. Those of a provisioner apply to each of its kernels. */
 export interface PythonKernelManagerOptions extends IpythonKernelProvisionerOptions {
@@ -23,12 +23,6 @@ export interface PythonKernelManagerOptions extends IpythonKernelProvisionerOpti
   spares?: number | undefined;
   /** Keep each conversation's state under this folder, so that it comes back after an eviction or a restart. */
   snapshotRoot?: string | undefined;
-}
-
-interface Spare extends Tenant {
-  provisioner: IpythonKernelProvisioner;
-  setup: Setup;
-  folder: string | undefined;
 }
 
 const checkOwnOptions = check.optionsOf<Omit<PythonKernelManagerOptions, keyof IpythonKernelProvisionerOptions>>({
@@ -49,9 +43,6 @@ const USUAL_IMPORTS = {
   matplotlib: "matplotlib",
 };
 
-/** A spare starts a moment after the last one was taken, so as not to compete with that one's first cell. */
-const REFILL_DELAY_MS = 20;
-
 /** One kernel for each conversation, for servers: capped, evicted when idle, and started ahead of need. */
 export class PythonKernelManager {
   /** For a harness that holds managers of several languages. */
@@ -59,10 +50,7 @@ export class PythonKernelManager {
   readonly #options: PythonKernelManagerOptions;
   readonly #landlord: Landlord;
   readonly #conversations = new Map<string, Conversation>();
-  readonly #spares = new Set<Spare>();
-  readonly #discards = new Set<Promise<void>>();
-  /** Spares are started as the latest new conversation was, and not at all after `shutdownAll`. */
-  #spareSetup: Setup | undefined;
+  readonly #spares: Spares;
 
   /** Starts nothing but spares. */
   constructor(options: PythonKernelManagerOptions = {}) {
@@ -70,15 +58,24 @@ export class PythonKernelManager {
     checkOwnOptions(options, "options");
     check.absent("left out: use `snapshotRoot`")(options.snapshotDir, "snapshotDir");
     this.#options = { ...options, snapshotRoot: options.snapshotRoot && resolve(options.snapshotRoot) };
+    const places = new Places(Math.floor(options.maxKernels ?? Number.POSITIVE_INFINITY), () =>
+      this.#spares.refillSoon(),
+    );
+    this.#spares = new Spares({
+      places,
+      count: options.spares ?? 0,
+      snapshotRoot: this.#options.snapshotRoot,
+      create: (setup, folder) => this.#create(setup, folder),
+    });
     this.#landlord = {
-      places: new Places(Math.floor(options.maxKernels ?? Number.POSITIVE_INFINITY), () => this.#refillSoon()),
+      places,
       idleMs: options.idleMs ?? 30 * 60_000,
       timeoutMs: options.timeoutMs || undefined,
       conversations: this.#conversations,
       provide: (id, setup, signal) => this.#provide(id, setup, signal),
     };
-    if (options.spares) this.#spareSetup = toSetup({}, options.cwd);
-    this.#refill();
+    if (options.spares) this.#spares.setup = toSetup({}, options.cwd);
+    this.#spares.refill();
   }
 
   /** The conversation's kernel, started. Concurrent calls for one id share it. At the cap it waits for a place. */
@@ -110,9 +107,8 @@ export class PythonKernelManager {
 
   /** Shuts every kernel down, spares included. The manager can be used again afterwards. */
   async shutdownAll(): Promise<void> {
-    this.#spareSetup = undefined;
-    const evictions = [...this.#conversations.values(), ...this.#spares].map((tenant) => tenant.evict());
-    await Promise.all([...evictions, ...this.#discards]);
+    const evictions = [...this.#conversations.values()].map((conversation) => conversation.evict());
+    await Promise.all([...evictions, this.#spares.clear()]);
   }
 
   /** `shutdownAll()`, for `await using`. */
@@ -126,18 +122,15 @@ export class PythonKernelManager {
     // As UTF-16, so that ids which differ only in a broken character get different folders too.
     const folder = snapshotRoot && join(snapshotRoot, createHash("sha256").update(id, "utf16le").digest("hex"));
     const isNew = !folder || !existsSync(folder);
-    if (isNew || !this.#spareSetup) {
-      this.#spareSetup = setup;
-      this.#refillSoon();
+    // Spares are started as the latest new conversation was.
+    if (isNew || !this.#spares.setup) {
+      this.#spares.setup = setup;
+      this.#spares.refillSoon();
     }
-    const spare = isNew && [...this.#spares].find((each) => isSameSetup(each.setup, setup));
-    if (!spare || !linkFolder(spare, folder)) {
-      await this.#landlord.places.take(signal);
-      return this.#create(setup, folder);
-    }
-    this.#spares.delete(spare);
-    this.#landlord.places.setIdle(spare, false);
-    return spare.provisioner;
+    const spare = isNew && this.#spares.take(setup, folder);
+    if (spare) return spare;
+    await this.#landlord.places.take(signal);
+    return this.#create(setup, folder);
   }
 
   #create(setup: Setup, snapshotDir: string | undefined): IpythonKernelProvisioner {
@@ -146,61 +139,11 @@ export class PythonKernelManager {
       ...hidingStores(shared, shared.snapshotRoot),
       ...(setup.binary && { python: setup.binary, pythonVersion: undefined }),
       env: { ...shared.env, ...setup.env },
-      killAfterMs: shared.killAfterMs ?? 5000,
+      killAfterMs: shared.killAfterMs ?? KILL_AFTER_MS,
       snapshotDir,
       [lazyImports]: USUAL_IMPORTS,
     };
     return new IpythonKernelProvisioner(setup.cwd, all);
-  }
-
-  #refillSoon(): void {
-    if (this.#options.spares) setTimeout(() => this.#refill(), REFILL_DELAY_MS).unref();
-  }
-
-  #refill(): void {
-    const setup = this.#spareSetup;
-    const { spares = 0, snapshotRoot } = this.#options;
-    if (!setup) return;
-    for (const spare of this.#spares) if (!isSameSetup(spare.setup, setup)) void spare.evict();
-    while (this.#spares.size < spares && this.#landlord.places.tryTake()) {
-      // Its folder gets a link under the conversation's name once it is taken.
-      const folder = snapshotRoot && join(snapshotRoot, randomUUID());
-      const spare: Spare = {
-        provisioner: this.#create(setup, folder),
-        setup,
-        folder,
-        isSpare: true,
-        evict: () => this.#discard(spare),
-      };
-      this.#spares.add(spare);
-      this.#landlord.places.setIdle(spare, true);
-      spare.provisioner.prewarm();
-    }
-  }
-
-  #discard(spare: Spare): Promise<void> {
-    this.#spares.delete(spare);
-    this.#landlord.places.setIdle(spare, false);
-    const discard = async () => {
-      await spare.provisioner.dispose({ snapshot: false });
-      if (spare.folder) await rm(spare.folder, { recursive: true, force: true }).catch(() => {});
-      this.#discards.delete(done);
-    };
-    const done = this.#landlord.places.giveBackAfter(discard());
-    this.#discards.add(done);
-    return done;
-  }
-}
-
-/** Gives a spare's folder the conversation's name. If it cannot, a start of its own will say what is wrong. */
-function linkFolder(spare: Spare, name: string | undefined): boolean {
-  if (!spare.folder || !name) return true;
-  try {
-    mkdirSync(spare.folder, { recursive: true, mode: 0o700 });
-    symlinkSync(basename(spare.folder), name);
-    return true;
-  } catch {
-    return false;
   }
 }
 

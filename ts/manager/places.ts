@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers";
+import { onAbort } from "../waiting.js";
 
 /** Something that holds a place while it has a process. */
 export interface Tenant {
@@ -37,15 +38,14 @@ export class Places {
     signal.throwIfAborted();
     if (this.tryTake()) return;
     await new Promise<void>((resolve, reject) => {
-      const leave = () => {
-        this.#waiting.delete(admit);
-        reject(signal.reason);
-      };
       const admit = () => {
-        signal.removeEventListener("abort", leave);
+        stopListening();
         resolve();
       };
-      signal.addEventListener("abort", leave, { once: true });
+      const stopListening = onAbort(signal, () => {
+        this.#waiting.delete(admit);
+        reject(signal.reason);
+      });
       this.#waiting.add(admit);
       this.#makeRoomSoon();
     });

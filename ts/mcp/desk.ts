@@ -4,7 +4,9 @@
 // of arrival. Each gives up its turn by its own deadline, and deadlines come in that same order, so no call is late for
 // having queued. The SDK drops the reply to a cancelled call, so such a call takes nothing. What can still fail: a
 // cancellation that crosses its reply on the wire loses that reply.
+
 import type { CallToolResult, ServerContext } from "@modelcontextprotocol/server";
+import { onAbort } from "../waiting.js";
 import { Job, type Task } from "./job.js";
 import { Progress } from "./progress.js";
 import { joinReplies, type Reply, refuse, say, toToolResult } from "./reply.js";
@@ -35,9 +37,8 @@ export class Desk {
   start(task: Task, context: ServerContext): Promise<CallToolResult> {
     const cancelled = context.mcpReq.signal;
     const stop = new AbortController();
-    const onCancel = () => stop.abort();
     this.#stops.add(stop);
-    cancelled.addEventListener("abort", onCancel);
+    const stopListening = onAbort(cancelled, () => stop.abort());
 
     const answer = this.#inTurn(context, async (follow) => {
       const earlier = this.#job;
@@ -53,7 +54,7 @@ export class Desk {
       return this.#report(follow, cancelled);
     });
     return answer.finally(() => {
-      cancelled.removeEventListener("abort", onCancel);
+      stopListening();
       if (this.#job?.stopping !== stop.signal) this.#stops.delete(stop);
     });
   }

@@ -1,3 +1,4 @@
+import { onAbort } from "../waiting.js";
 import { type Reply, refuse } from "./reply.js";
 
 /** What a tool does with the kernel. It may outlast the call that asked for it. */
@@ -41,12 +42,12 @@ export class Job {
     await new Promise<void>((resolve) => {
       const wake = () => {
         clearTimeout(timer);
-        signal.removeEventListener("abort", wake);
+        stopListening();
         this.#follower = undefined;
         resolve();
       };
       const timer = setTimeout(wake, Math.max(0, deadline - performance.now()));
-      signal.addEventListener("abort", wake);
+      const stopListening = onAbort(signal, wake);
       this.#follower = { show, wake };
     });
   }

@@ -4,7 +4,7 @@ import type { IpythonToolInput } from "../tools/ipython-types.js";
 import type { Previews } from "../tools/previews.js";
 import { withHarnessTools } from "./harness-tools.js";
 import type { PythonExtensionOptions } from "./options.js";
-import { processWide } from "./shared.js";
+import { processWide } from "./process-wide.js";
 
 /** `session.dispose()` tells extensions nothing. Its only sign is that their contexts begin to throw. */
 const DISPOSAL_CHECK_MS = 250;

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { processWide } from "./shared.js";
+import { processWide } from "./process-wide.js";
 
 /** The folder that holds a conversation's stores. */
 export function rootOf({ cwd, sessionManager }: ExtensionContext, snapshotRoot: string | undefined): string {

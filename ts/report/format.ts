@@ -3,6 +3,7 @@ import { rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as check from "../checks.js";
+import { MAX_CHARS } from "../defaults.js";
 import { loadAddon } from "../engine/addon.js";
 import type { Engine } from "../engine/engine.js";
 import { type ExecuteResult, hasRun } from "../kernel/result.js";
@@ -67,13 +68,14 @@ function format(result: ExecuteResult, options: FormatOptions, sections: boolean
   const { status, error, notices, fullOutputPath, timedOut, stillRunning, rolledBack, restart } = result;
   const changes = result.changes && { ...result.changes, imported: result.imported ?? [] };
   const fields = { status, notices, fullOutputPath, timedOut, stillRunning, rolledBack, restart, changes };
+  // `Cell` in `src/report/mod.rs`.
   const cell = {
     ...Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),
     neverRan: !hasRun(result),
     items: itemsOf(result),
     error: error && { ...error, traceback: error.traceback.join("\n") },
   };
-  const style = { maxChars: Math.min(Math.floor(options.maxChars ?? 30_000), 2 ** 30), sections };
+  const style = { maxChars: Math.min(Math.floor(options.maxChars ?? MAX_CHARS), 2 ** 30), sections };
   const engine = keepers.get(result);
   const keeper = engine && !engine.isDisposed ? engine.native : folderOfThisProcess();
   const { text, images } = loadAddon().formatCell(cell, style, keeper) as { text: string; images: KernelAttachment[] };

@@ -1,5 +1,7 @@
 import * as check from "../checks.js";
+import { TOOL_TIMEOUT_MS } from "../defaults.js";
 import { checkPackages, checkVersion } from "../environment/options.js";
+import { shutDownError } from "../errors.js";
 import {
   type ExecuteResult,
   formatForModel,
@@ -19,7 +21,7 @@ import type {
 import { inTermsOf } from "./hints.js";
 import { noteSurvival, withPreface } from "./notices.js";
 
-const DEFAULT_TIMEOUT_SECONDS = 600;
+const DEFAULT_TIMEOUT_SECONDS = TOOL_TIMEOUT_MS / 1000;
 
 const readArguments = argumentsOf<ExecutePythonToolInput>({
   packages: checkPackages,
@@ -58,7 +60,7 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
     async execute(_toolCallId, params, signal, onUpdate) {
       const { code, packages, python_version, python_executable, timeout, reset } = readArguments(params);
       if (python_version) checkNoExecutable(python_executable, "python_executable");
-      if (disposal) throw new Error("Kernel has been shut down");
+      if (disposal) throw shutDownError();
 
       const update = (status: "starting" | "ok") =>
         onUpdate && ((text: string) => onUpdate({ content: [textBlock(text)], details: { status } }));
@@ -136,12 +138,12 @@ function toResult(result: KernelExecuteResult, ran: Ran | undefined): ExecutePyt
     addedPackages.length > 0 && `[packages] Added ${addedPackages.join(", ")}.`,
     ran?.warning,
   ];
-  const { text, images } = withPreface(notices, formatForModel, ran?.cell ?? failedStart(result));
+  const { text, images } = withPreface(notices, formatForModel, ran?.cell ?? asFailedCell(result));
   return { content: [textBlock(text), ...images], details: { ...result, status }, isError: status !== "ok" };
 }
 
 /** As a cell, so that uv's account of a failed build is held to the same budget. */
-function failedStart({ error }: KernelExecuteResult): ExecuteResult {
+function asFailedCell({ error }: KernelExecuteResult): ExecuteResult {
   if (!error) return neverRan();
   const names = { python: "`python_executable`", pythonVersion: "`python_version`" };
   const data = { "text/plain": inTermsOf(names, error.traceback) };

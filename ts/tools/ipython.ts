@@ -1,4 +1,5 @@
 import * as check from "../checks.js";
+import { TOOL_TIMEOUT_MS } from "../defaults.js";
 import { guard } from "../engine/callbacks.js";
 import {
   type ExecuteResult,
@@ -25,8 +26,6 @@ import type {
 import { noteResume, roomBeside } from "./notices.js";
 import { undoForModel } from "./undo.js";
 
-const DEFAULT_TIMEOUT_MS = 600_000;
-
 const checkOptions = check.optionsOf<Omit<IpythonToolOptions, keyof IpythonKernelProvisionerOptions>>({
   provisioner: check.expecting("an IpythonKernelProvisioner", (value) => value instanceof IpythonKernelProvisioner),
   maxChars: check.numberFrom(1, "characters"),
@@ -39,7 +38,7 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
   checkOptions(options, "options");
   const provisioner = options.provisioner ?? new IpythonKernelProvisioner(cwd, options);
   const kernelOptions = optionsOf(provisioner);
-  const defaultTimeoutMs = options.timeoutMs ?? kernelOptions.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+  const defaultTimeoutMs = options.timeoutMs ?? kernelOptions.timeoutMs ?? TOOL_TIMEOUT_MS;
   const dispose = async () => (options.provisioner ? undefined : provisioner.dispose());
   let toldRestore: RestoreResult | undefined;
 

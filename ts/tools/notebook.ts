@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import * as check from "../checks.js";
+import { MAX_CHARS } from "../defaults.js";
 import { guard } from "../engine/callbacks.js";
 import { type ExecuteResult, PythonKernelManager, pythonKernels } from "../index.js";
 import { hasRun } from "../kernel/result.js";
@@ -17,8 +18,6 @@ import type {
 } from "./notebook-types.js";
 import { noteSurvival, withPreface } from "./notices.js";
 import { Previews } from "./previews.js";
-
-const PREVIEW_CHARS = 30_000;
 
 const checkOptions = check.optionsOf<NotebookToolOptions>({
   manager: check.expecting("a PythonKernelManager", (value) => value instanceof PythonKernelManager),
@@ -43,7 +42,7 @@ export function createNotebookTool(options: NotebookToolOptions = {}): NotebookT
     await ctx.ask({ permission: "bash", patterns: ["python (notebook)"], always: ["python*"], metadata: {} });
 
     const report = guard("ctx.metadata", (output: string, ok: boolean) => ctx.metadata({ metadata: { output, ok } }));
-    const previews = new Previews(({ text }) => report?.(text, true), PREVIEW_CHARS);
+    const previews = new Previews(({ text }) => report?.(text, true), MAX_CHARS);
     const conversation = manager.conversation(ctx.sessionID, { cwd: ctx.directory || undefined });
     const cell = await conversation
       .run(code, {

@@ -1,7 +1,7 @@
+import { MAX_CHARS } from "../defaults.js";
 import type { ExecuteResult, FormattedResult, formatForModel, RestoreResult } from "../index.js";
 import { hasRun } from "../kernel/result.js";
 
-const MAX_CHARS = 30_000;
 const LEAST_CELL_CHARS = 1000;
 const MOST_NAMES = 30;
 

@@ -1,0 +1,107 @@
+import { randomUUID } from "node:crypto";
+import { mkdirSync, symlinkSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { setTimeout } from "node:timers";
+import type { IpythonKernelProvisioner } from "../kernel/provisioner.js";
+import type { Places, Tenant } from "./places.js";
+import { isSameSetup, type Setup } from "./setup.js";
+
+/** What spares need of their manager. */
+export interface Supplier {
+  places: Places;
+  /** How many spares there should be. */
+  count: number;
+  snapshotRoot: string | undefined;
+  create(setup: Setup, snapshotDir: string | undefined): IpythonKernelProvisioner;
+}
+
+interface Spare extends Tenant {
+  provisioner: IpythonKernelProvisioner;
+  setup: Setup;
+  folder: string | undefined;
+}
+
+/** A spare starts a moment after the last one was taken, so as not to compete with that one's first cell. */
+const REFILL_DELAY_MS = 20;
+
+/** Kernels that are started ahead of need, in places that nobody else wants. */
+export class Spares {
+  /** How they are started. While there is none, none is. */
+  setup: Setup | undefined;
+  readonly #supplier: Supplier;
+  readonly #waiting = new Set<Spare>();
+  readonly #discards = new Set<Promise<void>>();
+
+  constructor(supplier: Supplier) {
+    this.#supplier = supplier;
+  }
+
+  /** One that was started with `setup`, along with its place. From now on its state is found at `folder`. */
+  take(setup: Setup, folder: string | undefined): IpythonKernelProvisioner | undefined {
+    const spare = [...this.#waiting].find((each) => isSameSetup(each.setup, setup));
+    if (!spare || !linkFolder(spare, folder)) return undefined;
+    this.#remove(spare);
+    return spare.provisioner;
+  }
+
+  refillSoon(): void {
+    if (this.#supplier.count > 0) setTimeout(() => this.refill(), REFILL_DELAY_MS).unref();
+  }
+
+  refill(): void {
+    const { setup } = this;
+    const { places, count, snapshotRoot, create } = this.#supplier;
+    if (!setup) return;
+    for (const spare of this.#waiting) if (!isSameSetup(spare.setup, setup)) void spare.evict();
+    while (this.#waiting.size < count && places.tryTake()) {
+      const folder = snapshotRoot && join(snapshotRoot, randomUUID());
+      const spare: Spare = {
+        provisioner: create(setup, folder),
+        setup,
+        folder,
+        isSpare: true,
+        evict: () => this.#discard(spare),
+      };
+      this.#waiting.add(spare);
+      places.setIdle(spare, true);
+      spare.provisioner.prewarm();
+    }
+  }
+
+  /** Ends them all, and starts no more until there is a `setup` again. */
+  async clear(): Promise<void> {
+    this.setup = undefined;
+    for (const spare of this.#waiting) void spare.evict();
+    await Promise.all(this.#discards);
+  }
+
+  #remove(spare: Spare): void {
+    this.#waiting.delete(spare);
+    this.#supplier.places.setIdle(spare, false);
+  }
+
+  #discard(spare: Spare): Promise<void> {
+    this.#remove(spare);
+    const discard = async () => {
+      await spare.provisioner.dispose({ snapshot: false });
+      if (spare.folder) await rm(spare.folder, { recursive: true, force: true }).catch(() => {});
+      this.#discards.delete(done);
+    };
+    const done = this.#supplier.places.giveBackAfter(discard());
+    this.#discards.add(done);
+    return done;
+  }
+}
+
+/** Gives a spare's folder the conversation's name. If it cannot, a start of its own will say what is wrong. */
+function linkFolder(spare: Spare, name: string | undefined): boolean {
+  if (!spare.folder || !name) return true;
+  try {
+    mkdirSync(spare.folder, { recursive: true, mode: 0o700 });
+    symlinkSync(basename(spare.folder), name);
+    return true;
+  } catch {
+    return false;
+  }
+}
