@@ -149,10 +149,13 @@ export type KernelToolFunction = (args: any, context: {
 	signal: AbortSignal;
 	callId: string;
 }) => unknown;
-/** A tool for cells. Python's `help()` shows the description and the parameters, which are JSON Schema. */
+/** A tool for cells. A bare function has no text for Python's `help()`. */
 export type KernelTool = KernelToolFunction | {
+	/** What the tool does, for `help()`. */
 	description?: string | undefined;
+	/** JSON Schema, for `help()`. Arguments are not checked against it. */
 	parameters?: unknown;
+	/** Its value, as JSON, is the call's. A throw becomes a `RuntimeError` in the cell. */
 	execute: KernelToolFunction;
 };
 /** The options that say how calls are answered. */
@@ -715,7 +718,9 @@ export interface KernelClient {
 export type ManagedOutput = Exclude<CellOutput, {
 	type: "error";
 }> | {
+	/** Tells it from the other kinds. */
 	type: "error";
+	/** The exception's class, its message, and the lines of its traceback. */
 	error: {
 		name: string;
 		message: string;

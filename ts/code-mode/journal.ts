@@ -1,8 +1,11 @@
 import * as check from "../checks.js";
 
 /** Plain JSON. `docs/journal-format.md` describes each type. */
-// biome-ignore lint/suspicious/noExplicitAny: a store need not know the fields, and a tool that reads them does.
-export type JournalRecord = { type: string } & Record<string, any>;
+export type JournalRecord = {
+  /** Says which other fields it has. */
+  type: string;
+  // biome-ignore lint/suspicious/noExplicitAny: a store need not know the fields, and a tool that reads them does.
+} & Record<string, any>;
 
 /** To be stored whole or not at all. */
 export interface JournalCommit {
@@ -14,6 +17,7 @@ export interface JournalCommit {
   sync: boolean;
 }
 
+/** A store may answer at once, or later. */
 type Eventually<Value> = Value | PromiseLike<Value>;
 
 /** Named logs of records that only grow. A method that throws makes the request reject, and loses nothing. */

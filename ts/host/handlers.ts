@@ -23,9 +23,17 @@ export type HostRequestHandlers = Record<string, HostRequestHandler>;
 // biome-ignore lint/suspicious/noExplicitAny: each tool knows the shape of its own arguments.
 export type KernelToolFunction = (args: any, context: { signal: AbortSignal; callId: string }) => unknown;
 
-/** A tool for cells. Python's `help()` shows the description and the parameters, which are JSON Schema. */
+/** A tool for cells. A bare function has no text for Python's `help()`. */
 export type KernelTool =
-  KernelToolFunction | { description?: string | undefined; parameters?: unknown; execute: KernelToolFunction };
+  | KernelToolFunction
+  | {
+      /** What the tool does, for `help()`. */
+      description?: string | undefined;
+      /** JSON Schema, for `help()`. Arguments are not checked against it. */
+      parameters?: unknown;
+      /** Its value, as JSON, is the call's. A throw becomes a `RuntimeError` in the cell. */
+      execute: KernelToolFunction;
+    };
 
 /** The options that say how calls are answered. */
 export interface HostOptions {

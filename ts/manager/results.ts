@@ -3,7 +3,12 @@ import type { CellOutput, ExecuteResult } from "../kernel/result.js";
 /** One item of what a managed kernel's cell put out. */
 export type ManagedOutput =
   | Exclude<CellOutput, { type: "error" }>
-  | { type: "error"; error: { name: string; message: string; traceback: string[] } };
+  | {
+      /** Tells it from the other kinds. */
+      type: "error";
+      /** The exception's class, its message, and the lines of its traceback. */
+      error: { name: string; message: string; traceback: string[] };
+    };
 
 /** What a managed kernel's cell came to. */
 export interface ManagedResult {
