@@ -53,16 +53,16 @@ export function parseCommand(command: Command, args: string[]): { values: FlagVa
 }
 
 /** A longer timer would fire at once. */
-const MOST_SECONDS = 2_000_000;
+const MAX_SECONDS = 2_000_000;
 
 /** The last value of a flag that is given in seconds. */
 export function milliseconds(values: FlagValues, name: string): number | undefined {
   const text = values[name]?.at(-1);
   if (text === undefined) return undefined;
   const seconds = Number(text);
-  if (seconds > 0 && seconds <= MOST_SECONDS) return Math.ceil(seconds * 1000);
+  if (seconds > 0 && seconds <= MAX_SECONDS) return Math.ceil(seconds * 1000);
   throw new UsageError(
-    `\`--${name}\` must be a number of seconds, above 0 and up to ${MOST_SECONDS}, but got \`${text}\``,
+    `\`--${name}\` must be a number of seconds, above 0 and up to ${MAX_SECONDS}, but got \`${text}\``,
     `write it without a unit, as in \`--${name} 30\``,
   );
 }

@@ -1,7 +1,7 @@
 // The flags that describe a kernel, for every command that starts one.
 
 import { resolve } from "node:path";
-import { LEAST_MEMORY_MIB } from "../confinement/options.js";
+import { MIN_MEMORY_MIB } from "../confinement/options.js";
 import { KILL_AFTER_MS } from "../defaults.js";
 import type { IpythonKernelProvisionerOptions } from "../index.js";
 import { inTermsOf, type OptionNames } from "../tools/hints.js";
@@ -61,7 +61,7 @@ export function kernelSetup(values: FlagValues): KernelSetup {
       packages: values.with,
       snapshotDir: snapshotDir && resolve(snapshotDir),
       sandbox: sandboxOf(values),
-      limits: { memoryBytes: bytes(values, "memory-limit", LEAST_MEMORY_MIB) },
+      limits: { memoryBytes: bytes(values, "memory-limit", MIN_MEMORY_MIB) },
       timeoutMs: milliseconds(values, "timeout"),
       killAfterMs: milliseconds(values, "kill-after") ?? KILL_AFTER_MS,
     },

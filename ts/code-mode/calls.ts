@@ -19,7 +19,7 @@ interface Settled {
   resolves?: boolean;
 }
 
-const MOST_PROBLEMS = 5;
+const MAX_PROBLEMS = 5;
 
 const validators = new WeakMap<object, Validator>();
 
@@ -34,7 +34,7 @@ function validate({ name, parameters }: CodemodeTool, args: unknown): void {
   // Each problem is also reported by all that encloses it.
   const isInnermost = ({ keywordLocation }: (typeof errors)[number]) =>
     !errors.some((other) => other.keywordLocation.startsWith(`${keywordLocation}/`));
-  const problems = errors.filter(isInnermost).slice(0, MOST_PROBLEMS);
+  const problems = errors.filter(isInnermost).slice(0, MAX_PROBLEMS);
   const lines = problems.map(({ instanceLocation, error }) => `args${instanceLocation.slice(1)}: ${error}`);
   throw new Error(`Invalid arguments for tool ${name}: ${lines.join(" ")}`);
 }

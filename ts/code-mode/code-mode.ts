@@ -15,7 +15,7 @@ import {
 import { Run } from "./run.js";
 import type { CodemodeResult, CodemodeTool } from "./types.js";
 
-const MOST_SCRIPT_CHARS = 4 << 20;
+const MAX_SCRIPT_CHARS = 4 << 20;
 
 const checkForkOptions = check.optionsOf<{ before: string }>({ before: checkName });
 
@@ -42,7 +42,7 @@ export class CodeMode {
    */
   async run(code: string, options: CodemodeRunOptions = {}): Promise<CodemodeResult> {
     check.string(code, "code");
-    if (code.length > MOST_SCRIPT_CHARS) {
+    if (code.length > MAX_SCRIPT_CHARS) {
       throw new RangeError(
         `Cannot run a script of ${code.length} characters: the limit is 4 Mi\n\nhint: let a tool supply the data`,
       );

@@ -33,7 +33,7 @@ export interface ConfinementOptions {
   launcher?: Launcher | undefined;
 }
 
-export const LEAST_MEMORY_MIB = 16;
+export const MIN_MEMORY_MIB = 16;
 
 const paths = check.arrayOf(check.path);
 const checkSandbox = check.onlyOptions<SandboxOptions>({
@@ -44,7 +44,7 @@ const checkSandbox = check.onlyOptions<SandboxOptions>({
 });
 const checkSandboxKind = check.expecting("true, false or an object", (value) => typeof value === "boolean");
 const checkLimits = check.onlyOptions<ResourceLimits>({
-  memoryBytes: check.numberFrom(LEAST_MEMORY_MIB << 20, "bytes"),
+  memoryBytes: check.numberFrom(MIN_MEMORY_MIB << 20, "bytes"),
 });
 const checkLinux = check.expecting("left out: it needs Linux", () => process.platform === "linux");
 const checkAlone = check.absent("left out with a `launcher`, whose far side has to confine the kernel");

@@ -12,7 +12,7 @@ import { Progress } from "./progress.js";
 import { joinReplies, type Reply, refuse, say, toToolResult } from "./reply.js";
 
 /** Only a run of cancelled calls can leave more than one. */
-const MOST_OWED = 3;
+const MAX_OWED = 3;
 const NOTHING_RUNS = "Nothing is running.";
 
 type Follow = (job: Job) => Promise<void>;
@@ -47,7 +47,7 @@ export class Desk {
       if (earlier && !earlier.reply) return refuse(`Not run: the earlier ${stateOf(earlier)}`);
       if (earlier?.reply) {
         const [opening, closing] = [`[the earlier ${earlier.task.noun} has ended]`, "[end of the earlier output]"];
-        this.#owed = [...this.#owed, joinReplies(say(opening), earlier.reply, say(closing))].slice(-MOST_OWED);
+        this.#owed = [...this.#owed, joinReplies(say(opening), earlier.reply, say(closing))].slice(-MAX_OWED);
       }
       const run: Task["run"] = (...args) => task.run(...args).finally(() => this.#stops.delete(stop));
       this.#job = new Job({ ...task, run }, stop.signal, this.#explain);

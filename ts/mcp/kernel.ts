@@ -12,7 +12,7 @@ import { CellOutputs } from "./cell-output.js";
 import type { Task } from "./job.js";
 import { joinReplies, type Reply, say } from "./reply.js";
 
-const MOST_VARIABLES = 200;
+const MAX_VARIABLES = 200;
 
 type Work = (client: KernelClient, signal: AbortSignal, show: (text: string) => void) => Promise<Reply>;
 
@@ -44,7 +44,7 @@ export class Kernel {
   variables(): Task {
     return this.#task("listing of variables", async (client, signal) => {
       const all = await client.variables(signal);
-      const lines = all.slice(0, MOST_VARIABLES).map(({ name, type, summary }) => `${name} (${type}): ${summary}`);
+      const lines = all.slice(0, MAX_VARIABLES).map(({ name, type, summary }) => `${name} (${type}): ${summary}`);
       if (all.length > lines.length) lines.push(`... and ${all.length - lines.length} more; \`%who\` names them all`);
       return say(lines.join("\n") || "There are no variables.");
     });

@@ -4,14 +4,14 @@ type Output = Exclude<CellOutput, { type: "error" }>;
 
 /** The room of the head, and of the tail, in characters. Both are far more than one reply shows. */
 const ROOM = 1 << 18;
-const LEAST_WEIGHT = 16;
+const MIN_WEIGHT = 16;
 /** How many characters of an image or another rich form weigh as much as one of text. */
 const RICH_CHARS = 64;
 
 function weightOf({ data }: Output): number {
   const sizes = Object.values(data).map((form) => (typeof form === "string" ? form : JSON.stringify(form)).length);
   const size = sizes.reduce((sum, each) => sum + each, 0);
-  return LEAST_WEIGHT + Math.max(data["text/plain"].length, Math.ceil(size / RICH_CHARS));
+  return MIN_WEIGHT + Math.max(data["text/plain"].length, Math.ceil(size / RICH_CHARS));
 }
 
 /** What a cell has put out since the last reply. In a flood it keeps both ends, and counts what fell between. */

@@ -2,7 +2,7 @@ import type { ExecuteResult, IpythonKernelProvisioner } from "../index.js";
 import { noteResume } from "./notices.js";
 
 /** Conversations never say that they are over, so the ones that have been silent longest are forgotten. */
-const MOST_CONVERSATIONS = 10_000;
+const MAX_CONVERSATIONS = 10_000;
 
 /** Notices when a conversation's cell ran in another kernel than its last. The manager evicts without a word. */
 export class Evictions {
@@ -16,7 +16,7 @@ export class Evictions {
     this.#owners.delete(sessionId);
     this.#owners.set(sessionId, owner);
     const [oldest = ""] = this.#owners.keys();
-    if (this.#owners.size > MOST_CONVERSATIONS) this.#owners.delete(oldest);
+    if (this.#owners.size > MAX_CONVERSATIONS) this.#owners.delete(oldest);
 
     if (owner === previous) return undefined;
     const restore = provisioner.lastRestore;

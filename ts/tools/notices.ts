@@ -2,18 +2,18 @@ import { MAX_CHARS } from "../defaults.js";
 import type { ExecuteResult, FormattedResult, formatForModel, RestoreResult } from "../index.js";
 import { hasRun } from "../kernel/result.js";
 
-const LEAST_CELL_CHARS = 1000;
-const MOST_NAMES = 30;
+const MIN_CELL_CHARS = 1000;
+const MAX_NAMES = 30;
 
 /** What a tool's own text leaves of the budget for its cell. */
 export function roomBeside(own: string, maxChars = MAX_CHARS): number {
-  return Math.max(maxChars - own.length, Math.min(maxChars, LEAST_CELL_CHARS));
+  return Math.max(maxChars - own.length, Math.min(maxChars, MIN_CELL_CHARS));
 }
 
 /** The first few of `names`, and a count of the rest. */
 export function listOf(names: string[]): string {
-  const more = names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "";
-  return names.slice(0, MOST_NAMES).join(", ") + more;
+  const more = names.length > MAX_NAMES ? ` and ${names.length - MAX_NAMES} more` : "";
+  return names.slice(0, MAX_NAMES).join(", ") + more;
 }
 
 /** Formats a cell after a tool's own notices, which count toward the same budget and are never cut. */
