@@ -14,7 +14,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from ..sys.memory import heap_bytes
+from ..sys.memory import CAN_LIMIT_HEAP, heap_bytes
 
 
 class HeapLimit:
@@ -35,8 +35,9 @@ class HeapLimit:
         os.register_at_fork(after_in_child=self.remove)
 
     def impose(self, more_bytes: int) -> None:
-        self._most = heap_bytes() + more_bytes
-        self._apply()
+        if CAN_LIMIT_HEAP:
+            self._most = heap_bytes() + more_bytes
+            self._apply()
 
     def remove(self) -> None:
         self._most = None

@@ -4,6 +4,8 @@ import sys
 from mmap import MAP_PRIVATE, mmap
 
 _LARGE_BYTES = 2 << 20
+CAN_LIMIT_HEAP = sys.platform == "linux"
+"""macOS refuses an `RLIMIT_DATA` below all that a process has mapped, which is gigabytes from the start."""
 
 
 def allocate(size: int) -> bytearray | mmap:
@@ -12,8 +14,6 @@ def allocate(size: int) -> bytearray | mmap:
 
 
 def heap_bytes() -> int:
-    """What this process has now of what `RLIMIT_DATA` limits. Off Linux that limit has no effect."""
-    if sys.platform != "linux":
-        return 0
+    """What this process has now of what `RLIMIT_DATA` limits. Only where `CAN_LIMIT_HEAP`."""
     with open("/proc/self/status", "rb") as status:
         return next(int(line.split()[1]) for line in status if line.startswith(b"VmData:")) << 10

@@ -3,9 +3,7 @@
 import os
 import sys
 from _signal import SIGKILL
-from time import clock_gettime_ns, monotonic, sleep
-
-from .slate import BIRTH_CLOCK
+from time import monotonic, sleep
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -97,14 +95,36 @@ else:
     def is_computing(pid: int) -> bool:
         return "".join(_ps("-p", str(pid), "-o", "state=")).startswith("R")
 
+    def _session(pid: int) -> int | None:
+        try:
+            return os.getsid(pid)
+        except OSError:
+            return None
+
     def _child_finder() -> Callable[[int], list[int]]:
+        """There is no subreaper, so an orphan counts as the child of its session's leader."""
         numbers = [int(field) for field in _ps("-A", "-o", "pid=", "-o", "ppid=")]
-        return _index(dict(zip(numbers[::2], numbers[1::2], strict=True)))
+        sessions = {pid: session for pid in numbers[::2] if (session := _session(pid))}
+        parents = {pid: parent for pid, parent in zip(numbers[::2], numbers[1::2], strict=True) if pid in sessions}
+        for pid, session in sessions.items():
+            if pid != session and sessions.get(parents[pid]) != session:
+                parents[pid] = session
+        return _index(parents)
+
+    _PROC_PIDTBSDINFO, _BSDINFO_WORDS = 3, 17
 
     def born_after(pid: int, moment_ns: int, last_pid: int) -> bool:
-        elapsed = "".join(_ps("-p", str(pid), "-o", "etime=")).replace("-", ":").split(":")
-        age = sum(int(part or 0) * unit for part, unit in zip(reversed(elapsed), (1, 60, 3600, 86400), strict=False))
-        return clock_gettime_ns(BIRTH_CLOCK) - age * 10**9 > moment_ns
+        """`ps` knows only whole seconds, which would take the last cell's job for this one's."""
+        try:
+            from ctypes import CDLL, c_uint64, sizeof
+
+            info = (c_uint64 * _BSDINFO_WORDS)()
+            CDLL(None).proc_pidinfo(pid, _PROC_PIDTBSDINFO, c_uint64(0), info, sizeof(info))
+        except (ImportError, AttributeError):
+            return False
+        # `struct proc_bsdinfo` ends in the time of birth. It stays zero if the process is gone.
+        seconds, microseconds = map(int, info[-2:])
+        return seconds * 10**9 + microseconds * 10**3 > moment_ns
 
 
 def _index(parents: dict[int, int]) -> Callable[[int], list[int]]:
@@ -125,9 +145,14 @@ def descendants(root: int, include: Callable[[int], bool] = lambda pid: True) ->
 
 def kill_descendants(reap: Callable[[], bool]) -> bool:
     """Says whether all are gone in time. `reap` collects the dead, and says whether any child is left."""
+
+    def any_left() -> bool:
+        # Only a subreaper has a child for as long as it has a descendant.
+        return reap() or (sys.platform != "linux" and bool(descendants(os.getpid())))
+
     deadline = monotonic() + _SWEEP_SECONDS
-    while reap() and monotonic() < deadline:
+    while any_left() and monotonic() < deadline:
         for pid in descendants(os.getpid()):
             send_signal(pid, SIGKILL)
         sleep(0.0005)
-    return not reap()
+    return not any_left()

@@ -12,9 +12,9 @@ _BEGUN, _STOP, _FORKSERVER, _OVER_LIMIT, _CRASH, _ORDER = 0, 128, 136, 144, 160,
 _CRASH_BYTES = 32 << 10
 
 if sys.platform == "linux":
-    BIRTH_CLOCK, _LAST_PID_FILE = time.CLOCK_BOOTTIME, "/proc/loadavg"
+    _BIRTH_CLOCK, _LAST_PID_FILE = time.CLOCK_BOOTTIME, "/proc/loadavg"
 else:
-    BIRTH_CLOCK, _LAST_PID_FILE = time.CLOCK_MONOTONIC, os.devnull
+    _BIRTH_CLOCK, _LAST_PID_FILE = time.CLOCK_REALTIME, os.devnull
 
 
 def anonymous_file() -> int:
@@ -39,7 +39,7 @@ class Slate:
 
     def mark_begun(self, request: int) -> None:
         """Notes the moment. Birth times tick only every 10 ms; the last pid, which ends `loadavg`, breaks a tie."""
-        mark = b"%d %d 0 %b" % (request, clock_gettime_ns(BIRTH_CLOCK), pread(self._loadavg, 80, 0))
+        mark = b"%d %d 0 %b" % (request, clock_gettime_ns(_BIRTH_CLOCK), pread(self._loadavg, 80, 0))
         try:
             pwrite(self.fd, mark.ljust(_STOP), _BEGUN)
         except OSError:

@@ -21,9 +21,13 @@ use nix::unistd::Pid;
 use super::{namespaces, strays};
 
 #[cfg(target_os = "linux")]
-const SETSID: c_int = libc::POSIX_SPAWN_SETSID as c_int;
-#[cfg(not(target_os = "linux"))]
-const SETSID: c_int = 0x400;
+const DETACHED: c_int = libc::POSIX_SPAWN_SETSID as c_int;
+/// `POSIX_SPAWN_SETSID`, which `libc` lacks here. Pipes and sockets are inheritable for a moment after they are made,
+/// and a child that caught another's end would keep that one from ever seeing the end of the file.
+#[cfg(target_os = "macos")]
+const DETACHED: c_int = 0x400 | libc::POSIX_SPAWN_CLOEXEC_DEFAULT;
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+const DETACHED: c_int = 0x400;
 
 /// Every descendant inherits this variable, which is how we know them once they have left the session.
 const FAMILY_VARIABLE: &str = "IPYTHON_PROVISIONER_FAMILY";
@@ -78,7 +82,7 @@ impl Spawn<'_> {
                 // A host may ignore or block SIGINT, and its children would inherit that.
                 check(libc::posix_spawnattr_setsigdefault(attributes, SigSet::all().as_ref()))?;
                 check(libc::posix_spawnattr_setsigmask(attributes, SigSet::empty().as_ref()))?;
-                let flags = SETSID | libc::POSIX_SPAWN_SETSIGDEF | libc::POSIX_SPAWN_SETSIGMASK;
+                let flags = DETACHED | libc::POSIX_SPAWN_SETSIGDEF | libc::POSIX_SPAWN_SETSIGMASK;
                 check(libc::posix_spawnattr_setflags(attributes, flags as _))?;
                 let (argv, envp) = (pointers(&arguments), pointers(&environment));
                 check(libc::posix_spawn(&mut pid, program.as_ptr(), actions, attributes, argv.as_ptr(), envp.as_ptr()))

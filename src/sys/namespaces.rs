@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 pub const HAS_NAMESPACES: bool = cfg!(target_os = "linux");
-const MOST_SEARCHED: usize = 64;
+const MAX_SEARCHED: usize = 64;
 
 /// The paths that this machine's Unix sockets are bound to.
 pub fn bound_sockets() -> Vec<PathBuf> {
@@ -20,7 +20,7 @@ pub fn bound_sockets() -> Vec<PathBuf> {
 /// Our number for the descendant of `root` that calls itself `own_pid`.
 pub fn find_descendant(root: u32, own_pid: u32) -> Option<u32> {
     let mut found = vec![root];
-    for index in 0..MOST_SEARCHED {
+    for index in 0..MAX_SEARCHED {
         let pid = *found.get(index)?;
         let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
         let numbers = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
