@@ -21,6 +21,9 @@ const checkers = [
   [`${bin}/ruff`, "check"],
   [`${bin}/ruff`, "format", "--check"],
   [`${bin}/mypy`],
+  [`${bin}/mypy`, "--platform=darwin", "--cache-dir=.cache/mypy-darwin"],
+  [process.execPath, "scripts/release/version.js", "--check"],
+  [process.execPath, "scripts/release/check-package.js"],
 ];
 
 const writing = process.argv.includes("--write");

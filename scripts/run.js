@@ -18,6 +18,16 @@ export function run(command, args, options) {
   if (!succeeds(command, args, options)) fail(`Failed: ${command} ${args.join(" ")}`);
 }
 
+/** Runs a command for what it prints, and ends the script if it fails. */
+export function output(command, args, options) {
+  const settings = { stdio: ["ignore", "pipe", 2], encoding: "utf8", maxBuffer: 64 << 20, ...options };
+  const { status, stdout, error } = spawnSync(command, args, settings);
+  if (status !== 0) fail(`Failed: ${command} ${args.join(" ")}${error ? `: ${error.message}` : ""}`);
+  return stdout.trim();
+}
+
+export const readJson = (path) => JSON.parse(readFileSync(path, "utf8"));
+
 export function fail(message) {
   console.error(message);
   process.exit(1);

@@ -1,7 +1,7 @@
 // The steps from a fresh clone to a usable package. Each is skipped when its inputs are unchanged.
 import { chmodSync, copyFileSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { run, whenChanged } from "./run.js";
+import { readJson, run, whenChanged } from "./run.js";
 
 const NATIVE_TYPES = "ts/engine/native.d.ts";
 
@@ -14,6 +14,9 @@ const filesUnder = (folder) =>
     .sort();
 
 const findAddon = () => readdirSync(".").find((name) => name.endsWith(".node"));
+
+/** What `build` has built for, such as `linux-x64-gnu`. */
+export const builtPlatform = () => findAddon().split(".")[1];
 
 export function installNodeModules() {
   // npm writes this file at the end of each install; a newer lock file means that the dependencies have changed.
@@ -41,7 +44,7 @@ export function build({ force = false } = {}) {
     copyFileSync(join(process.env.CARGO_TARGET_DIR ?? "target", "release/ipython-provisioner-guest"), guest);
   });
 
-  const face = ["tsconfig.json", "package-lock.json", ...filesUnder("ts")];
+  const face = ["tsconfig.json", "package.json", "package-lock.json", ...filesUnder("ts")];
   whenChanged("dist", { inputs: face, outputs: ["dist/index.js", "index.d.ts"], force }, () => {
     rmSync("dist", { recursive: true, force: true });
     tool("tsc");
@@ -50,5 +53,21 @@ export function build({ force = false } = {}) {
     tool("dts-bundle-generator", ...flags, "-o", "index.d.ts", "ts/index.ts");
     // The other entry points take their types from here. A second declaration of a class would be a second type.
     writeFileSync("dist/index.d.ts", 'export * from "../index.js";\n');
+    writeCommonJsEntries();
   });
+}
+
+/**
+ * Every supported runtime can `require` the ES modules themselves. TypeScript's `node16` mode does not believe it, and
+ * wants declarations for CommonJS, with a CommonJS file behind them. Both only point to the one real module,
+ * which package.json's `module-sync` and `bun` conditions give directly, so that `require.resolve` names it too.
+ */
+function writeCommonJsEntries() {
+  const types =
+    '// @ts-ignore: `require` can load this ES module\nimport real = require("./index.js");\nexport = real;\n';
+  for (const { require: entry } of Object.values(readJson("package.json").exports)) {
+    if (!entry) continue;
+    writeFileSync(entry.types, types);
+    writeFileSync(entry.default, 'module.exports = require("./index.js");\n');
+  }
 }

@@ -1,40 +1,17 @@
-import { execFile } from "node:child_process";
-import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
-import { promisify } from "node:util";
+import { pathToFileURL } from "node:url";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { writeFile } from "../support/files.js";
+import { INSTALL_TIMEOUT_MS, inherited, root, runner, temporaryFolder } from "./project.js";
 
-const root = fileURLToPath(new URL("../..", import.meta.url));
-const INSTALL_TIMEOUT_MS = 600_000;
 const BIN = "node_modules/.bin/ipython-provisioner";
 
-// `npm test` exports settings, its prefix among them, that would point a nested npm back at this checkout.
-const inherited = Object.entries(process.env).filter(([name]) => !/^npm_(config_local_prefix|package_)/.test(name));
 // An install from git compiles the addon. With this checkout's target folder, only our own crate is compiled again.
-const env = {
-  ...Object.fromEntries(inherited),
-  CARGO_TARGET_DIR: resolve(root, process.env.CARGO_TARGET_DIR ?? "target"),
-};
-
-const folders: string[] = [];
-afterAll(() => {
-  for (const folder of folders) rmSync(folder, { recursive: true, force: true });
-});
-
-function temporaryFolder(): string {
-  const folder = mkdtempSync(join(tmpdir(), "ipython-provisioner-install-"));
-  folders.push(folder);
-  return folder;
-}
-
-async function run(cwd: string, command: string, ...args: string[]): Promise<string> {
-  return (await promisify(execFile)(command, args, { cwd, env })).stdout;
-}
+const env = { ...inherited, CARGO_TARGET_DIR: resolve(root, process.env.CARGO_TARGET_DIR ?? "target") };
+const run = runner(env);
 
 async function tarball(): Promise<string> {
   const folder = temporaryFolder();

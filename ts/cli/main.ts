@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { version } from "../version.js";
 import { type Command, commandHelp, generalHelp, parseCommand } from "./command.js";
 import { doctor } from "./doctor/index.js";
 import { CommandError, UsageError } from "./errors.js";
@@ -6,7 +7,6 @@ import { inTermsOfFlags } from "./kernel-flags.js";
 import { mcp } from "./mcp.js";
 import { run } from "./run/index.js";
 import { stderr, stdout } from "./streams.js";
-import { version } from "./version.js";
 
 const commands: Command[] = [mcp, run, doctor];
 

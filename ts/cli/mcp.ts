@@ -1,6 +1,6 @@
+import { version } from "../version.js";
 import { type Command, milliseconds } from "./command.js";
 import { inTermsOfFlags, kernelFlags, kernelSetup } from "./kernel-flags.js";
-import { version } from "./version.js";
 
 /** Clients give up on a call at 60 s. */
 const REPLY_AFTER_MS = 45_000;

@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import * as check from "../checks.js";
 import { MAX_CHARS } from "../defaults.js";
 import { guard } from "../engine/callbacks.js";
@@ -18,6 +17,7 @@ import type {
 } from "./notebook-types.js";
 import { noteSurvival, withPreface } from "./notices.js";
 import { Previews } from "./previews.js";
+import loadZod from "./zod.cjs";
 
 const checkOptions = check.optionsOf<NotebookToolOptions>({
   manager: check.expecting("a PythonKernelManager", (value) => value instanceof PythonKernelManager),
@@ -85,7 +85,7 @@ export const NotebookTool: NotebookToolDefinition = createNotebookTool();
 
 /** Zod takes longer to load than a kernel does to start, and only opencode has a use for it. */
 function zodArguments(about: Record<keyof NotebookToolInput, string>): NotebookToolDefinition["args"] {
-  const { z }: typeof import("zod") = createRequire(import.meta.url)("zod");
+  const { z } = loadZod();
   return { code: z.string().describe(about.code), timeout: z.number().optional().describe(about.timeout) };
 }
 

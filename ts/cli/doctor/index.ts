@@ -1,7 +1,7 @@
+import { version } from "../../version.js";
 import type { Command } from "../command.js";
 import { inTermsOfFlags, kernelSetup, startFlags } from "../kernel-flags.js";
 import { stdout } from "../streams.js";
-import { version } from "../version.js";
 import { checkAddon, checkPython, checkUv } from "./engine.js";
 import type { Finding } from "./finding.js";
 import { checkSandbox } from "./sandbox.js";

@@ -1,0 +1,30 @@
+// `npm run lint:platforms`: clippy for every platform package, or for those named, on any machine. Nothing is linked.
+import { existsSync } from "node:fs";
+import { fail, output, succeeds } from "../run.js";
+import { cargoVariables, platforms } from "./platforms.js";
+
+const names = process.argv.slice(2);
+const unknown = names.find((name) => !platforms.some((each) => each.name === name));
+if (unknown) fail(`There is no platform package for \`${unknown}\`\n\nhint: name a folder of npm/`);
+
+function passes(platform) {
+  const { triple } = platform;
+  const env = {
+    ...process.env,
+    ...cargoVariables(platform),
+    // The build scripts of SQLite, QuickJS and BLAKE3 compile C, which only a link would need. What they leave
+    // behind is then of no use to a real build, so it has a folder of its own.
+    [`CC_${triple}`]: "true",
+    [`AR_${triple}`]: "true",
+    CARGO_TARGET_DIR: ".cache/platforms",
+    // Lets a stable toolchain check the standard library from `rust-src`, for a target that is not installed.
+    RUSTC_BOOTSTRAP: "1",
+  };
+  const std = existsSync(output("rustc", ["--print=target-libdir", `--target=${triple}`])) ? [] : ["-Zbuild-std"];
+  const what = ["--workspace", "--all-targets", "--all-features", `--target=${triple}`];
+  console.error(`Checking ${platform.name}`);
+  return succeeds("cargo", ["clippy", "--quiet", "--locked", ...std, ...what, "--", "-D", "warnings"], { env });
+}
+
+const failed = platforms.filter((each) => (names.length === 0 || names.includes(each.name)) && !passes(each));
+if (failed.length > 0) fail(`Failed: ${failed.map(({ name }) => name).join(", ")}`);
