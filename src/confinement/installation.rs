@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const MOST_LINKS: usize = 40;
+use super::links::MOST_LINKS;
+
 /// What an installation has that Python or its libraries read. Conda's keep certificates and compilers there too.
 const PARTS: [&str; 9] = ["bin", "lib", "lib64", "include", "share", "ssl", "etc", "conda-meta", "pyvenv.cfg"];
 /// Where the prefix also holds the user's own things, as `~/.local` and the home folder do.
@@ -36,6 +37,7 @@ pub fn folders_of(python: &Path, home: Option<&Path>) -> Vec<PathBuf> {
     folders
 }
 
+/// As a version manager's shim is.
 pub fn is_script(program: &Path) -> bool {
     let mut start = [0; 2];
     let file = regular(program.into()).and_then(|path| fs::File::open(path).ok());
@@ -54,10 +56,12 @@ fn links_from(program: &Path) -> Vec<PathBuf> {
     links.chain(program.canonicalize()).collect()
 }
 
-fn prefix_of(program: &Path) -> Option<&Path> {
+/// The folder that holds its `bin`.
+pub fn prefix_of(program: &Path) -> Option<&Path> {
     program.parent()?.parent()
 }
 
+/// As interpreters and their libraries' folders are.
 pub fn is_named_python(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"))
 }

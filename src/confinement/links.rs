@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 /// As in Linux.
-const MOST_LINKS: usize = 40;
+pub const MOST_LINKS: usize = 40;
 
 /// Each by the real path of its folder. Those that a link's own target passes through count too.
 pub fn links_in(path: &Path) -> Vec<PathBuf> {

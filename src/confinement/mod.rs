@@ -1,5 +1,6 @@
 //! Where a kernel runs, and what it can reach there. `docs/security.md` has the threat model.
 
+mod errands;
 mod installation;
 mod links;
 mod mounts;
@@ -7,10 +8,11 @@ mod sandbox;
 
 use std::sync::Arc;
 
-pub use installation::is_named_python;
+pub use installation::{is_named_python, is_script, prefix_of};
 pub use sandbox::{HARMLESS_VARIABLES, OwnFolders, Sandbox, SandboxOptions, Walls};
 use serde::Deserialize;
 
+/// The options `sandbox`, `launcher` and `limits`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ConfinementOptions {
@@ -20,6 +22,7 @@ pub struct ConfinementOptions {
     pub memory_bytes: Option<u64>,
 }
 
+/// Where one start's interpreter runs.
 #[derive(Clone, Default)]
 pub enum Placement {
     #[default]
@@ -28,6 +31,7 @@ pub enum Placement {
     Elsewhere(Arc<Launcher>),
 }
 
+/// The way to another machine.
 pub struct Launcher {
     pub command: Vec<String>,
     /// The launcher's own. It needs the host's to find its keys and its settings.

@@ -9,6 +9,7 @@ use super::links::links_in;
 /// These are the sandbox's own, even if all of `/` is shown.
 const OWN: [(&str, &str); 3] = [("--dev", "/dev"), ("--proc", "/proc"), ("--tmpfs", "/tmp")];
 
+/// What cells may do at a path.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Access {
     Read,

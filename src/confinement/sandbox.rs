@@ -7,19 +7,16 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 
 use super::installation;
 use super::mounts::{Access, Mounts};
 use crate::error::Error;
-use crate::process::{self, Interpreter};
 use crate::sys;
 
-type Variables = BTreeMap<String, String>;
+pub(super) type Variables = BTreeMap<String, String>;
 
 /// What a sandboxed kernel inherits, unless `inheritEnv` says otherwise.
 pub const HARMLESS_VARIABLES: [&str; 8] = ["PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TERM", "USER", "LOGNAME"];
@@ -39,12 +36,11 @@ const SYSTEM: [&str; 10] = [
 const SYSTEM_SECRETS: [&str; 6] =
     ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"];
 const PYTHON_FOLDERS: [&str; 4] = ["PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPYCACHEPREFIX"];
-const ISOLATION: [&str; 4] = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"];
-/// For a short run that has no warden. It must not reach the host's terminal either.
-const ERRAND: [&str; 2] = ["--die-with-parent", "--new-session"];
-const REMEDY: &str = "install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`), or leave `sandbox` off";
+pub(super) const ISOLATION: [&str; 4] = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"];
+pub(super) const REMEDY: &str =
+    "install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`), or leave `sandbox` off";
 
-/// Paths are absolute.
+/// The `sandbox` option. Its paths are absolute.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct SandboxOptions {
@@ -58,15 +54,16 @@ pub struct SandboxOptions {
 
 /// A sandbox that has no interpreter yet.
 pub struct Walls {
-    bubblewrap: PathBuf,
-    cwd: PathBuf,
+    pub(super) bubblewrap: PathBuf,
+    pub(super) cwd: PathBuf,
     home: Option<PathBuf>,
     network: bool,
-    mounts: Mounts,
+    pub(super) mounts: Mounts,
     hidden: Vec<PathBuf>,
     reserved: Vec<PathBuf>,
 }
 
+/// Ready to run an interpreter, as often as is wanted.
 pub struct Sandbox {
     walls: Walls,
     /// The prelude's bytecode, which only this interpreter has written.
@@ -98,14 +95,15 @@ impl Walls {
         }
         let home = host.get("HOME").and_then(|home| fs::canonicalize(home).ok());
         let hidden = options.hide.iter().cloned().chain(SYSTEM_SECRETS.map(Into::into)).collect();
-        let found = which::which_in_all("bwrap", host.get("PATH"), "/").into_iter().flatten();
-        let bubblewrap = { found }.find(|program| !mounts.is_cells(program));
+        let mut found = which::which_in_all("bwrap", host.get("PATH"), "/").into_iter().flatten();
+        let bubblewrap = found.find(|program| !mounts.is_cells(program));
         let bubblewrap =
             bubblewrap.ok_or_else(|| refuse("bubblewrap (`bwrap`) was not found on PATH".into(), REMEDY))?;
         let (network, reserved) = (options.network, options.reserve.clone());
         Ok(Self { bubblewrap, cwd: cwd.into(), home, network, mounts, hidden, reserved })
     }
 
+    /// Whether cells can change what `path` is or leads to.
     pub fn is_cells(&self, path: &Path) -> bool {
         self.mounts.is_cells(path)
     }
@@ -122,32 +120,14 @@ impl Walls {
         variables.iter().filter_map(trusted).collect()
     }
 
-    /// The real interpreter behind a version manager's script, which runs with no way to write or to send.
-    pub fn see_through(&self, python: Interpreter, host: &Variables) -> Result<Interpreter, Error> {
-        if !installation::is_script(python.path()) || self.is_cells(python.path()) {
-            return Ok(python);
-        }
-        let mut command = Command::new(&self.bubblewrap);
-        command.args(ISOLATION).args(ERRAND).args(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--"]);
-        command.arg(python.path()).args(["-I", "-S", "-c", "import sys; print(sys.executable)"]);
-        // A file such as `.tool-versions` can name any program, and this run sees all that the host does.
-        let folder = self.cwd.ancestors().find(|folder| !self.is_cells(folder)).unwrap_or("/".as_ref());
-        command.env_clear().envs(self.trusted_variables(host)).env("PWD", folder).current_dir(folder);
-        let ended = command.stdin(Stdio::null()).output().map_err(|error| python.problem(error, REMEDY))?;
-        let printed = String::from_utf8_lossy(&ended.stdout);
-        match printed.lines().last().filter(|path| ended.status.success() && path.starts_with('/')) {
-            Some(path) => Ok(Interpreter::at(path.into())),
-            None => Err(python.ended_early(None, "ended", &String::from_utf8_lossy(&ended.stderr))),
-        }
-    }
-
-    /// Unless it is a link that cells may have pointed elsewhere.
+    /// Lets cells read `path`, unless it is a link that cells may have pointed elsewhere.
     pub fn show(&mut self, path: &Path) {
         if !self.is_cells(path) {
             self.mounts.add(path, Access::Read);
         }
     }
 
+    /// Lets cells read the folders that it needs.
     pub fn show_interpreter(&mut self, python: &Path) {
         let folders = installation::folders_of(python, self.home.as_deref());
         folders.iter().for_each(|folder| self.mounts.add(folder, Access::Read));
@@ -182,33 +162,9 @@ impl Walls {
         self.mounts.add(&bytecode, Access::Read);
         Ok(Sandbox { walls: self, bytecode })
     }
-
-    /// Cells cannot be allowed to fill a cache that other kernels load. If this fails, starts are only slower.
-    fn compile_prelude(&self, python: &Path, cache: &Path) -> PathBuf {
-        let real = python.canonicalize().unwrap_or_else(|_| python.into());
-        let changed = real.metadata().and_then(|metadata| metadata.modified()).ok();
-        let key = blake3::hash(format!("{:?}", (&real, changed, process::prelude_hash())).as_bytes());
-        let folder = cache.join("sandbox/bytecode").join(&key.to_hex()[..32]);
-        // A program of the cells' choosing might never end.
-        let is_chosen = self.is_cells(&real) || (self.is_cells(python) && !installation::is_named_python(&real));
-        if folder.exists() || is_chosen || installation::is_script(&real) {
-            return folder;
-        }
-        let _ = sys::build_folder(&folder, |draft| {
-            let (mut mounts, (program, bundle)) = (self.mounts.clone(), process::compiler(draft));
-            mounts.add(draft, Access::Write);
-            let mut command = Command::new(&self.bubblewrap);
-            command.args(ISOLATION).args(ERRAND).args(mounts.arguments());
-            command.arg("--").arg(&real).args(["-I", "-S", "-c", &program]);
-            command.env_clear().current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-            let mut compiler = command.spawn().map_err(|error| error.to_string())?;
-            let _ = compiler.stdin.take().map(|mut input| input.write_all(&bundle));
-            compiler.wait().ok().filter(|status| status.success()).map(drop).ok_or_else(String::new)
-        });
-        folder
-    }
 }
 
+/// The folders that we keep for a kernel, by what its cells may do there.
 #[derive(Default)]
 pub struct OwnFolders {
     /// Out of sight, but for the parts that follow.

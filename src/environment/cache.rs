@@ -1,4 +1,4 @@
-//! Where the user's cache is.
+//! Where the user's cache is, and how its entries are named.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,4 +8,9 @@ pub fn user_cache(variables: &BTreeMap<String, String>) -> Option<PathBuf> {
     let absolute = |name| variables.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let caches = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
     caches.map(|caches| caches.join("ipython-provisioner"))
+}
+
+/// For the entry that follows from `key`.
+pub fn entry_name(key: impl AsRef<[u8]>) -> String {
+    blake3::hash(key.as_ref()).to_hex()[..32].into()
 }

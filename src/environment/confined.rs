@@ -5,8 +5,8 @@
 
 use std::path::PathBuf;
 
-use super::installer::{PackageOptions, Reach, Setting};
-use super::requirement::is_direct;
+use super::options::PackageOptions;
+use super::setting::{Reach, Setting, Trusted};
 use super::uv::find_uv;
 use super::venv::site_packages;
 use crate::confinement::{OwnFolders, Walls, is_named_python};
@@ -22,21 +22,9 @@ const UV_PLACES: [&str; 8] = [
     "UV_PYTHON",
     "UV_PYTHON_INSTALL_DIR",
 ];
-/// uv takes a name that ends so for a file.
-const ARCHIVES: [&str; 13] = ["whl", "zip", "tar", "gz", "tgz", "bz2", "tbz", "xz", "txz", "lz", "tlz", "lzma", "zst"];
-
-/// What was found out before the start, since cells may change any link afterwards.
-pub struct Trusted {
-    /// Why nothing can be installed, if so.
-    pub refusal: Option<String>,
-    /// The real program behind the interpreter.
-    pub python: Option<PathBuf>,
-    /// The skills whose dependencies no cell can have written.
-    pub skill_paths: Vec<PathBuf>,
-}
 
 impl Setting {
-    /// Gives the interpreter to start from.
+    /// Takes out all that cells could steer uv by, and gives the interpreter to start from.
     pub fn confine(
         &mut self,
         walls: &Walls,
@@ -76,23 +64,11 @@ impl Setting {
         places.find(|(_, path)| path.as_ref().is_some_and(is_loose)).map(|(name, _)| format!("`{name}`"))
     }
 
-    /// Layers that were made on a cell's say are kept apart from those of kernels that are not confined.
-    pub(super) fn package_cache(&self) -> PathBuf {
-        if matches!(self.reach, Reach::Sandbox(_)) { self.cache.join("sandbox") } else { self.cache.clone() }
-    }
-
+    /// What a sandbox must see of the layers and of the kernel's own environment.
     pub fn folders_for_sandbox(&self, options: &PackageOptions) -> OwnFolders {
         let venv = options.is_managed().then(|| self.scratch.join("venv"));
         let writable = venv.as_deref().and_then(site_packages).into_iter().collect();
         let layers = [self.package_cache().join("layers"), self.scratch.join("layers")];
         OwnFolders { private: Vec::new(), shown: layers.into_iter().chain(venv).collect(), writable }
     }
-}
-
-/// Whether it is only a name, with extras, versions and markers. uv would also expand a `${VARIABLE}`.
-pub fn is_by_name(requirement: &str) -> bool {
-    let is_allowed = |each: char| each.is_ascii_alphanumeric() || "._-[],<>=!~*+;() '\"".contains(each);
-    let first_word = requirement.split(['[', ';', ' ']).next().unwrap_or_default().to_ascii_lowercase();
-    let is_archive = first_word.rsplit_once('.').is_some_and(|(_, ending)| ARCHIVES.contains(&ending));
-    requirement.chars().all(is_allowed) && !is_direct(requirement) && !is_archive
 }

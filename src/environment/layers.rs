@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
+use super::cache::entry_name;
 use super::requirement::is_direct;
 use super::uv::Uv;
 use crate::sys;
@@ -13,6 +14,7 @@ use crate::sys;
 const RESOLUTION_LIFE: Duration = Duration::from_secs(600);
 const UNUSED_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 
+/// The cache, as one interpreter sees it.
 pub struct Layers<'a> {
     pub uv: &'a Uv,
     pub python: &'a Path,
@@ -23,13 +25,39 @@ pub struct Layers<'a> {
 }
 
 impl Layers<'_> {
-    /// One line for each distribution. `projects` are folders whose dependencies are wanted too.
+    /// One pin for each distribution. `projects` are the folders of skills, whose dependencies are wanted too.
+    ///
+    /// A skill whose dependencies cannot be had is left to fail at its import, so that the kernel still starts.
     pub fn resolve(
         &self,
         requirements: &[String],
         projects: &[PathBuf],
         preferred: &[String],
     ) -> Result<Vec<String>, String> {
+        let resolve = |projects: &[PathBuf]| self.resolve_all(requirements, projects, preferred);
+        resolve(projects).or_else(|cause| {
+            let mut pins = if projects.is_empty() { Err(cause) } else { resolve(&[]) }?;
+            let mut accepted = Vec::new();
+            for project in projects {
+                accepted.push(project.clone());
+                match resolve(&accepted) {
+                    Ok(more) => pins = more,
+                    Err(_) => _ = accepted.pop(),
+                }
+            }
+            Ok(pins)
+        })
+    }
+
+    fn resolve_all(
+        &self,
+        requirements: &[String],
+        projects: &[PathBuf],
+        preferred: &[String],
+    ) -> Result<Vec<String>, String> {
+        if requirements.is_empty() && projects.is_empty() {
+            return Ok(Vec::new());
+        }
         let files: Vec<_> = projects.iter().map(|project| project.join("pyproject.toml")).collect();
         let contents: Vec<_> = files.iter().map(|file| fs::read_to_string(file).unwrap_or_default()).collect();
         let cached = self.place("resolutions", &(requirements, contents, preferred));
@@ -88,7 +116,7 @@ impl Layers<'_> {
     /// Where the cache keeps what follows from `key`, for this platform and these settings of the index.
     fn place(&self, kind: &str, key: &impl serde::Serialize) -> PathBuf {
         let all = serde_json::to_vec(&(self.platform, self.uv.sources(), key)).expect("a key is plain data");
-        self.uv.setting.package_cache().join(kind).join(&blake3::hash(&all).to_hex()[..32])
+        self.uv.setting.package_cache().join(kind).join(entry_name(&all))
     }
 
     fn draft(&self, lines: &[String]) -> Result<tempfile::NamedTempFile, String> {

@@ -8,10 +8,16 @@ mod cache;
 mod confined;
 mod installer;
 mod layers;
+mod options;
+mod request;
 mod requirement;
+mod setting;
 mod uv;
 mod venv;
 
-pub use cache::user_cache;
-pub use installer::{INSTALL_CALL, INSTALL_FUNCTION, Installer, PackageOptions, Reach, Setting};
+pub use cache::{entry_name, user_cache};
+pub use installer::{INSTALL_CALL, INSTALL_FUNCTION, Installer};
+pub use options::PackageOptions;
+pub use setting::{Reach, Setting};
+#[cfg(feature = "binding")]
 pub use uv::find_uv;

@@ -1,5 +1,8 @@
 //! Requirement strings, as far as we have to read them. uv does the rest.
 
+/// uv takes a name that ends so for a file.
+const ARCHIVES: [&str; 13] = ["whl", "zip", "tar", "gz", "tgz", "bz2", "tbz", "xz", "txz", "lz", "tlz", "lzma", "zst"];
+
 /// The requirement without the space around it, or why uv would take it for something else.
 pub fn checked(text: &str) -> Result<String, String> {
     let text = text.trim();
@@ -33,6 +36,14 @@ pub fn is_direct(requirement: &str) -> bool {
     text.contains(['/', '@'])
         || text.starts_with('.')
         || [".whl", ".tar.gz", ".zip"].iter().any(|end| text.ends_with(end))
+}
+
+/// Whether it is only a name, with extras, versions and markers. uv would also expand a `${VARIABLE}`.
+pub fn is_by_name(requirement: &str) -> bool {
+    let is_allowed = |each: char| each.is_ascii_alphanumeric() || "._-[],<>=!~*+;() '\"".contains(each);
+    let first_word = requirement.split(['[', ';', ' ']).next().unwrap_or_default().to_ascii_lowercase();
+    let is_archive = first_word.rsplit_once('.').is_some_and(|(_, ending)| ARCHIVES.contains(&ending));
+    requirement.chars().all(is_allowed) && !is_direct(requirement) && !is_archive
 }
 
 #[cfg(test)]

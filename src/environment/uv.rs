@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::installer::{Reach, Setting};
+use super::setting::Setting;
 use crate::sys::{self, Leash};
 
 const MOST_QUOTED_BYTES: usize = 4000;
@@ -45,6 +45,7 @@ pub struct Uv {
 }
 
 impl Uv {
+    /// The setting's, and pip's under uv's names.
     pub fn variables(&self) -> BTreeMap<String, String> {
         let mut variables = self.setting.variables.clone();
         for (pips, uvs) in FROM_PIP {
@@ -79,7 +80,7 @@ impl Uv {
     pub fn source_flags(&self) -> impl Iterator<Item = &'static str> {
         let is_on = |value: &String| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str());
         let no_index = self.setting.variables.get("PIP_NO_INDEX").is_some_and(is_on).then_some("--no-index");
-        no_index.into_iter().chain(matches!(self.setting.reach, Reach::Sandbox(_)).then_some("--no-build"))
+        no_index.into_iter().chain(self.setting.is_for_sandbox().then_some("--no-build"))
     }
 
     /// An error has uv's own words.

@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 use std::ffi::OsString;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use super::cache::entry_name;
 use super::uv::Uv;
+use crate::confinement::{is_script, prefix_of};
 use crate::sys;
 
 /// Without this, `!pip install` would find some other interpreter's pip, and change that interpreter.
@@ -18,7 +19,7 @@ pub fn create(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>
         return make(uv, folder, version, base);
     };
     // Running uv would take as long as the rest of the start, so what it made for this interpreter is copied.
-    let template = uv.setting.cache.join("venvs").join(&blake3::hash(key.as_bytes()).to_hex()[..32]);
+    let template = uv.setting.cache.join("venvs").join(entry_name(key));
     if !template.exists() {
         make(uv, &template, None, base)?;
     }
@@ -28,11 +29,9 @@ pub fn create(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>
 /// Changes when the interpreter does. A script has none, since it may run another Python each time.
 fn identity(python: &Path) -> Option<String> {
     let real = python.canonicalize().ok()?;
-    let (mut file, mut start) = (fs::File::open(&real).ok()?, [0; 2]);
-    file.read_exact(&mut start).ok()?;
-    let modified = file.metadata().ok()?.modified().ok()?;
-    let settings = fs::read_to_string(python.ancestors().nth(2)?.join("pyvenv.cfg")).ok();
-    (&start != b"#!").then(|| format!("{:?}", (python, real, modified, settings)))
+    let modified = real.metadata().ok()?.modified().ok()?;
+    let settings = fs::read_to_string(prefix_of(python)?.join("pyvenv.cfg")).ok();
+    (!is_script(&real)).then(|| format!("{:?}", (python, real, modified, settings)))
 }
 
 fn make(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> Result<(), String> {
@@ -46,7 +45,7 @@ fn make(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> R
         }
         None => request.push(base.unwrap_or(Path::new("python3"))),
     }
-    let base_venv = base.and_then(|base| base.ancestors().nth(2)).filter(|prefix| prefix.join("pyvenv.cfg").exists());
+    let base_venv = base.and_then(prefix_of).filter(|prefix| prefix.join("pyvenv.cfg").exists());
     let sees_system = base_venv.map_or(base.is_some(), |prefix| {
         fs::read_to_string(prefix.join("pyvenv.cfg"))
             .is_ok_and(|text| text.contains("include-system-site-packages = true"))
@@ -76,6 +75,7 @@ fn make(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> R
     })
 }
 
+/// Of the environment at `prefix`.
 pub fn site_packages(prefix: &Path) -> Option<PathBuf> {
     fs::read_dir(prefix.join("lib"))
         .ok()?

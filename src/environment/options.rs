@@ -1,0 +1,22 @@
+//! The options that choose a kernel's packages and interpreter.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+/// `ts/environment/options.ts` has checked these.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PackageOptions {
+    pub packages: Vec<String>,
+    pub python_version: Option<String>,
+    pub uv_path: Option<PathBuf>,
+    pub skill_paths: Vec<PathBuf>,
+}
+
+impl PackageOptions {
+    /// Whether the kernel gets a virtual environment of its own.
+    pub fn is_managed(&self) -> bool {
+        !self.packages.is_empty() || self.python_version.is_some()
+    }
+}

@@ -1,0 +1,42 @@
+//! Where one start runs uv, and on whose behalf.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// What one start has at hand.
+pub struct Setting {
+    /// The host's and those of the `env` option, whatever the kernel inherits.
+    pub variables: BTreeMap<String, String>,
+    pub cwd: PathBuf,
+    pub cache: PathBuf,
+    pub scratch: PathBuf,
+    pub reach: Reach,
+}
+
+/// Where the kernel is, as far as installing goes.
+pub enum Reach {
+    Host,
+    Sandbox(Trusted),
+    Elsewhere,
+}
+
+/// What was found out before the start, since cells may change any link afterwards.
+pub struct Trusted {
+    /// Why nothing can be installed, if so.
+    pub refusal: Option<String>,
+    /// The real program behind the interpreter.
+    pub python: Option<PathBuf>,
+    /// The skills whose dependencies no cell can have written.
+    pub skill_paths: Vec<PathBuf>,
+}
+
+impl Setting {
+    pub(super) fn is_for_sandbox(&self) -> bool {
+        matches!(self.reach, Reach::Sandbox(_))
+    }
+
+    /// Layers that were made on a cell's say are kept apart from those of kernels that are not confined.
+    pub(super) fn package_cache(&self) -> PathBuf {
+        if self.is_for_sandbox() { self.cache.join("sandbox") } else { self.cache.clone() }
+    }
+}
