@@ -1,5 +1,6 @@
 //! Why a request is rejected. A Python exception is not among these: it is a result.
 
+/// Its text is what the caller reads.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     #[error("Python execution aborted")]
@@ -23,6 +24,7 @@ pub enum Error {
 }
 
 impl Error {
+    /// A kernel could not be started. The advice gets a line of its own.
     pub fn start(problem: impl std::fmt::Display, hint: &str) -> Self {
         Self::Start(format!("{problem}\n\nhint: {hint}"))
     }

@@ -61,6 +61,7 @@ describe.each(LANGUAGES)("in %s", (language) => {
     ["only those of a namespace", '"issue", { namespace: "git" }', '"issue", namespace="git"', 1],
     ["those of any namespace for an empty one", '"issue", { namespace: 0 }', '"issue", namespace=0', 3],
     ["nothing for an unknown word", '"zebra"', '"zebra"', 0],
+    ["the matches of the start of a huge query", '"push".padEnd(1e4) + " issue"', '"push".ljust(10000) + " issue"', 1],
   ])("search gives %s", async ([, javascript, python, count]) => {
     expect(await names(`searchTools(${javascript})`, `search_tools(${python})`)).toHaveLength(count);
   });

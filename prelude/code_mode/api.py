@@ -72,6 +72,7 @@ class _Store:
             self._values.pop(key, None)
 
     def load(self, key: str, default: object = None) -> Any:
+        """Gives what this script or an earlier one of the conversation stored, or else `default`."""
         return json.loads(self._values[_checked(key)]) if _checked(key) in self._values else default
 
 
@@ -86,6 +87,8 @@ def _checked(key: object) -> str:
 
 
 class Api:
+    """`names()` gives all of them."""
+
     def __init__(self, start: dict[str, Any], engine: Engine, loop: ScriptLoop) -> None:
         self._start, self._engine, self._loop = start, engine, loop
         self._limits = start["limits"]
@@ -101,8 +104,8 @@ class Api:
             "ToolError": ToolError,
             "step": loop.step,
             "load": self._store.load,
-            "describe_tool": lambda name: engine.ask("tool", name=str(name)),
-            "describe_namespace": lambda name: engine.ask("namespace", name=str(name)),
+            "describe_tool": self.describe_tool,
+            "describe_namespace": self.describe_namespace,
             **{name: getattr(self, name) for name in ("text", "print", "image", "store", "exit", "search_tools")},
             **{name: partial(_global, loop, name) for name in start["globals"]},
         }
@@ -112,6 +115,7 @@ class Api:
             self._engine.fail("RangeError", self._limits["tooMuchOutput"])
 
     def print(self, *values: object, **options: Any) -> None:
+        """Python's own `print`. Each call counts toward the limit on items of output."""
         if options.get("file") is None:
             self._count_item()
         builtins.print(*values, **options)
@@ -146,10 +150,19 @@ class Api:
         self._store.store(key, value)
 
     def search_tools(self, query: str, limit: int | None = None, namespace: str | None = None) -> Any:
+        """Finds tools by the words of their names and descriptions, the best first."""
         if limit is not None and not (type(limit) is int and 0 <= limit < 2**32):
             raise TypeError("The limit of search_tools() must be a whole number")
         within = str(namespace) if namespace else None
         return self._engine.ask("search", query=str(query), limit=limit, namespace=within)
+
+    def describe_tool(self, name: str) -> Any:
+        """Gives a tool's signature and description, or None if there is no such tool."""
+        return self._engine.ask("tool", name=str(name))
+
+    def describe_namespace(self, name: str) -> Any:
+        """Gives a namespace's name, description and tools, or None if there is no such namespace."""
+        return self._engine.ask("namespace", name=str(name))
 
     def exit(self, code: object = None) -> NoReturn:
         """Ends the script at once."""

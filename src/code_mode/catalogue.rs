@@ -5,13 +5,17 @@ use serde_json::Value;
 
 use super::declarations;
 use super::record::Language;
+use crate::output::shortened;
 
 const USUAL_MATCHES: usize = 8;
 const MOST_SUGGESTIONS: usize = 5;
+/// A search holds the engine's thread, and with it every run's abort and deadline.
+const MOST_QUERY_CHARS: usize = 10_000;
 /// BM25's usual weights, for a word's frequency and a text's length.
 const K1: f64 = 1.2;
 const B: f64 = 0.75;
 
+/// A run records this at its start, so that every replay sees the same.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Catalogue {
     pub tools: Vec<Tool>,
@@ -19,6 +23,7 @@ pub struct Catalogue {
     pub namespaces: Vec<Namespace>,
 }
 
+/// A tool's definition, without the function that runs it.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Tool {
@@ -28,10 +33,13 @@ pub struct Tool {
     pub parameters: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub returns: Option<Value>,
+    /// Whether it may run again after an interruption.
     pub safe: bool,
+    /// Whether a model has to search for it.
     pub deferred: bool,
 }
 
+/// The tools whose names start with `prefix`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Namespace {
     pub name: String,
@@ -39,6 +47,7 @@ pub struct Namespace {
     pub prefix: String,
 }
 
+/// What a script asks. The answer depends on the catalogue alone.
 #[derive(Deserialize)]
 #[serde(tag = "about", rename_all = "lowercase")]
 pub enum Question {
@@ -59,7 +68,7 @@ pub enum Question {
     },
 }
 
-/// Not a `Value`, which would sort the keys.
+/// To a [`Question`]. Not a `Value`, which would sort the keys.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Answer<'a> {
@@ -93,6 +102,7 @@ impl Catalogue {
         Ok(())
     }
 
+    /// The tools that are not deferred, as types for a model to read.
     pub fn declarations(&self, language: Language) -> String {
         declarations::of_catalogue(self, language)
     }
@@ -125,6 +135,7 @@ impl Catalogue {
         self.namespaces.iter().filter(|each| tool.name.starts_with(&each.prefix)).max_by_key(|each| each.prefix.len())
     }
 
+    /// With no namespace, all of them.
     pub fn tools_in<'a>(&'a self, namespace: Option<&str>) -> impl Iterator<Item = &'a Tool> {
         let is_in = move |tool: &&Tool| namespace == self.namespace_of(tool).map(|each| each.name.as_str());
         self.tools.iter().filter(move |tool| namespace.is_none() || is_in(tool))
@@ -132,7 +143,7 @@ impl Catalogue {
 
     /// By the words that a name shares with the query, and then by BM25.
     fn search<'a>(&'a self, query: &str, namespace: Option<&str>) -> impl Iterator<Item = &'a Tool> {
-        let asked = words(query);
+        let asked = words(&shortened(query, MOST_QUERY_CHARS));
         let text_of = |tool: &Tool| {
             let about = self.namespace_of(tool).map(|each| each.description.as_str()).unwrap_or_default();
             words(&format!("{} {} {about}", tool.name, tool.description))

@@ -41,10 +41,12 @@ impl Conversations {
         Ok(known)
     }
 
+    /// As the conversation's last finished run left them.
     pub async fn values(&self, journal: &Journal, id: &str) -> Result<Values, String> {
         Ok(self.read(journal, id).await?.values)
     }
 
+    /// Begins `to` with the values that `from` has now, or had `before` that run.
     pub async fn fork(&self, journal: &Journal, from: &str, to: &str, before: Option<&str>) -> Result<(), String> {
         let refuse = |cause: String| format!("Cannot fork the conversation `{from}` as `{to}`: {cause}");
         if from == to {

@@ -11,6 +11,7 @@ const MOST_REFERENCES: usize = 64;
 const PYTHON_KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
     finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
 
+/// The nearest name that the language allows after a dot.
 pub fn identifier(name: &str, language: Language) -> String {
     let word: String = name.chars().map(|each| if each.is_ascii_alphanumeric() { each } else { '_' }).collect();
     let is_keyword = language == Python && PYTHON_KEYWORDS.split(' ').any(|keyword| keyword == word);
@@ -18,6 +19,7 @@ pub fn identifier(name: &str, language: Language) -> String {
     format!("{lead}{word}{}", if is_keyword { "_" } else { "" })
 }
 
+/// Leaves out the deferred tools, and only counts those of each namespace.
 pub fn of_catalogue(catalogue: &Catalogue, language: Language) -> String {
     let shown = catalogue.tools.iter().filter(|tool| !tool.deferred).map(|tool| indent(&of_tool(tool, language)));
     let members = shown.collect::<Vec<_>>().join("\n");
@@ -38,6 +40,7 @@ pub fn of_catalogue(catalogue: &Catalogue, language: Language) -> String {
     parts.join("\n")
 }
 
+/// Its signature, with its description. Scripts can ask for it, so a change here can make a replay stray.
 pub fn of_tool(tool: &Tool, language: Language) -> String {
     let writer = |root| Writer { root, language, references: 0 };
     let (name, description) = (tool.identifier(language), tool.description.trim());

@@ -19,6 +19,7 @@ use crate::kernel;
 
 const CLOSED: &str = "Code mode has been closed\n\nhint: a run that was under way can be resumed from its journal";
 
+/// As they arrive from TypeScript, which has checked their types and ranges.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Options {
@@ -35,14 +36,17 @@ pub struct Options {
     pub host_environment: BTreeMap<String, String>,
 }
 
+/// Where the journal is.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum JournalOption {
     Memory,
     File(PathBuf),
+    /// A store of the host's own.
     Hosts,
 }
 
+/// All that the host can tell the engine.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Command {
@@ -57,6 +61,7 @@ pub enum Command {
     Close(RequestId),
 }
 
+/// Each is resolved or rejected exactly once.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Request {
@@ -93,6 +98,7 @@ impl Engine {
         Ok(Self(sender))
     }
 
+    /// Never waits. After a [`Command::Close`] it does nothing.
     pub fn send(&self, command: Command) {
         let _ = self.0.send(command);
     }

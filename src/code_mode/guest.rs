@@ -21,6 +21,7 @@ use crate::process::{Incoming, Interpreter, Launch, Peer, Process, Settings};
 /// The warden bounds its own sweep to a little less.
 const SWEEP_WAIT: Duration = Duration::from_millis(2500);
 
+/// What comes from a guest.
 pub enum Heard {
     Message(FromGuest, Bytes),
     /// What was written to the real stdout or stderr.
@@ -52,6 +53,7 @@ impl Guest {
         Ok(Self { process: Some(process), interpreter, fingerprint, decoder, status, burials: burials.clone() })
     }
 
+    /// Names its engine. A run can be replayed only on the one that it began on.
     pub fn fingerprint(&self) -> &str {
         self.fingerprint.as_deref().unwrap_or_default()
     }
@@ -200,6 +202,7 @@ pub struct Spares {
 }
 
 impl Spares {
+    /// A guest that is ready for its script: the spare, or else a new one.
     pub async fn take(&self, language: Language, options: &Options) -> Result<Guest, String> {
         let mut spare = self.waiting.borrow_mut()[language as usize].take();
         let mut guest = match spare.take_if(|spare| spare.is_well()) {

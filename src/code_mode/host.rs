@@ -12,6 +12,7 @@ use super::record::{Call, RunResult};
 /// Chosen by the host, and given back with every event of that request.
 pub type RequestId = u32;
 
+/// `EngineEvent` in `ts/code-mode/engine.ts`.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Event<'a> {
@@ -40,6 +41,7 @@ pub enum Event<'a> {
     },
 }
 
+/// What a request resolves to.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Answer {
@@ -48,6 +50,7 @@ pub enum Answer {
     RunIds(Vec<String>),
 }
 
+/// Lives on the engine's thread.
 pub struct Host {
     /// Takes JSON, and must not block.
     listener: Box<dyn Fn(String)>,

@@ -23,6 +23,7 @@ const MOST_FAILURE_CHARS: usize = 8000;
 const MOST_STACK_LINES: usize = 30;
 const MOST_CALLS_NAMED: usize = 100;
 
+/// Its methods fail once the script is past a limit.
 #[derive(Default)]
 pub struct Output {
     texts: Vec<String>,
@@ -73,6 +74,7 @@ impl Output {
         Ok(())
     }
 
+    /// Cuts the output to a budget of `tokens`.
     pub fn draft(self, failure: Option<&Failure>, calls: Vec<ListedCall>, tokens: usize) -> Draft {
         let count = self.texts.len();
         let head = |(number, text)| if count > 1 { format!("==> text {number}/{count} <==\n{text}") } else { text };

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{CallId, Failure, Kind, Millis, Values};
 
+/// From the engine.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum ToGuest<'a> {
@@ -22,6 +23,7 @@ pub enum ToGuest<'a> {
     Perform { id: CallId },
 }
 
+/// To the engine, which trusts none of it.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum FromGuest {
@@ -55,6 +57,7 @@ pub enum FromGuest {
     },
 }
 
+/// All that a guest is given to begin with.
 #[derive(Serialize)]
 pub struct Script<'a> {
     pub source: &'a str,

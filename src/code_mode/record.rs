@@ -16,10 +16,12 @@ pub const VERSION: u32 = 1;
 pub type CallId = usize;
 /// Since 1970.
 pub type Millis = u64;
+/// A conversation's stored values, each as JSON.
 pub type Values = BTreeMap<String, String>;
-/// Nothing deletes a value.
+/// What a script stored. `None` deletes a value.
 pub type Writes = BTreeMap<String, Option<String>>;
 
+/// One entry of a log.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Record {
@@ -53,6 +55,7 @@ pub enum Record {
     },
 }
 
+/// Of a script.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Language {
@@ -61,6 +64,7 @@ pub enum Language {
     Python,
 }
 
+/// A run's first record: all that its script can depend on, besides results.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Start {
@@ -78,6 +82,7 @@ pub struct Start {
     pub store: Values,
 }
 
+/// Of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -89,6 +94,7 @@ pub enum Kind {
     Step,
 }
 
+/// Anything that a script waits for.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Call {
     pub id: CallId,
@@ -114,6 +120,7 @@ pub struct Settled {
     pub resolves: bool,
 }
 
+/// What a run resolves to.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunResult {
@@ -122,6 +129,7 @@ pub struct RunResult {
     pub details: Details,
 }
 
+/// A part of a result, as MCP has them.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Block {
@@ -129,6 +137,7 @@ pub enum Block {
     Image { data: String, mime_type: String },
 }
 
+/// What a result holds for the harness, and not for the model.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Details {
@@ -137,6 +146,7 @@ pub struct Details {
     pub full_output_path: Option<PathBuf>,
 }
 
+/// A call of a tool, as a result lists it.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ListedCall {
@@ -150,6 +160,7 @@ pub struct ListedCall {
     pub error: Option<String>,
 }
 
+/// One that had no result when the run ended is cancelled.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CallStatus {
@@ -172,6 +183,7 @@ impl Failure {
     }
 }
 
+/// By the wall clock, which may go back.
 pub fn now() -> Millis {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
 }

@@ -1,10 +1,13 @@
 //! The head and tail of a text of any length. Lengths are in UTF-16 units, as JavaScript counts them.
 
+use super::text::{fitting, units};
+
 const MAX_BYTES_PER_UNIT: usize = 3;
 
 /// A run of text, and its position among everything that the cell put out.
 pub type Piece = (u64, String);
 
+/// Holds a few times its limit at the most, however much it is given.
 pub struct Budget {
     /// How many bytes are sure to be kept at each end.
     keep: usize,
@@ -30,19 +33,6 @@ struct Line {
     units_in_gap: usize,
     returned: bool,
     redrawn: bool,
-}
-
-pub fn units(text: &str) -> usize {
-    if text.is_ascii() {
-        return text.len();
-    }
-    text.chars().count() + text.bytes().filter(|&byte| byte >= 0xf0).count()
-}
-
-/// The length in bytes of as many of `characters` as fit.
-pub fn fitting(characters: impl Iterator<Item = char>, mut room: usize) -> usize {
-    let fits = |character: &char| room.checked_sub(character.len_utf16()).map(|left| room = left).is_some();
-    characters.take_while(fits).map(char::len_utf8).sum()
 }
 
 impl Budget {
@@ -77,6 +67,7 @@ impl Budget {
         }
     }
 
+    /// Appends text as it is.
     pub fn append(&mut self, position: u64, text: &str) {
         if self.marks.last().is_none_or(|&(_, last)| last != position) {
             self.marks.push((self.text.len(), position));
@@ -112,6 +103,7 @@ impl Budget {
         self.text.drain(gap.at..end);
     }
 
+    /// Whether [`Self::finish`] would cut anything.
     pub fn exceeds(&self, limit: usize) -> bool {
         self.gap.is_some() || (self.text.len() > limit && units(&self.text) > limit)
     }

@@ -2,7 +2,8 @@
 //!
 //! Invariant: within a stream, order is exact, since Python, C and child processes all write to the same pipe. A frame
 //! is ordered against the pipes by a fence: the kernel's writes precede its frame, so whatever the pipes hold when the
-//! frame arrives is taken first, and the sender of a display waits for that before it writes again. Between stdout and stderr, order is only that of our reads.
+//! frame arrives is taken first, and the sender of a display waits for that before it writes again. Between stdout and
+//! stderr, order is only that of our reads.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -39,6 +40,7 @@ impl From<Stream> for Field {
     }
 }
 
+/// One entry of a result's `outputs`.
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Output {
@@ -49,6 +51,7 @@ pub enum Output {
     AgentMessage { json: String },
 }
 
+/// Collects the output of one request, or the background output between requests.
 pub struct Capture {
     /// By [`Field`].
     budgets: [Budget; 5],
@@ -63,6 +66,7 @@ pub struct Capture {
     last: Option<(Field, bool)>,
 }
 
+/// What a [`Capture`] comes to, with each text cut to its limit.
 #[derive(Debug, Default)]
 pub struct Captured {
     pub stdout: String,
@@ -76,6 +80,7 @@ pub struct Captured {
 }
 
 impl Capture {
+    /// `limit` is in UTF-16 units, for each [`Field`].
     pub fn new(folder: &Arc<OutputFolder>, limit: usize) -> Self {
         let full_text = FullText::new(folder.clone(), limit.clamp(32 << 10, 1 << 20));
         Self {
@@ -90,6 +95,7 @@ impl Capture {
         }
     }
 
+    /// Whether no text was written. Displays do not count.
     pub fn is_empty(&self) -> bool {
         self.last.is_none()
     }
@@ -150,6 +156,7 @@ impl Capture {
         }
     }
 
+    /// Cuts each text to `limit`. If any is cut, the file with all of them is kept.
     pub fn finish(mut self, limit: usize) -> Captured {
         let mut long_texts = Vec::new();
         let displays = self.rich.iter_mut().filter_map(|(_, output)| match output {

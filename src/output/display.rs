@@ -13,6 +13,7 @@ const DIFF: &str = "application/vnd.prime-agent.diff+json";
 const ATTACHMENT: &str = "application/vnd.prime-agent.attachment+json";
 const AGENT_MESSAGE: &str = "application/vnd.prime-agent.agent-message+json";
 
+/// Announces one part of a frame's body.
 #[derive(Deserialize)]
 pub struct PartHeader {
     mime: String,
@@ -30,6 +31,7 @@ enum Kind {
     Omitted,
 }
 
+/// The content of a bundle under one MIME type.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Part {
@@ -39,6 +41,7 @@ pub struct Part {
     pub is_json: bool,
 }
 
+/// An edit that a skill has made to a file.
 #[derive(Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all(serialize = "camelCase"))]
 pub struct Diff {
@@ -49,6 +52,7 @@ pub struct Diff {
     start_line: Option<u32>,
 }
 
+/// An image that a skill hands to the model.
 #[derive(Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all(serialize = "camelCase"))]
 pub struct Attachment {
@@ -61,7 +65,7 @@ pub struct Attachment {
 /// Only checked. The host gets the message as it was sent.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[expect(dead_code)]
+#[expect(dead_code, reason = "parsing is the check")]
 struct AgentMessage {
     id: String,
     message: String,
@@ -69,6 +73,7 @@ struct AgentMessage {
     target: IgnoredAny,
 }
 
+/// All that one frame holds.
 #[derive(Default)]
 pub struct Display {
     /// Empty, or a bundle that has plain text.
@@ -89,6 +94,7 @@ impl Part {
 }
 
 impl Display {
+    /// A part that is too large, or is not what its type says, is left out with a notice.
     pub fn read(headers: Vec<PartHeader>, mut body: Bytes) -> Result<Self, FrameError> {
         let mut display = Self::default();
         let is_for_a_field = headers.iter().any(|part| [DIFF, ATTACHMENT, AGENT_MESSAGE].contains(&part.mime.as_str()));

@@ -80,6 +80,7 @@ impl FullText {
         Self { folder, memory_bytes, unwritten: String::new(), file: None, written: 0, shortfall: None }
     }
 
+    /// For a text that is in hand already.
     pub fn of(folder: Arc<OutputFolder>, text: &str) -> Self {
         let mut whole = Self::new(folder, 0);
         whole.append(text);

@@ -9,6 +9,7 @@ use crate::sys;
 const MAX_BYTES: u64 = 1 << 20;
 const KEPT_BYTES: usize = 256 << 10;
 
+/// `kernel-stderr.log`, of 1 MiB at the most.
 pub struct StderrLog(File);
 
 impl StderrLog {

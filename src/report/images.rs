@@ -14,6 +14,7 @@ const MOST_PIXELS_A_SIDE: u32 = 2000;
 /// Under 5 MB as base64.
 const MOST_BYTES: usize = 3_500_000;
 
+/// An image block, as model APIs take it.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Image {
@@ -22,6 +23,7 @@ pub struct Image {
     mime_type: String,
 }
 
+/// The images that are shown, and what the text says of them and of the rest.
 pub struct Gallery {
     pub images: Vec<Image>,
     /// What stands in the text for each item that had an image.

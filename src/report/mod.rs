@@ -57,6 +57,7 @@ enum Kind {
     Background,
 }
 
+/// How the caller wants it put.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Style {
@@ -65,6 +66,7 @@ pub struct Style {
     sections: bool,
 }
 
+/// What a model is shown of a cell.
 #[derive(Serialize)]
 pub struct Report {
     text: String,

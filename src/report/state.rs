@@ -19,6 +19,7 @@ pub struct Changes {
     pub imported: Vec<String>,
 }
 
+/// Opens the report of the first cell after a restart.
 pub fn reset_block(restart: &Restart) -> String {
     let mut lines = vec![match restart.reason {
         RestartReason::Crash => "The Python kernel crashed and was restarted before this cell ran.".to_owned(),
@@ -46,6 +47,7 @@ fn is_about_timeout(notice: &str) -> bool {
     notice.starts_with("The cell timed out")
 }
 
+/// The status line of an aborted cell.
 pub fn why_stopped(cell: &Cell) -> String {
     if cell.never_ran {
         return "[aborted] The cell did not run: it was stopped before it began.".into();
@@ -68,7 +70,7 @@ pub fn notices(cell: &Cell) -> impl Iterator<Item = String> {
     cell.notices.iter().filter(move |notice| !is_told(notice)).map(|notice| format!("[{notice}]"))
 }
 
-/// Of a cell that did not run to its end.
+/// What became of the variables of a cell that did not run to its end.
 pub fn of_variables(cell: &Cell) -> Option<String> {
     let sentences = match &cell.changes {
         _ if cell.status == CellStatus::Ok => return None,

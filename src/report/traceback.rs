@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::{join, plain};
 use crate::kernel::CellError;
+use crate::output::shortened;
 
 const MOST_FRAMES: usize = 9;
 const MOST_RELATED: usize = 5;
@@ -11,6 +12,7 @@ const MOST_SOURCE_CHARS: usize = 200;
 const MOST_RELATED_CHARS: usize = 500;
 const CAUSE: &str = "The above exception was the direct cause of the following exception:";
 const CONTEXT: &str = "During handling of the above exception, another exception occurred:";
+const MEMBER: &str = "in the group";
 const LIBRARY_FOLDERS: [&str; 6] = [
     "/site-packages/",
     "/dist-packages/",
@@ -20,6 +22,7 @@ const LIBRARY_FOLDERS: [&str; 6] = [
     "/ipython-provisioner/sandbox/layers/",
 ];
 
+/// Displays as all of its parts.
 pub struct Folded {
     heading: String,
     pub frames: String,
@@ -54,6 +57,7 @@ struct Frame<'a> {
     more: usize,
 }
 
+/// Works from the text of its traceback, which may have been cut.
 pub fn fold(error: &CellError) -> Folded {
     let own_heading = format!("{}: {}", error.ename, error.evalue);
     // A message can quote another traceback, which must not be read as part of this one.
@@ -76,8 +80,6 @@ pub fn fold(error: &CellError) -> Folded {
     related.extend((all.len() > MOST_RELATED).then(|| format!("({} more exceptions)", all.len() - MOST_RELATED)));
     Folded { heading: plain::readable(&heading), frames: describe_frames(&main.frames), related }
 }
-
-const MEMBER: &str = "in the group";
 
 fn parse(traceback: &str) -> Vec<Raised<'_>> {
     let mut all = vec![Raised::default()];
@@ -193,8 +195,4 @@ fn describe_frames(frames: &[Frame<'_>]) -> String {
         lines.splice(middle, [format!("  ({skipped} more frames)")]);
     }
     lines.join("\n")
-}
-
-fn shortened(text: &str, chars: usize) -> String {
-    text.char_indices().nth(chars).map_or_else(|| text.into(), |(at, _)| format!("{}...", &text[..at]))
 }

@@ -40,12 +40,14 @@ pub struct Commit<'a> {
     pub sync: bool,
 }
 
+/// A record, and the log that it goes to.
 #[derive(Serialize)]
 pub struct Entry<'a> {
     pub log: &'a str,
     pub record: Record,
 }
 
+/// A log, and the type of its last record.
 #[derive(serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Tail {
@@ -53,6 +55,7 @@ pub struct Tail {
     last_type: String,
 }
 
+/// Its errors are messages for the caller.
 pub enum Journal {
     Sqlite(Database),
     Hosts(Rc<Host>),
@@ -83,6 +86,7 @@ impl Journal {
         })
     }
 
+    /// Fences out whoever had the log before.
     pub async fn claim(&self, log: String) -> Result<Fence, String> {
         let epoch = match self {
             Self::Sqlite(database) => database.claim(&log).map_err(|error| error.to_string()),
@@ -101,6 +105,7 @@ impl Journal {
         records.map_err(failed("read"))
     }
 
+    /// Fails if the commit's fence is no longer the latest.
     pub async fn append(&self, commit: Commit<'_>) -> Result<(), String> {
         let was_current = match self {
             Self::Sqlite(database) => database.append(&commit).map_err(|error| error.to_string()),
@@ -129,6 +134,7 @@ impl Journal {
     }
 }
 
+/// `log` is only for the error's message.
 pub fn parse(log: &str, records: &[String]) -> Result<Vec<Record>, String> {
     let parse = |(number, json): (usize, &String)| {
         serde_json::from_str(json).map_err(|error| format!("record {number} of `{log}` is damaged ({error})"))

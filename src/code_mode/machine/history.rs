@@ -5,10 +5,15 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 
 use crate::code_mode::record::{Call, CallId, Failure, Kind, Record, Settled};
+use crate::output::shortened;
 
 const MOST_ARGUMENT_CHARS: usize = 500;
 const MOST_ERROR_CHARS: usize = 2000;
+/// A result lists its calls in one string. So that it fits one, errors are cut shorter once they hold this much.
+const ROOMY_ERRORS_BYTES: usize = 16 << 20;
+const LEAST_ERROR_CHARS: usize = 64;
 
+/// The calls, results and counts of one run.
 #[derive(Default)]
 pub struct History {
     /// By id.
@@ -17,6 +22,7 @@ pub struct History {
     pub(super) results: Vec<Settled>,
     /// The duration and the error of each call that has finished, in this attempt too.
     pub(super) endings: HashMap<CallId, (Option<f64>, Option<String>)>,
+    error_bytes: usize,
     /// By the number of results before them.
     counts: BTreeMap<usize, usize>,
     unfinished: Vec<CallId>,
@@ -50,7 +56,9 @@ impl History {
     }
 
     pub(super) fn note(&mut self, result: &Settled) {
-        let error = result.error.as_ref().map(|error| error.chars().take(MOST_ERROR_CHARS).collect());
+        let room = if self.error_bytes < ROOMY_ERRORS_BYTES { MOST_ERROR_CHARS } else { LEAST_ERROR_CHARS };
+        let error = result.error.as_ref().map(|error| error.chars().take(room).collect());
+        self.error_bytes += error.as_ref().map_or(0, String::len);
         self.endings.insert(result.id, (result.duration_ms, error));
     }
 
@@ -117,12 +125,23 @@ fn is_same(call: &Call, other: &Call) -> bool {
 }
 
 fn spell(call: &Call) -> String {
-    let args = call.args.as_deref().unwrap_or_default();
-    let args =
-        args.char_indices().nth(MOST_ARGUMENT_CHARS).map_or(args.into(), |(at, _)| format!("{}...", &args[..at]));
+    let args = shortened(call.args.as_deref().unwrap_or_default(), MOST_ARGUMENT_CHARS);
     match call.kind {
         Kind::Tool => format!("tools.{}({args})", call.name),
         Kind::Step => format!("step({})", call.name),
         Kind::Global | Kind::Timer => format!("{}({args})", call.name),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_loop_of_failing_calls_keeps_only_the_start_of_its_later_errors() {
+        let failed = |id| Record::Result(Settled { id, error: Some("😀".repeat(2001)), ..Settled::default() });
+        let history = History::read((1..=2200).map(failed)).unwrap();
+        let kept = |id| history.endings[&id].1.as_ref().unwrap().chars().count();
+        assert_eq!([1, 2000, 2200].map(kept), [2000, 2000, 64]);
     }
 }

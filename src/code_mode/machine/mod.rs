@@ -17,8 +17,10 @@ pub use history::History;
 
 use super::record::{Call, CallId, CallStatus, Failure, Kind, ListedCall, Millis, Record, Settled, Start, Writes};
 
+/// How a script ended: with the values that it stored, or with a failure.
 pub type Verdict = Result<Writes, Failure>;
 
+/// What the machine is told.
 pub enum Event {
     /// The script has made a call.
     Issued {
@@ -39,6 +41,7 @@ pub enum Event {
     Stop(Failure),
 }
 
+/// What the machine wants done, in this order.
 pub enum Action {
     /// No other follows until this one is [`Event::Committed`].
     Commit {
@@ -62,6 +65,7 @@ enum Phase {
     Over,
 }
 
+/// Tell it what has happened with [`Self::hear`], and then ask it to [`Self::decide`].
 pub struct Machine {
     phase: Phase,
     history: History,

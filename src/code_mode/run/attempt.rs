@@ -31,6 +31,7 @@ pub fn aborted() -> Failure {
     Failure::new("AbortError", "The script was aborted")
 }
 
+/// Dropping it ends its guest, and aborts its calls.
 pub struct Attempt<'a> {
     shared: &'a Shared,
     request: RequestId,

@@ -20,6 +20,7 @@ use crate::runtime::blocking;
 
 const FOLDER_PREFIX: &str = "ipython-provisioner-script-";
 
+/// A request to run a script, or to resume one.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Order {
@@ -41,6 +42,8 @@ pub enum News {
     Aborted,
 }
 
+/// Fails only if the run stays as it was, or can be resumed. A script's own failure is a result.
+///
 /// `used` is set to the language of the guest that it takes.
 pub async fn run(
     shared: &Shared,
@@ -84,10 +87,11 @@ pub async fn run(
         }
         *used = Some(past.start.language);
     }
-    let mut opening = Vec::new();
+    // The records that go with the next commit.
+    let mut uncommitted = Vec::new();
     if is_new {
         past.start.fingerprint = guest.as_ref().map(|guest| guest.fingerprint().into()).unwrap_or_default();
-        opening.push(Record::Start(past.start.clone()));
+        uncommitted.push(Record::Start(past.start.clone()));
     }
     if let Some(other) = guest.take_if(|guest| guest.fingerprint() != past.start.fingerprint) {
         let (before, after) = (&past.start.fingerprint, other.fingerprint());
@@ -97,8 +101,8 @@ pub async fn run(
     let (mut machine, mut output) = (Machine::new(&past.start, past.history, now(), now_unsafe), Output::default());
     let verdict = match (guest, refusal) {
         (Some(guest), _) => {
-            opening.push(Record::Attempt { number: past.attempts + 1, at: now() });
-            journal.append(Commit::of(&fence, std::mem::take(&mut opening), false)).await?;
+            uncommitted.push(Record::Attempt { number: past.attempts + 1, at: now() });
+            journal.append(Commit::of(&fence, std::mem::take(&mut uncommitted), false)).await?;
             Attempt::new(shared, request, &past.start, guest, &mut machine, &mut output)
                 .run(journal, &fence, news)
                 .await?
@@ -111,16 +115,17 @@ pub async fn run(
     let result = if draft.has_files() {
         let fresh = || shared.options.output_dir.join(format!("{FOLDER_PREFIX}{}", uuid::Uuid::new_v4().simple()));
         let folder = past.folder.clone().unwrap_or_else(fresh);
+        // Recorded before it is made, so that `forget` finds it whenever we are killed.
         if past.folder.is_none() {
-            opening.push(Record::Folder { path: folder.clone() });
-            journal.append(Commit::of(&fence, std::mem::take(&mut opening), false)).await?;
+            uncommitted.push(Record::Folder { path: folder.clone() });
+            journal.append(Commit::of(&fence, std::mem::take(&mut uncommitted), false)).await?;
         }
         blocking(move || draft.finish(&folder, elapsed)).await
     } else {
         draft.finish("".as_ref(), elapsed)
     };
-    opening.push(Record::Outcome { result: result.clone() });
-    conclude(journal, &fence, opening, &order.run_id, &past.start, verdict).await?;
+    uncommitted.push(Record::Outcome { result: result.clone() });
+    conclude(journal, &fence, uncommitted, &order.run_id, &past.start, verdict).await?;
     if order.is_anonymous {
         // The result is in hand, and worth more than the space.
         let _ = journal.remove(&fence.log).await;

@@ -18,6 +18,7 @@ pub struct Past {
     pub history: History,
 }
 
+/// What a run's log holds.
 pub enum Found {
     Nothing,
     Unfinished(Box<Past>),
@@ -67,6 +68,7 @@ impl Past {
     }
 }
 
+/// Only reads, so it needs no claim.
 pub async fn find(journal: &Journal, log: &str) -> Result<Found, String> {
     let texts = journal.read(log, 0).await?;
     let (Some(first), Some(last)) = (texts.first(), texts.last()) else { return Ok(Found::Nothing) };
