@@ -15,6 +15,25 @@ test("display gives one output for each value, and no result", async ({ python }
   expect(cell.result).toBeUndefined();
 });
 
+test.for<[string, string[], object[]]>([
+  ["stands in for the value", ["display(1, 2)"], [{ "text/plain": "1" }, { "text/plain": "2" }]],
+  ["may display the value itself", ["display(self)"], [PLAIN]],
+  ["is passed over if it raises", ["1 / 0"], [PLAIN]],
+  [
+    "gives way to any other rich form",
+    ["display(1)", "def _repr_html_(self): return 'html'"],
+    [{ ...PLAIN, "text/html": "html" }],
+  ],
+])("_ipython_display_ %s", async ([, [body, ...others], expected], { python }) => {
+  const cell = await run(python, `${rich(`def _ipython_display_(self): ${body}`, ...others)}display(Rich())`);
+  expect(displaysOf(cell)).toEqual(expected);
+});
+
+test("a final value's _ipython_display_ is called, and the result is still its repr", async ({ python }) => {
+  const cell = await run(python, `${rich("def _ipython_display_(self): display(1)")}Rich()`);
+  expect([displaysOf(cell), cell.result]).toEqual([[{ "text/plain": "1" }], "rich"]);
+});
+
 test("a display comes after what was printed before it", async ({ python }) => {
   for (let n = 0; n < 20; n++) {
     expect((await run(python, "print(1)\ndisplay(2)")).outputs.map(({ type }) => type)).toEqual(["stream", "display"]);

@@ -17,6 +17,8 @@ _HOOKS = {
     "_repr_latex_": "text/latex",
     "_repr_json_": "application/json",
 }
+_showing: set[int] = set()
+"""The ids of the values whose `_ipython_display_` is running, which may well call `display(self)`."""
 
 
 def is_json(mime: str) -> bool:
@@ -27,13 +29,15 @@ def is_binary(mime: str) -> bool:
     return mime in ("application/pdf", "application/octet-stream") or (mime.startswith("image/") and "+" not in mime)
 
 
+def _has_hook(value: object, hook: str) -> bool:
+    # A catch-all `__getattr__` would invent every hook, and a class has its instances' hooks, not its own.
+    return not isinstance(value, type) and (hasattr(type(value), hook) or hook in getattr(value, "__dict__", ()))
+
+
 def _ask(value: object, hook: str, **options: object) -> Any:
     """What a hook gives, or None if it is absent or broken."""
     try:
-        # A catch-all `__getattr__` would invent every hook, and a class has its instances' hooks, not its own.
-        if isinstance(value, type) or not (hasattr(type(value), hook) or hook in getattr(value, "__dict__", ())):
-            return None
-        content = getattr(value, hook)(**options)
+        content: Any = getattr(value, hook)(**options) if _has_hook(value, hook) else None
     except Exception:
         return None
     has_metadata = type(content) is tuple and len(content) == 2 and isinstance(content[1], dict)
@@ -62,6 +66,28 @@ def normalize(bundle: dict[Any, Any]) -> Bundle:
 
 
 def rich_forms(value: object) -> Bundle:
+    """Of a cell's final value. One that has none may put out displays of its own instead."""
+    if not (bundle := offered_forms(value)):
+        show_itself(value)
+    return bundle
+
+
+def show_itself(value: Any) -> bool:
+    """Says whether it did. Only a last resort, since outside of IPython Plotly's hook would open a browser."""
+    if id(value) in _showing:
+        return False
+    try:
+        _showing.add(id(value))
+        if has_hook := _has_hook(value, "_ipython_display_"):
+            value._ipython_display_()
+        return has_hook
+    except Exception:
+        return False
+    finally:
+        _showing.discard(id(value))
+
+
+def offered_forms(value: object) -> Bundle:
     offered = _ask(value, "_repr_mimebundle_", include=None, exclude=None)
     bundle = normalize(offered) if isinstance(offered, dict) else {}
     for hook, mime in _HOOKS.items():

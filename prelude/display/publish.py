@@ -2,7 +2,7 @@
 
 from ..host.calls import send_in_order
 from ..output import ownership
-from ..wire import MAX_FRAME_BYTES, clean, to_utf8
+from ..wire import MAX_FRAME_BYTES, clean, settings, to_utf8
 from . import json_text
 from .bundle import is_json
 
@@ -66,7 +66,5 @@ def send_event(**event: Any) -> None:
 
 
 def send_status(op: str, **details: object) -> None:
-    from ..wire import settings
-
     if settings.get("statusEvents", True):
         send_event(type="status", event={"op": op, **details})

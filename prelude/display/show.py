@@ -1,7 +1,7 @@
 """`display`, `emit`, and the hooks that lead other libraries' display here."""
 
 from ..output import values
-from .bundle import normalize, rich_forms
+from .bundle import normalize, offered_forms, show_itself
 from .publish import publish
 
 TYPE_CHECKING = False
@@ -15,7 +15,8 @@ def display(*objects: Any, raw: bool = False, **ipython_options: object) -> None
         if raw:
             emit(value)
         elif not (values.show_figure and values.show_figure(value, True)):
-            bundle = rich_forms(value)
+            if not (bundle := offered_forms(value)) and show_itself(value):
+                continue
             # Not `isinstance`, which asks a proxy for its `__class__`, and that may raise.
             if issubclass(type(value), dict | list | tuple):
                 bundle.setdefault("application/json", value)
