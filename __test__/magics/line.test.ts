@@ -66,6 +66,14 @@ test("%timeit runs the loops and runs that it is given", async ({ python }) => {
   expect(cell.stdout).toMatch(/^[\d.]+ \S?s ± .* per loop \(mean ± std\. dev\. of 3 runs, 5 loops each\)\n$/);
 });
 
+test.for(["%timeit -n2 -r1 -q !echo {word}", "%%timeit -n2 -r1 -q\n!echo {word}"])(
+  "%j times a command",
+  async (code, { python }) => {
+    await run(python, "word = 'again'");
+    expect((await run(python, code)).stdout).toBe("again\nagain\n");
+  },
+);
+
 test("%timeit picks a number of loops, and with -o -q only gives its result", async ({ python }) => {
   const cell = await run(python, "timing = %timeit -r1 -o -q sum(range(1000))\ntiming.loops > 1, len(timing.timings)");
   expect([cell.result, cell.stdout]).toEqual(["(True, 1)", ""]);
@@ -127,6 +135,7 @@ test.for([
   "%run",
   "%reset everything",
   "%cd 'open",
+  "%pip install 'open",
   "%%writefile\nx",
   "%%capture a b\n1",
   "%%bash -x\ntrue",

@@ -32,6 +32,10 @@ test("a failing !cmd is noted on stderr, and the cell goes on", async ({ python 
   });
 });
 
+test("!!cmd gives its lines, and prints nothing", async ({ python }) => {
+  expect(await run(python, "!!echo a; echo b >&2")).toMatchObject({ result: "['a', 'b']", stdout: "", stderr: "" });
+});
+
 test("an assigned command gives a list with .n, .s and .returncode", async ({ python }) => {
   await run(python, "got = !echo a b; echo c; exit 2");
   expect(await fetchValue(python, "isinstance(got, list), got, got.n, got.s, got.returncode")).toEqual([

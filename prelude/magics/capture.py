@@ -24,6 +24,7 @@ class CapturedIO:
         self.outputs: list[dict[str, Any]] = []
 
     def show(self) -> None:
+        """Put out stdout, stderr and the displays, in that order."""
         sys.stdout.write(self.stdout)
         sys.stderr.write(self.stderr)
         for bundle in self.outputs:

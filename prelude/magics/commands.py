@@ -1,4 +1,4 @@
-"""`!command`, `%ls`, `%%bash` and `%%sh`."""
+"""`!command`, `!!command`, `%ls`, `%%bash` and `%%sh`."""
 
 import sys
 from _signal import SIGINT
@@ -7,12 +7,13 @@ from ..kernel.cell import run_as_user
 from ..kernel.interrupts import was_own_cell_stopped
 from ..output.streams import write_stderr
 from ..shell.job import Job, default_shell
+from ..wire import settings
 from .expand import expand
 from .table import Body, Scope, UsageError
 
 
 class Lines(list[str]):
-    """A command's output, by line."""
+    """A command's output, by line. `returncode` is its exit code."""
 
     returncode = 0
 
@@ -27,13 +28,14 @@ class Lines(list[str]):
         return " ".join(self)
 
 
-def _stream(command: str, copy: list[str] | None = None, shell: str = default_shell) -> int:
+def _stream(command: str, copy: list[str] | None = None, shell: str = default_shell, *, echoes: bool = True) -> int:
     stdout = sys.stdout
 
     def write(text: str) -> None:
         if copy is not None:
             copy.append(text)
-        stdout.write(text)
+        if echoes:
+            stdout.write(text)
 
     job = Job(command, write, shell=shell)
     try:
@@ -56,13 +58,17 @@ def run(command: str, scope: Scope) -> None:
         write_stderr(f"[The command ended with exit code {exit_code}.]\n")
 
 
-def capture(command: str, scope: Scope) -> Lines:
+def capture(command: str, scope: Scope, *, echoes: bool = True) -> Lines:
     pieces: list[str] = []
-    exit_code = _stream(expand(command, scope), pieces)
+    exit_code = _stream(expand(command, scope), pieces, echoes=echoes)
     text = "".join(pieces).replace("\r\n", "\n")
     lines = Lines(text.removesuffix("\n").split("\n") if text else ())
     lines.returncode = exit_code
     return lines
+
+
+def capture_quietly(command: str, scope: Scope) -> Lines:
+    return capture(command, scope, echoes=False)
 
 
 def ls(arguments: str, scope: Scope) -> None:
@@ -84,8 +90,6 @@ def bash(arguments: str, body: Body) -> None:
 
 
 def sh(arguments: str, body: Body) -> None:
-    from ..wire import settings
-
     # A prefix is written for the usual shell, and may not suit another.
     is_configured = settings.get("shellPath") or settings.get("commandPrefix")
     _script("sh", default_shell if is_configured else "/bin/sh", arguments, body)

@@ -1,11 +1,12 @@
-"""`{expression}` and `$name` in a magic's arguments. What does not resolve is left for the shell."""
+"""Reads a magic's arguments. An `{expression}` or a `$name` that does not resolve is left for the shell."""
 
 import ast
 import builtins
 import re
+import shlex
 
 from ..kernel import namespace
-from .table import Scope
+from .table import Scope, UsageError
 
 _FIELD = re.compile(
     r"""
@@ -91,3 +92,10 @@ def _dotted_value(dotted: str, scope: Scope) -> str | None:
         return None
     whole = _value(dotted, scope)
     return f"{_value(name, scope)}{dot}{rest}" if whole is None else whole
+
+
+def split_words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise UsageError(f"cannot read the arguments {text!r}: {error}") from None

@@ -1,30 +1,22 @@
 """The magics for folders, files and the environment."""
 
 import os
-import shlex
 import sys
 from pathlib import Path
 
 from ..display.publish import send_status
 from ..helpers import status
 from ..kernel import namespace
-from .expand import expand
+from .expand import expand, split_words
 from .table import Body, Scope, UsageError
 
 _previous_folder = os.curdir
 
 
-def _words(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise UsageError(f"cannot read the arguments {text!r}: {error}") from None
-
-
 def _path(text: str) -> str:
     """One path, which needs quotes only if it starts or ends with a space."""
     is_quoted = text.startswith(("'", '"')) or "\\ " in text
-    return os.path.expanduser(" ".join(_words(text)) if is_quoted else text)
+    return os.path.expanduser(" ".join(split_words(text)) if is_quoted else text)
 
 
 def cd(arguments: str, scope: Scope) -> None:
@@ -63,7 +55,7 @@ def matplotlib(arguments: str, scope: Scope) -> None:
 
 
 def run(arguments: str, scope: Scope) -> None:
-    words = _words(expand(arguments, scope))
+    words = split_words(expand(arguments, scope))
     shares_variables = words[:1] == ["-i"]
     argv = words[shares_variables:]
     if not argv or argv[0].startswith("-"):

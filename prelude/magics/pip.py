@@ -1,14 +1,13 @@
 """`%pip`."""
 
 import re
-import shlex
 import sys
 from collections.abc import Iterator
 from json import detect_encoding
 from pathlib import Path
 
 from ..environment import distributions, packages
-from .expand import expand
+from .expand import expand, split_words
 from .table import Scope, UsageError
 
 # Models add these by habit. They say how pip should look, or where it should write, which here is not for it to say.
@@ -81,7 +80,7 @@ def _install(words: list[str]) -> None:
 
 
 def pip(arguments: str, scope: Scope) -> None:
-    command, *words = shlex.split(expand(_without_comment(arguments), scope)) or [""]
+    command, *words = split_words(expand(_without_comment(arguments), scope)) or [""]
     if command == "install":
         _install(words)
     elif command in ("list", "freeze") and not words:

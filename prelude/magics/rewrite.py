@@ -41,6 +41,15 @@ def compile_with_magics(source: str, filename: str) -> Compiled:
     return compile_tree(tree, "" if ends_in_magic else rewritten, filename)
 
 
+def as_python(source: str) -> str:
+    """For code that is run by something other than our compiler."""
+    try:
+        ast.parse(source)
+    except SyntaxError:
+        return _rewrite(source)[0]
+    return source
+
+
 def _rewrite(source: str) -> tuple[str, dict[int, str]]:
     """The Python, and the original of each line that changed, by number."""
     original = source.split("\n")
@@ -58,7 +67,9 @@ def _rewrite(source: str) -> tuple[str, dict[int, str]]:
 
 def _call(magic: Magic) -> str:
     text = magic.text
-    if text.startswith("!"):
+    if text.startswith("!!"):
+        name, arguments = "!!", text[2:]
+    elif text.startswith("!"):
         name, arguments = "!=" if magic.is_assigned else "!", text[1:]
     elif text.startswith("%%"):
         raise table.UsageError(f"{text.split()[0]} is a cell magic, and must be the first line of its cell")

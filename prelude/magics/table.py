@@ -8,7 +8,8 @@ from ..imports import load
 
 _LINE_MAGICS = {
     "!": "commands.run",
-    "!=": "commands.capture",
+    "!=": "commands.capture",  # What `x = !cmd` is rewritten to.
+    "!!": "commands.capture_quietly",
     "?": "variables.describe",
     "??": "variables.describe_with_source",
     "cd": "files.cd",

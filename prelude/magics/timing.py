@@ -10,6 +10,7 @@ from timeit import Timer
 
 from ..kernel import cell, namespace
 from ..kernel.compiler import compile_source
+from .rewrite import as_python
 from .table import Body, Scope, UsageError
 
 _OPTION = re.compile(r"-([nr])\s*(\d+)\s*|-([oq]+)(?:\s+|$)")
@@ -72,7 +73,7 @@ def _timeit(arguments: str, body: str | None, names: dict[str, object]) -> Timei
     if not statement.strip() or not counts["r"]:
         raise UsageError("usage: %timeit [-n LOOPS] [-r RUNS] [-o] [-q] STATEMENT")
     # `Timer` indents its source as text, which would change a string of several lines.
-    timer = Timer(ast.unparse(ast.parse(statement)), setup or "pass", globals=names)
+    timer = Timer(ast.unparse(ast.parse(as_python(statement))), as_python(setup) or "pass", globals=names)
     loops = counts["n"] or timer.autorange()[0]
     timings = [total / loops for total in timer.repeat(counts["r"], loops)]
     result = TimeitResult(loops, counts["r"], timings, fmean(timings), pstdev(timings), min(timings))
