@@ -1,7 +1,7 @@
 // These tests mostly wait for the limits on a hang to pass, so they run side by side.
 import { join } from "node:path";
 import { describe } from "vitest";
-import { evaluate, namesOf, readLines, run, save, sorted, test, whenLoaded, whenPickled } from "./support.js";
+import { evaluate, namesOf, py, readLines, run, save, sorted, test, whenLoaded, whenPickled } from "./support.js";
 
 const SEGFAULTS = "import ctypes, resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); ctypes.string_at(0)";
 const SLEEPS = "import time; time.sleep(600)";
@@ -14,6 +14,7 @@ describe.concurrent("a value", { timeout: 120_000 }, () => {
     ["crashes Python", SEGFAULTS, /crash|SIGSEGV/],
     ["exits", "raise SystemExit", /exit/i],
     ["raises", 'raise ValueError("not today")', /not today/],
+    ["panics", 'raise type("PanicException", (BaseException,), {})("in Rust")', /PanicException: in Rust/],
   ] as const)("whose pickling %s is named, and costs nothing else", async ([, code, why], { expect, open, resume }) => {
     const first = open();
     await run(first, `a = 1; awkward = ${whenPickled(code)}; z = 2`);
@@ -25,6 +26,28 @@ describe.concurrent("a value", { timeout: 120_000 }, () => {
     const second = await resume(first);
     expect(namesOf(second.lastRestore?.failed)).toEqual(["awkward"]);
     expect(await evaluate(second, "a, z")).toBe("(1, 3)");
+  });
+
+  test("that lacks what nearly every object has costs nothing else", async ({ expect, open }) => {
+    const python = open();
+    await run(
+      python,
+      py`
+        import sys, types
+        homeless = eval("type('Homeless', (), {})()", {})
+        nameless = types.ModuleType("nameless")
+        del nameless.__name__
+        misplaced = lambda: None
+        misplaced.__module__ = []
+        sys.modules[0] = sys
+        z = 2
+      `,
+    );
+    const { saved, skipped } = await save(python);
+    expect([sorted(saved), namesOf(skipped)]).toEqual([
+      ["sys", "types", "z"],
+      ["homeless", "misplaced", "nameless"],
+    ]);
   });
 
   test("whose pickling hangs does not keep dispose from saving the rest", async ({ expect, open, resume }) => {

@@ -6,12 +6,12 @@ can still fail: a change in the unseen part of a large value that the cell got a
 unseen part of another, or that an earlier cell's thread made.
 """
 
-import gc
 from itertools import islice
 
 from ..kernel import namespace
+from ..kernel.collector import NoCollection
 from ..wire import clean
-from .fingerprint import Print, retake_print, take_print
+from .fingerprint import Fingerprint, retake_fingerprint, take_fingerprint
 from .kinds import TEXTS, is_library_code, surface_of, weight_of
 from .reach import Reach
 
@@ -27,7 +27,7 @@ _EFFORT = 2800.0
 _EFFORT_FOR_OTHERS = 1000.0
 """Of that, the most that goes to names beyond the cell's reach."""
 _EFFORT_OF_NAME = 1.0
-_MOST_PRINTS = 250
+_MOST_FINGERPRINTS = 250
 _LEAST_EFFORT = 100.0
 _LAST_RESULT = "_"
 _LISTS = ("added", "changed", "removed", "unknown", "imported")
@@ -36,7 +36,7 @@ _LISTS = ("added", "changed", "removed", "unknown", "imported")
 class Watch:
     def __init__(self) -> None:
         self._surfaces: dict[str, object] = {}
-        self._prints: dict[str, Print] = {}
+        self._fingerprints: dict[str, Fingerprint] = {}
         self._reach = Reach()
         self._reached: set[str] = set()
         self._holders: dict[object, int] = {}
@@ -54,16 +54,11 @@ class Watch:
         return {kind: sorted(map(clean, names)) for kind, names in zip(_LISTS, lists, strict=True)}
 
     def _unnoticed(self, look: Callable[[], Any]) -> Any:
-        """A collection would run the cells' finalizers, and can take far longer than the look."""
-        was_collecting = gc.isenabled()
-        gc.disable()
         try:
-            return None if self._has_failed else look()
+            with NoCollection():
+                return None if self._has_failed else look()
         except Exception:
             self._has_failed = True  # Out of memory or stack. The cell may well be the remedy.
-        finally:
-            if was_collecting:
-                gc.enable()
 
     def _look_before(self, cell: Compiled, source: str) -> None:
         reach, variables = self._reach, namespace.user_variables()
@@ -79,9 +74,9 @@ class Watch:
         while names := self._within_reach(deep, variables) - self._reached:
             self._reached |= names
             # A function's globals are only known once it has been looked at, so some effort is kept for them.
-            left -= self._take_prints(names, variables, left * 0.85, reach)
+            left -= self._take_fingerprints(names, variables, left * 0.85, reach)
         others = deep.keys() - self._reached - {_LAST_RESULT}
-        self._take_prints(others, variables, min(max(left, _EFFORT_FOR_OTHERS / 2), _EFFORT_FOR_OTHERS), None)
+        self._take_fingerprints(others, variables, min(max(left, _EFFORT_FOR_OTHERS / 2), _EFFORT_FOR_OTHERS), None)
 
     def _within_reach(self, deep: dict[str, int], variables: dict[str, Any]) -> set[str]:
         if self._reach.is_everything:
@@ -89,39 +84,42 @@ class Watch:
         readable = {name for name in deep.keys() & self._reach.read if id(type(variables[name])) not in TEXTS}
         return readable | (deep.keys() & self._reach.rebound)
 
-    def _take_prints(self, names: set[str], variables: dict[str, Any], effort: float, reach: Reach | None) -> float:
+    def _take_fingerprints(
+        self, names: set[str], variables: dict[str, Any], effort: float, reach: Reach | None
+    ) -> float:
         """The light ones first, so that what they leave goes to the heavy ones. Gives the effort spent."""
-        newest = islice(filter(names.__contains__, reversed(variables)), _MOST_PRINTS)
+        newest = islice(filter(names.__contains__, reversed(variables)), _MOST_FINGERPRINTS)
         ordered = sorted((weight_of(variables[name]), name) for name in newest)
         left = effort
         for index, (_, name) in enumerate(ordered):
             if left <= 0:
                 break
             share = max(left / min(len(ordered) - index, 8), _LEAST_EFFORT)
-            self._prints[name] = take_print(variables, name, share, self._holders, reach)
-            left -= self._prints[name].spent
+            self._fingerprints[name] = take_fingerprint(variables, name, share, self._holders, reach)
+            left -= self._fingerprints[name].spent
         return effort - left
 
     def _compare(self) -> tuple[set[str], ...]:
-        surfaces, prints, reach, variables = self._surfaces, self._prints, self._reach, namespace.user_variables()
+        surfaces, fingerprints, reach = self._surfaces, self._fingerprints, self._reach
+        variables = namespace.user_variables()
         staying = variables.keys() & surfaces.keys()
         unsettled = {name for name in staying if id(variables[name]) == surfaces[name]}
         changed = {name for name in staying - unsettled if surface_of(variables[name]) != surfaces[name]}
-        for name in unsettled & prints.keys():
-            verdict = prints[name].differs_from(retake_print(variables[name], prints[name]))
+        for name in unsettled & fingerprints.keys():
+            verdict = fingerprints[name].differs_from(retake_fingerprint(variables[name], fingerprints[name]))
             if verdict is not None:
                 unsettled.remove(name)
             if verdict:
                 changed.add(name)
 
         gone = surfaces.keys() - staying
-        touched = self._reached & prints.keys() & (changed | gone | unsettled)
-        suspects = [prints[name] for name in touched if reach.is_everything or name in reach.read]
+        touched = self._reached & fingerprints.keys() & (changed | gone | unsettled)
+        suspects = [fingerprints[name] for name in touched if reach.is_everything or name in reach.read]
         is_loose = any(each.is_shared for each in suspects)
         suspect_ids = reach.hidden.union(*(each.ids for each in suspects))
 
         def may_share(name: str) -> bool:
-            if own := prints.get(name):
+            if own := fingerprints.get(name):
                 return (is_loose and not own.is_explored) or not suspect_ids.isdisjoint(own.ids)
             return is_loose or surfaces[name] in suspect_ids
 

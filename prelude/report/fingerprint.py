@@ -1,8 +1,8 @@
 """A value's content as a list of tokens, within a given effort.
 
-A print keeps no reference to the user's objects, which would delay their finalizers, and runs none of the user's code.
-What does not fit the effort is sampled. Equal values give equal samples, so tokens that differ prove a change, while
-equal tokens prove nothing unless the print is whole.
+A fingerprint keeps no reference to the user's objects, which would delay their finalizers, and runs none of the user's
+code. What does not fit the effort is sampled. Equal values give equal samples, so tokens that differ prove a change,
+while equal tokens prove nothing unless the fingerprint is whole.
 """
 
 from _operator import length_hint
@@ -37,7 +37,7 @@ _LEAST_SAMPLE_BYTES, _MOST_SAMPLE_BYTES = 512, 16 << 10
 arrays.install()
 
 
-class Print:
+class Fingerprint:
     def __init__(self, allowed: float) -> None:
         self.allowed = allowed
         self.spent = 0.0
@@ -53,35 +53,35 @@ class Print:
         """Something other than a variable refers to one of those."""
         self.has_failed = False
 
-    def differs_from(self, other: "Print") -> bool | None:
+    def differs_from(self, other: "Fingerprint") -> bool | None:
         """None if there is no telling."""
         if not (self.has_failed or other.has_failed) and self.tokens != other.tokens:
             return True
         return False if self.is_whole and other.is_whole else None
 
 
-def take_print(
+def take_fingerprint(
     variables: dict[str, Any], name: str, allowed: float, holders: dict[object, int], reach: Reach | None
-) -> Print:
+) -> Fingerprint:
     """Adds to `reach` what the value gives a cell access to. It goes by name, since its references are counted."""
-    walk = _Walk(Print(allowed))
+    walk = _Walk(Fingerprint(allowed))
     walk.run(variables[name])
     walk.find_sharing(holders)
     if reach:
         reach.follow(walk.behind)
-    return walk.print
+    return walk.fingerprint
 
 
-def retake_print(value: Any, earlier: Print) -> Print:
-    walk = _Walk(Print(earlier.allowed))
-    walk.print.slowness = earlier.slowness
+def retake_fingerprint(value: Any, earlier: Fingerprint) -> Fingerprint:
+    walk = _Walk(Fingerprint(earlier.allowed))
+    walk.fingerprint.slowness = earlier.slowness
     walk.run(value)
-    return walk.print
+    return walk.fingerprint
 
 
 class _Walk:
-    def __init__(self, print_: Print) -> None:
-        self.print = print_
+    def __init__(self, fingerprint: Fingerprint) -> None:
+        self.fingerprint = fingerprint
         self.behind: list[Any] = []
         self._waiting: list[tuple[int, int, Any]] = []
         self._objects: dict[int, Any] = {}
@@ -90,85 +90,87 @@ class _Walk:
         self._opaque: set[int] = set()
 
     def run(self, root: Any) -> None:
-        print_ = self.print
+        fingerprint = self.fingerprint
         try:
             self._add(root)
             self._mentions[id(root)] = 0
-            while self._waiting and print_.spent < print_.allowed:
-                print_.spent += _OBJECT
+            while self._waiting and fingerprint.spent < fingerprint.allowed:
+                fingerprint.spent += _OBJECT
                 self._look_into(heappop(self._waiting)[2])
         except BaseException:
             # A thread changed it meanwhile, or a library is not built as we know it. No interrupt is raised in here.
-            print_.has_failed = True
-        if self._waiting or print_.has_failed:
-            print_.is_whole = print_.is_explored = False
-            print_.ids.update(id(value) for _, _, value in self._waiting)
+            fingerprint.has_failed = True
+        if self._waiting or fingerprint.has_failed:
+            fingerprint.is_whole = fingerprint.is_explored = False
+            fingerprint.ids.update(id(value) for _, _, value in self._waiting)
             self._waiting.clear()
 
     def _add(self, value: Any) -> None:
         """Notes a reference to `value`, which is looked into later, the lightest first."""
         key = id(value)
-        self.print.spent += _REFERENCE
+        self.fingerprint.spent += _REFERENCE
         if key not in self._places:
             surface = surface_of(value)
             if type(surface) is not int:
-                self.print.tokens.append(surface)
+                self.fingerprint.tokens.append(surface)
                 return
             self._objects[key] = value
             self._places[key] = len(self._places)
             heappush(self._waiting, (weight_of(value), self._places[key], value))
         self._mentions[key] = self._mentions.get(key, 0) + 1
-        self.print.tokens.append(self._places[key])
+        self.fingerprint.tokens.append(self._places[key])
 
     def _share(self) -> float:
         """Of what is left once each object that waits has had a glance."""
         waiting = len(self._waiting)
-        return (self.print.allowed - self.print.spent - waiting * _GLANCE) / (waiting + 1)
+        return (self.fingerprint.allowed - self.fingerprint.spent - waiting * _GLANCE) / (waiting + 1)
 
     def _look_into(self, value: Any) -> None:
-        inside, print_ = look_into(value), self.print
-        print_.tokens.append((self._places[id(value)], id(type(value)), inside.token))
-        print_.spent += inside.cost
-        print_.ids.update(inside.owners)
+        inside, fingerprint = look_into(value), self.fingerprint
+        fingerprint.tokens.append((self._places[id(value)], id(type(value)), inside.token))
+        fingerprint.spent += inside.cost
+        fingerprint.ids.update(inside.owners)
         self.behind += inside.behind
         if inside.is_mutable:
-            print_.ids.add(id(value))
+            fingerprint.ids.add(id(value))
         if inside.is_opaque:
-            print_.is_whole = False
+            fingerprint.is_whole = False
             self._opaque.add(id(value))
         if inside.items:
             effort = self._share() / len(inside.items)
             for items in inside.items:
                 self._sample_items(inside, items, effort)
         if inside.data is not None:
-            self._sample_data(inside.data, print_.slowness.setdefault(self._places[id(value)], inside.data.slowness))
+            self._sample_data(
+                inside.data, fingerprint.slowness.setdefault(self._places[id(value)], inside.data.slowness)
+            )
         for part in inside.parts:
             self._add(part)
 
     def _sample_items(self, inside: Inside, items: Items, effort: float) -> None:
         """Takes runs from all over, in an order that is good wherever it stops."""
-        self.print.tokens.append(items.length)
+        self.fingerprint.tokens.append(items.length)
         for start in _spread(items.length, _RUN) if items.slice else range(0, items.length, _RUN):
             if effort <= 0 and start:
-                self.print.is_whole = False
-                self.print.is_explored &= inside.is_flat
+                self.fingerprint.is_whole = False
+                self.fingerprint.is_explored &= inside.is_flat
                 return
             run = items.slice(start, start + _RUN) if items.slice else [*islice(items.rest, _RUN)]
             effort -= self._take_run(run, inside.cost_of_slice)
 
     def _take_run(self, run: Sequence[Any], cost: float) -> float:
         """Gives what the run cost, and what its objects are likely to."""
-        spent, waiting = self.print.spent, len(self._waiting)
-        self.print.spent += cost + _OBJECT + _ITEM * len(run)
+        spent, waiting = self.fingerprint.spent, len(self._waiting)
+        self.fingerprint.spent += cost + _OBJECT + _ITEM * len(run)
         kinds = {*map(id, map(type, run))}
         if kinds <= SCALARS and (kinds.isdisjoint(TEXTS) or sum(map(length_hint, run)) < SHORT * _RUN):
             token = dumps(run, 2)  # type: ignore[arg-type]
-            self.print.tokens.append(token)
-            self.print.spent += len(token) * _BYTE
+            self.fingerprint.tokens.append(token)
+            self.fingerprint.spent += len(token) * _BYTE
         else:
             for item in run:
                 self._add(item)
-        return self.print.spent - spent + (len(self._waiting) - waiting) * _GLANCE
+        return self.fingerprint.spent - spent + (len(self._waiting) - waiting) * _GLANCE
 
     def _sample_data(self, data: Data, slowness: float) -> None:
         effort, byte_cost = self._share(), _BYTE * slowness
@@ -176,31 +178,33 @@ class _Walk:
         if data.length * data.item_bytes * byte_cost > effort:
             step = int(min(max(effort / byte_cost / 8, _LEAST_SAMPLE_BYTES), _MOST_SAMPLE_BYTES)) // data.item_bytes
         step = max(step, 1)
-        self.print.tokens.append(data.length)
+        self.fingerprint.tokens.append(data.length)
         for start in _spread(data.length, step):
             if effort <= 0 and start:
-                self.print.is_whole = False
+                self.fingerprint.is_whole = False
                 return
             count = min(step, data.length - start)
-            self.print.tokens.append(data.digest(start, start + count))
+            self.fingerprint.tokens.append(data.digest(start, start + count))
             cost = _OBJECT + count * data.item_bytes * byte_cost
-            self.print.spent += cost
+            self.fingerprint.spent += cost
             effort -= cost
 
     def find_sharing(self, holders: dict[object, int]) -> None:
         """An object with more references than we met on the way is held by something else too."""
-        objects, print_ = self._objects, self.print
+        objects, fingerprint = self._objects, self.fingerprint
         objects[0] = []
         counts = dict(zip(objects, map(getrefcount, objects.values()), strict=True))
         # What was made only for us to look at is about to be freed, and its id given to something else.
-        print_.ids -= {key for key, count in counts.items() if count == counts[0]}
-        judged = (print_.ids & objects.keys()) - self._opaque
-        if not print_.is_explored:
+        fingerprint.ids -= {key for key, count in counts.items() if count == counts[0]}
+        judged = (fingerprint.ids & objects.keys()) - self._opaque
+        if not fingerprint.is_explored:
             # The rest may well come from what we did not get to, as it does in a figure.
             root = next(iter(objects))
             kind = type(objects[root])
             judged &= {root} if is_trusted(kind) or module_of(kind) == "__main__" else set()
-        print_.is_shared = any(counts[key] - counts[0] > self._mentions[key] + holders.get(key, 0) for key in judged)
+        fingerprint.is_shared = any(
+            counts[key] - counts[0] > self._mentions[key] + holders.get(key, 0) for key in judged
+        )
 
 
 def _spread(length: int, step: int) -> Iterator[int]:

@@ -1,4 +1,4 @@
-"""Which variables a cell's code can get at, and which objects lie behind what a print shows."""
+"""Which variables a cell's code can get at, and which objects lie behind what a fingerprint shows."""
 
 from gc import get_referents
 from opcode import opmap

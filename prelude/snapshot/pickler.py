@@ -41,9 +41,9 @@ _OWNS_A_RESOURCE = {
 
 
 def type_name(kind: type) -> str:
-    return (
-        kind.__qualname__ if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}.{kind.__qualname__}"
-    )
+    # A class that `type()` made under `exec` may have no module.
+    module = getattr(kind, "__module__", "builtins")
+    return kind.__qualname__ if module in ("builtins", "__main__") else f"{module}.{kind.__qualname__}"
 
 
 def _is_handle(kind: type) -> bool:

@@ -1,12 +1,12 @@
 """Loads units that the host sends, one request each, so that the host knows which one hung or crashed."""
 
-import gc
 import pickle
 from sys import intern
 from typing import TYPE_CHECKING, Any
 
 from ..imports import load as load_module
 from ..kernel import namespace
+from ..kernel.collector import NoCollection
 from ..kernel.interrupts import call_user
 from ..wire import settings
 from . import revive, surroundings
@@ -51,13 +51,8 @@ def enter(request: Header, blobs: list[bytearray]) -> Header:
 
 def load(request: Header, blobs: list[bytearray]) -> None:
     unit = request["unit"]
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with NoCollection():
         members = call_user(revive.load, blobs, lambda name: _loaded[unit["needs"][name], name])
-    finally:
-        if collecting:
-            gc.enable()
     _loaded.update({(unit["id"], name): member for name, member in members.items()})
     _bind(unit)
     if "memoryBytes" in settings:

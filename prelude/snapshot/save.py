@@ -1,12 +1,13 @@
 """Streams the variables to the host, from a frozen copy or from the kernel itself."""
 
-import gc
 import pickle
 from collections.abc import Iterable
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from ..kernel import interrupts, namespace
+from ..kernel.collector import NoCollection
+from ..output.errors import summarize
 from ..wire import Channel, clean, frame
 from . import classes, surroundings
 from .pickler import Pickler
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _CHUNK_BYTES = 256 << 10
 _HEARTBEAT_SECONDS = 0.25
+_CAUSES: dict[type, str] = {KeyboardInterrupt: "pickling it hangs", SystemExit: "pickling it exits Python"}
 
 
 class _WatchedDivision(Division):
@@ -48,11 +50,11 @@ class _WatchedDivision(Division):
     def dump(self, pickler: Pickler, members: dict[str, object]) -> None:
         try:
             interrupts.call_user(pickler.dump, members)
-        except (KeyboardInterrupt, SystemExit) as error:
-            if interrupts.is_stopping():
+        except BaseException as error:
+            if isinstance(error, Exception) or interrupts.is_stopping():
                 raise
-            cause = "pickling it hangs" if isinstance(error, KeyboardInterrupt) else "pickling it exits Python"
-            raise pickle.PicklingError(cause) from None
+            # A panic in an extension that is written in Rust is no `Exception` either.
+            raise pickle.PicklingError(_CAUSES.get(type(error)) or summarize(error)) from None
         finally:
             self._channel.send(frame({"type": "worked"}))
 
@@ -86,13 +88,8 @@ def _send_unit(channel: Channel, unit: Unit, names: dict[str, list[str]]) -> Non
 
 
 def save(channel: Channel, order: Header, random_state: object) -> None:
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with NoCollection():
         _save(channel, order, random_state)
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _save(channel: Channel, order: Header, random_state: object) -> None:
@@ -101,7 +98,8 @@ def _save(channel: Channel, order: Header, random_state: object) -> None:
     for unit in division.units:
         _send_unit(channel, unit, division.names)
     filenames = {code.co_filename for unit in division.units for code in unit.code}
-    described = surroundings.describe(division.members.values(), filenames, random_state)
+    saved = [member for unit in division.units for member in unit.members.values()]
+    described = surroundings.describe(saved, filenames, random_state)
     _send_blob(channel, [memoryview(pickle.dumps(described, 5))])
     skipped: list[dict[str, Any]] = [
         {"name": clean(name), "reason": clean(reason), "oversized": member in division.oversized}

@@ -49,6 +49,7 @@ def describe(members: Iterable[object], filenames: set[str], random: object) -> 
     from ..script.sources import by_filename
 
     prefixes = tuple(f"{member.__name__}." for member in members if issubclass(type(member), type(sys)))  # type: ignore[attr-defined]
+    loaded = [name for name in list(sys.modules) if type(name) is str]
     environment = dict(os.environ.items())
     numpy_random = getattr(sys.modules.get("numpy.random"), "get_state", None)
     return {
@@ -63,7 +64,7 @@ def describe(members: Iterable[object], filenames: set[str], random: object) -> 
             if environment.get(name) != _first_environment.get(name)
         },
         "sources": {filename: by_filename[filename] for filename in sorted(filenames & by_filename.keys())},
-        "submodules": [name for name in list(sys.modules) if name.startswith(prefixes) and "__main__" not in name],
+        "submodules": [name for name in loaded if name.startswith(prefixes) and "__main__" not in name],
         "packages": packages,
         "random": random,
         "numpy_random": numpy_random and dumps(numpy_random(legacy=False)),

@@ -86,7 +86,10 @@ def _can_be_referred_to(value: Any) -> bool:
     if kind is tuple:
         return bool(value)
     if kind is types.FunctionType or issubclass(kind, type):
-        return not is_importable(value)
+        try:
+            return not is_importable(value)
+        except Exception:
+            return True  # Its pickler will fail too, and that costs only this variable and those that hold it.
     return not issubclass(kind, SAVED_AS_NAMES)
 
 
