@@ -191,3 +191,10 @@ test("finished commands leave no descriptor, thread or zombie", async ({ python 
   await expect.poll(() => resourcesOf(python)).toEqual(before);
   expect(await failure(python, "import os\nos.waitpid(-1, os.WNOHANG)")).toMatch(/^ChildProcessError/);
 });
+
+test("a command that cannot be given a thread is not left running", async ({ python }) => {
+  await run(python, "import os, threading\nbefore = os.listdir('/dev/fd')\nthreading.stack_size(1 << 50)");
+  expect(await failure(python, "bash('sleep 600')")).toMatch(/^RuntimeError: can't start new thread/);
+  expect(await evaluate(python, "os.listdir('/dev/fd') == before")).toBe("True");
+  expect(await failure(python, "os.waitpid(-1, os.WNOHANG)")).toMatch(/^ChildProcessError/);
+});

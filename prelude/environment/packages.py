@@ -22,7 +22,7 @@ _loaded_versions: dict[str, str] = {}
 
 
 def install(wanted: dict[str, Any]) -> dict[str, list[str]]:
-    """`wanted` is part of `Request` in `src/environment/installer.rs`."""
+    """`wanted` is part of `Request` in `src/environment/request.rs`."""
     base = distributions.find(folder for folder in surroundings.first_path if folder and folder != _layer)
     answer = request(
         "kernel.install",

@@ -5,10 +5,10 @@ from collections import deque
 from functools import partial
 from threading import Thread, current_thread
 
+from ..kernel.atomic import WAKE_SECONDS, atomic
 from ..kernel.retries import note_stopped, stop_thread
 from ..sys.threads import interrupt_thread
 from ..wire import settings
-from .atomic import WAKE_SECONDS, atomic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ is not calling has no thread of ours.
 from _thread import RLock, allocate_lock, get_ident
 
 from ..display.json_text import for_host
-from ..helpers.atomic import WAKE_SECONDS, atomic, start_thread
 from ..kernel import control, interrupts, serve
+from ..kernel.atomic import WAKE_SECONDS, atomic, start_thread
 from ..kernel.interrupts import uninterruptible
 from ..output import ownership
 from ..script import sources

@@ -37,6 +37,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class RLMSpawnHandle:
+    """A subagent that the host has accepted. It may not have begun yet."""
+
     rlm_child_id: str
     name: str
     session_dir: Path
@@ -45,6 +47,8 @@ class RLMSpawnHandle:
 
 @dataclass(frozen=True)
 class RLMModel:
+    """A model that a subagent can be given, by its `selector`."""
+
     provider: str
     id: str
     name: str
@@ -53,6 +57,8 @@ class RLMModel:
 
 @dataclass(frozen=True)
 class RLMSubagent:
+    """A subagent of this conversation, as the host last knew it."""
+
     rlm_child_id: str
     session_name: str
     session_dir: Path

@@ -5,8 +5,8 @@ from _signal import SIGTERM
 from _thread import allocate_lock
 from dataclasses import dataclass
 
-from ..helpers.atomic import atomic
 from ..kernel import cell
+from ..kernel.atomic import atomic
 from ..output import ownership
 from .job import Job
 

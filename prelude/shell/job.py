@@ -12,7 +12,7 @@ from codecs import getincrementaldecoder
 from select import POLLIN, poll
 from time import monotonic, sleep
 
-from ..helpers.atomic import WAKE_SECONDS, atomic, start_thread
+from ..kernel.atomic import WAKE_SECONDS, atomic, start_thread
 from ..sys.processes import bytes_waiting, exit_descriptor, send_signal
 from ..wire import settings
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _NO_COLOUR = {b"NO_COLOR": b"1", b"TERM": b"dumb", b"CLICOLOR": b"0"}
-_FORCED_COLOUR = (b"FORCE_COLOR", b"CLICOLOR_FORCE")
+_FORCE_COLOUR = (b"FORCE_COLOR", b"CLICOLOR_FORCE", b"PYTHON_COLORS")
 _LONGEST_ARGUMENT_BYTES = 100_000
 _EXIT_POLL_MS = 10
 _CANCEL_GRACE_SECONDS = 0.5
@@ -34,7 +34,7 @@ def _spawn(shell: str, script: bytes, output: int) -> int:
     if len(script) > _LONGEST_ARGUMENT_BYTES:
         script = _by_way_of_file(script)
     environment = {**getattr(os.environb, "_data", os.environb), **_NO_COLOUR}
-    for name in _FORCED_COLOUR:
+    for name in _FORCE_COLOUR:
         environment.pop(name, None)
     actions = [
         (os.POSIX_SPAWN_DUP2, output, 1),
@@ -98,8 +98,16 @@ class Job:
         finally:
             os.close(their_end)
         self._has_group = True
-        # In this cell's context, so that what it prints after the cell is background output.
-        start_thread(copy_context().run, self._drain)
+        try:
+            # In this cell's context, so that what it prints after the cell is background output.
+            start_thread(copy_context().run, self._drain)
+        except RuntimeError:
+            # With no thread to be had, nobody would drain it or reap it, and the caller gets no handle to kill it by.
+            self._has_group = False
+            send_signal(self.pid, SIGKILL, to_group=True)
+            os.close(self._pipe)
+            os.waitpid(self.pid, 0)
+            raise
 
     @atomic
     def when_finished(self, listener: Callable[[], object]) -> None:

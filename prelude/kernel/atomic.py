@@ -7,8 +7,8 @@ lock is raised on entering the function, before any of its work.
 
 from _thread import allocate_lock, get_ident, start_new_thread
 
-from ..kernel import control, interrupts
 from ..output import ownership
+from . import control, interrupts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
