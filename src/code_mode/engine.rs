@@ -1,7 +1,7 @@
 //! Code mode's public face. It has a thread of its own, where it may wait for the disk without holding up a kernel.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -15,7 +15,7 @@ use super::host::{Answer, Event, Host, RequestId};
 use super::journal::Journal;
 use super::record::{Language, Settled};
 use super::run::{self, News, Order};
-use crate::kernel;
+use crate::kernel::{self, Variables};
 
 const CLOSED: &str = "Code mode has been closed\n\nhint: a run that was under way can be resumed from its journal";
 
@@ -33,7 +33,7 @@ pub struct Options {
     pub javascript_guest: PathBuf,
     /// Python is found and started as a kernel's is.
     pub python: kernel::Options,
-    pub host_environment: BTreeMap<String, String>,
+    pub host_environment: Variables,
 }
 
 /// Where the journal is.

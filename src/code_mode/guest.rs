@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::time::timeout;
@@ -12,14 +11,11 @@ use tokio_util::task::TaskTracker;
 use super::engine::Options;
 use super::protocol::{FromGuest, ToGuest};
 use super::record::{Failure, Language};
-use crate::environment::user_cache;
+use crate::environment::user_cache_or_nowhere;
 use crate::frame::{Frame, FrameError};
 use crate::kernel::{Exit, FromWarden, Site, ToWarden};
 use crate::output::{Decoder, Stream};
-use crate::process::{Incoming, Interpreter, Launch, Peer, Process, Settings};
-
-/// The warden bounds its own sweep to a little less.
-const SWEEP_WAIT: Duration = Duration::from_millis(2500);
+use crate::process::{Incoming, Interpreter, Launch, Peer, Process, SWEEP_WAIT, Settings};
 
 /// What comes from a guest.
 pub enum Heard {
@@ -159,8 +155,7 @@ fn spawn_python(options: &Options) -> Result<(Process, Option<Interpreter>), cra
     // The order of a set of strings, and the local time, must be those of the first attempt.
     environment.extend([("PYTHONHASHSEED".into(), "0".into()), ("TZ".into(), "UTC".into())]);
     let settings = Settings {
-        // Nothing can be made under the null device, which leaves the prelude without a cache.
-        cache: &user_cache(&options.host_environment).unwrap_or("/dev/null".into()).join("bytecode"),
+        cache: &user_cache_or_nowhere(&options.host_environment).join("bytecode"),
         scratch: "".as_ref(),
         memory_bytes: None,
         is_offline: false,

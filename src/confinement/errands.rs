@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use super::installation;
 use super::mounts::Access;
-use super::sandbox::{ISOLATION, REMEDY, Variables, Walls};
+use super::sandbox::{ISOLATION, REMEDY, Walls};
 use crate::environment::entry_name;
 use crate::error::Error;
+use crate::kernel::Variables;
 use crate::process::{self, Interpreter};
 use crate::sys;
 

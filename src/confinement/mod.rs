@@ -12,6 +12,8 @@ pub use installation::{is_named_python, is_script, prefix_of};
 pub use sandbox::{HARMLESS_VARIABLES, OwnFolders, Sandbox, SandboxOptions, Walls};
 use serde::Deserialize;
 
+use crate::kernel::Variables;
+
 /// The options `sandbox`, `launcher` and `limits`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -35,7 +37,7 @@ pub enum Placement {
 pub struct Launcher {
     pub command: Vec<String>,
     /// The launcher's own. It needs the host's to find its keys and its settings.
-    pub environment: std::collections::BTreeMap<String, String>,
+    pub environment: Variables,
     /// Whether the kernel gets the variables that the far side has by itself.
     pub keeps_far_variables: bool,
 }

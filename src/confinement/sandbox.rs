@@ -4,7 +4,6 @@
 //! programs on PATH, for bytecode and for links. What can still fail: a flaw in Linux or bubblewrap, and whatever the
 //! user later does with the files that cells wrote.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,9 +13,8 @@ use serde::Deserialize;
 use super::installation;
 use super::mounts::{Access, Mounts};
 use crate::error::Error;
+use crate::kernel::Variables;
 use crate::sys;
-
-pub(super) type Variables = BTreeMap<String, String>;
 
 /// What a sandboxed kernel inherits, unless `inheritEnv` says otherwise.
 pub const HARMLESS_VARIABLES: [&str; 8] = ["PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TERM", "USER", "LOGNAME"];

@@ -15,7 +15,7 @@ mod setting;
 mod uv;
 mod venv;
 
-pub use cache::{entry_name, user_cache};
+pub use cache::{entry_name, user_cache, user_cache_or_nowhere};
 pub use installer::{INSTALL_CALL, INSTALL_FUNCTION, Installer};
 pub use options::PackageOptions;
 pub use setting::{Reach, Setting};

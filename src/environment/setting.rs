@@ -1,12 +1,13 @@
 //! Where one start runs uv, and on whose behalf.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
+
+use crate::kernel::Variables;
 
 /// What one start has at hand.
 pub struct Setting {
     /// The host's and those of the `env` option, whatever the kernel inherits.
-    pub variables: BTreeMap<String, String>,
+    pub variables: Variables,
     pub cwd: PathBuf,
     pub cache: PathBuf,
     pub scratch: PathBuf,

@@ -1,11 +1,11 @@
 //! Finds uv, or fetches it, and runs it. All of it blocks.
 
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::setting::Setting;
+use crate::kernel::Variables;
 use crate::sys::{self, Leash};
 
 const MOST_QUOTED_BYTES: usize = 4000;
@@ -24,7 +24,7 @@ const FROM_PIP: [(&str, &[&str]); 7] = [
 ];
 
 /// The uv that is used when `uvPath` names none. Nothing is fetched.
-pub fn find_uv(variables: &BTreeMap<String, String>, cwd: &Path, cache: Option<&Path>) -> Option<PathBuf> {
+pub fn find_uv(variables: &Variables, cwd: &Path, cache: Option<&Path>) -> Option<PathBuf> {
     let homes = variables
         .get("HOME")
         .into_iter()
@@ -46,7 +46,7 @@ pub struct Uv {
 
 impl Uv {
     /// The setting's, and pip's under uv's names.
-    pub fn variables(&self) -> BTreeMap<String, String> {
+    pub fn variables(&self) -> Variables {
         let mut variables = self.setting.variables.clone();
         for (pips, uvs) in FROM_PIP {
             if let Some(value) = variables.get(pips).filter(|_| !uvs.iter().any(|name| variables.contains_key(*name))) {
@@ -87,7 +87,7 @@ impl Uv {
     pub fn run<A: AsRef<OsStr>>(
         &self,
         arguments: impl IntoIterator<Item = A>,
-        variables: &BTreeMap<String, String>,
+        variables: &Variables,
     ) -> Result<(), String> {
         let mut all = vec!["--quiet".into(), "--color=never".into()];
         all.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
@@ -98,7 +98,7 @@ impl Uv {
         &self,
         program: &Path,
         arguments: &[impl AsRef<OsStr>],
-        variables: &BTreeMap<String, String>,
+        variables: &Variables,
     ) -> Result<(), String> {
         let ended = self.leash.run(program, arguments, variables, &self.setting.cwd);
         let ended = ended.map_err(|error| format!("cannot run `{}`: {error}", program.display()))?;

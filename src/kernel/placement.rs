@@ -7,7 +7,7 @@ use super::desk::Life;
 use super::driver::Driver;
 use super::options::{Options, Variables};
 use crate::confinement::{Launcher, OwnFolders, Placement, Walls};
-use crate::environment::{Reach, Setting, user_cache};
+use crate::environment::{Reach, Setting, user_cache, user_cache_or_nowhere};
 use crate::error::Error;
 use crate::process::{Interpreter, check_folder};
 use crate::runtime::blocking;
@@ -52,8 +52,7 @@ impl Options {
         }
         let walls = self.walls(host)?;
         let interpreter = self.local_interpreter(host, walls.as_ref())?;
-        // Nothing can be made under the null device, which leaves the prelude without a cache.
-        let cache = user_cache(host).unwrap_or("/dev/null".into());
+        let cache = user_cache_or_nowhere(host);
         let sandbox = walls.map(|walls| walls.finish(interpreter.path(), &cache, OwnFolders::default())).transpose()?;
         Ok(Site {
             interpreter,

@@ -3,9 +3,7 @@
 use std::ffi::OsString;
 use std::future::poll_fn;
 use std::io;
-use std::net::Shutdown;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use serde_json::json;
@@ -43,9 +41,9 @@ impl Connection {
 }
 
 /// Closes the launcher's stdin and reads on, since a broken pipe would end it before it has cleared its job away.
-async fn see_off(stdio: UnixStream, mut stderr: Pipe) {
-    let _ = stdio.shutdown(Shutdown::Write);
-    let Ok(mut stdout) = Socket::adopt(stdio.into()) else { return };
+async fn see_off(stdio: OwnedFd, mut stderr: Pipe) {
+    let Ok(mut stdout) = Socket::adopt(stdio) else { return };
+    stdout.end_writing();
     let mut nowhere = tokio::io::sink();
     let discard_stderr = async { while !poll_fn(|context| stderr.poll_read(context)).await.is_empty() {} };
     let _ = tokio::join!(tokio::io::copy(&mut stdout, &mut nowhere), discard_stderr);
@@ -115,7 +113,7 @@ pub fn start(launcher: &Launcher, launch: &Launch<'_>, descriptors: Vec<OwnedFd>
             }
         };
         hung_up.run_until_cancelled(carry).await;
-        see_off(same_stdio.into(), stderr).await;
+        see_off(same_stdio, stderr).await;
     });
     Ok((child, Connection { banner, over, _task: AbortOnDropHandle::new(task) }))
 }

@@ -29,6 +29,9 @@ use crate::output::Stream;
 use crate::runtime;
 use crate::sys::{Child, Pipe, Socket, Spawn};
 
+/// How long a warden gets to end all that it watches. It bounds its own sweep to a little less.
+pub const SWEEP_WAIT: Duration = Duration::from_millis(2500);
+
 /// Who is at the other end of a channel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Peer {

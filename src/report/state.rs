@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Cell;
-use crate::kernel::{CellStatus, RESTART_NOTICE, Restart, RestartReason, list};
+use crate::kernel::{CellStatus, RESTART_NOTICE, Restart, RestartReason, TIMEOUT_NOTICE, list};
 
 const MOST_REASON_CHARS: usize = 100;
 
@@ -44,7 +44,7 @@ pub fn reset_block(restart: &Restart) -> String {
 }
 
 fn is_about_timeout(notice: &str) -> bool {
-    notice.starts_with("The cell timed out")
+    notice.starts_with(TIMEOUT_NOTICE)
 }
 
 /// The status line of an aborted cell.
@@ -55,8 +55,10 @@ pub fn why_stopped(cell: &Cell) -> String {
     if !cell.timed_out {
         return "[aborted] The cell was interrupted.".into();
     }
-    let notice = cell.notices.iter().find(|notice| is_about_timeout(notice));
-    format!("[timeout] {}", notice.map_or("The cell timed out and was interrupted.", String::as_str))
+    match cell.notices.iter().find(|notice| is_about_timeout(notice)) {
+        Some(notice) => format!("[timeout] {notice}"),
+        None => format!("[timeout] {TIMEOUT_NOTICE} and was interrupted."),
+    }
 }
 
 /// The engine's notices, but for those that the reset block, the status or the error tell already.

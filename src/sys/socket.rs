@@ -4,14 +4,14 @@
 //! nothing, and the child would pay for that in every round trip.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
-use nix::sys::socket::setsockopt;
 use nix::sys::socket::sockopt::SndBuf;
+use nix::sys::socket::{Shutdown, setsockopt, shutdown};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
@@ -37,6 +37,11 @@ impl Socket {
 
     pub fn duplicate(&self) -> io::Result<OwnedFd> {
         self.reader.as_fd().try_clone_to_owned()
+    }
+
+    /// The child reads to an end, and can still write to us.
+    pub fn end_writing(&self) {
+        let _ = shutdown(self.reader.as_raw_fd(), Shutdown::Write);
     }
 }
 

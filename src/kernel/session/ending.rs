@@ -11,10 +11,8 @@ use crate::kernel::active::Active;
 use crate::kernel::death::{Death, End, Exit};
 use crate::kernel::protocol::{Task, ToKernel, ToWarden};
 use crate::output::Capture;
-use crate::process::Peer;
+use crate::process::{Peer, SWEEP_WAIT};
 
-/// The warden bounds its own sweep to a little less.
-const SWEEP_WAIT: Duration = Duration::from_millis(2500);
 /// A dead kernel's last frames are in its socket already; this only bounds a child that still holds the other end.
 const LAST_FRAMES_WAIT: Duration = Duration::from_millis(100);
 
