@@ -20,13 +20,13 @@ _POSTPONED_ANNOTATIONS = 0x1000000
 
 given: "dict[bytes, bytes]" = {}
 """What the host sent beside the files: `settings`, `cache`, `tools` and the like."""
-sources: "dict[str, memoryview]" = {}
+bundled: "dict[str, memoryview]" = {}
 """Each file by its path. They are views of one buffer, since copying them would take half a millisecond."""
 
 
 def code_of(path: str) -> "CodeType":
     """Compiles a file of the bundle, through a cache that is named by content and interpreter."""
-    source = sources[path]
+    source = bundled[path]
     folder = os.fsdecode(given[b"cache"])
     key = source_hash(0, f"{sys.version}{path}".encode() + source).hex()
     try:
@@ -51,7 +51,7 @@ def _index(files: bytes) -> None:
     while start < len(files):
         middle = files.index(0, start)
         end = files.index(0, middle + 1)
-        sources[files[start:middle].decode()] = view[middle + 1 : end]
+        bundled[files[start:middle].decode()] = view[middle + 1 : end]
         start = end + 1
 
 
@@ -60,7 +60,7 @@ def unpack(from_host: "dict[bytes, bytes]", files: bytes, was_cached: bool) -> N
     given.update(from_host)
     _index(files)
     if b"compile" in given:
-        for path in filter(lambda path: path.endswith(".py"), sources):
+        for path in filter(lambda path: path.endswith(".py"), bundled):
             code_of(path)
         return
     if not given[b"cache"]:  # The host is on another machine.

@@ -6,7 +6,7 @@ from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import PathFinder
 from _thread import _local
 
-from . import PACKAGE, code_of, sources
+from . import PACKAGE, bundled, code_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class _BundleLoader:
         # cloudpickle hands its own builtins to the functions that it restores.
         if not self.path.startswith("vendor/"):
             vars(module)["__builtins__"] = _builtins
-        if self.path in sources:
+        if self.path in bundled:
             exec(code_of(self.path), vars(module))
 
 
@@ -118,8 +118,8 @@ class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
         if name.startswith(f"{PACKAGE}."):
             stem = name[len(PACKAGE) + 1 :].replace(".", "/")
-            is_folder = f"{stem}.py" not in sources
-            if is_folder and f"{stem}/__init__.py" not in sources and stem != "vendor":
+            is_folder = f"{stem}.py" not in bundled
+            if is_folder and f"{stem}/__init__.py" not in bundled and stem != "vendor":
                 return None
             loader: Any = _BundleLoader(f"{stem}/__init__.py" if is_folder else f"{stem}.py")
             return ModuleSpec(name, loader, is_package=is_folder)

@@ -15,16 +15,16 @@ if TYPE_CHECKING:
     from ..wire import Header
 
 _GRACE_SECONDS = 2.0
-_LEAST_OVERSHOOT_BYTES = 256 << 20
+_MIN_OVERSHOOT_BYTES = 256 << 20
 _FASTEST_GROWTH = 4 << 30
 """In bytes a second. The next look comes before that could use up what is left."""
-_LEAST_PAUSE, _MOST_PAUSE = 0.01, 0.5
+_MIN_PAUSE, _MAX_PAUSE = 0.01, 0.5
 
 
 class Meter:
     def __init__(self, limit: int, slate: Slate, report: Callable[[Header], None]) -> None:
         self._limit, self._slate, self._report = limit, slate, report
-        self._ceiling = limit + max(limit // 2, _LEAST_OVERSHOOT_BYTES)
+        self._ceiling = limit + max(limit // 2, _MIN_OVERSHOOT_BYTES)
         self._due = 0.0
         self._over_since: float | None = None
         self._reported = self._killed = 0
@@ -39,7 +39,7 @@ class Meter:
                 self._over_since = None
             else:
                 self._enforce(request, used, largest, kernel, now)
-            pause = min(max((self._limit - used) / _FASTEST_GROWTH, _LEAST_PAUSE), _MOST_PAUSE)
+            pause = min(max((self._limit - used) / _FASTEST_GROWTH, _MIN_PAUSE), _MAX_PAUSE)
             # Under the limit, looking takes no more than a tenth of a core.
             self._due = monotonic() + max(pause, 0 if self._over_since else 9 * (monotonic() - now))
         return max(self._due - monotonic(), 0) * 1000

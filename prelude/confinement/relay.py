@@ -24,7 +24,7 @@ from fcntl import F_DUPFD_CLOEXEC, fcntl
 from select import POLLIN, POLLOUT, poll
 from time import monotonic, sleep
 
-from .. import given, sources
+from .. import bundled, given
 from ..sys import lifetime
 from ..sys.processes import bytes_waiting, kill_descendants, send_signal
 from ..wire import from_json, raw_frame, split_frame
@@ -84,7 +84,7 @@ def _become_warden(order: Header, head_bytes: int, descriptors: dict[int, int]) 
 def _start_warden() -> tuple[int, dict[int, _End]]:
     order = from_json(given.pop(b"relay"))
     head = b"\0".join(part for entry in given.items() for part in entry)
-    bundle = head + b"".join(b"%b\0%b\0" % (path.encode(), bytes(source)) for path, source in sources.items())
+    bundle = head + b"".join(b"%b\0%b\0" % (path.encode(), bytes(source)) for path, source in bundled.items())
     pairs = {number: os.pipe() for number in _OUTPUTS}
     for number in _SOCKETS:
         ours, theirs = socketpair()

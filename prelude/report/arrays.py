@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from .kinds import Inside
 
-_MOST_COLUMNS = 100
+_MAX_COLUMNS = 100
 
 
 def _array(inside: Inside, array: Any) -> None:
@@ -37,7 +37,7 @@ def _array(inside: Inside, array: Any) -> None:
 
 def _frame(inside: Inside, frame: Any) -> None:
     width = len(frame.columns)
-    places = range(0, width, 1 + width // _MOST_COLUMNS)
+    places = range(0, width, 1 + width // _MAX_COLUMNS)
     inside.parts = [frame.index, frame.columns, *map(frame._get_column_array, places), *frame._attrs.items()]
     inside.is_opaque, inside.cost = len(places) < width, 20 + 3 * len(places)
 
@@ -76,7 +76,7 @@ def _arrow_array(inside: Inside, array: Any) -> None:
 
 def _polars_frame(inside: Inside, frame: Any) -> None:
     inside.token = width = frame.width
-    places = range(0, width, 1 + width // _MOST_COLUMNS)
+    places = range(0, width, 1 + width // _MAX_COLUMNS)
     inside.parts = [*map(frame.to_series, places)]
     inside.is_opaque, inside.cost = len(places) < width, 20 + 4 * len(places)
 

@@ -27,8 +27,8 @@ _EFFORT = 2800.0
 _EFFORT_FOR_OTHERS = 1000.0
 """Of that, the most that goes to names beyond the cell's reach."""
 _EFFORT_OF_NAME = 1.0
-_MOST_FINGERPRINTS = 250
-_LEAST_EFFORT = 100.0
+_MAX_FINGERPRINTS = 250
+_MIN_EFFORT = 100.0
 _LAST_RESULT = "_"
 _LISTS = ("added", "changed", "removed", "unknown", "imported")
 
@@ -88,13 +88,13 @@ class Watch:
         self, names: set[str], variables: dict[str, Any], effort: float, reach: Reach | None
     ) -> float:
         """The light ones first, so that what they leave goes to the heavy ones. Gives the effort spent."""
-        newest = islice(filter(names.__contains__, reversed(variables)), _MOST_FINGERPRINTS)
+        newest = islice(filter(names.__contains__, reversed(variables)), _MAX_FINGERPRINTS)
         ordered = sorted((weight_of(variables[name]), name) for name in newest)
         left = effort
         for index, (_, name) in enumerate(ordered):
             if left <= 0:
                 break
-            share = max(left / min(len(ordered) - index, 8), _LEAST_EFFORT)
+            share = max(left / min(len(ordered) - index, 8), _MIN_EFFORT)
             self._fingerprints[name] = take_fingerprint(variables, name, share, self._holders, reach)
             left -= self._fingerprints[name].spent
         return effort - left

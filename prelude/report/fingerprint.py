@@ -32,7 +32,7 @@ _BYTE = 0.0008
 
 _RUN = 64
 """How many neighbouring items make one sample."""
-_LEAST_SAMPLE_BYTES, _MOST_SAMPLE_BYTES = 512, 16 << 10
+_MIN_SAMPLE_BYTES, _MAX_SAMPLE_BYTES = 512, 16 << 10
 
 arrays.install()
 
@@ -176,7 +176,7 @@ class _Walk:
         effort, byte_cost = self._share(), _BYTE * slowness
         step = data.length
         if data.length * data.item_bytes * byte_cost > effort:
-            step = int(min(max(effort / byte_cost / 8, _LEAST_SAMPLE_BYTES), _MOST_SAMPLE_BYTES)) // data.item_bytes
+            step = int(min(max(effort / byte_cost / 8, _MIN_SAMPLE_BYTES), _MAX_SAMPLE_BYTES)) // data.item_bytes
         step = max(step, 1)
         self.fingerprint.tokens.append(data.length)
         for start in _spread(data.length, step):

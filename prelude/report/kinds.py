@@ -29,7 +29,7 @@ _BuiltinType = type(len)
 _MethodType = type((lambda: None).__get__(0))
 _POINTER = tuple.__itemsize__
 _HAS_MANAGED_DICT = 0x10
-_MOST_ORDERED_KEYS = 4096
+_MAX_ORDERED_KEYS = 4096
 _BYTES_LIKE_OBJECT = 200
 """So many bytes take as long to look at as one item of a list."""
 
@@ -196,7 +196,7 @@ def _container(inside: Inside, value: Any, base: Any) -> None:
             inside.parts = [base.default_factory.__get__(value)]
         elif base is not dict:
             # To go through an `OrderedDict` in its own order is to hash its keys.
-            if length <= _MOST_ORDERED_KEYS and SCALARS.issuperset(map(id, map(type, dict.keys(value)))):
+            if length <= _MAX_ORDERED_KEYS and SCALARS.issuperset(map(id, map(type, dict.keys(value)))):
                 items.append(Items(length, None, base.__iter__(value)))
                 inside.cost += length * 0.05
             else:

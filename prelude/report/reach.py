@@ -27,8 +27,8 @@ _FUNCTIONS_THAT_REACH_ALL = {"globals", "locals", "vars", "exec", "eval"}
 _ATTRIBUTES_THAT_REACH_ALL = {"__main__", "__globals__", "f_globals", "f_locals"}
 _WAYS_TO_A_MODULE = {"modules", "__import__", "import_module"}
 _MAGICS = f"{PACKAGE}.magics.table"
-_MOST_OBJECTS = 300
-_MOST_WEIGHT = 100
+_MAX_OBJECTS = 300
+_MAX_WEIGHT = 100
 
 
 def _words_of(text: str) -> set[str]:
@@ -90,7 +90,7 @@ class Reach:
         for value in waiting:
             if id(value) in self.hidden or value is namespace.variables or type(surface_of(value)) is not int:
                 continue
-            if len(self.hidden) >= _MOST_OBJECTS:
+            if len(self.hidden) >= _MAX_OBJECTS:
                 return
             self.hidden.add(id(value))
             kind = type(value)
@@ -104,6 +104,6 @@ class Reach:
             elif value is namespace.main:
                 self.is_everything = True
             elif issubclass(kind, type):
-                waiting += [*ancestors_of(value), *members_of(value).values()][:_MOST_OBJECTS]
-            elif weight_of(value, unknown=0) <= _MOST_WEIGHT:
-                waiting += get_referents(value)[:_MOST_WEIGHT]
+                waiting += [*ancestors_of(value), *members_of(value).values()][:_MAX_OBJECTS]
+            elif weight_of(value, unknown=0) <= _MAX_WEIGHT:
+                waiting += get_referents(value)[:_MAX_WEIGHT]

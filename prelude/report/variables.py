@@ -11,16 +11,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_MOST_VARIABLES = 500
-_MOST_CHARS = 200
-_MOST_ITEMS = 20
+_MAX_VARIABLES = 500
+_MAX_CHARS = 200
+_MAX_ITEMS = 20
 _TABLES = ("numpy.", "pandas.", "polars.", "pyarrow.", "torch.", "scipy.sparse.")
 
 
 def describe(_: None) -> list[dict[str, str]]:
     variables = user_variables()
     names = [name for name in names_of_values(None) if name in variables]
-    described = [_entry(name, variables[name]) for name in names[:_MOST_VARIABLES]]
+    described = [_entry(name, variables[name]) for name in names[:_MAX_VARIABLES]]
     if more := len(names) - len(described):
         described.append({"name": "...", "type": "", "summary": f"{more} more variables"})
     return described
@@ -32,7 +32,7 @@ def _entry(name: str, value: Any) -> dict[str, str]:
     except Exception:
         summary = ""
     kind = name_of(type(value)).rpartition(".")[2]
-    return {"name": clean(name), "type": _short(kind, _MOST_CHARS), "summary": _short(summary, _MOST_CHARS)}
+    return {"name": clean(name), "type": _short(kind, _MAX_CHARS), "summary": _short(summary, _MAX_CHARS)}
 
 
 def _short(text: str, chars: int) -> str:
@@ -51,7 +51,7 @@ def _glimpse(value: Any) -> str:
 
 
 def _listed(items: Any, length: int, show: Any = _glimpse) -> str:
-    return ", ".join([*map(show, islice(items, _MOST_ITEMS)), *(["..."] if length > _MOST_ITEMS else [])])
+    return ", ".join([*map(show, islice(items, _MAX_ITEMS)), *(["..."] if length > _MAX_ITEMS else [])])
 
 
 def _label(key: Any) -> str:
@@ -81,7 +81,7 @@ def _summary(value: Any) -> str:
     if kind is int:
         return glimpse[1:-1]
     attributes = dict.keys({} if (own := attributes_of(value)) is None else own)
-    names = [name for name in islice(attributes, 10 * _MOST_ITEMS) if type(name) is str and not name.startswith("_")]
+    names = [name for name in islice(attributes, 10 * _MAX_ITEMS) if type(name) is str and not name.startswith("_")]
     return f"attributes: {_listed(names, len(names), _label)}" if names else ""
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _HEAD_BYTES = 512 << 10
 _TAIL_BYTES = 1536 << 10
-_MOST_LIVE = 32
+_MAX_LIVE = 32
 
 _live: set["BashHandle"] = set()
 
@@ -69,8 +69,8 @@ class BashHandle:
 
     @atomic
     def _start(self) -> None:
-        if len(_live) >= _MOST_LIVE:
-            raise RuntimeError(f"{_MOST_LIVE} commands are running, which is the limit; await or kill() one first")
+        if len(_live) >= _MAX_LIVE:
+            raise RuntimeError(f"{_MAX_LIVE} commands are running, which is the limit; await or kill() one first")
         _live.add(self)
         try:
             self._job.start()

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _NO_COLOUR = {b"NO_COLOR": b"1", b"TERM": b"dumb", b"CLICOLOR": b"0"}
 _FORCE_COLOUR = (b"FORCE_COLOR", b"CLICOLOR_FORCE", b"PYTHON_COLORS")
-_LONGEST_ARGUMENT_BYTES = 100_000
+_MAX_ARGUMENT_BYTES = 100_000
 _EXIT_POLL_MS = 10
 _CANCEL_GRACE_SECONDS = 0.5
 
@@ -31,7 +31,7 @@ _Decoder = getincrementaldecoder("utf-8")
 
 
 def _spawn(shell: str, script: bytes, output: int) -> int:
-    if len(script) > _LONGEST_ARGUMENT_BYTES:
+    if len(script) > _MAX_ARGUMENT_BYTES:
         script = _by_way_of_file(script)
     environment = {**getattr(os.environb, "_data", os.environb), **_NO_COLOUR}
     for name in _FORCE_COLOUR:
@@ -154,13 +154,13 @@ class Job:
 
     def _drain_foreground(self) -> None:
         exited = exit_descriptor(self.pid)
-        sources = poll()
+        poller = poll()
         for fd in {self._pipe, exited or self._pipe}:
-            sources.register(fd, POLLIN)
+            poller.register(fd, POLLIN)
         while (exit_code := self._reap()) is None:
-            for fd, _ in sources.poll(None if exited else _EXIT_POLL_MS):
+            for fd, _ in poller.poll(None if exited else _EXIT_POLL_MS):
                 if fd == self._pipe and not self._read(1 << 16):
-                    sources.unregister(fd)
+                    poller.unregister(fd)
         if exited:
             os.close(exited)
         if waiting := bytes_waiting(self._pipe):

@@ -66,10 +66,10 @@ class Warden:
         for number in (SIGCHLD, SIGTERM, SIGHUP):
             signal(number, lambda number, frame: None)
         pthread_sigmask(SET_MASK, ())
-        sources = poll()
-        sources.register(signals, POLLIN)
-        sources.register(self._lifeline.fd, POLLIN)
-        sources.register(self._snapshots.fd, POLLIN)
+        poller = poll()
+        poller.register(signals, POLLIN)
+        poller.register(self._lifeline.fd, POLLIN)
+        poller.register(self._snapshots.fd, POLLIN)
         self._reap()
         meter = None
         if "memoryBytes" in settings:
@@ -77,7 +77,7 @@ class Warden:
 
             meter = Meter(settings["memoryBytes"], self._slate, self._report)
         while True:
-            for fd, _ in sources.poll(meter.check(self._kernel) if meter and self._kernel else None):
+            for fd, _ in poller.poll(meter.check(self._kernel) if meter and self._kernel else None):
                 if fd == signals:
                     if set(os.read(signals, 256)) - {SIGCHLD}:
                         return
@@ -85,7 +85,7 @@ class Warden:
                     continue
                 if fd == self._snapshots.fd:
                     if not self._serve_saver():
-                        sources.unregister(fd)
+                        poller.unregister(fd)
                     continue
                 self._lifeline.fill()
                 while taken := self._lifeline.take():

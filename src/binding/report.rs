@@ -8,15 +8,15 @@ use super::NativeProvisioner;
 use crate::output::OutputFolder;
 use crate::report;
 
-/// What is cut goes to the folder of the `keeper`, or else to the folder at that path.
+/// What is cut goes to the output folder of a provisioner, or else to the folder at a path.
 #[napi(catch_unwind)]
 pub fn format_cell<'env>(
     env: &'env Env,
     cell: Unknown<'_>,
     style: Unknown<'_>,
-    keeper: Either<&NativeProvisioner, String>,
+    destination: Either<&NativeProvisioner, String>,
 ) -> Result<Unknown<'env>> {
-    let folder = match keeper {
+    let folder = match destination {
         Either::A(provisioner) => provisioner.0.output_folder.clone(),
         Either::B(path) => OutputFolder::new(path.into()),
     };

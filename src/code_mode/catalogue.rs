@@ -8,9 +8,9 @@ use super::record::Language;
 use crate::output::shortened;
 
 const USUAL_MATCHES: usize = 8;
-const MOST_SUGGESTIONS: usize = 5;
+const MAX_SUGGESTIONS: usize = 5;
 /// A search holds the engine's thread, and with it every run's abort and deadline.
-const MOST_QUERY_CHARS: usize = 10_000;
+const MAX_QUERY_CHARS: usize = 10_000;
 /// BM25's usual weights, for a word's frequency and a text's length.
 const K1: f64 = 1.2;
 const B: f64 = 0.75;
@@ -143,7 +143,7 @@ impl Catalogue {
 
     /// By the words that a name shares with the query, and then by BM25.
     fn search<'a>(&'a self, query: &str, namespace: Option<&str>) -> impl Iterator<Item = &'a Tool> {
-        let asked = words(&shortened(query, MOST_QUERY_CHARS));
+        let asked = words(&shortened(query, MAX_QUERY_CHARS));
         let text_of = |tool: &Tool| {
             let about = self.namespace_of(tool).map(|each| each.description.as_str()).unwrap_or_default();
             words(&format!("{} {} {about}", tool.name, tool.description))
@@ -182,7 +182,7 @@ impl Catalogue {
         let mut near: Vec<_> = identifiers.map(|known| (nearness(&known.to_lowercase()), known)).collect();
         near.retain(|(nearness, _)| *nearness >= 0.5);
         near.sort_by(|one, other| other.0.total_cmp(&one.0));
-        let near: Vec<_> = near.iter().take(MOST_SUGGESTIONS).map(|(_, known)| format!("tools.{known}")).collect();
+        let near: Vec<_> = near.iter().take(MAX_SUGGESTIONS).map(|(_, known)| format!("tools.{known}")).collect();
         let search = if language == Language::Python { "search_tools" } else { "searchTools" };
         match &near[..] {
             [] => format!("tools.{name} does not exist. Look in ALL_TOOLS, or call {search}(query)."),

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::journal::{self, Commit, Journal, conversation_log, run_log};
 use super::record::{Record, Values};
 
-const MOST_REMEMBERED: usize = 64;
+const MAX_REMEMBERED: usize = 64;
 
 /// Remembers how far it has read each log, so that a long conversation is not read again for each run.
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl Conversations {
             }
         }
         let mut remembered = self.0.borrow_mut();
-        if remembered.len() >= MOST_REMEMBERED {
+        if remembered.len() >= MAX_REMEMBERED {
             remembered.clear();
         }
         remembered.insert(id.into(), known.clone());

@@ -6,8 +6,8 @@ use super::catalogue::{Catalogue, Tool};
 use super::record::Language::{self, Javascript, Python};
 
 /// Ends a schema that refers to itself, and one whose references multiply.
-const MOST_DEPTH: usize = 8;
-const MOST_REFERENCES: usize = 64;
+const MAX_DEPTH: usize = 8;
+const MAX_REFERENCES: usize = 64;
 const PYTHON_KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
     finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
 
@@ -91,13 +91,13 @@ impl Writer<'_> {
     }
 
     fn write(&mut self, schema: &Value, depth: usize) -> String {
-        if depth > MOST_DEPTH {
+        if depth > MAX_DEPTH {
             return self.pick("unknown", "Any");
         }
         if let Some(pointer) = schema["$ref"].as_str() {
             self.references += 1;
             let target = pointer.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
-            return self.write(target.filter(|_| self.references < MOST_REFERENCES).unwrap_or(&Value::Null), depth + 1);
+            return self.write(target.filter(|_| self.references < MAX_REFERENCES).unwrap_or(&Value::Null), depth + 1);
         }
         if let Some(values) =
             schema.get("const").map(std::slice::from_ref).or(schema["enum"].as_array().map(|all| &all[..]))

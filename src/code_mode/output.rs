@@ -10,18 +10,18 @@ use super::record::{Block, CallStatus, Details, Failure, ListedCall, Millis, Run
 use crate::output::{fitting, units};
 use crate::sys;
 
-pub const MOST_CHARS: usize = 16 << 20;
-pub const MOST_ITEMS: usize = 100_000;
+pub const MAX_CHARS: usize = 16 << 20;
+pub const MAX_ITEMS: usize = 100_000;
 pub const TOO_MUCH: &str = "The script's output is past the limit of 16 Mi characters or 100,000 items";
 pub const USUAL_TOKENS: usize = 10_000;
 const CHARS_A_TOKEN: usize = 4;
 /// Whatever the budget, with room to spare for our own lines and the failure.
-const MOST_SHOWN_BYTES: usize = 980 << 10;
-const MOST_SHOWN_LINES: usize = 90_000;
+const MAX_SHOWN_BYTES: usize = 980 << 10;
+const MAX_SHOWN_LINES: usize = 90_000;
 /// A failure has a budget of its own, so that no output can push it out.
-const MOST_FAILURE_CHARS: usize = 8000;
-const MOST_STACK_LINES: usize = 30;
-const MOST_CALLS_NAMED: usize = 100;
+const MAX_FAILURE_CHARS: usize = 8000;
+const MAX_STACK_LINES: usize = 30;
+const MAX_CALLS_NAMED: usize = 100;
 
 /// Its methods fail once the script is past a limit.
 #[derive(Default)]
@@ -48,7 +48,7 @@ impl Output {
     fn admit(&mut self, text: &str, items: usize) -> Result<(), Failure> {
         self.chars += units(text);
         self.items += items;
-        if self.chars > MOST_CHARS || self.items > MOST_ITEMS {
+        if self.chars > MAX_CHARS || self.items > MAX_ITEMS {
             Err(Failure::new("RangeError", TOO_MUCH))
         } else {
             Ok(())
@@ -85,7 +85,7 @@ impl Output {
         let failure_text = failure.map(|failure| describe(failure, &calls)).unwrap_or_default();
 
         let (body, budget) = (lines([output.as_str(), &failure_text]), tokens.saturating_mul(CHARS_A_TOKEN));
-        let cuts = [(&output, budget), (&failure_text, MOST_FAILURE_CHARS)]
+        let cuts = [(&output, budget), (&failure_text, MAX_FAILURE_CHARS)]
             .map(|(text, chars)| (text.as_str(), without_middle(text, chars)));
         let shortened = (!fits(&body, budget) && cuts.iter().any(|(_, cut)| cut.is_some()))
             .then(|| lines(cuts.iter().map(|(text, cut)| cut.as_deref().unwrap_or(text))));
@@ -142,7 +142,7 @@ fn describe(failure: &Failure, calls: &[ListedCall]) -> String {
         CallStatus::Cancelled => format!("{} (cancelled)", call.name),
     };
     // The last ones, since they tell how far the script got.
-    let earlier = calls.len().saturating_sub(MOST_CALLS_NAMED);
+    let earlier = calls.len().saturating_sub(MAX_CALLS_NAMED);
     let named: Vec<_> = (earlier > 0)
         .then(|| format!("{earlier} earlier ones"))
         .into_iter()
@@ -151,8 +151,8 @@ fn describe(failure: &Failure, calls: &[ListedCall]) -> String {
     let made = format!("Tool calls made before the failure (they are not undone): {}", named.join(", "));
     let heading = format!("{}{}{}", failure.name, if failure.message.is_empty() { "" } else { ": " }, failure.message);
     let mut stack: Vec<_> = failure.stack.lines().collect();
-    if stack.len() > MOST_STACK_LINES {
-        stack.splice(MOST_STACK_LINES / 2..stack.len() - MOST_STACK_LINES / 2, ["  ..."]);
+    if stack.len() > MAX_STACK_LINES {
+        stack.splice(MAX_STACK_LINES / 2..stack.len() - MAX_STACK_LINES / 2, ["  ..."]);
     }
     lines([heading.as_str()].into_iter().chain(stack).chain((!calls.is_empty()).then_some(made.as_str())))
 }
@@ -168,7 +168,7 @@ fn lines<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 fn fits(text: &str, chars: usize) -> bool {
-    text.len() <= MOST_SHOWN_BYTES && units(text) <= chars && text.matches('\n').count() <= MOST_SHOWN_LINES
+    text.len() <= MAX_SHOWN_BYTES && units(text) <= chars && text.matches('\n').count() <= MAX_SHOWN_LINES
 }
 
 /// Nothing if all of `text` fits.
@@ -180,7 +180,7 @@ fn without_middle(text: &str, chars: usize) -> Option<String> {
         let (mut bytes, mut newlines) = (0, 0);
         let is_within = |character: &char| {
             (bytes, newlines) = (bytes + character.len_utf8(), newlines + usize::from(*character == '\n'));
-            bytes <= MOST_SHOWN_BYTES / 2 && newlines < MOST_SHOWN_LINES / 2
+            bytes <= MAX_SHOWN_BYTES / 2 && newlines < MAX_SHOWN_LINES / 2
         };
         fitting(characters.take_while(is_within), chars / 2)
     };

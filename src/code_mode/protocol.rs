@@ -94,8 +94,8 @@ impl Limits {
         Self {
             memory_bytes,
             out_of_memory: format!("out of memory: the script's heap is limited to {} MiB", memory_bytes >> 20),
-            output_chars: super::output::MOST_CHARS,
-            output_items: super::output::MOST_ITEMS,
+            output_chars: super::output::MAX_CHARS,
+            output_items: super::output::MAX_ITEMS,
             too_much_output: super::output::TOO_MUCH,
             value_chars: 256 << 10,
             store_chars: 1 << 20,

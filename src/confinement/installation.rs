@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::links::MOST_LINKS;
+use super::links::MAX_LINKS;
 
 /// What an installation has that Python or its libraries read. Conda's keep certificates and compilers there too.
 const PARTS: [&str; 9] = ["bin", "lib", "lib64", "include", "share", "ssl", "etc", "conda-meta", "pyvenv.cfg"];
@@ -52,7 +52,7 @@ fn regular(path: PathBuf) -> Option<PathBuf> {
 /// The program, and each that its links lead through.
 fn links_from(program: &Path) -> Vec<PathBuf> {
     let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
-    let links = std::iter::successors(Some(program.to_owned()), next).take(MOST_LINKS);
+    let links = std::iter::successors(Some(program.to_owned()), next).take(MAX_LINKS);
     links.chain(program.canonicalize()).collect()
 }
 

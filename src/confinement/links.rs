@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 /// As in Linux.
-pub const MOST_LINKS: usize = 40;
+pub const MAX_LINKS: usize = 40;
 
 /// Each by the real path of its folder. Those that a link's own target passes through count too.
 pub fn links_in(path: &Path) -> Vec<PathBuf> {
     let (mut links, mut paths) = (Vec::new(), vec![path.to_owned()]);
-    while let Some(path) = paths.pop().filter(|_| links.len() < MOST_LINKS) {
+    while let Some(path) = paths.pop().filter(|_| links.len() < MAX_LINKS) {
         for step in path.ancestors() {
             let (Ok(target), Some(folder), Some(name)) = (step.read_link(), step.parent(), step.file_name()) else {
                 continue;

@@ -73,7 +73,7 @@ impl Layers<'_> {
         ));
         let (wanted, output) = (self.draft(requirements)?, self.draft(preferred)?);
         // uv prefers the versions that its output file has already.
-        let flags = ["pip", "compile", "--no-header", "--no-annotate"].into_iter().chain(self.uv.source_flags());
+        let flags = ["pip", "compile", "--no-header", "--no-annotate"].into_iter().chain(self.uv.index_flags());
         let flags = flags.chain(self.refresh.then_some("--refresh"));
         let named = [
             option("--python", self.python),
@@ -103,7 +103,7 @@ impl Layers<'_> {
         (self.uv.progress)(format!("Installing {}...", pins.join(", ")));
         let wanted = self.draft(pins)?;
         sys::build_folder(&folder, |draft| {
-            let flags = ["pip", "install", "--no-deps"].into_iter().chain(self.uv.source_flags());
+            let flags = ["pip", "install", "--no-deps"].into_iter().chain(self.uv.index_flags());
             let named =
                 [option("--python", self.python), option("--target", draft), option("--requirements", wanted.path())];
             self.uv.run(flags.map(OsString::from).chain(named), &self.uv.variables())?;
@@ -115,7 +115,7 @@ impl Layers<'_> {
 
     /// Where the cache keeps what follows from `key`, for this platform and these settings of the index.
     fn place(&self, kind: &str, key: &impl serde::Serialize) -> PathBuf {
-        let all = serde_json::to_vec(&(self.platform, self.uv.sources(), key)).expect("a key is plain data");
+        let all = serde_json::to_vec(&(self.platform, self.uv.index_settings(), key)).expect("a key is plain data");
         self.uv.setting.package_cache().join(kind).join(entry_name(&all))
     }
 

@@ -8,7 +8,7 @@ use super::setting::Setting;
 use crate::kernel::Variables;
 use crate::sys::{self, Leash};
 
-const MOST_QUOTED_BYTES: usize = 4000;
+const MAX_QUOTED_BYTES: usize = 4000;
 /// Where pip leaves uv, in our cache.
 const FETCHED: &str = "uv/bin/uv";
 
@@ -60,7 +60,7 @@ impl Uv {
     }
 
     /// Whatever may decide where packages come from: variables, and uv's files of settings with their content.
-    pub fn sources(&self) -> Vec<String> {
+    pub fn index_settings(&self) -> Vec<String> {
         let Setting { variables, cwd, .. } = &*self.setting;
         let folder = |name: &str| variables.get(name).map(|value| cwd.join(value));
         let users = folder("XDG_CONFIG_HOME").or_else(|| Some(folder("HOME")?.join(".config")));
@@ -77,7 +77,7 @@ impl Uv {
     }
 
     /// What decides where packages may come from, and has no variable.
-    pub fn source_flags(&self) -> impl Iterator<Item = &'static str> {
+    pub fn index_flags(&self) -> impl Iterator<Item = &'static str> {
         let is_on = |value: &String| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str());
         let no_index = self.setting.variables.get("PIP_NO_INDEX").is_some_and(is_on).then_some("--no-index");
         no_index.into_iter().chain(self.setting.is_for_sandbox().then_some("--no-build"))
@@ -105,7 +105,7 @@ impl Uv {
         if ended.status.success() {
             return Ok(());
         }
-        let words = String::from_utf8_lossy(&ended.stderr[ended.stderr.len().saturating_sub(MOST_QUOTED_BYTES)..]);
+        let words = String::from_utf8_lossy(&ended.stderr[ended.stderr.len().saturating_sub(MAX_QUOTED_BYTES)..]);
         Err(if words.trim().is_empty() {
             format!("`{}` failed: {}", program.display(), ended.status)
         } else {

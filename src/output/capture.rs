@@ -18,7 +18,7 @@ use super::full_text::{FullText, OutputFolder};
 /// How much a cell's displays may hold together.
 const DISPLAY_BYTES: usize = 32 << 20;
 /// What even an empty display counts for.
-const LEAST_DISPLAY_BYTES: usize = 2 << 10;
+const MIN_DISPLAY_BYTES: usize = 2 << 10;
 
 /// The texts that each have a budget of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -125,7 +125,7 @@ impl Capture {
             self.result_parts = display.parts;
             return;
         }
-        let total = self.rich_bytes + display.bytes.max(LEAST_DISPLAY_BYTES);
+        let total = self.rich_bytes + display.bytes.max(MIN_DISPLAY_BYTES);
         if total > DISPLAY_BYTES {
             self.dropped_displays += 1;
             return;

@@ -3,7 +3,7 @@
 use crate::output::{fitting, units};
 
 /// A section with less room than this would be mostly marker.
-const LEAST_SHARE: usize = 500;
+const MIN_SHARE: usize = 500;
 const SHORT_MARKER: &str = "[...]";
 
 /// Gives the line that stands for so many characters of this text.
@@ -19,7 +19,7 @@ pub fn all(sections: &[String], room: usize, marker: &mut impl Marker) -> String
         let share = left / (lengths.len() - index);
         if length <= share {
             left -= length;
-        } else if share >= LEAST_SHARE {
+        } else if share >= MIN_SHARE {
             return sections.iter().map(|section| one(section, share - 1, marker)).collect::<Vec<_>>().join("\n");
         } else {
             break;

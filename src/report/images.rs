@@ -8,11 +8,11 @@ use base64::engine::general_purpose::STANDARD;
 use image::{DynamicImage, ImageFormat, ImageReader};
 use serde::{Deserialize, Serialize};
 
-const MOST_IMAGES: usize = 6;
+const MAX_IMAGES: usize = 6;
 /// The strictest bound among the APIs, which applies once a conversation holds many images.
-const MOST_PIXELS_A_SIDE: u32 = 2000;
+const MAX_PIXELS_A_SIDE: u32 = 2000;
 /// Under 5 MB as base64.
-const MOST_BYTES: usize = 3_500_000;
+const MAX_BYTES: usize = 3_500_000;
 
 /// An image block, as model APIs take it.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
@@ -34,7 +34,7 @@ pub struct Gallery {
 /// Keeps the last few, since a loop that draws again and again ends with what was wanted.
 pub fn choose(candidates: Vec<Option<Image>>, as_figures: bool) -> Gallery {
     let total = candidates.iter().flatten().count();
-    let left_out = total.saturating_sub(MOST_IMAGES);
+    let left_out = total.saturating_sub(MAX_IMAGES);
     let (mut images, mut seen) = (Vec::new(), 0);
     let mut caption = |image: Image| {
         seen += 1;
@@ -48,7 +48,7 @@ pub fn choose(candidates: Vec<Option<Image>>, as_figures: bool) -> Gallery {
         if as_figures { "[figure]".into() } else { format!("[image {}]", images.len()) }
     };
     let captions = candidates.into_iter().map(|image| image.map(&mut caption)).collect();
-    let notice = (left_out > 0).then(|| format!("[Only the last {MOST_IMAGES} of {total} images are shown.]"));
+    let notice = (left_out > 0).then(|| format!("[Only the last {MAX_IMAGES} of {total} images are shown.]"));
     Gallery { images, captions, notice }
 }
 
@@ -58,20 +58,20 @@ fn fitted(image: Image) -> Result<Image, Box<dyn std::error::Error>> {
     // Even one that is small enough, since a sound header says nothing of the rest.
     let mut picture = ImageReader::with_format(Cursor::new(&bytes), format).decode()?;
     let mut side = picture.width().max(picture.height());
-    if side <= MOST_PIXELS_A_SIDE && bytes.len() <= MOST_BYTES {
+    if side <= MAX_PIXELS_A_SIDE && bytes.len() <= MAX_BYTES {
         return Ok(Image::new(&bytes, format));
     }
-    side = side.min(MOST_PIXELS_A_SIDE);
+    side = side.min(MAX_PIXELS_A_SIDE);
     loop {
         picture = picture.thumbnail(side, side);
         let bytes = encode(&picture, ImageFormat::Png)?;
-        if bytes.len() <= MOST_BYTES {
+        if bytes.len() <= MAX_BYTES {
             return Ok(Image::new(&bytes, ImageFormat::Png));
         }
         // JPEG would make black of what is transparent.
         if !picture.color().has_alpha() {
             let bytes = encode(&picture.to_rgb8().into(), ImageFormat::Jpeg)?;
-            if bytes.len() <= MOST_BYTES {
+            if bytes.len() <= MAX_BYTES {
                 return Ok(Image::new(&bytes, ImageFormat::Jpeg));
             }
         }

@@ -22,7 +22,7 @@ use crate::output::{FullText, OutputFolder, units};
 const NO_OUTPUT: &str = "(no output)";
 const BACKGROUND: &str = "[background output (unattributed)]";
 /// What is kept back for the output from an error that is too long anyway: enough to say where it is.
-const LEAST_OUTPUT_CHARS: usize = 500;
+const MIN_OUTPUT_CHARS: usize = 500;
 
 /// `NativeCell` in `ts/report/format.ts`.
 #[derive(Default, Deserialize)]
@@ -99,7 +99,7 @@ pub fn format(mut cell: Cell, style: &Style, folder: &Arc<OutputFolder>) -> Repo
     let opening = fit::tightly(&opening, for_state.saturating_sub(cost(&closing) + 1));
     let room = style.max_chars.saturating_sub(cost(&opening) + cost(&closing));
     if units(&error) > room {
-        let kept_back = sections.iter().map(|section| cost(section)).sum::<usize>().min(LEAST_OUTPUT_CHARS);
+        let kept_back = sections.iter().map(|section| cost(section)).sum::<usize>().min(MIN_OUTPUT_CHARS);
         error = fit::one(&error, room - kept_back.min(room / 4), &mut marker);
     }
     let output = fit::all(&sections, room.saturating_sub(cost(&error)), &mut marker);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Cell;
 use crate::kernel::{CellStatus, RESTART_NOTICE, Restart, RestartReason, TIMEOUT_NOTICE, list};
 
-const MOST_REASON_CHARS: usize = 100;
+const MAX_REASON_CHARS: usize = 100;
 
 /// What a cell did to the variables, by name.
 #[derive(Debug, Default, Deserialize, Serialize)]
@@ -31,7 +31,7 @@ pub fn reset_block(restart: &Restart) -> String {
         [] => "Restored: nothing".into(),
         names => format!("Restored{}: {}", as_of.unwrap_or_default(), list(names.iter().map(String::as_str))),
     });
-    let reason_of = |reason: &str| reason.lines().take(1).flat_map(str::chars).take(MOST_REASON_CHARS).collect();
+    let reason_of = |reason: &str| reason.lines().take(1).flat_map(str::chars).take(MAX_REASON_CHARS).collect();
     let losses: Vec<String> = (restart.lost.chunk_by(|loss, next| loss.reason == next.reason))
         .map(|alike| (list(alike.iter().map(|loss| loss.name.as_str())), reason_of(&alike[0].reason)))
         .map(|(names, reason): (_, String)| format!("{names} ({reason})"))

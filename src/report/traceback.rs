@@ -6,10 +6,10 @@ use super::{join, plain};
 use crate::kernel::CellError;
 use crate::output::shortened;
 
-const MOST_FRAMES: usize = 9;
-const MOST_RELATED: usize = 5;
-const MOST_SOURCE_CHARS: usize = 200;
-const MOST_RELATED_CHARS: usize = 500;
+const MAX_FRAMES: usize = 9;
+const MAX_RELATED: usize = 5;
+const MAX_SOURCE_CHARS: usize = 200;
+const MAX_RELATED_CHARS: usize = 500;
 const CAUSE: &str = "The above exception was the direct cause of the following exception:";
 const CONTEXT: &str = "During handling of the above exception, another exception occurred:";
 const MEMBER: &str = "in the group";
@@ -76,8 +76,8 @@ pub fn fold(error: &CellError) -> Folded {
     all.sort_by_key(|raised| raised.role == MEMBER);
     let members_from = all.partition_point(|raised| raised.role != MEMBER);
     all[..members_from].reverse();
-    let mut related: Vec<_> = all.iter().take(MOST_RELATED).map(Raised::describe).collect();
-    related.extend((all.len() > MOST_RELATED).then(|| format!("({} more exceptions)", all.len() - MOST_RELATED)));
+    let mut related: Vec<_> = all.iter().take(MAX_RELATED).map(Raised::describe).collect();
+    related.extend((all.len() > MAX_RELATED).then(|| format!("({} more exceptions)", all.len() - MAX_RELATED)));
     Folded { heading: plain::readable(&heading), frames: describe_frames(&main.frames), related }
 }
 
@@ -120,7 +120,7 @@ fn parse(traceback: &str) -> Vec<Raised<'_>> {
 
 impl Raised<'_> {
     fn describe(&self) -> String {
-        let message = shortened(&plain::readable(&self.message.join("\n")), MOST_RELATED_CHARS);
+        let message = shortened(&plain::readable(&self.message.join("\n")), MAX_RELATED_CHARS);
         let frames =
             if self.frames.iter().any(Frame::is_users) { describe_frames(&self.frames) } else { String::new() };
         join([format!("{}: {message}", if self.role.is_empty() { "after" } else { self.role }), frames])
@@ -165,12 +165,12 @@ impl<'a> Frame<'a> {
         }
         let indent = text.chars().count() + 2;
         if !self.source.is_empty() {
-            text += &format!(": {}", shortened(self.source, MOST_SOURCE_CHARS));
+            text += &format!(": {}", shortened(self.source, MAX_SOURCE_CHARS));
         }
         if hidden > 0 {
             text += &format!("   ({hidden} library frame{} hidden)", if hidden == 1 { "" } else { "s" });
         }
-        if let Some(column) = self.column.filter(|&column| column < MOST_SOURCE_CHARS) {
+        if let Some(column) = self.column.filter(|&column| column < MAX_SOURCE_CHARS) {
             text += &format!("\n{}^", " ".repeat(indent + column));
         }
         if self.more > 0 {
@@ -189,8 +189,8 @@ fn describe_frames(frames: &[Frame<'_>]) -> String {
     }
     let count = |frames: &[Frame<'_>]| frames.iter().map(|frame| 1 + frame.more).sum::<usize>();
     let mut lines: Vec<_> = runs.iter().map(|run| run[0].describe(count(&run[1..]))).collect();
-    if lines.len() > MOST_FRAMES {
-        let middle = 3..lines.len() - (MOST_FRAMES - 4);
+    if lines.len() > MAX_FRAMES {
+        let middle = 3..lines.len() - (MAX_FRAMES - 4);
         let skipped: usize = runs[middle.clone()].iter().map(|run| count(run)).sum();
         lines.splice(middle, [format!("  ({skipped} more frames)")]);
     }

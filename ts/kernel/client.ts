@@ -5,7 +5,7 @@ import type { Engine } from "../engine/engine.js";
 import type { NativeProvisioner } from "../engine/native.js";
 import { checkInstallOptions, checkPackages, type InstallOptions, type InstallResult } from "../environment/options.js";
 import { abortError } from "../errors.js";
-import { keepers } from "../report/format.js";
+import { engineOf } from "../report/format.js";
 import type { VariableInfo } from "../report/types.js";
 import { cancelSaveAtExit, saveAtExit } from "../snapshot/exit.js";
 import type { Checkpoint, SnapshotResult, UndoResult } from "../snapshot/results.js";
@@ -123,7 +123,7 @@ export class Client implements KernelClient {
     };
     const result = toExecuteResult(await engine.request<NativeResult>(send, options?.signal, listeners));
     if (result.durationMs > 0) this.cellsThatDied = result.kernelExit ? this.cellsThatDied + 1 : 0;
-    keepers.set(result, engine);
+    engineOf.set(result, engine);
     return result;
   }
 

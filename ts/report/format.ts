@@ -32,7 +32,7 @@ interface Item {
 }
 
 /** @internal Whose folder takes the full text of a result, so that the file goes when the provisioner does. */
-export const keepers = new WeakMap<ExecuteResult, Engine>();
+export const engineOf = new WeakMap<ExecuteResult, Engine>();
 
 let strayFolder: string | undefined;
 
@@ -76,9 +76,12 @@ function format(result: ExecuteResult, options: FormatOptions, sections: boolean
     error: error && { ...error, traceback: error.traceback.join("\n") },
   };
   const style = { maxChars: Math.min(Math.floor(options.maxChars ?? MAX_CHARS), 2 ** 30), sections };
-  const engine = keepers.get(result);
-  const keeper = engine && !engine.isDisposed ? engine.native : folderOfThisProcess();
-  const { text, images } = loadAddon().formatCell(cell, style, keeper) as { text: string; images: KernelAttachment[] };
+  const engine = engineOf.get(result);
+  const destination = engine && !engine.isDisposed ? engine.native : folderOfThisProcess();
+  const { text, images } = loadAddon().formatCell(cell, style, destination) as {
+    text: string;
+    images: KernelAttachment[];
+  };
   return { text, images: images.map(imageBlock) };
 }
 

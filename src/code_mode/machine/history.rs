@@ -7,11 +7,11 @@ use serde_json::Value;
 use crate::code_mode::record::{Call, CallId, Failure, Kind, Record, Settled};
 use crate::output::shortened;
 
-const MOST_ARGUMENT_CHARS: usize = 500;
-const MOST_ERROR_CHARS: usize = 2000;
+const MAX_ARGUMENT_CHARS: usize = 500;
+const MAX_ERROR_CHARS: usize = 2000;
 /// A result lists its calls in one string. So that it fits one, errors are cut shorter once they hold this much.
 const ROOMY_ERRORS_BYTES: usize = 16 << 20;
-const LEAST_ERROR_CHARS: usize = 64;
+const MIN_ERROR_CHARS: usize = 64;
 
 /// The calls, results and counts of one run.
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl History {
     }
 
     pub(super) fn note(&mut self, result: &Settled) {
-        let room = if self.error_bytes < ROOMY_ERRORS_BYTES { MOST_ERROR_CHARS } else { LEAST_ERROR_CHARS };
+        let room = if self.error_bytes < ROOMY_ERRORS_BYTES { MAX_ERROR_CHARS } else { MIN_ERROR_CHARS };
         let error = result.error.as_ref().map(|error| error.chars().take(room).collect());
         self.error_bytes += error.as_ref().map_or(0, String::len);
         self.endings.insert(result.id, (result.duration_ms, error));
@@ -125,7 +125,7 @@ fn is_same(call: &Call, other: &Call) -> bool {
 }
 
 fn spell(call: &Call) -> String {
-    let args = shortened(call.args.as_deref().unwrap_or_default(), MOST_ARGUMENT_CHARS);
+    let args = shortened(call.args.as_deref().unwrap_or_default(), MAX_ARGUMENT_CHARS);
     match call.kind {
         Kind::Tool => format!("tools.{}({args})", call.name),
         Kind::Step => format!("step({})", call.name),

@@ -9,7 +9,7 @@ use crate::code_mode::catalogue::{Catalogue, Tool};
 use crate::code_mode::record::{Call, CallId, Kind, Record, Settled, Start, Writes};
 
 const CALLEES: [(Kind, &str); 3] = [(Kind::Tool, "safe"), (Kind::Tool, "unsafe"), (Kind::Global, "global")];
-const MOST_CALLS: usize = 12;
+const MAX_CALLS: usize = 12;
 
 /// SplitMix64.
 #[derive(Clone)]
@@ -46,7 +46,7 @@ impl Script {
             self.dice = Dice(self.dice.below(usize::MAX) as u64 ^ u64::from(byte));
         }
         let stray = self.stray.filter(|&(turn, _)| turn == self.turns).map(|(_, how)| how);
-        let wanted = (self.dice.below(3) + usize::from(self.turns == 0)).min(MOST_CALLS.saturating_sub(self.calls));
+        let wanted = (self.dice.below(3) + usize::from(self.turns == 0)).min(MAX_CALLS.saturating_sub(self.calls));
         let is_done = self.calls + wanted == self.turns || (self.turns > 3 && self.dice.below(12) == 0);
         let mut events = Vec::new();
         for _ in 0..wanted + usize::from(stray == Some(Stray::OneCallMore)) {

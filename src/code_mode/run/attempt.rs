@@ -21,11 +21,11 @@ use crate::code_mode::record::{Call, CallId, Failure, Kind, Millis, Settled, Sta
 use crate::runtime::sleep_until;
 
 /// With its error and our header, a result has to fit a frame.
-const MOST_RESULT_BYTES: usize = 32 << 20;
+const MAX_RESULT_BYTES: usize = 32 << 20;
 /// The calls of a run are held here, outside of its heap, and its result lists them in one string.
-const MOST_CALL_BYTES: usize = 128 << 20;
+const MAX_CALL_BYTES: usize = 128 << 20;
 /// What even a call without arguments counts for.
-const LEAST_CALL_BYTES: usize = 256;
+const MIN_CALL_BYTES: usize = 256;
 
 pub fn aborted() -> Failure {
     Failure::new("AbortError", "The script was aborted")
@@ -123,7 +123,7 @@ impl<'a> Attempt<'a> {
         let limits = Limits::new(self.shared.options.memory_limit_bytes);
         let script = Script { source, at: *at, seed: *seed, tools, globals: &catalogue.globals, store, limits };
         let json = serde_json::to_vec(&script).expect("a script is plain data");
-        if json.len() > MOST_RESULT_BYTES {
+        if json.len() > MAX_RESULT_BYTES {
             let message = "The script and the descriptions of its tools are past the limit of 32 MiB";
             return self.machine.hear(Event::Stop(Failure::new("RangeError", message)));
         }
@@ -161,7 +161,7 @@ impl<'a> Attempt<'a> {
     fn finish(&mut self, mut result: Settled) {
         // JSON spells a control character in six bytes, and an error travels in the header.
         let bytes = result.value.as_ref().map_or(0, String::len) + 6 * result.error.as_ref().map_or(0, String::len);
-        if bytes > MOST_RESULT_BYTES {
+        if bytes > MAX_RESULT_BYTES {
             let error = Some("The call ran, but its result is past the limit of 32 MiB".into());
             result = Settled { value: None, error, resolves: false, ..result };
         }
@@ -193,8 +193,8 @@ impl<'a> Attempt<'a> {
             |error| Failure::new("CrashError", format!("The script's process sent a broken message: {error}"));
         match message {
             FromGuest::Call { kind, name } => {
-                self.call_bytes += text.len() + name.len() + LEAST_CALL_BYTES;
-                if self.call_bytes > MOST_CALL_BYTES {
+                self.call_bytes += text.len() + name.len() + MIN_CALL_BYTES;
+                if self.call_bytes > MAX_CALL_BYTES {
                     let message =
                         "The script's calls are past the limit of 128 MiB, at 256 bytes and its arguments for each";
                     return Err(Failure::new("RangeError", message));

@@ -8,7 +8,7 @@ use crate::code_mode::journal::{self, Journal};
 use crate::code_mode::machine::History;
 use crate::code_mode::record::{Failure, Record, RunResult, Start, VERSION, now};
 
-const MOST_ATTEMPTS: u32 = 5;
+const MAX_ATTEMPTS: u32 = 5;
 
 /// Of a run that has no outcome.
 pub struct Past {
@@ -50,7 +50,7 @@ impl Past {
                 "The script was interrupted, and its deadline passed before it was resumed",
             ))
         } else {
-            (self.attempts >= MOST_ATTEMPTS).then(|| cannot_resume(&format!("it has had its {MOST_ATTEMPTS} attempts")))
+            (self.attempts >= MAX_ATTEMPTS).then(|| cannot_resume(&format!("it has had its {MAX_ATTEMPTS} attempts")))
         }
     }
 
