@@ -96,6 +96,7 @@ class Api:
         self._items = itertools.count(1)
 
     def names(self) -> dict[str, Any]:
+        """Each by the name that a script calls it."""
         start, engine, loop = self._start, self._engine, self._loop
         return {
             "asyncio": asyncio,

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Engine:
+    """The connection to the host."""
+
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._pid = os.getpid()
@@ -21,6 +23,7 @@ class Engine:
         self._sending = allocate_lock()
 
     def send(self, header: Header, text: str = "") -> None:
+        """Safe from any thread, but refused in a forked child."""
         if os.getpid() != self._pid:
             raise RuntimeError("Only the script's own process can reach the host")
         whole = frame(header, to_utf8(text))
@@ -30,6 +33,7 @@ class Engine:
             self._channel.send(whole)
 
     def receive(self) -> Frame:
+        """The next frame. Those that came during a question are given first."""
         return self._early.popleft() if self._early else self._read()
 
     def _read(self) -> Frame:
@@ -58,5 +62,6 @@ class Engine:
             self._read()
 
     def fail(self, name: str, message: str, stack: str = "") -> NoReturn:
+        """Ends the run with this error."""
         texts = {"name": name, "message": message, "stack": stack}
         self.end({"failure": {key: clean(text[: 1 << 20]) for key, text in texts.items()}})

@@ -11,6 +11,7 @@ _FRAMES_AT_EACH_END = 1000
 
 
 def stack_of(error: BaseException) -> str:
+    """The script's own frames, from both ends of the traceback."""
     # A script that raises the recursion limit can have a million frames, and reading them all takes seconds.
     depth = sum(1 for _ in traceback.walk_tb(error.__traceback__))
     frames = traceback.extract_tb(error.__traceback__, _FRAMES_AT_EACH_END)
@@ -26,6 +27,7 @@ def stack_of(error: BaseException) -> str:
 
 
 def message_of(error: BaseException) -> str:
+    """Never raises. A group's message lists its members."""
     try:
         # A group's own message only counts its members.
         members = getattr(error, "exceptions", ()) if type(error).__name__.endswith("ExceptionGroup") else ()

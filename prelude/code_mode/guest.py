@@ -57,6 +57,7 @@ def _evaluate(codes: list[Any], variables: dict[str, Any], loop: ScriptLoop) -> 
 
 
 def run_script(channel: Channel) -> NoReturn:
+    """The whole life of a guest."""
     engine = Engine(channel)
     # One pipe keeps the two in order.
     os.dup2(1, 2)

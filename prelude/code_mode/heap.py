@@ -18,6 +18,8 @@ from ..sys.memory import CAN_LIMIT_HEAP, heap_bytes
 
 
 class HeapLimit:
+    """Holds nothing back until it is imposed."""
+
     def __init__(self) -> None:
         self._usual = resource.getrlimit(resource.RLIMIT_DATA)
         self._most: int | None = None
@@ -35,11 +37,13 @@ class HeapLimit:
         os.register_at_fork(after_in_child=self.remove)
 
     def impose(self, more_bytes: int) -> None:
+        """Allows this much on top of what is in use now, where the system has such a limit."""
         if CAN_LIMIT_HEAP:
             self._most = heap_bytes() + more_bytes
             self._apply()
 
     def remove(self) -> None:
+        """Goes back to the limit that the process began with."""
         self._most = None
         self._apply()
 

@@ -44,10 +44,13 @@ class _Task(_Numbered, asyncio.Task[Any]):
 
 
 def to_json(value: object) -> str:
+    """Compact and strict: NaN is an error."""
     return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 class ScriptLoop(asyncio.BaseEventLoop):
+    """Its clock is the script's, and its waits are calls that the engine records."""
+
     _scheduled: list[asyncio.TimerHandle]
 
     def __init__(self, engine: Engine, world: World) -> None:
@@ -89,6 +92,7 @@ class ScriptLoop(asyncio.BaseEventLoop):
         pass
 
     def refuse_in_step(self, what: str) -> None:
+        """Raises within a step. `what` completes "A step cannot"."""
         if self._world.is_real:
             raise RuntimeError(f"A step cannot {what}: a replay would skip that")
 
@@ -99,6 +103,7 @@ class ScriptLoop(asyncio.BaseEventLoop):
         return self._issued
 
     async def call(self, kind: str, name: str, *args: object) -> Any:
+        """Has the engine make a call, and gives its result."""
         return await self._result_of(self._issue(kind, name, *args))
 
     def _result_of(self, call: int) -> asyncio.Future[Any]:

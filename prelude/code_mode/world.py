@@ -15,6 +15,8 @@ _CALENDARS = ("gmtime", "localtime", "ctime")
 
 
 class World:
+    """Follows from the run's start time and seed, so that every replay sees the same."""
+
     def __init__(self, at: int, seed: int, script_globals: dict[str, Any]) -> None:
         self.started = self.now = at
         """In milliseconds since 1970."""

@@ -22,6 +22,8 @@ _MIN_PAUSE, _MAX_PAUSE = 0.01, 0.5
 
 
 class Meter:
+    """`limit` is in bytes, for the kernel and its descendants together."""
+
     def __init__(self, limit: int, slate: Slate, report: Callable[[Header], None]) -> None:
         self._limit, self._slate, self._report = limit, slate, report
         self._ceiling = limit + max(limit // 2, _MIN_OVERSHOOT_BYTES)

@@ -240,6 +240,7 @@ def _give_up(number: int, frame: object) -> None:
 
 
 def relay() -> NoReturn:
+    """The whole life of the process that a launcher started."""
     lifetime.adopt_orphans()
     pthread_sigmask(SIG_SETMASK, ())
     warden_pid, ends = _start_warden()

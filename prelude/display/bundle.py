@@ -22,10 +22,12 @@ _showing: set[int] = set()
 
 
 def is_json(mime: str) -> bool:
+    """Whether content of this type is a value, rather than text or bytes."""
     return mime == "application/json" or mime.endswith("+json")
 
 
 def is_binary(mime: str) -> bool:
+    """Whether content of this type is bytes. SVG is not."""
     return mime in ("application/pdf", "application/octet-stream") or (mime.startswith("image/") and "+" not in mime)
 
 
@@ -88,6 +90,7 @@ def show_itself(value: Any) -> bool:
 
 
 def offered_forms(value: object) -> Bundle:
+    """What its `_repr_*_` hooks give. It is empty for a value that has none."""
     offered = _ask(value, "_repr_mimebundle_", include=None, exclude=None)
     bundle = normalize(offered) if isinstance(offered, dict) else {}
     for hook, mime in _HOOKS.items():

@@ -67,6 +67,8 @@ def _flush() -> None:
 
 
 def adopt_figures(module: Any) -> None:
+    """Hooks `matplotlib.figure`, once that has been imported."""
+
     def show_figure(value: object, again: bool) -> bool:
         is_figure = issubclass(type(value), module.Figure)
         if is_figure and (again or value not in _shown):
@@ -87,4 +89,5 @@ def adopt_figures(module: Any) -> None:
 
 
 def adopt_pyplot(pyplot: Any) -> None:
+    """Makes `pyplot.show()` ours."""
     pyplot.show = show

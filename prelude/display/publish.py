@@ -52,6 +52,7 @@ def _shortened(text: str, limit: int) -> str:
 
 
 def publish(bundle: Bundle) -> None:
+    """Goes to `%%capture` if one is open. A forked child can only print the plain text."""
     if captured is not None:
         captured.append(bundle)
     elif ownership.forked:
@@ -61,10 +62,12 @@ def publish(bundle: Bundle) -> None:
 
 
 def send_event(**event: Any) -> None:
+    """Long strings among its members are cut."""
     short = {key: _shortened(value, _MAX_EVENT_CHARS) if type(value) is str else value for key, value in event.items()}
     send_in_order({"type": "event"}, json_text.for_display(short))
 
 
 def send_status(op: str, **details: object) -> None:
+    """Does nothing if `statusEvents` is off."""
     if settings.get("statusEvents", True):
         send_event(type="status", event={"op": op, **details})

@@ -33,6 +33,8 @@ def emit(bundle: dict[str, Any]) -> None:
 
 
 def adopt_ipython(functions: Any) -> None:
+    """Leads IPython's own `display` here, for the libraries that import it."""
+
     def display_with_handle(*objects: Any, display_id: Any = None, **options: Any) -> Any:
         """Like `display`. What was shown cannot be changed, so an update through the handle is one more display."""
         display(*objects, **options)
@@ -46,4 +48,5 @@ def adopt_ipython(functions: Any) -> None:
 
 
 def adopt_pillow(module: Any) -> None:
+    """Makes `Image.show()` a display, and not a viewer's window."""
     module.Image.show = lambda self, title=None: display(self)

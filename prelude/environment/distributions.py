@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 
 class Distribution:
+    """One that is installed."""
+
     def __init__(self, version: str, metadata: str) -> None:
         self.version, self._metadata = version, metadata
 

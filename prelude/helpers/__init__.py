@@ -43,12 +43,14 @@ def bind_lazy_imports(modules: dict[str, str]) -> None:
 
 
 def resolve(name: str) -> Any:
+    """Loads a helper, and puts it in its stand-in's place."""
     real = _import_lazy(name) if name in _lazy_modules else getattr(load(_HOMES[name]), name)
     replace_stand_in(name, real)
     return real
 
 
 def replace_stand_in(name: str, real: object) -> None:
+    """Leaves the name alone if a cell has bound it to something else."""
     if type(namespace.helpers[name]) is _StandIn:
         if namespace.variables.get(name) is namespace.helpers[name]:
             namespace.variables[name] = real
@@ -67,6 +69,7 @@ def _reduce(name: str) -> object:
 
 
 def unwrap(value: object) -> Any:
+    """The helper behind a stand-in. Any other value is given back."""
     return _real(value) if type(value) is _StandIn else value
 
 
@@ -104,10 +107,12 @@ class _StandIn:
 
 
 def bind() -> None:
+    """Over whatever the cells have bound to those names."""
     namespace.variables.update(namespace.helpers)
 
 
 def install() -> None:
+    """Binds the stand-ins, and hooks the libraries that display, without importing any."""
     namespace.helpers.update({name: _StandIn(name) for name in _HOMES})
     bind()
     # `import asyncio` binds the real module, which is then still the helper and not a variable.

@@ -51,6 +51,7 @@ def _stream_into(captured: CapturedIO, fd: int, name: str) -> Iterator[None]:
 
 
 def capture(arguments: str, body: Body) -> object:
+    """`%%capture [FLAGS] [NAME]`."""
     words = arguments.split()
     names = [word for word in words if word not in _FLAGS]
     if len(names) > 1 or not all(name.isidentifier() for name in names):

@@ -51,6 +51,7 @@ def _stream(command: str, copy: list[str] | None = None, shell: str = default_sh
 
 
 def run(command: str, scope: Scope) -> None:
+    """`!command`."""
     exit_code = _stream(expand(command, scope))
     is_our_doing = exit_code in (-SIGINT, 128 + SIGINT) and was_own_cell_stopped()
     # Many commands fail without a word, and a model would take that for success.
@@ -59,6 +60,7 @@ def run(command: str, scope: Scope) -> None:
 
 
 def capture(command: str, scope: Scope, *, echoes: bool = True) -> Lines:
+    """`name = !command`."""
     pieces: list[str] = []
     exit_code = _stream(expand(command, scope), pieces, echoes=echoes)
     text = "".join(pieces).replace("\r\n", "\n")
@@ -68,10 +70,12 @@ def capture(command: str, scope: Scope, *, echoes: bool = True) -> Lines:
 
 
 def capture_quietly(command: str, scope: Scope) -> Lines:
+    """`!!command`."""
     return capture(command, scope, echoes=False)
 
 
 def ls(arguments: str, scope: Scope) -> None:
+    """`%ls`, with the arguments of `ls`."""
     run(f"ls {arguments}", scope)
 
 
@@ -86,10 +90,12 @@ def _script(name: str, shell: str, arguments: str, body: Body) -> None:
 
 
 def bash(arguments: str, body: Body) -> None:
+    """`%%bash`, in the shell that `bash()` uses."""
     _script("bash", default_shell, arguments, body)
 
 
 def sh(arguments: str, body: Body) -> None:
+    """`%%sh`, in `/bin/sh` unless the options choose a shell or a prefix."""
     # A prefix is written for the usual shell, and may not suit another.
     is_configured = settings.get("shellPath") or settings.get("commandPrefix")
     _script("sh", default_shell if is_configured else "/bin/sh", arguments, body)

@@ -60,6 +60,7 @@ def _value(field: str, scope: Scope) -> str | None:
 
 
 def expand(text: str, scope: Scope) -> str:
+    """Fills in each `{expression}` and `$name`."""
     open_quote, open_braces = "", 0
     # The `$f` of `for f in *; do` is the shell's, although some earlier cell will have left an `f` behind.
     loop_variables = {name for found in _SHELL_LOOP.findall(text) for name in " ".join(found).split()}
@@ -95,6 +96,7 @@ def _dotted_value(dotted: str, scope: Scope) -> str | None:
 
 
 def split_words(text: str) -> list[str]:
+    """As a shell would. An unclosed quote is a `UsageError`."""
     try:
         return shlex.split(text)
     except ValueError as error:

@@ -20,6 +20,7 @@ def _path(text: str) -> str:
 
 
 def cd(arguments: str, scope: Scope) -> None:
+    """`%cd [-q] [FOLDER]`, where `-` is the one before."""
     global _previous_folder
     quiet = arguments.split()[:1] == ["-q"]
     target = os.path.expandvars(expand(arguments[2:].strip() if quiet else arguments, scope))
@@ -35,10 +36,12 @@ def cd(arguments: str, scope: Scope) -> None:
 
 
 def pwd(arguments: str, scope: Scope) -> str:
+    """`%pwd`."""
     return os.getcwd()
 
 
 def env(arguments: str, scope: Scope) -> object:
+    """`%env` lists the environment, `%env NAME` reads from it, and `%env NAME=VALUE` sets."""
     text = expand(arguments, scope)
     if not text:
         return status.env()
@@ -55,6 +58,7 @@ def matplotlib(arguments: str, scope: Scope) -> None:
 
 
 def run(arguments: str, scope: Scope) -> None:
+    """`%run [-i] FILE [ARGUMENT ...]`."""
     words = split_words(expand(arguments, scope))
     shares_variables = words[:1] == ["-i"]
     argv = words[shares_variables:]
@@ -83,6 +87,7 @@ def run(arguments: str, scope: Scope) -> None:
 
 
 def writefile(arguments: str, body: Body) -> None:
+    """`%%writefile [-a] FILE`, which makes the folders that it needs."""
     text = expand(arguments, Scope(namespace.variables, namespace.variables, body.filename, body.line))
     appends = text.split()[:1] in (["-a"], ["--append"])
     name = _path("".join(text.split(None, 1)[1:]) if appends else text)

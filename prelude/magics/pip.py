@@ -80,6 +80,7 @@ def _install(words: list[str]) -> None:
 
 
 def pip(arguments: str, scope: Scope) -> None:
+    """`%pip install`, `%pip list` and `%pip freeze`."""
     command, *words = split_words(expand(_without_comment(arguments), scope)) or [""]
     if command == "install":
         _install(words)

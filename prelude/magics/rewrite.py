@@ -15,10 +15,12 @@ _RUNNER = f"__import__('{PACKAGE}.magics.table', fromlist=['run']).run"
 
 
 def has_magics(source: str) -> bool:
+    """Whether it has any outside of its strings and comments."""
     return any(find_magics(source))
 
 
 def compile_with_magics(source: str, filename: str) -> Compiled:
+    """For a cell that is not plain Python."""
     if head := _CELL_MAGIC.match(source):
         body = table.Body(source[head.end() :], filename, head["lead"].count("\n") + 2)
         compiled = Compiled()

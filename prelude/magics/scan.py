@@ -22,6 +22,8 @@ _TOKEN = re.compile(
 
 
 class Magic(NamedTuple):
+    """Where one stands in the source, and its text with continued lines joined."""
+
     start: int
     end: int
     text: str
@@ -29,6 +31,7 @@ class Magic(NamedTuple):
 
 
 def find_magics(source: str) -> Iterator[Magic]:
+    """In the order of the source."""
     at, depth, previous = 0, 0, "\n"
     while at < len(source):
         if depth == 0 and previous in ("\n", "="):

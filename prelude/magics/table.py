@@ -71,14 +71,17 @@ def _find(table: dict[str, str], mark: str, name: str) -> Any:
 
 
 def line_magic(name: str) -> Callable[[str, Scope], object]:
+    """Loads it by its name, which has no `%`."""
     return _find(_LINE_MAGICS, "%", name)  # type: ignore[no-any-return]
 
 
 def cell_magic(name: str) -> Callable[[str, Body], object]:
+    """Loads it by its name, which has no `%%`."""
     return _find(_CELL_MAGICS, "%%", name)  # type: ignore[no-any-return]
 
 
 def run(name: str, arguments: str) -> object:
+    """What a rewritten line calls. The magic sees its caller's variables."""
     caller = sys._getframe(1)
     return line_magic(name)(
         arguments, Scope(caller.f_globals, caller.f_locals, caller.f_code.co_filename, caller.f_lineno)

@@ -32,6 +32,7 @@ def _timed(work: Callable[[], object]) -> object:
 
 
 def time_line(statement: str, scope: Scope) -> object:
+    """`%time STATEMENT`, which gives the statement's value."""
     compiled = compile_source("\n" * (scope.line - 1) + statement, scope.filename)
     if compiled.awaits:
         raise UsageError("%time cannot await; put %%time on the first line of the cell instead")
@@ -40,6 +41,7 @@ def time_line(statement: str, scope: Scope) -> object:
 
 
 def time_cell(arguments: str, body: Body) -> object:
+    """`%%time`, whose body may await."""
     compiled = compile_source(body.in_place(), body.filename)
     return _timed(lambda: cell.evaluate(compiled))
 
@@ -83,10 +85,12 @@ def _timeit(arguments: str, body: str | None, names: dict[str, object]) -> Timei
 
 
 def timeit_line(arguments: str, scope: Scope) -> object:
+    """`%timeit [FLAGS] STATEMENT`."""
     return _timeit(
         arguments, None, scope.globals if scope.locals is scope.globals else {**scope.globals, **scope.locals}
     )
 
 
 def timeit_cell(arguments: str, body: Body) -> object:
+    """`%%timeit [FLAGS] [SETUP]`."""
     return cell.run_as_user(_timeit, arguments, body.text, namespace.variables)

@@ -25,6 +25,7 @@ def _listed(types: str) -> dict[str, object]:
 
 
 def who(types: str, scope: Scope) -> None:
+    """`%who [TYPE ...]`."""
     if found := _listed(types):
         print("  ".join(found))
 
@@ -39,6 +40,7 @@ def _summary(value: object) -> str:
 
 
 def whos(types: str, scope: Scope) -> None:
+    """`%whos [TYPE ...]`."""
     if found := _listed(types):
         rows = [("Variable", "Type", "Data/Info")]
         rows += [(name, type(value).__name__, _summary(value)) for name, value in found.items()]
@@ -48,6 +50,7 @@ def whos(types: str, scope: Scope) -> None:
 
 
 def reset(arguments: str, scope: Scope) -> None:
+    """`%reset`, which never asks, and binds the helpers again."""
     if arguments not in ("", "-f", "-s", "-sf"):
         raise UsageError(f"%reset takes no argument but -f, not {arguments!r}")
     for name in [*namespace.user_variables(), "_"]:
@@ -56,6 +59,7 @@ def reset(arguments: str, scope: Scope) -> None:
 
 
 def describe(name: str, scope: Scope, *, with_source: bool = False) -> None:
+    """`name?`."""
     try:
         value = helpers.unwrap(eval(name, scope.globals, scope.locals))
     except (NameError, AttributeError, SyntaxError):
@@ -78,4 +82,5 @@ def describe(name: str, scope: Scope, *, with_source: bool = False) -> None:
 
 
 def describe_with_source(name: str, scope: Scope) -> None:
+    """`name??`."""
     describe(name, scope, with_source=True)

@@ -34,6 +34,8 @@ _LISTS = ("added", "changed", "removed", "unknown", "imported")
 
 
 class Watch:
+    """For one cell."""
+
     def __init__(self) -> None:
         self._surfaces: dict[str, object] = {}
         self._fingerprints: dict[str, Fingerprint] = {}
@@ -44,10 +46,12 @@ class Watch:
         self._has_begun = self._has_failed = False
 
     def begin(self, cell: Compiled, source: str) -> None:
+        """Looks at the variables, just before the cell runs."""
         self._has_begun = True
         self._unnoticed(lambda: self._look_before(cell, source))
 
     def changes(self) -> dict[str, list[str]] | None:
+        """The names, by what became of them. It is None if a look failed."""
         lists = self._unnoticed(self._compare) if self._has_begun else ((),) * len(_LISTS)
         if self._has_failed:
             return None

@@ -21,18 +21,22 @@ _TRUSTED = {name.partition(".")[0] for name in _VALUES} | {"dateutil", "polars",
 
 
 def field_of(cls: type, name: str) -> Any:
+    """One of `type`'s own attributes."""
     return type.__dict__[name].__get__(cls)
 
 
 def members_of(cls: type) -> Any:
+    """Its `__dict__`."""
     return field_of(cls, "__dict__")
 
 
 def ancestors_of(cls: type) -> Any:
+    """Its `__mro__`."""
     return field_of(cls, "__mro__")
 
 
 def module_of(cls: type) -> str:
+    """Empty if it names none."""
     try:
         module = field_of(cls, "__module__")
     except AttributeError:
@@ -41,6 +45,7 @@ def module_of(cls: type) -> str:
 
 
 def name_of(cls: type) -> str:
+    """With its module."""
     return ".".join((module_of(cls), field_of(cls, "__name__")))
 
 
@@ -50,6 +55,7 @@ def is_trusted(cls: type) -> bool:
 
 
 def repr_if_plain_value(value: Any) -> str | None:
+    """Only for a library's simple values, whose `repr` runs none of the cells' code."""
     kind = type(value)
     if not is_trusted(kind) or _VALUES.isdisjoint(map(name_of, ancestors_of(kind))):
         return None

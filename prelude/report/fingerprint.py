@@ -38,6 +38,8 @@ arrays.install()
 
 
 class Fingerprint:
+    """`allowed` and `spent` are amounts of effort."""
+
     def __init__(self, allowed: float) -> None:
         self.allowed = allowed
         self.spent = 0.0
@@ -73,6 +75,7 @@ def take_fingerprint(
 
 
 def retake_fingerprint(value: Any, earlier: Fingerprint) -> Fingerprint:
+    """With the effort that `earlier` had, so that both sample the same places."""
     walk = _Walk(Fingerprint(earlier.allowed))
     walk.fingerprint.slowness = earlier.slowness
     walk.run(value)

@@ -72,6 +72,8 @@ class Data:
 
 
 class Inside:
+    """What one object holds directly."""
+
     token: object = None
     parts: Sequence[Any] = ()
     items: Sequence[Items] = ()
@@ -134,6 +136,7 @@ def weight_of(value: Any, unknown: int = 1 << 10) -> int:
 
 
 def look_into(value: Any) -> Inside:
+    """One level deep."""
     inside, kind = Inside(), type(value)
     if id(kind) in SIZED:
         _container(inside, value, kind)

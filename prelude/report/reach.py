@@ -36,6 +36,8 @@ def _words_of(text: str) -> set[str]:
 
 
 class Reach:
+    """For one cell. It grows as more of the variables are looked into."""
+
     def __init__(self) -> None:
         self.read: set[str] = set()
         self.rebound: set[str] = set()
@@ -46,6 +48,7 @@ class Reach:
         """The ids of what classes, functions and opaque objects hold."""
 
     def add_cell(self, cell: Compiled, source: str) -> None:
+        """Notes the names that its code reads and binds."""
         self.is_everything |= "%run" in source
         if cell.magic:
             self._add_magic(source)

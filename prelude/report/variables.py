@@ -18,6 +18,7 @@ _TABLES = ("numpy.", "pandas.", "polars.", "pyarrow.", "torch.", "scipy.sparse."
 
 
 def describe(_: None) -> list[dict[str, str]]:
+    """Each one's name, type and summary. A last entry counts those past the limit."""
     variables = user_variables()
     names = [name for name in names_of_values(None) if name in variables]
     described = [_entry(name, variables[name]) for name in names[:_MAX_VARIABLES]]

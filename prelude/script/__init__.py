@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def install() -> None:
+    """Sets up `sys` and the environment, and hooks the modules that need it without importing any."""
     namespace.repair()
     sys.argv[:] = [""]
     sys.path.insert(0, "")

@@ -34,6 +34,7 @@ def _defining_cell(cls: type) -> str | None:
 
 
 def install(inspect: Any) -> None:
+    """Hooks `inspect`, once that has been imported."""
     find_file, find_source_file = inspect.getfile, inspect.getsourcefile
 
     def getfile(object: Any) -> Any:

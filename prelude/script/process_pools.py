@@ -96,6 +96,7 @@ class _Definitions:
 
 
 def install(spawn: Any) -> None:
+    """Hooks `multiprocessing.spawn`, once that has been imported."""
     prepare = spawn.get_preparation_data
 
     def prepare_with_definitions(name: str) -> dict[str, object]:

@@ -20,6 +20,7 @@ def _entry(filename: str, source: str) -> tuple[int, None, list[str], str]:
 
 
 def remember(filename: str, source: str) -> None:
+    """Replaces whatever had that name before."""
     by_filename[filename] = source
     if _linecache:
         _linecache.cache.pop(filename, None)
@@ -43,11 +44,13 @@ def _note_classes(members: Mapping[str, Any], filename: str) -> None:
 
 
 def first_seen(cls: type) -> str | None:
+    """The file name of the cell after which the class was first found."""
     noted = _classes.get(id(cls))
     return noted[1] if noted and noted[0]() is cls else None
 
 
 def of_request(request: int) -> str:
+    """Empty for a request that ran no cell."""
     return by_filename.get(filename_of_request.get(request, ""), "")
 
 

@@ -138,6 +138,7 @@ class BashHandle:
     # With these three it is a coroutine, which `asyncio.run` and `create_task` insist on. Each task waits for itself.
 
     def send(self, value: None) -> Any:
+        """For asyncio, which steps it as a coroutine."""
         from asyncio import current_task
 
         wait = self._waits.pop(current_task(), None) or self._wait()
@@ -146,6 +147,7 @@ class BashHandle:
         return future
 
     def throw(self, error: BaseException, *details: object) -> Any:
+        """For asyncio, which cancels it so."""
         from asyncio import current_task
 
         if wait := self._waits.pop(current_task(), None):

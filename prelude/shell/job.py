@@ -67,6 +67,8 @@ def _by_way_of_file(script: bytes) -> bytes:
 
 
 class Job:
+    """`write` is given its output, and `finish` its exit code and duration, both on the draining thread."""
+
     def __init__(
         self,
         command: str,
@@ -88,6 +90,7 @@ class Job:
 
     @atomic
     def start(self) -> None:
+        """If this raises, nothing is left running."""
         self._started = monotonic()
         self._pipe, their_end = os.pipe()
         try:
@@ -111,6 +114,7 @@ class Job:
 
     @atomic
     def when_finished(self, listener: Callable[[], object]) -> None:
+        """Calls it when the shell has exited, or at once if it has already."""
         with self._lock:
             if self.exit_code is None:
                 self._listeners.append(listener)
@@ -118,6 +122,7 @@ class Job:
         listener()
 
     def wait(self) -> None:
+        """For the shell, and not for what it has left in the background."""
         finished = allocate_lock()
         finished.acquire()
         self.when_finished(finished.release)
@@ -131,12 +136,14 @@ class Job:
         return self._has_group
 
     def kill(self, signal: int, grace: float) -> None:
+        """Signals the group. SIGTERM and SIGINT are followed by SIGKILL after `grace` seconds."""
         if self.is_running():
             send_signal(self.pid, signal, to_group=True)
             if signal in (SIGTERM, SIGINT):
                 start_thread(self._kill_after, monotonic() + grace)
 
     def cancel(self) -> None:
+        """Ends a job that nobody waits for any more."""
         self.kill(SIGTERM, _CANCEL_GRACE_SECONDS)
 
     def _kill_after(self, deadline: float) -> None:

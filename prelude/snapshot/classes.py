@@ -23,6 +23,7 @@ def token_of(cls: object) -> str | None:
 
 
 def live_or_adopt(token: str | None, cls: type) -> type:
+    """The live class that has this token. If there is none, `cls` becomes it."""
     if token:
         cls = _by_token.setdefault(token, cls)
         _tokens[id(cls)] = token
@@ -30,6 +31,7 @@ def live_or_adopt(token: str | None, cls: type) -> type:
 
 
 def note_named() -> None:
+    """Gives tokens to the classes that the variables name."""
     _note(namespace.variables.values())
 
 

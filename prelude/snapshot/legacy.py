@@ -45,6 +45,7 @@ def _with_live_globals(value: Any) -> Any:
 
 
 def load(request: Header, blobs: list[bytearray]) -> Header:
+    """A value that fails costs only its own name."""
     restored, failed = [], []
     for name, data in call_user(pickle.loads, blobs[0]).items():
         try:

@@ -41,6 +41,7 @@ _OWNS_A_RESOURCE = {
 
 
 def type_name(kind: type) -> str:
+    """With its module, unless it is built in or a cell's own."""
     # A class that `type()` made under `exec` may have no module.
     module = getattr(kind, "__module__", "builtins")
     return kind.__qualname__ if module in ("builtins", "__main__") else f"{module}.{kind.__qualname__}"

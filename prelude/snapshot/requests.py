@@ -32,6 +32,7 @@ def _receive_blobs(control: Channel, sizes: list[int]) -> list[Any] | None:
 
 
 def save_or_report(channel: Channel, order: Header, random_state: object) -> None:
+    """A failure goes to the host as a frame, and is not raised."""
     try:
         load("snapshot.save").save(channel, order, random_state)
     except BaseException as error:

@@ -37,6 +37,7 @@ def keep(request: Header, blobs: list[bytearray]) -> None:
 
 
 def forget(request: Header, blobs: list[bytearray]) -> None:
+    """Unbinds these names. A helper that one of them hid comes back."""
     for name in request["names"]:
         namespace.variables.pop(name, None)
         if name in namespace.helpers:
@@ -44,12 +45,14 @@ def forget(request: Header, blobs: list[bytearray]) -> None:
 
 
 def enter(request: Header, blobs: list[bytearray]) -> Header:
+    """Begins a restore with the saved surroundings, and says which of them failed."""
     global _surroundings
     saved = _surroundings = pickle.loads(blobs[0])
     return {"failed": [{"name": name, "reason": reason} for name, reason in surroundings.enter(saved)]}
 
 
 def load(request: Header, blobs: list[bytearray]) -> None:
+    """Loads one unit, and binds its variables."""
     unit = request["unit"]
     with NoCollection():
         members = call_user(revive.load, blobs, lambda name: _loaded[unit["needs"][name], name])
@@ -74,6 +77,7 @@ def _keep_to_limit(unit: Header) -> None:
 
 
 def finish(request: Header, blobs: list[bytearray]) -> None:
+    """Ends a restore with those of the surroundings that had to wait for the variables."""
     global _surroundings
     saved, _surroundings = _surroundings, None
     _loaded.clear()

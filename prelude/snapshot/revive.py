@@ -32,6 +32,7 @@ def load(blobs: Sequence[Any], needed: Callable[[str], object]) -> dict[str, Any
 
 
 def named(values: tuple[object, ...], names: tuple[str, ...]) -> dict[str, object]:
+    """A unit's members."""
     return dict(zip(names, values, strict=True))
 
 
@@ -41,18 +42,22 @@ def member(name: str) -> object:
 
 
 def module(name: str) -> types.ModuleType:
+    """Imported afresh, since a module is saved as its name."""
     return importlib.import_module(name)
 
 
 def attribute(module_name: str, name: str) -> object:
+    """Something that was saved as its name in a module."""
     return getattr(module(module_name), name)
 
 
 def module_globals(name: str) -> dict[str, Any]:
+    """The live dictionary, and not a copy."""
     return vars(module(name))
 
 
 def code(magic: bytes, version: str, marshalled: bytes) -> object:
+    """Refuses the bytecode of another version."""
     if magic != MAGIC_NUMBER:
         # Another version's bytecode would load, and crash the interpreter when run.
         raise pickle.UnpicklingError(f"its code is for Python {version}, and this is {sys.version.split()[0]}")
@@ -60,19 +65,23 @@ def code(magic: bytes, version: str, marshalled: bytes) -> object:
 
 
 def function(code: types.CodeType, home: str, closure: tuple[types.CellType, ...] | None) -> object:
+    """Its globals are those of the module `home`. Its attributes come later."""
     return types.FunctionType(code, module_globals(home), None, None, closure)
 
 
 def set_attributes(target: object, attributes: dict[str, object]) -> None:
+    """Apart from the making of `target`, so that they can refer to it."""
     for name, value in attributes.items():
         setattr(target, name, value)
 
 
 def cell() -> types.CellType:
+    """An empty one, for a closure."""
     return types.CellType()
 
 
 def cached(function: Callable[..., object], maxsize: int | None, typed: bool) -> object:
+    """With an empty cache."""
     return functools.lru_cache(maxsize, typed)(function)
 
 

@@ -88,6 +88,7 @@ def _send_unit(channel: Channel, unit: Unit, names: dict[str, list[str]]) -> Non
 
 
 def save(channel: Channel, order: Header, random_state: object) -> None:
+    """Sends the units that `order` asks for, and then the surroundings."""
     with NoCollection():
         _save(channel, order, random_state)
 

@@ -25,6 +25,7 @@ class Sharing:
         self._largest: tuple[int, str, object, Pickler] | None = None
 
     def add(self, name: str, root: object, pickler: Pickler, pickle_bytes: int) -> None:
+        """Notes what the pickler of one variable has met."""
         smaller: tuple[int, str, object, Pickler] | None = (pickle_bytes, name, root, pickler)
         if not self._largest or self._largest[0] < pickle_bytes:
             smaller, self._largest = self._largest, smaller
@@ -32,6 +33,7 @@ class Sharing:
             self._list(*smaller[1:])
 
     def ties(self) -> list[tuple[str, str]]:
+        """Pairs of names that share something. Call it once, after the last `add`."""
         if self._largest:
             pickle_bytes, name, root, pickler = self._largest
             has_met = _ask(pickler, self._met) if len(self._met) * _BYTES_PER_QUESTION < pickle_bytes else None

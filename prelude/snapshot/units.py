@@ -27,7 +27,7 @@ _CONTAINERS = frozenset(map(id, (list, dict, set, bytearray, tuple, frozenset, s
 
 
 class TooLarge(Exception):
-    pass
+    """A pickle has passed its limit."""
 
 
 class _NamesLast(dict[str, object]):
@@ -50,6 +50,7 @@ class Unit:
         self._limit, self._on_progress = limit, on_progress
 
     def write(self, piece: Any) -> None:
+        """The pickler's file. Buffers are kept by reference, and not copied."""
         view = piece.raw() if isinstance(piece, pickle.PickleBuffer) else memoryview(piece)
         self.pieces.append(view)
         self._grow(view.nbytes)
@@ -130,9 +131,11 @@ class Division:
         """Called often while a member is pickled."""
 
     def dump(self, pickler: Pickler, members: dict[str, object]) -> None:
+        """A subclass may watch over it."""
         pickler.dump(members)
 
     def divide(self, total_limit: int) -> None:
+        """Fills `units`, in an order in which they can be loaded."""
         units: dict[str, Unit] = {}
         sharing = Sharing()
         for name in self.members:

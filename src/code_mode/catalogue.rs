@@ -107,6 +107,7 @@ impl Catalogue {
         declarations::of_catalogue(self, language)
     }
 
+    /// Names are spelt as a script in `language` would spell them.
     pub fn answer(&self, question: &Question, language: Language) -> Answer<'_> {
         match question {
             Question::Search { query, limit, namespace } => {

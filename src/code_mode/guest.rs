@@ -54,12 +54,14 @@ impl Guest {
         self.fingerprint.as_deref().unwrap_or_default()
     }
 
+    /// Only queues it. A guest that has ended is told nothing.
     pub fn send(&mut self, header: &ToGuest<'_>, body: impl Into<Bytes>) {
         if let Some(process) = &mut self.process {
             process.send(Peer::Kernel, Frame::new(header, body));
         }
     }
 
+    /// Also writes what is queued. It stays pending once the guest has ended.
     pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Heard> {
         let Some(process) = &mut self.process else { return Poll::Pending };
         Poll::Ready(match std::task::ready!(process.poll_next(context, false)) {

@@ -59,10 +59,12 @@ pub struct Host {
 }
 
 impl Host {
+    /// `listener` is given each event as JSON.
     pub fn new(listener: Box<dyn Fn(String)>) -> Self {
         Self { listener, last_ticket: Cell::default(), questions: RefCell::default() }
     }
 
+    /// Never waits.
     pub fn tell(&self, event: &Event<'_>) {
         (self.listener)(serde_json::to_string(event).expect("events are plain data"));
     }
@@ -76,6 +78,7 @@ impl Host {
         answer.await.map_err(|error| error.to_string())?
     }
 
+    /// Ends the [`Self::ask_store`] that has this ticket.
     pub fn answered(&self, ticket: u32, answer: Result<String, String>) {
         if let Some(sender) = self.questions.borrow_mut().remove(&ticket) {
             let _ = sender.send(answer);

@@ -10,9 +10,13 @@ use super::record::{Block, CallStatus, Details, Failure, ListedCall, Millis, Run
 use crate::output::{fitting, units};
 use crate::sys;
 
+/// Of all that one script puts out, in UTF-16 units.
 pub const MAX_CHARS: usize = 16 << 20;
+/// Texts, images and writes to the console together.
 pub const MAX_ITEMS: usize = 100_000;
+/// The message for either limit.
 pub const TOO_MUCH: &str = "The script's output is past the limit of 16 Mi characters or 100,000 items";
+/// The budget of a script that names none.
 pub const USUAL_TOKENS: usize = 10_000;
 const CHARS_A_TOKEN: usize = 4;
 /// Whatever the budget, with room to spare for our own lines and the failure.
@@ -55,14 +59,17 @@ impl Output {
         }
     }
 
+    /// Adds an item of its own.
     pub fn text(&mut self, text: &str) -> Result<(), Failure> {
         self.admit(text, 1).map(|()| self.texts.push(text.into()))
     }
 
+    /// Adds what so many calls have printed.
     pub fn console(&mut self, text: &str, items: usize) -> Result<(), Failure> {
         self.admit(text, items).map(|()| self.console.push_str(text))
     }
 
+    /// Refuses a type that models do not take, and broken base64.
     pub fn image(&mut self, mime_type: String, base64: &str) -> Result<(), Failure> {
         self.admit(base64, 1)?;
         let refuse = |cause: String| Failure::new("TypeError", format!("image() was given {cause}"));
@@ -94,6 +101,7 @@ impl Output {
 }
 
 impl Draft {
+    /// Whether finishing it needs a folder.
     pub fn has_files(&self) -> bool {
         self.shortened.is_some() || !self.images.is_empty()
     }

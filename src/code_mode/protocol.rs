@@ -69,6 +69,7 @@ pub struct Script<'a> {
     pub limits: Limits,
 }
 
+/// A tool, and the `identifier` that a script calls it by.
 #[derive(Serialize)]
 pub struct ScriptTool<'a> {
     pub name: &'a str,
@@ -90,6 +91,7 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// Only that on memory can be chosen.
     pub fn new(memory_bytes: usize) -> Self {
         Self {
             memory_bytes,

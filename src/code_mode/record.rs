@@ -178,6 +178,7 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// One that has no stack.
     pub fn new(name: &str, message: impl Into<String>) -> Self {
         Self { name: name.into(), message: message.into(), stack: String::new() }
     }

@@ -69,6 +69,7 @@ pub struct Sandbox {
 }
 
 impl Walls {
+    /// Finds bubblewrap, and refuses paths that are missing or that cells could redirect.
     pub fn new(options: &SandboxOptions, cwd: &Path, host: &Variables) -> Result<Self, Error> {
         if !sys::HAS_NAMESPACES {
             return Err(refuse("bubblewrap needs Linux".into(), "use a `launcher` such as `docker()`"));
@@ -189,6 +190,7 @@ fn is_for_loader(name: &str) -> bool {
 }
 
 impl Sandbox {
+    /// Whether cells share the host's network.
     pub fn has_network(&self) -> bool {
         self.walls.network
     }

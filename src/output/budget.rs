@@ -36,15 +36,18 @@ struct Line {
 }
 
 impl Budget {
+    /// `limit` is the largest that [`Self::finish`] will be given.
     pub fn new(limit: usize) -> Self {
         let keep = limit.saturating_mul(MAX_BYTES_PER_UNIT);
         Self { keep, text: String::new(), gap: None, marks: Vec::new(), line: Line::default() }
     }
 
+    /// Whether it holds no text.
     pub fn is_empty(&self) -> bool {
         self.text.is_empty()
     }
 
+    /// Whether its last line has no end yet.
     pub fn is_mid_line(&self) -> bool {
         self.line.start < self.text.len()
     }

@@ -100,10 +100,12 @@ impl Capture {
         self.last.is_none()
     }
 
+    /// Whether the field's last line has no end yet.
     pub fn is_mid_line(&self, field: Field) -> bool {
         self.budgets[field as usize].is_mid_line()
     }
 
+    /// In a stream, a line that is drawn again replaces itself. The full text keeps every drawing.
     pub fn write(&mut self, field: Field, text: &str) {
         let is_stream = matches!(field, Field::Stdout | Field::Stderr);
         if let Some((last, mid_line)) = self.last
@@ -120,6 +122,7 @@ impl Capture {
         if is_stream { budget.draw(self.position, text) } else { budget.append(self.position, text) }
     }
 
+    /// One that is past the cell's allowance is only counted.
     pub fn display(&mut self, display: Display, is_result: bool) {
         if is_result {
             self.result_parts = display.parts;

@@ -21,10 +21,12 @@ pub struct OutputFolder {
 }
 
 impl OutputFolder {
+    /// Touches no disk.
     pub fn new(path: PathBuf) -> Arc<Self> {
         Arc::new(Self { path, files: Mutex::default() })
     }
 
+    /// It may not exist yet.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -76,6 +78,7 @@ enum Shortfall {
 }
 
 impl FullText {
+    /// No file is made until the text passes `memory_bytes`, or is kept.
     pub fn new(folder: Arc<OutputFolder>, memory_bytes: usize) -> Self {
         Self { folder, memory_bytes, unwritten: String::new(), file: None, written: 0, shortfall: None }
     }
@@ -87,6 +90,7 @@ impl FullText {
         whole
     }
 
+    /// Never fails: trouble with the file is told when it is kept.
     pub fn append(&mut self, text: &str) {
         if self.shortfall.is_none() {
             self.unwritten.push_str(text);

@@ -25,5 +25,6 @@ pub enum Stream {
 }
 
 impl Stream {
+    /// In the order of their descriptors.
     pub const BOTH: [Self; 2] = [Self::Stdout, Self::Stderr];
 }

@@ -13,6 +13,7 @@ const KEPT_BYTES: usize = 256 << 10;
 pub struct StderrLog(File);
 
 impl StderrLog {
+    /// If it cannot be opened, the kernel goes without.
     pub fn open(folder: &Path) -> Option<Self> {
         sys::open_private_file(&folder.join("kernel-stderr.log")).ok().map(Self)
     }

@@ -17,6 +17,7 @@ const RESERVE_BYTES: usize = 2 << 20;
 /// No error needs more at once.
 const SMALL_BYTES: usize = RESERVE_BYTES / 8;
 
+/// The size of the heap, and all that is needed to end the run without allocating.
 pub struct Limit {
     pub bytes: usize,
     pub runtime: AtomicPtr<qjs::JSRuntime>,
@@ -26,6 +27,7 @@ pub struct Limit {
 }
 
 impl Limit {
+    /// Sends the last words, and waits to be killed.
     pub fn end_run(&self) -> ! {
         let _ = (&self.socket).write_all(&self.last_words);
         // The host could hear of an exit before it had read that.
@@ -38,6 +40,7 @@ impl Limit {
 /// Set when the script arrives.
 pub static LIMIT: OnceLock<Limit> = OnceLock::new();
 
+/// QuickJS's allocator, which counts against [`LIMIT`].
 #[derive(Default)]
 pub struct Heap {
     used: usize,

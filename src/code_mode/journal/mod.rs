@@ -16,10 +16,12 @@ use super::record::Record;
 
 const RUN: &str = "run:";
 
+/// The name of a run's log.
 pub fn run_log(run_id: &str) -> String {
     format!("{RUN}{run_id}")
 }
 
+/// The name of the log that holds a conversation's stored values.
 pub fn conversation_log(conversation_id: &str) -> String {
     format!("conversation:{conversation_id}")
 }
@@ -115,6 +117,7 @@ impl Journal {
         was_current.map_err(failed("write"))?.then_some(()).ok_or_else(stale)
     }
 
+    /// Deletes the log's records.
     pub async fn remove(&self, log: &str) -> Result<(), String> {
         let removed = match self {
             Self::Sqlite(database) => database.remove(log).map_err(|error| error.to_string()),

@@ -17,9 +17,11 @@ const TABLES: &str = "
     CREATE INDEX records_by_log ON records (log);
     CREATE TABLE epochs (epoch INTEGER PRIMARY KEY AUTOINCREMENT, log TEXT NOT NULL UNIQUE);";
 
+/// One connection. Its methods block.
 pub struct Database(Connection);
 
 impl Database {
+    /// With no path, it is in memory.
     pub fn open(path: Option<&Path>) -> Result<Self, String> {
         if let Some(path) = path.filter(|path| !path.exists()) {
             // It holds what tools were given and what they gave. If this fails, so does SQLite, and says why.
@@ -65,10 +67,12 @@ impl Database {
         Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate)
     }
 
+    /// Gives an epoch that is higher than any before.
     pub fn claim(&self, log: &str) -> Result<i64> {
         self.0.prepare_cached("INSERT OR REPLACE INTO epochs (log) VALUES (?)")?.insert([log])
     }
 
+    /// The log's records as JSON, without the first `from`.
     pub fn read(&self, log: &str, from: usize) -> Result<Vec<String>> {
         let query = "SELECT record FROM records WHERE log = ? ORDER BY id LIMIT -1 OFFSET ?";
         self.0.prepare_cached(query)?.query_map(params![log, from as i64], |row| row.get(0))?.collect()
@@ -97,6 +101,7 @@ impl Database {
         transaction.commit().map(|()| true)
     }
 
+    /// Its claim goes too, which fences out whoever holds that.
     pub fn remove(&self, log: &str) -> Result<()> {
         let transaction = self.begin()?;
         self.0.prepare_cached("DELETE FROM records WHERE log = ?")?.execute([log])?;

@@ -107,6 +107,7 @@ impl Machine {
         }
     }
 
+    /// Once the script has ended, only a commit still counts.
     pub fn hear(&mut self, event: Event) {
         let is_running = matches!(self.phase, Phase::Replaying | Phase::Live);
         match event {

@@ -27,6 +27,7 @@ const MAX_CALL_BYTES: usize = 128 << 20;
 /// What even a call without arguments counts for.
 const MIN_CALL_BYTES: usize = 256;
 
+/// The failure of a run whose signal has fired.
 pub fn aborted() -> Failure {
     Failure::new("AbortError", "The script was aborted")
 }
@@ -48,6 +49,7 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
+    /// `guest` must be ready, and not yet have a script.
     pub fn new(
         shared: &'a Shared,
         request: RequestId,

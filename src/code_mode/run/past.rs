@@ -32,15 +32,18 @@ struct Marks {
     version: Option<u32>,
 }
 
+/// The failure of an interrupted run that can go no further.
 pub fn cannot_resume(cause: &str) -> Failure {
     Failure::new("ResumeError", format!("The script was interrupted, and cannot resume: {cause}"))
 }
 
 impl Past {
+    /// Of a run that has only its first record.
     pub fn at(start: Box<Start>) -> Self {
         Self { start, attempts: 0, folder: None, history: History::default() }
     }
 
+    /// Why there can be no further attempt, if so.
     pub fn refusal_to_resume(&self) -> Option<Failure> {
         if self.start.version != VERSION {
             Some(cannot_resume(&format!("it began with engine version {}, and this is {VERSION}", self.start.version)))
