@@ -113,8 +113,9 @@ describe("the far side", () => {
 
   test("keeps to a memory limit", async ({ provision }) => {
     const python = provision({ launcher: PIPE, limits: { memoryBytes: 100 << 20 } });
+    // It stops at 200 MiB, so that a slow machine is not taken for a cell that would not stop.
     const grows =
-      'import time\ndef grow(held):\n    while True: held.append(b"x" * 2**21); time.sleep(0.005)\ngrow([])';
+      'import time\ndef grow(held):\n    for _ in range(100): held.append(b"x" * 2**21)\n    time.sleep(600)\ngrow([])';
     expect(await failure(python, grows)).toMatch(/^MemoryError: .*100 MiB/);
   });
 });
@@ -182,7 +183,7 @@ describe.concurrent("a launcher that keeps us waiting", () => {
 
   test("is asked to stop on an abort, so that it can give up its place", async ({ dir, provision }) => {
     const stop = new AbortController();
-    const launcher = script(`trap 'touch cancelled; exit' TERM; ${waits[2]}`);
+    const launcher = script(`trap ': > cancelled; exit' TERM; ${waits[2]}`);
     const cell = provision({ launcher }).execute("1", { signal: stop.signal });
     await waitUntil(() => pidsIn(dir).length > 0);
     stop.abort();

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { evaluate, heldHandler, lines, run, sleep, startCell, test, writeFile } from "../support/index.js";
+import { evaluate, heldHandler, lines, run, sleep, startCell, test, waitForFile, writeFile } from "../support/index.js";
 
 const BUSY = lines(
   "import os, sys, time",
@@ -126,8 +126,8 @@ test.for(["work()", "parallel([work])"])(
   },
 );
 
-test("a thread of parallel() finishes an import before it stops", async ({ python }) => {
-  const slowModule = "import time\nprint('ready')\nfor _ in range(30): time.sleep(0.01)\nwhole = True";
+test("a thread of parallel() finishes an import before it stops", async ({ dir, python }) => {
+  const slowModule = lines("print('ready')", waitForFile("go"), "whole = True");
   await run(
     python,
     `write('slow.py', ${JSON.stringify(slowModule)})\nimport sys, threading\nended = threading.Event()`,
@@ -139,5 +139,6 @@ test("a thread of parallel() finishes an import before it stops", async ({ pytho
   const cell = await startCell(python, "parallel([work])");
   cell.abort();
   await cell.done;
+  writeFile(dir, "go");
   expect(await evaluate(python, "ended.wait(10), sys.modules['slow'].whole")).toBe("(True, True)");
 });

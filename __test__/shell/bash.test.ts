@@ -146,6 +146,6 @@ test.for([
 });
 
 test("a wait that is cancelled before it has begun still kills the command", async ({ python }) => {
-  const code = 'handle = bash("sleep 20")\nasyncio.ensure_future(handle).cancel()\n(await handle).exit_code';
+  const code = 'handle = bash("sleep 600")\nasyncio.ensure_future(handle).cancel()\n(await handle).exit_code';
   expect((await run(python, code)).result).toBe("-15");
 });

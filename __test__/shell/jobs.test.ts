@@ -71,7 +71,7 @@ test("kill follows up with SIGKILL after the grace", async ({ python, dir }) => 
 test("a job may clean up during the grace", async ({ python }) => {
   await run(python, `job = bash("trap 'sleep 0.05; exit 7' TERM; echo up; while :; do sleep 0.01; done")`);
   await until(python, "job.output() != ''");
-  expect(await evaluate(python, "job.kill()\n(await job).exit_code")).toBe("7");
+  expect(await evaluate(python, "job.kill(grace=600)\n(await job).exit_code")).toBe("7");
 });
 
 test("killing a job that has ended changes nothing", async ({ python }) => {
@@ -97,15 +97,27 @@ test("the await ends although a background child never stops writing", async ({ 
   expect(await evaluate(python, "job = bash('yes & exit 4')\ndone = await job\njob.kill()\ndone.exit_code")).toBe("4");
 });
 
+/** A shell can be under way before its cell has begun to wait, so `watched` makes the file `awaited` when it has. */
+const WATCHES = py`
+  import threading, time
+  def watched(job):
+      def watch():
+          while not job._job._listeners: time.sleep(0.01)
+          open("awaited", "w").close()
+      threading.Thread(target=watch).start()
+      return job
+`;
+
 test.for<[string, string]>([
-  ["awaits it", `await ${STUBBORN}`],
-  ["ends in its handle", STUBBORN],
-  ["gathers it", `await asyncio.gather(${STUBBORN})`],
-  ["waits for it in parallel()", `parallel([lambda: ${STUBBORN}])`],
+  ["awaits it", `await watched(${STUBBORN})`],
+  ["ends in its handle", `watched(${STUBBORN})`],
+  ["gathers it", `await asyncio.gather(watched(${STUBBORN}))`],
+  ["waits for it in parallel()", `parallel([lambda: watched(${STUBBORN})])`],
 ])("aborting a cell that %s kills the command's group", async ([, code], { python, dir }) => {
   const stop = new AbortController();
-  const done = python.execute(`keep = 7\n${code}`, { signal: stop.signal });
+  const done = python.execute(`${WATCHES}\nkeep = 7\n${code}`, { signal: stop.signal });
   const pids = await pidsIn(dir);
+  await waitUntil(() => hasFile(dir, "awaited"));
   stop.abort();
   const { status, stillRunning } = await done;
   expect([status, stillRunning]).toEqual(["aborted", undefined]);

@@ -182,6 +182,8 @@ describe("a second provisioner on one folder", () => {
   test("waits for a holder that is about to leave", async ({ open }) => {
     const holder = open();
     await run(holder, "x = 1");
+    // A first save may have to compile its code, which would use up the other's patience.
+    await save(holder);
     const waiting = evaluate(open(), "x");
     await run(holder, '__import__("time").sleep(0.2); x = 2');
     await holder.dispose();
