@@ -24,7 +24,7 @@ const BACKGROUND: &str = "[background output (unattributed)]";
 /// What is kept back for the output from an error that is too long anyway: enough to say where it is.
 const MIN_OUTPUT_CHARS: usize = 500;
 
-/// `NativeCell` in `ts/report/format.ts`.
+/// The `cell` that `format` builds in `ts/report/format.ts`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Cell {
