@@ -1,6 +1,5 @@
 import { AsyncResource } from "node:async_hooks";
-import { inspect } from "node:util";
-import { warn } from "../errors.js";
+import { messageOf, warn } from "../errors.js";
 
 /**
  * Makes a caller's callback safe to call from the engine's events: it runs in the caller's async context, and if it
@@ -16,8 +15,7 @@ export function guard<Args extends unknown[]>(
   const report = (error: unknown) => {
     if (reported) return;
     reported = true;
-    const cause = error instanceof Error ? error.message : inspect(error);
-    warn(`The \`${name}\` callback threw: ${cause}`);
+    warn(`The \`${name}\` callback threw: ${messageOf(error)}`);
   };
   return (...args) => {
     try {
