@@ -67,7 +67,7 @@ function thisPlatform(): string {
   const { platform, arch } = process;
   if (platform !== "linux") return `${platform}-${arch}`;
   // The C library that is really loaded. `process.report` knows it too, but takes milliseconds.
-  const mapped = attempt(() => readFileSync("/proc/self/maps", "latin1"));
+  const mapped = attempt(() => readFileSync("/proc/self/maps", "utf8"));
   return `linux-${arch}-${!mapped || /\/libc(\.so\.6|-2\.\d+\.so)/.test(mapped) ? "gnu" : "musl"}`;
 }
 
