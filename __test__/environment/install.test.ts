@@ -137,6 +137,54 @@ test.for([
   expect((await kernel.install(["berry"])).added).toEqual(["berry"]);
 });
 
+/** Has the kernel interrupt itself when this function next returns, and count that in `interrupts`. */
+const interruptAfter = (module: string, name: string) => py`
+  import importlib, signal
+  module = importlib.import_module("${module}")
+  real, interrupts = module.${name}, 0
+  def once(*args):
+      global interrupts
+      module.${name} = real
+      value = real(*args)
+      interrupts += 1
+      signal.raise_signal(signal.SIGINT)
+      return value
+  module.${name} = once`;
+
+test("an interrupt between the host's answer and the switch leaves nothing for later", async ({ python }) => {
+  const kernel = await python.ensure();
+  await run(kernel, interruptAfter("_ipython_provisioner.environment.packages", "request"));
+  expect((await rejection(kernel.install(["berry"]))).message).toContain("KeyboardInterrupt");
+  await kernel.install(["cherry"]);
+  expect(await versions(kernel, "berry")).toEqual([null]);
+  await kernel.restart();
+  expect(await versions(python, "berry", "cherry")).toEqual([null, "1.0"]);
+});
+
+test("an interrupt during the switch comes too late to reject the install", async ({ python }) => {
+  const kernel = await python.ensure();
+  await run(kernel, interruptAfter("site", "addsitedir"));
+  expect((await kernel.install(["berry"])).added).toEqual(["berry"]);
+  expect([await evaluate(kernel, "interrupts"), await versions(kernel, "berry")]).toEqual(["1", ["1.0"]]);
+});
+
+test("an install that another thread's overtakes keeps both packages", async ({ python, index, dir }) => {
+  vi.stubEnv("XDG_CACHE_HOME", dir);
+  const [kernel, held] = [await python.ensure(), index.hold(/berry.*\.whl$/)];
+  const code = py`
+    import threading
+    def install():
+        %pip install berry
+    thread = threading.Thread(target=install)
+    thread.start()`;
+  await run(kernel, code);
+  await held.reached;
+  await kernel.install(["cherry"]);
+  held.release();
+  await run(kernel, "thread.join()");
+  expect(await versions(kernel, "berry", "cherry")).toEqual(["1.0", "1.0"]);
+});
+
 test("an install cannot overrule the packages option", async ({ provision }) => {
   const kernel = await provision({ packages: ["apple==1.0"] }).ensure();
   expect((await rejection(kernel.install(["apple==2.0"]))).message).toContain("apple==1.0");

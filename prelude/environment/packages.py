@@ -5,8 +5,11 @@ import site
 import sys
 
 from ..host.calls import request
+from ..kernel import control, invoke
+from ..kernel.atomic import atomic
 from ..kernel.interrupts import uninterruptible
 from ..snapshot import surroundings
+from ..wire import frame
 from . import distributions
 
 TYPE_CHECKING = False
@@ -24,23 +27,41 @@ _loaded_versions: dict[str, str] = {}
 def install(wanted: dict[str, Any]) -> dict[str, list[str]]:
     """`wanted` is part of `Request` in `src/environment/request.rs`."""
     base = distributions.find(folder for folder in surroundings.first_path if folder and folder != _layer)
-    answer = request(
-        "kernel.install",
-        {
-            **wanted,
-            "base": {name: found.version for name, found in base.items()},
-            "platform": f"{sys.version} {sys.abiflags} {sys.platform} {os.uname().machine}",
-        },
-    )
-    return {"added": answer["added"], "needsRestart": _switch(answer)}
+    payload = {
+        **wanted,
+        "base": {name: found.version for name, found in base.items()},
+        "platform": f"{sys.version} {sys.abiflags} {sys.platform} {os.uname().machine}",
+    }
+    while True:
+        held = surroundings.packages
+        if outcome := _take_up(wanted, held, request("kernel.install", payload)):
+            return outcome
 
 
 @uninterruptible
+def _take_up(wanted: dict[str, Any], held: object, answer: dict[str, Any]) -> dict[str, list[str]] | None:
+    """An abort before this finds nothing changed, here or in the host, and one after it comes too late."""
+    if not _confirm(held, answer["offer"]):
+        return None
+    outcome = {"added": answer["added"], "needsRestart": _switch(answer)}
+    invoke.settle(wanted, outcome)
+    return outcome
+
+
+@atomic
+def _confirm(held: object, offer: dict[str, Any]) -> bool:
+    """False if another thread has installed something since `held`, which the offer would then lack."""
+    if surroundings.packages is not held:
+        return False
+    control.send(frame({"type": "installed", **offer}))
+    surroundings.packages = offer["held"]
+    return True
+
+
 def _switch(answer: dict[str, Any]) -> list[str]:
     """Gives the imported distributions whose version has changed."""
     global _layer
     old, _layer = _layer, answer["layer"]
-    surroundings.packages = answer["held"]
     if _layer == old:
         return []
     before = distributions.find(sys.path)

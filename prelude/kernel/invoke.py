@@ -11,13 +11,29 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..wire import Header
 
+_argument: object = None
+_settled: object = None
+
+
+def settle(argument: object, value: object) -> None:
+    """Makes `value` the answer, if the host passed `argument`. The work is done, and no abort can take it back."""
+    global _settled
+    if argument is _argument:
+        _settled = value
+
 
 def invoke(request: Header, argument: bytes) -> Header:
     """What to add to the request's `done` frame."""
+    global _argument, _settled
     module, _, name = request["function"].rpartition(".")
     context.run(ownership.owner.set, request["id"])
     try:
-        return {"value": to_json(run_as_user(getattr(load(module), name), from_json(argument))).decode()}
+        _argument = from_json(argument)
+        return {"value": to_json(run_as_user(getattr(load(module), name), _argument)).decode()}
     except BaseException as error:
+        if _settled is not None:
+            return {"value": to_json(_settled).decode()}
         # The host's own words come back to it as they are.
         return {"failure": clean(str(error) if type(error) is RuntimeError else summarize(error))}
+    finally:
+        _argument = _settled = None

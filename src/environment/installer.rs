@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::layers::Layers;
 use super::options::PackageOptions;
-use super::request::{Held, Request};
+use super::request::{Held, Offer, Request};
 use super::setting::{Reach, Setting, Trusted};
 use super::uv::Uv;
 use super::{requirement, venv};
@@ -28,7 +28,7 @@ const NOT_ELSEWHERE: &str = "Cannot install packages or interpreters through a `
 struct Answer {
     layer: Option<PathBuf>,
     added: Vec<String>,
-    held: Held,
+    offer: Offer,
     /// Whether the kernel may write to its own `site-packages`.
     owned: bool,
 }
@@ -40,7 +40,7 @@ type Start = (Arc<Setting>, PathBuf);
 #[derive(Clone)]
 pub struct Installer {
     options: Arc<PackageOptions>,
-    held: Arc<tokio::sync::Mutex<Held>>,
+    held: Arc<Mutex<Held>>,
     start: Arc<Mutex<Option<Start>>>,
     /// What the host itself has asked for. Its request comes by way of the kernel, like a cell's.
     vouched: Arc<Mutex<HashSet<String>>>,
@@ -86,8 +86,8 @@ impl Installer {
     }
 
     /// Whether a new kernel has anything to install.
-    pub async fn has_packages(&self) -> bool {
-        self.options.is_managed() || !self.held.lock().await.requirements.is_empty()
+    pub fn has_packages(&self) -> bool {
+        self.options.is_managed() || !self.held.lock().requirements.is_empty()
     }
 
     /// Gives the interpreter to run: `base`, or that of the kernel's own environment. Dropping this stops uv.
@@ -135,11 +135,17 @@ impl Installer {
         blocking(move || work(uv)).await
     }
 
-    /// Answers an [`INSTALL_CALL`] with JSON. Dropping this stops uv, and changes nothing.
+    /// Notes that the kernel has switched to the layer of an answer.
+    pub fn confirm(&self, offer: Offer) {
+        *self.held.lock() = offer.into();
+    }
+
+    /// Answers an [`INSTALL_CALL`] with JSON, and changes nothing: an abort may yet keep the answer from the kernel.
+    /// Dropping this stops uv.
     pub async fn answer(self, payload: String) -> Result<String, String> {
         let request: Request = serde_json::from_str(&payload).map_err(|error| error.to_string())?;
         let (setting, python) = self.start.lock().clone().ok_or("no kernel is running")?;
-        let mut held = self.held.lock().await;
+        let held = self.held.lock().clone();
         let (requirements, added) = request.merge(&self.options.packages, &held)?;
         self.admit(&setting, &requirements)?;
         let wanted = if added.is_empty() { requirements.join(", ") } else { added.join(", ") };
@@ -165,7 +171,7 @@ impl Installer {
         let (pins, layer) = self.with_uv(setting, pip_python, install).await.map_err(|cause| {
             format!("Cannot install {wanted}:\n{cause}\n\nhint: nothing was changed; check the names and versions")
         })?;
-        held.replace(&request, requirements, pins);
-        Ok(serde_json::json!(Answer { layer, added, held: held.clone(), owned }).to_string())
+        let offer = request.offer(&held, requirements, pins);
+        Ok(serde_json::json!(Answer { layer, added, offer, owned }).to_string())
     }
 }

@@ -18,6 +18,7 @@ mod venv;
 pub use cache::{entry_name, user_cache, user_cache_or_nowhere};
 pub use installer::{INSTALL_CALL, INSTALL_FUNCTION, Installer};
 pub use options::PackageOptions;
+pub use request::Offer;
 pub use setting::{Reach, Setting};
 #[cfg(feature = "binding")]
 pub use uv::find_uv;

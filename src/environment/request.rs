@@ -16,6 +16,14 @@ pub struct Held {
     is_settled: bool,
 }
 
+/// Goes to the kernel with a layer, and comes back if it switches to that. It is trusted no more than a `resume` is.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Offer {
+    held: Held,
+    is_settled: bool,
+}
+
 /// The payload of an install call.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -69,13 +77,18 @@ impl Request {
         preferred.retain(|pin| !self.upgrade || !names_any(&self.requirements, pin));
         preferred
     }
+
+    /// What is held once this has been met.
+    pub fn offer(&self, held: &Held, requirements: Vec<String>, pins: Vec<String>) -> Offer {
+        let is_settled = held.is_settled || !self.requirements.is_empty() || !self.resume.pins.is_empty();
+        Offer { held: Held { requirements, pins, is_settled }, is_settled }
+    }
 }
 
-impl Held {
-    /// Notes that `request` has been met.
-    pub fn replace(&mut self, request: &Request, requirements: Vec<String>, pins: Vec<String>) {
-        let is_settled = self.is_settled || !request.requirements.is_empty() || !request.resume.pins.is_empty();
-        *self = Self { requirements, pins, is_settled };
+impl From<Offer> for Held {
+    fn from(Offer { mut held, is_settled }: Offer) -> Self {
+        held.requirements.retain(|text| requirement::checked(text).is_ok());
+        Self { is_settled, ..held }
     }
 }
 

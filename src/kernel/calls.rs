@@ -78,7 +78,7 @@ struct Call {
 /// Methods give the frames that are to go to the callers.
 pub struct OpenCalls {
     desk: Arc<Desk>,
-    installer: Installer,
+    pub installer: Installer,
     calls: BTreeMap<CallId, Call>,
     ids: BTreeMap<u64, CallId>,
     /// How many each request has open.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::environment::Offer;
 use crate::output::{Field, PartHeader};
 use crate::report::Changes;
 use crate::snapshot::{Loss, Order, Unit};
@@ -123,6 +124,8 @@ pub enum FromKernel {
     Cancel {
         call: u64,
     },
+    /// The kernel has taken up the answer to an install call.
+    Installed(Offer),
     /// The body is the result's text, if that is short.
     Done(Done),
 }

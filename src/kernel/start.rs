@@ -168,7 +168,7 @@ impl Driver {
         handshake.await.map_err(|_| Failure::Silent)??;
         drop(permit);
 
-        if self.installer.has_packages().await {
+        if self.installer.has_packages() {
             let install = Task::Invoke { function: INSTALL_FUNCTION };
             session.begin(self.new_active(&Limits::default()), &install, false, "{}");
             finish_step(session).await?;

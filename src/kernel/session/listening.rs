@@ -114,6 +114,7 @@ impl Session {
                 let reply = self.calls.cancel(call);
                 self.reply(reply);
             }
+            FromKernel::Installed(offer) => self.calls.installer.confirm(offer),
             FromKernel::Done(done) => {
                 self.answered(done);
                 self.text(Field::Result, &body);
