@@ -19,10 +19,10 @@ use crate::runtime::{blocking, sleep_until};
 use crate::sys::Socket;
 
 /// How many copies may wait for their turn before the next cell does.
-const MOST_WAITING: usize = 2;
+const MAX_WAITING: usize = 2;
 /// Cells that keep coming put a save off by at most this many times `debounceMs`.
 const LONGEST_DELAY: u32 = 10;
-const MOST_CODE_BYTES: usize = 1 << 20;
+const MAX_CODE_BYTES: usize = 1 << 20;
 
 /// What `snapshotState()` gives.
 #[derive(Debug, Serialize)]
@@ -126,7 +126,7 @@ impl Keeper {
         let mut label = self.relabel();
         if self.options.history.is_some() {
             let at = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64);
-            let code = String::from_utf8_lossy(&code[..code.len().min(MOST_CODE_BYTES)]).into();
+            let code = String::from_utf8_lossy(&code[..code.len().min(MAX_CODE_BYTES)]).into();
             self.label.head = Some(label.serial);
             label = Label {
                 head: self.label.head,
@@ -176,7 +176,7 @@ impl Keeper {
     }
 
     pub fn has_room(&self) -> bool {
-        self.waiting.len() + usize::from(self.job.is_some()) <= MOST_WAITING
+        self.waiting.len() + usize::from(self.job.is_some()) <= MAX_WAITING
     }
 
     /// Whether a save is running, or a copy is due for one.

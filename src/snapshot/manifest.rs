@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::frame::MAX_FRAME_BYTES;
 use crate::kernel::CellStatus;
 
 pub const VERSION: u32 = 1;
+/// Serials and cells are counted on from, and reach JavaScript as numbers.
+const MAX_COUNT: u64 = (1 << 53) - 1;
 
 /// Numbers the snapshots of a store. The highest is the present state.
 pub type Serial = u64;
@@ -106,8 +109,20 @@ impl Unit {
 }
 
 impl Manifest {
+    fn blobs(&self) -> impl Iterator<Item = &Blob> {
+        self.units.iter().flat_map(|unit| &unit.blobs).chain([&self.surroundings])
+    }
+
     pub fn chunks(&self) -> impl Iterator<Item = &String> {
-        self.units.iter().flat_map(|unit| &unit.blobs).chain([&self.surroundings]).flat_map(|blob| &blob.chunks)
+        self.blobs().flat_map(|blob| &blob.chunks)
+    }
+
+    /// A checksum shows only that the file is as it was written. Chunk names become paths, and a blob's size is
+    /// allocated before its chunks come.
+    fn is_safe_to_use(&self) -> bool {
+        self.label.serial.max(self.label.cell) <= MAX_COUNT
+            && self.chunks().all(|name| blake3::Hash::from_hex(name).is_ok())
+            && self.blobs().all(|blob| blob.bytes.div_ceil(MAX_FRAME_BYTES as u64) <= blob.chunks.len() as u64)
     }
 
     /// The units of the variables that there were.
@@ -130,10 +145,9 @@ impl Manifest {
         }
         let body = line();
         let manifest = serde_json::from_str::<Self>(body).ok();
-        // Chunk names become paths, so they must be nothing but hashes.
         manifest
             .filter(|_| blake3::hash(body.as_bytes()).to_string() == envelope.checksum)
-            .filter(|manifest| manifest.chunks().all(|name| blake3::Hash::from_hex(name).is_ok()))
+            .filter(Self::is_safe_to_use)
             .ok_or(Unreadable::Damaged)
     }
 }
@@ -159,6 +173,19 @@ mod tests {
     fn a_chunk_name_that_is_a_path_is_damage() {
         let surroundings = Blob { bytes: 1, chunks: vec!["../lock".into()] };
         assert_eq!(Manifest::decode(&Manifest { surroundings, ..sample() }.encode()), Err(Unreadable::Damaged));
+    }
+
+    #[test]
+    fn a_number_that_cannot_be_true_is_damage() {
+        let chunks = sample().units[0].blobs[0].chunks.clone();
+        for manifest in [
+            Manifest { label: Label { serial: u64::MAX, ..Label::default() }, ..sample() },
+            Manifest { label: Label { cell: 1 << 53, ..Label::default() }, ..sample() },
+            Manifest { surroundings: Blob { bytes: 1, chunks: Vec::new() }, ..sample() },
+            Manifest { surroundings: Blob { bytes: u64::MAX, chunks }, ..sample() },
+        ] {
+            assert_eq!(Manifest::decode(&manifest.encode()), Err(Unreadable::Damaged), "{manifest:?}");
+        }
     }
 
     proptest! {

@@ -26,7 +26,7 @@ const OWN_WORK: Duration = Duration::from_secs(120);
 /// How long saves in the background pass over a suspect, although cells may have mended it.
 const SUSPECT_REST: Duration = Duration::from_secs(60);
 const QUIET: Duration = Duration::from_millis(50);
-const MOST_ATTEMPTS: usize = 12;
+const MAX_ATTEMPTS: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
@@ -152,7 +152,7 @@ impl Saver {
         only: Option<Vec<String>>,
         store: &Arc<Store>,
     ) -> Result<Received, String> {
-        for _ in 0..MOST_ATTEMPTS {
+        for _ in 0..MAX_ATTEMPTS {
             let order = self.order(source, only.clone());
             let mut assembly = Assembly::new(only.is_none().then(|| store.clone()), order.max_bytes);
             let attempt = self.attempt(source, &order, &mut assembly).await;
@@ -168,7 +168,7 @@ impl Saver {
                 Setback::Other(cause) => return Err(cause),
             }
         }
-        Err(format!("more than {MOST_ATTEMPTS} values hang or crash when they are pickled"))
+        Err(format!("more than {MAX_ATTEMPTS} values hang or crash when they are pickled"))
     }
 
     async fn attempt(&mut self, source: Source, order: &Order, assembly: &mut Assembly) -> Result<(), Setback> {
