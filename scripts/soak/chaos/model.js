@@ -18,6 +18,8 @@ export class Model {
   #lastCell = 0;
   /** No restart may go back further than this cell. */
   #savedCell = 0;
+  /** A rollback gives up its cell's frozen copy, so one that is cut short may leave the state as of this cell. */
+  #beforeRollback;
   /** An undo may have run in a replacement kernel, before any result has told of the restart. */
   #putBack = [];
   /** Whether each package must be there, or only may be. */
@@ -40,6 +42,7 @@ export class Model {
     const [before, added] = [this.possible, this.possible.map((ledger) => withEntry(ledger, entry ?? ""))];
     const isOpen = cell.status === "aborted" || (cell.status === "error" && cell.triedRollback);
     this.possible = cell.rolledBack ? before : [...added, ...(isOpen ? before : [])];
+    if (cell.triedRollback) this.#beforeRollback = this.#lastCell;
     this.#lastCell = cell.executionCount;
     this.#after.set(this.#lastCell, [...added, ...this.possible]);
   }
@@ -52,7 +55,8 @@ export class Model {
       assert.ok(hasNoSnapshot, "the ledger was lost");
       this.possible = [""];
     } else if (asOfCell !== undefined) {
-      assert.ok(this.#mayLoseUnsaved, `the state went back to cell ${asOfCell}, although its frozen copy was spared`);
+      const mayGoBack = this.#mayLoseUnsaved || asOfCell === this.#beforeRollback;
+      assert.ok(mayGoBack, `the state went back to cell ${asOfCell}, although its frozen copy was spared`);
       assert.ok(asOfCell >= this.#savedCell, `the state went back to cell ${asOfCell}, past ${this.#savedCell}`);
       tally("restarts from an older cell");
       // What an undo in the replacement saves is as of this cell too, and a later restart may go back to it.
@@ -94,6 +98,7 @@ export class Model {
     const present = names.split(" ").filter(Boolean);
     const expected = [...this.#packages].filter(([name, need]) => need === "must" || present.includes(name));
     assert.deepEqual(present, expected.map(([name]) => name).sort(), `the packages are [${names}]`);
+    this.#beforeRollback = undefined;
     this.inspected.set(this.#lastCell, ledger);
     this.#after.set(this.#lastCell, [ledger]);
     [this.possible, this.#putBack, this.mayEnd, this.#mayLoseUnsaved] = [[ledger], [], false, false];
