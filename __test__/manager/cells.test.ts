@@ -28,6 +28,19 @@ describe("a result", () => {
     });
   });
 
+  test("keeps what an earlier cell's thread printed apart", async ({ kernel }) => {
+    await kernel.execute(
+      py(
+        "import threading",
+        "go = threading.Event()",
+        "late = threading.Thread(target=lambda: go.wait() and print('late'))",
+        "late.start()",
+      ),
+    );
+    const result = await kernel.execute("go.set()\nlate.join()\nprint('mine')");
+    expect(result).toMatchObject({ stdout: "mine\n", backgroundOutput: "late\n" });
+  });
+
   test("gives an exception as an error output", async ({ kernel }) => {
     const traceback = expect.arrayContaining([expect.stringContaining("ValueError: no")]);
     const { ok, outputs } = await kernel.execute('raise ValueError("no")');

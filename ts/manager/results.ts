@@ -22,6 +22,8 @@ export interface ManagedResult {
   stderr: string;
   /** Numbers the cells from 1. */
   executionCount: number;
+  /** What was written between cells, or by an earlier cell's thread or task. Absent if nothing was. */
+  backgroundOutput?: string;
 }
 
 /** A managed kernel's cell timed out, was aborted, or died. */
@@ -38,13 +40,15 @@ export class CellStoppedError extends Error {
   }
 }
 
-export function toManagedResult({ status, outputs, stdout, stderr, executionCount }: ExecuteResult): ManagedResult {
+export function toManagedResult(cell: ExecuteResult): ManagedResult {
+  const { status, outputs, stdout, stderr, executionCount, backgroundOutput } = cell;
   const renamed = outputs.map((output): ManagedOutput => {
     if (output.type !== "error") return output;
     const { ename: name, evalue: message, traceback } = output.error;
     return { type: "error", error: { name, message, traceback } };
   });
-  return { ok: status === "ok", outputs: renamed, stdout, stderr, executionCount };
+  const result = { ok: status === "ok", outputs: renamed, stdout, stderr, executionCount };
+  return backgroundOutput ? { ...result, backgroundOutput } : result;
 }
 
 /** The result of a cell that ran to its end. For any other it throws. */
