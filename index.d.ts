@@ -739,6 +739,8 @@ export interface ManagedResult {
 	stderr: string;
 	/** Numbers the cells from 1. */
 	executionCount: number;
+	/** What was written between cells, or by an earlier cell's thread or task. Absent if nothing was. */
+	backgroundOutput?: string;
 }
 /** A managed kernel's cell timed out, was aborted, or died. */
 export declare class CellStoppedError extends Error {
