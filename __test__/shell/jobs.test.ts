@@ -125,6 +125,30 @@ test.for<[string, string]>([
   expect(await evaluate(python, "keep")).toBe("7");
 });
 
+test.for<[string, string]>([
+  ["ignores SIGINT", STUBBORN],
+  ["has a child that outlives its shell", `bash("sleep 600 & echo $$ $! > pids; wait")`],
+])("an abort that lands before the await kills a command that %s", async ([, command], { python, dir }) => {
+  const stop = new AbortController();
+  const done = python.execute(`import time\nawait (${command}, time.sleep(600))[0]`, { signal: stop.signal });
+  const pids = await pidsIn(dir);
+  stop.abort();
+  expect((await done).status).toBe("aborted");
+  await waitUntilGoneIn(dir, ...pids);
+});
+
+test("an abort spares a command that a variable names, and what a finished one left behind", async ({ python }) => {
+  const code = py`
+    import os, time
+    named = bash("trap '' INT; touch up; until [ -e go ]; do sleep 0.01; done; exit 5")
+    bash("{ until [ -e go ]; do sleep 0.01; done; touch outlived; } &").wait_blocking()
+    while not os.path.exists("up"): time.sleep(0.01)
+  `;
+  await abortCell(python, `${code}\n${SLEEPS}`);
+  expect(await evaluate(python, "open('go', 'w').close()\n(await named).exit_code")).toBe("5");
+  await until(python, "os.path.exists('outlived')");
+});
+
 const CANCELS_THE_AWAIT = py`
   import os
   async def wait(): await job

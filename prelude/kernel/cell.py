@@ -7,7 +7,7 @@ from .. import imports
 from ..output import errors, ownership, streams, values
 from ..script import sources
 from .compiler import compile_cell
-from .interrupts import call_user
+from .interrupts import call_user, is_stopping
 from .namespace import context, variables
 
 TYPE_CHECKING = False
@@ -25,6 +25,7 @@ _usual_recursion_limit = getrecursionlimit()
 final_awaiters: dict[type, Callable[[Any], object]] = {}
 """The types that are waited for when they are a cell's final expression."""
 flush_figures: Callable[[], None] | None = None
+after_abort: Callable[[], None] | None = None
 
 
 def install() -> None:
@@ -59,6 +60,8 @@ def execute(request: Header, source: str) -> tuple[Header, bytes]:
     if getpid() != _kernel_pid:
         _end_forked_child(failure)
 
+    if after_abort and failure is not None and is_stopping():
+        after_abort()
     if flush_figures:
         try:
             run_as_user(flush_figures)

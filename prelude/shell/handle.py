@@ -3,10 +3,12 @@
 import sys
 from _signal import SIGTERM
 from _thread import allocate_lock
+from contextlib import suppress
 from dataclasses import dataclass
 
-from ..kernel import cell
+from ..kernel import cell, namespace
 from ..kernel.atomic import atomic
+from ..kernel.interrupts import was_own_cell_stopped
 from ..output import ownership
 from .job import Job
 
@@ -20,6 +22,8 @@ _TAIL_BYTES = 1536 << 10
 _MAX_LIVE = 32
 
 _live: set["BashHandle"] = set()
+_unfinished: set["BashHandle"] = set()
+"""Also those whose shell an abort has ended: what a shell starts with `&` ignores SIGINT."""
 
 
 @dataclass(frozen=True)
@@ -72,15 +76,19 @@ class BashHandle:
         if len(_live) >= _MAX_LIVE:
             raise RuntimeError(f"{_MAX_LIVE} commands are running, which is the limit; await or kill() one first")
         _live.add(self)
+        _unfinished.add(self)
         try:
             self._job.start()
         except BaseException:
             _live.discard(self)
+            _unfinished.discard(self)
             raise
 
     def _finish(self, exit_code: int, duration: float) -> None:
         self._result = BashResult(exit_code, self._output.text(), duration)
         _live.discard(self)
+        if not was_own_cell_stopped():
+            _unfinished.discard(self)
 
     def _use(self) -> Job:
         self._in_background = True
@@ -186,4 +194,14 @@ def bash(command: str) -> BashHandle:
     return BashHandle(command)
 
 
+def _end_unreachable() -> None:
+    """An abort can land between `bash()` and its `await`, and leave a command that no variable names."""
+    named = set(map(id, list(namespace.variables.values())))
+    while _unfinished:
+        with suppress(KeyError, RuntimeError):  # It has just finished, or there is no thread for the SIGKILL.
+            if id(handle := _unfinished.pop()) not in named:
+                handle._abandon()
+
+
 cell.final_awaiters[BashHandle] = BashHandle._wait_at_end_of_cell
+cell.after_abort = _end_unreachable

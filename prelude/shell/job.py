@@ -86,7 +86,7 @@ class Job:
         self._write, self._finish, self._decoder = write, finish, _Decoder("replace")
         self._lock = allocate_lock()
         self._listeners: list[Callable[[], object]] = []
-        self._has_group = False
+        self._has_group = self._is_cancelled = False
 
     @atomic
     def start(self) -> None:
@@ -143,8 +143,10 @@ class Job:
                 start_thread(self._kill_after, monotonic() + grace)
 
     def cancel(self) -> None:
-        """Ends a job that nobody waits for any more."""
-        self.kill(SIGTERM, _CANCEL_GRACE_SECONDS)
+        """Ends a job that nobody waits for any more. A second SIGTERM could cut its clean-up short."""
+        if not self._is_cancelled:
+            self.kill(SIGTERM, _CANCEL_GRACE_SECONDS)
+            self._is_cancelled = True
 
     def _kill_after(self, deadline: float) -> None:
         while self.is_running() and monotonic() < deadline:
