@@ -103,6 +103,8 @@ class Channel:
         self._readable = poll()
         self._readable.register(self.fd, POLLIN)
         self._is_brisk = False
+        # freezegun stops the clock in every module's globals, and `wait` would then never fall asleep.
+        self._clock = monotonic
 
     def close(self) -> None:
         close(self.fd)
@@ -141,12 +143,13 @@ class Channel:
         Falling asleep and waking cost more than a small cell does. So while the host's frames come back to back, this
         stays awake for the next one, for a moment. One that comes later ends that.
         """
-        poll, until = self._readable.poll, monotonic() + _LINGER_SECONDS
-        while self._is_brisk and monotonic() < until:
+        poll, now = self._readable.poll, self._clock
+        until = now() + _LINGER_SECONDS
+        while self._is_brisk and now() < until:
             if poll(0):
                 return
         poll()
-        self._is_brisk = monotonic() < until
+        self._is_brisk = now() < until
 
     def fill(self) -> None:
         """Waits for more bytes. Raises `EOFError` once the host is gone."""

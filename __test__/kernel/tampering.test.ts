@@ -1,6 +1,7 @@
 // Nothing that a cell does to the interpreter breaks the next one.
+import { readFileSync } from "node:fs";
 import { expect } from "vitest";
-import { abortCell, evaluate, lines, run, sleep, test, tracebackOf } from "../support/index.js";
+import { abortCell, evaluate, hostPid, lines, run, sleep, test, tracebackOf, waitUntil } from "../support/index.js";
 
 // Written without builtins or imports, since the cases remove those.
 const PROBE = 'say("out")\nsay("err", file=sys.stderr)\nread(0, 1), keep';
@@ -119,4 +120,24 @@ test("a signal handler that raises between cells harms nothing", async ({ python
   await sleep(150);
   await python.execute("while not fired: time.sleep(0.01)");
   expect(await evaluate(python, "fired")).toBe("[1]");
+});
+
+test("a kernel sleeps while it waits for the host, though the clock is stopped in every module", async ({
+  dir,
+  provision,
+}) => {
+  const isAsleep = (pid: number) => /\) S /.test(readFileSync(`/proc/${hostPid(dir, pid)}/stat`, "utf8"));
+  const asleep = async (args: unknown) => {
+    await waitUntil(() => isAsleep((args as { pid: number }).pid));
+    return "slept";
+  };
+  // As freezegun does.
+  const code = lines(
+    "import os, sys, time",
+    "real = time.monotonic",
+    "for module in list(sys.modules.values()):",
+    "    if vars(module).get('monotonic') is real: module.monotonic = lambda: 0.0",
+    "[tool.asleep(pid=os.getpid()) for _ in range(3)]",
+  );
+  expect(await evaluate(provision({ tools: { asleep } }), code)).toBe("['slept', 'slept', 'slept']");
 });
