@@ -111,6 +111,11 @@ describe.skipIf(!hasBubblewrap)("what a sandboxed cell leaves behind", () => {
     expect((await rejection(confine({ python, sandbox: false }).ensure())).message).toContain("chosen by a cell");
   });
 
+  test("a version manager may print more than a pipe holds", async ({ confine, dir }) => {
+    const python = fakeInterpreter(dir, "shims/python", `yes trace | head -c 300000 >&2; exec ${PYTHON} "$@"`);
+    expect(await evaluate(confine({ python }), "1")).toBe("1");
+  });
+
   test.for([{ sandbox: { read: ["data"] } }, { sandbox: { write: ["data"] } }, { snapshotDir: "data/store" }])(
     "a link in place of a folder of %j fails the next start",
     async (options, { confine, dir }) => {

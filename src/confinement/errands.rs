@@ -1,8 +1,9 @@
 //! The short runs of an interpreter that prepare a sandbox. They are confined too, and have no warden. All of it blocks.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::installation;
@@ -74,17 +75,28 @@ impl Walls {
     }
 }
 
-/// Kills a child that takes longer, as one does that prints more than its pipes hold.
+/// Kills a child that takes longer.
 fn output_within(mut child: Child, patience: Duration) -> io::Result<Output> {
     let deadline = Instant::now() + patience;
+    let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
     while child.try_wait()?.is_none() {
         if Instant::now() > deadline {
             child.kill().and_then(|()| child.wait())?;
             return Err(ErrorKind::TimedOut.into());
         }
-        std::thread::sleep(Duration::from_millis(1));
+        thread::sleep(Duration::from_millis(1));
     }
-    child.wait_with_output()
+    let [stdout, stderr] = [stdout?, stderr?].map(|reader| reader.join().unwrap_or_default());
+    Ok(Output { status: child.wait()?, stdout, stderr })
+}
+
+/// Reads on a thread of its own, since a full pipe would stop the child.
+fn drain(pipe: Option<impl Read + Send + 'static>) -> io::Result<JoinHandle<Vec<u8>>> {
+    thread::Builder::new().spawn(|| {
+        let mut printed = Vec::new();
+        let _ = pipe.map(|mut pipe| pipe.read_to_end(&mut printed));
+        printed
+    })
 }
 
 #[cfg(test)]
