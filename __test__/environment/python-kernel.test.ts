@@ -57,6 +57,11 @@ test("a result has the output, the displays and the variables", async ({ pythonK
   expect([streams, shown]).toEqual([{ stdout: "out\n", stderr: "err\n" }, result.displays]);
 });
 
+test("the variables are listed although a task of the cell holds the kernel up", async ({ pythonKernel }) => {
+  const code = "import asyncio, time\nx = 1\nasyncio.get_event_loop().call_soon(time.sleep, 1.2);";
+  expect(await pythonKernel().execute({ code })).toMatchObject({ exitCode: 0, variables: ["x"] });
+});
+
 test("cells run in cwd", async ({ pythonKernel, dir }) => {
   expect((await pythonKernel().execute({ code: "print(__import__('os').getcwd())" })).stdout).toBe(`${dir}\n`);
 });
