@@ -24,7 +24,7 @@ fn main() -> io::Result<()> {
         }
     }
 
-    // Sorting puts `__init__.py` first, which is the entry that the interpreter runs.
+    // So that the same files always give the same bundle.
     files.sort();
     let mut bundle = Vec::new();
     for (name, path) in files {
