@@ -3,9 +3,9 @@
 from _json import encode_basestring_ascii, make_encoder, make_scanner
 from os import close, read, readv, write
 from select import POLLIN, poll
-from time import monotonic
 
 from . import given
+from .sys.clock import monotonic
 from .sys.descriptors import tuck_away
 
 TYPE_CHECKING = False
@@ -103,8 +103,6 @@ class Channel:
         self._readable = poll()
         self._readable.register(self.fd, POLLIN)
         self._is_brisk = False
-        # freezegun stops the clock in every module's globals, and `wait` would then never fall asleep.
-        self._clock = monotonic
 
     def close(self) -> None:
         close(self.fd)
@@ -143,13 +141,12 @@ class Channel:
         Falling asleep and waking cost more than a small cell does. So while the host's frames come back to back, this
         stays awake for the next one, for a moment. One that comes later ends that.
         """
-        poll, now = self._readable.poll, self._clock
-        until = now() + _LINGER_SECONDS
-        while self._is_brisk and now() < until:
+        poll, until = self._readable.poll, monotonic() + _LINGER_SECONDS
+        while self._is_brisk and monotonic() < until:
             if poll(0):
                 return
         poll()
-        self._is_brisk = now() < until
+        self._is_brisk = monotonic() < until
 
     def fill(self) -> None:
         """Waits for more bytes. Raises `EOFError` once the host is gone."""

@@ -61,8 +61,11 @@ test.for<[string, number]>([
   await waitUntilGoneIn(dir, ...pids);
 });
 
-test("kill follows up with SIGKILL after the grace", async ({ python, dir }) => {
-  await run(python, `job = ${STUBBORN}`);
+test.for<[string, string]>([
+  ["runs", ""],
+  ["is stopped, as by freezegun", "import time; time.monotonic = lambda: 0.0"],
+])("kill follows up with SIGKILL after the grace, if the clock %s", async ([, before], { python, dir }) => {
+  await run(python, `import asyncio\n${before}\njob = ${STUBBORN}`);
   const pids = await pidsIn(dir);
   expect(await evaluate(python, "job.kill(grace=0.05)\n(await job).exit_code")).toBe("-9");
   await waitUntilGoneIn(dir, ...pids);

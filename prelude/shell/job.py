@@ -10,9 +10,10 @@ from _signal import SIGINT, SIGKILL, SIGPIPE, SIGTERM, SIGXFSZ
 from _thread import allocate_lock
 from codecs import getincrementaldecoder
 from select import POLLIN, poll
-from time import monotonic, sleep
+from time import sleep
 
 from ..kernel.atomic import WAKE_SECONDS, atomic, start_thread
+from ..sys.clock import monotonic
 from ..sys.processes import bytes_waiting, exit_descriptor, send_signal
 from ..wire import settings
 

@@ -2,12 +2,12 @@
 
 import pickle
 from collections.abc import Iterable
-from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from ..kernel import interrupts, namespace
 from ..kernel.collector import NoCollection
 from ..output.errors import summarize
+from ..sys.clock import monotonic
 from ..wire import Channel, clean, frame
 from . import classes, surroundings
 from .pickler import Pickler
