@@ -20,10 +20,10 @@ impl Driver {
     pub(super) async fn run_cell(&mut self, session: &mut Session, life: &Life, request: Request) -> Result<(), End> {
         let (id, Work::Cell { code, options }) = (request.id, &request.work) else { return Ok(()) };
         let (code, options) = (code.clone(), *options);
+        let died = Error::Failed("The Python kernel ended before this cell could begin".into());
+        self.unanswered = Some(Unanswered::Other(id, Err(died)));
         let mut rollback_to = None;
         if options.rollback_on_error {
-            let died = Error::Failed("The Python kernel ended before this cell could begin".into());
-            self.unanswered = Some(Unanswered::Other(id, Err(died)));
             match Fault::split(self.pin_present_state(session, life).await)? {
                 Ok(serial) => rollback_to = Some(serial),
                 Err(error) => {
