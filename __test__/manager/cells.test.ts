@@ -29,14 +29,12 @@ describe("a result", () => {
   });
 
   test("keeps what an earlier cell's thread printed apart", async ({ kernel }) => {
-    await kernel.execute(
-      py(
-        "import threading",
-        "go = threading.Event()",
-        "late = threading.Thread(target=lambda: go.wait() and print('late'))",
-        "late.start()",
-      ),
-    );
+    await kernel.execute(py`
+      import threading
+      go = threading.Event()
+      late = threading.Thread(target=lambda: go.wait() and print('late'))
+      late.start()
+    `);
     const result = await kernel.execute("go.set()\nlate.join()\nprint('mine')");
     expect(result).toMatchObject({ stdout: "mine\n", backgroundOutput: "late\n" });
   });
