@@ -28,3 +28,8 @@ test.for<[string, IpythonToolOptions]>([
   expect(define({ provisioner: provision(options) }).description).toContain(words);
   expect(define({ ...options, provisioner: provision() }).description).not.toContain(words);
 });
+
+test("the description offers no `%pip` behind a launcher, which refuses it", ({ define, tool }) => {
+  expect(tool.description).toContain("%pip install");
+  expect(define({ launcher: ["env"] }).description).not.toContain("%pip");
+});

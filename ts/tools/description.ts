@@ -3,7 +3,7 @@ import type { IpythonKernelProvisionerOptions, SandboxOptions } from "../index.j
 const BASICS =
   "Run Python in a persistent kernel. Variables, imports and functions stay for later calls. " +
   "You get what the cell prints, the value of its last expression, and its figures as images. " +
-  "Top-level `await` works, and so do `!command`, `await bash(command)`, `%pip install` and the common IPython magics.";
+  "Top-level `await` works, and so do `!command`, `await bash(command)` and the common IPython magics.";
 
 /** What a cell can call, by the handler that answers it. */
 const BY_HANDLER = {
@@ -37,6 +37,7 @@ export function describeKernel(options: IpythonKernelProvisionerOptions): string
   const named = tools.length > 0 ? ` (${tools.join(", ")}); \`help(tool.NAME)\` describes one` : "";
   return [
     BASICS,
+    !options.launcher && "`%pip install` adds packages.",
     packages.length > 0 && `Installed: ${packages.join(", ")}.`,
     pythonSkills.length > 0 && `Imported already: ${pythonSkills.map((skill) => skill.importName).join(", ")}.`,
     (named || hostHandlers["tool.call"]) && `\`tool.NAME(key=value)\` calls one of your other tools${named}.`,
