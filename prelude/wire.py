@@ -1,7 +1,7 @@
 """Frames: a magic number, two lengths, a JSON header and raw bytes. `src/frame.rs` is the other end."""
 
 from _json import encode_basestring_ascii, make_encoder, make_scanner
-from os import close, read, readv, write
+from os import close, read, readv, sched_yield, write
 from select import POLLIN, poll
 
 from . import given
@@ -145,6 +145,8 @@ class Channel:
         while self._is_brisk and monotonic() < until:
             if poll(0):
                 return
+            # The host may be waiting for this very core.
+            sched_yield()
         poll()
         self._is_brisk = monotonic() < until
 
