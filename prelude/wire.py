@@ -93,6 +93,30 @@ def split_frame(received: bytearray) -> tuple[bytes, bytes] | None:
 settings: Header = from_json(given[b"settings"])
 
 
+class Waiter:
+    """Waits for `fd` to be readable, or for whatever else is registered with `watched`.
+
+    Falling asleep and waking cost more than a small cell does. So while events come back to back, this stays awake for
+    the next one, for a moment. One that comes later ends that.
+    """
+
+    def __init__(self, fd: int) -> None:
+        self.watched = poll()
+        self.watched.register(fd, POLLIN)
+        self._is_brisk = False
+
+    def wait(self) -> list[tuple[int, int]]:
+        poll, until = self.watched.poll, monotonic() + _LINGER_SECONDS
+        while self._is_brisk and monotonic() < until:
+            if events := poll(0):
+                return events
+            # The other end may be waiting for this very core.
+            sched_yield()
+        events = poll()
+        self._is_brisk = monotonic() < until
+        return events
+
+
 class Channel:
     """One socket to the host, kept where a cell's own descriptors and children do not meet it."""
 
@@ -100,9 +124,7 @@ class Channel:
         self.fd = tuck_away(inherited)
         close(inherited)
         self._received = bytearray()
-        self._readable = poll()
-        self._readable.register(self.fd, POLLIN)
-        self._is_brisk = False
+        self._readable = Waiter(self.fd)
 
     def close(self) -> None:
         close(self.fd)
@@ -136,19 +158,8 @@ class Channel:
             count += more
 
     def wait(self) -> None:
-        """Returns when `fill` would not block. A blocked read is also woken whenever the host reads, for nothing.
-
-        Falling asleep and waking cost more than a small cell does. So while the host's frames come back to back, this
-        stays awake for the next one, for a moment. One that comes later ends that.
-        """
-        poll, until = self._readable.poll, monotonic() + _LINGER_SECONDS
-        while self._is_brisk and monotonic() < until:
-            if poll(0):
-                return
-            # The host may be waiting for this very core.
-            sched_yield()
-        poll()
-        self._is_brisk = monotonic() < until
+        """Returns when `fill` would not block. A blocked read is also woken whenever the host reads, for nothing."""
+        self._readable.wait()
 
     def fill(self) -> None:
         """Waits for more bytes. Raises `EOFError` once the host is gone."""

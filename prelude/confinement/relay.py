@@ -21,13 +21,13 @@ from _signal import (
 )
 from _socket import socketpair
 from fcntl import F_DUPFD_CLOEXEC, fcntl
-from select import POLLIN, POLLOUT, poll
+from select import POLLIN, POLLOUT
 from time import monotonic, sleep
 
 from .. import bundled, given
 from ..sys import lifetime
 from ..sys.processes import bytes_waiting, kill_descendants, send_signal
-from ..wire import from_json, raw_frame, split_frame
+from ..wire import Waiter, from_json, raw_frame, split_frame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -108,8 +108,8 @@ class _Relay:
         self._credit = dict.fromkeys(_SOCKETS, _WINDOW_BYTES)
         self._received = bytearray()
         self._unsent = [_SIGN_OF_LIFE]
-        self._poll = poll()
-        self._poll.register(0, POLLIN)
+        self._waiter = Waiter(0)
+        self._poll = self._waiter.watched
         self._watched: dict[int, int] = {}
 
     def run(self) -> None:
@@ -117,7 +117,7 @@ class _Relay:
         self._watch_all()
         while _WARDEN in self._ends:
             self._flush()
-            for fd, events in self._poll.poll():
+            for fd, events in self._waiter.wait():
                 if fd == 0:
                     self._hear_host()
                 elif end := self._by_fd.get(fd):
