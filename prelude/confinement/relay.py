@@ -109,7 +109,6 @@ class _Relay:
         self._received = bytearray()
         self._unsent = [_SIGN_OF_LIFE]
         self._waiter = Waiter(0)
-        self._poll = self._waiter.watched
         self._watched: dict[int, int] = {}
 
     def run(self) -> None:
@@ -145,13 +144,13 @@ class _Relay:
         if events != self._watched.get(end.fd, 0):
             self._watched[end.fd] = events
             if events:
-                self._poll.register(end.fd, events)
+                self._waiter.watched.register(end.fd, events)
             else:
-                self._poll.unregister(end.fd)
+                self._waiter.watched.unregister(end.fd)
 
     def _close(self, end: _End) -> None:
         if self._watched.pop(end.fd, 0):
-            self._poll.unregister(end.fd)
+            self._waiter.watched.unregister(end.fd)
         del self._ends[end.number], self._by_fd[end.fd]
         os.close(end.fd)
 
