@@ -127,11 +127,11 @@ describe.skipIf(!hasBubblewrap)("what a sandboxed cell leaves behind", () => {
   );
 
   test("so does one that is reached through another link, or named before its folder", async ({ confine, dir }) => {
-    for (const folder of ["shared", "private"]) mkdirSync(join(dir, folder));
-    symlinkSync("../private", join(dir, "shared/link"));
-    symlinkSync("shared/link", join(dir, "alias"));
-    for (const first of ["../shared/link", "../alias"]) {
-      const python = confine({ sandbox: { write: [first, "../shared"] } });
+    for (const folder of ["common", "private"]) mkdirSync(join(dir, folder));
+    symlinkSync("../private", join(dir, "common/link"));
+    symlinkSync("common/link", join(dir, "alias"));
+    for (const first of ["../common/link", "../alias"]) {
+      const python = confine({ sandbox: { write: [first, "../common"] } });
       expect((await rejection(python.ensure())).message).toMatch(LOOSE_LINK);
       await confine({ sandbox: { write: [first] } }).ensure();
     }
