@@ -136,7 +136,8 @@ test.for<[string, string]>([
   const done = python.execute(`import time\nawait (${command}, time.sleep(600))[0]`, { signal: stop.signal });
   const pids = await pidsIn(dir);
   stop.abort();
-  expect((await done).status).toBe("aborted");
+  const { status, stillRunning } = await done;
+  expect([status, stillRunning]).toEqual(["aborted", undefined]);
   await waitUntilGoneIn(dir, ...pids);
 });
 

@@ -227,8 +227,9 @@ class _AwaitingCell:
     cancelled_by: BaseException | None = None
 
     async def run(self, work: Callable[[], Awaitable[object]]) -> None:
-        interrupts.cancel_awaiting_cell = self.cancel
+        interrupts.cancel_awaiting_cell = lambda: _loop.call_soon_threadsafe(self._cancel, _cell_task)
         try:
+            interrupts.raise_pending()
             self.value = await work()
         except asyncio.CancelledError as error:
             self.failure = self.cancelled_by.with_traceback(error.__traceback__) if self.cancelled_by else error
@@ -239,10 +240,10 @@ class _AwaitingCell:
         if ownership.forked:
             _loop.stop()
 
-    def cancel(self, cause: BaseException) -> None:
-        self.cancelled_by = cause
-        if _cell_task:
-            _loop.call_soon_threadsafe(_cell_task.cancel)
+    def _cancel(self, task: asyncio.Task[None] | None) -> None:
+        if task and not task.done() and (cause := interrupts.take_pending()):
+            self.cancelled_by = cause
+            task.cancel()
 
 
 def run_awaiting_cell(cell: Compiled) -> object:

@@ -2,12 +2,16 @@
 
 Invariant: no exception from a signal ever crosses our bookkeeping, and none is lost. `call_user` marks where the
 user's code begins, `uninterruptible` marks the parts of ours that the user's code calls, and the innermost mark wins.
-An awaiting cell has no frame on the stack, so it is cancelled. What can still fail: C code that never checks for
-signals, and Python code that swallows the exception. The host's stop ladder is for those.
+An exception that cannot be raised at once is pending, and whichever of these comes first takes it: the next entry into
+the cell's code, the event loop, which cancels an awaiting cell, or a nudge. The warden nudges with SIGURG until the
+slate says that nothing is pending. That also ends a system call which began just after SIGINT had come and gone.
+
+What can still fail: C code that never checks for signals, and Python code that swallows the exception. The host's stop
+ladder is for those.
 """
 
 import _signal
-from _signal import SIG_UNBLOCK, SIGINT, getsignal, pthread_sigmask, signal
+from _signal import SIG_DFL, SIG_UNBLOCK, SIGINT, SIGURG, getsignal, pthread_sigmask, signal
 from _thread import get_ident
 from sys import _getframe
 
@@ -17,7 +21,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from types import CodeType, FrameType
-    from typing import Any, ParamSpec, TypeVar
+    from typing import Any, NoReturn, ParamSpec, TypeVar
 
     from ..sys.slate import Slate
 
@@ -31,16 +35,18 @@ _finished = 0
 _asked_to_stop = 0
 _ever_stopped: set[int] = set()
 _pending: BaseException | None = None
+_interrupted_callback: FrameType | None = None
+"""Where a task was last interrupted. It may be tidying up, so nudges leave it alone."""
 
-cancel_awaiting_cell: Callable[[BaseException], None] | None = None
-"""Set while the running cell is a task of the event loop."""
+cancel_awaiting_cell: Callable[[], object] | None = None
+"""Set while the running cell is a task of the event loop. It has the loop call `take_pending` soon."""
 loop_callback_code: CodeType | None = None
 """The frame under every callback of an event loop."""
 
 
 def call_user(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    if _pending:
-        _raise_pending()
+    if _pending and not cancel_awaiting_cell:
+        raise_pending()
     return function(*args, **kwargs)
 
 
@@ -52,41 +58,57 @@ def uninterruptible(function: Callable[P, T]) -> Callable[P, T]:
     """Holds a signal's exception back until `function` has returned."""
 
     def protected(*args: Any) -> T:
-        result = _call_ours(function, args)
-        if _pending and get_ident() == main_thread and _locate(_getframe()) == _IN_CELL:
-            _raise_pending()
-        return result
+        try:
+            return _call_ours(function, args)
+        finally:
+            if _pending and get_ident() == main_thread and _locate(_getframe())[0] == _IN_CELL:
+                raise_pending()
 
     return protected  # type: ignore[return-value]
 
 
-def _raise_pending() -> None:
+def take_pending() -> BaseException | None:
     global _pending
+    _slate.mark_heeded()
     error, _pending = _pending, None
-    if error:
+    return error
+
+
+def raise_pending() -> None:
+    if _pending and (error := take_pending()):
         raise error
 
 
-def _locate(innermost: FrameType | None) -> int:
-    place, frame = _IN_OURS, innermost
+def _locate(innermost: FrameType | None) -> tuple[int, FrameType | None]:
+    """The place, and for a task the frame of the loop's callback."""
+    callback, frame = None, innermost
     while innermost and frame:
         code = frame.f_code
         if code is _call_ours.__code__:
-            return _IN_OURS
+            return _IN_OURS, None
         if code is call_user.__code__:
-            return _IN_CELL
+            return _IN_CELL, None
         if code is loop_callback_code and innermost.f_globals.get("__package__") != "asyncio":
-            place = _IN_TASK
+            callback = frame
         frame = frame.f_back
-    return place
+    return _IN_TASK if callback else _IN_OURS, callback
 
 
 def _deliver_later(error: BaseException) -> None:
     global _pending
+    _pending = error
     if cancel_awaiting_cell:
-        cancel_awaiting_cell(error)
-    else:
-        _pending = error
+        cancel_awaiting_cell()
+
+
+def _is_cells_own_task() -> bool:
+    return ownership.current() == ownership.running != 0
+
+
+def _interrupt_task(callback: FrameType | None) -> NoReturn:
+    global _interrupted_callback
+    _interrupted_callback = callback
+    raise KeyboardInterrupt
 
 
 def _on_interrupt(number: int, frame: FrameType | None) -> None:
@@ -95,14 +117,27 @@ def _on_interrupt(number: int, frame: FrameType | None) -> None:
     insisting = _finished < request == _asked_to_stop
     _asked_to_stop = request
     _ever_stopped.add(request)
-    place = _locate(frame)
+    place, callback = _locate(frame)
     if place == _IN_CELL:
+        _slate.mark_heeded()
         raise KeyboardInterrupt
     if ownership.running:
         _deliver_later(KeyboardInterrupt())
     # An earlier cell's task is spared, unless it hogs the loop and so keeps this cell from starting or stopping.
-    if place == _IN_TASK and (insisting or ownership.current() == ownership.running != 0):
-        raise KeyboardInterrupt
+    if place == _IN_TASK and (insisting or _is_cells_own_task()):
+        _interrupt_task(callback)
+
+
+def _on_nudge(number: int, frame: FrameType | None) -> None:
+    if not (error := _pending):
+        return _slate.mark_heeded()
+    place, callback = _locate(frame)
+    if place == _IN_CELL:
+        return raise_pending()
+    # Again, since this may have landed in the very callback that was to cancel the cell.
+    _deliver_later(error)
+    if place == _IN_TASK and callback is not _interrupted_callback and _is_cells_own_task():
+        _interrupt_task(callback)
 
 
 class _GuardedHandler:
@@ -115,7 +150,7 @@ class _GuardedHandler:
         try:
             self.handler(number, frame)
         except BaseException as error:
-            if _locate(frame) != _IN_OURS or ownership.forked:
+            if _locate(frame)[0] != _IN_OURS or ownership.forked:
                 raise
             if ownership.running:
                 _deliver_later(error)
@@ -138,6 +173,8 @@ def install(slate: Slate) -> None:
     global _slate
     _slate = slate
     vars(_signal).update(signal=_guarded_signal, getsignal=lambda number, /: _unwrap(getsignal(number)))
+    # Only once: a library written in Go replaces this handler, needs its own, and passes the signal on.
+    signal(SIGURG, _on_nudge)
     take_over()
 
 
@@ -147,6 +184,8 @@ def leave_to_child() -> None:
     _pending, main_thread = None, get_ident()
     if getsignal(SIGINT) is _on_interrupt:
         signal(SIGINT, _signal.default_int_handler)
+    if getsignal(SIGURG) is _on_nudge:
+        signal(SIGURG, SIG_DFL)
 
 
 def begin(request: int) -> None:
@@ -175,8 +214,8 @@ def was_own_cell_stopped() -> bool:
 
 
 def end() -> None:
-    global _finished, _pending
-    _finished, ownership.running, _pending = ownership.running, 0, None
+    global _finished, _pending, _interrupted_callback
+    _finished, ownership.running, _pending, _interrupted_callback = ownership.running, 0, None, None
 
 
 def take_over() -> None:

@@ -8,7 +8,7 @@ from time import clock_gettime_ns
 
 from .descriptors import tuck_away
 
-_BEGUN, _STOP, _FORKSERVER, _OVER_LIMIT, _CRASH, _ORDER = 0, 128, 136, 144, 160, 40 << 10
+_BEGUN, _STOP, _FORKSERVER, _OVER_LIMIT, _UNHEEDED, _CRASH, _ORDER = 0, 128, 136, 144, 152, 160, 40 << 10
 _CRASH_BYTES = 32 << 10
 
 if sys.platform == "linux":
@@ -52,9 +52,20 @@ class Slate:
 
     def ask_to_stop(self, request: int) -> None:
         pwrite(self.fd, request.to_bytes(8, "little"), _STOP)
+        pwrite(self.fd, b"\1", _UNHEEDED)
 
     def asked_to_stop(self) -> int:
         return int.from_bytes(pread(self.fd, 8, _STOP), "little")
+
+    def mark_heeded(self) -> None:
+        """The latest interrupt needs no more nudges."""
+        try:
+            pwrite(self.fd, b"\0", _UNHEEDED)
+        except OSError:
+            return  # As in `mark_begun`. The nudges then run their course.
+
+    def is_unheeded(self) -> bool:
+        return pread(self.fd, 1, _UNHEEDED) == b"\1" and self.begun()[0] <= self.asked_to_stop()
 
     def crash_report(self) -> bytes:
         return pread(self.fd, _CRASH_BYTES, _CRASH).rstrip(b"\0")

@@ -14,6 +14,7 @@ from _signal import (
     SIGINT,
     SIGKILL,
     SIGTERM,
+    SIGURG,
     SIGUSR1,
     SIGUSR2,
     pthread_sigmask,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from ..wire import Channel, Header
 
 _EXIT_GRACE_SECONDS = 0.25
+_NUDGE_SECONDS, _NUDGES = 0.01, 100
 _SIGNAL_FOR = {"save": SIGUSR1, "stop": SIGUSR2, "interrupt": SIGINT}
 
 
@@ -47,6 +49,7 @@ class Warden:
         self._snapshots = snapshots
         self._slate = slate
         self._kernel: int | None = kernel_pid
+        self._nudges_left, self._nudge_due = 0, 0.0
 
     def watch(self) -> NoReturn:
         try:
@@ -77,7 +80,8 @@ class Warden:
 
             meter = Meter(settings["memoryBytes"], self._slate, self._report)
         while True:
-            for fd, _ in poller.poll(meter.check(self._kernel) if meter and self._kernel else None):
+            waits = self._nudge(), meter.check(self._kernel) if meter and self._kernel else None
+            for fd, _ in poller.poll(min((wait for wait in waits if wait is not None), default=None)):
                 if fd == signals:
                     if set(os.read(signals, 256)) - {SIGCHLD}:
                         return
@@ -133,7 +137,18 @@ class Warden:
                 if pid != through[1]:
                     send_signal(pid, SIGINT)
             send_signal(kernel, SIGCONT)
+            self._nudges_left, self._nudge_due = _NUDGES, monotonic() + _NUDGE_SECONDS
         self._report({"type": "interrupted"})
+
+    def _nudge(self) -> float | None:
+        """See `kernel/interrupts.py`. Gives the milliseconds until it should be called again."""
+        if not (self._nudges_left and self._kernel and self._slate.is_unheeded()):
+            return None
+        if (now := monotonic()) >= self._nudge_due:
+            # Not SIGINT again, which many libraries take for an order to quit. Programs must bear a stray SIGURG.
+            send_signal(self._kernel, SIGURG)
+            self._nudges_left, self._nudge_due = self._nudges_left - 1, now + _NUDGE_SECONDS
+        return (self._nudge_due - now) * 1000
 
     def _reap(self) -> bool:
         """Collects the dead, and says whether any child is left."""
