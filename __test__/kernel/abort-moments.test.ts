@@ -11,6 +11,7 @@ const MOMENTS = py`
       signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
       open("ready", "w").close()
       while signal.SIGINT not in signal.sigpending(): time.sleep(0.001)
+      time.sleep(0.03)  # Nudges come meanwhile, and must not be taken as the end of it.
       signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
   def in_ours():
@@ -76,14 +77,37 @@ test.for<[string, string]>([
 const tidies = (wait: string, tidy: string) => [`try: ${wait}`, `finally: ${tidy}; log.append("tidy")`];
 
 test.for<[string, string]>([
-  ["a cell", lines(...tidies("in_ours(); time.sleep(600)", "time.sleep(0.1)"))],
-  ["an awaiting cell", lines(...tidies("await in_loop(); time.sleep(600)", "await asyncio.sleep(0.1)"))],
-  ["a cancelled cell", lines(...tidies("await in_loop(); await asyncio.sleep(600)", "time.sleep(0.1)"))],
-  ["a task", inTask(...tidies("await in_loop(); time.sleep(600)", "time.sleep(0.1)"))],
+  ["a cell", lines(...tidies("in_ours(); time.sleep(600)", "time.sleep(0.05)"))],
+  ["an awaiting cell", lines(...tidies("await in_loop(); time.sleep(600)", "await asyncio.sleep(0.05)"))],
+  ["a cancelled cell", lines(...tidies("await in_loop(); await asyncio.sleep(600)", "time.sleep(0.05)"))],
+  ["a task that blocks", inTask(...tidies("await in_loop(); time.sleep(600)", "time.sleep(0.05)"))],
 ])("an abort that had to wait is raised once, so %s can tidy up", async ([, code], { python, dir }) => {
   await run(python, MOMENTS);
   await expectAbortToStop(python, dir, code);
   expect(await evaluate(python, "log")).toBe("['tidy']");
+});
+
+test("a task that soon awaits is only cancelled, so it can tidy up with an await", async ({ python, dir }) => {
+  const nudged = "await in_loop(); signal.raise_signal(signal.SIGURG); await asyncio.sleep(600)";
+  await run(python, MOMENTS);
+  await expectAbortToStop(python, dir, inTask(...tidies(nudged, "await asyncio.sleep(0.01)")));
+  expect(await evaluate(python, "log")).toBe("['tidy']");
+});
+
+test("an abort that has to wait is not raised while the cell ignores SIGINT", async ({ python, dir }) => {
+  const code = py`
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGURG])
+    await in_loop()
+    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGURG])
+    time.sleep(0.05)
+    log.append("whole")
+    signal.signal(signal.SIGINT, usual)
+    time.sleep(600)
+  `;
+  await run(python, MOMENTS);
+  await expectAbortToStop(python, dir, code);
+  expect(await evaluate(python, "log")).toBe("['whole']");
 });
 
 test("an abort that has to wait spares an earlier cell's task that is in its way", async ({ python, dir }) => {
@@ -91,7 +115,7 @@ test("an abort that has to wait spares an earlier cell's task that is in its way
     async def busy():
         await go.wait()
         land()
-        time.sleep(0.1)
+        time.sleep(0.05)
         log.append("done")
     go, task = asyncio.Event(), asyncio.create_task(busy())
   `;

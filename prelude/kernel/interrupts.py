@@ -6,16 +6,17 @@ An exception that cannot be raised at once is pending, and whichever of these co
 the cell's code, the event loop, which cancels an awaiting cell, or a nudge. The warden nudges with SIGURG until the
 slate says that nothing is pending. That also ends a system call which began just after SIGINT had come and gone.
 
-What can still fail: C code that never checks for signals, and Python code that swallows the exception. The host's stop
-ladder is for those.
+What can still fail: C code that never checks for signals, Python code that swallows the exception, and a task that
+begins to block once the cell has been cancelled. The host's stop ladder is for those.
 """
 
 import _signal
-from _signal import SIG_DFL, SIG_UNBLOCK, SIGINT, SIGURG, getsignal, pthread_sigmask, signal
+from _signal import SIG_DFL, SIG_UNBLOCK, SIGINT, SIGURG, getsignal, pthread_sigmask, signal, sigpending
 from _thread import get_ident
 from sys import _getframe
 
 from ..output import ownership
+from ..sys.clock import monotonic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,10 +30,13 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 _IN_CELL, _IN_TASK, _IN_OURS = range(3)
+_TASK_PATIENCE_SECONDS = 0.2
+"""Time for a task to reach an await. If it is interrupted first, the cancellation can cut its clean-up short."""
 main_thread = get_ident()
 _slate: Slate
 _finished = 0
 _asked_to_stop = 0
+_interrupted_at = 0.0
 _ever_stopped: set[int] = set()
 _pending: BaseException | None = None
 _interrupted_callback: FrameType | None = None
@@ -112,14 +116,14 @@ def _interrupt_task(callback: FrameType | None) -> NoReturn:
 
 
 def _on_interrupt(number: int, frame: FrameType | None) -> None:
-    global _asked_to_stop
+    global _asked_to_stop, _interrupted_at
     request = _slate.asked_to_stop()
     insisting = _finished < request == _asked_to_stop
-    _asked_to_stop = request
+    _asked_to_stop, _interrupted_at = request, monotonic()
     _ever_stopped.add(request)
     place, callback = _locate(frame)
     if place == _IN_CELL:
-        _slate.mark_heeded()
+        take_pending()
         raise KeyboardInterrupt
     if ownership.running:
         _deliver_later(KeyboardInterrupt())
@@ -128,15 +132,26 @@ def _on_interrupt(number: int, frame: FrameType | None) -> None:
         _interrupt_task(callback)
 
 
+def _is_in_handler(frame: FrameType | None) -> bool:
+    while frame and frame.f_code not in (_on_interrupt.__code__, _on_nudge.__code__):
+        frame = frame.f_back
+    return frame is not None
+
+
 def _on_nudge(number: int, frame: FrameType | None) -> None:
+    if _is_in_handler(frame) or SIGINT in sigpending():
+        return  # Too early to tell.
     if not (error := _pending):
         return _slate.mark_heeded()
+    if getsignal(SIGINT) is not _on_interrupt:
+        return  # The cell has since shielded itself.
     place, callback = _locate(frame)
     if place == _IN_CELL:
         return raise_pending()
     # Again, since this may have landed in the very callback that was to cancel the cell.
     _deliver_later(error)
-    if place == _IN_TASK and callback is not _interrupted_callback and _is_cells_own_task():
+    is_overdue = monotonic() > _interrupted_at + _TASK_PATIENCE_SECONDS
+    if place == _IN_TASK and is_overdue and callback is not _interrupted_callback and _is_cells_own_task():
         _interrupt_task(callback)
 
 
