@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { evaluate, heldHandler, lines, run, sleep, startCell, test, waitForFile, writeFile } from "../support/index.js";
 
 const BUSY = lines(
-  "import os, sys, time",
+  "import _thread, os, sys, time",
   // Threads that switch often are stopped at many more places.
   "sys.setswitchinterval(1e-5)",
   "def calls():",
@@ -13,7 +13,7 @@ const BUSY = lines(
   "    while True:",
   "        !true",
   "def held():",
-  "    return len(sys._current_frames()), len(os.listdir('/dev/fd'))",
+  "    return _thread._count(), len(os.listdir('/dev/fd'))",
   "def settles():",
   "    deadline = time.monotonic() + 20",
   "    while held() != before and time.monotonic() < deadline: time.sleep(0.02)",
@@ -141,4 +141,25 @@ test("a thread of parallel() finishes an import before it stops", async ({ dir, 
   await cell.done;
   writeFile(dir, "go");
   expect(await evaluate(python, "ended.wait(10), sys.modules['slow'].whole")).toBe("(True, True)");
+});
+
+test("a collection while parallel() is being stopped does not deadlock the interpreter", async ({ python }) => {
+  const code = lines(
+    "import _thread, gc, threading, time",
+    "def starts_threads():",
+    "    while gc.callbacks: _thread.start_new_thread(int, ()), time.sleep(0.0005)",
+    "def work(n):",
+    "    if barrier.wait() == 0: gc.set_threshold(1), print('ready')",
+    "    while True: time.sleep(0.01)",
+    "main, barrier = threading.get_ident(), threading.Barrier(4)",
+    // As a finalizer may, this lets other threads run in the middle of a collection.
+    "gc.callbacks.append(lambda *details: threading.get_ident() == main and time.sleep(0.002))",
+    "threading.Thread(target=starts_threads).start()",
+    "try: pipeline(range(4), work)",
+    "finally: gc.callbacks.clear()",
+  );
+  const cell = await startCell(python, code);
+  cell.abort();
+  await cell.done;
+  expect(await evaluate(python, "1 + 1")).toBe("2");
 });

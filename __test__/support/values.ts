@@ -40,5 +40,5 @@ export async function eventsOf(python: Runner, code: string): Promise<unknown[]>
 export const resourcesOf = (python: Runner) =>
   fetchValue<{ descriptors: number; threads: number }>(
     python,
-    '{"descriptors": len(__import__("os").listdir("/dev/fd")), "threads": len(__import__("sys")._current_frames())}',
+    '{"descriptors": len(__import__("os").listdir("/dev/fd")), "threads": __import__("_thread")._count()}',
   );

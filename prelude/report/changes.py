@@ -9,7 +9,7 @@ unseen part of another, or that an earlier cell's thread made.
 from itertools import islice
 
 from ..kernel import namespace
-from ..kernel.collector import NoCollection
+from ..sys.collector import NoCollection
 from ..wire import clean
 from .fingerprint import Fingerprint, retake_fingerprint, take_fingerprint
 from .kinds import TEXTS, is_library_code, surface_of, weight_of

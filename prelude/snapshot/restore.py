@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..imports import load as load_module
 from ..kernel import namespace
-from ..kernel.collector import NoCollection
 from ..kernel.interrupts import call_user
+from ..sys.collector import NoCollection
 from ..wire import settings
 from . import revive, surroundings
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ..kernel import interrupts, namespace
-from ..kernel.collector import NoCollection
 from ..output.errors import summarize
 from ..sys.clock import monotonic
+from ..sys.collector import NoCollection
 from ..wire import Channel, clean, frame
 from . import classes, surroundings
 from .pickler import Pickler

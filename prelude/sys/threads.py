@@ -3,6 +3,8 @@
 import sys
 import threading
 
+from .collector import NoCollection
+
 
 def interrupt_thread(thread: threading.Thread) -> bool:
     """Raises KeyboardInterrupt in it at its next bytecode. A blocking C call runs to its end first.
@@ -28,7 +30,9 @@ def interrupt_thread(thread: threading.Thread) -> bool:
 
 
 def _is_importing(thread: int) -> bool:
-    frame = sys._current_frames().get(thread)
+    # Python before 3.12 may collect in this call, while it holds a lock that starting and ending threads need.
+    with NoCollection():
+        frame = sys._current_frames().get(thread)
     while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
         frame = frame.f_back
     return frame is not None

@@ -1,4 +1,4 @@
-"""Keeps Python's cycle collector out of our passes over the variables."""
+"""Keeps Python's cycle collector out of work that it would slow or upset."""
 
 import gc
 
