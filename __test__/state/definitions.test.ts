@@ -162,11 +162,6 @@ const CLASSES: Row[] = [
     ),
   ],
   [
-    "an exception class",
-    'class Refused(Exception): pass\nrefusal = Refused("no")',
-    'try: raise refusal\nexcept Refused as caught: assert caught.args == ("no",)',
-  ],
-  [
     "a dataclass",
     "@dataclasses.dataclass\nclass Order:\n    id: int\n    tags: list = dataclasses.field(default_factory=list)\norder = Order(1)",
     'assert order == Order(1) and dataclasses.asdict(dataclasses.replace(order, id=2)) == {"id": 2, "tags": []}',
@@ -208,4 +203,66 @@ const CLASSES: Row[] = [
   ],
 ];
 
-describeRoundTrips(IMPORTS, [...FUNCTIONS, ...CLASSES], ["a resume", "a fork", "an undo"]);
+const EXCEPTIONS: Row[] = [
+  [
+    "an exception class",
+    'class Refused(Exception): pass\nrefusal = Refused("no")',
+    'try: raise refusal\nexcept Refused as caught: assert caught.args == ("no",)',
+  ],
+  [
+    "an exception that words its own message",
+    'class Http(Exception):\n    def __init__(self, code): super().__init__(f"HTTP {code}")\nmissing = Http(404)',
+    'assert type(missing) is Http and str(missing) == "HTTP 404", missing',
+  ],
+  [
+    "exceptions whose constructor takes more than their args",
+    lines(
+      "class BadRow(ValueError):",
+      "    def __new__(cls, row, *, why): return super().__new__(cls)",
+      "    def __init__(self, row, *, why):",
+      "        super().__init__(why)",
+      "        self.row, self.itself = row, self",
+      'bad_rows = [BadRow(3, why="empty")]',
+    ),
+    'assert (bad_rows[0].row, bad_rows[0].args) == (3, ("empty",)) and bad_rows[0].itself is bad_rows[0]',
+  ],
+  [
+    "an exception with built-in fields and slots",
+    lines(
+      "class Full(ValueError, OSError):",
+      '    __slots__ = ("disk", "spare", "unset")',
+      "    def __init__(self, disk): self.errno, self.strerror, self.disk, self.spare = 28, 'full', disk, None",
+      "full = Full('a')",
+    ),
+    lines(
+      "assert (full.errno, full.disk, full.spare, hasattr(full, 'unset')) == (28, 'a', None, False)",
+      "assert OSError.__str__(full) == '[Errno 28] full'",
+    ),
+  ],
+  [
+    "an exception that is a frozen dataclass",
+    "@dataclasses.dataclass(frozen=True)\nclass Late(Exception):\n    days: int\nlate_by = Late(days=2)",
+    "assert late_by == Late(2)",
+  ],
+  [
+    "a library's exceptions",
+    lines(
+      "import json, subprocess",
+      "failed_run = subprocess.CalledProcessError(returncode=2, cmd='make', stderr='no rule')",
+      "bad_json = json.JSONDecodeError('Oops', '[1', 2)",
+    ),
+    "assert (failed_run.returncode, failed_run.stderr, str(bad_json)) == (2, 'no rule', 'Oops: line 1 column 3 (char 2)')",
+  ],
+  [
+    "an exception that says how it is pickled",
+    lines(
+      "class Terse(Exception):",
+      "    def __init__(self): self.stream = (n for n in [1])",
+      "    def __reduce__(self): return Terse, ()",
+      "terse = Terse()",
+    ),
+    "assert next(terse.stream) == 1",
+  ],
+];
+
+describeRoundTrips(IMPORTS, [...FUNCTIONS, ...CLASSES, ...EXCEPTIONS], ["a resume", "a fork", "an undo"]);

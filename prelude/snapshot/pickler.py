@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from ..imports import load
 from ..kernel.namespace import variables
-from . import classes, revive
+from . import classes, exceptions, revive
 
 cloudpickle = load("vendor.cloudpickle")
 cloudpickle._get_or_create_tracker_id = classes.token_of
@@ -100,6 +100,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
             return self._module
         if _is_handle(kind):
             return self._handle
+        if issubclass(kind, BaseException) and exceptions.has_own_constructor(kind):
+            return exceptions.reduce
         if kind in (weakref.WeakKeyDictionary, weakref.WeakValueDictionary):
             return lambda value: (kind, (), None, None, iter(list(value.items())))
         exact: dict[object, Callable[[Any], Any]] = {

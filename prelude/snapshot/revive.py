@@ -85,6 +85,19 @@ def cached(function: Callable[..., object], maxsize: int | None, typed: bool) ->
     return functools.lru_cache(maxsize, typed)(function)
 
 
+def exception(allocator: Any, kind: type) -> object:
+    """An empty one, made without its class's own constructor."""
+    return allocator.__new__(kind)
+
+
+def fill_exception(error: object, state: tuple[list[tuple[type, str, object]], dict[str, object]]) -> None:
+    """Its fields, each with the class that declares it, and its dictionary."""
+    fields, attributes = state
+    for owner, name, value in fields:
+        vars(owner)[name].__set__(error, value)
+    vars(error).update(attributes)
+
+
 def empty_class(make: Callable[..., type], metaclass: type, name: str, bases: tuple[type, ...], *rest: object) -> type:
     """Holds back the cells' hooks for new classes: their work was saved, and this class has no body yet."""
     parents = [parent for base in types.resolve_bases(bases) for parent in base.__mro__]
