@@ -42,6 +42,17 @@ test.for<[string, ...string[]]>([
     "import dataclasses\n@dataclasses.dataclass\nclass Crate:\n    def area(self): return 9",
     'import inspect\n"@data" in inspect.getsource(Crate) and "return 9" in inspect.getsource(Crate.area)',
   ],
+  [
+    "a class has its source although its cell has a magic",
+    "!true\nclass Lid: pass\nclass Crate:\n    class Lid:\n        size = 3\n%pwd",
+    'import inspect\n[inspect.getsource(each).split()[-1] for each in (Lid, Crate.Lid)] == ["pass", "3"]',
+  ],
+  [
+    "a class under cell magics has its source, which a file's text does not replace",
+    "%%capture\n%%time\nimport typing\n@typing.final\nclass Crate:\n    def area(self): return 9\nclass Lid: size = 3",
+    "%%writefile lid.py\nclass Lid: size = 4",
+    'import inspect\ninspect.getsource(Crate).startswith("@typing") and inspect.getsource(Lid) == "class Lid: size = 3\\n"',
+  ],
   ["annotations are evaluated", 'def f(x: int): pass\nf.__annotations__["x"] is int'],
   [
     "a cell's own __future__ import covers its final expression too",

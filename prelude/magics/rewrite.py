@@ -52,6 +52,14 @@ def as_python(source: str) -> str:
     return source
 
 
+def python_of_cell(source: str) -> str:
+    """What a cell runs among the variables, with each line at its number."""
+    if head := _CELL_MAGIC.match(source):
+        body = "\n" * head[0].count("\n") + source[head.end() :]
+        return python_of_cell(body) if head["name"] in ("time", "capture") else ""
+    return as_python(source)
+
+
 def _rewrite(source: str) -> tuple[str, dict[int, str]]:
     """The Python, and the original of each line that changed, by number."""
     original = source.split("\n")

@@ -4,11 +4,37 @@ from . import sources
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
 
-def _defining_cell(cls: type) -> str | None:
+def _classes_under(node: Any, scope: str = "") -> Iterator[tuple[str, int]]:
     import ast
+
+    if isinstance(node, ast.ClassDef):
+        yield scope + node.name, (node.decorator_list[0] if node.decorator_list else node).lineno
+        scope += f"{node.name}."
+    elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        scope += f"{node.name}.<locals>."
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield from _classes_under(child, scope)
+
+
+def _classes_in(filename: str) -> dict[str, int]:
+    """The first line of each class in a cell, by qualified name."""
+    from ast import parse
+
+    from ..magics.rewrite import python_of_cell
+    from ..magics.table import UsageError
+
+    try:
+        return dict(_classes_under(parse(python_of_cell(sources.by_filename[filename]))))
+    except (SyntaxError, ValueError, UsageError):
+        return {}
+
+
+def _defining_cell(cls: type) -> str | None:
     from types import FunctionType
 
     for member in vars(cls).values():
@@ -21,21 +47,16 @@ def _defining_cell(cls: type) -> str | None:
     if latest := sources.first_seen(cls):
         del filenames[filenames.index(latest) + 1 :]
     for filename in reversed(filenames):
-        source = sources.by_filename[filename]
-        if cls.__name__ not in source:
+        if cls.__name__ not in sources.by_filename[filename]:
             continue
-        try:
-            tree = ast.parse(source)
-        except (SyntaxError, ValueError):
-            continue
-        if any(isinstance(node, ast.ClassDef) and node.name == cls.__name__ for node in ast.walk(tree)):
+        if any(name.rpartition(".")[2] == cls.__name__ for name in _classes_in(filename)):
             return filename
     return None
 
 
 def install(inspect: Any) -> None:
     """Hooks `inspect`, once that has been imported."""
-    find_file, find_source_file = inspect.getfile, inspect.getsourcefile
+    find_file, find_source_file, find_source = inspect.getfile, inspect.getsourcefile, inspect.findsource
 
     def getfile(object: Any) -> Any:
         is_ours = isinstance(object, type) and object.__module__ == "__main__"
@@ -45,5 +66,16 @@ def install(inspect: Any) -> None:
         filename = getfile(object)
         return filename if filename in sources.by_filename else find_source_file(object)
 
-    getfile.__doc__, getsourcefile.__doc__ = find_file.__doc__, find_source_file.__doc__
-    inspect.getfile, inspect.getsourcefile = getfile, getsourcefile
+    def findsource(object: Any) -> Any:
+        try:
+            return find_source(object)
+        except SyntaxError:
+            # Before 3.13 it parses the whole cell to find a class, and a magic is no Python.
+            filename = getfile(object)
+            if filename in sources.by_filename and (line := _classes_in(filename).get(object.__qualname__)):
+                return inspect.linecache.getlines(filename), line - 1
+            raise
+
+    for hook in (getfile, getsourcefile, findsource):
+        hook.__doc__ = getattr(inspect, hook.__name__).__doc__
+        setattr(inspect, hook.__name__, hook)
