@@ -83,6 +83,11 @@ test.for<[string, string]>([
   expect(await evaluate(python, "keep")).toBe("7");
 });
 
+test("commands still fail after a cell ignores SIGCHLD", async ({ python }) => {
+  await run(python, "import signal, subprocess\nsignal.signal(signal.SIGCHLD, signal.SIG_IGN)");
+  expect(await evaluate(python, "(await bash('exit 3')).exit_code, subprocess.call('false')")).toBe("(3, 1)");
+});
+
 test.for(["globals().clear()", "for name in dir(): del globals()[name]", "del __builtins__"])(
   "cells still run after %s",
   async (code, { python }) => {

@@ -11,7 +11,18 @@ begins to block once the cell has been cancelled. The host's stop ladder is for 
 """
 
 import _signal
-from _signal import SIG_DFL, SIG_UNBLOCK, SIGINT, SIGURG, getsignal, pthread_sigmask, signal, sigpending
+from _signal import (
+    SIG_DFL,
+    SIG_IGN,
+    SIG_UNBLOCK,
+    SIGCHLD,
+    SIGINT,
+    SIGURG,
+    getsignal,
+    pthread_sigmask,
+    signal,
+    sigpending,
+)
 from _thread import get_ident
 from sys import _getframe
 
@@ -237,3 +248,6 @@ def take_over() -> None:
     """Puts our handler back. There is no telling whether a C library has replaced it."""
     signal(SIGINT, _on_interrupt)
     pthread_sigmask(SIG_UNBLOCK, (SIGINT,))
+    # While this is ignored the system discards exit codes, and every command seems to succeed.
+    if getsignal(SIGCHLD) == SIG_IGN:
+        signal(SIGCHLD, SIG_DFL)
