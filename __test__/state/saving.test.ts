@@ -174,6 +174,13 @@ describe("limits", () => {
     expect(namesOf(lastRestore?.failed)).toContain("stream");
   });
 
+  test("pruning also deletes what holds an oversized value, or nothing would be freed", async ({ open }) => {
+    const python = open({ snapshot: { maxVariableBytes: 1000, debounceMs: 3_600_000 } });
+    await run(python, "large = bytes(5000); holder = {'it': large}; outer = [holder]; small = 1");
+    expect(await python.pruneOversizedVariables()).toEqual(["large", "holder", "outer"]);
+    expect(await python.listNamespaceNames()).toEqual(["small"]);
+  });
+
   test("pruning gives null with no kernel, or with no snapshots", async ({ open, python }) => {
     expect(await open().pruneOversizedVariables()).toBeNull();
     await python.ensure();

@@ -156,11 +156,16 @@ impl Driver {
 
     pub(super) async fn prune(&self, session: &mut Session, life: &Life) -> Result<Reply, Fault> {
         let Reply::Saved(saved) = self.save_on_request(session, life).await? else { return Ok(Reply::Nothing) };
-        if !saved.oversized.is_empty() {
-            self.step(session, &Task::state(StateStep::Forget { names: &saved.oversized }), false).await?;
-            self.capture(session, life, None).await?;
+        let (mut pruned, mut oversized) = (Vec::new(), saved.oversized);
+        // A value counts toward the variables that hold it only once its own name is gone.
+        while !oversized.is_empty() {
+            self.step(session, &Task::state(StateStep::Forget { names: &oversized }), false).await?;
+            pruned.append(&mut oversized);
+            oversized = self.capture(session, life, None).await?.oversized;
+            // A thread may bind a name again as often as we delete it.
+            oversized.retain(|name| !pruned.contains(name));
         }
-        Ok(Reply::Names(saved.oversized))
+        Ok(Reply::Names(pruned))
     }
 
     /// Makes a store of the present state in `folder`, for a fork to start from.
