@@ -76,6 +76,23 @@ describe("kernel-state.dill", () => {
     expect(sorted(python.lastRestore?.restored)).toEqual(["Row", "math", "price", "rate", "row"]);
   });
 
+  test("gives the live globals to functions at any depth, and keeps what they use", async ({ dir, store, open }) => {
+    const code = lines(
+      "import contextlib",
+      "keys = None; rate = 2",
+      "def _rate(): return rate",
+      "class Row:",
+      "    def price(self): return _rate()",
+      "    def __hash__(self): return _rate() * 0",
+      "keys = {Row()}; table = {'f': lambda: rate}",
+      "@contextlib.contextmanager",
+      "def held(): yield rate",
+    );
+    writeLegacy(dir, store, code);
+    const check = "rate = 10\nwith held() as got: pass\nRow().price(), [*keys][0].price(), table['f'](), got";
+    expect(await evaluate(open(), check)).toBe("(10, 10, 10, 10)");
+  });
+
   test("is imported only once, and stays as it was", async ({ dir, store, open, resume }) => {
     const path = writeLegacy(dir, store, "x = 1; y = 2");
     const before = readFileSync(path);
