@@ -122,6 +122,66 @@ got`;
   expect(readLines(join(dir, "effects"))).toEqual(["direct", "step", "failing", "direct"]);
 });
 
+test("a step's exception keeps its class and its plain attributes, in a replay too", async ({
+  codeMode,
+  interrupt,
+}) => {
+  const code = `
+import json, subprocess
+class Refused(KeyError):
+    def __init__(self, *, code): self.code, self.reader = code, iter([])
+class Fussy(ValueError):
+    def __new__(cls, first, second): return super().__new__(cls)
+def throw(error): raise error
+seen = []
+try: await step(subprocess.run, "echo no >&2; exit 2", shell=True, check=True, capture_output=True)
+except subprocess.CalledProcessError as error: seen += [error.returncode, error.stderr == b"no\\n"]
+try: await step(json.loads, "[1")
+except json.JSONDecodeError as error: seen.append(error.pos)
+try: await step(open, "absent")
+except FileNotFoundError as error: seen += [error.errno, error.filename]
+try: await step(throw, Refused(code=7))
+except Refused as error: seen += [error.code, hasattr(error, "reader")]
+try: await step(throw, Fussy(1, 2))
+except ValueError as error: seen += [type(error).__name__, error.args]
+try: await step(lambda: __import__("statistics").mean([]))
+except ValueError as error: seen.append(type(error).__name__)
+await tools.write(text=str(seen))
+await tools.read(text="held")
+seen`;
+  await interrupt(code, language);
+  const seen = [2, true, 2, 2, "absent", 7, false, "Fussy", [1, 2], "StatisticsError"];
+  expect(JSON.parse(await outputOf(codeMode.resume("run")))).toEqual(seen);
+});
+
+test("a step's exception that is recorded as a name and a message is raised", async ({
+  codeMode,
+  interrupt,
+  store,
+}) => {
+  const code = `
+try: await step(lambda: {}["k"])
+except KeyError as error: seen = str(error)
+await tools.read(text="held")
+seen`;
+  await interrupt(code, language);
+  const value = JSON.stringify({ printed: "", raised: ["KeyError", "'short'"] });
+  Object.assign(store.records("result")[0] ?? {}, { value });
+  expect(await outputOf(codeMode.resume("run"))).toBe("'short'");
+});
+
+test("every way to ask `time` for the time gives the script's", async ({ codeMode, interrupt, store }) => {
+  const code = `
+import time
+seen = [time.asctime(), time.ctime(), time.clock_gettime(time.CLOCK_REALTIME), time.clock_gettime_ns(time.CLOCK_MONOTONIC)]
+await tools.read(text="held")
+seen`;
+  await interrupt(code, language);
+  store.editStart({ at: 3_600_000 });
+  const text = "Thu Jan  1 01:00:00 1970";
+  expect(JSON.parse(await outputOf(codeMode.resume("run")))).toEqual([text, text, 3600, 0]);
+});
+
 test("sleeps and the order of sets replay alike", async ({ codeMode, interrupt, kit }) => {
   const code = `
 import time

@@ -1,7 +1,6 @@
 """An event loop whose only events are the engine's results, so that tasks run in the same order in every replay."""
 
 import asyncio
-import builtins
 import contextlib
 import inspect
 import io
@@ -11,6 +10,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from . import raised
 from .engine import Engine
 from .world import World
 
@@ -118,7 +118,7 @@ class ScriptLoop(asyncio.BaseEventLoop):
         outcome = await self._result_of(call)
         print(outcome["printed"], end="")
         if "raised" in outcome:
-            raise _revived(*outcome["raised"])
+            raise raised.revive(*outcome["raised"])
         return outcome["value"]
 
     def _perform(self, call: int) -> None:
@@ -131,9 +131,7 @@ class ScriptLoop(asyncio.BaseEventLoop):
                     value = asyncio.run(value)
             outcome = to_json({"value": value, "printed": printed.getvalue()})
         except Exception as error:
-            name = next(cls.__name__ for cls in type(error).__mro__ if getattr(builtins, cls.__name__, None) is cls)
-            message = str(error) if name == type(error).__name__ else f"{type(error).__name__}: {error}"
-            outcome = to_json({"raised": [name, message], "printed": printed.getvalue()})
+            outcome = to_json({"raised": raised.record(error), "printed": printed.getvalue()})
         finally:
             asyncio.set_event_loop(self)
             asyncio._set_running_loop(self)
@@ -168,15 +166,6 @@ class ScriptLoop(asyncio.BaseEventLoop):
             future.set_exception(error)
         else:
             future.set_result(value)
-
-
-def _revived(name: str, message: str) -> Exception:
-    """As the nearest built-in class, and the same the first time as in a replay."""
-    kind = Exception if "Group" in name else getattr(builtins, name, RuntimeError)
-    # Some classes want more than a message, and `KeyError` would quote it again.
-    revived = type(name, (kind,), {"__init__": Exception.__init__, "__str__": lambda error: message})
-    error: Exception = revived(message)
-    return error
 
 
 def install(loop: ScriptLoop, world: World) -> None:
