@@ -63,6 +63,13 @@ describe.runIf(process.platform === "linux")("a memory limit", () => {
     expect(text).toContain("To free memory, what the cell had set was deleted: rows.");
   });
 
+  test("does not report a variable that it deleted as created", async ({ provision }) => {
+    const python = provision({ limits });
+    await run(python, "old = [1]");
+    const cell = await python.execute(`old = [2]; rows = []; count = 1\n${grows("rows")}`, { reportChanges: true });
+    expect(cell.changes).toEqual({ added: ["count"], changed: [], removed: ["old"], unknown: [] });
+  });
+
   test("deletes nothing if the memory was a function's", async ({ provision }) => {
     const python = provision({ limits });
     const code = `small = [1]\ndef grow():\n    rows = []\n    ${grows("rows").replace("\n", "\n    ")}\ngrow()`;

@@ -78,6 +78,8 @@ test.for([
   ["None", 0, ""],
   ["3", 3, ""],
   ["True", 1, ""],
+  ["'0'", 1, "0\n"],
+  ["''", 1, ""],
   ["'no data'", 1, "no data\n"],
 ] as const)("SystemExit(%s) gives %i and no error", async ([argument, exitCode, stderr], { pythonKernel }) => {
   const result = await pythonKernel().execute({ code: `total = 7\nraise SystemExit(${argument})` });

@@ -71,6 +71,8 @@ def execute(request: Header, source: str) -> tuple[Header, bytes]:
     if failure is not None:
         imports.keep_finder()
         done["ename"] = errors.send_error(failure)
+        if issubclass(type(failure), SystemExit):
+            done["system_exit"] = errors.exit_of(failure)
         # The traceback holds this frame, and through it everything that the cell's frames held.
         failure = None
     if watch and (changes := watch.changes()):

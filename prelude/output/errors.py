@@ -65,6 +65,15 @@ def send_error(error: BaseException) -> str:
     return clean(_name(error))[:_MAX_NAME_CHARS]
 
 
+def exit_of(error: BaseException) -> dict[str, int]:
+    """How Python itself would end: anything but a number is printed, and a number is cut down to C's `int`."""
+    code = vars(SystemExit)["code"].__get__(error)
+    if code is not None and not issubclass(type(code), int):
+        return {"code": 1, "prints": True}
+    number = 0 if code is None else int.__int__(code)
+    return {"code": (number + 2**31) % 2**32 - 2**31 if -(2**63) <= number < 2**63 else -1, "prints": False}
+
+
 def describe(error: BaseException) -> str:
     try:
         return _full_traceback(error)

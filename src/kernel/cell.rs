@@ -86,8 +86,10 @@ impl Driver {
         background: &mut Capture,
     ) -> Box<CellResult> {
         let limits = request.work.limits().or(self.options.cells);
-        let changes = active.done.as_mut().and_then(|done| done.changes.take()).map(|changes| *changes);
         let freed = active.done.as_mut().and_then(|done| done.freed.take());
+        let changes = active.done.as_mut().and_then(|done| done.changes.take());
+        let changes = changes.map(|changes| changes.after_deleting(freed.as_deref().unwrap_or_default()));
+        let system_exit = active.done.as_mut().and_then(|done| done.system_exit.take());
         let outcome = match (active.done.take(), death) {
             (Some(done), _) => done.ename.map_or(Outcome::Finished, |ename| Outcome::Raised { ename }),
             (None, Some(death)) => Outcome::Lost { exit: death.exit.clone(), error: death.error() },
@@ -115,6 +117,7 @@ impl Driver {
         let mut cell = Box::new(CellResult {
             imported: changes.as_ref().map(|changes| changes.imported.clone()).unwrap_or_default(),
             changes,
+            system_exit,
             notices: active.notices,
             duration_ms: active.started.elapsed().as_secs_f64() * 1000.0,
             execution_count: self.desk.execution_count(),

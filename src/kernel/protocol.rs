@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::result::SystemExit;
 use crate::environment::Offer;
 use crate::output::{Field, PartHeader};
 use crate::report::Changes;
@@ -135,6 +136,7 @@ pub enum FromKernel {
 pub struct Done {
     /// The name of the exception, if there was one.
     pub ename: Option<String>,
+    pub system_exit: Option<SystemExit>,
     /// The user's variables, if they may have changed.
     pub names: Option<Vec<String>>,
     pub changes: Option<Box<Changes>>,

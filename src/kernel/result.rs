@@ -26,6 +26,14 @@ pub struct CellError {
     pub traceback: String,
 }
 
+/// How a script would have ended on the `SystemExit` that a cell raised.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct SystemExit {
+    pub code: i32,
+    /// Whether its message goes to stderr.
+    pub prints: bool,
+}
+
 /// How a request that reached the kernel ended.
 pub enum Outcome {
     Finished,
@@ -60,6 +68,8 @@ pub struct CellResult {
     pub native_recoveries: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<CellError>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_exit: Option<SystemExit>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub background_output: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -108,6 +118,7 @@ impl CellResult {
             self.error.take().filter(|error| error.ename == "KeyboardInterrupt").map(|error| error.traceback);
         let frames = interrupted.as_deref().and_then(|text| text.strip_suffix("KeyboardInterrupt")).unwrap_or_default();
         let traceback = format!("{frames}MemoryError: {evalue}");
+        self.system_exit = None;
         (self.status, self.error) =
             (CellStatus::Error, Some(CellError { ename: "MemoryError".into(), evalue, traceback }));
     }

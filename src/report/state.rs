@@ -1,5 +1,7 @@
 //! Tells a model what became of its kernel and its variables.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::Cell;
@@ -17,6 +19,22 @@ pub struct Changes {
     /// Those of `added` that hold a library's code. A result has them beside its changes.
     #[serde(default, skip_serializing)]
     pub imported: Vec<String>,
+}
+
+impl Changes {
+    /// What is left of them once these variables are gone.
+    pub fn after_deleting(mut self, deleted: &[String]) -> Self {
+        let mut were_there: BTreeSet<_> = deleted.iter().collect();
+        for names in [&mut self.changed, &mut self.unknown, &mut self.imported] {
+            names.retain(|name| !were_there.contains(name));
+        }
+        self.added.retain(|name| !were_there.remove(name));
+        if !were_there.is_empty() {
+            self.removed.extend(were_there.into_iter().cloned());
+            self.removed.sort();
+        }
+        self
+    }
 }
 
 /// Opens the report of the first cell after a restart.

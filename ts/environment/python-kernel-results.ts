@@ -1,5 +1,4 @@
 import type { ExecuteResult } from "../kernel/result.js";
-import { systemExit } from "../report/system-exit.js";
 import type { KernelExecuteResult } from "./python-kernel-types.js";
 
 const INTERRUPTED = 130;
@@ -47,11 +46,10 @@ export function fromCell(cell: ExecuteResult, notice: string): KernelExecuteResu
   };
 }
 
-function outcomeOf({ status, error, kernelExit, timedOut = false }: ExecuteResult) {
+function outcomeOf({ status, error, kernelExit, systemExit, timedOut = false }: ExecuteResult) {
   const flags = { cancelled: status === "aborted" || Boolean(kernelExit), timedOut, kernelKilled: Boolean(kernelExit) };
-  if (error?.ename === "SystemExit" && !flags.cancelled) {
-    const { code, printed } = systemExit(error.evalue);
-    return { ...flags, exitCode: Number(code), error: null, lastWords: printed };
+  if (error && systemExit && !flags.cancelled) {
+    return { ...flags, exitCode: systemExit.code, error: null, lastWords: systemExit.prints ? error.evalue : "" };
   }
   const failure = error ? { name: error.ename, value: error.evalue, traceback: error.traceback.join("\n") } : null;
   const isInterrupted = flags.cancelled || error?.ename === "KeyboardInterrupt";

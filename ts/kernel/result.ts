@@ -67,6 +67,8 @@ export interface ExecuteResult {
   result?: string;
   /** For an aborted cell, where it was when it stopped. */
   error?: CellError;
+  /** @internal How a script would have ended, if `error` is a `SystemExit`. With `prints`, its message is shown. */
+  systemExit?: { code: number; prints: boolean };
   /** What was written between cells, or by an earlier cell's thread or task. */
   backgroundOutput?: string;
   /** A file with the whole text, when something was cut. */

@@ -1,6 +1,5 @@
 import { constants } from "node:os";
 import type { ExecuteResult } from "../../index.js";
-import { systemExit } from "../../report/system-exit.js";
 import type { Source, SourceCell } from "./source.js";
 
 /** How a run ends before its last cell has succeeded. */
@@ -24,12 +23,9 @@ export function endingOf(
   cell: SourceCell,
   ran: Map<number, SourceCell>,
 ): Ending {
-  const { error, kernelExit, status, timedOut } = result;
+  const { error, kernelExit, status, systemExit, timedOut } = result;
   if (status === "error") {
-    if (error?.ename === "SystemExit") {
-      const { code, printed } = systemExit(error.evalue);
-      return { status: Number(BigInt.asUintN(8, code)), message: printed };
-    }
+    if (error && systemExit) return { status: systemExit.code & 0xff, message: systemExit.prints ? error.evalue : "" };
     if (typeof kernelExit?.code === "number") {
       if (kernelExit.code === 0) return { status: 0 };
       return {
