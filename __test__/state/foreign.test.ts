@@ -76,21 +76,27 @@ describe("kernel-state.dill", () => {
     expect(sorted(python.lastRestore?.restored)).toEqual(["Row", "math", "price", "rate", "row"]);
   });
 
-  test("gives the live globals to functions at any depth, and keeps what they use", async ({ dir, store, open }) => {
-    const code = lines(
-      "import contextlib",
-      "keys = None; rate = 2",
-      "def _rate(): return rate",
-      "class Row:",
-      "    def price(self): return _rate()",
-      "    def __hash__(self): return _rate() * 0",
-      "keys = {Row()}; table = {'f': lambda: rate}",
-      "@contextlib.contextmanager",
-      "def held(): yield rate",
-    );
-    writeLegacy(dir, store, code);
-    const check = "rate = 10\nwith held() as got: pass\nRow().price(), [*keys][0].price(), table['f'](), got";
-    expect(await evaluate(open(), check)).toBe("(10, 10, 10, 10)");
+  test.for([
+    ["a private helper", "def _rate(): return 2\ndef price(): return len([_rate()]) * rate", "price() == 10"],
+    [
+      "a cell's decorator",
+      "def scaled(f): return functools.wraps(f)(lambda: f() * rate)\n@scaled\ndef one(): return 1",
+      "one() == 10",
+    ],
+    ["a library's decorator", "@contextlib.contextmanager\ndef held(): yield 3", "held().__enter__() == 3"],
+    [
+      "globals of its own",
+      "own = eval('lambda: rate * fee', {'rate': 3, 'fee': 4})",
+      "own() == 12 and 'fee' not in globals()",
+    ],
+    [
+      "a method that names its class",
+      "class Cent:\n    def __eq__(self, other): return isinstance(other, Cent)\ncents = [Cent(), Cent()]",
+      "cents[0] == cents[1]",
+    ],
+  ] as const)("keeps working code with %s", async ([, code, check], { dir, store, open }) => {
+    writeLegacy(dir, store, `import contextlib, functools\nrate = 2\n${code}`);
+    expect(await evaluate(open(), `rate = 10\n${check}`)).toBe("True");
   });
 
   test("is imported only once, and stays as it was", async ({ dir, store, open, resume }) => {

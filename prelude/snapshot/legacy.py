@@ -1,9 +1,10 @@
 """Imports `kernel-state.dill`, as older harnesses wrote it: one pickle of `{name: dill bytes}`."""
 
+import builtins
 import io
 import pickle
 import types
-from functools import partial
+from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
 from ..kernel import namespace
@@ -15,52 +16,51 @@ if TYPE_CHECKING:
     from ..wire import Header
 
 
-def _unpickle(data: bytes, live: dict[str, Any] | None) -> tuple[Any, dict[str, Any]]:
-    """The value, and the globals that dill saved with the cells' functions in it. These get `live`, if given."""
+def _load(data: bytes) -> Any:
     try:
         import dill  # type: ignore[import-not-found]
     except ImportError:
         raise pickle.UnpicklingError("kernel-state.dill needs the `dill` package, which this Python lacks") from None
-    copies: list[dict[str, Any]] = []
-
-    def create_function(create: Any, code: types.CodeType, saved: dict[str, Any], name: str, *rest: object) -> Any:
-        # A wrapper takes the name and module of what it wraps, though its globals may be a library's.
-        is_cells = saved.get("__name__", "__main__") == "__main__" and name == code.co_name
-        if is_cells and saved is not namespace.variables:
-            copies.append(saved)
-            saved = live or saved
-        return create(code, saved, name, *rest)
 
     class Unpickler(dill.Unpickler):  # type: ignore[misc]
         def find_class(self, module: str, name: str) -> Any:
             # dill would open the file again in its old mode, which empties one that was open for writing.
             if name == "_create_filehandle":
                 raise pickle.UnpicklingError("it holds a file handle, and files are not opened again")
-            found = super().find_class(module, name)
-            return partial(create_function, found) if name == "_create_function" else found
+            return super().find_class(module, name)
 
-    value = Unpickler(io.BytesIO(data)).load()
-    return value, {name: used for copy in copies for name, used in copy.items() if not name.startswith("__")}
+    return Unpickler(io.BytesIO(data)).load()
 
 
-def _load(data: bytes) -> Any:
-    """Twice if it has functions that use globals: loading may call them, so what they use must be bound first."""
-    value, used = _unpickle(data, None)
-    if not used:
+def _with_live_globals(value: Any, stored: Container[str]) -> Any:
+    """Only for a variable's own function. Methods must go on seeing the copy of their class that dill gave them."""
+    if type(value) is not types.FunctionType or value.__globals__.get("__name__", "__main__") != "__main__":
         return value
-    missing = used.keys() - namespace.variables.keys()
-    namespace.variables.update({name: used[name] for name in missing})
-    value, used = _unpickle(data, namespace.variables)
-    namespace.variables.update({name: used[name] for name in missing})
-    return value
+    lacking = {
+        name: used
+        for name, used in value.__globals__.items()
+        if name not in stored and not name.startswith("__") and used is not getattr(builtins, name, ...)
+    }
+    # Harnesses leave out modules and private names. Any other was no variable: this is a library's wrapper.
+    if not all(name.startswith("_") or isinstance(used, types.ModuleType) for name, used in lacking.items()):
+        return value
+    for name, used in lacking.items():
+        namespace.variables.setdefault(name, used)
+    function = types.FunctionType(
+        value.__code__, namespace.variables, value.__name__, value.__defaults__, value.__closure__
+    )
+    for name in ("__kwdefaults__", "__annotations__", "__dict__", "__doc__", "__qualname__"):
+        setattr(function, name, getattr(value, name))
+    return function
 
 
 def load(request: Header, blobs: list[bytearray]) -> Header:
     """A value that fails costs only its own name."""
     restored, failed = [], []
-    for name, data in call_user(pickle.loads, blobs[0]).items():
+    stored = call_user(pickle.loads, blobs[0])
+    for name, data in stored.items():
         try:
-            namespace.variables[name] = call_user(_load, data)
+            namespace.variables[name] = _with_live_globals(call_user(_load, data), stored)
             restored.append(clean(name))
         except Exception as error:
             failed.append({"name": clean(name), "reason": clean(summarize(error))})
