@@ -154,6 +154,66 @@ seen`;
   expect(JSON.parse(await outputOf(codeMode.resume("run")))).toEqual(seen);
 });
 
+test.for([
+  [
+    "a class that only the step imported",
+    "",
+    '__import__("configparser").ConfigParser().get("a", "b")',
+    'repr(error), isinstance(error, __import__("configparser").NoSectionError)',
+    ["No section: 'a'", true],
+  ],
+  [
+    "a frozen dataclass whose field is no plain data",
+    "import dataclasses\n@dataclasses.dataclass(frozen=True)\nclass Late(Exception): days: object",
+    "throw(Late(range(2)))",
+    "repr(error), isinstance(error, Late)",
+    ["Late(days=range(0, 2))", true],
+  ],
+  [
+    "a class with a hook for subclasses",
+    "class Coded(Exception):\n    def __init_subclass__(cls, *, code): cls.code = code\nclass Gone(Coded, code=410): pass",
+    "throw(Gone())",
+    "isinstance(error, Gone), error.code",
+    [true, 410],
+  ],
+  [
+    "a class whose name now means another",
+    "class Odd(Exception): pass\nodd = Odd()\nclass Odd(ValueError): pass",
+    "throw(odd)",
+    "[isinstance(error, ValueError)]",
+    [false],
+  ],
+  [
+    "a message that cannot be made",
+    "class Mute(Exception):\n    def __str__(self): raise TypeError",
+    "throw(Mute())",
+    "[str(error)]",
+    ["<exception str() failed>"],
+  ],
+  ["built-in fields", "", 'compile("\\n)", "f.py", "exec")', "error.lineno, error.filename", [2, "f.py"]],
+  [
+    "more attributes than a result may hold",
+    "big = ValueError(); big.small = 1; big.loop = []; big.loop += [big.loop]\nvars(big).update({f'a{n}': 'x' * 10**6 for n in range(40)})",
+    "throw(big)",
+    'isinstance(error, ValueError), error.small, hasattr(error, "loop")',
+    [true, 1, false],
+  ],
+] as const)(
+  "a step's exception replays alike with %s",
+  async ([, setup, effect, look, seen], { codeMode, interrupt }) => {
+    const code = `
+${setup}
+def throw(error): raise error
+try: await step(lambda: ${effect})
+except Exception as error: seen = ${look}
+await tools.write(text=str(seen))
+await tools.read(text="held")
+seen`;
+    await interrupt(code, language);
+    expect(JSON.parse(await outputOf(codeMode.resume("run")))).toEqual(seen);
+  },
+);
+
 test("a step's exception that is recorded as a name and a message is raised", async ({
   codeMode,
   interrupt,

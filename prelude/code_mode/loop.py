@@ -7,7 +7,7 @@ import io
 import itertools
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from . import raised
@@ -118,20 +118,29 @@ class ScriptLoop(asyncio.BaseEventLoop):
         outcome = await self._result_of(call)
         print(outcome["printed"], end="")
         if "raised" in outcome:
-            raise raised.revive(*outcome["raised"])
+            with self._apart():
+                error = raised.revive(*outcome["raised"])
+            raise error
         return outcome["value"]
 
-    def _perform(self, call: int) -> None:
+    @contextlib.contextmanager
+    def _apart(self) -> Iterator[io.StringIO]:
+        """For code that a replay may not run: it leaves the script's randomness and output alone."""
         printed = io.StringIO()
+        with self._world.real(), contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
+            yield printed
+
+    def _perform(self, call: int) -> None:
         asyncio._set_running_loop(None)
         try:
-            with self._world.real(), contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
-                value = self._steps[call]()
-                if inspect.iscoroutine(value):
-                    value = asyncio.run(value)
-            outcome = to_json({"value": value, "printed": printed.getvalue()})
-        except Exception as error:
-            outcome = to_json({"raised": raised.record(error), "printed": printed.getvalue()})
+            with self._apart() as printed:
+                try:
+                    value = self._steps[call]()
+                    if inspect.iscoroutine(value):
+                        value = asyncio.run(value)
+                    outcome = to_json({"value": value, "printed": printed.getvalue()})
+                except Exception as error:
+                    outcome = to_json({"raised": raised.record(error), "printed": printed.getvalue()})
         finally:
             asyncio.set_event_loop(self)
             asyncio._set_running_loop(self)

@@ -2,56 +2,97 @@
 
 import sys
 from ast import literal_eval
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import reduce
+from importlib import import_module
+from types import MemberDescriptorType
 from typing import Any, NoReturn
 
-_PLAIN = (type(None), bool, int, float, str, bytes, tuple, list, dict)
-_BUILT_IN_FIELDS = ("args", "errno", "strerror", "filename", "filename2")
-_MAX_LITERAL_CHARS = 1 << 20
+_PLAIN = (type(None), bool, int, float, str, bytes, tuple, list, dict, set)
+_MAX_DETAIL_CHARS = 1 << 21
+"""For the attributes together, and for the `repr`: with both, a record stays far below the limit of a result."""
 
 
 def record(error: Exception) -> list[object]:
     """The arguments of `revive`."""
-    classes = [(cls.__module__, cls.__qualname__) for cls in type(error).__mro__ if issubclass(cls, Exception)]
+    classes = [
+        (cls.__module__, cls.__qualname__)
+        for cls in type(error).__mro__
+        if issubclass(cls, Exception)
+        and cls.__module__ in sys.modules
+        and _find(cls.__module__, cls.__qualname__) is cls
+    ]
+    message, shown = _text(str, error), _text(repr, error)[:_MAX_DETAIL_CHARS]
+    return [type(error).__name__, message, classes, _literals(error), shown]
+
+
+def _text(convert: Callable[[object], str], error: Exception) -> str:
+    try:
+        return convert(error)
+    except Exception:
+        return f"<exception {convert.__name__}() failed>"
+
+
+def _literals(error: Exception) -> dict[str, str]:
+    members = (member for cls in type(error).__mro__ for member in vars(cls).items())
+    fields = [name for name, member in members if type(member) is MemberDescriptorType]
     literals = {}
-    for name in (*_BUILT_IN_FIELDS, *vars(error)):
+    for name in ("args", *fields, *vars(error)):
         with suppress(Exception):
             value = getattr(error, name)
-            if type(value) in _PLAIN and len(text := repr(value)) <= _MAX_LITERAL_CHARS:
-                literal_eval(text)
+            if type(value) in _PLAIN and len(text := ascii(value)) <= _MAX_DETAIL_CHARS and literal_eval(text) == value:
                 literals[name] = text
-    return [type(error).__name__, str(error), classes, literals]
+    while sum(map(len, literals.values())) > _MAX_DETAIL_CHARS:
+        del literals[max(literals, key=lambda name: len(literals[name]))]
+    return literals
 
 
-def _loaded(classes: Sequence[Sequence[str]]) -> list[Any]:
-    """A replay lacks a module that only the step imported. The script cannot name its classes either."""
-    found = []
-    for module, name in classes:
-        with suppress(KeyError, AttributeError):
-            found.append(reduce(getattr, name.split("."), sys.modules[module]))
-    return found
+def _find(module: str, name: str) -> Any:
+    """Imports, since a replay has skipped the step that did."""
+    try:
+        return reduce(getattr, name.split("."), import_module(module))
+    except Exception:
+        return None
 
 
-def _lacks(error: Exception, name: str) -> NoReturn:
-    raise AttributeError(f"{name!r} is not there: an exception from a step keeps only attributes that are plain data")
+class _StandIn:
+    """Comes before the exception's own classes, whose methods may need what the journal could not hold."""
+
+    __slots__ = ()
+    __init__ = Exception.__init__
+    __setattr__ = Exception.__setattr__
+
+    def __init_subclass__(cls) -> None:
+        """Their hooks are for the script's classes."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"{name!r} is not there: an exception from a step keeps only attributes that are plain data"
+        )
 
 
 def revive(
-    name: str, message: str, classes: Sequence[Sequence[str]] = (), literals: dict[str, str] | None = None
+    name: str,
+    message: str,
+    classes: Sequence[Sequence[str]] = (),
+    literals: dict[str, str] | None = None,
+    shown: str | None = None,
 ) -> Exception:
     """An instance of as many of its classes as allow it. Some journals have only a built-in name and a message."""
-    bases = _loaded(classes or [("builtins", name)])
-    # Some classes want more than a message, and `KeyError` would quote it again.
-    body = {"__init__": Exception.__init__, "__str__": lambda error: message, "__getattr__": _lacks}
+    bases = [found for place in classes or [("builtins", name)] if (found := _find(*place))]
+    body = {
+        "__module__": classes[0][0] if classes else "builtins",
+        "__str__": lambda error: message,
+        "__repr__": lambda error: shown or f"{name}({message!r})",
+    }
     while True:
         try:
-            error: Exception = type(name, tuple(bases) or (Exception,), body)(message)
+            error: Exception = type(name, (_StandIn, *(bases or [Exception])), body)(message)
             break
         except Exception:
             del bases[0]
     for attribute, text in (literals or {}).items():
         with suppress(Exception):
-            BaseException.__setattr__(error, attribute, literal_eval(text))
+            setattr(error, attribute, literal_eval(text))
     return error

@@ -58,6 +58,10 @@ class World:
             real(seconds)
             self.now += round(seconds * 1000)
 
+        def read(real: Any, clock: int, in_unit: Callable[[int], float]) -> Any:
+            origins = {time.CLOCK_REALTIME: 0, time.CLOCK_MONOTONIC: self.started}
+            return in_unit(self.now - origins[clock]) if clock in origins else real(clock)
+
         self._replace("sleep", sleep)
         for name in _CLOCKS:
             origin = 0 if name == "time" else self.started
@@ -65,13 +69,10 @@ class World:
             self._replace(f"{name}_ns", lambda real, origin=origin: (self.now - origin) * 1_000_000)
         for name in _CALENDARS:
             self._replace(name, lambda real, at=None: real(self.now / 1000 if at is None else at))
-        self._replace("clock_gettime", lambda real, clock: self._reading(clock) / 1000)
-        self._replace("clock_gettime_ns", lambda real, clock: self._reading(clock) * 1_000_000)
+        self._replace("clock_gettime", lambda real, clock: read(real, clock, lambda ms: ms / 1000))
+        self._replace("clock_gettime_ns", lambda real, clock: read(real, clock, lambda ms: ms * 1_000_000))
         self._replace("asctime", lambda real, at=None: real(at or time.gmtime(self.now / 1000)))
         self._replace("strftime", lambda real, form, at=None: real(form, at or time.gmtime(self.now / 1000)))
-
-    def _reading(self, clock: int) -> int:
-        return self.now if clock == time.CLOCK_REALTIME else self.now - self.started
 
     def _replace_datetime(self) -> None:
         """In the classes themselves. A subclass in their place would break `isinstance` and C extensions."""
