@@ -8,6 +8,7 @@ import {
   type ProvisionerOptions,
   py,
   run,
+  signalProcess,
   test,
   waitForFile,
   waitUntil,
@@ -110,6 +111,24 @@ describe.runIf(process.platform === "linux")("a memory limit", () => {
     await waitUntil(() => hasFile(dir, "ended"));
     const cell = await run(python, "child.returncode");
     expect([cell.result, cell.backgroundOutput]).toEqual(["-9", expect.stringMatching(/was killed.* 100 MiB/)]);
+  });
+
+  test("says so although the host hears of the kill and of the cell's end at once", async ({ startHost, dir }) => {
+    const code = py`
+      import threading
+      open("begun", "w")
+      ${waitForFile("go")}
+      ${hungry()}.wait()
+      threading.Timer(0.2, open, ["ended", "w"]).start()`;
+    const stalled = startHost(`
+      const python = provision({ limits: ${JSON.stringify(limits)} });
+      report((await python.execute(${JSON.stringify(code)})).backgroundOutput ?? "");`);
+    await waitUntil(() => hasFile(dir, "begun"));
+    signalProcess(stalled.pid, "SIGSTOP");
+    writeFile(dir, "go");
+    await waitUntil(() => hasFile(dir, "ended"));
+    signalProcess(stalled.pid, "SIGCONT");
+    expect(await stalled.next()).toMatch(/was killed.* 100 MiB/);
   });
 
   test("does not count frozen copies", async ({ provision }) => {

@@ -45,6 +45,10 @@ impl Driver {
         session.running_cell = Some((count, code));
         self.unanswered = Some(Unanswered::Cell(request));
         self.drive(session, life, Some(id)).await?;
+        // A process that was killed for memory before the cell ended is reported with this cell.
+        if self.options.confinement.memory_bytes.is_some() {
+            session.catch_up_with_warden().await?;
+        }
 
         // A cell that will not stop for a shutdown is answered once its kernel is gone.
         if life.shutdown.get().is_some() && session.active.as_ref().is_some_and(|active| active.done.is_none()) {

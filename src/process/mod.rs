@@ -182,7 +182,7 @@ impl Process {
         Poll::Pending
     }
 
-    fn poll_channel(&mut self, peer: Peer, context: &mut Context<'_>) -> Poll<Incoming> {
+    pub fn poll_channel(&mut self, peer: Peer, context: &mut Context<'_>) -> Poll<Incoming> {
         self.channels[peer as usize].poll_next(context).map(|next| match next {
             Some(Ok(frame)) => Incoming::Frame(peer, frame),
             Some(Err(FrameError::Io(_))) | None => Incoming::Closed,

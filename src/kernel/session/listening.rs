@@ -4,6 +4,7 @@ use std::future::poll_fn;
 use std::time::Instant;
 
 use bytes::Bytes;
+use futures_util::future::poll_immediate;
 
 use super::{Exited, Session};
 use crate::frame::{Frame, FrameError};
@@ -37,6 +38,16 @@ impl Session {
             () = self.desk.outbox.emptied(), if held => return Ok(()),
         };
         self.receive(incoming)
+    }
+
+    /// Deals with what the warden has said by now. Channels are read in turn, so the kernel's answer can overtake it.
+    pub async fn catch_up_with_warden(&mut self) -> Result<(), End> {
+        while let Some(incoming) =
+            poll_immediate(poll_fn(|context| self.process.poll_channel(Peer::Warden, context))).await
+        {
+            self.receive(incoming)?;
+        }
+        Ok(())
     }
 
     pub(super) fn receive(&mut self, incoming: Incoming) -> Result<(), End> {
