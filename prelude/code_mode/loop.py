@@ -132,18 +132,17 @@ class ScriptLoop(asyncio.BaseEventLoop):
 
     def _perform(self, call: int) -> None:
         asyncio._set_running_loop(None)
-        try:
-            with self._apart() as printed:
-                try:
-                    value = self._steps[call]()
-                    if inspect.iscoroutine(value):
-                        value = asyncio.run(value)
-                    outcome = to_json({"value": value, "printed": printed.getvalue()})
-                except Exception as error:
-                    outcome = to_json({"raised": raised.record(error), "printed": printed.getvalue()})
-        finally:
-            asyncio.set_event_loop(self)
-            asyncio._set_running_loop(self)
+        with self._apart() as printed:
+            try:
+                value = self._steps[call]()
+                if inspect.iscoroutine(value):
+                    value = asyncio.run(value)
+                outcome = to_json({"value": value, "printed": printed.getvalue()})
+            except Exception as error:
+                outcome = to_json({"raised": raised.record(error), "printed": printed.getvalue()})
+            finally:
+                asyncio.set_event_loop(self)
+                asyncio._set_running_loop(self)
         self._engine.send({"type": "performed", "id": call}, outcome)
 
     def select(self, timeout: float | None) -> None:

@@ -43,8 +43,10 @@ def _literals(error: Exception) -> dict[str, str]:
             value = getattr(error, name)
             if type(value) in _PLAIN and len(text := ascii(value)) <= _MAX_DETAIL_CHARS and literal_eval(text) == value:
                 literals[name] = text
-    while sum(map(len, literals.values())) > _MAX_DETAIL_CHARS:
-        del literals[max(literals, key=lambda name: len(literals[name]))]
+    excess = sum(map(len, literals.values())) - _MAX_DETAIL_CHARS
+    for name in sorted(literals, key=lambda name: -len(literals[name])):
+        if excess > 0:
+            excess -= len(literals.pop(name))
     return literals
 
 

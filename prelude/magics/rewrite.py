@@ -19,10 +19,14 @@ def has_magics(source: str) -> bool:
     return any(find_magics(source))
 
 
+def _body_after(head: re.Match[str], filename: str) -> table.Body:
+    return table.Body(head.string[head.end() :], filename, head["lead"].count("\n") + 2)
+
+
 def compile_with_magics(source: str, filename: str) -> Compiled:
     """For a cell that is not plain Python."""
     if head := _CELL_MAGIC.match(source):
-        body = table.Body(source[head.end() :], filename, head["lead"].count("\n") + 2)
+        body = _body_after(head, filename)
         compiled = Compiled()
         compiled.magic = partial(table.cell_magic(head["name"]), head["arguments"].strip(), body)
         return compiled
@@ -55,8 +59,7 @@ def as_python(source: str) -> str:
 def python_of_cell(source: str) -> str:
     """What a cell runs among the variables, with each line at its number."""
     if head := _CELL_MAGIC.match(source):
-        body = "\n" * head[0].count("\n") + source[head.end() :]
-        return python_of_cell(body) if head["name"] in ("time", "capture") else ""
+        return python_of_cell(_body_after(head, "").in_place()) if head["name"] in ("time", "capture") else ""
     return as_python(source)
 
 
