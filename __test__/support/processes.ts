@@ -55,12 +55,15 @@ export function signalGroup(leader: number | undefined, signal: NodeJS.Signals):
   process.kill(-ours(leader), signal);
 }
 
-/** A zombie counts as gone: in a container, init may never collect it. */
+/**
+ * A zombie counts as gone: in a container, init may never collect it. Not while it has a second thread, which still
+ * holds its descriptors open.
+ */
 export function isAlive(pid: number | undefined): boolean {
   const id = checked(pid);
   try {
     if (process.platform !== "linux") return process.kill(id, 0);
-    return !/\) [ZX] /.test(readFileSync(`/proc/${id}/stat`, "utf8"));
+    return !/^State:\s+[ZX].*^Threads:\s+[01]$/ms.test(readFileSync(`/proc/${id}/status`, "utf8"));
   } catch {
     return false;
   }
