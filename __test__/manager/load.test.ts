@@ -57,7 +57,7 @@ test("evictions and shutdownAll remove the temporary files of kernels", async ({
     const counts = [];
     for (const id of ["ada", "bob", "cy"]) {
       await (await manager.get(id)).execute("print('long' * 100)");
-      counts.push(readdirSync(process.env.TMPDIR).length);
+      counts.push(readdirSync(process.env.TMPDIR).filter((name) => !name.endsWith(".lock")).length);
     }
     await manager.shutdownAll();
     report([...counts, readdirSync(process.env.TMPDIR).length]);

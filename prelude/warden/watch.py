@@ -180,6 +180,9 @@ class Warden:
             from shutil import rmtree
 
             rmtree(scratch, ignore_errors=True)
+            # While any of the folder is left, its lock file lets the next host find it.
+            if not os.path.exists(scratch) and os.path.exists(lock := f"{scratch}.lock"):
+                os.unlink(lock)
 
     def _sweep(self) -> bool:
         if self._kernel:

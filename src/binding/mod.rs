@@ -4,6 +4,7 @@ pub mod code_mode;
 pub mod doctor;
 pub mod report;
 pub mod stores;
+pub mod temp_folder;
 
 use std::cell::RefCell;
 use std::io::Cursor;

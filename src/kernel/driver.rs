@@ -21,13 +21,16 @@ use crate::environment::Installer;
 use crate::error::Error;
 use crate::output::{Capture, OutputFolder};
 use crate::runtime;
+use crate::sys::TempFolder;
 
 /// Its work is spread over this module's neighbours: `start`, `serve`, `cell`, `save`, `restore` and `undo`.
 pub struct Driver {
     pub(super) options: Options,
     pub(super) desk: Arc<Desk>,
-    /// A temporary folder that goes with the provisioner. It is made on first use.
+    /// A temporary folder that goes with the provisioner. It is made at the first start.
     pub(super) scratch: PathBuf,
+    /// Removes `scratch` when it is dropped.
+    scratch_guard: Option<TempFolder>,
     pub(super) installer: Installer,
     pub(super) output_folder: Arc<OutputFolder>,
     pub(super) notebook: Arc<Mutex<Notebook>>,
@@ -55,7 +58,8 @@ impl Driver {
     pub(super) const EXIT_WAIT: Duration = Duration::from_secs(1);
 
     pub fn new(options: Options, desk: Arc<Desk>) -> Self {
-        let scratch = options.temp_dir.join(format!("ipython-provisioner-{:x}", uuid::Uuid::new_v4().as_u64_pair().1));
+        let scratch_guard = TempFolder::new(&options.temp_dir);
+        let scratch = scratch_guard.path().to_owned();
         // A sandboxed cell may read its full output, and nothing else of ours.
         let outputs = match &options.state.snapshot_dir {
             _ if options.confinement.sandbox.is_some() => scratch.join("output"),
@@ -71,6 +75,7 @@ impl Driver {
             options,
             desk,
             scratch,
+            scratch_guard: Some(scratch_guard),
             installer,
             output_folder,
             background,
@@ -92,8 +97,8 @@ impl Driver {
                 Order::Confirm(id) => self.desk.outbox.settle(id, Ok(Reply::Nothing)),
                 Order::Close(id) => {
                     self.notebook.lock().give_up(Error::Disposed);
-                    let scratch = self.scratch.clone();
-                    let _ = runtime::blocking(move || std::fs::remove_dir_all(scratch)).await;
+                    let scratch = self.scratch_guard.take();
+                    runtime::blocking(move || drop(scratch)).await;
                     orders.close();
                     id.into_iter().for_each(|id| self.desk.outbox.settle(id, Ok(Reply::Nothing)));
                 }
@@ -102,6 +107,8 @@ impl Driver {
     }
 
     async fn live(&mut self, life: &Life) {
+        // A kernel can run without it. Whatever needs the folder says why it cannot be written.
+        let _ = self.scratch_guard.as_mut().map(TempFolder::create);
         let mut session = match self.start(life).await {
             Ok(Some(session)) => session,
             Ok(None) => return,

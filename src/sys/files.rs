@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
+use super::TempFolder;
+
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
@@ -25,10 +27,10 @@ pub fn write_program(path: &Path, content: &[u8]) -> io::Result<()> {
 /// Has `fill` work in a draft, which then takes the place `path` in one step. If another got there first, theirs stays.
 pub fn build_folder(path: &Path, fill: impl FnOnce(&Path) -> Result<(), String>) -> Result<(), String> {
     let failed = |error: io::Error| format!("cannot write `{}`: {error}", path.display());
-    let parent = path.parent().unwrap_or(path);
-    let draft = create_private_folder(parent).and_then(|()| tempfile::tempdir_in(parent)).map_err(failed)?;
+    let mut draft = TempFolder::new(path.parent().unwrap_or(path));
+    draft.create().map_err(failed)?;
     fill(draft.path())?;
-    std::fs::rename(&draft, path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(failed(error)) })
+    std::fs::rename(draft.path(), path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(failed(error)) })
 }
 
 /// Copies what is in `from` into the folder `to`. Links stay links.

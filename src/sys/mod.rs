@@ -10,6 +10,7 @@ mod namespaces;
 mod pipe;
 mod socket;
 mod strays;
+mod temp_folder;
 
 pub use child::{Child, Spawn, signal_name};
 pub use files::{
@@ -19,3 +20,4 @@ pub use leash::Leash;
 pub use namespaces::{HAS_NAMESPACES, bound_sockets};
 pub use pipe::Pipe;
 pub use socket::Socket;
+pub use temp_folder::TempFolder;

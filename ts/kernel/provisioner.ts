@@ -1,11 +1,9 @@
-import { randomUUID } from "node:crypto";
-import { rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import * as check from "../checks.js";
 import { hiding } from "../confinement/options.js";
 import { guard } from "../engine/callbacks.js";
 import { Engine } from "../engine/engine.js";
+import { TempFolder } from "../engine/temp-folder.js";
 import type { Notebook } from "../report/types.js";
 import type { RestoreResult } from "../snapshot/results.js";
 import { Client, type KernelClient } from "./client.js";
@@ -140,17 +138,17 @@ export class IpythonKernelProvisioner {
     const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
     const all = { ...this.#options, snapshotDir: undefined, ...given };
     const fork = new IpythonKernelProvisioner(this.#cwd, hiding(all, this.#options.snapshotDir));
-    const seed = join(tmpdir(), `ipython-provisioner-${randomUUID()}`);
-    fork.#seed = seed;
+    const seed = new TempFolder();
+    fork.#seed = seed.path;
     try {
-      await this.#open.client.export(seed);
+      await this.#open.client.export(seed.path);
       await fork.ensure();
       return fork;
     } catch (error) {
       await fork.dispose({ snapshot: false });
       throw error;
     } finally {
-      await rm(seed, { recursive: true, force: true });
+      await seed.remove();
     }
   }
 

@@ -1,7 +1,6 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { TempFolder } from "../engine/temp-folder.js";
 import { processWide } from "./process-wide.js";
 
 /** The folder that holds a conversation's stores. */
@@ -13,26 +12,15 @@ export function rootOf({ cwd, sessionManager }: ExtensionContext, snapshotRoot: 
 
 /** A session without a file can still be reloaded and forked, so its state lasts as long as its manager does. */
 function temporaryRoots(): (manager: object) => string {
-  const byManager = new WeakMap<object, string>();
-  const all = new Set<string>();
-  const remove = (root: string) => {
-    all.delete(root);
-    try {
-      rmSync(root, { recursive: true, force: true, maxRetries: 3 });
-    } catch {
-      // A throw from here would end the host.
-    }
-  };
-  const collected = new FinalizationRegistry(remove);
-  process.on("exit", () => all.forEach(remove));
+  const byManager = new WeakMap<object, TempFolder>();
+  const collected = new FinalizationRegistry((root: TempFolder) => void root.remove());
   return (manager) => {
     let root = byManager.get(manager);
     if (!root) {
-      root = mkdtempSync(join(tmpdir(), "ipython-provisioner-pi-"));
+      root = new TempFolder();
       byManager.set(manager, root);
-      all.add(root);
       collected.register(manager, root);
     }
-    return root;
+    return root.path;
   };
 }
