@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import {
@@ -23,6 +24,12 @@ const NO_CORE_FILE = "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))";
 const DIED = { status: "error", error: { ename: "KernelDied" } };
 
 describe("the cell that dies", () => {
+  test("runs once, even where no file can be written", async ({ dir, python }) => {
+    await run(python, `${IMPORTS}\nresource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))`);
+    expect(await python.execute(`import os\nos.mkdir(f"ran-{os.urandom(4).hex()}")\nos._exit(3)`)).toMatchObject(DIED);
+    expect(readdirSync(dir).filter((name) => name.startsWith("ran-"))).toHaveLength(1);
+  });
+
   test.for<[string, string, number | string]>([
     ["os._exit", "os._exit(3)", 3],
     ["a clean os._exit", "os._exit(0)", 0],

@@ -1,15 +1,22 @@
-"""A small file that kernel and warden share, to tell each other things without waking up."""
+"""What kernel and warden share, to tell each other things without waking up.
+
+Marks are words of shared memory, since a cell can make writes to a file fail. When a kernel dies, the host runs
+its cell again unless the mark says that the cell had begun. Texts, which have no fixed length, are in a file.
+"""
 
 import os
 import sys
 import time
+from mmap import mmap
 from os import pread, pwrite
 from time import clock_gettime_ns
 
 from .descriptors import tuck_away
 
-_BEGUN, _STOP, _FORKSERVER, _OVER_LIMIT, _UNHEEDED, _CRASH, _ORDER = 0, 128, 136, 144, 152, 160, 40 << 10
+_BEGUN, _BEGUN_AT, _LAST_PID, _STOP, _UNHEEDED, _FORKSERVER, _OVER_LIMIT = range(7)
 _CRASH_BYTES = 32 << 10
+_ORDER = 40 << 10
+"""An offset in the file, which begins with what `faulthandler` writes."""
 
 if sys.platform == "linux":
     _BIRTH_CLOCK, _LAST_PID_FILE = time.CLOCK_BOOTTIME, "/proc/loadavg"
@@ -34,54 +41,47 @@ class Slate:
         self.fd, self._loadavg = map(tuck_away, opened)
         for fd in opened:
             os.close(fd)
-        # Our own writes name their offset; `faulthandler` appends from here.
-        os.lseek(self.fd, _CRASH, os.SEEK_SET)
+        self._marks = memoryview(mmap(-1, 64)).cast("Q")
 
     def mark_begun(self, request: int) -> None:
         """Notes the moment. Birth times tick only every 10 ms; the last pid, which ends `loadavg`, breaks a tie."""
-        mark = b"%d %d 0 %b" % (request, clock_gettime_ns(_BIRTH_CLOCK), pread(self._loadavg, 80, 0))
-        try:
-            pwrite(self.fd, mark.ljust(_STOP), _BEGUN)
-        except OSError:
-            return  # A cell has limited the size of files. Aborts then miss its child processes.
+        self._marks[_BEGUN_AT] = clock_gettime_ns(_BIRTH_CLOCK)
+        self._marks[_LAST_PID] = int(pread(self._loadavg, 80, 0).rpartition(b" ")[2] or 0)
+        self._marks[_BEGUN] = request
 
     def begun(self) -> tuple[int, int, int]:
         """The request that the kernel began last, the time in nanoseconds, and the last pid given out by then."""
-        fields = pread(self.fd, _STOP, _BEGUN).strip(b"\0").split() or [b"0", b"0"]
-        return int(fields[0]), int(fields[1]), int(fields[-1])
+        return self._marks[_BEGUN], self._marks[_BEGUN_AT], self._marks[_LAST_PID]
 
     def ask_to_stop(self, request: int) -> None:
-        pwrite(self.fd, request.to_bytes(8, "little"), _STOP)
-        pwrite(self.fd, b"\1", _UNHEEDED)
+        self._marks[_STOP] = request
+        self._marks[_UNHEEDED] = True
 
     def asked_to_stop(self) -> int:
-        return int.from_bytes(pread(self.fd, 8, _STOP), "little")
+        return self._marks[_STOP]
 
     def mark_heeded(self) -> None:
         """The latest interrupt needs no more nudges."""
-        try:
-            pwrite(self.fd, b"\0", _UNHEEDED)
-        except OSError:
-            return  # As in `mark_begun`. The nudges then run their course.
+        self._marks[_UNHEEDED] = False
 
     def is_unheeded(self) -> bool:
-        return pread(self.fd, 1, _UNHEEDED) == b"\1" and self.begun()[0] <= self.asked_to_stop()
+        return bool(self._marks[_UNHEEDED]) and self._marks[_BEGUN] <= self._marks[_STOP]
 
     def crash_report(self) -> bytes:
-        return pread(self.fd, _CRASH_BYTES, _CRASH).rstrip(b"\0")
+        return pread(self.fd, _CRASH_BYTES, 0).rstrip(b"\0")
 
     def mark_forkserver(self, pid: int) -> None:
-        pwrite(self.fd, pid.to_bytes(8, "little"), _FORKSERVER)
+        self._marks[_FORKSERVER] = pid
 
     def forkserver(self) -> int:
-        return int.from_bytes(pread(self.fd, 8, _FORKSERVER), "little")
+        return self._marks[_FORKSERVER]
 
     def mark_over_limit(self, request: int) -> None:
-        pwrite(self.fd, request.to_bytes(8, "little"), _OVER_LIMIT)
+        self._marks[_OVER_LIMIT] = request
 
     def over_limit(self) -> int:
         """The latest request during which the memory limit was passed."""
-        return int.from_bytes(pread(self.fd, 8, _OVER_LIMIT), "little")
+        return self._marks[_OVER_LIMIT]
 
     def leave_order(self, order: bytes) -> None:
         """For the frozen copy that is woken next."""
