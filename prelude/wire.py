@@ -105,14 +105,14 @@ class Waiter:
         self.watched.register(fd, POLLIN)
         self._is_brisk = False
 
-    def wait(self) -> list[tuple[int, int]]:
+    def wait(self, timeout_ms: int | None = None) -> list[tuple[int, int]]:
         poll, until = self.watched.poll, monotonic() + _LINGER_SECONDS
         while self._is_brisk and monotonic() < until:
             if events := poll(0):
                 return events
             # The other end may be waiting for this very core.
             sched_yield()
-        events = poll()
+        events = poll(timeout_ms)
         self._is_brisk = monotonic() < until
         return events
 
@@ -157,9 +157,9 @@ class Channel:
                 raise EOFError
             count += more
 
-    def wait(self) -> None:
-        """Returns when `fill` would not block. A blocked read is also woken whenever the host reads, for nothing."""
-        self._readable.wait()
+    def wait(self, timeout_ms: int | None = None) -> bool:
+        """Waits until `fill` would not block. A blocked read is also woken whenever the host reads, for nothing."""
+        return bool(self._readable.wait(timeout_ms))
 
     def fill(self) -> None:
         """Waits for more bytes. Raises `EOFError` once the host is gone."""

@@ -156,14 +156,43 @@ test("work that a handler leaves behind may run a cell once the handler has answ
   expect(await later.promise).toBe("42");
 });
 
-test.concurrent.for(["tool.slow()", "await tool.slow.aio()", "parallel([tool.slow] * 2)"])(
-  "the timeout's clock stands still during %s",
-  async (code, { provision, expect }) => {
-    const python = provision({ tools: { slow: () => sleep(2300), echo } });
-    await run(python, "parallel([tool.echo.aio])");
-    expect(await python.execute(code, { timeoutMs: 2000 })).toMatchObject({ status: "ok" });
-  },
-);
+test.concurrent.for([
+  ...WAITS.map(([, code]) => code.replace("* 9", "* 4")),
+  "parallel([tool.wait.aio] * 2)",
+  "asyncio.run(asyncio.wait_for(tool.wait.aio(), 60))",
+  "for _ in range(100): await tool.brief.aio()",
+  "for _ in range(100): parallel([tool.brief] * 2)",
+])("the timeout's clock stands still during %s", async (code, { provision, expect }) => {
+  const python = provision({ tools: { wait: () => sleep(2300), brief: () => sleep(30), echo } });
+  await run(python, "parallel([tool.echo.aio])\nimport concurrent.futures.thread");
+  expect(await python.execute(code, { timeoutMs: 2000 })).toMatchObject({ status: "ok" });
+});
+
+const IN_THREAD = "import threading; threading.Thread(target=tool.wait, daemon=True).start()";
+const IN_TASK = "task = asyncio.create_task(tool.wait.aio()); await asyncio.sleep(0)";
+
+test.for([
+  `${IN_THREAD}\nwhile True: pass`,
+  `${IN_THREAD}\nimport time; time.sleep(600)`,
+  `${IN_THREAD}\nimport subprocess; subprocess.run(["sleep", "600"], capture_output=True)`,
+  `${IN_THREAD}\nimport re; re.match("(a+)+$", "a" * 99 + "b")`,
+  `${IN_TASK}\nwhile True: pass`,
+  `${IN_TASK}\nawait asyncio.sleep(600)`,
+  `${IN_TASK}\nawait bash("sleep 600")`,
+  "def spin():\n  while True: pass\nparallel([tool.wait, spin])",
+])("the clock runs beside an open call during %j", async (code, { provision }) => {
+  const held = heldHandler();
+  const python = provision({ tools: { wait: held.handler, echo } });
+  await run(python, "parallel([tool.echo.aio])");
+  expect((await python.execute(code, { timeoutMs: 500 })).timedOut).toBe(true);
+});
+
+test("the clock stands still during a call, although an earlier cell's thread computes", async ({ provision }) => {
+  const python = provision({ tools: { wait: () => sleep(2300), echo } });
+  await run(python, "parallel([tool.echo.aio])\ndef spin():\n  while True: pass");
+  await run(python, "import threading; threading.Thread(target=spin, daemon=True).start()");
+  expect((await python.execute("await tool.wait.aio()", { timeoutMs: 2000 })).status).toBe("ok");
+});
 
 test("the clock runs on after each call, and does not start again", async ({ provision }) => {
   const code = "import time\nwhile True:\n    tool.echo()\n    time.sleep(0.02)";

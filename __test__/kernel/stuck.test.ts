@@ -1,4 +1,4 @@
-import { KernelBusyAfterInterruptError } from "ipython-provisioner";
+import { KernelBusyAfterInterruptError, type KernelClient } from "ipython-provisioner";
 import { describe, expect } from "vitest";
 import {
   abortCell,
@@ -11,6 +11,7 @@ import {
   SLEEPS,
   STUCK_IN_C,
   SWALLOWS_INTERRUPTS,
+  sleep,
   startCell,
   test,
   waitForFile,
@@ -43,6 +44,38 @@ describe.concurrent("stopping a cell that resists", () => {
     writeFile(dir, "release");
     expect(Number(await evaluate(python, "interrupts"))).toBeGreaterThan(5);
     expect(hasFile(dir, "ran")).toBe(false);
+  });
+
+  const CLEANS_UP = lines(
+    "import time",
+    "try:",
+    '    print("ready")',
+    "    time.sleep(600)",
+    "finally:",
+    `    ${waitForFile("go")}`,
+    "    cleaned_up = True",
+  );
+
+  test.for<[string, (kernel: KernelClient) => Promise<unknown>]>([
+    ["variables", (kernel) => kernel.variables()],
+    ["listNamespaceNames", (kernel) => kernel.listNamespaceNames()],
+    ["snapshotState", (kernel) => kernel.snapshotState()],
+    ["checkpoints", (kernel) => kernel.checkpoints()],
+  ])("%s() waits for its clean-up without interrupting it", async ([, read], { dir, provision }) => {
+    const kernel = await provision({ history: true }).ensure();
+    expect((await abortCell(kernel, CLEANS_UP)).stillRunning).toBe(true);
+    const reading = read(kernel);
+    await sleep(700);
+    writeFile(dir, "go");
+    await reading;
+    expect(await evaluate(kernel, "cleaned_up")).toBe("True");
+  });
+
+  test("a cell that is queued behind a read still interrupts it", async ({ python }) => {
+    const kernel = await python.ensure();
+    await abortCell(kernel, CLEANS_UP);
+    const [names, cell] = await Promise.all([kernel.listNamespaceNames(), kernel.execute("1")]);
+    expect([names?.includes("cleaned_up"), cell.result]).toEqual([false, "1"]);
   });
 
   test("a request that was already queued is rejected too", async ({ python }) => {

@@ -1,7 +1,8 @@
 """What a launcher starts: it starts the warden as a host would, and carries its descriptors over stdin and stdout.
 
-`src/process/relay.rs` is the other end, and has the note on order. When the connection ends or falls silent, so does
-every process here.
+`src/process/relay.rs` is the other end, and has the note on order. When the connection ends, so does every process
+here. Silence does not end it, since the host may only be paused. We write instead, so that a launcher whose connection
+is dead finds that out, and closes our stdin.
 """
 
 import os
@@ -41,7 +42,9 @@ _RECEIPT = 0x80
 _SIGN_OF_LIFE = raw_frame(b"\0", b"")
 _WINDOW_BYTES = 1 << 20
 _READ_BYTES = 64 << 10
-_SILENCE_SECONDS = 60
+_PROBE_AFTER_MS = 60_000
+_SILENCE_SECONDS = 24 * 3600
+"""For a launcher that never notices."""
 _EXIT_GRACE_SECONDS = 0.5
 _ENDINGS = (SIGALRM, SIGHUP, SIGINT, SIGTERM)
 _FORCE_COLOUR = (b"FORCE_COLOR", b"CLICOLOR_FORCE", b"PYTHON_COLORS")
@@ -116,7 +119,9 @@ class _Relay:
         self._watch_all()
         while _WARDEN in self._ends:
             self._flush()
-            for fd, events in self._waiter.wait():
+            if not (ready := self._waiter.wait(_PROBE_AFTER_MS)):
+                self._unsent.append(_SIGN_OF_LIFE)
+            for fd, events in ready:
                 if fd == 0:
                     self._hear_host()
                 elif end := self._by_fd.get(fd):

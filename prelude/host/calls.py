@@ -14,6 +14,7 @@ from ..kernel.interrupts import uninterruptible
 from ..output import ownership
 from ..script import sources
 from ..wire import MAX_FRAME_BYTES, clean, frame, from_json
+from . import waiting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -110,7 +111,11 @@ def _read_while_open() -> None:
             if not _open:
                 _reader, _helper_thread = _NOBODY, None
                 return
-        _read_replies()
+        has_reply = _replies.wait(waiting.PERIOD_MS)
+        # First, since the reply ends the wait that is to be reported.
+        waiting.report()
+        if has_reply:
+            _read_replies()
 
 
 def _would_wait_for_itself() -> bool:
@@ -131,15 +136,15 @@ def _message(kind: str, payload: dict[str, Any] | None) -> Frame:
         raise type(error)(f'cannot send host request "{kind}" as JSON: {error}') from None
     if len(body) + 6 * len(kind) > MAX_FRAME_BYTES - _HEADER_BYTES:
         raise ValueError(f'host request "{kind}" is {len(body)} bytes, past the limit of 64 MiB; pass a file\'s path')
-    return {"type": "call", "kind": clean(kind), "cell": cell}, body
+    return {"type": "call", "kind": clean(kind), "cell": cell, "blocksCell": False}, body
 
 
 def request(kind: str, payload: dict[str, Any] | None = None) -> Any:
     """Calls the host's handler for `kind`, and blocks until it replies."""
-    message = _message(kind, payload)
+    header, body = _message(kind, payload)
     if _would_wait_for_itself():
         raise RuntimeError("a signal handler or finalizer cannot call the host in the middle of another call")
-    return _exchange(*message).result()
+    return _exchange({**header, "blocksCell": get_ident() == interrupts.main_thread}, body).result()
 
 
 def send_in_order(header: Header, body: bytes) -> None:

@@ -80,6 +80,8 @@ def _report(loop: asyncio.AbstractEventLoop, details: dict[str, Any]) -> None:
 
 _loop = _KernelLoop()
 _cell_task: asyncio.Task[None] | None = None
+cell_coroutine: object = None
+"""The code of the running cell, if that awaits."""
 _new_tasks: WeakKeyDictionary[asyncio.Task[Any], int] = WeakKeyDictionary()
 """The tasks that the latest cell started, each with its request."""
 
@@ -205,9 +207,11 @@ def _spin_until_readable(loop: _KernelLoop, fd: int) -> None:
 @types.coroutine
 def _as_cell(coroutine: Coroutine[Any, Any, Any] | Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
     """Awaits `coroutine`, taking each step in the cells' own context rather than in the task's copy of it."""
+    global cell_coroutine
     step: Any = coroutine.send
     sent = None
     try:
+        cell_coroutine = coroutine
         while True:
             try:
                 waiting_for = context.run(call_user, step, sent)
@@ -218,6 +222,7 @@ def _as_cell(coroutine: Coroutine[Any, Any, Any] | Generator[Any, Any, Any]) -> 
             except BaseException as error:
                 step, sent = coroutine.throw, error
     finally:
+        cell_coroutine = None
         coroutine.close()
 
 

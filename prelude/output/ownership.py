@@ -32,6 +32,11 @@ def working_for() -> int:
     return current() or running
 
 
+def starter_of(thread: object) -> int:
+    """The request that started a `threading.Thread`, or 0."""
+    return getattr(thread, _TAG, 0)
+
+
 def _tag_threads(threading: Any) -> None:
     global _current_thread
     start, active, get_ident = threading.Thread.start, threading._active, threading.get_ident

@@ -5,7 +5,6 @@ use std::future::poll_fn;
 use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
-use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::engine::Options;
@@ -16,6 +15,7 @@ use crate::frame::{Frame, FrameError};
 use crate::kernel::{Exit, FromWarden, Site, ToWarden};
 use crate::output::{Decoder, Stream};
 use crate::process::{Incoming, Interpreter, Launch, Peer, Process, SWEEP_WAIT, Settings};
+use crate::runtime::clock::timeout;
 
 /// What comes from a guest.
 pub enum Heard {
@@ -208,7 +208,7 @@ impl Spares {
         };
         let patience = options.python.startup_timeout();
         let late = || Err(format!("The script's process was not ready within {} s", patience.as_secs()));
-        timeout(patience, guest.become_ready()).await.unwrap_or_else(|_| late()).map(|()| guest)
+        timeout(patience, guest.become_ready()).await.unwrap_or_else(late).map(|()| guest)
     }
 
     /// If one cannot be started, the run that wants it finds out why.

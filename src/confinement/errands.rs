@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::installation;
 use super::mounts::Access;
@@ -13,6 +13,7 @@ use crate::environment::entry_name;
 use crate::error::Error;
 use crate::kernel::Variables;
 use crate::process::{self, Interpreter};
+use crate::runtime::clock::Moment;
 use crate::sys;
 
 /// As long as a start is usually given.
@@ -77,10 +78,10 @@ impl Walls {
 
 /// Kills a child that takes longer.
 fn output_within(mut child: Child, patience: Duration) -> io::Result<Output> {
-    let deadline = Instant::now() + patience;
+    let deadline = Moment::now() + patience;
     let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
     while child.try_wait()?.is_none() {
-        if Instant::now() > deadline {
+        if Moment::now() > deadline {
             child.kill().and_then(|()| child.wait())?;
             return Err(ErrorKind::TimedOut.into());
         }

@@ -13,6 +13,7 @@ use super::request::RequestId;
 use super::result::notice_line;
 use super::stop::Ladder;
 use crate::output::{Capture, Display, Field, Stream};
+use crate::runtime::clock::Moment;
 
 pub struct Active {
     pub capture: Capture,
@@ -30,8 +31,7 @@ pub struct Active {
 
 impl Active {
     pub fn new(capture: Capture, limits: &Limits) -> Self {
-        let started = Instant::now();
-        let ladder = Ladder::new(limits, started);
+        let (started, ladder) = (Instant::now(), Ladder::new(limits, Moment::now()));
         let (request, hears, recovery, notices, done) = Default::default();
         Self { capture, ladder, started, request, hears, recovery, notices, done }
     }

@@ -83,6 +83,8 @@ pub struct OpenCalls {
     ids: BTreeMap<u64, CallId>,
     /// How many each request has open.
     counts: BTreeMap<Sequence, usize>,
+    /// The call that the kernel's main thread is blocked in.
+    blocking: Option<CallId>,
 }
 
 fn reply(call: u64, outcome: CallOutcome, body: String) -> Frame {
@@ -100,7 +102,7 @@ fn refusal(call: u64, status: &str, reason: &str) -> Frame {
 
 impl OpenCalls {
     pub fn new(desk: Arc<Desk>, installer: Installer) -> Self {
-        Self { desk, installer, calls: BTreeMap::new(), ids: BTreeMap::new(), counts: BTreeMap::new() }
+        Self { desk, installer, calls: BTreeMap::new(), ids: BTreeMap::new(), counts: BTreeMap::new(), blocking: None }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -111,12 +113,18 @@ impl OpenCalls {
         self.counts.contains_key(&cell)
     }
 
+    /// Whether `cell` itself is blocked in a call.
+    pub fn blocks(&self, cell: Sequence) -> bool {
+        self.blocking.and_then(|id| self.calls.get(&id)).is_some_and(|call| call.cell == cell)
+    }
+
     /// Passes a call on to the host, or refuses it. `caller` is the running cell, if the call is that cell's.
     pub fn open(
         &mut self,
         number: u64,
         kind: String,
         cell: Sequence,
+        blocks_cell: bool,
         payload: &[u8],
         caller: Option<&mut Active>,
     ) -> Option<Frame> {
@@ -144,6 +152,7 @@ impl OpenCalls {
         };
         self.calls.insert(call, Call { number, cell, recovers_for: recovery_bytes.and(id), _work: work });
         self.ids.insert(number, call);
+        self.blocking = blocks_cell.then_some(call).or(self.blocking);
         *self.counts.entry(cell).or_default() += 1;
         None
     }

@@ -5,7 +5,6 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
@@ -18,6 +17,7 @@ use super::outbox::{Event, Outbox, Reply};
 use super::request::{Request, RequestId};
 use super::restore::RestoreReport;
 use crate::error::Error;
+use crate::runtime::clock::Moment;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize)]
 pub enum Stage {
@@ -63,7 +63,7 @@ pub struct Life {
     /// Fires when it must end in any way, after `killed` if that does.
     pub ending: CancellationToken,
     /// How it is to end gently, and when that was asked for.
-    pub shutdown: OnceLock<(Shutdown, Instant)>,
+    pub shutdown: OnceLock<(Shutdown, Moment)>,
 }
 
 /// The driver carries these out in turn.
@@ -181,7 +181,7 @@ impl Desk {
     pub fn end(&self, id: Option<RequestId>, shutdown: Option<Shutdown>, dispose: bool) {
         let books = &mut *self.books.lock();
         match (shutdown, &books.current) {
-            (Some(shutdown), Some(current)) => _ = current.life.shutdown.set((shutdown, Instant::now())),
+            (Some(shutdown), Some(current)) => _ = current.life.shutdown.set((shutdown, Moment::now())),
             (Some(_), None) => {}
             (None, _) => std::mem::take(&mut books.kill).cancel(),
         }
@@ -291,6 +291,10 @@ impl Desk {
 
     pub fn first_in_queue(&self, life: &Life) -> Option<RequestId> {
         self.books_during(life)?.queue.front().map(|request| request.id)
+    }
+
+    pub fn has_queued_change(&self) -> bool {
+        self.books.lock().queue.iter().any(|request| request.work.changes_state())
     }
 
     pub fn take(&self, life: &Life) -> Option<Request> {

@@ -12,6 +12,7 @@ use super::result::CellResult;
 use super::undo::Undone;
 use crate::error::Error;
 use crate::output::{Part, Stream};
+use crate::runtime::clock::Moment;
 use crate::snapshot::{Checkpoint, Saved};
 
 /// With this much waiting for the host, the kernel's output is left in its pipes.
@@ -98,6 +99,7 @@ pub enum Reply {
 struct Waiting {
     events: Vec<Event>,
     bytes: usize,
+    full_since: Option<Moment>,
 }
 
 pub struct Outbox {
@@ -117,6 +119,9 @@ impl Outbox {
         let mut waiting = self.waiting.lock();
         let was_empty = waiting.events.is_empty();
         waiting.bytes += bytes + EVENT_BYTES;
+        if waiting.bytes >= FULL_BYTES {
+            waiting.full_since.get_or_insert_with(Moment::now);
+        }
         match (waiting.events.last_mut(), event) {
             (Some(Event::Stream { id, name, text }), Event::Stream { id: next_id, name: next_name, text: more })
                 if (*id, *name) == (next_id, next_name) =>
@@ -140,15 +145,15 @@ impl Outbox {
     }
 
     pub fn take(&self) -> Vec<Event> {
-        let Waiting { events, bytes } = std::mem::take(&mut *self.waiting.lock());
-        if bytes >= FULL_BYTES {
+        let Waiting { events, full_since, .. } = std::mem::take(&mut *self.waiting.lock());
+        if full_since.is_some() {
             self.emptied.notify_one();
         }
         events
     }
 
-    pub fn is_full(&self) -> bool {
-        self.waiting.lock().bytes >= FULL_BYTES
+    pub fn full_since(&self) -> Option<Moment> {
+        self.waiting.lock().full_since
     }
 
     /// Returns at some point after a full box has been emptied.

@@ -120,6 +120,12 @@ pub enum FromKernel {
         call: u64,
         kind: String,
         cell: Sequence,
+        /// Whether the kernel's main thread does nothing else until the reply.
+        blocks_cell: bool,
+    },
+    /// Whether the cell does nothing but wait. It comes many times a second while threads or tasks have calls open.
+    Waiting {
+        is_waiting: bool,
     },
     /// The caller no longer waits. It is answered all the same.
     Cancel {

@@ -51,6 +51,11 @@ impl Work {
         !matches!(self, Self::ListNames | Self::Save | Self::Prune | Self::Invoke { changes: false, .. })
     }
 
+    /// Whether it moves the kernel on from the last cell, rather than looks at what that cell left.
+    pub(super) fn changes_state(&self) -> bool {
+        matches!(self, Self::Cell { .. } | Self::Undo(_) | Self::Invoke { changes: true, .. })
+    }
+
     pub(super) fn limits(&self) -> Limits {
         if let Self::Cell { options, .. } = self { options.limits } else { Limits::default() }
     }

@@ -15,7 +15,7 @@ use super::driver::Driver;
 use super::options::Limits;
 use super::protocol::{Done, StateStep, Task};
 use super::session::Session;
-use crate::runtime::blocking;
+use crate::runtime::{blocking, clock};
 use crate::snapshot::{Blob, Loss, Manifest, Store, Unit, loading_order};
 
 /// Loading may have a large library to import. A large unit gets more.
@@ -212,7 +212,7 @@ impl Driver {
         {
             // An empty chunk tells the kernel to give the unit up.
             let content = chunk.map_err(|error| unread = Some(error)).unwrap_or_default();
-            if tokio::time::timeout(Duration::from_millis(patience_ms), session.send_chunk(content)).await.is_err() {
+            if clock::timeout(Duration::from_millis(patience_ms), session.send_chunk(content)).await.is_none() {
                 return Err(End::Escalated);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::death::End;
 use super::desk::Life;
@@ -15,6 +15,7 @@ use super::session::Session;
 use super::stop::StopReason;
 use crate::error::Error;
 use crate::runtime::blocking;
+use crate::runtime::clock::{Moment, timeout};
 use crate::snapshot::{OpenError, Saved, Source, Store};
 
 /// How long a start waits for another provisioner to let go of the folder.
@@ -27,7 +28,7 @@ impl Driver {
         let path = self.options.state.snapshot_dir.clone().unwrap_or_else(|| self.scratch.join("state"));
         let session = self.options.session_id.as_ref().map(|id| format!(" (session {id})")).unwrap_or_default();
         let holder = format!("process {}{session}", std::process::id());
-        let deadline = Instant::now() + LOCK_WAIT;
+        let deadline = Moment::now() + LOCK_WAIT;
         loop {
             let (folder, holder) = (path.clone(), holder.clone());
             let error = match blocking(move || Store::open(&folder, &holder)).await {
@@ -35,7 +36,7 @@ impl Driver {
                 Err(error) => error,
             };
             let hint = match error {
-                OpenError::Held(_) if Instant::now() < deadline => {
+                OpenError::Held(_) if Moment::now() < deadline => {
                     tokio::time::sleep(Duration::from_millis(20)).await;
                     continue;
                 }
@@ -58,8 +59,8 @@ impl Driver {
     }
 
     /// Takes a copy of the kernel, if it can be had.
-    pub(super) async fn freeze(&self, session: &mut Session) -> Result<Option<u32>, Fault> {
-        Ok(self.step(session, &Task::Look, true).await?.copy)
+    pub(super) async fn freeze(&self, session: &mut Session, life: &Life) -> Result<Option<u32>, Fault> {
+        Ok(self.step(session, life, &Task::Look, true).await?.copy)
     }
 
     /// Saves the present state. With `only`, just describes those names.
@@ -70,7 +71,7 @@ impl Driver {
         only: Option<Vec<String>>,
     ) -> Result<Saved, Fault> {
         self.store(session).await?;
-        let Some(copy) = self.freeze(session).await? else {
+        let Some(copy) = self.freeze(session, life).await? else {
             return self.capture_in_kernel(session, life, only).await;
         };
         session.finish_saving().await?;
@@ -95,7 +96,7 @@ impl Driver {
         session.begin(self.new_active(&Limits::default()), &Task::state(StateStep::Save { order: &order }), false, "");
         let outcome = self.outcome(session).await;
         if let (Err(Fault::Failed(_)), Some(active)) = (&outcome, &mut session.active) {
-            active.ladder.stop(StopReason::Abort, Instant::now());
+            active.ladder.stop(StopReason::Abort, Moment::now());
         }
         if !matches!(outcome, Err(Fault::Ended(_))) {
             self.drive(session, life, None).await?;
@@ -138,8 +139,7 @@ impl Driver {
             session.finish_saving().await?;
             Ok(session.keeper.trouble.take())
         };
-        let trouble =
-            tokio::time::timeout(FINAL_SAVE_WAIT, save).await.unwrap_or(Ok(Some("it took too long".into())))?;
+        let trouble = timeout(FINAL_SAVE_WAIT, save).await.unwrap_or(Ok(Some("it took too long".into())))?;
         if let Some(cause) = trouble {
             let message = format!("The Python kernel's last state could not be saved: {cause}");
             self.desk.outbox.push(Event::Warning { message }, 0);
@@ -159,7 +159,7 @@ impl Driver {
         let (mut pruned, mut oversized) = (Vec::new(), saved.oversized);
         // A value counts toward the variables that hold it only once its own name is gone.
         while !oversized.is_empty() {
-            self.step(session, &Task::state(StateStep::Forget { names: &oversized }), false).await?;
+            self.step(session, life, &Task::state(StateStep::Forget { names: &oversized }), false).await?;
             pruned.append(&mut oversized);
             oversized = self.capture(session, life, None).await?.oversized;
             // A thread may bind a name again as often as we delete it.

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::active::Active;
 use super::death::End;
 use super::desk::Life;
 use super::driver::{Driver, Unanswered};
@@ -13,12 +14,10 @@ use super::session::Session;
 use super::stop::{Ladder, Step, StopReason};
 use crate::environment::INSTALL_FUNCTION;
 use crate::error::Error;
-use crate::runtime::sleep_until;
+use crate::runtime::clock::{Moment, sleep_until};
 
 /// How long a shutdown gives open host calls.
 const DRAIN_WAIT: Duration = Duration::from_secs(2);
-/// How long the kernel may take over a request of ours that should be instant. A cell's task may be hogging it.
-const STEP_WAIT_MS: u64 = 5000;
 
 /// Why work with a kernel came to nothing.
 pub(super) enum Fault {
@@ -83,8 +82,9 @@ impl Driver {
         while !life.ending.is_cancelled() {
             let mut due;
             if session.is_free() {
-                (blocked, due) = (None, session.keeper.owed_by_kernel());
-                if due.is_some_and(|due| due <= Instant::now()) {
+                let owed_in = session.keeper.owed_by_kernel().map(|due| due.saturating_duration_since(Instant::now()));
+                (blocked, due) = (None, owed_in.map(|wait| Moment::now() + wait));
+                if owed_in.is_some_and(|wait| wait.is_zero()) {
                     self.save_what_is_owed(session, life).await?;
                     continue;
                 }
@@ -92,7 +92,7 @@ impl Driver {
                     return Ok(Some(request));
                 }
             } else {
-                let (first, now) = (self.desk.first_in_queue(life), Instant::now());
+                let (first, now) = (self.desk.first_in_queue(life), Moment::now());
                 blocked = first.map(|id| match blocked.take() {
                     Some(same) if same.0 == id => same,
                     _ => (id, Ladder::behind_stuck_cell(now)),
@@ -100,9 +100,10 @@ impl Driver {
                 due = None;
                 if let Some((id, ladder)) = &mut blocked {
                     match ladder.step(now) {
-                        Some(Step::Interrupt) => session.interrupt(),
+                        // The cell may be cleaning up, which a request that only reads has no right to cut short.
+                        Some(Step::Interrupt) if self.desk.has_queued_change() => session.interrupt(),
                         Some(Step::GiveUp | Step::Kill) => self.desk.turn_away(*id, Error::Busy),
-                        None => {}
+                        Some(Step::Interrupt) | None => {}
                     }
                     due = ladder.due();
                 }
@@ -175,16 +176,20 @@ impl Driver {
     }
 
     /// A short request of our own.
-    pub(super) async fn step(&self, session: &mut Session, task: &Task<'_>, freeze: bool) -> Result<Done, Fault> {
+    pub(super) async fn step(
+        &self,
+        session: &mut Session,
+        life: &Life,
+        task: &Task<'_>,
+        freeze: bool,
+    ) -> Result<Done, Fault> {
         session.settle().await?;
         if !session.is_free() {
             return Err(Fault::Failed(Error::Busy));
         }
-        session.begin(self.new_active(&Limits::default()), task, freeze, "");
-        let deadline = Instant::now() + Duration::from_millis(STEP_WAIT_MS);
-        while !session.is_free() && Instant::now() < deadline {
-            self.wait(session, Some(deadline)).await?;
-        }
+        let ladder = Ladder::without_interrupts(Moment::now());
+        session.begin(Active { ladder, ..self.new_active(&Limits::default()) }, task, freeze, "");
+        self.drive(session, life, None).await?;
         match session.finish_step().ok_or(Fault::Failed(Error::Busy))? {
             Done { failure: Some(cause), .. } => Err(Fault::failed(cause)),
             done => Ok(done),
@@ -196,9 +201,10 @@ impl Driver {
     /// A `caller`'s request is stopped by an abort or a shutdown. One of our own is only stopped by its timeout.
     pub(super) async fn drive(&self, session: &mut Session, life: &Life, caller: Option<RequestId>) -> Result<(), End> {
         loop {
-            let (now, paused, draining) = (Instant::now(), session.waits_on_host(), draining_until(session, life));
+            let (now, draining) = (Moment::now(), draining_until(session, life));
+            let (pause, pause_changes) = session.pause(now);
             let Some(active) = session.active.as_mut().filter(|active| active.done.is_none()) else { return Ok(()) };
-            active.ladder.set_paused(paused, now);
+            active.ladder.set_paused(pause, now);
             if life.killed.is_cancelled() {
                 return Err(End::Killed);
             } else if caller.is_some() && life.shutdown.get().is_some() && draining.is_none() {
@@ -206,7 +212,8 @@ impl Driver {
             } else if caller.is_some_and(|id| self.desk.is_aborted(id)) {
                 active.ladder.stop(StopReason::Abort, now);
             }
-            let (step, due) = (active.ladder.step(now), active.ladder.due().into_iter().chain(draining).min());
+            let step = active.ladder.step(now);
+            let due = [active.ladder.due(), draining, pause_changes].into_iter().flatten().min();
             match step {
                 Some(Step::Interrupt) => session.interrupt(),
                 Some(Step::GiveUp) => return Ok(()),
@@ -218,7 +225,7 @@ impl Driver {
     }
 
     /// Waits for anything to happen.
-    pub(super) async fn wait(&self, session: &mut Session, until: Option<Instant>) -> Result<(), End> {
+    pub(super) async fn wait(&self, session: &mut Session, until: Option<Moment>) -> Result<(), End> {
         tokio::select! {
             biased;
             advanced = session.advance() => advanced,
@@ -229,8 +236,8 @@ impl Driver {
 }
 
 /// While a shutdown is giving open host calls time to finish, when that time is up.
-fn draining_until(session: &Session, life: &Life) -> Option<Instant> {
+fn draining_until(session: &Session, life: &Life) -> Option<Moment> {
     let (how, asked) = life.shutdown.get()?;
     let drains = how.drain_host_requests && !session.calls.is_empty();
-    Some(*asked + DRAIN_WAIT).filter(|&until| drains && Instant::now() < until)
+    Some(*asked + DRAIN_WAIT).filter(|&until| drains && Moment::now() < until)
 }

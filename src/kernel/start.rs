@@ -17,6 +17,7 @@ use crate::error::Error;
 use crate::output::{Captured, StderrLog};
 use crate::process::{Interpreter, Launch, Process, Settings, boot_gate};
 use crate::runtime::blocking;
+use crate::runtime::clock;
 use crate::snapshot::{Keeper, OpenError, Store};
 
 /// Why a spawned process did not become a kernel.
@@ -164,8 +165,8 @@ impl Driver {
         permit: Option<boot_gate::Permit>,
         store: Option<&Arc<Store>>,
     ) -> Result<(), Failure> {
-        let handshake = tokio::time::timeout(self.options.startup_timeout(), finish_step(session));
-        handshake.await.map_err(|_| Failure::Silent)??;
+        let handshake = clock::timeout(self.options.startup_timeout(), finish_step(session));
+        handshake.await.ok_or(Failure::Silent)??;
         drop(permit);
 
         if self.installer.has_packages() {
@@ -200,7 +201,7 @@ impl Driver {
         }
         // The state that an undo of the first cell returns to, or that an older harness's file gave.
         if self.options.state.history.is_some() || session.has_run_cells {
-            let first_state = self.step(session, &Task::state(StateStep::Warm), true).await;
+            let first_state = self.step(session, life, &Task::state(StateStep::Warm), true).await;
             if let Ok(done) = Fault::split(first_state).map_err(Failure::Ended)? {
                 session.keeper.changed(done.copy);
             }

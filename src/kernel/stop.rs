@@ -1,8 +1,9 @@
 //! The stop ladder: when to interrupt a cell, when to stop waiting for it, and when to kill it. It does no I/O.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::options::Limits;
+use crate::runtime::clock::Moment;
 
 /// How long an abort waits for the cell when it may not kill. The caller is promised an answer within a second.
 const PATIENCE: Duration = Duration::from_millis(950);
@@ -25,59 +26,72 @@ pub enum Step {
     Kill,
 }
 
+/// Why a request is not to blame for the time that passes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pause {
+    /// It waits for the host's reply. That is no excuse for ignoring an interrupt.
+    HostCall,
+    /// The host is not reading, so the request can neither write nor be heard to end.
+    HostBlocked,
+}
+
 #[derive(Clone, Copy)]
 enum Rung {
-    Running {
-        deadline: Option<Instant>,
-    },
-    /// The cell waits on the host, with this much of its time left.
-    Paused {
-        left: Duration,
-    },
-    Stopping {
-        reason: StopReason,
-        next_interrupt: Option<Instant>,
-        repeat: Option<Duration>,
-        end: (Instant, Step),
-    },
+    Running { deadline: Option<Moment> },
+    Stopping { reason: StopReason, next_interrupt: Option<Moment>, repeat: Option<Duration>, end: (Moment, Step) },
 }
 
 pub struct Ladder {
     kill_after: Option<Duration>,
     rung: Rung,
+    paused_since: Option<Moment>,
 }
 
 impl Ladder {
-    pub fn new(limits: &Limits, now: Instant) -> Self {
+    pub fn new(limits: &Limits, now: Moment) -> Self {
         let deadline = limits.timeout_ms.filter(|&ms| ms > 0).map(|ms| now + Duration::from_millis(ms));
-        Self { kill_after: limits.kill_after_ms.map(Duration::from_millis), rung: Rung::Running { deadline } }
+        let kill_after = limits.kill_after_ms.map(Duration::from_millis);
+        Self { kill_after, rung: Rung::Running { deadline }, paused_since: None }
     }
 
     /// The ladder of a request that finds an earlier cell still running.
-    pub fn behind_stuck_cell(now: Instant) -> Self {
+    pub fn behind_stuck_cell(now: Moment) -> Self {
         let (next_interrupt, end) = (Some(now), (now + BUSY_WAIT, Step::GiveUp));
         let rung = Rung::Stopping { reason: StopReason::Abort, next_interrupt, repeat: Some(REPEAT), end };
-        Self { kill_after: None, rung }
+        Self { kill_after: None, rung, paused_since: None }
+    }
+
+    /// The ladder of a request of ours that should be instant. A cell's task may be hogging the kernel.
+    pub fn without_interrupts(now: Moment) -> Self {
+        let end = (now + BUSY_WAIT, Step::GiveUp);
+        let rung = Rung::Stopping { reason: StopReason::Abort, next_interrupt: None, repeat: None, end };
+        Self { kill_after: None, rung, paused_since: None }
     }
 
     pub fn reason(&self) -> Option<StopReason> {
         match self.rung {
             Rung::Stopping { reason, .. } => Some(reason),
-            Rung::Running { .. } | Rung::Paused { .. } => None,
+            Rung::Running { .. } => None,
         }
     }
 
-    /// Stops the timeout's clock, or lets it run on.
-    pub fn set_paused(&mut self, paused: bool, now: Instant) {
-        match self.rung {
-            Rung::Running { deadline: Some(deadline) } if paused => self.rung = Rung::Paused { left: deadline - now },
-            Rung::Paused { left } if !paused => self.rung = Rung::Running { deadline: Some(now + left) },
-            _ => {}
+    /// Stops the clock, or lets it run on.
+    pub fn set_paused(&mut self, pause: Option<Pause>, now: Moment) {
+        if let Some(paused_for) = self.paused_since.take().map(|since| now - since) {
+            match &mut self.rung {
+                Rung::Running { deadline } => *deadline = deadline.map(|at| at + paused_for),
+                Rung::Stopping { next_interrupt, end, .. } => {
+                    (*next_interrupt, end.0) = (next_interrupt.map(|at| at + paused_for), end.0 + paused_for);
+                }
+            }
         }
+        let applies = pause.is_some_and(|pause| pause == Pause::HostBlocked || self.reason().is_none());
+        // What is already due is done first, or pauses that follow each other closely would put it off for good.
+        self.paused_since = (applies && self.due().is_none_or(|due| now < due)).then_some(now);
     }
 
     /// The first reason wins: a deadline that passes during an abort must not relabel the result.
-    pub fn stop(&mut self, reason: StopReason, now: Instant) {
+    pub fn stop(&mut self, reason: StopReason, now: Moment) {
         if self.reason().is_some() {
             return;
         }
@@ -85,11 +99,11 @@ impl Ladder {
         // Without a kill to come, a second interrupt would only cut the cell's `finally` blocks short.
         let repeat = kill_after.map(|wait| REPEAT.min(wait / 2).max(Duration::from_millis(10)));
         let end = kill_after.map_or((now + PATIENCE, Step::GiveUp), |wait| (now + wait, Step::Kill));
-        self.rung = Rung::Stopping { reason, next_interrupt: Some(now), repeat, end };
+        (self.rung, self.paused_since) = (Rung::Stopping { reason, next_interrupt: Some(now), repeat, end }, None);
     }
 
     /// Makes sure that the cell is given up on soon, whatever its own limits say.
-    pub fn hurry(&mut self, now: Instant) {
+    pub fn hurry(&mut self, now: Moment) {
         self.stop(StopReason::Abort, now);
         if let Rung::Stopping { end, .. } = &mut self.rung
             && end.0 > now + PATIENCE
@@ -99,15 +113,15 @@ impl Ladder {
     }
 
     /// When [`Self::step`] will next have something to do.
-    pub fn due(&self) -> Option<Instant> {
+    pub fn due(&self) -> Option<Moment> {
         match self.rung {
+            _ if self.paused_since.is_some() => None,
             Rung::Running { deadline } => deadline,
-            Rung::Paused { .. } => None,
             Rung::Stopping { next_interrupt, end: (end, _), .. } => Some(next_interrupt.map_or(end, |at| at.min(end))),
         }
     }
 
-    pub fn step(&mut self, now: Instant) -> Option<Step> {
+    pub fn step(&mut self, now: Moment) -> Option<Step> {
         if self.due().is_none_or(|due| now < due) {
             return None;
         }
@@ -131,7 +145,7 @@ mod tests {
     }
 
     /// Every step for a cell that never stops, with its time in milliseconds.
-    fn climb(mut ladder: Ladder, start: Instant) -> Vec<(u128, Step)> {
+    fn climb(mut ladder: Ladder, start: Moment) -> Vec<(u128, Step)> {
         let mut steps = Vec::new();
         while let Some(due) = ladder.due().filter(|_| matches!(steps.last(), None | Some((_, Interrupt)))) {
             steps.push(((due - start).as_millis(), ladder.step(due).unwrap()));
@@ -140,7 +154,7 @@ mod tests {
     }
 
     fn aborted(limits: Limits) -> Vec<(u128, Step)> {
-        let now = Instant::now();
+        let now = Moment::now();
         let mut ladder = Ladder::new(&limits, now);
         ladder.stop(StopReason::Abort, now);
         climb(ladder, now)
@@ -159,29 +173,42 @@ mod tests {
 
     #[test]
     fn a_timeout_kills_five_seconds_after_its_first_interrupt() {
-        let now = Instant::now();
+        let now = Moment::now();
         let steps = climb(Ladder::new(&limits(Some(100), None), now), now);
         assert_eq!((steps[0], steps[steps.len() - 1]), ((100, Interrupt), (5100, Kill)));
     }
 
     #[test]
     fn the_clock_stands_still_while_paused() {
-        let now = Instant::now();
+        let now = Moment::now();
         let mut ladder = Ladder::new(&limits(Some(100), None), now);
-        ladder.set_paused(true, now + Duration::from_millis(30));
+        ladder.set_paused(Some(Pause::HostCall), now + Duration::from_millis(30));
         assert_eq!(ladder.due(), None);
-        ladder.set_paused(false, now + Duration::from_millis(1000));
+        ladder.set_paused(None, now + Duration::from_millis(1000));
         assert_eq!(climb(ladder, now)[0], (1070, Interrupt));
     }
 
     #[test]
+    fn only_a_blocked_host_puts_off_a_kill() {
+        for (pause, killed_at) in [(Pause::HostCall, 300), (Pause::HostBlocked, 500)] {
+            let now = Moment::now();
+            let mut ladder = Ladder::new(&limits(None, Some(300)), now);
+            ladder.stop(StopReason::Abort, now);
+            assert_eq!(ladder.step(now), Some(Interrupt));
+            ladder.set_paused(Some(pause), now);
+            ladder.set_paused(None, now + Duration::from_millis(200));
+            assert_eq!(climb(ladder, now).pop(), Some((killed_at, Kill)));
+        }
+    }
+
+    #[test]
     fn a_timeout_of_zero_is_none() {
-        assert_eq!(Ladder::new(&limits(Some(0), None), Instant::now()).due(), None);
+        assert_eq!(Ladder::new(&limits(Some(0), None), Moment::now()).due(), None);
     }
 
     #[test]
     fn a_request_behind_a_stuck_cell_interrupts_ten_times_and_gives_up() {
-        let now = Instant::now();
+        let now = Moment::now();
         let steps = climb(Ladder::behind_stuck_cell(now), now);
         assert_eq!((steps.len(), steps[10]), (11, (5000, GiveUp)));
     }

@@ -59,7 +59,7 @@ impl Driver {
     /// Makes sure that the present state can be had again, until it is unpinned.
     pub(super) async fn pin_present_state(&self, session: &mut Session, life: &Life) -> Result<Serial, Fault> {
         self.store(session).await?;
-        match self.freeze(session).await? {
+        match self.freeze(session, life).await? {
             Some(copy) => session.keeper.changed(Some(copy)),
             None => _ = self.capture(session, life, None).await?,
         }
@@ -93,7 +93,7 @@ impl Driver {
         let Difference { unchanged, to_load, rebound, removed, kept } = Difference::new(&target, &live, &session.names);
 
         let units = unchanged.into_iter().map(Into::into).collect();
-        self.step(session, &Task::state(StateStep::Keep { units, names: &removed }), false).await?;
+        self.step(session, life, &Task::state(StateStep::Keep { units, names: &removed }), false).await?;
         let misses = self.load_units(session, life, &store, to_load.clone()).await?;
         self.finish_loading(session, life).await?;
         let (mut restored, mut failed) = (rebound, Vec::new());
@@ -109,7 +109,7 @@ impl Driver {
         session.keeper.carry_forward(&target.units, |unit| unit.carried);
         session.keeper.label.head = target.label.head;
         if self.options.state.is_kept() {
-            let copy = self.freeze(session).await?;
+            let copy = self.freeze(session, life).await?;
             session.keeper.changed(copy);
         }
         Ok(Undone { restored, removed, kept, failed })

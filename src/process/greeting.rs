@@ -9,10 +9,10 @@ use std::time::Duration;
 use futures_util::future::maybe_done;
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::timeout;
 
 use super::channel::Channel;
 use crate::output::Stream;
+use crate::runtime::clock::timeout;
 use crate::sys::{Pipe, Socket};
 
 pub const GREETING: &str = "<ipython-provisioner relay>";

@@ -1,5 +1,6 @@
 //! The one thread that serves every kernel of this process. It starts on first use.
 
+pub mod clock;
 mod eager;
 
 use std::panic::AssertUnwindSafe;

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use futures_util::{SinkExt, StreamExt};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
-use tokio::time::timeout;
 use tokio_util::codec::Framed;
 
 use super::assembly::{Assembly, Received, Skipped};
@@ -15,6 +14,7 @@ use super::manifest::{Loss, Unit};
 use super::options::StateOptions;
 use super::store::Store;
 use crate::frame::{Frame, FrameCodec};
+use crate::runtime::clock::timeout;
 use crate::sys::{self, Socket};
 
 /// A pickler that is silent for this long hangs.
@@ -191,12 +191,12 @@ impl Saver {
         };
         loop {
             let frame = match (timeout(patience, channel.next()).await, source) {
-                (Ok(Some(frame)), _) => frame.map_err(broken)?,
-                (Ok(None), _) => return Err(Setback::Other("the kernel is gone".into())),
-                (Err(_), Source::Copy(pid)) => {
+                (Some(Some(frame)), _) => frame.map_err(broken)?,
+                (Some(None), _) => return Err(Setback::Other("the kernel is gone".into())),
+                (None, Source::Copy(pid)) => {
                     channel.send(Frame::new(&Command { action: "stop", pid }, "")).await.map_err(broken)?;
                     let report =
-                        timeout(STALL, channel.next()).await.ok().flatten().and_then(|frame| frame.ok()?.parse().ok());
+                        timeout(STALL, channel.next()).await.flatten().and_then(|frame| frame.ok()?.parse().ok());
                     // One that was computing would do the same in the kernel, where it might be past interrupting.
                     return Err(blame(
                         working,
@@ -205,7 +205,7 @@ impl Saver {
                     ));
                 }
                 // The kernel passes over the value that it is interrupted in, and goes on.
-                (Err(_), Source::Kernel(pid)) => match blame(working.take(), "hangs", false) {
+                (None, Source::Kernel(pid)) => match blame(working.take(), "hangs", false) {
                     Setback::Value(suspect) => {
                         self.suspects.insert(suspect.name.clone(), suspect);
                         channel.send(Frame::new(&Command { action: "interrupt", pid }, "")).await.map_err(broken)?;
@@ -249,7 +249,7 @@ impl Saver {
                 Framed::new(&mut self.socket, FrameCodec).send(Frame::new(&Command { action: "stop", pid }, "")).await;
         }
         let mut waste = vec![0; 64 << 10];
-        let drain = async { while let Ok(Ok(1..)) = timeout(QUIET, self.socket.read(&mut waste)).await {} };
+        let drain = async { while let Some(Ok(1..)) = timeout(QUIET, self.socket.read(&mut waste)).await {} };
         let _ = timeout(STALL, drain).await;
     }
 }

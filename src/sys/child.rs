@@ -9,7 +9,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{io, ptr};
 
 use nix::errno::Errno;
@@ -19,6 +19,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
 use super::{namespaces, strays};
+use crate::runtime::clock::Moment;
 
 #[cfg(target_os = "linux")]
 const DETACHED: c_int = libc::POSIX_SPAWN_SETSID as c_int;
@@ -139,9 +140,9 @@ impl Child {
 
     /// Leaves it unreaped. Blocks.
     pub fn exits_within(&self, patience: Duration) -> bool {
-        let deadline = Instant::now() + patience;
+        let deadline = Moment::now() + patience;
         let flags = (WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT).bits();
-        while Instant::now() < deadline {
+        while Moment::now() < deadline {
             // SAFETY: all zeros is a valid `siginfo_t`, which `waitid` fills in only if the child has exited.
             let has_exited = unsafe {
                 let mut info: libc::siginfo_t = std::mem::zeroed();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::future::poll_fn;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -18,7 +18,7 @@ use crate::code_mode::machine::{Action, Event, Machine, Verdict};
 use crate::code_mode::output::Output;
 use crate::code_mode::protocol::{FromGuest, Limits, Script, ScriptTool, ToGuest};
 use crate::code_mode::record::{Call, CallId, Failure, Kind, Millis, Settled, Start, now};
-use crate::runtime::sleep_until;
+use crate::runtime::clock::{Moment, sleep_until};
 
 /// With its error and our header, a result has to fit a frame.
 const MAX_RESULT_BYTES: usize = 32 << 20;
@@ -44,7 +44,9 @@ pub struct Attempt<'a> {
     steps: HashSet<CallId>,
     call_bytes: usize,
     /// When the script was last given something, or last went idle with more to do.
-    busy_since: Instant,
+    busy_since: Moment,
+    /// The run's deadline, on a clock that stands still while the host is paused.
+    deadline: Option<Moment>,
     is_halted: bool,
 }
 
@@ -59,8 +61,22 @@ impl<'a> Attempt<'a> {
         output: &'a mut Output,
     ) -> Self {
         let (timers, steps, call_bytes, is_halted) = Default::default();
-        let busy_since = Instant::now();
-        Self { shared, request, start, guest, machine, output, timers, steps, call_bytes, busy_since, is_halted }
+        let busy_since = Moment::now();
+        let deadline = start.deadline.map(|at| busy_since + Duration::from_millis(at.saturating_sub(now())));
+        Self {
+            shared,
+            request,
+            start,
+            guest,
+            machine,
+            output,
+            timers,
+            steps,
+            call_bytes,
+            busy_since,
+            deadline,
+            is_halted,
+        }
     }
 
     /// Fails only if a commit does.
@@ -140,14 +156,14 @@ impl<'a> Attempt<'a> {
             }
             Kind::Step => {
                 self.steps.insert(call.id);
-                self.busy_since = Instant::now();
+                self.busy_since = Moment::now();
                 self.guest.send(&ToGuest::Perform { id: call.id }, "");
             }
         }
     }
 
     fn deliver(&mut self, Settled { id, at, value, error, resolves, .. }: Settled) {
-        self.busy_since = Instant::now();
+        self.busy_since = Moment::now();
         let error = error.as_deref().filter(|_| !resolves);
         self.guest.send(&ToGuest::Result { id, at, error }, value.unwrap_or_default());
     }
@@ -204,7 +220,7 @@ impl<'a> Attempt<'a> {
                 self.machine.hear(Event::Issued { kind, name, args: (!text.is_empty()).then(|| text.into()) });
             }
             FromGuest::Idle { is_stuck } => {
-                self.busy_since = Instant::now();
+                self.busy_since = Moment::now();
                 self.machine.hear(Event::Idle { is_stuck });
             }
             FromGuest::Ask => {
@@ -216,7 +232,7 @@ impl<'a> Attempt<'a> {
             FromGuest::Console => self.output.console(&text, 1)?,
             FromGuest::Image { mime_type } => self.output.image(mime_type, &text)?,
             FromGuest::Performed { id } if self.steps.remove(&id) => {
-                self.busy_since = Instant::now();
+                self.busy_since = Moment::now();
                 self.finish(Settled { id, value: Some(text.into()), ..Settled::default() });
             }
             FromGuest::End { failure } => {
@@ -232,24 +248,24 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
-    fn busy_until(&self) -> Option<Instant> {
+    fn busy_until(&self) -> Option<Moment> {
         let limit = Duration::from_millis(self.shared.options.busy_limit_ms);
         ((self.machine.is_busy() || !self.steps.is_empty()) && !limit.is_zero()).then(|| self.busy_since + limit)
     }
 
-    fn next_alarm(&self) -> Option<Instant> {
-        let first = self.start.deadline.into_iter().chain(self.timers.first().map(|&(at, _)| at)).min();
-        // Looked at again every minute, since the wall clock can jump.
-        let first = first.map(|at| Instant::now() + Duration::from_millis(at.saturating_sub(now()).min(60_000)));
-        first.into_iter().chain(self.busy_until()).min().filter(|_| !self.is_halted)
+    fn next_alarm(&self) -> Option<Moment> {
+        // Timers are on the wall clock, which can jump, so they are looked at again every second.
+        let wait_ms = self.timers.first().map(|&(at, _)| at.saturating_sub(now()).min(1000));
+        let timer = wait_ms.map(|ms| Moment::now() + Duration::from_millis(ms));
+        [timer, self.deadline, self.busy_until()].into_iter().flatten().min().filter(|_| !self.is_halted)
     }
 
     fn check_clock(&mut self) {
         let timeout = |message| Event::Stop(Failure::new("TimeoutError", message));
-        if let Some(deadline) = self.start.deadline.filter(|&deadline| deadline <= now()) {
+        if let Some(deadline) = self.start.deadline.filter(|_| self.deadline <= Some(Moment::now())) {
             self.machine
                 .hear(timeout(format!("The script timed out after {} ms", deadline.saturating_sub(self.start.at))));
-        } else if self.busy_until().is_some_and(|until| until <= Instant::now()) {
+        } else if self.busy_until().is_some_and(|until| until <= Moment::now()) {
             let limit = self.shared.options.busy_limit_ms;
             self.machine
                 .hear(timeout(format!("The script timed out: it ran for {limit} ms without waiting for a call")));

@@ -3,8 +3,6 @@
 use std::future::poll_fn;
 use std::time::Duration;
 
-use tokio::time::timeout;
-
 use super::Session;
 use crate::frame::Frame;
 use crate::kernel::active::Active;
@@ -12,6 +10,7 @@ use crate::kernel::death::{Death, End, Exit};
 use crate::kernel::protocol::{Task, ToKernel, ToWarden};
 use crate::output::Capture;
 use crate::process::{Peer, SWEEP_WAIT};
+use crate::runtime::clock::timeout;
 
 /// A dead kernel's last frames are in its socket already; this only bounds a child that still holds the other end.
 const LAST_FRAMES_WAIT: Duration = Duration::from_millis(100);
@@ -46,7 +45,7 @@ impl Session {
                 let _ = self.receive(incoming);
             }
         };
-        timeout(patience, drain).await.is_ok()
+        timeout(patience, drain).await.is_some()
     }
 
     /// Kills the kernel if it lives, and saves its frozen copies, which only the warden can reach.

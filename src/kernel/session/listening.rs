@@ -1,12 +1,12 @@
 //! Reads a session's channels, and gives what arrives to the request that it belongs to.
 
 use std::future::poll_fn;
-use std::time::Instant;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::poll_immediate;
 
-use super::{Exited, Session};
+use super::{Exited, Session, WAITING_LEASE};
 use crate::frame::{Frame, FrameError};
 use crate::kernel::calls::receipt;
 use crate::kernel::death::End;
@@ -16,6 +16,7 @@ use crate::kernel::result::{CellStatus, notice_line};
 use crate::kernel::stop::StopReason;
 use crate::output::{Display, Field, Stream};
 use crate::process::{Incoming, Peer};
+use crate::runtime::clock::Moment;
 use crate::{confinement, runtime};
 
 impl Session {
@@ -25,7 +26,7 @@ impl Session {
         for pid in self.keeper.discarded.drain(..) {
             self.process.send(Peer::Warden, Frame::new(&ToWarden::Discard { pid }, ""));
         }
-        let held = self.desk.outbox.is_full();
+        let held = self.desk.outbox.full_since().is_some();
         let incoming = tokio::select! {
             biased;
             (call, answer) = self.desk.inbox.next() => {
@@ -67,7 +68,7 @@ impl Session {
                 FromWarden::OverLimit { request } => {
                     let is_running = request == self.sequence && self.running_cell.is_some();
                     if let Some(active) = self.active.as_mut().filter(|_| is_running) {
-                        active.ladder.stop(StopReason::Memory, Instant::now());
+                        active.ladder.stop(StopReason::Memory, Moment::now());
                     }
                 }
                 FromWarden::Killing { limit, is_kernel: true, .. } => self.killed_for = Some(limit),
@@ -115,11 +116,16 @@ impl Session {
                 }
                 self.reply(call.map(receipt));
             }
-            FromKernel::Call { call, kind, cell } => {
+            FromKernel::Call { call, kind, cell, blocks_cell } => {
                 self.fence(false);
+                // The first report comes a moment after the call.
+                self.waits_until.get_or_insert_with(|| Moment::now() + WAITING_LEASE);
                 let caller = self.active.as_mut().filter(|active| cell == self.sequence && active.done.is_none());
-                let refusal = self.calls.open(call, kind, cell, &body, caller);
+                let refusal = self.calls.open(call, kind, cell, blocks_cell, &body, caller);
                 self.reply(refusal);
+            }
+            FromKernel::Waiting { is_waiting } => {
+                self.waits_until = Some(Moment::now() + if is_waiting { WAITING_LEASE } else { Duration::ZERO });
             }
             FromKernel::Cancel { call } => {
                 let reply = self.calls.cancel(call);

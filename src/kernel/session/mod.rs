@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::time::timeout;
 
 pub use self::ending::Remains;
 use super::active::Active;
@@ -18,13 +17,19 @@ use super::death::End;
 use super::desk::Desk;
 use super::protocol::{Done, Sequence, Task, ToKernel, ToWarden};
 use super::request::RequestId;
+use super::stop::Pause;
 use crate::frame::Frame;
 use crate::output::{Capture, Decoder, StderrLog};
 use crate::process::{Peer, Process};
+use crate::runtime::clock::{Moment, timeout};
 use crate::snapshot::Keeper;
 
 /// The warden confirms an interrupt at once, unless it is dead in all but name.
 const SETTLE_WAIT: Duration = Duration::from_secs(5);
+/// A host that leaves its events for longer than this is blocked or in a debugger, rather than slow.
+const SLOWEST_READER: Duration = Duration::from_millis(100);
+/// How long a report that the cell waits for its calls holds. Code that keeps the GIL stops the reports.
+const WAITING_LEASE: Duration = Duration::from_secs(1);
 /// How many answered cells are remembered for their late messages. `ts/engine/engine.ts` keeps as many callbacks.
 const LATE_LISTENERS: usize = 256;
 
@@ -50,6 +55,8 @@ pub struct Session {
     pub stderr_log: Option<StderrLog>,
     was_interrupted: bool,
     pub calls: OpenCalls,
+    /// Until when the running request is taken to be waiting for the calls that its threads and tasks have open.
+    waits_until: Option<Moment>,
     late_listeners: VecDeque<(Sequence, RequestId)>,
     /// For stdout, stderr and background frames.
     decoders: [Decoder; 3],
@@ -77,6 +84,7 @@ impl Session {
         Self {
             process,
             calls,
+            waits_until: None,
             late_listeners: VecDeque::new(),
             desk,
             pid: None,
@@ -113,7 +121,7 @@ impl Session {
     pub fn begin(&mut self, active: Active, task: &Task<'_>, freeze: bool, body: impl Into<Bytes>) {
         self.fence(true);
         self.sequence += 1;
-        (self.working, self.was_interrupted) = (true, false);
+        (self.working, self.was_interrupted, self.waits_until) = (true, false, None);
         if let Some(id) = active.request.filter(|_| active.hears.late_messages) {
             self.late_listeners.truncate(LATE_LISTENERS - 1);
             self.late_listeners.push_front((self.sequence, id));
@@ -138,7 +146,7 @@ impl Session {
     /// Waits for the warden to confirm the interrupts of a request that has ended.
     pub async fn settle(&mut self) -> Result<(), End> {
         while !self.working && self.interrupts_under_way > 0 {
-            timeout(SETTLE_WAIT, self.advance()).await.map_err(|_| End::HungUp)??;
+            timeout(SETTLE_WAIT, self.advance()).await.ok_or(End::HungUp)??;
         }
         Ok(())
     }
@@ -171,8 +179,15 @@ impl Session {
         self.active.take()
     }
 
-    /// Whether the request that the kernel is working on has a call open.
-    pub fn waits_on_host(&self) -> bool {
-        self.calls.any_of(self.sequence)
+    /// Why the running request's time is not passing, if so, and when that may change although nothing arrives.
+    pub fn pause(&self, now: Moment) -> (Option<Pause>, Option<Moment>) {
+        let unread_from = self.desk.outbox.full_since().map(|since| since + SLOWEST_READER);
+        let waits_until = self.waits_until.filter(|&until| now < until && self.calls.any_of(self.sequence));
+        let pause = if unread_from.is_some_and(|from| from <= now) {
+            Some(Pause::HostBlocked)
+        } else {
+            (waits_until.is_some() || self.calls.blocks(self.sequence)).then_some(Pause::HostCall)
+        };
+        (pause, unread_from.filter(|&from| now < from).into_iter().chain(waits_until).min())
     }
 }
