@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { type Host, signalProcess, waitUntilGone, writeFile } from "../support/index.js";
+import { type Host, signalProcess, sleep, waitUntilGone, writeFile } from "../support/index.js";
 import { descendantsOf, hostSource } from "./hosts.js";
 import { failureOf, LANGUAGES, outputOf, test } from "./support.js";
 
@@ -102,3 +102,57 @@ text([first, second])`;
     ]);
   });
 });
+
+const READS_WITH_PYTHON = `
+  const program = "import sqlite3; sqlite3.connect('runs.sqlite').execute('SELECT * FROM records').connection.close()";
+  (await import("node:child_process")).execFileSync(process.env.IPYTHON_PROVISIONER_PYTHON, ["-c", program]);`;
+const OWN_SQLITE = process.versions.bun
+  ? '(await import("bun:sqlite")).Database'
+  : '(await import("node:sqlite")).DatabaseSync';
+const HAS_SQLITE = Boolean(process.versions.bun) || Number.parseInt(process.versions.node, 10) >= 22;
+
+test.for([
+  [
+    "copies the file, which another program then reads",
+    `(await import("node:fs")).readFileSync("runs.sqlite"); ${READS_WITH_PYTHON}`,
+  ],
+  [
+    "reads it with a SQLite of its own",
+    HAS_SQLITE && `const own = new (${OWN_SQLITE})("runs.sqlite"); own.exec("SELECT * FROM records"); own.close();`,
+  ],
+])("later commits outlast a kill of a host that %s", async ([, peek], { dir, startHost, open, kit, skip }) => {
+  skip(!peek, "Node 20 has no SQLite");
+  const code = 'await tools.write({ text: "paid" }); await tools.read({ text: "held" })';
+  const host = startHost(`${hostSource(dir)}
+    const codeMode = open(options);
+    await codeMode.run("1");
+    ${peek}
+    await codeMode.run(${JSON.stringify(code)}, { runId: "run" });`);
+  expect([await host.next(), await host.next()]).toEqual(["paid", "held"]);
+  await kill(host);
+  kit.isHolding = false;
+  await outputOf(open({ journal: join(dir, "runs.sqlite") }).run(code, { runId: "run" }));
+  expect(kit.log).toEqual(["read held"]);
+});
+
+test.concurrent.for(LANGUAGES)(
+  "a pause of the host uses up neither limit of a %s script",
+  async (language, { dir, startHost }) => {
+    const code = `${language === "python" ? "#" : "//"} @options: {"timeout_ms": 4000}
+await tools.pause({})
+${language === "python" ? "sum(range(5_000_000))" : "for (let i = 0; i < 2e6; i++);"}
+text("whole")`;
+    // The host stops itself while the script computes.
+    const host = startHost(`${hostSource(dir)}
+    const pause = () => {
+      setTimeout(() => (report("pausing"), process.kill(process.pid, "SIGSTOP")), 5);
+      return { output: [] };
+    };
+    const codeMode = open({ busyLimitMs: 3000, tools: [{ name: "pause", execute: pause }] });
+    report((await codeMode.run(${JSON.stringify(code)}, { language: "${language}" })).isError);`);
+    await host.next();
+    await sleep(4500);
+    signalProcess(host.pid, "SIGCONT");
+    expect(await host.next()).toBe(false);
+  },
+);

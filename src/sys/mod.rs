@@ -9,6 +9,7 @@ mod leash;
 mod namespaces;
 mod pipe;
 mod socket;
+mod sqlite_locks;
 mod strays;
 mod temp_folder;
 
@@ -20,4 +21,5 @@ pub use leash::Leash;
 pub use namespaces::{HAS_NAMESPACES, bound_sockets};
 pub use pipe::Pipe;
 pub use socket::Socket;
+pub use sqlite_locks::{FileId, file_id, isolate_sqlite_locks};
 pub use temp_folder::TempFolder;

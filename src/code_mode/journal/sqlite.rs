@@ -1,12 +1,16 @@
 //! The default store. Several hosts may share its file.
 
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, Result, Transaction, TransactionBehavior, params};
 
 use super::{Commit, Tail};
 use crate::code_mode::record::VERSION;
+use crate::runtime::clock::Moment;
 use crate::sys;
 
 /// "ippj".
@@ -17,95 +21,114 @@ const TABLES: &str = "
     CREATE INDEX records_by_log ON records (log);
     CREATE TABLE epochs (epoch INTEGER PRIMARY KEY AUTOINCREMENT, log TEXT NOT NULL UNIQUE);";
 
-/// One connection. Its methods block.
-pub struct Database(Connection);
+/// The files that this process has open. Two connections to one would trip over each other's locks.
+static OPEN: Mutex<BTreeMap<sys::FileId, Weak<Mutex<Connection>>>> = Mutex::new(BTreeMap::new());
+
+/// Its methods block.
+pub struct Database(Arc<Mutex<Connection>>);
+
+fn connect(path: &Path) -> Result<Arc<Mutex<Connection>>, String> {
+    if !path.exists() {
+        // It holds what tools were given and what they gave. If this fails, the next step does, and says why.
+        let _ = sys::create_private_folder(path.parent().unwrap_or(path)).and_then(|()| sys::create_private_file(path));
+    }
+    let (file, mut open) = (sys::file_id(path).map_err(|error| error.to_string())?, OPEN.lock());
+    if let Some(connection) = open.get(&file).and_then(Weak::upgrade) {
+        return Ok(connection);
+    }
+    sys::isolate_sqlite_locks();
+    let connection = Arc::new(Mutex::new(Connection::open(path).map_err(|error| error.to_string())?));
+    open.retain(|_, connection| connection.strong_count() > 0);
+    open.insert(file, Arc::downgrade(&connection));
+    Ok(connection)
+}
+
+/// Gives the application and the version that it is of. Somebody else's database is left as it is.
+fn prepare(connection: &Connection) -> Result<(i32, u32)> {
+    connection.busy_timeout(LOCK_WAIT)?;
+    let transaction = begin(connection)?;
+    if connection.query_one("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))? {
+        connection.execute_batch(TABLES)?;
+        connection.pragma_update(None, "application_id", APPLICATION_ID)?;
+        connection.pragma_update(None, "user_version", VERSION)?;
+    }
+    let marks = "SELECT application_id, user_version FROM pragma_application_id, pragma_user_version";
+    let marks = connection.query_one(marks, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    transaction.commit()?;
+    if marks == (APPLICATION_ID, VERSION) {
+        // SQLite does not wait for this lock, which a host that opens the same new file may hold.
+        let deadline = Moment::now() + LOCK_WAIT;
+        while let Err(error) = connection.pragma_update(None, "journal_mode", "WAL") {
+            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || Moment::now() > deadline {
+                return Err(error);
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        connection.pragma_update(None, "synchronous", "NORMAL")?;
+    }
+    Ok(marks)
+}
+
+fn begin(connection: &Connection) -> Result<Transaction<'_>> {
+    Transaction::new_unchecked(connection, TransactionBehavior::Immediate)
+}
+
+fn write(connection: &Connection, Commit { fence, entries, .. }: &Commit<'_>) -> Result<bool> {
+    let transaction = begin(connection)?;
+    let mut current = connection.prepare_cached("SELECT 1 FROM epochs WHERE epoch = ? AND log = ?")?;
+    if !current.exists(params![fence.epoch, fence.log])? {
+        return Ok(false);
+    }
+    let mut insert = connection.prepare_cached("INSERT INTO records (log, record) VALUES (?, ?)")?;
+    for entry in entries {
+        insert.execute([entry.log, &serde_json::to_string(&entry.record).expect("records are plain data")])?;
+    }
+    transaction.commit().map(|()| true)
+}
 
 impl Database {
     /// With no path, it is in memory.
     pub fn open(path: Option<&Path>) -> Result<Self, String> {
-        if let Some(path) = path.filter(|path| !path.exists()) {
-            // It holds what tools were given and what they gave. If this fails, so does SQLite, and says why.
-            let _ =
-                sys::create_private_folder(path.parent().unwrap_or(path)).and_then(|()| sys::create_private_file(path));
-        }
-        let connection = path.map_or_else(Connection::open_in_memory, Connection::open);
-        let database = Self(connection.map_err(|error| error.to_string())?);
-        match database.prepare().map_err(|error| error.to_string())? {
-            (APPLICATION_ID, VERSION) => Ok(database),
+        let connection = match path {
+            Some(path) => connect(path)?,
+            None => Arc::new(Mutex::new(Connection::open_in_memory().map_err(|error| error.to_string())?)),
+        };
+        let marks = prepare(&connection.lock()).map_err(|error| error.to_string())?;
+        match marks {
+            (APPLICATION_ID, VERSION) => Ok(Self(connection)),
             (APPLICATION_ID, version) => Err(format!("its format is version {version}, from a later release")),
             _ => Err("it is a database of something else".into()),
         }
     }
 
-    /// Gives the application and the version that it is of. Somebody else's database is left as it is.
-    fn prepare(&self) -> Result<(i32, u32)> {
-        self.0.busy_timeout(LOCK_WAIT)?;
-        let transaction = self.begin()?;
-        if self.0.query_one("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))? {
-            self.0.execute_batch(TABLES)?;
-            self.0.pragma_update(None, "application_id", APPLICATION_ID)?;
-            self.0.pragma_update(None, "user_version", VERSION)?;
-        }
-        let marks = "SELECT application_id, user_version FROM pragma_application_id, pragma_user_version";
-        let marks = self.0.query_one(marks, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        transaction.commit()?;
-        if marks == (APPLICATION_ID, VERSION) {
-            // SQLite does not wait for this lock, which a host that opens the same new file may hold.
-            let deadline = Instant::now() + LOCK_WAIT;
-            while let Err(error) = self.0.pragma_update(None, "journal_mode", "WAL") {
-                if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || Instant::now() > deadline {
-                    return Err(error);
-                }
-                std::thread::sleep(Duration::from_millis(2));
-            }
-            self.0.pragma_update(None, "synchronous", "NORMAL")?;
-        }
-        Ok(marks)
-    }
-
-    fn begin(&self) -> Result<Transaction<'_>> {
-        Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate)
-    }
-
     /// Gives an epoch that is higher than any before.
     pub fn claim(&self, log: &str) -> Result<i64> {
-        self.0.prepare_cached("INSERT OR REPLACE INTO epochs (log) VALUES (?)")?.insert([log])
+        self.0.lock().prepare_cached("INSERT OR REPLACE INTO epochs (log) VALUES (?)")?.insert([log])
     }
 
     /// The log's records as JSON, without the first `from`.
     pub fn read(&self, log: &str, from: usize) -> Result<Vec<String>> {
         let query = "SELECT record FROM records WHERE log = ? ORDER BY id LIMIT -1 OFFSET ?";
-        self.0.prepare_cached(query)?.query_map(params![log, from as i64], |row| row.get(0))?.collect()
+        self.0.lock().prepare_cached(query)?.query_map(params![log, from as i64], |row| row.get(0))?.collect()
     }
 
     /// Says whether the fence was still the log's latest.
     pub fn append(&self, commit: &Commit<'_>) -> Result<bool> {
+        let connection = self.0.lock();
         if !commit.sync {
-            return self.write(commit);
+            return write(&connection, commit);
         }
-        self.0.pragma_update(None, "synchronous", "FULL")?;
-        let written = self.write(commit);
-        self.0.pragma_update(None, "synchronous", "NORMAL").and(written)
-    }
-
-    fn write(&self, Commit { fence, entries, .. }: &Commit<'_>) -> Result<bool> {
-        let transaction = self.begin()?;
-        let mut current = self.0.prepare_cached("SELECT 1 FROM epochs WHERE epoch = ? AND log = ?")?;
-        if !current.exists(params![fence.epoch, fence.log])? {
-            return Ok(false);
-        }
-        let mut insert = self.0.prepare_cached("INSERT INTO records (log, record) VALUES (?, ?)")?;
-        for entry in entries {
-            insert.execute([entry.log, &serde_json::to_string(&entry.record).expect("records are plain data")])?;
-        }
-        transaction.commit().map(|()| true)
+        connection.pragma_update(None, "synchronous", "FULL")?;
+        let written = write(&connection, commit);
+        connection.pragma_update(None, "synchronous", "NORMAL").and(written)
     }
 
     /// Its claim goes too, which fences out whoever holds that.
     pub fn remove(&self, log: &str) -> Result<()> {
-        let transaction = self.begin()?;
-        self.0.prepare_cached("DELETE FROM records WHERE log = ?")?.execute([log])?;
-        self.0.prepare_cached("DELETE FROM epochs WHERE log = ?")?.execute([log])?;
+        let connection = self.0.lock();
+        let transaction = begin(&connection)?;
+        connection.prepare_cached("DELETE FROM records WHERE log = ?")?.execute([log])?;
+        connection.prepare_cached("DELETE FROM epochs WHERE log = ?")?.execute([log])?;
         transaction.commit()
     }
 
@@ -116,6 +139,7 @@ impl Database {
             FROM (SELECT min(id) AS first, max(id) AS last FROM records GROUP BY log) JOIN records ON id = last
             ORDER BY first";
         self.0
+            .lock()
             .prepare_cached(query)?
             .query_map([], |row| Ok(Tail { log: row.get(0)?, last_type: row.get(1)? }))?
             .collect()
