@@ -4,11 +4,6 @@ import { expect, test } from "vitest";
 const args = ["--extra"];
 
 test.for<[string, string[]]>([
-  ["ssh -T -o BatchMode=yes -- big", ssh("big")],
-  [
-    "ssh -l me -p 2222 -i key --extra -T -o BatchMode=yes -- big",
-    ssh("big", { user: "me", port: 2222, identityFile: "key", args }),
-  ],
   ["srun --nodes=1 --ntasks=1 --unbuffered --quiet --job-name=ipython-provisioner", slurm()],
   [
     "srun --nodes=1 --ntasks=1 --unbuffered --quiet --job-name=j --partition=p --account=a --cpus-per-task=4 --mem=16G --gpus=a100:2 --time=02:00:00 --extra",
@@ -28,13 +23,15 @@ test.for<[string, string[]]>([
     "docker run --rm --interactive --init --log-driver=none --entrypoint= --network=none --memory=4g --cpus=1.5 --gpus=all --volume=/a:/a --volume=/b:/b:ro --extra i",
     docker({ image: "i", network: "none", memory: "4g", cpus: 1.5, gpus: "all", volumes: ["/a:/a", "/b:/b:ro"], args }),
   ],
-  [
-    "kubectl run ipython-provisioner-{unique} --rm --restart=Never --pod-running-timeout=10m --image=i --labels=app.kubernetes.io/name=ipython-provisioner --stdin --quiet --namespace=n --context=c --extra --command --",
-    kubernetes({ image: "i", namespace: "n", context: "c", args }),
-  ],
   ["kubectl exec p --container=c --stdin --quiet --", kubernetes({ pod: "p", container: "c" })],
 ])("gives %s", ([line, words]) => {
   expect(words).toEqual(line.split(" "));
+});
+
+test("the caller's flags for ssh come before ours, and the host last", () => {
+  expect(ssh("big", { user: "me", port: 2222, identityFile: "key", args }).join(" ")).toMatch(
+    /^ssh -l me -p 2222 -i key --extra -T -o BatchMode=yes (-o \S+ )+-- big$/,
+  );
 });
 
 test("a value with spaces stays one word", () => {

@@ -143,6 +143,8 @@ describe.runIf(process.platform === "linux")("a sandbox that cannot be had", () 
   test.for([
     [undefined, /was not found on PATH\n\nhint: install bubblewrap/],
     ["echo bwrap: No permissions >&2; exit 1", /bwrap: No permissions\n\nhint: .*user namespaces/],
+    [`echo "bwrap: Can't mount proc on /newroot/proc" >&2; exit 1`, /\nhint: this container .*systempaths=unconfined/],
+    [`echo "bwrap: Can't chdir to /data: Permission denied" >&2; exit 1`, /\nhint: check that this user can reach/],
   ] as const)("gives the remedy, and runs nothing: %s", async ([script, remedy], { confine, dir, work }) => {
     if (script) fakeInterpreter(dir, "bin/bwrap", script);
     vi.stubEnv("PATH", join(dir, "bin"));
@@ -156,6 +158,16 @@ describe.runIf(process.platform === "linux")("a sandbox that cannot be had", () 
     expect(outcome).toMatch(remedy);
     expect(readdirSync(work)).toEqual([]);
   });
+
+  test.runIf(hasBubblewrap).for(["cwd", "write"])(
+    "says so if its %s is all of `/`",
+    async (key, { provision, work }) => {
+      const python = key === "cwd" ? provision({ sandbox: true }, "/") : provision({ sandbox: { write: ["/"] } }, work);
+      expect((await rejection(python.ensure())).message).toMatch(
+        /cells could change `\/`, and so replace bubblewrap at `.*`\n\nhint: give the kernel a folder of its own as `cwd`/,
+      );
+    },
+  );
 });
 
 test.for([

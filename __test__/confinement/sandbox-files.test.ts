@@ -25,6 +25,24 @@ describe.skipIf(!hasBubblewrap)("files in a sandbox", () => {
     expect(await reach(false)).toEqual([true, true]);
   });
 
+  test.runIf(process.getuid?.() === 0)(
+    "what only root can read in /etc is hidden, unless it is named",
+    async ({ confine }) => {
+      const finds = py`
+      import os
+      paths = [os.path.join(folder, name) for folder, _, names in os.walk("/etc") for name in names]
+      private = [path for path in paths if os.path.isfile(path) and not os.stat(path).st_mode & 0o004]`;
+      const privateFiles = async (sandbox: boolean | object) => {
+        const python = confine({ sandbox });
+        await run(python, finds);
+        return await fetchValue<string[]>(python, "private");
+      };
+      expect(await privateFiles(true)).toEqual([]);
+      expect(await privateFiles({ read: ["/"] })).toEqual([]);
+      expect(await privateFiles({ read: ["/etc/shadow"] })).toEqual(["/etc/shadow"]);
+    },
+  );
+
   test("only what is written in the working directory reaches the host", async ({ confine, dir, work }) => {
     const python = confine();
     expect(await writes(python, "inside")).toBe(true);

@@ -63,7 +63,7 @@ describe.runIf(needs("sshd", process.platform === "linux" && existsSync(SSHD)))(
     removeDir(home);
   });
 
-  function launcher({ through = port, key = "user" } = {}): string[] {
+  function launcher({ through = port, key = "user", config = "/dev/null" } = {}): string[] {
     const settings = [
       `UserKnownHostsFile=${home}/known_hosts`,
       "GlobalKnownHostsFile=/dev/null",
@@ -73,7 +73,7 @@ describe.runIf(needs("sshd", process.platform === "linux" && existsSync(SSHD)))(
       // The default takes most of a connection's time.
       "KexAlgorithms=curve25519-sha256",
     ];
-    const args = ["-F", "/dev/null", ...settings.flatMap((setting) => ["-o", setting])];
+    const args = ["-F", config, ...settings.flatMap((setting) => ["-o", setting])];
     return ssh("127.0.0.1", { user: userInfo().username, port: through, identityFile: join(home, key), args });
   }
 
@@ -137,6 +137,40 @@ describe.runIf(needs("sshd", process.platform === "linux" && existsSync(SSHD)))(
       expect(readLines(join(dir, "clients"))).toHaveLength(2);
     },
   );
+
+  test.for([
+    "RemoteCommand tmux new -A\nRequestTTY force",
+    "SessionType none",
+    "StdinNull yes",
+    "ForkAfterAuthentication yes",
+    "PermitLocalCommand yes\nLocalCommand head -n 1",
+    "LocalForward 127.0.0.1:PORT 127.0.0.1:PORT\nExitOnForwardFailure yes",
+    "IgnoreUnknown UseKeychain\nUseKeychain yes",
+  ])("a kernel runs whatever the config says for logins: %j", async (settings, { dir, provision }) => {
+    const config = writeFile(dir, "config", settings.replaceAll("PORT", `${port}`));
+    expect(await evaluate(provision({ launcher: launcher({ config }) }), "1 + 1")).toBe("2");
+  });
+
+  test("a kernel's connection is not one that others come to depend on", async ({ dir, provision }) => {
+    const config = writeFile(dir, "config", `ControlMaster auto\nControlPath ${dir}/shared`);
+    const [first, second] = [
+      provision({ launcher: launcher({ config }) }),
+      provision({ launcher: launcher({ config }) }),
+    ];
+    await run(first, "1");
+    await run(second, "kept = 7");
+    await first.dispose();
+    expect(await evaluate(second, "kept")).toBe("7");
+  });
+
+  test("the user's agent and screen are forwarded only if `args` says so", ({ dir }) => {
+    const config = writeFile(dir, "config", "ForwardAgent yes\nForwardX11 yes");
+    const forwarded = (...args: string[]) => {
+      const words = ssh("127.0.0.1", { args: ["-G", "-F", config, ...args] }).slice(1);
+      return execFileSync("ssh", words, { encoding: "utf8" }).match(/^forward(agent|x11) yes$/gm);
+    };
+    expect([forwarded(), forwarded("-A")]).toEqual([null, ["forwardagent yes"]]);
+  });
 
   test("a key that is refused fails the start with ssh's words", async ({ provision }) => {
     const { message } = await rejection(provision({ launcher: launcher({ key: "stranger" }) }).ensure());

@@ -1,13 +1,16 @@
 //! Where a kernel runs, and what it can reach there. `docs/security.md` has the threat model.
 
+mod diagnosis;
 mod errands;
 mod installation;
 mod links;
 mod mounts;
 mod sandbox;
+mod secrets;
 
 use std::sync::Arc;
 
+pub use diagnosis::hint_for_bubblewrap;
 pub use installation::{is_named_python, is_script, prefix_of};
 pub use sandbox::{HARMLESS_VARIABLES, OwnFolders, Sandbox, SandboxOptions, Walls};
 use serde::Deserialize;
@@ -40,6 +43,18 @@ pub struct Launcher {
     pub environment: Variables,
     /// Whether the kernel gets the variables that the far side has by itself.
     pub keeps_far_variables: bool,
+}
+
+impl Launcher {
+    /// What messages call it: its program, or the name that a shell script is given as `$0`.
+    pub fn name(&self) -> &str {
+        match &self.command[..] {
+            [shell, flag, _, name, ..] if shell == "sh" && flag == "-c" && name.starts_with(char::is_alphabetic) => {
+                name
+            }
+            words => &words[0],
+        }
+    }
 }
 
 /// A size as people write it.

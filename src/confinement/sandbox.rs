@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use super::installation;
 use super::mounts::{Access, Mounts};
+use super::secrets::secrets_in;
 use crate::error::Error;
 use crate::kernel::Variables;
 use crate::sys;
@@ -30,9 +31,6 @@ const SYSTEM: [&str; 10] = [
     "/sys/devices/system/cpu",
     "/var/cache/fontconfig",
 ];
-/// For a host that runs as root, which could read these.
-const SYSTEM_SECRETS: [&str; 6] =
-    ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"];
 const PYTHON_FOLDERS: [&str; 4] = ["PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPYCACHEPREFIX"];
 pub(super) const ISOLATION: [&str; 4] = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"];
 pub(super) const REMEDY: &str =
@@ -93,11 +91,8 @@ impl Walls {
             mounts.add("/etc/resolv.conf".as_ref(), Access::Read);
         }
         let home = host.get("HOME").and_then(|home| fs::canonicalize(home).ok());
-        let hidden = options.hide.iter().cloned().chain(SYSTEM_SECRETS.map(Into::into)).collect();
-        let mut found = which::which_in_all("bwrap", host.get("PATH"), "/").into_iter().flatten();
-        let bubblewrap = found.find(|program| !mounts.is_cells(program));
-        let bubblewrap =
-            bubblewrap.ok_or_else(|| refuse("bubblewrap (`bwrap`) was not found on PATH".into(), REMEDY))?;
+        let hidden = options.hide.iter().cloned().chain(system_secrets(options, cwd)).collect();
+        let bubblewrap = find_bubblewrap(&mounts, host)?;
         let (network, reserved) = (options.network, options.reserve.clone());
         Ok(Self { bubblewrap, cwd: cwd.into(), home, network, mounts, hidden, reserved })
     }
@@ -174,6 +169,33 @@ pub struct OwnFolders {
 
 fn refuse(cause: String, hint: &str) -> Error {
     Error::start(format!("Cannot start the sandbox: {cause}"), hint)
+}
+
+/// What is hidden of `/etc`: ssh's settings, and all that only some users can read, unless it is asked for by name.
+fn system_secrets(options: &SandboxOptions, cwd: &Path) -> Vec<PathBuf> {
+    let Ok(etc) = fs::canonicalize("/etc") else { return Vec::new() };
+    let named = options.read.iter().chain(&options.write).map(PathBuf::as_path).chain([cwd]);
+    let asked_for: Vec<_> = named.flat_map(fs::canonicalize).filter(|path| !etc.starts_with(path)).collect();
+    let secrets = secrets_in(&etc).into_iter().chain([etc.join("ssh")]);
+    secrets.filter(|secret| !asked_for.iter().any(|path| secret.starts_with(path))).collect()
+}
+
+/// The first on PATH that cells cannot replace.
+fn find_bubblewrap(mounts: &Mounts, host: &Variables) -> Result<PathBuf, Error> {
+    let mut passed_over = None;
+    for program in which::which_in_all("bwrap", host.get("PATH"), "/").into_iter().flatten() {
+        if !mounts.is_cells(&program) {
+            return Ok(program);
+        }
+        passed_over.get_or_insert(program);
+    }
+    let Some(program) = passed_over else {
+        return Err(refuse("bubblewrap (`bwrap`) was not found on PATH".into(), REMEDY));
+    };
+    let outermost = program.ancestors().take_while(|above| mounts.is_cells(above)).last().unwrap_or(&program);
+    let cause =
+        format!("cells could change `{}`, and so replace bubblewrap at `{}`", outermost.display(), program.display());
+    Err(refuse(cause, "give the kernel a folder of its own as `cwd`, and name only such folders in `sandbox.write`"))
 }
 
 /// Through such a link, a cell would choose what the next sandbox gets, or where the host writes.

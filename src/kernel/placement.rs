@@ -26,9 +26,9 @@ impl Options {
 
     fn far_site(&self, host: &Variables) -> Option<Site> {
         let command = self.confinement.launcher.clone()?;
-        let interpreter = Interpreter::far(self.python.as_deref(), &self.all_variables(host), &command[0]);
         let keeps_far_variables = self.inherit_env.as_ref().is_none_or(|inherited| inherited.is_all());
         let launcher = Launcher { command, environment: host.clone(), keeps_far_variables };
+        let interpreter = Interpreter::far(self.python.as_deref(), &self.all_variables(host), launcher.name());
         Some(Site { interpreter, placement: Placement::Elsewhere(Arc::new(launcher)) })
     }
 

@@ -5,11 +5,14 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::prelude::{TOO_OLD, VERSION_MARK};
+use crate::confinement::hint_for_bubblewrap;
 use crate::error::Error;
 
 const CHOOSE_ANOTHER: &str = "install Python 3.10 or newer, or set the `python` option to one";
 /// The exit code of a shell, and of `env` and `docker run`, that cannot find its program.
 const NO_SUCH_COMMAND: i32 = 127;
+/// That of `docker run`, `env` and our own launcher of pods, when they fail before they get to their program.
+const LAUNCHER_FAILED: i32 = 125;
 
 #[derive(Clone)]
 pub struct Interpreter {
@@ -96,17 +99,14 @@ impl Interpreter {
             return self.problem(format!("version {version} is too old"), CHOOSE_ANOTHER);
         }
         if let Some(words) = stderr.lines().find(|line| line.starts_with("bwrap: ")) {
-            let hint = if words.starts_with("bwrap: execvp") {
-                "add the folders that this interpreter needs to `sandbox.read`, or set `python` to the real program"
-            } else {
-                "bubblewrap needs unprivileged user namespaces: allow them (`sysctl user.max_user_namespaces`, \
-                 AppArmor, or a container's seccomp profile), or leave `sandbox` off"
-            };
-            return Error::start(format!("Cannot start the sandbox: {words}"), hint);
+            return Error::start(format!("Cannot start the sandbox: {words}"), hint_for_bubblewrap(words));
         }
         let hint = match self.launcher {
             Some(_) if code == Some(NO_SUCH_COMMAND) => {
                 "install Python 3.10 or newer on the far side's PATH, or set the `python` option to its path there"
+            }
+            Some(_) if code == Some(LAUNCHER_FAILED) => {
+                "correct the launcher's options, such as the name of its image, or get the rights that it lacks"
             }
             Some(_) => {
                 "check that the launcher can run `python3 -V` without asking anything, or set the `python` option"

@@ -214,7 +214,7 @@ impl Process {
         let (warden, is_launcher) = (self.warden, self.connection.as_ref().map(Connection::hang_up).is_some());
         runtime::blocking(move || {
             if is_launcher {
-                // One whose job ended well may have to clear it away, as `kubectl run --rm` does.
+                // One whose job ended well may have to clear it away, as that of a pod does.
                 warden.let_go(Duration::from_millis(if warden_swept { 10_000 } else { 500 }));
             }
             if !warden_swept && is_launcher {

@@ -134,7 +134,8 @@ impl Child {
     pub fn let_go(&self, patience: Duration) {
         if !self.exits_within(patience) {
             send(self.pid, Signal::SIGTERM);
-            self.exits_within(Duration::from_secs(2));
+            // Clearing a job away can take a login and a request to a cluster.
+            self.exits_within(Duration::from_secs(10));
         }
     }
 

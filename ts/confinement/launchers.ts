@@ -1,7 +1,8 @@
 // Command lines for the usual ways to place a process. Each value stays one word, and none can be read as a flag.
 import * as check from "../checks.js";
+import { inNewPod } from "./pod.js";
 
-/** Options of `ssh()`. Whatever is left out comes from ssh's own settings. */
+/** Options of `ssh()`. Where to go and how to log in otherwise come from ssh's own settings. */
 export interface SshOptions {
   /** The account on the far side, as for `-l`. */
   user?: string | undefined;
@@ -83,6 +84,26 @@ const checkPort = check.expecting(
 );
 const checkSsh = check.onlyOptions<SshOptions>({ user: word, port: checkPort, identityFile: check.path, args });
 
+/** These overrule a config file that was written for a person's logins. */
+const SSH_SETTINGS = [
+  "BatchMode=yes",
+  // Before 8.7, ssh lacks some of these. Only the first such list counts, so ours has to cover the user's.
+  "IgnoreUnknown=*",
+  // Each of these would keep our command from running, or from having stdin and stdout to itself.
+  "RemoteCommand=none",
+  "SessionType=default",
+  "StdinNull=no",
+  "ForkAfterAuthentication=no",
+  "PermitLocalCommand=no",
+  // The user's login, or another kernel, may hold a forwarded port already.
+  "ExitOnForwardFailure=no",
+  // Others would share this connection, and lose it when the kernel ends. One that is shared already is still used.
+  "ControlMaster=no",
+  // Cells would get the use of the user's keys and screen.
+  "ForwardAgent=no",
+  "ForwardX11=no",
+].flatMap((setting) => ["-o", setting]);
+
 /** Runs the kernel on `host`. It never prompts, so a key or an agent must let it in. */
 export function ssh(host: string, options: SshOptions = {}): string[] {
   word(host, "host");
@@ -92,7 +113,7 @@ export function ssh(host: string, options: SshOptions = {}): string[] {
     value === undefined ? [] : [flag, String(value)],
   );
   // ssh keeps the first value that it is given for a setting, so the caller's come before ours.
-  return ["ssh", ...chosen, ...(options.args ?? []), "-T", "-o", "BatchMode=yes", "--", host];
+  return ["ssh", ...chosen, ...(options.args ?? []), "-T", ...SSH_SETTINGS, "--", host];
 }
 
 const checkSlurm = check.onlyOptions<SlurmOptions>({
@@ -157,10 +178,9 @@ export function kubernetes(options: KubernetesOptions): string[] {
   checkKubernetes(options, "options");
   checkOneTarget(options, "options");
   const { image, pod, container, namespace, context } = options;
-  const common = ["--stdin", "--quiet", ...flags({ namespace, context }), ...(options.args ?? [])];
-  if (pod) return ["kubectl", "exec", pod, ...flags({ container }), ...common, "--"];
-  // Only kubectl removes the pod. The label finds those that it could not.
+  const common = [...flags({ namespace, context }), ...(options.args ?? [])];
+  if (pod) return ["kubectl", "exec", pod, ...flags({ container }), "--stdin", "--quiet", ...common, "--"];
+  // The label finds the pods that could not be removed.
   const labels = "app.kubernetes.io/name=ipython-provisioner";
-  const own = ["--rm", "--restart=Never", "--pod-running-timeout=10m", ...flags({ image, labels })];
-  return ["kubectl", "run", `ipython-provisioner-${UNIQUE}`, ...own, ...common, "--command", "--"];
+  return inNewPod(`ipython-provisioner-${UNIQUE}`, [...flags({ image, labels }), ...common]);
 }
