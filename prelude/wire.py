@@ -33,7 +33,7 @@ class Descriptor:
 
 class _Dialect:
     strict = True
-    object_hook = object_pairs_hook = None
+    object_hook = object_pairs_hook = array_hook = None
     parse_float = parse_constant = float
     parse_int = int
 
