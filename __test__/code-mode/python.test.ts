@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect } from "vitest";
-import { readLines, writeFile } from "../support/index.js";
+import { isPythonFrom, readLines, writeFile } from "../support/index.js";
 import { Kit } from "./kit.js";
 import { bodyOf, failureOf, outputOf, shareCodeMode, test } from "./support.js";
 
@@ -268,6 +268,15 @@ text(int(pandas.DataFrame(numpy.ones((300, 300)) @ numpy.ones((300, 300))).sum()
 _ = bytearray(200 << 20)`;
   const result = await open({ memoryLimitBytes: 128 << 20 }).run(code, { language });
   expect(bodyOf(result)).toMatch(/^27000000\nMemoryError: out of memory: the script's heap is limited to 128 MiB\n/);
+});
+
+test.runIf(isPythonFrom(13))("the limit holds with the allocator of free-threaded Python", async ({ open }) => {
+  const codeMode = open({ memoryLimitBytes: 128 << 20, env: { PYTHONMALLOC: "mimalloc" } });
+  const code = `
+import os
+text([len(bytearray(64 << 20)), *(name for name in os.environ if "MIMALLOC" in name)])
+_ = bytearray(200 << 20)`;
+  expect(bodyOf(await codeMode.run(code, { language }))).toMatch(/^\[67108864\]\nMemoryError: out of memory/);
 });
 
 test("a program that a script starts does not inherit its limit", async () => {

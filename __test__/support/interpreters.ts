@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { readLines, writeFile } from "./files.js";
 import { MODE } from "./mode.js";
@@ -29,3 +30,8 @@ export function watchedInterpreter(dir: string, { name = "watched-python", held 
     release: () => writeFile(dir, `${name}.go`),
   };
 }
+
+const version = execFileSync(PYTHON, ["-c", "import sys; print(sys.version_info[1])"], { encoding: "utf8" });
+
+/** Whether the interpreter under test is Python 3.`minor` or newer. */
+export const isPythonFrom = (minor: number): boolean => Number(version) >= minor;

@@ -35,6 +35,8 @@ class HeapLimit:
         ]:
             setattr(owner, name, self._uncounted(getattr(owner, name)))
         os.register_at_fork(after_in_child=self.remove)
+        # The host set it so that Python's own allocator maps memory only as it is needed. It has been read by now.
+        os.environ.pop("MIMALLOC_ARENA_RESERVE", None)
 
     def impose(self, more_bytes: int) -> None:
         """Allows this much on top of what is in use now, where the system has such a limit."""

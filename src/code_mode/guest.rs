@@ -156,6 +156,8 @@ fn spawn_python(options: &Options) -> Result<(Process, Option<Interpreter>), cra
     let mut environment = kernel.kernel_environment(&options.host_environment);
     // The order of a set of strings, and the local time, must be those of the first attempt.
     environment.extend([("PYTHONHASHSEED".into(), "0".into()), ("TZ".into(), "UTC".into())]);
+    // Free-threaded Python's allocator would map 1 GiB at its start, and hand it out unseen by the limit on the heap.
+    environment.insert("MIMALLOC_ARENA_RESERVE".into(), "0".into());
     let settings = Settings {
         cache: &user_cache_or_nowhere(&options.host_environment).join("bytecode"),
         scratch: "".as_ref(),
