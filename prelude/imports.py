@@ -1,6 +1,7 @@
 """Loads the prelude's modules, shields their imports from the user's files, and patches libraries as they load."""
 
 import builtins
+import os
 import sys
 from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import PathFinder
@@ -21,10 +22,12 @@ _modules = sys.modules
 _standard_names = sys.stdlib_module_names
 _standard_path = [folder for folder in sys.path if folder]
 _ALIASES = {"rlm": "host.rlm", "rlm.mcp": "host.mcp"}
-"""The modules that skills import by these names."""
+"""The modules that are imported by these names, unless the user has an `rlm` of their own."""
 _this_thread = _local()
 _patches: dict[str, list[Patch]] = {}
 _usual_finders = list(sys.meta_path)
+_imported_by_cells: set[str] = set()
+"""Standard names under which a cell may have loaded a file of the user's."""
 _seen: dict[str, ModuleType] = {}
 """What was loaded when we last imported something."""
 
@@ -36,6 +39,7 @@ def shielded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     if PACKAGE not in _modules:
         _restore_modules()
     shadowed: list[str] = []
+    hidden = _hide_namesakes() if _imported_by_cells else {}
     count = len(_modules)
     try:
         _this_thread.shadowed = shadowed
@@ -48,6 +52,33 @@ def shielded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
                 _modules.pop(name, None)
         if len(_modules) != count:
             _seen.update(_modules)
+        _modules.update(hidden)
+
+
+def _hide_namesakes() -> dict[str, ModuleType]:
+    """Takes the user's own `token` and the like out of `sys.modules`, and gives them."""
+    for name in _imported_by_cells.copy():
+        spec = getattr(_modules.get(name), "__spec__", None)
+        if not (spec and spec.has_location and _is_namesake(spec)):
+            _imported_by_cells.discard(name)
+    loaded = _modules.copy() if _imported_by_cells else {}
+    names = [name for name in loaded if str(name).partition(".")[0] in _imported_by_cells]
+    return {name: _modules.pop(name, loaded[name]) for name in names}
+
+
+def with_our_aliases(import_module: Callable[[str], ModuleType], name: str) -> ModuleType:
+    """Imports a skill, which means our `rlm` even where the user has one. Cells are left to find theirs."""
+    if name.partition(".")[0] in _ALIASES:
+        return import_module(name)
+    outer = {alias: _modules.pop(alias) for alias in _ALIASES if alias in _modules}
+    try:
+        _this_thread.wants_aliases = True
+        return import_module(name)
+    finally:
+        _this_thread.wants_aliases = False
+        for alias in _ALIASES:
+            _modules.pop(alias, None)
+        _modules.update(outer)
 
 
 def _shielded_import(*args: Any, **kwargs: Any) -> Any:
@@ -123,7 +154,7 @@ class _Finder:
                 return None
             loader: Any = _BundleLoader(f"{stem}/__init__.py" if is_folder else f"{stem}.py")
             return ModuleSpec(name, loader, is_package=is_folder)
-        if name in _ALIASES:
+        if name in _ALIASES and self._is_alias_free(name, path):
             loader = _AliasLoader(_ALIASES[name])
             return ModuleSpec(name, loader)
         spec = None
@@ -133,14 +164,31 @@ class _Finder:
             spec = PathFinder.find_spec(name, _standard_path)
             if spec and _has_namesake(name):
                 shadowed.append(name)
+        elif name in _standard_names:
+            _imported_by_cells.add(name)
         if name in _patches:
-            finders = (other for other in sys.meta_path if other is not self and hasattr(other, "find_spec"))
-            others = (other.find_spec(name, path, target) for other in finders)
-            spec = spec or next(filter(None, others), None)
+            spec = spec or self._ask_others(name, path, target)
             if spec and spec.loader and not _is_namesake(spec):
                 loader = _PatchingLoader(spec.loader)
                 spec.loader = loader
         return spec
+
+    def _ask_others(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
+        finders = (other for other in sys.meta_path if other is not self and hasattr(other, "find_spec"))
+        return next(filter(None, (other.find_spec(name, path, target) for other in finders)), None)
+
+    def _is_alias_free(self, name: str, path: Sequence[str] | None) -> bool:
+        if parent := name.rpartition(".")[0]:
+            return _modules.get(parent) is _modules.get(f"{PACKAGE}.{_ALIASES[parent]}")
+        spec = None if getattr(_this_thread, "wants_aliases", False) else self._ask_others(name, path)
+        return spec is None or _is_folder_of_data(spec)
+
+
+def _is_folder_of_data(spec: ModuleSpec) -> bool:
+    """Python takes any folder for a package, if it finds nothing better."""
+    folders = spec.submodule_search_locations or ()
+    files = (file for folder in folders for _, _, files in os.walk(folder) for file in files)
+    return spec.loader is None and not any(file.endswith(".py") for file in files)
 
 
 def _is_namesake(spec: ModuleSpec) -> bool:

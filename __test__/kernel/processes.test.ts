@@ -17,6 +17,11 @@ describe.for(["fork", "spawn", "forkserver"])("with the %s start method", (metho
     expect(await evaluate(python, inPool("list(pool.map(power, [2, 3]))"))).toBe("[8, 27]");
   });
 
+  test("a worker runs a function that has a constant slice and a NewType", async ({ python }) => {
+    await run(python, 'import typing\nHead = typing.NewType("Head", str)\ndef head(xs): return Head(xs[:3])');
+    expect(await evaluate(python, inPool('pool.submit(head, "abcde").result()'))).toBe("'abc'");
+  });
+
   test("a worker has the globals, imports and classes that its function uses", async ({ python }) => {
     await run(
       python,

@@ -20,6 +20,8 @@ describe("each kind of value", () => {
     ["a change that is taken back", "a = [1]", "a.append(2); a.pop()", ""],
     ["aliases and holders", "a = []; b = a; c = {'k': (a,)}; d = []", "a.append(1)", "changed a b c"],
     ["an alias that is deleted", "a = []; b = [a]", "a.append(1); del a", "changed b; removed a"],
+    ["a throwaway", "", "for _ in 1, 2: pass", ""],
+    ["the user's own _", "_ = a = []", "_.append(1)", "changed a"],
     ["the last result", "a = []; a", "_.append(1)", "changed a"],
     ["two parts that swap places", "a = [[1], [1, 2]]", "a.reverse()", "changed a"],
     ["one that is bound twice", "a = [0]", "a = None; a = [1]", "changed a"],
@@ -99,7 +101,7 @@ describe("each kind of value", () => {
     ["an awaiting cell", "import asyncio; a = []", "await asyncio.sleep(0); a.append(1)", "changed a"],
     ["a cell that does not compile", "a = []", "a.append(1", ""],
   ] as const)("%s", async ([, setup, code, expected]) => {
-    await run(python, `_clear(); _ = None\n${setup}`);
+    await run(python, `_clear(); _ = None; del _\n${setup}`);
     expect(await changesBy(python, code)).toBe(expected);
   });
 });

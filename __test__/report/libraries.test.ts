@@ -19,7 +19,7 @@ const { python } = sharedKernel(py`
           "at": pd.date_range("2020", periods=rows, freq="s", tz="UTC"),
       })`);
 
-const start = (setup: string) => run(python, `_clear(); _ = None\n${setup}`);
+const start = (setup: string) => run(python, `_clear(); _ = None; del _\n${setup}`);
 
 describe.for([4, 300_000])("a frame of %i rows", (rows) => {
   test("a wrong column name takes under 600 characters", async () => {

@@ -9,6 +9,14 @@ const FUNCTIONS: Row[] = [
     'def scale(x: int, by=2, *, plus=1) -> int:\n    "Scales."\n    return x * by + plus',
     'assert (scale(3), scale.__doc__, typing.get_type_hints(scale)) == (7, "Scales.", {"x": int, "return": int})',
   ],
+  [
+    "a function with constant slices",
+    "def head(xs, grid): return xs[:3], [x[::-1] for x in xs[1:2]], (lambda: grid[1:, :2])()",
+    lines(
+      'echo = type("Echo", (), {"__getitem__": lambda self, key: key})()',
+      'assert head(["ab", "cd", "e", "f"], echo) == (["ab", "cd", "e"], ["dc"], (slice(1, None), slice(2)))',
+    ),
+  ],
   ["a lambda", "double = lambda x: x * 2", "assert double(4) == 8"],
   ["a function that reads a live global", "rate = 1\ndef price(): return rate", "rate = 5\nassert price() == 5"],
   [

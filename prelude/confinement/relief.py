@@ -7,7 +7,7 @@ import gc
 import os
 from time import sleep
 
-from ..kernel import namespace
+from ..kernel import last_result, namespace
 from ..sys.lifetime import call_libc
 from ..sys.usage import measure
 from ..wire import clean, settings
@@ -75,7 +75,8 @@ class Tally:
             if (name not in self._ids or (rebound and self._ids[name] != id(value)))
             and not issubclass(type(value), _SMALL_KINDS)
         ]
-        for name in (*names, "_"):
+        for name in names:
             namespace.variables.pop(name, None)
+        last_result.unbind()
         fits()
         return sorted(map(clean, names))

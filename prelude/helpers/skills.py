@@ -5,6 +5,7 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
+from ..imports import with_our_aliases
 from ..kernel import interrupts, namespace
 from ..output.errors import summarize
 from ..wire import from_json
@@ -54,7 +55,7 @@ def _load(name: str, package_path: str | None) -> object:
     try:
         if package_path:
             _make_importable(name, package_path)
-        module = import_module(name)
+        module = with_our_aliases(import_module, name)
     except BaseException as error:
         if interrupts.is_stopping():
             raise
@@ -73,14 +74,17 @@ def _load(name: str, package_path: str | None) -> object:
 
 def bind_again(skills_json: str) -> None:
     """What `buildRlmBootstrapCode` calls."""
-    bind_helpers()
     bind(skills_json)
+    bind_helpers()
 
 
 def bind(skills_json: str) -> None:
-    """Leaves the helpers alone, since a restored variable may have taken the name of one."""
+    """A restored variable that has taken the name of a skill keeps it."""
     for skill in from_json(skills_json.encode()):
         name = skill["importName"]
         module = _load(name, skill.get("packagePath"))
         top = name.partition(".")[0]
-        namespace.variables[top] = namespace.helpers[top] = module if top == name else sys.modules.get(top, module)
+        is_taken = top in namespace.user_variables()
+        namespace.helpers[top] = module if top == name else sys.modules.get(top, module)
+        if not is_taken:
+            namespace.variables[top] = namespace.helpers[top]

@@ -6,6 +6,7 @@ from sys import getrecursionlimit, setprofile, setrecursionlimit, settrace
 from .. import imports
 from ..output import errors, ownership, streams, values
 from ..script import sources
+from . import last_result
 from .compiler import compile_cell
 from .interrupts import call_user, is_stopping
 from .namespace import context, variables
@@ -31,6 +32,7 @@ after_abort: Callable[[], None] | None = None
 def install() -> None:
     global _kernel_pid
     _kernel_pid = getpid()
+    last_result.install()
 
 
 def execute(request: Header, source: str) -> tuple[Header, bytes]:
@@ -46,8 +48,10 @@ def execute(request: Header, source: str) -> tuple[Header, bytes]:
             if watch:
                 watch.begin(compiled, source)
             value = evaluate(compiled)
+            if compiled.statements:
+                last_result.note_assignment(compiled.statements)
             if value is not None and getpid() == _kernel_pid:
-                variables["_"] = value
+                last_result.bind(value)
                 result = run_as_user(values.result_text, value)
         finally:
             # Inline, since a tracer or a low limit may not let us make one more call.

@@ -15,7 +15,7 @@ main = type(sys)("__main__")
 variables: dict[str, Any] = vars(main)
 variables.update(__builtins__=builtins, __annotations__={}, __loader__=sys.modules["__main__"].__loader__)
 _essentials = dict(variables)
-_PYTHONS_OWN = {*variables, "_", "__annotate__", "__conditional_annotations__", "__warningregistry__"}
+_PYTHONS_OWN = {*variables, "__annotate__", "__conditional_annotations__", "__warningregistry__"}
 _modules = sys.modules
 # The module that we replace still has our first frames running in it.
 _replaced = _modules["__main__"]
@@ -26,10 +26,29 @@ context = copy_context()
 helpers: dict[str, object] = {}
 """What we bound. A name that holds anything else is the user's."""
 
+last_result_id: int | None = None
+"""Of the result that we bound to `_`. Not the object, which `del _` must free."""
+
 _reported: tuple[object, ...] = ()
 
 
+def holds_last_result() -> bool:
+    """Whether `_` is bound, and not by the user."""
+    return id(variables.get("_")) == last_result_id
+
+
+def bind(names: list[str], value: object) -> None:
+    """As a cell's assignment would."""
+    global last_result_id
+    variables.update(dict.fromkeys(map(sys.intern, names), value))
+    if "_" in names:
+        last_result_id = None
+
+
 def repair() -> None:
+    global last_result_id
+    if not holds_last_result():
+        last_result_id = None  # Another object may get that address.
     _modules["__main__"] = main
     for name in ("__name__", "__builtins__", "__spec__"):
         variables.setdefault(name, _essentials[name])
@@ -37,9 +56,12 @@ def repair() -> None:
 
 def user_variables() -> dict[str, Any]:
     """All that cells have bound, underscore names included."""
+    bound = variables.copy()
+    if id(bound.get("_")) == last_result_id:
+        del bound["_"]
     return {
         name: value
-        for name, value in variables.copy().items()
+        for name, value in bound.items()
         if type(name) is str and name not in _PYTHONS_OWN and helpers.get(name, helpers) is not value
     }
 
@@ -48,16 +70,24 @@ def user_names() -> list[str]:
     return sorted(clean(name) for name in user_variables())
 
 
+def is_lazy_import(value: object) -> bool:
+    """What `lazy import` binds, from Python 3.15, until the name is first used."""
+    kind = type(value)
+    return type(kind) is type and kind.__name__ == "lazy_import" and kind.__module__ == "builtins"
+
+
 def names_of_values(_: None) -> list[str]:
     """Without modules and underscore names."""
-    is_module = {name: issubclass(type(value), type(sys)) for name, value in user_variables().items()}
+    is_module = {
+        name: issubclass(type(value), type(sys)) or is_lazy_import(value) for name, value in user_variables().items()
+    }
     return sorted(name for name in is_module if not is_module[name] and not name.startswith("_"))
 
 
 def names_if_changed() -> list[str] | None:
     """The host keeps the latest list, to say what was lost if this process dies."""
     global _reported
-    names = (*variables, *map(is_, map(variables.get, helpers), helpers.values()))
+    names = (*variables, holds_last_result(), *map(is_, map(variables.get, helpers), helpers.values()))
     if names == _reported:
         return None
     _reported = names

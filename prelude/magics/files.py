@@ -69,6 +69,7 @@ def run(arguments: str, scope: Scope) -> None:
         path = Path(f"{path}.py")
     code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
     module = namespace.main if shares_variables else type(sys)("__main__")
+    own_file = {name: value for name, value in namespace.variables.items() if name == "__file__"}
     vars(module).update(__file__=str(path), __builtins__=namespace.variables["__builtins__"])
     outer_argv, sys.argv = sys.argv, argv
     sys.path.insert(0, str(path.parent))
@@ -83,6 +84,7 @@ def run(arguments: str, scope: Scope) -> None:
         if str(path.parent) in sys.path:
             sys.path.remove(str(path.parent))
         namespace.variables.pop("__file__", None)
+        namespace.variables.update(own_file)
         namespace.variables.update({name: value for name, value in vars(module).items() if not name.startswith("__")})
 
 

@@ -5,7 +5,7 @@ import reprlib
 from contextlib import suppress
 
 from .. import helpers
-from ..kernel import namespace
+from ..kernel import last_result, namespace
 from ..output.values import safe_repr
 from .table import Scope, UsageError
 
@@ -53,8 +53,9 @@ def reset(arguments: str, scope: Scope) -> None:
     """`%reset`, which never asks, and binds the helpers again."""
     if arguments not in ("", "-f", "-s", "-sf"):
         raise UsageError(f"%reset takes no argument but -f, not {arguments!r}")
-    for name in [*namespace.user_variables(), "_"]:
+    for name in namespace.user_variables():
         namespace.variables.pop(name, None)
+    last_result.unbind()
     helpers.bind()
 
 

@@ -29,7 +29,8 @@ _EFFORT_FOR_OTHERS = 1000.0
 _EFFORT_OF_NAME = 1.0
 _MAX_FINGERPRINTS = 250
 _MIN_EFFORT = 100.0
-_LAST_RESULT = "_"
+_UNREPORTED = "_"
+"""The last result, or else mostly a throwaway. A cell can still change other variables through it."""
 _LISTS = ("added", "changed", "removed", "unknown", "imported")
 
 
@@ -66,7 +67,7 @@ class Watch:
 
     def _look_before(self, cell: Compiled, source: str) -> None:
         reach, variables = self._reach, namespace.user_variables()
-        variables[_LAST_RESULT] = namespace.variables.get(_LAST_RESULT)
+        variables[_UNREPORTED] = namespace.variables.get(_UNREPORTED)
         self._surfaces = {name: surface_of(value) for name, value in variables.items()}
         # Numbers, short strings and modules are all surface.
         deep = {name: surface for name, surface in self._surfaces.items() if type(surface) is int}
@@ -79,7 +80,7 @@ class Watch:
             self._reached |= names
             # A function's globals are only known once it has been looked at, so some effort is kept for them.
             left -= self._take_fingerprints(names, variables, left * 0.85, reach)
-        others = deep.keys() - self._reached - {_LAST_RESULT}
+        others = deep.keys() - self._reached - {_UNREPORTED}
         self._take_fingerprints(others, variables, min(max(left, _EFFORT_FOR_OTHERS / 2), _EFFORT_FOR_OTHERS), None)
 
     def _within_reach(self, deep: dict[str, int], variables: dict[str, Any]) -> set[str]:
@@ -106,6 +107,7 @@ class Watch:
     def _compare(self) -> tuple[set[str], ...]:
         surfaces, fingerprints, reach = self._surfaces, self._fingerprints, self._reach
         variables = namespace.user_variables()
+        variables.pop(_UNREPORTED, None)
         staying = variables.keys() & surfaces.keys()
         unsettled = {name for name in staying if id(variables[name]) == surfaces[name]}
         changed = {name for name in staying - unsettled if surface_of(variables[name]) != surfaces[name]}
@@ -132,4 +134,4 @@ class Watch:
             unknown.update(filter(may_share, unsettled))
         added = variables.keys() - staying
         imported = {name for name in added if is_library_code(variables[name])}
-        return added, changed, gone - {_LAST_RESULT}, unknown, imported
+        return added, changed, gone - {_UNREPORTED}, unknown, imported

@@ -17,6 +17,9 @@ def install() -> None:
     namespace.repair()
     sys.argv[:] = [""]
     sys.path.insert(0, "")
+    # Our start has loaded these, and in a script a user's file would shadow them.
+    for name in ("mmap", "select"):
+        sys.modules.pop(name, None)
     if os.environ.get("PYTHONSAFEPATH") == "ipython-provisioner":
         del os.environ["PYTHONSAFEPATH"]
     path = os.environ.get("PATH", os.defpath).split(os.pathsep)

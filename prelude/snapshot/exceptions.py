@@ -14,7 +14,7 @@ def _defines_any(kind: type, methods: tuple[str, ...]) -> bool:
     return any(isinstance(getattr(kind, name), FunctionType) for name in methods)
 
 
-def _allocator(kind: Any) -> Any:
+def allocator(kind: Any) -> Any:
     """The class whose `__new__`, written in C, makes the instances."""
     while isinstance(vars(kind).get("__new__"), staticmethod | None):
         kind = kind.__base__
@@ -23,9 +23,9 @@ def _allocator(kind: Any) -> Any:
 
 def has_own_constructor(kind: type) -> bool:
     """And can be made without it. A class that says how it is pickled is left to that."""
-    allocator = _allocator(kind)
+    maker = allocator(kind)
     # A group cannot be made empty, and perhaps neither can an extension's exception.
-    can_be_empty = allocator.__module__ == "builtins" and allocator.__name__ != "BaseExceptionGroup"
+    can_be_empty = maker.__module__ == "builtins" and maker.__name__ != "BaseExceptionGroup"
     has_hooks = _defines_any(kind, _PICKLE_HOOKS) or kind in copyreg.dispatch_table
     return can_be_empty and _defines_any(kind, _CONSTRUCTORS) and not has_hooks
 
@@ -44,4 +44,4 @@ def reduce(error: BaseException) -> Any:
                 # A built-in field reads as None while it is unset, and `str` tells the two apart.
                 if value is not None or owner.__module__ != "builtins":
                     fields.append((owner, name, value))
-    return revive.exception, (_allocator(kind), kind), (fields, vars(error)), None, None, revive.fill_exception
+    return revive.exception, (allocator(kind), kind), (fields, vars(error)), None, None, revive.fill_exception

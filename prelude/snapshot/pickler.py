@@ -1,28 +1,24 @@
 """cloudpickle, taught what a kernel needs: live globals, references to other variables, and no handles."""
 
-import copyreg
 import enum
 import functools
 import io
-import marshal
 import os
 import pickle
 import sys
 import types
 import weakref
 from collections.abc import Callable
-from importlib.util import MAGIC_NUMBER
 from typing import Any, NamedTuple
 
 from ..imports import load
 from ..kernel.namespace import variables
-from . import classes, exceptions, revive
+from . import bytecode, classes, exceptions, hints, revive
 
 cloudpickle = load("vendor.cloudpickle")
 cloudpickle._get_or_create_tracker_id = classes.token_of
 cloudpickle._lookup_class_or_track = classes.live_or_adopt
 
-_VERSION = sys.version.split()[0]
 _CacheWrapper = type(functools.cache(print))
 _IN_MEMORY_FILES = (io.StringIO, io.BytesIO)
 _CLASS_CACHES = {"__slotnames__", "__annotations_cache__", "__annotate_func__"}
@@ -57,6 +53,11 @@ def is_importable(value: Any) -> bool:
     return bool(cloudpickle._should_pickle_by_reference(value))
 
 
+def _is_found_as(value: object, name: str) -> bool:
+    """Whether an import would give it back under this name."""
+    return cloudpickle._lookup_module_and_qualname(value, name) is not None
+
+
 class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
     """`others` has the name of each object that is another unit's member, by id."""
 
@@ -71,6 +72,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
         self.by_name: set[int] = set()
         """The objects that were saved as a name, which two variables can share without being tied together."""
         self.extra_reducers: dict[object, Callable[[Any], Any]] = {}
+        self._hints = hints.Hints()
         self._reducers: dict[int, Callable[[Any], Any] | None] = {}
 
     def dump_outline(self, value: object) -> bytes:
@@ -106,6 +108,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
             return lambda value: (kind, (), None, None, iter(list(value.items())))
         exact: dict[object, Callable[[Any], Any]] = {
             **self.extra_reducers,
+            **dict.fromkeys(hints.KINDS, self._hint),
+            getattr(types, "LazyImportType", None): lambda lazy: (revive.resolved, (lazy.resolve(),)),
             types.FunctionType: self._function,
             types.MethodType: self._method,
             types.BuiltinMethodType: self._method,
@@ -119,9 +123,12 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
         for candidate, reducer in exact.items():
             if candidate is kind:
                 return reducer
-        is_plain = kind.__reduce__ is object.__reduce__ and kind.__reduce_ex__ is object.__reduce_ex__
+        if kind.__reduce_ex__ is not object.__reduce_ex__ or any(kind is each for each in self.dispatch_table):
+            return None
+        if type(kind.__reduce__) is types.FunctionType and exceptions.allocator(kind) is object:
+            return self._self_reducing
         is_foreign = kind.__module__ != "__main__" and kind.__module__ in sys.modules
-        return self._sentinel if is_plain and is_foreign and kind not in copyreg.dispatch_table else None
+        return self._sentinel if kind.__reduce__ is object.__reduce__ and is_foreign else None
 
     def _global(self, module: str, name: str) -> Any:
         self.by_name.add(id(getattr(sys.modules[module], name)))
@@ -135,6 +142,19 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
                 if candidate is value:
                     return self._global(module, name)
         return NotImplemented
+
+    def _hint(self, hint: Any) -> Any:
+        return NotImplemented if _is_found_as(hint, hint.__name__) else self._hints.reduce(hint)
+
+    def _self_reducing(self, value: Any) -> Any:
+        """A `NewType` or a singleton asks to be saved as its name, but only the load itself will bind a cell's."""
+        reduced = value.__reduce__()
+        if type(reduced) is not str or _is_found_as(value, reduced):
+            return reduced
+        fields = [each for owner in type(value).__mro__ for each in vars(owner).values()]
+        slots = [each.__name__ for each in fields if type(each) is types.MemberDescriptorType]
+        attributes = {name: getattr(value, name) for name in slots if hasattr(value, name)}
+        return revive.blank, (type(value),), attributes | getattr(value, "__dict__", {}), None, None, revive.fill_blank
 
     def _method(self, method: Any) -> Any:
         """`random.choice` and the like are methods of their module's one instance, which must not be copied."""
@@ -154,8 +174,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
 
     def _code(self, code: types.CodeType) -> Any:
         self.code.append(code)
-        # Later formats depend on reference counts, and the same code must give the same bytes.
-        return revive.code, (MAGIC_NUMBER, _VERSION, marshal.dumps(code, 2))
+        return bytecode.reduce(code)
 
     def _function(self, function: Any) -> Any:
         if is_importable(function):

@@ -1,7 +1,6 @@
 """Loads units that the host sends, one request each, so that the host knows which one hung or crashed."""
 
 import pickle
-from sys import intern
 from typing import TYPE_CHECKING, Any
 
 from ..imports import load as load_module
@@ -24,7 +23,7 @@ load_module("snapshot.pickler")
 
 def _bind(unit: Header) -> None:
     for member, names in unit["members"].items():
-        namespace.variables.update(dict.fromkeys(map(intern, names), _loaded[unit["id"], member]))
+        namespace.bind(names, _loaded[unit["id"], member])
 
 
 def keep(request: Header, blobs: list[bytearray]) -> None:

@@ -64,6 +64,20 @@ def code(magic: bytes, version: str, marshalled: bytes) -> object:
     return marshal.loads(marshalled)
 
 
+def code_with_slices(magic: bytes, version: str, marshalled: bytes) -> object:
+    """Each slice among its constants was saved as a list, which no constant is."""
+    return with_constants(code(magic, version, marshalled), list, lambda parts: slice(*parts))
+
+
+def with_constants(value: Any, kind: type, replace: Callable[[Any], object]) -> Any:
+    """A copy of some code, in which each constant of this kind is replaced, at any depth."""
+    if type(value) is types.CodeType:
+        return value.replace(co_consts=with_constants(value.co_consts, kind, replace))
+    if type(value) is tuple:
+        return tuple(with_constants(each, kind, replace) for each in value)
+    return replace(value) if type(value) is kind else value
+
+
 def function(code: types.CodeType, home: str, closure: tuple[types.CellType, ...] | None) -> object:
     """Its globals are those of the module `home`. Its attributes come later."""
     return types.FunctionType(code, module_globals(home), None, None, closure)
@@ -96,6 +110,51 @@ def fill_exception(error: object, state: tuple[list[tuple[type, str, object]], d
     for owner, name, value in fields:
         vars(owner)[name].__set__(error, value)
     vars(error).update(attributes)
+
+
+def blank(kind: type) -> object:
+    """An instance with no attributes yet."""
+    return object.__new__(kind)
+
+
+def fill_blank(target: object, attributes: dict[str, object]) -> None:
+    """Past any `__setattr__` that would refuse."""
+    for name, value in attributes.items():
+        object.__setattr__(target, name, value)
+
+
+def made_in(home: str, kind: type, arguments: tuple[object, ...], keywords: dict[str, object]) -> object:
+    """For the classes that take an instance's `__module__` from their caller."""
+    scope = {"__name__": home, "kind": kind, "arguments": arguments, "keywords": keywords}
+    return eval("kind(*arguments, **keywords)", scope)
+
+
+def type_alias(parts: dict[str, object], statement: str, home: str) -> Any:
+    """Runs a `type` statement, whose lazy expressions read `parts`. Those are filled in later."""
+    made: dict[str, object] = {}
+    exec(statement, {"__name__": home, "__parts__": parts}, made)
+    return made.popitem()[1]
+
+
+def type_parameter(alias: Any, index: int) -> object:
+    """One that the alias's own statement made."""
+    return alias.__type_params__[index]
+
+
+def lone_type_parameter(parts: dict[str, object], statement: str) -> object:
+    """That of a function or class, made as the only one of an alias."""
+    return type_parameter(type_alias(parts, statement, "typing"), 0)
+
+
+def fill_parts(hint: object, state: tuple[dict[str, object], dict[str, object]]) -> None:
+    """Apart from the making of `hint`, so that they can refer to it."""
+    parts, loaded = state
+    parts.update(loaded)
+
+
+def resolved(value: object) -> object:
+    """What a `lazy import` stood for."""
+    return value
 
 
 def empty_class(make: Callable[..., type], metaclass: type, name: str, bases: tuple[type, ...], *rest: object) -> type:

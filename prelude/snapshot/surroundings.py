@@ -42,14 +42,22 @@ def _cwd() -> str | None:
         return None
 
 
-def describe(members: Iterable[object], filenames: set[str], random: object) -> dict[str, Any]:
+def _lazy_modules() -> list[str]:
+    """Those that a `lazy import` has put off, each after its parents."""
+    names = getattr(sys, "lazy_modules", ())
+    return sorted({name.rsplit(".", depth)[0] for name in names for depth in range(name.count("."))})
+
+
+def describe(members: Iterable[Any], filenames: set[str], random: object) -> dict[str, Any]:
     """Plain data, which any version of Python can load."""
     from pickle import dumps
 
+    from ..kernel.namespace import is_lazy_import
     from ..script.sources import by_filename
 
-    prefixes = tuple(f"{member.__name__}." for member in members if issubclass(type(member), type(sys)))  # type: ignore[attr-defined]
-    loaded = [name for name in list(sys.modules) if type(name) is str]
+    members = [member.resolve() if is_lazy_import(member) else member for member in members]
+    prefixes = tuple(f"{member.__name__}." for member in members if issubclass(type(member), type(sys)))
+    loaded = [name for name in [*sys.modules, *_lazy_modules()] if type(name) is str]
     environment = dict(os.environ.items())
     numpy_random = getattr(sys.modules.get("numpy.random"), "get_state", None)
     return {
