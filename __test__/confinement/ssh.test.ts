@@ -142,13 +142,18 @@ describe.runIf(needs("sshd", process.platform === "linux" && existsSync(SSHD)))(
     "RemoteCommand tmux new -A\nRequestTTY force",
     "SessionType none",
     "StdinNull yes",
-    "ForkAfterAuthentication yes",
     "PermitLocalCommand yes\nLocalCommand head -n 1",
     "LocalForward 127.0.0.1:PORT 127.0.0.1:PORT\nExitOnForwardFailure yes",
     "IgnoreUnknown UseKeychain\nUseKeychain yes",
   ])("a kernel runs whatever the config says for logins: %j", async (settings, { dir, provision }) => {
     const config = writeFile(dir, "config", settings.replaceAll("PORT", `${port}`));
     expect(await evaluate(provision({ launcher: launcher({ config }) }), "1 + 1")).toBe("2");
+  });
+
+  test("ssh stays in the foreground, so that the far side's exit code is seen", async ({ dir, provision }) => {
+    const config = writeFile(dir, "config", "ForkAfterAuthentication yes");
+    const python = provision({ launcher: launcher({ config }), python: "no-such-python" });
+    expect((await rejection(python.ensure())).message).toContain("exit code 127");
   });
 
   test("a kernel's connection is not one that others come to depend on", async ({ dir, provision }) => {

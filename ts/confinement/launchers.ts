@@ -89,7 +89,7 @@ const SSH_SETTINGS = [
   "BatchMode=yes",
   // Before 8.7, ssh lacks some of these. Only the first such list counts, so ours has to cover the user's.
   "IgnoreUnknown=*",
-  // Each of these would keep our command from running, or from having stdin and stdout to itself.
+  // Our command has to run, in the foreground, with stdin and stdout to itself.
   "RemoteCommand=none",
   "SessionType=default",
   "StdinNull=no",
