@@ -577,7 +577,7 @@ export interface ExecuteResult {
 	durationMs: number;
 	/** Numbers the cells from 1, across restarts. A cell that never ran has the number of the last that did. */
 	executionCount: number;
-	/** Everything in order. Between stdout and stderr the order is approximate. */
+	/** Everything in order. Between stdout and stderr the order is approximate, and goes by whole lines. */
 	outputs: CellOutput[];
 	/** The `repr` of a final expression that is not None. */
 	result?: string;
@@ -826,6 +826,8 @@ export interface ImageBlock {
 export interface FormatOptions {
 	/** The most that the whole text may take: 30,000 by default. */
 	maxChars?: number | undefined;
+	/** The most that all images may take together, as base64: 800,000 by default. */
+	maxImageBytes?: number | undefined;
 }
 /** What to show a model. The text marks the place of each image. */
 export interface FormattedResult {

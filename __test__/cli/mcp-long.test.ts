@@ -78,7 +78,7 @@ test("the end of a cell that nobody waited for opens the next reply", async ({ d
   expect(await server.follow(answer)).toMatchObject({ text, isError: false });
 });
 
-test("a flood that nobody reads keeps its ends, and the last reply names a file with all of it", async ({ dir }) => {
+test("a flood that nobody reads keeps its ends, and its reply names a file with all of it", async ({ dir }) => {
   const server = await open(dir);
   const flood = lines(
     "for n in range(5000): print(n, 'x' * 999)",
@@ -90,13 +90,15 @@ test("a flood that nobody reads keeps its ends, and the last reply names a file 
   await waitUntil(() => hasFile(dir, "over"));
   const { text } = await server.follow(server.call("wait"), "last");
   expect(text).toMatch(/^0 x+\n.*characters truncated.*\nlast$/s);
-  // The file of this one reply holds all that the server had kept of the 5 MB.
-  expect(readFileSync(/full output: (\S+)/.exec(text)?.[1] ?? "").length).toBeLessThan(1_500_000);
+  const [, missing, file] = /(\d+) characters truncated; full output: (\S+)/.exec(text) ?? [];
+  const whole = readFileSync(`${file}`, "utf8");
+  expect(whole.match(/^\d+ x{999}$/gm)).toHaveLength(5000);
+  const shown = text.replace(/\[\.\.\. .*\n/, "");
+  // The line ends around an earlier marker count as text.
+  expect(shown.length + Number(missing) - whole.trimEnd().length).toBeOneOf([0, 1, 2]);
 
   writeFile(dir, "b");
-  const end = await server.follow(server.call("wait"));
-  const whole = readFileSync(/^42\n\[full output: (\S+)\]$/.exec(end.text)?.[1] ?? end.text, "utf8");
-  expect(whole.match(/^\d+ x{999}$/gm)).toHaveLength(5000);
+  expect((await server.follow(server.call("wait"))).text).toBe("42");
 });
 
 withIndex("a slow install can be stopped, or waited for", async ({ dir, index }) => {

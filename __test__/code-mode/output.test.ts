@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { describe, expect } from "vitest";
 import { writeFile } from "../support/index.js";
 import { Kit } from "./kit.js";
-import { bodyOf, failureOf, headingOf, LANGUAGES, outputOf, PNG, shareCodeMode, test } from "./support.js";
+import { bodyOf, failureOf, headingOf, LANGUAGES, outputOf, PIXEL, PNG, shareCodeMode, test } from "./support.js";
 
 const shared = shareCodeMode({ tools: new Kit().tools });
 
@@ -100,11 +100,11 @@ describe.each(LANGUAGES)("in %s", (language) => {
 
   test("an image is saved, and follows a line that says where", async () => {
     const { content } = await run(`image("${PNG}")`, `image("${PNG}")`);
-    const path = /^\[Image saved to (.+) \(image\/png, 8 bytes\)\]$/.exec(
+    const path = /^\[Image saved to (.+) \(image\/png, 70 bytes\)\]$/.exec(
       content[1]?.type === "text" ? content[1].text : "",
     )?.[1];
-    expect(content.slice(2)).toEqual([{ type: "image", data: "iVBORw0KGgo=", mimeType: "image/png" }]);
-    expect(readFileSync(path ?? "", "base64")).toBe("iVBORw0KGgo=");
+    expect(content.slice(2)).toEqual([{ type: "image", data: PIXEL, mimeType: "image/png" }]);
+    expect(readFileSync(path ?? "", "base64")).toBe(PIXEL);
   });
 
   test.for(["a.png", "data:text/plain;base64,AAAA", "data:image/png;base64,@"])("%s is no image", async (url) => {

@@ -6,7 +6,8 @@ import { Kit } from "./kit.js";
 import { TestStore } from "./store.js";
 
 export const LANGUAGES: CodemodeLanguage[] = ["javascript", "python"];
-export const PNG = "data:image/png;base64,iVBORw0KGgo=";
+export const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+export const PNG = `data:image/png;base64,${PIXEL}`;
 
 /** The same script in each language. */
 export type Twins = Record<CodemodeLanguage, string>;

@@ -215,6 +215,20 @@ describe("the connection", () => {
     expect(statSync(`${cell.fullOutputPath}`).size).toBe(5_000_000);
   });
 
+  test("lets a cell read that output, and no other file of the host", async ({ provision, dir }) => {
+    const python = provision({ launcher: PIPE });
+    const { stdout, fullOutputPath } = await run(python, 'for n in range(3000): print(n, "é" * 500)');
+    expect(stdout).toContain(`full output: ${fullOutputPath} (on the host: use read()) ...]`);
+    // The far side of a test is this machine, so its own files are put out of reach.
+    await run(python, "import pathlib; pathlib.Path.open = None");
+    const path = JSON.stringify(fullOutputPath);
+    const parts = await fetchValue(python, `[len(read(${path})), read(${path}, 3000)[:7]]`);
+    expect(parts).toEqual([3000 * 502 + 10_890, "2999 éé"]);
+    const request = JSON.stringify({ name: writeFile(dir, "abc.txt", "secret"), offset: 0 });
+    const { error } = await python.execute(`await rlm.host_request("kernel.read_output", ${request})`);
+    expect(error?.evalue).toContain("is not a file of full output");
+  });
+
   test("answers an abort during floods both ways and a large snapshot", async ({ dir, provision }) => {
     const stop = new AbortController();
     const text = "y".repeat(3 << 20);

@@ -1,6 +1,6 @@
 import { type CellOutput, type ExecuteResult, formatForModel } from "ipython-provisioner";
 import { expect } from "vitest";
-import { test } from "../support/index.js";
+import { py, test } from "../support/index.js";
 import { filesNamedIn, seeded } from "./support.js";
 
 type Random = ReturnType<typeof seeded>;
@@ -70,11 +70,13 @@ test("long lists of names do not push the error out of a small budget", () => {
 });
 
 test("a file that holds only the background's text is not offered for the cell's own", async ({ python }) => {
-  const earlier = await python.execute("for n in range(30_000): print('earlier', n)");
-  const cell = await python.execute("for n in range(3000): print('own', n)");
-  const mixed = { ...cell, backgroundOutput: earlier.stdout, fullOutputPath: `${earlier.fullOutputPath}` };
+  await python.execute(py`
+    import threading
+    go = threading.Event()
+    (thread := threading.Thread(target=lambda: (go.wait(), [print("earlier", n) for n in range(10_000)]))).start()`);
+  const mixed = await python.execute("go.set(); thread.join()\nfor n in range(3000): print('own', n)");
   const files = filesNamedIn(formatForModel(mixed, { maxChars: 3000 }).text);
-  expect(files.includes("own 1500\n") && files.includes("earlier 15000\n")).toBe(true);
+  expect(files.includes("own 1500\n") && files.includes("earlier 5000\n")).toBe(true);
 });
 
 test("the file goes with its provisioner, and a result can still be formatted after that", async ({ python }) => {

@@ -11,6 +11,9 @@ const { python, dir } = sharedKernel(py`
       picture.save(file := io.BytesIO(), format, compress_level=1)
       return file.getvalue()
 
+  def noise(mode, side):
+      return Image.frombytes(mode, (side, side), random.Random(1).randbytes(side**2 * len(mode)))
+
   def show(data, mime="image/png"):
       display({mime: base64.b64encode(data).decode(), "text/plain": "<picture>"}, raw=True)`);
 
@@ -23,12 +26,20 @@ function inspect(image: ImageBlock | undefined, expression: string) {
   return fetchValue(python, `(lambda picture: (${expression}))(${picture})`);
 }
 
-test.for(["png", "jpeg", "gif", "webp"])("a small %s goes as it is, under its true type", async (format) => {
+test.for(["png", "jpeg"])("a small %s goes as it is, under its true type", async (format) => {
   const cell = await run(python, `print("a"); show(encoded(Image.new("RGB", (9, 9)), "${format}")); print("b")`);
   expect(formatForModel(cell)).toEqual({
     text: "a\n[image 1]\nb",
     images: [{ type: "image", mimeType: `image/${format}`, data: cell.attachments?.[0]?.data }],
   });
+});
+
+test.for(["gif", "webp"])("a %s, which some APIs refuse, becomes a PNG", async (format) => {
+  const [image] = (await shown(`show(encoded(Image.new("RGB", (9, 7)), "${format}"), "image/${format}")`)).images;
+  expect([image?.mimeType, await inspect(image, "picture.format, *picture.size")]).toEqual([
+    "image/png",
+    ["PNG", 9, 7],
+  ]);
 });
 
 test("of too many images the last are kept", async () => {
@@ -52,15 +63,56 @@ test("a sliver is still a pixel high", async () => {
   expect(await inspect(images[0], "picture.size")).toEqual([2000, 1]);
 });
 
+test("three noisy pictures and a flood of text come under 1 MB, and a small chart beside them is untouched", async () => {
+  const cell = await run(
+    python,
+    py`
+      for mode in ("RGB", "RGBA", "RGB"): show(encoded(noise(mode, 1024)))
+      show(encoded(Image.new("RGB", (640, 480), "red")))
+      print("語" * 50_000)`,
+  );
+  const result = formatForModel(cell);
+  expect(Buffer.byteLength(JSON.stringify(result))).toBeLessThan(1_000_000);
+  expect(result.images.map(({ mimeType }) => mimeType.slice(6))).toEqual(["jpeg", "jpeg", "jpeg", "png"]);
+  expect(result.images[3]?.data).toBe(cell.attachments?.[3]?.data);
+  for (const image of result.images.slice(0, 3)) {
+    expect(await inspect(image, "picture.format, bool(picture.load()), picture.width > 400")).toEqual([
+      "JPEG",
+      true,
+      true,
+    ]);
+  }
+});
+
+test("maxImageBytes sets the room of all images", async () => {
+  const cell = await run(python, 'show(encoded(noise("RGB", 500)))');
+  const within = (maxImageBytes: number) => formatForModel(cell, { maxImageBytes });
+  expect(within(2e6).images[0]?.data === cell.attachments?.[0]?.data).toBe(true);
+  expect(within(5000).images[0]?.data.length).toBeLessThanOrEqual(5000);
+  expect(within(100)).toEqual({ text: "[image not shown: the result has no room left for it]", images: [] });
+});
+
 test.for([
-  ["RGB", "JPEG"],
-  ["RGBA", "PNG"],
-] as const)("heavy %s noise comes under 5 MB as %s", async ([mode, format]) => {
-  const noise = `Image.frombytes("${mode}", (1200, 1200), random.Random(1).randbytes(1200**2 * ${mode.length}))`;
-  const [image] = (await shown(`show(encoded(${noise}))`)).images;
-  expect(image?.data.length).toBeLessThan(5_000_000);
-  expect(image?.mimeType).toBe(`image/${format.toLowerCase()}`);
-  expect(await inspect(image, "picture.format, picture.mode, bool(picture.load())")).toEqual([format, mode, true]);
+  ["dark", 0, 255],
+  ["light", 225, 0],
+] as const)("what is transparent beside a %s drawing gets a backdrop that shows it", async ([, base, backdrop]) => {
+  const cell = await run(
+    python,
+    py`
+      drawing = Image.new("RGBA", (400, 400))
+      drawing.paste(noise("RGB", 200).point(lambda value: ${String(base)} + value % 30))
+      show(encoded(drawing))`,
+  );
+  const [image] = formatForModel(cell, { maxImageBytes: 40_000 }).images;
+  expect(await inspect(image, "picture.format, picture.getpixel((300, 300))[0]")).toEqual(["JPEG", backdrop]);
+});
+
+test("a photograph that is shrunk stays the right way up", async () => {
+  const { images } = await shown(py`
+    (exif := Image.Exif())[274] = 6
+    Image.new("RGB", (2500, 50)).save(file := io.BytesIO(), "jpeg", exif=exif)
+    show(file.getvalue(), "image/jpeg")`);
+  expect(await inspect(images[0], "picture.size")).toEqual([40, 2000]);
 });
 
 test.for([

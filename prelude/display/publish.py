@@ -1,7 +1,7 @@
 """Sends bundles and events to the host."""
 
 from ..host.calls import send_in_order
-from ..output import ownership
+from ..output import cut, ownership
 from ..wire import MAX_FRAME_BYTES, clean, settings, to_utf8
 from . import json_text
 from .bundle import is_json
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from ..wire import Frame
     from .bundle import Bundle
 
-_MAX_PLAIN_CHARS = 4 << 20
-_MAX_EVENT_CHARS = 1 << 16
+_PLAIN_END_CHARS = 2 << 20
+_EVENT_END_CHARS = 1 << 15
 
 captured: list[Bundle] | None = None
 """Where displays go instead, under `%%capture`."""
@@ -26,6 +26,7 @@ def display_frame(bundle: Bundle, *, is_result: bool = False) -> Frame:
     contents = []
     room = MAX_FRAME_BYTES // 2
     for mime, content in bundle.items():
+        gap = None
         if is_json(mime):
             try:
                 kind, data = "json", json_text.for_display(content)
@@ -33,22 +34,21 @@ def display_frame(bundle: Bundle, *, is_result: bool = False) -> Frame:
                 continue
         elif isinstance(content, bytes):
             kind, data = "binary", content
+        elif mime == "text/plain":
+            head, missing, tail = cut.ends(content, _PLAIN_END_CHARS, _PLAIN_END_CHARS)
+            kind, data = "text", to_utf8(head)
+            gap = {"at": len(data), "chars": missing} if missing else None
+            data += to_utf8(tail)
         else:
-            kind, data = "text", to_utf8(_shortened(content, _MAX_PLAIN_CHARS) if mime == "text/plain" else content)
+            kind, data = "text", to_utf8(content)
         if len(data) <= room or mime == "text/plain":
             room -= len(data)
             contents.append(data)
         else:
             kind = "omitted"
-        parts.append({"mime": clean(mime), "kind": kind, "bytes": len(data)})
+        parts.append({"mime": clean(mime), "kind": kind, "bytes": len(data), "gap": gap})
     header = {"type": "display", "cell": ownership.working_for(), "isResult": is_result, "parts": parts}
     return header, b"".join(contents)
-
-
-def _shortened(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 2]}\n[... {len(text) - limit} characters truncated ...]\n{text[-limit // 2 :]}"
 
 
 def publish(bundle: Bundle) -> None:
@@ -63,7 +63,10 @@ def publish(bundle: Bundle) -> None:
 
 def send_event(**event: Any) -> None:
     """Long strings among its members are cut."""
-    short = {key: _shortened(value, _MAX_EVENT_CHARS) if type(value) is str else value for key, value in event.items()}
+    short = {
+        key: cut.marked(*cut.ends(value, _EVENT_END_CHARS, _EVENT_END_CHARS)) if type(value) is str else value
+        for key, value in event.items()
+    }
     send_in_order({"type": "event"}, json_text.for_display(short))
 
 

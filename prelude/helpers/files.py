@@ -1,12 +1,19 @@
 """`read` and `write`."""
 
 import re
+from binascii import a2b_base64
+from io import BufferedReader, RawIOBase, TextIOWrapper
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 
 from ..display.publish import send_status
+from ..host.calls import request
 from ..wire import settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TextIO
 
 _PREVIEW_CHARS = 500
 
@@ -28,12 +35,37 @@ def _resolve(path: str | PathLike[str]) -> Path:
     return root / rest
 
 
+class _HostOutput(RawIOBase):
+    """A file of full output, which stays on the host when the kernel runs elsewhere."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._offset, self._fetched = name, 0, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any, /) -> int:
+        if not self._fetched:
+            part = request("kernel.read_output", {"name": self._name, "offset": self._offset})
+            self._fetched = memoryview(a2b_base64(part))
+            self._offset += len(self._fetched)
+        count = min(len(buffer), len(self._fetched))
+        buffer[:count], self._fetched = self._fetched[:count], self._fetched[count:]
+        return count
+
+
+def _open(file: Path) -> TextIO:
+    if str(file.parent) == settings.get("hostOutputFolder"):
+        return TextIOWrapper(BufferedReader(_HostOutput(file.name)), encoding="utf-8-sig")
+    return file.open(encoding="utf-8-sig")
+
+
 def read(path: str | PathLike[str], offset: int = 1, limit: int | None = None) -> str:
     """Read a UTF-8 text file: `limit` lines from line number `offset`, or all of it."""
     if offset < 1 or (limit is not None and limit < 0):
         raise ValueError(f"read() takes an offset from 1 and a limit from 0, not offset={offset}, limit={limit}")
     file = _resolve(path)
-    with file.open(encoding="utf-8-sig") as lines:
+    with _open(file) as lines:
         text = "".join(islice(lines, offset - 1, None if limit is None else offset - 1 + limit))
     send_status("read", path=str(file), chars=len(text), preview=text[:_PREVIEW_CHARS])
     return text

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ..kernel import cell, namespace
 from ..kernel.atomic import atomic
 from ..kernel.interrupts import was_own_cell_stopped
-from ..output import ownership
+from ..output import cut, ownership
 from .job import Job
 
 TYPE_CHECKING = False
@@ -35,7 +35,7 @@ class BashResult:
     duration: float
 
 
-class _HeadAndTail:
+class _Output:
     def __init__(self) -> None:
         self._lock = allocate_lock()
         self._kept = bytearray()
@@ -45,17 +45,17 @@ class _HeadAndTail:
         with self._lock:
             self._kept += text.encode()
             if len(self._kept) > _HEAD_BYTES + 2 * _TAIL_BYTES:
-                self._trim()
-
-    def _trim(self) -> None:
-        self._dropped += max(len(self._kept) - _HEAD_BYTES - _TAIL_BYTES, 0)
-        del self._kept[_HEAD_BYTES:-_TAIL_BYTES]
+                head, missing, tail = cut.ends(self._kept, _HEAD_BYTES, _TAIL_BYTES)
+                self._kept, self._dropped = head + tail, self._dropped + missing
 
     def text(self) -> str:
         with self._lock:
-            self._trim()
-            marker = b"\n[... %d bytes truncated ...]\n" % self._dropped if self._dropped else b""
-            return (self._kept[:_HEAD_BYTES] + marker + self._kept[_HEAD_BYTES:]).decode("utf-8", "ignore")
+            head, missing, tail = cut.ends(self._kept, _HEAD_BYTES, _TAIL_BYTES)
+            missing += self._dropped
+        if not missing:
+            return (head + tail).decode()
+        # The cuts may have split a character.
+        return cut.marked(head.decode("utf-8", "ignore"), missing, tail.decode("utf-8", "ignore"), "bytes")
 
 
 class BashHandle:
@@ -63,7 +63,7 @@ class BashHandle:
 
     def __init__(self, command: str) -> None:
         self.command = command
-        self._output = _HeadAndTail()
+        self._output = _Output()
         self._result: BashResult | None = None
         self._cell = ownership.working_for()
         self._in_background = False

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::record::{Block, CallStatus, Details, Failure, ListedCall, Millis, RunResult};
-use crate::output::{fitting, units};
+use crate::output::{Cut, Ends, Excerpt, Image, Size, fit_images, units};
 use crate::sys;
 
 /// Of all that one script puts out, in UTF-16 units.
@@ -19,9 +19,13 @@ pub const TOO_MUCH: &str = "The script's output is past the limit of 16 Mi chara
 /// The budget of a script that names none.
 pub const USUAL_TOKENS: usize = 10_000;
 const CHARS_A_TOKEN: usize = 4;
-/// Whatever the budget, with room to spare for our own lines and the failure.
-const MAX_SHOWN_BYTES: usize = 980 << 10;
-const MAX_SHOWN_LINES: usize = 90_000;
+/// Some clients refuse a result over 1 MB. The rest is for our own lines.
+const MAX_RESULT_BYTES: usize = 980_000;
+/// Whatever the budget. With the failure it is within a result, or within half of one where there are images.
+const MAX_SHOWN: Size = Size { chars: usize::MAX, bytes: 920_000, newlines: 90_000 };
+const MAX_SHOWN_BESIDE_IMAGES: Size = Size { bytes: 440_000, ..MAX_SHOWN };
+/// Earlier ones are only saved.
+const MAX_IMAGES: usize = 20;
 /// A failure has a budget of its own, so that no output can push it out.
 const MAX_FAILURE_CHARS: usize = 8000;
 const MAX_STACK_LINES: usize = 30;
@@ -91,11 +95,12 @@ impl Output {
         let output = lines(items.iter().map(String::as_str));
         let failure_text = failure.map(|failure| describe(failure, &calls)).unwrap_or_default();
 
-        let (body, budget) = (lines([output.as_str(), &failure_text]), tokens.saturating_mul(CHARS_A_TOKEN));
-        let cuts = [(&output, budget), (&failure_text, MAX_FAILURE_CHARS)]
-            .map(|(text, chars)| (text.as_str(), without_middle(text, chars)));
-        let shortened = (!fits(&body, budget) && cuts.iter().any(|(_, cut)| cut.is_some()))
-            .then(|| lines(cuts.iter().map(|(text, cut)| cut.as_deref().unwrap_or(text))));
+        let body = lines([output.as_str(), &failure_text]);
+        let most = if self.images.is_empty() { MAX_SHOWN } else { MAX_SHOWN_BESIDE_IMAGES };
+        let room = most.min(Size::chars(tokens.saturating_mul(CHARS_A_TOKEN)));
+        let shortened = (!Size::of(&body).fits(room))
+            .then(|| lines([shorten(output, room).as_str(), &shorten(failure_text, Size::chars(MAX_FAILURE_CHARS))]))
+            .filter(|shortened| *shortened != body);
         Draft { body, shortened, images: self.images, calls, is_error: failure.is_some() }
     }
 }
@@ -124,17 +129,41 @@ impl Draft {
         } else if !self.body.is_empty() {
             content.push(text(self.body));
         }
-        for (number, (mime_type, bytes)) in (1..).zip(self.images) {
-            let about = format!("({mime_type}, {} bytes)", bytes.len());
-            content.push(text(
-                match save(folder, &format!("image-{number}.{}", &mime_type["image/".len()..]), &bytes) {
-                    Ok(path) => format!("[Image saved to {} {about}]", path.display()),
-                    Err(error) => format!("[Image {about} could not be saved in {}: {error}]", folder.display()),
-                },
-            ));
-            content.push(Block::Image { data: STANDARD.encode(bytes), mime_type });
-        }
+        add_images(&mut content, self.images, folder);
         RunResult { content, is_error: self.is_error, details: Details { calls: self.calls, full_output_path } }
+    }
+}
+
+/// Saves each as it was given, and shows the last ones in the room that `content` leaves.
+fn add_images(content: &mut Vec<Block>, images: Vec<(String, Vec<u8>)>, folder: &Path) {
+    let left_out = images.len().saturating_sub(MAX_IMAGES);
+    if left_out > 0 {
+        let (total, folder) = (images.len(), folder.display());
+        let text = format!("[Only the last {MAX_IMAGES} of {total} images are shown. The rest are in {folder}]");
+        content.push(Block::Text { text });
+    }
+    let (mut captions, mut shown) = (Vec::new(), Vec::new());
+    for (number, (mime_type, bytes)) in (1..).zip(images) {
+        let saved = save(folder, &format!("image-{number}.{}", &mime_type["image/".len()..]), &bytes);
+        if number > left_out {
+            let about = format!("({mime_type}, {} bytes)", bytes.len());
+            captions.push(match saved {
+                Ok(path) => format!("[Image saved to {} {about}]", path.display()),
+                Err(error) => format!("[Image {about} could not be saved in {}: {error}]", folder.display()),
+            });
+            shown.push(Image { data: STANDARD.encode(bytes), mime_type });
+        }
+    }
+    if shown.is_empty() {
+        return;
+    }
+    let used = serde_json::to_vec(&(&content, &captions)).expect("texts are plain data").len();
+    for (text, image) in captions.into_iter().zip(fit_images(&shown, MAX_RESULT_BYTES.saturating_sub(used))) {
+        content.push(Block::Text { text });
+        content.push(match image {
+            Ok(Image { data, mime_type }) => Block::Image { data, mime_type },
+            Err(cause) => Block::Text { text: format!("[image not shown: {cause}]") },
+        });
     }
 }
 
@@ -175,24 +204,12 @@ fn lines<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     text
 }
 
-fn fits(text: &str, chars: usize) -> bool {
-    text.len() <= MAX_SHOWN_BYTES && units(text) <= chars && text.matches('\n').count() <= MAX_SHOWN_LINES
-}
-
-/// Nothing if all of `text` fits.
-fn without_middle(text: &str, chars: usize) -> Option<String> {
-    if fits(text, chars) {
-        return None;
+/// The marker comes on top of `room`.
+fn shorten(text: String, room: Size) -> String {
+    if Size::of(&text).fits(room) {
+        return text;
     }
-    let half = |characters: &mut dyn Iterator<Item = char>| {
-        let (mut bytes, mut newlines) = (0, 0);
-        let is_within = |character: &char| {
-            (bytes, newlines) = (bytes + character.len_utf8(), newlines + usize::from(*character == '\n'));
-            bytes <= MAX_SHOWN_BYTES / 2 && newlines < MAX_SHOWN_LINES / 2
-        };
-        fitting(characters.take_while(is_within), chars / 2)
-    };
-    let (head, rest) = text.split_at(half(&mut text.chars()));
-    let (middle, tail) = rest.split_at(rest.len() - half(&mut rest.chars().rev()));
-    Some(lines([head, &format!("[... {} characters truncated ...]", units(middle)), tail]))
+    let whole = Excerpt::from(text);
+    let (head, chars, tail) = whole.ends(room, Ends::Halves);
+    lines([head, &Cut { chars, ..Cut::default() }.to_string(), tail])
 }

@@ -15,6 +15,7 @@ use super::protocol::{CallOutcome, Sequence, ToCaller};
 use super::request::RequestId;
 use crate::environment::{INSTALL_CALL, Installer};
 use crate::frame::{Frame, MAX_FRAME_BYTES};
+use crate::output::{OutputFolder, READ_CALL};
 use crate::runtime;
 
 /// Unique within a provisioner, so that a late reply cannot reach the next kernel.
@@ -79,6 +80,7 @@ struct Call {
 pub struct OpenCalls {
     desk: Arc<Desk>,
     pub installer: Installer,
+    output_folder: Arc<OutputFolder>,
     calls: BTreeMap<CallId, Call>,
     ids: BTreeMap<u64, CallId>,
     /// How many each request has open.
@@ -101,8 +103,16 @@ fn refusal(call: u64, status: &str, reason: &str) -> Frame {
 }
 
 impl OpenCalls {
-    pub fn new(desk: Arc<Desk>, installer: Installer) -> Self {
-        Self { desk, installer, calls: BTreeMap::new(), ids: BTreeMap::new(), counts: BTreeMap::new(), blocking: None }
+    pub fn new(desk: Arc<Desk>, installer: Installer, output_folder: Arc<OutputFolder>) -> Self {
+        Self {
+            desk,
+            installer,
+            output_folder,
+            calls: BTreeMap::new(),
+            ids: BTreeMap::new(),
+            counts: BTreeMap::new(),
+            blocking: None,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -143,9 +153,10 @@ impl OpenCalls {
         let call = self.desk.inbox.last_id.fetch_add(1, Ordering::Relaxed);
         let (bytes, payload) = (payload.len(), String::from_utf8_lossy(payload).into());
         let work = if kind == INSTALL_CALL {
-            let (desk, answer) = (self.desk.clone(), self.installer.clone().answer(payload));
-            let reply = async move { desk.inbox.push(call, runtime::catching(answer).await.flatten()) };
-            Some(AbortOnDropHandle::new(tokio::spawn(reply)))
+            Some(self.answer_with(call, self.installer.clone().answer(payload)))
+        } else if kind == READ_CALL {
+            let folder = self.output_folder.clone();
+            Some(self.answer_with(call, runtime::blocking(move || folder.answer_read(&payload))))
         } else {
             self.desk.outbox.push(Event::Call { call, id, kind, payload, recovery_bytes }, bytes);
             None
@@ -155,6 +166,17 @@ impl OpenCalls {
         self.blocking = blocks_cell.then_some(call).or(self.blocking);
         *self.counts.entry(cell).or_default() += 1;
         None
+    }
+
+    fn answer_with(
+        &self,
+        call: CallId,
+        answer: impl Future<Output = Answer> + Send + 'static,
+    ) -> AbortOnDropHandle<()> {
+        let desk = self.desk.clone();
+        AbortOnDropHandle::new(tokio::spawn(
+            async move { desk.inbox.push(call, runtime::catching(answer).await.flatten()) },
+        ))
     }
 
     fn close(&mut self, id: CallId) -> Option<Call> {

@@ -57,7 +57,7 @@ impl Driver {
     /// How long a kernel that is on its way out may take, before it is killed.
     pub(super) const EXIT_WAIT: Duration = Duration::from_secs(1);
 
-    pub fn new(options: Options, desk: Arc<Desk>) -> Self {
+    pub fn new(mut options: Options, desk: Arc<Desk>) -> Self {
         let scratch_guard = TempFolder::new(&options.temp_dir);
         let scratch = scratch_guard.path().to_owned();
         // A sandboxed cell may read its full output, and nothing else of ours.
@@ -67,7 +67,11 @@ impl Driver {
             None => scratch.clone(),
         };
         let (background, predecessor, restored, poisoned, unanswered) = Default::default();
-        let output_folder = OutputFolder::new(outputs);
+        let is_remote = options.confinement.launcher.is_some();
+        if is_remote {
+            options.helpers.insert("hostOutputFolder".into(), outputs.display().to_string().into());
+        }
+        let output_folder = OutputFolder::new(outputs, is_remote);
         let listener = desk.clone();
         let installer = Installer::new(options.environment.clone(), move |line| listener.progress(&line));
         Self {
@@ -172,6 +176,6 @@ impl Driver {
     }
 
     pub(super) fn new_background(&self) -> Capture {
-        Capture::new(&self.output_folder, self.options.cells.output_chars())
+        Capture::new(&self.output_folder, self.options.cells.output_chars()).merging_streams()
     }
 }

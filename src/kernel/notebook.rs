@@ -127,7 +127,7 @@ impl Notebook {
 
 fn outputs_of(cell: &CellResult) -> Vec<CellOutput<'_>> {
     let printed = cell.outputs.iter().filter_map(|output| match output {
-        Output::Stream { name, text } => Some(CellOutput::Stream { name: *name, text }),
+        Output::Stream { name, text, .. } => Some(CellOutput::Stream { name: *name, text }),
         Output::Display { parts } => Some(CellOutput::DisplayData { data: bundle(parts), metadata: Empty {} }),
         _ => None,
     });
@@ -145,7 +145,7 @@ fn outputs_of(cell: &CellResult) -> Vec<CellOutput<'_>> {
 }
 
 fn bundle(parts: &[Part]) -> Bundle<'_> {
-    fn content(Part { mime, content, is_json }: &Part) -> Content<'_> {
+    fn content(Part { mime, content, is_json, .. }: &Part) -> Content<'_> {
         // The format allows only text under any other type.
         let may_be_json = mime == "application/json" || (mime.starts_with("application/") && mime.ends_with("+json"));
         let json = (*is_json && may_be_json).then(|| serde_json::from_str(content).ok()).flatten();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::death::{Exit, Restart};
 use super::stop::StopReason;
 use crate::confinement;
-use crate::output::{Captured, Output, Part, Stream};
+use crate::output::{Captured, Cut, Output, Part, Stream};
 use crate::report::Changes;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -63,6 +63,12 @@ pub struct CellResult {
     /// The result's forms besides its text.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub result_parts: Vec<Part>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result_cut: Option<Cut>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceback_cut: Option<Cut>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub background_cut: Option<Cut>,
     /// Each is JSON.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub native_recoveries: Vec<String>,
@@ -107,7 +113,7 @@ impl CellResult {
         let text = notice_line(line, !self.stderr.is_empty() && !self.stderr.ends_with('\n'));
         self.notices.push(line.into());
         self.stderr.push_str(&text);
-        self.outputs.push(Output::Stream { name: Stream::Stderr, text });
+        self.outputs.push(Output::Stream { name: Stream::Stderr, text, cut: None });
     }
 
     /// Makes its error that of a cell which passed the limit, at the place where it was interrupted.
@@ -118,7 +124,7 @@ impl CellResult {
             self.error.take().filter(|error| error.ename == "KeyboardInterrupt").map(|error| error.traceback);
         let frames = interrupted.as_deref().and_then(|text| text.strip_suffix("KeyboardInterrupt")).unwrap_or_default();
         let traceback = format!("{frames}MemoryError: {evalue}");
-        self.system_exit = None;
+        (self.system_exit, self.traceback_cut) = (None, None);
         (self.status, self.error) =
             (CellStatus::Error, Some(CellError { ename: "MemoryError".into(), evalue, traceback }));
     }
@@ -130,7 +136,13 @@ impl CellResult {
             outputs: own.outputs,
             result: own.result,
             result_parts: own.result_parts,
+            result_cut: own.result_cut,
+            traceback_cut: own.traceback_cut,
             background_output: background.stdout,
+            background_cut: background.outputs.into_iter().find_map(|output| match output {
+                Output::Stream { cut, .. } => cut,
+                _ => None,
+            }),
             full_output_path: own.full_output_path.or(background.full_output_path),
             timed_out: stop == Some(StopReason::Deadline),
             ..Self::default()

@@ -152,7 +152,7 @@ impl Driver {
         })?;
         let background = self.background.take().unwrap_or_else(|| self.new_background());
         let (keeper, handshake) = (Keeper::new(snapshots, &self.options.state), self.new_active(&Limits::default()));
-        let calls = OpenCalls::new(self.desk.clone(), self.installer.clone());
+        let calls = OpenCalls::new(self.desk.clone(), self.installer.clone(), self.output_folder.clone());
         let mut session = Session::new(process, keeper, calls, self.desk.clone(), handshake, background);
         session.stderr_log = self.options.state.snapshot_dir.as_deref().and_then(StderrLog::open);
         Ok(session)

@@ -1,11 +1,27 @@
 //! The head and tail of a text of any length. Lengths are in UTF-16 units, as JavaScript counts them.
 
-use super::text::{fitting, units};
+use super::cut::{Cut, Ends, middle};
+use super::full_text::FullOutput;
+use super::text::units;
 
 const MAX_BYTES_PER_UNIT: usize = 3;
 
 /// A run of text, and its position among everything that the cell put out.
-pub type Piece = (u64, String);
+#[derive(Default)]
+pub struct Piece {
+    pub position: u64,
+    pub text: String,
+    pub cut: Option<Cut>,
+}
+
+impl Piece {
+    /// Appends another piece of the same text.
+    pub fn followed_by(mut self, next: Self) -> Self {
+        self.cut = self.cut.or_else(|| next.cut.map(|cut| cut.after(&self.text)));
+        self.text.push_str(&next.text);
+        self
+    }
+}
 
 /// Holds a few times its limit at the most, however much it is given.
 pub struct Budget {
@@ -111,22 +127,20 @@ impl Budget {
         self.gap.is_some() || (self.text.len() > limit && units(&self.text) > limit)
     }
 
-    /// The text, cut to `limit` around `marker(units missing)`. The marker counts, but takes at most half.
-    pub fn finish(&self, limit: usize, marker: impl Fn(usize) -> String) -> Vec<Piece> {
-        let length = self.text.len();
+    /// The text, cut to `limit` around a marker that names `file`. The marker counts, but takes at most half.
+    pub fn finish(&self, limit: usize, file: Option<&FullOutput>) -> Vec<Piece> {
         if !self.exceeds(limit) {
-            return self.pieces(0, length).collect();
+            return self.pieces(0, self.text.len()).collect();
         }
         let total = units(&self.text) + self.gap.map_or(0, |gap| gap.units);
-        let room = limit.saturating_sub(units(&marker(total))).max(limit / 2);
-        let head_end = fitting(self.text[..self.gap.map_or(length, |gap| gap.at)].chars(), room / 2);
-        let after_head = &self.text[self.gap.map_or(head_end, |gap| gap.at)..];
-        let tail_start = length - fitting(after_head.chars().rev(), room - room / 2);
-        let missing = total - units(&self.text[..head_end]) - units(&self.text[tail_start..]);
+        let mut cut = Cut { at: 1, chars: total, file: file.cloned() };
+        let gone = middle(&self.text, self.gap.map(|gap| gap.at), cut.room_beside(limit), Ends::Halves);
+        cut.chars -= units(&self.text[..gone.start]) + units(&self.text[gone.end..]);
 
-        let mut pieces: Vec<_> = self.pieces(0, head_end).collect();
-        pieces.push((pieces.last().map_or(0, |&(position, _)| position), marker(missing)));
-        pieces.extend(self.pieces(tail_start, length));
+        let mut pieces: Vec<_> = self.pieces(0, gone.start).collect();
+        let position = pieces.last().map_or(0, |piece| piece.position);
+        pieces.push(Piece { position, text: cut.on_own_line(), cut: Some(cut) });
+        pieces.extend(self.pieces(gone.end, self.text.len()));
         pieces
     }
 
@@ -134,7 +148,7 @@ impl Budget {
         let ends = self.marks.iter().skip(1).map(|&(start, _)| start).chain([self.text.len()]);
         self.marks.iter().zip(ends).filter_map(move |(&(start, position), end)| {
             let range = start.max(from)..end.min(to);
-            (!range.is_empty()).then(|| (position, self.text[range].to_owned()))
+            (!range.is_empty()).then(|| Piece { position, text: self.text[range].to_owned(), cut: None })
         })
     }
 }
@@ -146,11 +160,11 @@ mod tests {
 
     use super::*;
 
-    fn kept(writes: &[impl AsRef<str>], limit: usize) -> (Budget, String) {
+    fn kept(writes: &[impl AsRef<str>], limit: usize) -> (Budget, String, Option<Cut>) {
         let mut budget = Budget::new(limit);
         (0..).zip(writes).for_each(|(position, text)| budget.draw(position, text.as_ref()));
-        let text = budget.finish(limit, |missing| format!("<{missing}>")).into_iter().map(|(_, text)| text).collect();
-        (budget, text)
+        let Piece { text, cut, .. } = budget.finish(limit, None).into_iter().fold(Piece::default(), Piece::followed_by);
+        (budget, text, cut)
     }
 
     /// What an unbounded screen would show.
@@ -186,23 +200,23 @@ mod tests {
         #[test]
         fn head_marker_and_tail_account_for_the_whole_text(
             writes in writes(&['a', 'é', '€', '😀', '\n', '\r']),
-            limit in 20usize..200,
+            limit in 80usize..200,
         ) {
-            let (whole, (budget, text)) = (shown(&writes.concat()), kept(&writes, limit));
+            let (whole, (budget, text, cut)) = (shown(&writes.concat()), kept(&writes, limit));
             prop_assert!(units(&text) <= limit);
             prop_assert!(budget.text.len() <= 4 * (budget.keep + 3) && budget.marks.len() <= budget.text.len() + 1);
-            match text.split_once('<') {
+            match cut {
                 None => prop_assert_eq!(text, whole),
-                Some((head, rest)) => {
-                    let (missing, tail) = rest.split_once('>').unwrap();
+                Some(cut) => {
+                    let (head, tail) = text.split_once(&cut.on_own_line()).unwrap();
                     prop_assert!(whole.starts_with(head) && whole.ends_with(tail));
-                    prop_assert_eq!(units(head) + missing.parse::<usize>().unwrap() + units(tail), units(&whole));
+                    prop_assert_eq!((cut.at, units(head) + cut.chars + units(tail)), (units(head) + 1, units(&whole)));
                 }
             }
         }
 
         #[test]
-        fn the_limit_is_used_in_full(writes in writes(&['a', '€', '😀', '\n']), limit in 20usize..200) {
+        fn the_limit_is_used_in_full(writes in writes(&['a', '€', '😀', '\n']), limit in 80usize..200) {
             let (whole, text) = (writes.concat(), kept(&writes, limit).1);
             if units(&whole) <= limit {
                 prop_assert_eq!(text, whole);

@@ -3,7 +3,7 @@
 //! Invariant: within a stream, order is exact, since Python, C and child processes all write to the same pipe. A frame
 //! is ordered against the pipes by a fence: the kernel's writes precede its frame, so whatever the pipes hold when the
 //! frame arrives is taken first, and the sender of a display waits for that before it writes again. Between stdout and
-//! stderr, order is only that of our reads.
+//! stderr, order is only that of our reads, a line at a time.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,9 +11,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Stream;
-use super::budget::Budget;
+use super::budget::{Budget, Piece};
+use super::cut::{Cut, Ends, Excerpt};
 use super::display::{Attachment, Diff, Display, Part};
-use super::full_text::{FullText, OutputFolder};
+use super::full_text::{FullOutput, FullText, OutputFolder};
+use super::interleave::Interleaver;
+use super::text::units;
 
 /// How much a cell's displays may hold together.
 const DISPLAY_BYTES: usize = 32 << 20;
@@ -31,6 +34,12 @@ pub enum Field {
     Traceback,
 }
 
+impl Field {
+    fn stream(self) -> Option<Stream> {
+        Stream::BOTH.into_iter().find(|&stream| self == stream.into())
+    }
+}
+
 impl From<Stream> for Field {
     fn from(stream: Stream) -> Self {
         match stream {
@@ -44,18 +53,36 @@ impl From<Stream> for Field {
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Output {
-    Stream { name: Stream, text: String },
-    Display { parts: Vec<Part> },
-    Diff { diff: Diff },
-    Attachment { attachment: Attachment },
-    AgentMessage { json: String },
+    Stream {
+        name: Stream,
+        text: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cut: Option<Cut>,
+    },
+    Display {
+        parts: Vec<Part>,
+    },
+    Diff {
+        diff: Diff,
+    },
+    Attachment {
+        attachment: Attachment,
+    },
+    AgentMessage {
+        json: String,
+    },
 }
 
 /// Collects the output of one request, or the background output between requests.
 pub struct Capture {
     /// By [`Field`].
     budgets: [Budget; 5],
+    interleaver: Interleaver,
+    /// Whether stderr is kept as part of stdout.
+    merges_streams: bool,
     full_text: FullText,
+    /// Whether a text had been cut before it came.
+    is_abridged: bool,
     /// Everything but the streams, with its position.
     rich: Vec<(u64, Output)>,
     rich_bytes: usize,
@@ -76,6 +103,8 @@ pub struct Captured {
     pub evalue: String,
     pub traceback: String,
     pub outputs: Vec<Output>,
+    pub result_cut: Option<Cut>,
+    pub traceback_cut: Option<Cut>,
     pub full_output_path: Option<PathBuf>,
 }
 
@@ -85,7 +114,10 @@ impl Capture {
         let full_text = FullText::new(folder.clone(), limit.clamp(32 << 10, 1 << 20));
         Self {
             budgets: std::array::from_fn(|_| Budget::new(limit)),
+            interleaver: Interleaver::default(),
+            merges_streams: false,
             full_text,
+            is_abridged: false,
             rich: Vec::new(),
             rich_bytes: 0,
             dropped_displays: 0,
@@ -95,31 +127,56 @@ impl Capture {
         }
     }
 
+    /// Makes one text of both streams, as stdout.
+    pub fn merging_streams(self) -> Self {
+        Self { merges_streams: true, ..self }
+    }
+
     /// Whether no text was written. Displays do not count.
     pub fn is_empty(&self) -> bool {
         self.last.is_none()
     }
 
-    /// Whether the field's last line has no end yet.
+    /// Whether the stream's last line has no end yet.
     pub fn is_mid_line(&self, field: Field) -> bool {
-        self.budgets[field as usize].is_mid_line()
+        match field.stream().map_or("", |stream| self.interleaver.waiting(stream)) {
+            "" => self.budgets[field as usize].is_mid_line(),
+            waiting => !waiting.ends_with('\n'),
+        }
     }
 
     /// In a stream, a line that is drawn again replaces itself. The full text keeps every drawing.
     pub fn write(&mut self, field: Field, text: &str) {
-        let is_stream = matches!(field, Field::Stdout | Field::Stderr);
-        if let Some((last, mid_line)) = self.last
+        let Some(stream) = field.stream() else {
+            self.flush_streams();
+            return self.keep(field, text);
+        };
+        let mut interleaver = std::mem::take(&mut self.interleaver);
+        interleaver.write(stream, text, &mut |stream, text| self.keep(stream.into(), text));
+        self.interleaver = interleaver;
+    }
+
+    /// Before anything that is known to follow all that the streams have written.
+    fn flush_streams(&mut self) {
+        std::mem::take(&mut self.interleaver).flush(&mut |stream, text| self.keep(stream.into(), text));
+    }
+
+    fn keep(&mut self, field: Field, text: &str) {
+        let mut line_end = "";
+        if let Some((last, mid_line)) = self.last.replace((field, !text.ends_with('\n')))
             && last != field
         {
             self.position += 1;
-            if mid_line && !is_stream {
-                self.full_text.append("\n");
-            }
+            line_end = if mid_line { "\n" } else { "" };
         }
-        self.last = Some((field, !text.ends_with('\n')));
-        self.full_text.append(text);
-        let budget = &mut self.budgets[field as usize];
-        if is_stream { budget.draw(self.position, text) } else { budget.append(self.position, text) }
+        [line_end, text].into_iter().for_each(|text| self.full_text.append(text));
+        match field.stream() {
+            Some(_) if self.merges_streams => {
+                [line_end, text].into_iter().for_each(|text| self.budgets[Field::Stdout as usize].draw(0, text));
+            }
+            Some(_) => self.budgets[field as usize].draw(self.position, text),
+            None => self.budgets[field as usize].append(self.position, text),
+        }
     }
 
     /// One that is past the cell's allowance is only counted.
@@ -127,6 +184,14 @@ impl Capture {
         if is_result {
             self.result_parts = display.parts;
             return;
+        }
+        self.flush_streams();
+        if let Some(Part { content, cut, .. }) = display.parts.iter().find(|part| part.is_plain()) {
+            let was_mid_line = self.last.as_mut().is_some_and(|(_, mid_line)| std::mem::take(mid_line));
+            [if was_mid_line { "\n" } else { "" }, content, "\n"]
+                .into_iter()
+                .for_each(|text| self.full_text.append(text));
+            self.is_abridged |= cut.is_some();
         }
         let total = self.rich_bytes + display.bytes.max(MIN_DISPLAY_BYTES);
         if total > DISPLAY_BYTES {
@@ -153,61 +218,74 @@ impl Capture {
     /// Hands the streams on as background output.
     pub fn pass_to(self, background: &mut Self) {
         for output in self.finish(usize::MAX).outputs {
-            if let Output::Stream { text, .. } = output {
-                background.write(Field::Stdout, &text);
+            if let Output::Stream { name, text, .. } = output {
+                background.write(name.into(), &text);
             }
         }
     }
 
     /// Cuts each text to `limit`. If any is cut, the file with all of them is kept.
     pub fn finish(mut self, limit: usize) -> Captured {
-        let mut long_texts = Vec::new();
+        self.flush_streams();
         let displays = self.rich.iter_mut().filter_map(|(_, output)| match output {
-            Output::Display { parts } => parts.iter_mut().find(|part| part.is_plain() && part.content.len() > limit),
+            Output::Display { parts } => parts.iter_mut().find(|part| part.is_plain() && units(&part.content) > limit),
             _ => None,
         });
-        for Part { content, .. } in displays {
-            let mut budget = Budget::new(limit);
-            budget.append(0, content);
-            if budget.exceeds(limit) {
-                ["\n", content].into_iter().for_each(|text| self.full_text.append(text));
-                long_texts.push((content, budget));
-            }
-        }
-        let is_cut = !long_texts.is_empty() || self.budgets.iter().any(|budget| budget.exceeds(limit));
-        let (full_output_path, whereabouts) = if is_cut { self.full_text.keep() } else { Default::default() };
-        let marker = |missing| format!("\n[... {missing} characters truncated; {whereabouts} ...]\n");
-        for (content, budget) in long_texts {
-            *content = budget.finish(limit, marker).into_iter().map(|(_, text)| text).collect();
-        }
-        let pieces = self.budgets.each_ref().map(|budget| budget.finish(limit, marker));
-        let [stdout, stderr, result, evalue, traceback] =
-            pieces.each_ref().map(|pieces| pieces.iter().map(|(_, text)| text.as_str()).collect::<String>());
+        let long_displays: Vec<_> = displays.collect();
+        let is_cut = !long_displays.is_empty() || self.budgets.iter().any(|budget| budget.exceeds(limit));
+        let (full_output_path, file) = is_cut.then(|| self.full_text.keep()).unzip();
+        let file = if self.is_abridged { file.map(FullOutput::abridged) } else { file };
+        long_displays.into_iter().for_each(|part| shorten(part, limit, file.clone()));
 
-        let mut placed: Vec<_> = (Stream::BOTH.into_iter().zip(pieces))
-            .flat_map(|(name, pieces)| pieces.into_iter().map(move |(at, text)| (at, Output::Stream { name, text })))
-            .chain(self.rich)
-            .collect();
-        placed.sort_by_key(|&(position, _)| position);
-        let mut outputs: Vec<Output> = Vec::new();
-        for (_, output) in placed {
-            match (outputs.last_mut(), output) {
-                (Some(Output::Stream { name, text }), Output::Stream { name: next, text: more }) if *name == next => {
-                    text.push_str(&more);
-                }
-                (_, output) => outputs.push(output),
-            }
-        }
-        let result = (!self.budgets[Field::Result as usize].is_empty()).then_some(result);
+        let [stdout, stderr, result, evalue, traceback] =
+            self.budgets.each_ref().map(|budget| budget.finish(limit, file.as_ref()));
+        let [result, evalue, traceback] =
+            [result, evalue, traceback].map(|pieces| pieces.into_iter().reduce(Piece::followed_by).unwrap_or_default());
+        let text_of = |pieces: &[Piece]| pieces.iter().map(|piece| piece.text.as_str()).collect();
+        let (stdout_text, stderr_text) = (text_of(&stdout), text_of(&stderr));
         Captured {
-            stdout,
-            stderr,
-            result,
+            stdout: stdout_text,
+            stderr: stderr_text,
+            result: (!self.budgets[Field::Result as usize].is_empty()).then_some(result.text),
+            result_cut: result.cut,
             result_parts: self.result_parts,
-            evalue,
-            traceback,
-            outputs,
-            full_output_path,
+            evalue: evalue.text,
+            traceback: traceback.text,
+            traceback_cut: traceback.cut,
+            outputs: in_order([stdout, stderr], self.rich),
+            full_output_path: full_output_path.flatten(),
         }
     }
+}
+
+/// Cuts a display's text to `limit`.
+fn shorten(part: &mut Part, limit: usize, file: Option<FullOutput>) {
+    let whole = Excerpt::new(std::mem::take(&mut part.content), part.cut.take());
+    let longest = Cut { at: 0, chars: whole.original_chars(0..whole.text().len()), file };
+    let (head, chars, tail) = whole.ends(longest.room_beside(limit), Ends::Halves);
+    let cut = Cut { at: units(head) + 1, chars, ..longest };
+    part.content = [head, &cut.on_own_line(), tail].concat();
+    part.cut = Some(cut);
+}
+
+/// Neighbouring pieces of a stream become one output.
+fn in_order(streams: [Vec<Piece>; 2], rich: Vec<(u64, Output)>) -> Vec<Output> {
+    let pieces = Stream::BOTH.into_iter().zip(streams).flat_map(|(name, pieces)| {
+        pieces.into_iter().map(move |Piece { position, text, cut }| (position, Output::Stream { name, text, cut }))
+    });
+    let mut placed: Vec<_> = pieces.chain(rich).collect();
+    placed.sort_by_key(|&(position, _)| position);
+    let mut outputs: Vec<Output> = Vec::new();
+    for (_, output) in placed {
+        match (outputs.last_mut(), output) {
+            (Some(Output::Stream { name, text, cut }), Output::Stream { name: next, text: more, cut: later })
+                if *name == next =>
+            {
+                *cut = cut.take().or_else(|| later.map(|cut| cut.after(text)));
+                text.push_str(&more);
+            }
+            (_, output) => outputs.push(output),
+        }
+    }
+    outputs
 }

@@ -5,6 +5,8 @@ use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::cut::Cut;
+use super::text::units;
 use crate::frame::FrameError;
 
 const MAX_IMAGE_CHARS: usize = 10_000_000;
@@ -19,6 +21,15 @@ pub struct PartHeader {
     mime: String,
     kind: Kind,
     bytes: usize,
+    gap: Option<Gap>,
+}
+
+/// The middle of a text that was too long to send.
+#[derive(Clone, Copy, Deserialize)]
+struct Gap {
+    /// In bytes.
+    at: usize,
+    chars: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -32,13 +43,15 @@ enum Kind {
 }
 
 /// The content of a bundle under one MIME type.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Part {
     pub mime: String,
     /// Binary content is base64.
     pub content: String,
     pub is_json: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cut: Option<Cut>,
 }
 
 /// An edit that a skill has made to a file.
@@ -99,11 +112,11 @@ impl Display {
     pub fn read(headers: Vec<PartHeader>, mut body: Bytes) -> Result<Self, FrameError> {
         let mut display = Self::default();
         let is_for_a_field = headers.iter().any(|part| [DIFF, ATTACHMENT, AGENT_MESSAGE].contains(&part.mime.as_str()));
-        for PartHeader { mime, kind, bytes } in headers {
+        for PartHeader { mime, kind, bytes, gap } in headers {
             let added = match kind {
                 Kind::Omitted => Err(format!("its {bytes} bytes are past the limit of a display")),
                 _ if bytes > body.len() => return Err(FrameError::Garbage),
-                _ => display.add(&mime, kind, &body.split_to(bytes)),
+                _ => display.add(&mime, kind, &body.split_to(bytes), gap),
             };
             display.notices.extend(added.err().map(|cause| format!("An output of type {mime} was dropped: {cause}.")));
         }
@@ -112,20 +125,30 @@ impl Display {
             display.parts.clear();
         }
         if let Some(first) = display.parts.first().filter(|_| display.plain_text().is_none()) {
-            display.parts.push(Part { mime: PLAIN.into(), content: format!("<{}>", first.mime), is_json: false });
+            display.parts.push(Part {
+                mime: PLAIN.into(),
+                content: format!("<{}>", first.mime),
+                is_json: false,
+                cut: None,
+            });
         }
         Ok(display)
     }
 
-    fn add(&mut self, mime: &str, kind: Kind, data: &[u8]) -> Result<(), String> {
+    fn add(&mut self, mime: &str, kind: Kind, data: &[u8], gap: Option<Gap>) -> Result<(), String> {
         let within_limit = |chars| match chars {
             ..=MAX_IMAGE_CHARS => Ok(()),
             _ => Err(format!("its {chars} base64 characters are past the limit of 10,000,000")),
         };
-        let content = match kind {
+        let mut content = match kind {
             Kind::Binary => base64::engine::general_purpose::STANDARD.encode(data),
             _ => String::from_utf8_lossy(data).into_owned(),
         };
+        let cut = gap.filter(|gap| kind == Kind::Text && content.is_char_boundary(gap.at)).map(|gap| {
+            let cut = Cut { at: units(&content[..gap.at]) + 1, chars: gap.chars, file: None };
+            content.insert_str(gap.at, &cut.on_own_line());
+            cut
+        });
         let bytes = content.len();
         match mime {
             DIFF => self.diff = Some(parse(&content)?),
@@ -141,7 +164,7 @@ impl Display {
                     Kind::Binary => within_limit(bytes)?,
                     _ => {}
                 }
-                self.parts.push(Part { mime: mime.into(), content, is_json: kind == Kind::Json });
+                self.parts.push(Part { mime: mime.into(), content, is_json: kind == Kind::Json, cut });
             }
         }
         self.bytes += bytes;

@@ -1,34 +1,65 @@
 //! The files that hold the whole of a text that was cut.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::sys;
 
+/// The host call by which a cell on another machine reads one of these files.
+pub const READ_CALL: &str = "kernel.read_output";
+const READ_BYTES: u64 = 1 << 20;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_FOLDER_BYTES: u64 = 1 << 30;
 
 /// A folder of such files. It is made on first use.
 pub struct OutputFolder {
     path: PathBuf,
+    /// Whether cells run on another machine, and so must ask the host for these files.
+    is_remote: bool,
     /// The finished files and their sizes, oldest first. Read from the disk on first use.
     files: Mutex<Option<VecDeque<(PathBuf, u64)>>>,
 }
 
 impl OutputFolder {
     /// Touches no disk.
-    pub fn new(path: PathBuf) -> Arc<Self> {
-        Arc::new(Self { path, files: Mutex::default() })
+    pub fn new(path: PathBuf, is_remote: bool) -> Arc<Self> {
+        Arc::new(Self { path, is_remote, files: Mutex::default() })
     }
 
     /// It may not exist yet.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Answers a [`READ_CALL`] with the next part of the file as a JSON string of base64, which is empty at its end.
+    pub fn answer_read(&self, payload: &str) -> Result<String, String> {
+        #[derive(Deserialize)]
+        struct Request {
+            name: String,
+            offset: u64,
+        }
+        let Request { name, offset } = serde_json::from_str(payload).map_err(|error| error.to_string())?;
+        // The name comes from a cell, which must reach no other file of the host.
+        let (path, mut bytes) = (self.path.join(&name), Vec::new());
+        let is_ours = name.strip_suffix(".txt").is_some_and(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        if !is_ours || path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(format!("`{name}` is not a file of full output"));
+        }
+        let read = File::open(&path).and_then(|mut file| {
+            file.seek(SeekFrom::Start(offset))?;
+            file.take(READ_BYTES).read_to_end(&mut bytes)
+        });
+        read.map_err(|error| format!("cannot read `{}` on the host: {error}", path.display()))?;
+        Ok(format!("\"{}\"", STANDARD.encode(bytes)))
     }
 
     fn create_file(&self) -> io::Result<(File, PathBuf)> {
@@ -72,9 +103,49 @@ pub struct FullText {
     shortfall: Option<Shortfall>,
 }
 
+/// Why a file does not hold the whole text.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 enum Shortfall {
+    /// A part of the text had been cut before it came.
+    Abridged,
     PastLimit,
-    Failed(io::Error),
+    Failed(String),
+}
+
+/// Where the whole of a text is. It displays as the words that tell a reader so.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FullOutput {
+    path: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_remote: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shortfall: Option<Shortfall>,
+}
+
+impl FullOutput {
+    /// For a file that was given a text with a part missing.
+    pub fn abridged(self) -> Self {
+        Self { shortfall: self.shortfall.or(Some(Shortfall::Abridged)), ..self }
+    }
+
+    /// Whether it was written, and has been deleted since.
+    pub fn is_gone(&self) -> bool {
+        !matches!(self.shortfall, Some(Shortfall::Failed(_))) && !Path::new(&self.path).exists()
+    }
+}
+
+impl fmt::Display for FullOutput {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (path, how) = (&self.path, if self.is_remote { " (on the host: use read())" } else { "" });
+        match &self.shortfall {
+            None => write!(out, "full output: {path}{how}"),
+            Some(Shortfall::Abridged) => write!(out, "more of the output: {path}{how}"),
+            Some(Shortfall::PastLimit) => write!(out, "first 256 MiB of the output: {path}{how}"),
+            Some(Shortfall::Failed(error)) => write!(out, "the full output could not be written to {path}: {error}"),
+        }
+    }
 }
 
 impl FullText {
@@ -102,7 +173,7 @@ impl FullText {
 
     fn flush(&mut self) {
         if self.shortfall.is_none() {
-            self.shortfall = self.write_out().unwrap_or_else(|error| Some(Shortfall::Failed(error)));
+            self.shortfall = self.write_out().unwrap_or_else(|error| Some(Shortfall::Failed(error.to_string())));
             self.unwritten.clear();
         }
     }
@@ -118,20 +189,15 @@ impl FullText {
         Ok((fitting < self.unwritten.len()).then_some(Shortfall::PastLimit))
     }
 
-    /// Gives the file, and the words that tell a reader what is in it.
-    pub fn keep(&mut self) -> (Option<PathBuf>, String) {
+    /// Gives the file, if there is one, and what to tell a reader of it.
+    pub fn keep(&mut self) -> (Option<PathBuf>, FullOutput) {
         self.flush();
         let path = self.file.take().map(|(_, path)| path);
         if let Some(path) = &path {
             self.folder.admit(path.clone(), self.written);
         }
-        let place = path.as_deref().unwrap_or(&self.folder.path).display();
-        let words = match &self.shortfall {
-            None => format!("full output: {place}"),
-            Some(Shortfall::PastLimit) => format!("first 256 MiB of the output: {place}"),
-            Some(Shortfall::Failed(error)) => format!("the full output could not be written to {place}: {error}"),
-        };
-        (path, words)
+        let place = path.as_deref().unwrap_or(&self.folder.path).display().to_string();
+        (path, FullOutput { path: place, is_remote: self.folder.is_remote, shortfall: self.shortfall.clone() })
     }
 }
 
@@ -152,7 +218,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let old = root.path().join("old.txt");
         File::create(&old).unwrap().set_len(MAX_FOLDER_BYTES - 5).unwrap();
-        let folder = OutputFolder::new(root.path().into());
+        let folder = OutputFolder::new(root.path().into(), false);
         let keep = |text| FullText::of(folder.clone(), text).keep().0.unwrap();
         let first = keep("12345");
         assert!(old.exists());
@@ -163,8 +229,8 @@ mod tests {
     #[test]
     fn a_folder_that_cannot_be_made_is_named_in_place_of_the_file() {
         let blocker = tempfile::NamedTempFile::new().unwrap();
-        let (path, words) = FullText::of(OutputFolder::new(blocker.path().join("output")), "text").keep();
+        let (path, words) = FullText::of(OutputFolder::new(blocker.path().join("output"), false), "text").keep();
         assert_eq!(path, None);
-        assert!(words.starts_with("the full output could not be written to"), "{words}");
+        assert!(words.to_string().starts_with("the full output could not be written to"), "{words}");
     }
 }

@@ -1,4 +1,4 @@
-//! Measures and cuts texts.
+//! Measures and shortens texts.
 
 /// Its length in UTF-16 units, as JavaScript counts it.
 pub fn units(text: &str) -> usize {
@@ -6,12 +6,6 @@ pub fn units(text: &str) -> usize {
         return text.len();
     }
     text.chars().count() + text.bytes().filter(|&byte| byte >= 0xf0).count()
-}
-
-/// The length in bytes of as many of `characters` as fit in `room` units.
-pub fn fitting(characters: impl Iterator<Item = char>, mut room: usize) -> usize {
-    let fits = |character: &char| room.checked_sub(character.len_utf16()).map(|left| room = left).is_some();
-    characters.take_while(fits).map(char::len_utf8).sum()
 }
 
 /// The first so many characters, and `...` if there are more.

@@ -1,67 +1,68 @@
-//! Cuts the middle out of texts, at line ends where it can.
+//! Shares the room of a report among its texts.
 
-use crate::output::{fitting, units};
+use crate::output::{Cut, Ends, Excerpt, FullOutput, Size};
 
 /// A section with less room than this would be mostly marker.
-const MIN_SHARE: usize = 500;
+pub const MIN_SHARE: Size = Size { chars: 500, bytes: 500, newlines: 10 };
 const SHORT_MARKER: &str = "[...]";
 
-/// Gives the line that stands for so many characters of this text.
-pub trait Marker: FnMut(&str, usize) -> String {}
-impl<F: FnMut(&str, usize) -> String> Marker for F {}
+/// Gives the file that holds all of a text which is about to be cut.
+pub trait FileOf: FnMut(&Excerpt) -> FullOutput {}
+impl<F: FnMut(&Excerpt) -> FullOutput> FileOf for F {}
 
-/// Joins the sections within `room`. The short ones stay whole, so that one flood cannot push out the rest.
-pub fn all(sections: &[String], room: usize, marker: &mut impl Marker) -> String {
-    let mut lengths: Vec<usize> = sections.iter().map(|section| units(section) + 1).collect();
-    lengths.sort_unstable();
-    let mut left = room + 1;
-    for (index, &length) in lengths.iter().enumerate() {
-        let share = left / (lengths.len() - index);
-        if length <= share {
-            left -= length;
-        } else if share >= MIN_SHARE {
-            return sections.iter().map(|section| one(section, share - 1, marker)).collect::<Vec<_>>().join("\n");
-        } else {
-            break;
-        }
-    }
-    one(&sections.join("\n"), room, marker)
+/// The size of a text with the line end that follows it.
+pub fn cost(text: &str) -> Size {
+    if text.is_empty() { Size::default() } else { Size::of(text) + Size::NEWLINE }
 }
 
-/// Keeps more of the end than of the start, since that is where answers are.
-pub fn one(text: &str, room: usize, marker: &mut impl Marker) -> String {
-    if units(text) <= room {
+/// Joins the sections within `room`. The short ones stay whole, so that one flood cannot push out the rest.
+pub fn all(sections: &[Excerpt], room: Size, file_of: &mut impl FileOf) -> String {
+    let mut long: Vec<Size> = sections.iter().map(|section| cost(section.text())).collect();
+    let mut left = room + Size::NEWLINE;
+    while !long.is_empty() {
+        let (share, count) = (left / long.len(), long.len());
+        left = left - long.extract_if(.., |size| size.fits(share)).sum();
+        if long.len() < count {
+            continue;
+        }
+        // Each may be long in another measure, and so all may fit together.
+        if long.iter().copied().sum::<Size>().fits(left) || !MIN_SHARE.fits(share) {
+            break;
+        }
+        let fitted: Vec<_> = sections.iter().map(|section| one(section, share - Size::NEWLINE, file_of)).collect();
+        return fitted.join("\n");
+    }
+    one(&Excerpt::join(sections), room, file_of)
+}
+
+/// Says how much is missing and where it is, if there is room to.
+pub fn one(excerpt: &Excerpt, room: Size, file_of: &mut impl FileOf) -> String {
+    let text = excerpt.text();
+    if Size::of(text).fits(room) {
         return text.into();
     }
-    let longest_marker = units(&marker(text, original_units(text)));
-    if longest_marker * 2 > room {
+    let longest = Cut { at: 0, chars: excerpt.original_chars(0..text.len()), file: Some(file_of(excerpt)) };
+    let marker = Size::of(&longest.to_string());
+    if !(marker + marker + Size::NEWLINE + Size::NEWLINE).fits(room) {
         return tightly(text, room);
     }
-    cut(text, room, longest_marker, |missing| marker(text, missing))
+    around(excerpt, room, marker, |chars| Cut { chars, ..longest }.to_string())
 }
 
 /// Spends no room on saying where the rest is.
-pub fn tightly(text: &str, room: usize) -> String {
-    if units(text) <= room || room < SHORT_MARKER.len() * 3 {
-        return text[..fitting(text.chars(), room)].into();
+pub fn tightly(text: &str, room: Size) -> String {
+    if Size::of(text).fits(room) || !Size::of("[...]\n[...]\n[...]").fits(room) {
+        return text[..room.fitting(text.chars())].into();
     }
-    cut(text, room, SHORT_MARKER.len(), |_| SHORT_MARKER.into())
+    around(&text.to_owned().into(), room, Size::of(SHORT_MARKER), |_| SHORT_MARKER.into())
 }
 
-fn cut(text: &str, room: usize, longest_marker: usize, marker: impl FnOnce(usize) -> String) -> String {
-    let head = &text[..fitting(text.chars(), room / 3)];
-    let head = head.rfind('\n').filter(|&at| at >= head.len() / 2).map_or(head, |at| &head[..at]);
-    let left = room.saturating_sub(units(head) + longest_marker + 2);
-    let tail = &text[text.len() - fitting(text.chars().rev(), left)..];
-    let tail = tail.find('\n').filter(|&at| at < tail.len() / 2).map_or(tail, |at| &tail[at + 1..]);
-    let missing = original_units(&text[head.len()..text.len() - tail.len()]);
+/// Keeps more of the end than of the start, since that is where answers are.
+fn around(excerpt: &Excerpt, room: Size, longest_marker: Size, marker: impl FnOnce(usize) -> String) -> String {
+    let (head, missing, tail) =
+        excerpt.ends(room - longest_marker - Size::NEWLINE - Size::NEWLINE, Ends::Lines { head: room / 3 });
+    let head = head.strip_suffix('\n').unwrap_or(head);
     format!("{head}\n{}\n{tail}", marker(missing)).trim_matches('\n').into()
-}
-
-/// Counts what the engine's own markers in `text` stand for, too.
-fn original_units(text: &str) -> usize {
-    let cut_earlier = |line: &str| line.strip_prefix("[... ")?.split_once(" characters truncated; ")?.0.parse().ok();
-    text.lines().filter_map(cut_earlier).fold(units(text), usize::saturating_add)
 }
 
 #[cfg(test)]
@@ -77,12 +78,15 @@ mod tests {
         #[test]
         fn sections_never_pass_their_room_and_keep_their_end(
             sections in vec("([aé😀]{0,40}\n){0,40}z{1,9}", 1..6),
-            room in 0usize..4000,
+            (chars, bytes, newlines) in (0usize..4000, 0usize..9000, 0usize..150),
         ) {
-            let (whole, text) = (sections.join("\n"), all(&sections, room, &mut |_: &str, missing: usize| format!("<{missing}>")));
-            prop_assert!(units(&text) <= room);
-            prop_assert_eq!(text == whole, units(&whole) <= room);
-            prop_assert!(room < 30 || text.ends_with('z'));
+            let (whole, room) = (sections.join("\n"), Size { chars, bytes, newlines });
+            let file: FullOutput = serde_json::from_str(r#"{"path":"all.txt"}"#).unwrap();
+            let sections: Vec<Excerpt> = sections.into_iter().map(Into::into).collect();
+            let text = all(&sections, room, &mut |_: &Excerpt| file.clone());
+            prop_assert!(Size::of(&text).fits(room));
+            prop_assert_eq!(text == whole, Size::of(&whole).fits(room));
+            prop_assert!(chars < 30 || bytes < 30 || newlines < 2 || text.ends_with('z'));
         }
     }
 }

@@ -9,20 +9,18 @@ mod plain;
 mod state;
 mod traceback;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use images::Image;
+use fit::cost;
+use images::Gallery;
 use serde::{Deserialize, Serialize};
 pub use state::Changes;
 
 use crate::kernel::{CellError, CellStatus, Restart};
-use crate::output::{FullText, OutputFolder, units};
+use crate::output::{Cut, Excerpt, FullText, Image, OutputFolder, Size};
 
 const NO_OUTPUT: &str = "(no output)";
 const BACKGROUND: &str = "[background output (unattributed)]";
-/// What is kept back for the output from an error that is too long anyway: enough to say where it is.
-const MIN_OUTPUT_CHARS: usize = 500;
 
 /// The `cell` that `format` builds in `ts/report/format.ts`.
 #[derive(Default, Deserialize)]
@@ -32,7 +30,7 @@ pub struct Cell {
     items: Vec<Item>,
     error: Option<CellError>,
     notices: Vec<String>,
-    full_output_path: Option<PathBuf>,
+    traceback_cut: Option<Cut>,
     never_ran: bool,
     timed_out: bool,
     still_running: bool,
@@ -45,6 +43,7 @@ pub struct Cell {
 struct Item {
     kind: Kind,
     text: String,
+    cut: Option<Cut>,
     image: Option<Image>,
 }
 
@@ -61,7 +60,10 @@ enum Kind {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Style {
-    max_chars: usize,
+    /// For the text.
+    room: Size,
+    /// For all images together, as base64.
+    max_image_bytes: usize,
     /// Whether stderr, the error and figures are marked as opencode's tools do.
     sections: bool,
 }
@@ -75,70 +77,76 @@ pub struct Report {
 
 /// If output has to be cut and no file holds it yet, one is made in `folder`.
 pub fn format(mut cell: Cell, style: &Style, folder: &Arc<OutputFolder>) -> Report {
-    let gallery = images::choose(cell.items.iter_mut().map(|item| item.image.take()).collect(), style.sections);
-    let (sections, whole) = output_of(&cell, &gallery.captions, style);
+    let candidates = cell.items.iter_mut().map(|item| item.image.take()).collect();
+    let Gallery { images, captions, notice } = images::choose(candidates, style.max_image_bytes, style.sections);
+    let (sections, whole) = output_of(&cell, &captions, style);
     let opening = cell.restart.as_ref().map(state::reset_block).unwrap_or_default();
-    let closing = join(state::notices(&cell).chain(state::of_variables(&cell)).chain(gallery.notice));
+    let closing = join(state::notices(&cell).chain(state::of_variables(&cell)).chain(notice));
 
     let mut own_file = None;
-    let mut marker = |text: &str, missing: usize| {
-        // The engine's file is only sure to hold a text that the engine cut. It may be the background's, for instance.
-        let engines = cell.full_output_path.as_ref().map(|path| path.display().to_string());
-        let place = match engines.filter(|path| text.contains(path)) {
-            Some(path) => format!("full output: {path}"),
-            None => own_file.get_or_insert_with(|| FullText::of(folder.clone(), &whole).keep().1).clone(),
-        };
-        format!("[... {missing} characters truncated; {place} ...]")
+    let mut file_of = |excerpt: &Excerpt| {
+        excerpt.file.clone().filter(|file| !file.is_gone()).unwrap_or_else(|| {
+            let file = own_file.get_or_insert_with(|| FullText::of(folder.clone(), &whole).keep().1).clone();
+            if excerpt.is_cut() { file.abridged() } else { file }
+        })
     };
-    let cost = |text: &str| units(text) + usize::from(!text.is_empty());
-    let mut error = error_of(&cell, style);
+    let error = Excerpt::new(error_of(&cell, style), cell.traceback_cut.clone());
     // Even in a tiny budget, long lists of names must leave the error some room, and it them.
-    let for_state = (style.max_chars + 1).saturating_sub(cost(&error).min(style.max_chars / 2));
+    let for_state = style.room + Size::NEWLINE - cost(error.text()).min(style.room / 2);
     let for_closing = for_state - cost(&opening).min(for_state / 2);
-    let closing = fit::tightly(&closing, for_closing.saturating_sub(1));
-    let opening = fit::tightly(&opening, for_state.saturating_sub(cost(&closing) + 1));
-    let room = style.max_chars.saturating_sub(cost(&opening) + cost(&closing));
-    if units(&error) > room {
-        let kept_back = sections.iter().map(|section| cost(section)).sum::<usize>().min(MIN_OUTPUT_CHARS);
-        error = fit::one(&error, room - kept_back.min(room / 4), &mut marker);
-    }
-    let output = fit::all(&sections, room.saturating_sub(cost(&error)), &mut marker);
+    let closing = fit::tightly(&closing, for_closing - Size::NEWLINE);
+    let opening = fit::tightly(&opening, for_state - cost(&closing) - Size::NEWLINE);
+    let room = style.room - cost(&opening) - cost(&closing);
+    // An error that is too long anyway leaves the output enough to say where it is.
+    let kept_back = if Size::of(error.text()).fits(room) {
+        Size::default()
+    } else {
+        sections.iter().map(|section| cost(section.text())).sum::<Size>().min(fit::MIN_SHARE).min(room / 4)
+    };
+    let error = fit::one(&error, room - kept_back, &mut file_of);
+    let output = fit::all(&sections, room - cost(&error), &mut file_of);
 
     let text = join([opening, output, error, closing]);
     let text = if text.is_empty() { NO_OUTPUT } else { &text };
-    Report { text: fit::tightly(text, style.max_chars), images: gallery.images }
+    Report { text: fit::tightly(text, style.room), images }
 }
 
 /// The sections of the output as a model should see them, and all of the cell's text as it was.
-fn output_of(cell: &Cell, captions: &[Option<String>], style: &Style) -> (Vec<String>, String) {
-    let mut runs: Vec<(Kind, String)> = Vec::new();
+fn output_of(cell: &Cell, captions: &[Option<String>], style: &Style) -> (Vec<Excerpt>, String) {
+    // One file holds all that the cell put out, and another all of the background.
+    let own_items = cell.items.iter().filter(|item| item.kind != Kind::Background);
+    let own_file = own_items.filter_map(|item| item.cut.as_ref()?.file.clone()).next();
+    let mut runs: Vec<(Kind, Excerpt)> = Vec::new();
     for (item, caption) in cell.items.iter().zip(captions) {
         let mut text = caption.as_ref().unwrap_or(&item.text).clone();
         if item.kind == Kind::Stderr {
             // These are told where nothing can cut them.
             cell.notices.iter().for_each(|notice| text = text.replacen(&format!("[{notice}]\n"), "", 1));
         }
+        let mut excerpt = Excerpt::new(text, item.cut.clone());
+        if item.kind != Kind::Background {
+            excerpt.file = excerpt.file.or_else(|| own_file.clone());
+        }
         match runs.last_mut() {
-            Some((kind, run)) if *kind == item.kind && *kind != Kind::Value => run.push_str(&text),
-            _ if text.is_empty() => {}
-            _ => runs.push((item.kind, text)),
+            Some((kind, run)) if *kind == item.kind && *kind != Kind::Value => run.push(&excerpt),
+            _ if excerpt.text().is_empty() => {}
+            _ => runs.push((item.kind, excerpt)),
         }
     }
     let mut is_in_stderr = false;
-    let sections = runs.iter().filter_map(|(kind, text)| {
-        let text = Some(plain::readable(text)).filter(|text| !text.is_empty())?;
+    let sections = runs.iter().filter_map(|(kind, run)| {
+        let section = Some(run.rewritten(plain::readable)).filter(|section| !section.text().is_empty())?;
         let follows_stderr = std::mem::replace(&mut is_in_stderr, *kind == Kind::Stderr);
-        let heading = match kind {
+        Some(section.headed(match kind {
             Kind::Background => BACKGROUND,
             Kind::Stderr if style.sections => "[stderr]",
             Kind::Stdout if style.sections && follows_stderr => "[stdout]",
             _ => "",
-        };
-        Some(join([heading.into(), text]))
+        }))
     });
     let sections = sections.collect();
     let traceback = cell.error.iter().map(|error| error.traceback.clone());
-    (sections, join(runs.into_iter().map(|(_, text)| text).chain(traceback)))
+    (sections, join(runs.iter().map(|(_, run)| run.text().into()).chain(traceback)))
 }
 
 fn error_of(cell: &Cell, style: &Style) -> String {

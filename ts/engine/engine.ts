@@ -9,7 +9,7 @@ import {
   type KernelEvent,
   type KernelSentAgentMessage,
   type NativePart,
-  toBundle,
+  toDisplay,
 } from "../output/rich.js";
 import type { RestoreResult } from "../snapshot/results.js";
 import { loadAddon } from "./addon.js";
@@ -180,7 +180,7 @@ export class Engine {
         pending.listeners.onStream?.(event.text, event.name);
         break;
       case "display":
-        pending.listeners.onDisplay?.({ type: "display", data: toBundle(event.parts) });
+        pending.listeners.onDisplay?.(toDisplay(event.parts));
         break;
       case "cellEvent":
         pending.listeners.onEvent?.(JSON.parse(event.json));

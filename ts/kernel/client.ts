@@ -5,7 +5,7 @@ import type { Engine } from "../engine/engine.js";
 import type { NativeProvisioner } from "../engine/native.js";
 import { checkInstallOptions, checkPackages, type InstallOptions, type InstallResult } from "../environment/options.js";
 import { abortError } from "../errors.js";
-import { engineOf } from "../report/format.js";
+import { registerFolder } from "../report/folders.js";
 import type { VariableInfo } from "../report/types.js";
 import { cancelSaveAtExit, saveAtExit } from "../snapshot/exit.js";
 import type { Checkpoint, SnapshotResult, UndoResult } from "../snapshot/results.js";
@@ -73,6 +73,7 @@ export class Client implements KernelClient {
   /** How many of the latest cells took their kernel with them. They have no checkpoint, and left nothing to undo. */
   cellsThatDied = 0;
 
+  #outputFolder: string | undefined;
   #saveAtExit: (() => Promise<unknown>) | undefined;
 
   constructor(engine: Engine, options: IpythonKernelProvisionerOptions) {
@@ -87,6 +88,11 @@ export class Client implements KernelClient {
 
   get pid(): number | undefined {
     return this.#engine.status.pid ?? undefined;
+  }
+
+  get outputFolder(): string {
+    this.#outputFolder ??= registerFolder(this.#engine);
+    return this.#outputFolder;
   }
 
   async ensure(onProgress?: (stage: string) => void, signal?: AbortSignal): Promise<void> {
@@ -123,7 +129,7 @@ export class Client implements KernelClient {
     };
     const result = toExecuteResult(await engine.request<NativeResult>(send, options?.signal, listeners));
     if (result.durationMs > 0) this.cellsThatDied = result.kernelExit ? this.cellsThatDied + 1 : 0;
-    engineOf.set(result, engine);
+    if (result.outputs.length > 0 || result.backgroundOutput) result.outputFolder = this.outputFolder;
     return result;
   }
 

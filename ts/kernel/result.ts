@@ -1,4 +1,5 @@
 import {
+  type Cut,
   type DisplayOutput,
   imagesIn,
   type KernelAttachment,
@@ -7,6 +8,7 @@ import {
   type MimeBundle,
   type NativePart,
   toBundle,
+  toDisplay,
 } from "../output/rich.js";
 import type { CellChanges } from "../report/types.js";
 import type { LostVariable } from "../snapshot/results.js";
@@ -24,9 +26,20 @@ export interface CellError {
 
 /** One item of what a cell put out. */
 export type CellOutput =
-  | { type: "stream"; name: StreamName; data: MimeBundle }
+  | {
+      type: "stream";
+      name: StreamName;
+      data: MimeBundle;
+      /** @internal */
+      cut?: Cut;
+    }
   | DisplayOutput
-  | { type: "result"; data: MimeBundle }
+  | {
+      type: "result";
+      data: MimeBundle;
+      /** @internal */
+      cut?: Cut;
+    }
   | { type: "error"; error: CellError };
 
 /** How a kernel's process ended. */
@@ -61,7 +74,7 @@ export interface ExecuteResult {
   durationMs: number;
   /** Numbers the cells from 1, across restarts. A cell that never ran has the number of the last that did. */
   executionCount: number;
-  /** Everything in order. Between stdout and stderr the order is approximate. */
+  /** Everything in order. Between stdout and stderr the order is approximate, and goes by whole lines. */
   outputs: CellOutput[];
   /** The `repr` of a final expression that is not None. */
   result?: string;
@@ -73,6 +86,12 @@ export interface ExecuteResult {
   backgroundOutput?: string;
   /** A file with the whole text, when something was cut. */
   fullOutputPath?: string;
+  /** @internal Where `formatForModel` keeps what it cuts. A field, so that a copy of the result has it too. */
+  outputFolder?: string;
+  /** @internal Of the traceback, with its lines joined. */
+  tracebackCut?: Cut;
+  /** @internal Of `backgroundOutput`. */
+  backgroundCut?: Cut;
   /** Every PNG, JPEG, GIF and WebP that was displayed, and what skills attached. */
   attachments?: KernelAttachment[];
   /** The edits that skills reported, for a harness to show. */
@@ -113,7 +132,13 @@ export const hasRun = (cell: ExecuteResult): boolean => cell.status !== "aborted
 
 /** `Output` in `src/output/capture.rs`. */
 type NativeOutput =
-  | { type: "stream"; name: StreamName; text: string }
+  | {
+      type: "stream";
+      name: StreamName;
+      text: string;
+      /** @internal */
+      cut?: Cut;
+    }
   | { type: "display"; parts: NativePart[] }
   | { type: "diff"; diff: KernelDiffDisplay }
   | { type: "attachment"; attachment: KernelAttachment }
@@ -123,6 +148,8 @@ type NativeOutput =
 export interface NativeResult extends Omit<ExecuteResult, "outputs" | "error" | "nativeRecoveries"> {
   outputs: NativeOutput[];
   resultParts?: NativePart[];
+  /** @internal */
+  resultCut?: Cut;
   nativeRecoveries?: string[];
   error?: { ename: string; evalue: string; traceback: string };
 }
@@ -139,10 +166,15 @@ function attachImages(cell: ExecuteResult, parts: NativePart[]): void {
 function place(cell: ExecuteResult, output: NativeOutput): void {
   switch (output.type) {
     case "stream":
-      cell.outputs.push({ type: "stream", name: output.name, data: { "text/plain": output.text } });
+      cell.outputs.push({
+        type: "stream",
+        name: output.name,
+        data: { "text/plain": output.text },
+        ...(output.cut && { cut: output.cut }),
+      });
       break;
     case "display":
-      cell.outputs.push({ type: "display", data: toBundle(output.parts) });
+      cell.outputs.push(toDisplay(output.parts));
       attachImages(cell, output.parts);
       break;
     case "diff":
@@ -159,7 +191,7 @@ function place(cell: ExecuteResult, output: NativeOutput): void {
 
 /** Completes the engine's object in place, to spare every round trip a copy. */
 export function toExecuteResult(native: NativeResult): ExecuteResult {
-  const { outputs, error, resultParts, nativeRecoveries } = native;
+  const { outputs, error, resultParts, resultCut, nativeRecoveries } = native;
   const cell = native as unknown as ExecuteResult;
   cell.outputs = [];
   for (const output of outputs) place(cell, output);
@@ -169,7 +201,8 @@ export function toExecuteResult(native: NativeResult): ExecuteResult {
   }
   if (cell.result !== undefined || resultParts) {
     const data = { ...(resultParts && toBundle(resultParts)), "text/plain": cell.result ?? "" };
-    cell.outputs.push({ type: "result", data });
+    cell.outputs.push({ type: "result", data, ...(resultCut && { cut: resultCut }) });
+    if (resultCut) delete native.resultCut;
   }
   if (nativeRecoveries) cell.nativeRecoveries = nativeRecoveries.map((json) => JSON.parse(json));
   if (error) {

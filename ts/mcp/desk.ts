@@ -9,7 +9,7 @@ import type { CallToolResult, ServerContext } from "@modelcontextprotocol/server
 import { onAbort } from "../waiting.js";
 import { Job, type Task } from "./job.js";
 import { Progress } from "./progress.js";
-import { joinReplies, type Reply, refuse, say, toToolResult } from "./reply.js";
+import { joinReplies, type Reply, refuse, say, toToolResult, withinLimit } from "./reply.js";
 
 /** Only a run of cancelled calls can leave more than one. */
 const MAX_OWED = 3;
@@ -25,7 +25,7 @@ export class Desk {
   #turn: Promise<unknown> = Promise.resolve();
   /** The job whose end the client has not heard of. */
   #job: Job | undefined;
-  /** How earlier jobs ended while no call was waiting for them. */
+  /** What no reply has told yet, such as how earlier jobs ended while no call was waiting for them. */
   #owed: Reply[] = [];
 
   constructor(replyAfterMs: number, explain: (error: Error) => string) {
@@ -84,13 +84,18 @@ export class Desk {
     if (!job) return say(NOTHING_RUNS);
     await follow(job);
     if (cancelled.aborted) return refuse("Cancelled.");
-    const owed = this.#owed.splice(0);
-    if (job.reply) {
-      this.#job = undefined;
-      return joinReplies(...owed, job.reply);
+    const ending = job.reply;
+    const output = ending ?? (await job.task.takeOutput?.());
+    const running = ending ? [] : [say(`[running] The ${stateOf(job)}`)];
+    const reply = await withinLimit(joinReplies(...this.#owed, ...(output ? [output] : []), ...running));
+    if (cancelled.aborted) {
+      // The cancellation came while images were shrunk. The job keeps its ending, but not output that was taken.
+      if (output && !ending) this.#owed = [...this.#owed, output].slice(-MAX_OWED);
+      return refuse("Cancelled.");
     }
-    const output = job.task.takeOutput?.();
-    return joinReplies(...owed, ...(output ? [output] : []), say(`[running] The ${stateOf(job)}`));
+    this.#owed = [];
+    if (ending) this.#job = undefined;
+    return reply;
   }
 
   #inTurn(context: ServerContext, answer: (follow: Follow) => Promise<Reply>): Promise<CallToolResult> {

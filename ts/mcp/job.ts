@@ -8,7 +8,7 @@ export interface Task {
   /** `show` previews text to whichever call is waiting. */
   run(signal: AbortSignal, show: (text: string) => void): Promise<Reply>;
   /** Takes the output so far, which the reply of `run` then leaves out. */
-  takeOutput?(): Reply | undefined;
+  takeOutput?(): Promise<Reply> | undefined;
 }
 
 /** A task that has begun. */

@@ -4,6 +4,7 @@ import {
   type KernelClient,
   type RestoreResult,
 } from "../index.js";
+import type { Client } from "../kernel/client.js";
 import { whenUnblocked } from "../tools/busy.js";
 import { describeKernel } from "../tools/description.js";
 import { listOf } from "../tools/notices.js";
@@ -30,15 +31,20 @@ export class Kernel {
   }
 
   cell(code: string): Task {
-    const outputs = new CellOutputs();
-    const task = this.#task("cell", async (_client, signal, show) => {
+    let outputs: CellOutputs | undefined;
+    const task = this.#task("cell", async (client, signal, show) => {
+      outputs = new CellOutputs((client as Client).outputFolder);
       const options = { signal, reportChanges: true, ...outputs.listeners(show) };
-      const result = await whenUnblocked(this.#python, () => this.#python.execute(code, options), signal);
-      // The `restart` tool has told of that one.
-      if (result.restart?.reason === "requested") delete result.restart;
-      return outputs.finish(result);
+      try {
+        const result = await whenUnblocked(this.#python, () => this.#python.execute(code, options), signal);
+        // The `restart` tool has told of that one.
+        if (result.restart?.reason === "requested") delete result.restart;
+        return outputs.finish(result);
+      } finally {
+        outputs.close();
+      }
     });
-    return { ...task, takeOutput: () => outputs.take() };
+    return { ...task, takeOutput: () => outputs?.take() };
   }
 
   variables(): Task {

@@ -5,12 +5,17 @@ export interface MimeBundle {
   [mimeType: string]: unknown;
 }
 
+/** @internal What a text lacks where its marker is: `Cut` in `src/output/cut.rs`. Only the engine reads it. */
+export type Cut = { readonly at: number; readonly chars: number };
+
 /** What `display()` or a figure put out. */
 export interface DisplayOutput {
   /** Tells it from the other kinds of `CellOutput`. */
   type: "display";
   /** The object in each form that it offers. */
   data: MimeBundle;
+  /** @internal Of its plain text. */
+  cut?: Cut;
 }
 
 /** An image that a cell displayed, or a file that a skill attached. */
@@ -65,6 +70,8 @@ export interface NativePart {
   mime: string;
   content: string;
   isJson: boolean;
+  /** @internal */
+  cut?: Cut | undefined;
 }
 
 export const imageTypes = new Set(["image/png", "image/jpeg", "image/gif", "image/webp"]);
@@ -72,6 +79,11 @@ export const imageTypes = new Set(["image/png", "image/jpeg", "image/gif", "imag
 export function toBundle(parts: NativePart[]): MimeBundle {
   const entries = parts.map(({ mime, content, isJson }) => [mime, isJson ? JSON.parse(content) : content]);
   return Object.fromEntries(entries);
+}
+
+export function toDisplay(parts: NativePart[]): DisplayOutput {
+  const cut = parts.find((part) => part.cut)?.cut;
+  return { type: "display", data: toBundle(parts), ...(cut && { cut }) };
 }
 
 /** One picture, however many forms of it the bundle has. */

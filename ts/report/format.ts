@@ -1,19 +1,31 @@
-import { randomUUID } from "node:crypto";
-import { rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import * as check from "../checks.js";
 import { MAX_CHARS } from "../defaults.js";
 import { loadAddon } from "../engine/addon.js";
-import type { Engine } from "../engine/engine.js";
 import { type ExecuteResult, hasRun } from "../kernel/result.js";
 import { type ImageBlock, imageBlock } from "../output/blocks.js";
-import { imageIn, imageTypes, type KernelAttachment, type MimeBundle } from "../output/rich.js";
+import { type Cut, imageIn, imageTypes, type KernelAttachment, type MimeBundle } from "../output/rich.js";
+import { destinationOf } from "./folders.js";
+
+/** With the text and a cell's recovery reads, a result stays under the 1 MB that some clients refuse to pass. */
+const MAX_IMAGE_BYTES = 800_000;
+const UNLIMITED = 2 ** 30;
 
 /** Options of `formatForModel`. */
 export interface FormatOptions {
   /** The most that the whole text may take: 30,000 by default. */
   maxChars?: number | undefined;
+  /** The most that all images may take together, as base64: 800,000 by default. */
+  maxImageBytes?: number | undefined;
+}
+
+/** @internal What a tool asks for besides. */
+export interface ToolFormatOptions extends FormatOptions {
+  /** Whether to use the marks `[stderr]`, `[ERROR]` and `[figure]`. */
+  sections?: boolean;
+  /** Of the text, as UTF-8. */
+  maxBytes?: number;
+  /** Of the text. */
+  maxLines?: number;
 }
 
 /** What to show a model. The text marks the place of each image. */
@@ -28,25 +40,14 @@ export interface FormattedResult {
 interface Item {
   kind: "stdout" | "stderr" | "value" | "background";
   text: string;
+  cut?: Cut | undefined;
   image?: KernelAttachment | undefined;
 }
 
-/** @internal Whose folder takes the full text of a result, so that the file goes when the provisioner does. */
-export const engineOf = new WeakMap<ExecuteResult, Engine>();
-
-let strayFolder: string | undefined;
-
-/** For results that have no living provisioner. */
-function folderOfThisProcess(): string {
-  if (!strayFolder) {
-    const folder = join(tmpdir(), `ipython-provisioner-${randomUUID()}`);
-    process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
-    strayFolder = folder;
-  }
-  return strayFolder;
-}
-
-const checkOptions = check.optionsOf<FormatOptions>({ maxChars: check.numberFrom(1, "characters") });
+const checkOptions = check.optionsOf<FormatOptions>({
+  maxChars: check.numberFrom(1, "characters"),
+  maxImageBytes: check.numberFrom(1, "bytes"),
+});
 const checkResult = check.expecting(
   "what `execute` resolved to",
   (result) => check.isObject(result) && typeof result.status === "string" && Array.isArray(result.outputs),
@@ -54,20 +55,26 @@ const checkResult = check.expecting(
 
 /** Puts a result into few words and images. Its status, its error and notices of lost state are never what is cut. */
 export function formatForModel(result: ExecuteResult, options: FormatOptions = {}): FormattedResult {
-  return format(result, options, false);
-}
-
-/** The same, with the marks `[stderr]`, `[ERROR]` and `[figure]`. */
-export function formatInSections(result: ExecuteResult, options: FormatOptions = {}): FormattedResult {
-  return format(result, options, true);
-}
-
-function format(result: ExecuteResult, options: FormatOptions, sections: boolean): FormattedResult {
   checkResult(result, "result");
   checkOptions(options, "options");
-  const { status, error, notices, fullOutputPath, timedOut, stillRunning, rolledBack, restart } = result;
+  const { maxChars, maxImageBytes } = options;
+  return fromNative(loadAddon().formatCell(...toNative(result, { maxChars, maxImageBytes })));
+}
+
+/** @internal The same in the host's thread pool, since shrinking images would hold up its event loop. */
+export async function formatForTool(result: ExecuteResult, options: ToolFormatOptions = {}): Promise<FormattedResult> {
+  return fromNative(await loadAddon().formatCellInPool(...toNative(result, options)));
+}
+
+function fromNative(report: unknown): FormattedResult {
+  const { text, images } = report as { text: string; images: KernelAttachment[] };
+  return { text, images: images.map(imageBlock) };
+}
+
+function toNative(result: ExecuteResult, options: ToolFormatOptions) {
+  const { status, error, notices, tracebackCut, timedOut, stillRunning, rolledBack, restart } = result;
   const changes = result.changes && { ...result.changes, imported: result.imported ?? [] };
-  const fields = { status, notices, fullOutputPath, timedOut, stillRunning, rolledBack, restart, changes };
+  const fields = { status, notices, tracebackCut, timedOut, stillRunning, rolledBack, restart, changes };
   // `Cell` in `src/report/mod.rs`.
   const cell = {
     ...Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),
@@ -75,32 +82,33 @@ function format(result: ExecuteResult, options: FormatOptions, sections: boolean
     items: itemsOf(result),
     error: error && { ...error, traceback: error.traceback.join("\n") },
   };
-  const style = { maxChars: Math.min(Math.floor(options.maxChars ?? MAX_CHARS), 2 ** 30), sections };
-  const engine = engineOf.get(result);
-  const destination = engine && !engine.isDisposed ? engine.native : folderOfThisProcess();
-  const { text, images } = loadAddon().formatCell(cell, style, destination) as {
-    text: string;
-    images: KernelAttachment[];
+  const { maxChars = MAX_CHARS, maxBytes = UNLIMITED, maxLines = UNLIMITED, maxImageBytes = MAX_IMAGE_BYTES } = options;
+  const whole = (limit: number) => Math.min(Math.floor(limit), UNLIMITED);
+  // `Style` in `src/report/mod.rs`.
+  const style = {
+    room: { chars: whole(maxChars), bytes: maxBytes, newlines: maxLines - 1 },
+    maxImageBytes: whole(maxImageBytes),
+    sections: options.sections ?? false,
   };
-  return { text, images: images.map(imageBlock) };
+  return [cell, style, destinationOf(result.outputFolder)] as const;
 }
 
-function itemsOf({ outputs, attachments = [], backgroundOutput }: ExecuteResult): Item[] {
+function itemsOf({ outputs, attachments = [], backgroundOutput, backgroundCut }: ExecuteResult): Item[] {
   const shown = outputs.filter((output) => output.type !== "error");
   const items = shown.map((output): Item => {
-    if (output.type === "stream") return { kind: output.name, text: output.data["text/plain"] };
-    return { kind: "value", text: textOf(output.data), image: imageIn(output.data) };
+    if (output.type === "stream") return { kind: output.name, text: output.data["text/plain"], cut: output.cut };
+    return { kind: "value", text: textOf(output.data), cut: output.cut, image: imageIn(output.data) };
   });
   const displayed = new Set(shown.flatMap(({ data }) => Object.values(data)));
   for (const image of attachments) {
     if (isImage(image) && !displayed.has(image.data)) items.push({ kind: "value", text: "", image });
   }
-  if (backgroundOutput) items.push({ kind: "background", text: backgroundOutput });
+  if (backgroundOutput) items.push({ kind: "background", text: backgroundOutput, cut: backgroundCut });
   return items;
 }
 
-/** The plain form of a Markdown or JSON object is only `<its class>`. */
-function textOf(bundle: MimeBundle): string {
+/** @internal The plain form of a Markdown or JSON object is only `<its class>`. */
+export function textOf(bundle: MimeBundle): string {
   const plain = bundle["text/plain"];
   if (!/^<[^\n]*>$/.test(plain)) return plain;
   const better = bundle["text/markdown"] ?? bundle["application/json"] ?? bundle["text/latex"] ?? bundle["text/html"];

@@ -2,13 +2,7 @@ import * as check from "../checks.js";
 import { TOOL_TIMEOUT_MS } from "../defaults.js";
 import { checkPackages, checkVersion } from "../environment/options.js";
 import { shutDownError } from "../errors.js";
-import {
-  type ExecuteResult,
-  formatForModel,
-  type KernelExecuteResult,
-  PythonKernel,
-  type RestartReason,
-} from "../index.js";
+import { type ExecuteResult, type KernelExecuteResult, PythonKernel, type RestartReason } from "../index.js";
 import { neverRan } from "../kernel/result.js";
 import { textBlock } from "../output/blocks.js";
 import { argumentsOf } from "./arguments.js";
@@ -124,7 +118,7 @@ interface Ran {
   warning: string;
 }
 
-function toResult(result: KernelExecuteResult, ran: Ran | undefined): ExecutePythonToolResult {
+async function toResult(result: KernelExecuteResult, ran: Ran | undefined): Promise<ExecutePythonToolResult> {
   const { restartReason, addedPackages, exitCode, cancelled, kernelKilled } = result;
   const isAborted = ran ? ran.cell.status === "aborted" : cancelled;
   // By the exit code, so that `sys.exit(0)` is a success, as it is in a script.
@@ -138,7 +132,7 @@ function toResult(result: KernelExecuteResult, ran: Ran | undefined): ExecutePyt
     addedPackages.length > 0 && `[packages] Added ${addedPackages.join(", ")}.`,
     ran?.warning,
   ];
-  const { text, images } = withPreface(notices, formatForModel, ran?.cell ?? asFailedCell(result));
+  const { text, images } = await withPreface(notices, ran?.cell ?? asFailedCell(result));
   return { content: [textBlock(text), ...images], details: { ...result, status }, isError: status !== "ok" };
 }
 

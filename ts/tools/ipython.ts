@@ -3,7 +3,6 @@ import { TOOL_TIMEOUT_MS } from "../defaults.js";
 import { guard } from "../engine/callbacks.js";
 import {
   type ExecuteResult,
-  formatForModel,
   IpythonKernelProvisioner,
   type IpythonKernelProvisionerOptions,
   type RestoreResult,
@@ -11,6 +10,7 @@ import {
 import { optionsOf } from "../kernel/provisioner.js";
 import { hasRun, neverRan } from "../kernel/result.js";
 import { textBlock } from "../output/blocks.js";
+import { formatForTool } from "../report/format.js";
 import { whenUnblocked } from "./busy.js";
 import { describeKernel } from "./description.js";
 import { failWithinReach } from "./hints.js";
@@ -29,6 +29,7 @@ import { undoForModel } from "./undo.js";
 const checkOptions = check.optionsOf<Omit<IpythonToolOptions, keyof IpythonKernelProvisionerOptions>>({
   provisioner: check.expecting("an IpythonKernelProvisioner", (value) => value instanceof IpythonKernelProvisioner),
   maxChars: check.numberFrom(1, "characters"),
+  maxImageBytes: check.numberFrom(1, "bytes"),
   captureNativeRecoveryScope: check.callback,
   onLateSentAgentMessage: check.callback,
 });
@@ -58,7 +59,7 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
       whenUnblocked(provisioner, () => startIfNeeded().then(work), signal, ui);
 
     await startIfNeeded();
-    if (signal?.aborted) return toToolResult(neverRan(), "", options.maxChars);
+    if (signal?.aborted) return toToolResult(neverRan(), "", options);
     const goBack = async () => undoForModel(await provisioner.ensure(), undo).catch(failWithinReach);
     const undone = undo > 0 ? await whenReady(goBack) : "";
     // An empty cell would be one more step to undo.
@@ -80,7 +81,7 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
       toldRestore = provisioner.lastRestore;
       noteResume(cell, toldRestore);
     }
-    return toToolResult(cell, undone, options.maxChars);
+    return toToolResult(cell, undone, options);
   };
 
   return {
@@ -157,8 +158,15 @@ async function start(
   }
 }
 
-function toToolResult(cell: ExecuteResult, undone: string, maxChars: number | undefined): IpythonToolResult {
-  const { text, images } = formatForModel(cell, { maxChars: roomBeside(undone && `${undone}\n`, maxChars) });
+async function toToolResult(
+  cell: ExecuteResult,
+  undone: string,
+  { maxChars, maxImageBytes }: IpythonToolOptions,
+): Promise<IpythonToolResult> {
+  const { text, images } = await formatForTool(cell, {
+    maxChars: roomBeside(undone && `${undone}\n`, maxChars),
+    maxImageBytes,
+  });
   const { status, durationMs, error, stdout, stderr, result, backgroundOutput, diffs, attachments } = cell;
   const details = {
     status,

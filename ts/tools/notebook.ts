@@ -4,7 +4,6 @@ import { guard } from "../engine/callbacks.js";
 import { type ExecuteResult, PythonKernelManager, pythonKernels } from "../index.js";
 import { hasRun } from "../kernel/result.js";
 import { heldTimeout } from "../manager/conversation.js";
-import { formatInSections } from "../report/format.js";
 import { argumentsOf } from "./arguments.js";
 import { describeKernel } from "./description.js";
 import { Evictions } from "./evictions.js";
@@ -18,6 +17,9 @@ import type {
 import { noteSurvival, withPreface } from "./notices.js";
 import { Previews } from "./previews.js";
 import loadZod from "./zod.cjs";
+
+/** Of a longer text opencode keeps only the start, and the error is at the end. */
+const OPENCODE_FORMAT = { sections: true, maxLines: 2000, maxBytes: 50 * 1024 };
 
 const checkOptions = check.optionsOf<NotebookToolOptions>({
   manager: check.expecting("a PythonKernelManager", (value) => value instanceof PythonKernelManager),
@@ -56,7 +58,7 @@ export function createNotebookTool(options: NotebookToolOptions = {}): NotebookT
     const { provisioner } = conversation;
     const notice = provisioner && hasRun(cell) ? evictions.review(ctx.sessionID, provisioner, cell) : undefined;
     noteSurvival(cell, conversation.ready);
-    const result = toResult(cell, notice);
+    const result = await toResult(cell, notice);
     report?.(result.output, result.metadata.ok);
     return result;
   }
@@ -89,8 +91,8 @@ function zodArguments(about: Record<keyof NotebookToolInput, string>): NotebookT
   return { code: z.string().describe(about.code), timeout: z.number().optional().describe(about.timeout) };
 }
 
-function toResult(cell: ExecuteResult, notice: string | undefined): NotebookToolResult {
-  const { text: output, images } = withPreface([notice], formatInSections, cell);
+async function toResult(cell: ExecuteResult, notice: string | undefined): Promise<NotebookToolResult> {
+  const { text: output, images } = await withPreface([notice], cell, OPENCODE_FORMAT);
   const ok = cell.status === "ok";
   const result: NotebookToolResult = {
     title: ok ? "Python cell" : "Python cell (error)",

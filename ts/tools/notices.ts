@@ -1,6 +1,7 @@
 import { MAX_CHARS } from "../defaults.js";
-import type { ExecuteResult, FormattedResult, formatForModel, RestoreResult } from "../index.js";
+import type { ExecuteResult, FormattedResult, RestoreResult } from "../index.js";
 import { hasRun } from "../kernel/result.js";
+import { formatForTool, type ToolFormatOptions } from "../report/format.js";
 
 const MIN_CELL_CHARS = 1000;
 const MAX_NAMES = 30;
@@ -16,14 +17,20 @@ export function listOf(names: string[]): string {
   return names.slice(0, MAX_NAMES).join(", ") + more;
 }
 
-/** Formats a cell after a tool's own notices, which count toward the same budget and are never cut. */
-export function withPreface(
+/** @internal Formats a cell after a tool's own notices, which count toward the same budget and are never cut. */
+export async function withPreface(
   notices: (string | false | undefined)[],
-  format: typeof formatForModel,
   cell: ExecuteResult,
-): FormattedResult {
+  options: ToolFormatOptions = {},
+): Promise<FormattedResult> {
   const preface = notices.map((notice) => (notice ? `${notice}\n` : "")).join("");
-  const { text, images } = format(cell, { maxChars: roomBeside(preface) });
+  const { maxBytes, maxLines } = options;
+  const { text, images } = await formatForTool(cell, {
+    ...options,
+    maxChars: roomBeside(preface),
+    ...(maxBytes && { maxBytes: maxBytes - Buffer.byteLength(preface) }),
+    ...(maxLines && { maxLines: maxLines - (preface.split("\n").length - 1) }),
+  });
   return { text: preface + text, images };
 }
 

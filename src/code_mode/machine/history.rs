@@ -12,6 +12,9 @@ const MAX_ERROR_CHARS: usize = 2000;
 /// A result lists its calls in one string. So that it fits one, errors are cut shorter once they hold this much.
 const ROOMY_ERRORS_BYTES: usize = 16 << 20;
 const MIN_ERROR_CHARS: usize = 64;
+/// A journal in memory holds every result of a run, and so does the host while it replays one.
+const MAX_RESULTS_BYTES: usize = 256 << 20;
+pub(super) const TOO_MANY_RESULTS: &str = "The results of the script's calls are past the limit of 256 MiB together";
 
 /// The calls, results and counts of one run.
 #[derive(Default)]
@@ -23,6 +26,7 @@ pub struct History {
     /// The duration and the error of each call that has finished, in this attempt too.
     pub(super) endings: HashMap<CallId, (Option<f64>, Option<String>)>,
     error_bytes: usize,
+    result_bytes: usize,
     /// By the number of results before them.
     counts: BTreeMap<usize, usize>,
     unfinished: Vec<CallId>,
@@ -45,14 +49,25 @@ impl History {
                     return Err(format!("call {} has a result too many", result.id));
                 }
                 Record::Result(result) => {
+                    history.result_bytes += bytes_of(&result);
                     history.note(&result);
                     history.results.push(result);
                 }
                 _ => {}
             }
         }
+        // A run that began under a higher limit must not be lost for what it was allowed then.
+        if history.result_bytes > MAX_RESULTS_BYTES {
+            history.result_bytes = 0;
+        }
         history.unfinished = (1..=history.calls.len()).filter(|id| !history.endings.contains_key(id)).collect();
         Ok(history)
+    }
+
+    /// Counts a new result, and says whether the run has room for it.
+    pub(super) fn admit(&mut self, result: &Settled) -> bool {
+        self.result_bytes += bytes_of(result);
+        self.result_bytes <= MAX_RESULTS_BYTES
     }
 
     pub(super) fn note(&mut self, result: &Settled) {
@@ -118,6 +133,10 @@ impl History {
     }
 }
 
+fn bytes_of(result: &Settled) -> usize {
+    result.value.iter().chain(&result.error).map(String::len).sum()
+}
+
 fn is_same(call: &Call, other: &Call) -> bool {
     let parsed = |call: &Call| serde_json::from_str::<Value>(call.args.as_deref()?).ok();
     (call.kind, &call.name) == (other.kind, &other.name)
@@ -143,5 +162,15 @@ mod tests {
         let history = History::read((1..=2200).map(failed)).unwrap();
         let kept = |id| history.endings[&id].1.as_ref().unwrap().chars().count();
         assert_eq!([1, 2000, 2200].map(kept), [2000, 2000, 64]);
+    }
+
+    #[test]
+    fn recorded_results_count_toward_the_limit_unless_they_are_past_it() {
+        let result = |id, bytes| Settled { id, value: Some("\0".repeat(bytes)), ..Settled::default() };
+        let admits =
+            |recorded, more| History::read([Record::Result(result(1, recorded))]).unwrap().admit(&result(2, more));
+        assert!(admits(MAX_RESULTS_BYTES - 1, 1));
+        assert!(!admits(MAX_RESULTS_BYTES - 1, 2));
+        assert!(admits(MAX_RESULTS_BYTES + 1, 2));
     }
 }

@@ -120,7 +120,13 @@ impl Machine {
                 self.end(divergence.and(verdict));
             }
             Event::Ended(verdict) => self.end(verdict),
-            Event::Finished(result) => self.settle(result),
+            Event::Finished(result) if self.history.admit(&result) => self.settle(result),
+            Event::Finished(result) => {
+                // Listed as an error, since `cancelled` would hide that it ran.
+                let error = Some("The call ran, but the run had no room for its result".into());
+                self.history.note(&Settled { error, ..result });
+                self.end(Err(Failure::new("RangeError", history::TOO_MANY_RESULTS)));
+            }
             Event::Stop(failure) => self.end(Err(failure)),
         }
     }

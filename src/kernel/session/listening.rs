@@ -203,7 +203,7 @@ impl Session {
         match &mut self.active {
             _ if text.is_empty() => {}
             Some(active) if active.done.is_none() => active.write(&self.desk, stream, text),
-            _ => self.background.write(Field::Stdout, &text),
+            _ => self.background.write(stream.into(), &text),
         }
     }
 }
