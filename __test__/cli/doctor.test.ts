@@ -31,6 +31,14 @@ test.for([".local/bin/uv", "cache/ipython-provisioner/uv/bin/uv"])("it finds the
   expect((await command(dir, ["doctor"], bare(dir))).stdout).toContain(`9.9.9 at ${path}\n`);
 });
 
+test("a uv that is too old is a warning, unless there is another", async ({ dir }) => {
+  const old = program(dir, "bin/uv", "echo uv 0.4.30");
+  const report = async () => (await command(dir, ["doctor"], bare(dir))).stdout;
+  expect(await report()).toContain(`warning  ${old} is version 0.4.30, and installs need 0.5 or later\n`);
+  const other = program(dir, ".local/bin/uv", "echo uv 0.5.0");
+  expect(await report()).toContain(`0.5.0 at ${other}\n`);
+});
+
 test("a uv that does not run is a warning", async ({ dir }) => {
   const path = program(dir, "bin/uv", "echo broken >&2; exit 1");
   expect((await command(dir, ["doctor"], bare(dir))).stdout).toContain(`warning  ${path} does not run: broken\n`);

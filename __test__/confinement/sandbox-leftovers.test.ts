@@ -74,7 +74,7 @@ describe.skipIf(!hasBubblewrap)("what a sandboxed cell leaves behind", () => {
     expect(await failure(confine({ sandbox: false }), "%pip install berry")).toMatch(/network was disabled|offline/i);
   });
 
-  test.for(["HOME", "XDG_CONFIG_HOME", "UV_CACHE_DIR"])(
+  test.for(["HOME", "XDG_CONFIG_HOME", "UV_CACHE_DIR", "UV_CONSTRAINT", "PIP_CONFIG_FILE"])(
     "nothing is installed if cells can change %s",
     async (name, { confine, work }) => {
       vi.stubEnv(name, join(work, "place"));

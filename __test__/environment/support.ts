@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { PythonKernel } from "ipython-provisioner";
 import { afterEach, vi } from "vitest";
-import { test as base, fetchValue, PYTHON, type Runner } from "../support/index.js";
+import { test as base, fetchValue, PYTHON, type Runner, writeFile } from "../support/index.js";
 import { PackageIndex } from "./package-index.js";
 
 export { WHEELS, wheelOf } from "./package-index.js";
@@ -32,6 +32,7 @@ export const test = base.extend<Fixtures>({
       for (const name of Object.keys(process.env)) if (/^(PIP|UV)_/.test(name)) vi.stubEnv(name, undefined);
       const settings = { UV_PYTHON_DOWNLOADS: "never", UV_NO_CONFIG: "1", UV_HTTP_RETRIES: "0", NO_PROXY: "127.0.0.1" };
       for (const [name, value] of Object.entries(settings)) vi.stubEnv(name, value);
+      vi.stubEnv("PIP_CONFIG_FILE", "/dev/null");
       vi.stubEnv("UV_DEFAULT_INDEX", index.url);
       await use(index);
       index.close();
@@ -82,6 +83,31 @@ export function otherPython(skip: (reason: string) => never) {
   if (!other) return skip(`this machine has no supported Python but ${OWN_VERSION}`);
   vi.stubEnv("PATH", `${process.env.PATH}:${other.bin}`);
   return other;
+}
+
+const BACKEND = `
+import pathlib, zipfile
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    name, version, *needs = pathlib.Path("about.txt").read_text().splitlines()
+    info, file = f"{name}-{version}.dist-info", f"{name}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(f"{folder}/{file}", "w") as wheel:
+        wheel.write("code.txt", f"{name}.py")
+        headers = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {it}" for it in needs)]
+        wheel.writestr(f"{info}/METADATA", "\\n".join(headers))
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any")
+        digest = zipfile.crc32(pathlib.Path("code.txt").read_bytes())
+        wheel.writestr(f"{info}/RECORD", f"{name}.py,crc32={digest},\\n{info}/METADATA,,\\n{info}/WHEEL,,\\n{info}/RECORD,,")
+    return file
+`;
+
+/** A project that builds with no index. `about.txt` has its name, version and dependencies, and `code.txt` its module. */
+export function localProject(dir: string, name: string, version: string, ...dependencies: string[]): string {
+  const folder = join(dir, `${name} project`);
+  writeFile(folder, "pyproject.toml", '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]');
+  writeFile(folder, "backend.py", BACKEND);
+  writeFile(folder, "about.txt", [name, version, ...dependencies].join("\n"));
+  writeFile(folder, "code.txt", `version = "${version}"`);
+  return folder;
 }
 
 /** A user's own virtual environment, holding these wheels. `files()` tells whether anything in it has changed. */

@@ -7,12 +7,13 @@ import {
   fetchValue,
   readLines,
   rejection,
+  removeDir,
   run,
   waitUntil,
   waitUntilGone,
   writeFile,
 } from "../support/index.js";
-import { test, UV, userEnvironment, versions, WHEELS } from "./support.js";
+import { test, UV, userEnvironment, versions, WHEELS, wheelOf } from "./support.js";
 
 /** The real uv behind a script that notes its own name in `used`. */
 const notedUv = (dir: string, name: string) =>
@@ -31,6 +32,25 @@ describe("finding uv", () => {
   test("a uvPath that leads nowhere is named", async ({ provision }) => {
     const error = await rejection(provision({ packages: ["berry"], uvPath: "tools/uv" }).ensure());
     expect(error.message).toContain("`uvPath` is `tools/uv`, and there is no such program");
+  });
+
+  const OLD_UV = `[ "$1" = --version ] && echo "uv 0.4.30" && exit\nexit 2`;
+
+  test.for([
+    ["is too old", OLD_UV],
+    ["does not run", "exit 127"],
+  ])("one that %s is passed over", async ([, script = ""], { provision, dir }) => {
+    fakeInterpreter(dir, "first/uv", script);
+    notedUv(dir, "second/uv");
+    const python = provision({ packages: ["berry"], env: { PATH: `${dir}/first:${dir}/second`, HOME: dir } });
+    expect(await versions(python, "berry")).toEqual(["1.0"]);
+  });
+
+  test("a uvPath that is too old is refused by its version", async ({ provision, dir }) => {
+    const error = await rejection(
+      provision({ packages: ["berry"], uvPath: fakeInterpreter(dir, "uv", OLD_UV) }).ensure(),
+    );
+    expect(error.message).toContain("which is version 0.4.30, and installs need 0.5 or later");
   });
 
   test("a kernel that asks for no packages never runs uv", async ({ provision, dir }) => {
@@ -77,6 +97,82 @@ describe("the user's settings", () => {
     expect(await fetchValue(python, '[name for name in __import__("os").environ if "INDEX" in name]')).toEqual([]);
   });
 
+  test.for<Record<string, string>>([
+    { UV_VENV_SEED: "1" },
+    { UV_VENV_CLEAR: "1" },
+    { UV_WORKING_DIR: "/no/such/folder" },
+    { PIP_FIND_LINKS: "/no/such/folder" },
+  ])("%j does not break a start", async (env, { provision, dir }) => {
+    vi.stubEnv("XDG_CACHE_HOME", dir);
+    expect(await versions(provision({ packages: ["berry"], env }), "berry")).toEqual(["1.0"]);
+  });
+
+  test("what a project sets for its own lock files and deployments is overruled", async ({ provision, dir }) => {
+    vi.stubEnv("UV_NO_CONFIG", undefined);
+    const switches = ["generate-hashes", "emit-index-url", "universal", "no-deps", "all-extras", "upgrade"];
+    const others = ['python-version = "3.8"', 'python-platform = "windows"'];
+    writeFile(dir, "pyproject.toml", ["[tool.uv.pip]", ...switches.map((it) => `${it} = true`), ...others].join("\n"));
+    const packages = ["jam", "berry; python_version > '3.8' and os_name == 'posix'", "cherry; os_name == 'nt'"];
+    const python = provision({ python: userEnvironment(dir, wheelOf("apple-1.0")).python, packages });
+    expect(await versions(python, "jam", "apple", "berry", "cherry")).toEqual(["1.0", "1.0", "1.0", null]);
+  });
+
+  test("packages outlast uv's cache, though the user has it link to that", async ({ provision, dir }) => {
+    const python = provision({ packages: ["berry"], env: { UV_LINK_MODE: "symlink", UV_CACHE_DIR: join(dir, "uv") } });
+    await python.ensure();
+    removeDir(join(dir, "uv"));
+    expect(await versions(python, "berry")).toEqual(["1.0"]);
+  });
+
+  test("-U works offline", async ({ provision }) => {
+    const python = provision({ env: { UV_OFFLINE: "1", UV_FIND_LINKS: WHEELS } });
+    await run(python, "%pip install -U berry");
+    expect(await versions(python, "berry")).toEqual(["1.0"]);
+  });
+
+  test("pip's constraints hold, as they are at each install", async ({ provision, dir }) => {
+    for (const version of ["1.0", "2.0"]) {
+      const env = { PIP_CONSTRAINT: writeFile(dir, "constraints.txt", `apple==${version}`) };
+      expect(await versions(provision({ packages: ["apple"], env }), "apple")).toEqual([version]);
+    }
+  });
+
+  describe("pip.conf", () => {
+    // Should the file be missed, uv is kept from asking PyPI instead.
+    const homeAt = (dir: string) => {
+      for (const name of ["UV_DEFAULT_INDEX", "UV_NO_CONFIG", "PIP_CONFIG_FILE", "XDG_CONFIG_HOME"]) {
+        vi.stubEnv(name, undefined);
+      }
+      return { HOME: dir, UV_OFFLINE: "1" };
+    };
+    /** An index in a folder, with one release. */
+    const folderIndex = (dir: string, release: string) => {
+      const [name] = release.split("-");
+      writeFile(dir, `${release}/${name}/index.html`, `<a href="file://${wheelOf(release)}">${release}</a>`);
+      return `file://${dir}/${release}`;
+    };
+
+    test.for([".config/pip/pip.conf", ".pip/pip.conf", "users-venv/pip.conf"])(
+      "the index in %s is used",
+      async (file, { provision, dir }) => {
+        const { python } = userEnvironment(dir);
+        writeFile(dir, file, `[global]\r\nindex-url = ${folderIndex(dir, "apple-1.0")}\r\n`);
+        expect(await versions(provision({ python, packages: ["apple"], env: homeAt(dir) }), "apple")).toEqual(["1.0"]);
+      },
+    );
+
+    test.for<[string, (dir: string, url: string) => unknown]>([
+      ["pip's variable", (_, url) => vi.stubEnv("PIP_INDEX_URL", url)],
+      ["uv.toml", (dir, url) => writeFile(dir, "uv.toml", `[[index]]\nurl = "${url}"\ndefault = true`)],
+      ["pyproject.toml", (dir, url) => writeFile(dir, "pyproject.toml", `[tool.uv.pip]\nindex-url = "${url}"`)],
+    ])("its index gives way to that of %s", async ([, choose], { provision, dir }) => {
+      const env = homeAt(dir);
+      writeFile(dir, ".pip/pip.conf", `[install]\nindex-url = ${folderIndex(dir, "apple-1.0")}`);
+      choose(dir, folderIndex(dir, "apple-2.0"));
+      expect(await versions(provision({ packages: ["apple"], env }), "apple")).toEqual(["2.0"]);
+    });
+  });
+
   test("PIP_FIND_LINKS with PIP_NO_INDEX needs no index", async ({ provision, index, dir }) => {
     const python = provision({ env: { PIP_FIND_LINKS: `${dir} ${WHEELS}`, PIP_NO_INDEX: "1" } });
     await run(python, "%pip install jam");
@@ -103,6 +199,13 @@ describe("the user's settings", () => {
     const env = { UV_FIND_LINKS: "wheels" };
     await run(provision({ env }, join(dir, "one")), "%pip install berry");
     expect((await provision({ env }, join(dir, "two")).execute("%pip install berry")).status).toBe("error");
+  });
+
+  test("pip's proxy is used", async ({ provision, index }) => {
+    for (const name of Object.keys(process.env)) if (/_proxy$/i.test(name)) vi.stubEnv(name, undefined);
+    await rejection(provision({ packages: ["berry"], env: { PIP_PROXY: new URL(index.url).origin } }).ensure());
+    // A proxy is asked for the whole address.
+    expect(index.requests[0]).toBe(`${index.url.slice("http://".length)}/berry/`);
   });
 
   test.for<[Record<string, string>, string]>([

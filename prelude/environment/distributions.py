@@ -12,20 +12,35 @@ class Distribution:
     """One that is installed."""
 
     def __init__(self, version: str, metadata: str) -> None:
-        self.version, self._metadata = version, metadata
+        self.version, self.metadata = version, metadata
+
+    def lines(self, name: str) -> list[str]:
+        """Of one of its files of metadata. A missing one has none."""
+        try:
+            with open(f"{self.metadata}/{name}", encoding="utf-8", errors="replace") as file:
+                return file.read().splitlines()
+        except OSError:
+            return []
+
+    def is_same(self, other: "Distribution") -> bool:
+        """Whether both have the same code. A project that is built again after an edit keeps its version."""
+        return self.version == other.version and (self.metadata == other.metadata or self._code() == other._code())
+
+    def _code(self) -> set[str]:
+        """Paths with their hashes, less those that differ from one installer to the next."""
+        own = (os.path.basename(self.metadata), "bin/", "../")
+        return {line for line in self.lines("RECORD") if not line.startswith(own) and not line.endswith(",,")}
 
     def is_imported(self) -> bool:
         """Whether any module that it installed has been loaded."""
-        for listing in ("RECORD", "top_level.txt"):
-            try:
-                with open(f"{self._metadata}/{listing}", encoding="utf-8") as lines:
-                    paths = [line.strip().partition(",")[0] for line in lines]
-            except OSError:
-                continue
-            # Whole module names, since the top folder may be a namespace that other distributions share.
-            modules = (path.partition(".")[0].removesuffix("/__init__").replace("/", ".") for path in paths)
-            return any(module in sys.modules for module in modules)
-        return False
+        paths = (line.strip().partition(",")[0] for line in self.lines("RECORD") or self.lines("top_level.txt"))
+        # Whole module names, since the top folder may be a namespace that other distributions share.
+        return any(path.partition(".")[0].removesuffix("/__init__").replace("/", ".") in sys.modules for path in paths)
+
+
+def normalized(name: str) -> str:
+    """As in PEP 503."""
+    return "-".join(filter(None, name.lower().replace(".", "-").replace("_", "-").split("-")))
 
 
 def find(folders: Iterable[str]) -> dict[str, Distribution]:
@@ -40,6 +55,5 @@ def find(folders: Iterable[str]) -> dict[str, Distribution]:
             stem, _, kind = entry.rpartition(".")
             name, _, version = stem.partition("-")
             if kind in ("dist-info", "egg-info") and version[:1].isdigit():
-                name = "-".join(filter(None, name.lower().replace(".", "_").split("_")))
-                found.setdefault(name, Distribution(version.partition("-")[0], f"{folder}/{entry}"))
+                found.setdefault(normalized(name), Distribution(version.partition("-")[0], f"{folder}/{entry}"))
     return found

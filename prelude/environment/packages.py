@@ -20,31 +20,52 @@ _LINK_FILE = "0-ipython-provisioner.pth"
 
 _own_bin = os.path.dirname(sys.executable)
 _layer: str | None = None
-_loaded_versions: dict[str, str] = {}
-"""The version that is in memory, of each imported distribution that has since been replaced."""
+_loaded: dict[str, distributions.Distribution] = {}
+"""The one that is in memory, of each imported distribution that has since been replaced."""
 
 
 def install(wanted: dict[str, Any]) -> dict[str, list[str]]:
     """`wanted` is part of `Request` in `src/environment/request.rs`."""
+    return _for_host(install_in_detail(wanted))
+
+
+def _for_host(outcome: dict[str, Any]) -> dict[str, list[str]]:
+    return {key: outcome[key] for key in ("added", "needsRestart")}
+
+
+def install_in_detail(wanted: dict[str, Any]) -> dict[str, Any]:
+    """Gives the host's answer, with `needsRestart`, and in `changed` the new version of each that was replaced."""
     base = distributions.find(folder for folder in surroundings.first_path if folder and folder != _layer)
+    needs: dict[str, list[dict[str, object]]] = {}
     payload = {
         **wanted,
-        "base": {name: found.version for name, found in base.items()},
+        "base": {"versions": {name: found.version for name, found in base.items()}, "needs": needs},
+        "pythonVersion": ".".join(map(str, sys.version_info[:3])),
         "platform": f"{sys.version} {sys.abiflags} {sys.platform} {os.uname().machine}",
     }
     while True:
         held = surroundings.packages
-        if outcome := _take_up(wanted, held, request("kernel.install", payload)):
+        answer = request("kernel.install", payload)
+        if "describe" in answer:
+            from .dependents import needs_for
+
+            needs.update(needs_for(answer["describe"], base))
+        elif outcome := _take_up(wanted, held, answer):
             return outcome
 
 
 @uninterruptible
-def _take_up(wanted: dict[str, Any], held: object, answer: dict[str, Any]) -> dict[str, list[str]] | None:
+def _take_up(wanted: dict[str, Any], held: object, answer: dict[str, Any]) -> dict[str, Any] | None:
     """An abort before this finds nothing changed, here or in the host, and one after it comes too late."""
     if not _confirm(held, answer["offer"]):
         return None
-    outcome = {"added": answer["added"], "needsRestart": _switch(answer)}
-    invoke.settle(wanted, outcome)
+    changed = _switch(answer)
+    outcome = {
+        **answer,
+        "changed": {name: new.version for name, new in changed.items()},
+        "needsRestart": sorted(name for name, new in changed.items() if not _loaded.get(name, new).is_same(new)),
+    }
+    invoke.settle(wanted, _for_host(outcome))
     return outcome
 
 
@@ -58,12 +79,12 @@ def _confirm(held: object, offer: dict[str, Any]) -> bool:
     return True
 
 
-def _switch(answer: dict[str, Any]) -> list[str]:
-    """Gives the imported distributions whose version has changed."""
+def _switch(answer: dict[str, Any]) -> dict[str, distributions.Distribution]:
+    """Gives the distributions that have taken another's place."""
     global _layer
     old, _layer = _layer, answer["layer"]
     if _layer == old:
-        return []
+        return {}
     before = distributions.find(sys.path)
     with surroundings.NotByCells():
         _put_on_path(old)
@@ -77,11 +98,11 @@ def _switch(answer: dict[str, Any]) -> list[str]:
         else:
             _replace_in_variable("PYTHONPATH", old, _layer)
     after = distributions.find(sys.path)
-    changed = [name for name in before if name in after and after[name].version != before[name].version]
+    changed = {name: new for name, new in after.items() if not before.get(name, new).is_same(new)}
     for name in changed:
         if before[name].is_imported():
-            _loaded_versions.setdefault(name, before[name].version)
-    return sorted(name for name in changed if _loaded_versions.get(name, after[name].version) != after[name].version)
+            _loaded.setdefault(name, before[name])
+    return changed
 
 
 def _put_on_path(old: str | None) -> None:

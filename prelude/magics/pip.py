@@ -73,8 +73,15 @@ def _install(words: list[str]) -> None:
             raise UsageError(_USAGE)
         print("Nothing to install: the file lists no requirements")
         return
-    outcome = packages.install({"requirements": requirements, "upgrade": upgrade})
-    print(f"{'Installed' if outcome['added'] or upgrade else 'Already installed'}: {', '.join(requirements)}")
+    outcome = packages.install_in_detail({"requirements": requirements, "upgrade": upgrade})
+    changed = outcome["changed"]
+    print(
+        f"{'Installed' if outcome['added'] or changed or upgrade else 'Already installed'}: {', '.join(requirements)}"
+    )
+    if replaced := [f"{name}=={changed[name]}" for name in outcome["replaced"] if name in changed]:
+        print(f"Also installed, since the interpreter's own would no longer work: {', '.join(replaced)}")
+    for name, need in outcome["heldBack"]:
+        print(f"Kept to {name}{need['specifier']}, which the interpreter's {need['dependent']} needs")
     if stale := outcome["needsRestart"]:
         print(f"Already imported in another version, which stays until the kernel restarts: {', '.join(stale)}")
 

@@ -7,12 +7,15 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::layers::Layers;
+use super::dependents::{Failure, Resolution};
+use super::layers::{Layers, Wanted};
 use super::options::PackageOptions;
 use super::request::{Held, Offer, Request};
 use super::setting::{Reach, Setting, Trusted};
 use super::uv::Uv;
+use super::uv_config::UvConfig;
 use super::{requirement, venv};
+use crate::confinement::prefix_of;
 use crate::runtime::blocking;
 use crate::sys::Leash;
 
@@ -31,10 +34,19 @@ struct Answer {
     offer: Offer,
     /// Whether the kernel may write to its own `site-packages`.
     owned: bool,
+    #[serde(flatten)]
+    resolution: Resolution,
 }
 
-/// The latest start's setting, and the interpreter that it runs.
-type Start = (Arc<Setting>, PathBuf);
+/// What uv is run with, for the latest start.
+#[derive(Clone)]
+struct Start {
+    setting: Arc<Setting>,
+    /// The interpreter that packages are for, whose pip can fetch uv.
+    python: Option<PathBuf>,
+    /// The prefix of the user's interpreter, unless cells are not trusted with its `pip.conf`.
+    prefix: Option<PathBuf>,
+}
 
 /// One for each provisioner. Its clones share what is held.
 #[derive(Clone)]
@@ -98,12 +110,14 @@ impl Installer {
         let folder = setting.scratch.join("venv");
         let python = base.filter(|_| !self.options.is_managed()).map_or_else(|| folder.join("bin/python"), Into::into);
         self.options.packages.iter().try_for_each(|text| requirement::checked(text).map(drop))?;
+        let prefix = base.filter(|_| !setting.is_for_sandbox()).and_then(prefix_of).map(PathBuf::from);
+        let start = Start { setting: setting.clone(), python: base.map(PathBuf::from), prefix };
         if self.options.is_managed() && !python.exists() {
-            let (version, base) = (self.options.python_version.clone(), base.map(PathBuf::from));
+            let version = self.options.python_version.clone();
             let named = version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
             (self.progress)(format!("Creating a Python{named} environment..."));
             let create = move |uv: Uv| venv::create(&uv, &folder, version.as_deref(), uv.python.as_deref());
-            self.with_uv(setting.clone(), base, create).await.map_err(|cause| {
+            self.with_uv(start.clone(), create).await.map_err(|cause| {
                 format!("Cannot create a Python{named} environment:\n{cause}\n\nhint: check `pythonVersion`, `python` and `uvPath`")
             })?;
         }
@@ -113,26 +127,23 @@ impl Installer {
             Reach::Sandbox(trusted) => trusted.python.clone(),
             Reach::Host | Reach::Elsewhere => None,
         };
-        *self.start.lock() = Some((setting, real.unwrap_or_else(|| python.clone())));
+        *self.start.lock() = Some(Start { python: real.or_else(|| Some(python.clone())), ..start });
         Ok(python)
     }
 
-    async fn with_uv<T: Send + 'static>(
+    async fn with_uv<T: Send + 'static, E: From<String> + Send + 'static>(
         &self,
-        setting: Arc<Setting>,
-        python: Option<PathBuf>,
-        work: impl FnOnce(Uv) -> Result<T, String> + Send + 'static,
-    ) -> Result<T, String> {
+        Start { setting, python, prefix }: Start,
+        work: impl FnOnce(Uv) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E> {
         let (leash, _handle) = Leash::new().map_err(|error| error.to_string())?;
-        let progress = self.progress.clone();
-        let uv = Uv {
-            setting,
-            leash,
-            chosen: self.options.uv_path.clone(),
-            python,
-            progress: Box::new(move |line| progress(line)),
-        };
-        blocking(move || work(uv)).await
+        let (chosen, progress) = (self.options.uv_path.clone(), self.progress.clone());
+        blocking(move || {
+            let (config, progress) =
+                (UvConfig::read(&setting, prefix.as_deref()), Box::new(move |line| progress(line)));
+            work(Uv { setting, config, leash, chosen, python, progress, program: Default::default() })
+        })
+        .await
     }
 
     /// Notes that the kernel has switched to the layer of an answer.
@@ -143,8 +154,9 @@ impl Installer {
     /// Answers an [`INSTALL_CALL`] with JSON, and changes nothing: an abort may yet keep the answer from the kernel.
     /// Dropping this stops uv.
     pub async fn answer(self, payload: String) -> Result<String, String> {
-        let request: Request = serde_json::from_str(&payload).map_err(|error| error.to_string())?;
-        let (setting, python) = self.start.lock().clone().ok_or("no kernel is running")?;
+        let request: Arc<Request> = Arc::new(serde_json::from_str(&payload).map_err(|error| error.to_string())?);
+        let start = self.start.lock().clone().ok_or("no kernel is running")?;
+        let (setting, python) = (start.setting.clone(), start.python.clone().unwrap_or_default());
         let held = self.held.lock().clone();
         let (requirements, added) = request.merge(&self.options.packages, &held)?;
         self.admit(&setting, &requirements)?;
@@ -160,18 +172,36 @@ impl Installer {
         let claimed = &request.platform;
         let platform =
             if setting.is_for_sandbox() { format!("{} {claimed}", python.display()) } else { claimed.clone() };
-        let (base, preferred, refresh) = (request.base_pins(), request.preferred_pins(&held), request.upgrade);
-        let (to_resolve, pip_python) = (requirements.clone(), Some(python.clone()));
+        let (preferred, earlier) = (request.preferred_pins(&held), request.earlier_pins(&held));
+        let (to_resolve, asked) = (requirements.clone(), request.clone());
         let install = move |uv: Uv| {
-            let layers = Layers { uv: &uv, python: &python, platform: &platform, refresh };
-            let pins = layers.resolve(&to_resolve, &projects, &preferred)?;
-            let missing: Vec<_> = pins.iter().filter(|pin| !base.contains(pin)).cloned().collect();
-            Ok((pins, (!missing.is_empty()).then(|| layers.build(&missing)).transpose()?))
+            let (version, refresh) = (&asked.python_version, asked.upgrade);
+            let layers = Layers { uv: &uv, python: &python, version, platform: &platform, refresh };
+            let wanted = Wanted { requirements: &to_resolve, projects: &projects, preferred: &preferred };
+            layers.install(wanted, &asked.base, &earlier)
         };
-        let (pins, layer) = self.with_uv(setting, pip_python, install).await.map_err(|cause| {
-            format!("Cannot install {wanted}:\n{cause}\n\nhint: nothing was changed; check the names and versions")
-        })?;
-        let offer = request.offer(&held, requirements, pins);
-        Ok(serde_json::json!(Answer { layer, added, offer, owned }).to_string())
+        let (resolution, layer) = match self.with_uv(start, install).await {
+            Ok(installed) => installed,
+            Err(Failure::Unknown(names)) => return Ok(serde_json::json!({ "describe": names }).to_string()),
+            // A wheel may have been deleted since, or a project edited so that it does not build. A restart must not fail for that.
+            Err(_) if request.is_bare() && held.layer.is_some() => {
+                (Resolution { pins: request.earlier_pins(&held), ..Resolution::default() }, held.layer.clone())
+            }
+            Err(Failure::Unresolved(cause)) => {
+                return Err(format!(
+                    "Cannot install {wanted}:\n{cause}\n\nhint: nothing was changed; check the names and versions"
+                ));
+            }
+            Err(Failure::Breaks { dependent, requirement, cause }) => {
+                return Err(format!(
+                    "Cannot install {wanted}: it would break the interpreter's {dependent}, which needs {requirement}, \
+                     and no other version of that can take its place\n{cause}\n\n\
+                     hint: nothing was changed; ask for versions that allow {requirement}, or have the host set \
+                     `pythonVersion`, which leaves out the interpreter's packages"
+                ));
+            }
+        };
+        let offer = request.offer(&held, requirements, resolution.pins.clone(), layer.clone());
+        Ok(serde_json::json!(Answer { layer, added, offer, owned, resolution }).to_string())
     }
 }

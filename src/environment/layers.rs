@@ -6,8 +6,11 @@ use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use super::cache::entry_name;
-use super::requirement::is_direct;
+use super::dependents::{Base, Failure, Resolution, Resolver};
+use super::requirement::{self, is_direct};
+use super::source_build::SourceBuild;
 use super::uv::Uv;
+use super::uv_config::PLAIN_PINS;
 use crate::sys;
 
 /// As long as uv trusts PyPI's answers.
@@ -18,34 +21,79 @@ const UNUSED_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 pub struct Layers<'a> {
     pub uv: &'a Uv,
     pub python: &'a Path,
+    /// Its version, which a project's settings would otherwise overrule.
+    pub version: &'a str,
     /// Tells interpreters apart that cannot share packages.
     pub platform: &'a str,
     /// Whether to ask the index again, however recent its last answer.
     pub refresh: bool,
 }
 
+/// What an install is to resolve.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    pub requirements: &'a [String],
+    /// The folders of skills, whose dependencies are wanted too.
+    pub projects: &'a [PathBuf],
+    /// The pins to stay with, where the requirements allow.
+    pub preferred: &'a [String],
+}
+
+impl Resolver for (&Layers<'_>, Wanted<'_>) {
+    fn resolve(&self, more: &[String]) -> Result<Vec<String>, String> {
+        let (layers, Wanted { requirements, projects, preferred }) = self;
+        layers.resolve_all(&[requirements, more].concat(), projects, preferred)
+    }
+
+    fn offers(&self, pin: &str) -> bool {
+        self.0.resolve_all(&[pin.into()], &[], &[]).is_ok()
+    }
+}
+
 impl Layers<'_> {
-    /// One pin for each distribution. `projects` are the folders of skills, whose dependencies are wanted too.
-    ///
-    /// A skill whose dependencies cannot be had is left to fail at its import, so that the kernel still starts.
-    pub fn resolve(
+    /// Gives the layer too, unless the interpreter has all that is wanted. `held` has the pins of earlier installs.
+    pub fn install(
         &self,
-        requirements: &[String],
-        projects: &[PathBuf],
-        preferred: &[String],
-    ) -> Result<Vec<String>, String> {
-        let resolve = |projects: &[PathBuf]| self.resolve_all(requirements, projects, preferred);
-        resolve(projects).or_else(|cause| {
-            let mut pins = if projects.is_empty() { Err(cause) } else { resolve(&[]) }?;
+        wanted: Wanted,
+        base: &Base,
+        held: &[String],
+    ) -> Result<(Resolution, Option<PathBuf>), Failure> {
+        let own = base.pins();
+        let build = |pins: &[String]| {
+            let missing: Vec<_> = pins.iter().filter(|pin| !own.contains(pin)).cloned().collect();
+            (!missing.is_empty()).then(|| self.build(&missing)).transpose()
+        };
+        let first = self.resolve(wanted, base, held, &[])?;
+        let layer = build(&first.pins)?;
+        // A path or a URL shows which release it is only once it is installed.
+        let named = base.changed_by(&first.pins);
+        let mut built = layer.as_deref().map(releases_in).unwrap_or_default();
+        built.retain(|pin| requirement::name(pin).is_some_and(|name| !named.contains_key(&name)));
+        if base.changed_by(&built).is_empty() {
+            return Ok((first, layer));
+        }
+        let second = self.resolve(wanted, base, held, &built)?;
+        let layer = if second.pins == first.pins { layer } else { build(&second.pins)? };
+        Ok((second, layer))
+    }
+
+    /// A skill whose dependencies cannot be had is left to fail at its import, so that the kernel still starts.
+    fn resolve(&self, wanted: Wanted, base: &Base, held: &[String], built: &[String]) -> Result<Resolution, Failure> {
+        let projects = wanted.projects;
+        let resolve = |projects: &[PathBuf]| base.resolve(&(self, Wanted { projects, ..wanted }), held, built);
+        resolve(projects).or_else(|failure| {
+            let is_final = projects.is_empty() || matches!(failure, Failure::Unknown(_));
+            let mut resolution = if is_final { Err(failure) } else { resolve(&[]) }?;
             let mut accepted = Vec::new();
             for project in projects {
                 accepted.push(project.clone());
                 match resolve(&accepted) {
-                    Ok(more) => pins = more,
+                    Ok(more) => resolution = more,
+                    Err(unknown @ Failure::Unknown(_)) => return Err(unknown),
                     Err(_) => _ = accepted.pop(),
                 }
             }
-            Ok(pins)
+            Ok(resolution)
         })
     }
 
@@ -62,7 +110,8 @@ impl Layers<'_> {
         let contents: Vec<_> = files.iter().map(|file| fs::read_to_string(file).unwrap_or_default()).collect();
         let cached = self.place("resolutions", &(requirements, contents, preferred));
         let lines = |text: String| text.lines().map(String::from).collect::<Vec<_>>();
-        let earlier = fs::read_to_string(&cached).ok().filter(|_| !requirements.iter().any(|it| is_direct(it)));
+        let has_direct = requirements.iter().any(|it| is_direct(it));
+        let earlier = fs::read_to_string(&cached).ok().filter(|_| !has_direct);
         if let Some(text) = earlier.clone().filter(|_| !self.refresh && age(&cached) < RESOLUTION_LIFE) {
             return Ok(lines(text));
         }
@@ -72,17 +121,19 @@ impl Layers<'_> {
             if requirements.is_empty() { "skills".into() } else { requirements.join(", ") }
         ));
         let (wanted, output) = (self.draft(requirements)?, self.draft(preferred)?);
-        // uv prefers the versions that its output file has already.
-        let flags = ["pip", "compile", "--no-header", "--no-annotate"].into_iter().chain(self.uv.index_flags());
-        let flags = flags.chain(self.refresh.then_some("--refresh"));
+        // uv keeps a project's metadata until its `pyproject.toml` or `setup.py` changes, though those may read other files.
+        let mut refresh = self.redo("--refresh", self.refresh || has_direct);
+        refresh.retain(|_| !self.uv.config.is_offline());
+        let flags = ["pip", "compile"].into_iter().chain(PLAIN_PINS).chain(refresh.iter().map(String::as_str));
         let named = [
-            option("--python", self.python),
+            // uv prefers the versions that its output file has already.
             option("--output-file", output.path()),
             "--".into(),
             wanted.path().into(),
         ];
-        let arguments = flags.map(OsString::from).chain(named).chain(files.into_iter().map(Into::into));
-        if let Err(cause) = self.uv.run(arguments, &self.uv.variables()) {
+        let arguments =
+            flags.map(OsString::from).chain(self.flags()).chain(named).chain(files.into_iter().map(Into::into));
+        if let Err(cause) = self.uv.run(arguments, &self.uv.config.variables) {
             // The same request was met before, so the index is out of reach. A kernel must still be able to resume.
             return earlier.map(lines).ok_or(cause);
         }
@@ -92,7 +143,7 @@ impl Layers<'_> {
     }
 
     /// The folder that holds exactly `pins`.
-    pub fn build(&self, pins: &[String]) -> Result<PathBuf, String> {
+    fn build(&self, pins: &[String]) -> Result<PathBuf, String> {
         let is_reusable = !pins.iter().any(|pin| is_direct(pin));
         let unique = || self.uv.setting.scratch.join(format!("layers/{}", uuid::Uuid::new_v4().simple()));
         let folder = if is_reusable { self.place("layers", &pins) } else { unique() };
@@ -103,19 +154,38 @@ impl Layers<'_> {
         (self.uv.progress)(format!("Installing {}...", pins.join(", ")));
         let wanted = self.draft(pins)?;
         sys::build_folder(&folder, |draft| {
-            let flags = ["pip", "install", "--no-deps"].into_iter().chain(self.uv.index_flags());
-            let named =
-                [option("--python", self.python), option("--target", draft), option("--requirements", wanted.path())];
-            self.uv.run(flags.map(OsString::from).chain(named), &self.uv.variables())?;
+            // Without `--reinstall`, uv would take the wheel that it built from a folder before the last edit.
+            let reinstall = self.redo("--reinstall", !is_reusable);
+            let flags = ["pip", "install", "--no-deps"].into_iter().chain(reinstall.iter().map(String::as_str));
+            let named = [option("--target", draft), option("--requirement", wanted.path())];
+            let mut variables = self.uv.config.variables.clone();
+            let _build = SourceBuild::prepare(pins, &self.uv.setting, &mut variables).map_err(|it| it.to_string())?;
+            self.uv.run(flags.map(OsString::from).chain(self.flags()).chain(named), &variables)?;
             detach_scripts(&draft.join("bin"), self.python).map_err(|error| error.to_string())
         })?;
         self.remove_unused();
         Ok(folder)
     }
 
+    /// `flag` for all packages, or else for the wheels in local folders: uv knows those by version, even once rebuilt.
+    fn redo(&self, flag: &str, is_for_all: bool) -> Vec<String> {
+        if is_for_all {
+            return vec![flag.into()];
+        }
+        let files = self.uv.config.local_files(&self.uv.setting.cwd);
+        let names = files.iter().filter_map(|file| requirement::name(file.to_str()?));
+        names.map(|name| format!("{flag}-package={name}")).collect()
+    }
+
+    fn flags(&self) -> impl Iterator<Item = OsString> {
+        let python = [option("--python", self.python), option("--python-version", self.version.as_ref())];
+        self.uv.flags().map(OsString::from).chain(python)
+    }
+
     /// Where the cache keeps what follows from `key`, for this platform and these settings of the index.
     fn place(&self, kind: &str, key: &impl serde::Serialize) -> PathBuf {
-        let all = serde_json::to_vec(&(self.platform, self.uv.index_settings(), key)).expect("a key is plain data");
+        let settings = self.uv.config.fingerprint(&self.uv.setting.cwd);
+        let all = serde_json::to_vec(&(self.platform, self.version, settings, key)).expect("a key is plain data");
         self.uv.setting.package_cache().join(kind).join(entry_name(&all))
     }
 
@@ -140,6 +210,13 @@ impl Layers<'_> {
             }
         }
     }
+}
+
+/// As pins.
+fn releases_in(layer: &Path) -> Vec<String> {
+    let names =
+        fs::read_dir(layer).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    names.filter_map(|name| Some(name.strip_suffix(".dist-info")?.replacen('-', "==", 1))).collect()
 }
 
 fn option(name: &str, path: &Path) -> OsString {

@@ -6,13 +6,17 @@
 
 mod cache;
 mod confined;
+mod dependents;
 mod installer;
 mod layers;
 mod options;
+mod pip_config;
 mod request;
 mod requirement;
 mod setting;
+mod source_build;
 mod uv;
+mod uv_config;
 mod venv;
 
 pub use cache::{entry_name, user_cache, user_cache_or_nowhere};
@@ -21,4 +25,4 @@ pub use options::PackageOptions;
 pub use request::Offer;
 pub use setting::{Reach, Setting};
 #[cfg(feature = "binding")]
-pub use uv::find_uv;
+pub use uv::{find_uvs, uv_problem};

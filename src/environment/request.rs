@@ -1,9 +1,11 @@
 //! Works out what an install is to resolve, from what is held and what is asked for. It does no I/O.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::dependents::Base;
 use super::requirement;
 
 /// What has been installed. A snapshot stores this.
@@ -14,6 +16,9 @@ pub struct Held {
     /// Whether the pins were asked for or resumed. Those that a start merely found give way to a snapshot's.
     #[serde(skip)]
     is_settled: bool,
+    /// Where the pins are. It comes from the kernel, and is only ever given back to one.
+    #[serde(skip)]
+    pub layer: Option<PathBuf>,
 }
 
 /// Goes to the kernel with a layer, and comes back if it switches to that. It is trusted no more than a `resume` is.
@@ -22,6 +27,7 @@ pub struct Held {
 pub struct Offer {
     held: Held,
     is_settled: bool,
+    layer: Option<PathBuf>,
 }
 
 /// The payload of an install call.
@@ -35,8 +41,9 @@ pub struct Request {
     pub upgrade: bool,
     /// What a snapshot's kernel held.
     resume: Held,
-    /// The versions that the interpreter has by itself, by name.
-    base: BTreeMap<String, String>,
+    pub base: Base,
+    /// Such as `3.12.1`.
+    pub python_version: String,
     /// Tells interpreters apart that cannot share packages.
     pub platform: String,
 }
@@ -65,30 +72,35 @@ impl Request {
         Ok((all, added))
     }
 
-    /// The interpreter's own packages, which need no place in a layer.
-    pub fn base_pins(&self) -> Vec<String> {
-        self.base.iter().map(|(name, version)| format!("{name}=={version}")).collect()
+    /// Whether it asks only for what is held, as a start does.
+    pub fn is_bare(&self) -> bool {
+        self.requirements.is_empty() && self.resume.requirements.is_empty()
+    }
+
+    /// What this kernel, or the one that it resumes, has had installed.
+    pub fn earlier_pins(&self, held: &Held) -> Vec<String> {
+        [&held.pins[..], &self.resume.pins].concat()
     }
 
     /// The versions to stay with, where the requirements allow.
     pub fn preferred_pins(&self, held: &Held) -> Vec<String> {
-        let (settled, base) = (held.pins.iter().filter(|_| held.is_settled), self.base_pins());
+        let (settled, base) = (held.pins.iter().filter(|_| held.is_settled), self.base.pins());
         let mut preferred = first_of_each_name(settled.chain(&self.resume.pins).chain(&held.pins).chain(&base));
         preferred.retain(|pin| !self.upgrade || !names_any(&self.requirements, pin));
         preferred
     }
 
     /// What is held once this has been met.
-    pub fn offer(&self, held: &Held, requirements: Vec<String>, pins: Vec<String>) -> Offer {
+    pub fn offer(&self, held: &Held, requirements: Vec<String>, pins: Vec<String>, layer: Option<PathBuf>) -> Offer {
         let is_settled = held.is_settled || !self.requirements.is_empty() || !self.resume.pins.is_empty();
-        Offer { held: Held { requirements, pins, is_settled }, is_settled }
+        Offer { held: Held { requirements, pins, ..Held::default() }, is_settled, layer }
     }
 }
 
 impl From<Offer> for Held {
-    fn from(Offer { mut held, is_settled }: Offer) -> Self {
+    fn from(Offer { mut held, is_settled, layer }: Offer) -> Self {
         held.requirements.retain(|text| requirement::checked(text).is_ok());
-        Self { is_settled, ..held }
+        Self { is_settled, layer, ..held }
     }
 }
 

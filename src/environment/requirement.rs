@@ -20,14 +20,25 @@ pub fn checked(text: &str) -> Result<String, String> {
     Err(format!("Cannot install {text:?}: {cause}\n\nhint: give one requirement in each string, such as `pandas>=2`"))
 }
 
-/// The distribution that it names, normalized as in PEP 503. A bare path or URL names none.
+/// The distribution that it names, normalized as in PEP 503. Of bare paths and URLs, only a wheel's names one.
 pub fn name(requirement: &str) -> Option<String> {
+    let requirement = in_wheel(requirement).filter(|_| !requirement.contains('@')).unwrap_or(requirement);
     let end =
         requirement.find(|it: char| !it.is_ascii_alphanumeric() && !"-_.".contains(it)).unwrap_or(requirement.len());
     let is_name = requirement.starts_with(|it: char| it.is_ascii_alphanumeric())
         && !requirement[end..].starts_with(['/', ':', '+']);
     let words: Vec<_> = requirement[..end].split(['-', '_', '.']).filter(|word| !word.is_empty()).collect();
     is_name.then(|| words.join("-").to_ascii_lowercase())
+}
+
+/// The version of a pin by name.
+pub fn version(pin: &str) -> Option<&str> {
+    pin.split_once("==").filter(|_| !is_direct(pin)).map(|(_, version)| version)
+}
+
+/// The distribution in the file name of a wheel.
+fn in_wheel(requirement: &str) -> Option<&str> {
+    requirement.strip_suffix(".whl")?.rsplit('/').next()?.split_once('-').map(|(name, _)| name)
 }
 
 /// Whether it names a file, folder or URL, whose content can change while its text does not.
@@ -63,10 +74,19 @@ mod tests {
 
     #[test]
     fn names_are_normalized() {
-        let names = ["Typing_Extensions>=4", "a.b[c]", "x @ file:///y", "./x", "git+file:///x", "dist/x.whl"].map(name);
+        let names = [
+            "Typing_Extensions>=4",
+            "a.b[c]",
+            "x @ file:///y",
+            "./x",
+            "git+file:///x",
+            "dist/x.whl",
+            "dist/A_b-1-py3-none-any.whl",
+        ]
+        .map(name);
         assert_eq!(
             names.each_ref().map(Option::as_deref),
-            [Some("typing-extensions"), Some("a-b"), Some("x"), None, None, None]
+            [Some("typing-extensions"), Some("a-b"), Some("x"), None, None, None, Some("a-b")]
         );
     }
 }

@@ -27,6 +27,8 @@ pub struct Trusted {
     pub refusal: Option<String>,
     /// The real program behind the interpreter.
     pub python: Option<PathBuf>,
+    /// Each uv that was found. One that appears later may be a cell's.
+    pub uvs: Vec<PathBuf>,
     /// The skills whose dependencies no cell can have written.
     pub skill_paths: Vec<PathBuf>,
 }
@@ -34,6 +36,20 @@ pub struct Trusted {
 impl Setting {
     pub(super) fn is_for_sandbox(&self) -> bool {
         matches!(self.reach, Reach::Sandbox(_))
+    }
+
+    /// The path that a variable holds.
+    pub(super) fn path_in(&self, name: &str) -> Option<PathBuf> {
+        self.variables.get(name).filter(|value| !value.is_empty()).map(|value| self.cwd.join(value))
+    }
+
+    pub(super) fn user_config_folder(&self) -> Option<PathBuf> {
+        self.path_in("XDG_CONFIG_HOME").or_else(|| Some(self.path_in("HOME")?.join(".config")))
+    }
+
+    pub(super) fn system_config_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let named = self.variables.get("XDG_CONFIG_DIRS").filter(|value| !value.is_empty());
+        std::env::split_paths(named.map_or("/etc/xdg", String::as_str)).map(|folder| self.cwd.join(folder))
     }
 
     /// Layers that were made on a cell's say are kept apart from those of kernels that are not confined.

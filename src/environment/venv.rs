@@ -36,7 +36,7 @@ fn identity(python: &Path) -> Option<String> {
 
 fn make(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> Result<(), String> {
     let mut request = OsString::from("--python=");
-    let mut variables = uv.variables();
+    let mut variables = uv.config.variables.clone();
     let base = base.filter(|_| version.is_none());
     match version {
         Some(version) => {

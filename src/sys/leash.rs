@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 
 /// Runs its arguments, and kills its own process group, which it leads, if its stdin closes first.
 const SUPERVISOR: &str = r#"
@@ -25,7 +25,7 @@ impl Leash {
         io::pipe().map(|(reader, writer)| (Self(reader), writer))
     }
 
-    /// Blocks, and collects stderr.
+    /// Blocks, and collects the output.
     pub fn run(
         &self,
         program: &Path,
@@ -35,6 +35,6 @@ impl Leash {
     ) -> io::Result<Output> {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", SUPERVISOR, "sh"]).arg(program).args(arguments).env_clear().envs(variables);
-        command.current_dir(cwd).process_group(0).stdin(self.0.try_clone()?).stdout(Stdio::null()).output()
+        command.current_dir(cwd).process_group(0).stdin(self.0.try_clone()?).output()
     }
 }

@@ -31,16 +31,29 @@ export async function checkPython({ cwd, options }: KernelSetup): Promise<Findin
 }
 
 export function checkUv({ cwd }: KernelSetup): Finding {
-  const path = loadAddon().findUv(JSON.stringify(process.env), cwd);
-  if (!path) {
+  const addon = loadAddon();
+  const problems: string[] = [];
+  for (const path of addon.findUvs(JSON.stringify(process.env), cwd)) {
+    const version = attempt(path, ["--version"]);
+    if (version.outcome === "ok") {
+      const problem = addon.uvProblem(version.text);
+      if (!problem) return { verdict: "ok", text: `${version.text.split(" ")[1]} at ${path}` };
+      problems.push(`${path} ${problem}`);
+    } else {
+      const cause = version.outcome === "failed" ? version.text : "the program that it runs with is missing";
+      problems.push(`${path} does not run: ${cause}`);
+    }
+  }
+  if (problems[0]) {
     return {
       verdict: "warning",
-      text: "not found. Only installs need it, and the first will try to get it with pip",
-      hint: "to have it beforehand, install uv and put it on PATH",
+      text: problems[0],
+      hint: "install uv again, or the first install will get it with pip",
     };
   }
-  const version = attempt(path, ["--version"]);
-  if (version.outcome === "ok") return { verdict: "ok", text: `${version.text.split(" ")[1]} at ${path}` };
-  const cause = version.outcome === "failed" ? version.text : "the program that it runs with is missing";
-  return { verdict: "warning", text: `${path} does not run: ${cause}`, hint: "install uv again, or remove that file" };
+  return {
+    verdict: "warning",
+    text: "not found. Only installs need it, and the first will try to get it with pip",
+    hint: "to have it beforehand, install uv and put it on PATH",
+  };
 }

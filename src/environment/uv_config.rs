@@ -1,0 +1,161 @@
+//! The user's settings, as uv is to get them. All of it blocks.
+//!
+//! They decide where packages come from, and which may be chosen. Those that say where uv writes, in what form, or for
+//! which platform were meant for the user's own commands, and are dropped or overruled.
+
+use std::collections::BTreeSet;
+use std::env::consts::{ARCH, OS};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use toml::{Table, Value};
+
+use super::pip_config;
+use super::setting::Setting;
+use crate::kernel::Variables;
+
+/// Prefixes of the variables that are dropped.
+const NOT_FOR_US: [&str; 2] = ["UV_VENV_", "UV_WORKING_DIR"];
+
+/// These overrule a `[pip]` table, so that a resolution is one plain pin for each distribution that is needed here.
+pub const PLAIN_PINS: [&str; 13] = [
+    "--no-header",
+    "--no-annotate",
+    "--no-generate-hashes",
+    "--no-emit-index-url",
+    "--no-emit-find-links",
+    "--no-emit-build-options",
+    "--no-emit-marker-expression",
+    "--no-emit-index-annotation",
+    "--no-universal",
+    "--no-upgrade",
+    "--strip-extras",
+    "--strip-markers",
+    "--deps",
+];
+
+/// Read once for each piece of work.
+pub struct UvConfig {
+    pub variables: Variables,
+    /// uv's part of each of its files that there is.
+    tables: Vec<(PathBuf, Table)>,
+}
+
+/// Where uv may look for settings.
+pub fn files(setting: &Setting) -> Vec<PathBuf> {
+    if let Some(named) = setting.path_in("UV_CONFIG_FILE") {
+        return vec![named];
+    }
+    if is_on(&setting.variables, "UV_NO_CONFIG") {
+        return Vec::new();
+    }
+    let project = setting.path_in("UV_PROJECT").unwrap_or_else(|| setting.cwd.clone());
+    let folders = setting.user_config_folder().into_iter().chain(setting.system_config_folders());
+    (project.ancestors().flat_map(|folder| ["uv.toml", "pyproject.toml"].map(|name| folder.join(name))))
+        .chain(folders.chain(["/etc".into()]).map(|folder| folder.join("uv/uv.toml")))
+        .collect()
+}
+
+impl UvConfig {
+    /// `prefix` is that of the interpreter whose own `pip.conf` counts.
+    pub fn read(setting: &Setting, prefix: Option<&Path>) -> Self {
+        let tables = files(setting).into_iter().filter_map(|file| read_table(&file).map(|it| (file, it))).collect();
+        let mut config = Self { variables: Variables::new(), tables };
+        let mut variables = pip_config::read(&pip_config::files(setting, prefix));
+        // As a variable, the index of pip's file would beat that of uv's.
+        if config.names_default_index() {
+            variables.remove("PIP_INDEX_URL");
+        }
+        let counts = |(name, value): &(String, String)| {
+            let is_blank = value.is_empty() && (name.starts_with("UV_") || name.starts_with("PIP_"));
+            !is_blank && !NOT_FOR_US.iter().any(|prefix| name.starts_with(prefix))
+        };
+        variables.extend(setting.variables.clone().into_iter().filter(counts));
+        pip_config::translate(&mut variables, &setting.cwd);
+        config.variables = variables;
+        config
+    }
+
+    /// Each value that a file gives to `key`, with that file.
+    fn values(&self, key: &str) -> impl Iterator<Item = (&Path, &Value)> {
+        self.tables.iter().flat_map(move |(file, table)| {
+            let values = table.get(key).into_iter().chain(table.get("pip").and_then(|pip| pip.get(key)));
+            let items = values.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+            items.map(|item| (file.as_path(), item))
+        })
+    }
+
+    fn names_default_index(&self) -> bool {
+        self.values("index-url").next().is_some()
+            || self.values("index").any(|(_, index)| index.get("default").and_then(Value::as_bool) == Some(true))
+    }
+
+    /// Whether uv may not use the network. It then refuses `--refresh`.
+    pub fn is_offline(&self) -> bool {
+        is_on(&self.variables, "UV_OFFLINE")
+    }
+
+    /// For resolving and installing alike: what has no variable, or overrules a file.
+    pub fn flags(&self) -> Vec<String> {
+        let mut flags = vec!["--no-all-extras".into()];
+        flags.extend(is_on(&self.variables, "PIP_NO_INDEX").then(|| "--no-index".into()));
+        let in_files = self.values("link-mode").filter_map(|(_, mode)| mode.as_str());
+        // A layer of links would break when the user cleans uv's cache.
+        if in_files.chain(self.variables.get("UV_LINK_MODE").map(String::as_str)).any(|mode| mode == "symlink") {
+            flags.push("--link-mode=copy".into());
+        }
+        // No flag means "this machine", so it is named only where a file has named another.
+        if self.values("python-platform").next().is_some() {
+            flags.push(format!("--python-platform={}", this_platform()));
+        }
+        flags
+    }
+
+    /// Whatever may decide what an install gives.
+    pub fn fingerprint(&self, cwd: &Path) -> Vec<String> {
+        let stamp = |file: PathBuf| {
+            let metadata = file.metadata().ok().filter(fs::Metadata::is_file);
+            format!("{:?}", (file, metadata.map(|it| (it.len(), it.modified().ok()))))
+        };
+        (self.own_variables().map(|(name, value)| format!("{name}={value}")))
+            .chain(self.tables.iter().map(|entry| format!("{entry:?}")))
+            .chain(self.local_files(cwd).into_iter().map(stamp))
+            .collect()
+    }
+
+    fn own_variables(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.variables.iter().filter(|(name, _)| name.starts_with("UV_") || name.starts_with("PIP_"))
+    }
+
+    /// The real path of each file or folder that the settings name, and of the distributions in those folders.
+    pub fn local_files(&self, cwd: &Path) -> BTreeSet<PathBuf> {
+        let in_variables =
+            (self.own_variables().flat_map(|(_, value)| value.split([' ', ',']).chain([value.as_str()])))
+                .filter(|word| !word.is_empty())
+                .map(|word| cwd.join(word.trim_start_matches("file://")));
+        let in_files = self.values("find-links").filter_map(|(file, link)| Some(file.with_file_name(link.as_str()?)));
+        let is_distribution =
+            |file: &PathBuf| file.extension().is_some_and(|it| it == "whl" || it == "gz" || it == "zip");
+        let with_content = |path: PathBuf| {
+            let entries = fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path());
+            entries.filter(is_distribution).chain([path])
+        };
+        in_variables.chain(in_files).filter_map(|path| path.canonicalize().ok()).flat_map(with_content).collect()
+    }
+}
+
+/// In uv's words.
+fn this_platform() -> String {
+    let linux = if cfg!(target_env = "musl") { "unknown-linux-musl" } else { "unknown-linux-gnu" };
+    format!("{ARCH}-{}", if OS == "macos" { "apple-darwin" } else { linux })
+}
+
+fn is_on(variables: &Variables, name: &str) -> bool {
+    variables.get(name).is_some_and(|value| ["1", "true", "t", "yes", "y", "on"].contains(&&*value.to_lowercase()))
+}
+
+/// What is wrong with a file is left for uv to say.
+fn read_table(file: &Path) -> Option<Table> {
+    let table: Table = fs::read_to_string(file).ok()?.parse().ok()?;
+    if file.ends_with("pyproject.toml") { table.get("tool")?.get("uv")?.as_table().cloned() } else { Some(table) }
+}
