@@ -1,4 +1,5 @@
 import { mkdirSync, readdirSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { test, waitUntil } from "../support/index.js";
@@ -26,6 +27,14 @@ test.for([
     await python.execute("'after the export'");
     await python.kill();
     report("ready");`,
+  ],
+  [
+    "the full text of a result that outlived its provisioner",
+    `const { formatForModel } = await import(${JSON.stringify(createRequire(import.meta.url).resolve("ipython-provisioner"))});
+    const python = provision();
+    const cell = await python.execute("print('long' * 1000)");
+    await python.dispose();
+    report(formatForModel(cell, { maxChars: 500 }).text);`,
   ],
 ])("the next host removes %s, left by one that was killed", async ([, script], { dir, startHost }) => {
   const { options, names } = temporaryIn(dir);

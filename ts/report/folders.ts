@@ -1,15 +1,12 @@
 // Finds the folder for the full text of a result: its provisioner's, which is the only one that a sandboxed cell can read.
-import { randomUUID } from "node:crypto";
-import { rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { loadAddon } from "../engine/addon.js";
 import type { Engine } from "../engine/engine.js";
 import type { NativeProvisioner } from "../engine/native.js";
+import { TempFolder } from "../engine/temp-folder.js";
 
 const owners = new Map<string, WeakRef<Engine>>();
 const collected = new FinalizationRegistry<string>((path) => owners.get(path)?.deref() ?? owners.delete(path));
-let sharedFolder: string | undefined;
+let sharedFolder: TempFolder | undefined;
 
 /** Gives the path of the engine's output folder, by which `destinationOf` finds the engine from now on. */
 export function registerFolder(engine: Engine): string {
@@ -23,10 +20,6 @@ export function registerFolder(engine: Engine): string {
 export function destinationOf(path: string | undefined): NativeProvisioner | string {
   const engine = owners.get(path ?? "")?.deref();
   if (engine && !engine.isDisposed) return engine.native;
-  if (!sharedFolder) {
-    const folder = join(tmpdir(), `ipython-provisioner-${randomUUID()}`);
-    process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
-    sharedFolder = folder;
-  }
-  return sharedFolder;
+  sharedFolder ??= new TempFolder();
+  return sharedFolder.path;
 }
