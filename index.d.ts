@@ -319,7 +319,7 @@ export interface CellLimits {
 	/** How much of each text is kept in the result: 65,536 by default. The whole goes to `fullOutputPath`. */
 	maxOutputChars?: number | undefined;
 }
-/** Options of a provisioner. Unknown keys are ignored, and `undefined` counts as absent. */
+/** Options of a provisioner. A near miss of one is refused, other keys are ignored, and `undefined` counts as absent. */
 export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions, StateOptions, EnvironmentOptions, ConfinementOptions {
 	/** The interpreter. Else `IPYTHON_PROVISIONER_PYTHON`, an active `VIRTUAL_ENV`, or `python3` or `python` on PATH. */
 	python?: string | undefined;
@@ -348,6 +348,11 @@ export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions
 	/** Whether `read`, `write`, `%cd` and `env` report to `onEvent`. True by default. */
 	statusEvents?: boolean | undefined;
 }
+/** Options of a fork, which take the place of its parent's. */
+export interface ForkOptions extends IpythonKernelProvisionerOptions {
+	/** Its working directory, in place of its parent's. A relative path starts at the host's. */
+	cwd?: string | undefined;
+}
 /** Options of one cell. Every callback has run before the cell's promise settles. */
 export interface ExecuteOptions extends CellLimits {
 	/** Interrupts the cell, or takes it out of the queue. The promise resolves with the status `aborted`. */
@@ -371,8 +376,8 @@ export interface ExecuteOptions extends CellLimits {
 }
 /** Why a `PythonKernel` lost its variables. */
 export type RestartReason = "packages" | "pythonVersion" | "pythonExecutable" | "reset" | "crash";
-/** Options of a `PythonKernel`. */
-export interface KernelConstructorOptions {
+/** Options of a `PythonKernel`. Those of a provisioner apply to each kernel that it starts, and calls add to them. */
+export interface KernelConstructorOptions extends Omit<IpythonKernelProvisionerOptions, keyof StateOptions> {
 	/** The kernel's working directory. A relative path starts at the host's. */
 	cwd: string;
 	/** Install new packages into the running kernel, rather than restart it. */
@@ -392,7 +397,7 @@ export interface KernelExecuteOptions {
 	reset?: boolean | undefined;
 	/** A cell that has not stopped 5 s after an abort is killed with its kernel. */
 	signal?: AbortSignal | undefined;
-	/** Aborts the cell after this long. The start and installs do not count. None by default, or at 0. */
+	/** Aborts the cell after this long. The start and installs do not count. The constructor's by default, and none at 0. */
 	timeoutMs?: number | undefined;
 	/** Gets the output as it comes, and last the traceback, if there is one. */
 	onChunk?: ((text: string, stream: StreamName) => void) | undefined;
@@ -661,7 +666,7 @@ export declare class IpythonKernelProvisioner {
 	 * An independent, started provisioner with a copy of the present state. It has this one's options but for
 	 * `snapshotDir`, and then those given. Its `lastRestore` names what did not carry over.
 	 */
-	fork(options?: IpythonKernelProvisionerOptions): Promise<IpythonKernelProvisioner>;
+	fork(options?: ForkOptions): Promise<IpythonKernelProvisioner>;
 	/** Ends the kernel and its descendants at once. A later `ensure` starts anew. */
 	kill(): Promise<void>;
 	/** Shuts the kernel down for good, each step within a bound. It can be called again, and never rejects. */
@@ -751,7 +756,7 @@ export declare class CellStoppedError extends Error {
 	/** The `message` says which of the three it was. */
 	constructor(message: string, result: ManagedResult);
 }
-/** How a conversation's kernel is started. It has no effect on one that is running. */
+/** How a conversation's kernels are started. It keeps these until it is released, and refuses others. */
 export interface ManagedKernelOptions {
 	/** Its working directory, in place of the manager's. */
 	cwd?: string | undefined;
@@ -777,22 +782,22 @@ export interface ManagedKernel {
 	readonly ready: boolean;
 	/** Resolves once it has a running process. At the manager's cap it waits for a place. */
 	start(): Promise<void>;
-	/** Ends its process. With `snapshotRoot`, its variables are saved first. */
+	/** Releases the conversation, and ends its process. With `snapshotRoot`, its variables are saved first. */
 	shutdown(): Promise<void>;
 	/** A Python exception resolves with `ok: false`. A timeout, an abort or a death rejects with a `CellStoppedError`. */
 	execute(code: string, options?: ManagedExecuteOptions): Promise<ManagedResult>;
 }
 /** Options of a manager. Those of a provisioner apply to each of its kernels. */
 export interface PythonKernelManagerOptions extends IpythonKernelProvisionerOptions {
-	/** Where kernels run unless `get` says otherwise: the host's working directory by default. */
+	/** Where kernels run unless `get` says otherwise: the host's by default, or with `sandbox` a private folder for each. */
 	cwd?: string | undefined;
-	/** A kernel that is idle for this long is shut down: 30 minutes by default. */
+	/** A kernel that is idle for this long is saved and shut down: 30 minutes by default. */
 	idleMs?: number | undefined;
 	/** How many kernels there may be, spares included. No limit by default. */
 	maxKernels?: number | undefined;
 	/** How many kernels to start ahead of need. None by default. */
 	spares?: number | undefined;
-	/** Keep each conversation's state under this folder, so that it comes back after an eviction or a restart. */
+	/** Keep each conversation's state under this folder, so that it outlasts a crash, a release and the host. */
 	snapshotRoot?: string | undefined;
 }
 /** One kernel for each conversation, for servers: capped, evicted when idle, and started ahead of need. */
@@ -804,9 +809,9 @@ export declare class PythonKernelManager {
 	constructor(options?: PythonKernelManagerOptions);
 	/** The conversation's kernel, started. Concurrent calls for one id share it. At the cap it waits for a place. */
 	get(sessionId: string, options?: ManagedKernelOptions): Promise<ManagedKernel>;
-	/** Shuts the conversation's kernel down, if it has one. With `snapshotRoot`, its variables stay saved. */
+	/** Shuts the conversation's kernel down, and forgets how it was set up. With `snapshotRoot`, its variables stay saved. */
 	release(sessionId: string): Promise<void>;
-	/** Shuts every kernel down, spares included. The manager can be used again afterwards. */
+	/** Shuts every kernel down, spares included. Only what is under `snapshotRoot` stays. The manager can be used again afterwards. */
 	shutdownAll(): Promise<void>;
 	/** `shutdownAll()`, for `await using`. */
 	[Symbol.asyncDispose](): Promise<void>;

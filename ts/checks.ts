@@ -1,4 +1,5 @@
 import { inspect } from "node:util";
+import { knownOption, nameMeant, type OptionName } from "./option-names.js";
 
 /** Throws unless `value` is fit to be what `name` says. */
 export type Check = (value: unknown, name: string) => void;
@@ -81,26 +82,56 @@ export function arrayOf(check: Check): Check {
   };
 }
 
-/** Checks the options that it knows. Harnesses share one object between several readers, so others are let be. */
-export function optionsOf<Options>(checks: Record<keyof Options, Check>): Check {
-  const entries = Object.entries<Check>(checks);
-  return (options, name) => {
-    object(options, name);
+/** For an option that another entry point reads from the same object. */
+export const anything: Check = () => {};
+
+export type Checks<Options> = Record<keyof Options, Check>;
+
+/** A name that is not in the list of all options makes this a type error. */
+type ListedChecks<Options> = Checks<Options> & Record<Exclude<keyof Options, OptionName>, never>;
+
+/** Checks an object's fields. `adviceOn` gives the hint for any other key that is to be refused. */
+function objectOf(checks: Record<string, Check>, adviceOn: (key: string) => string | undefined): Check {
+  const [entries, names] = [Object.entries(checks), Object.keys(checks)];
+  return (given, name) => {
+    object(given, name);
+    const fields = given as Record<string, unknown>;
+    const prefix = name === "options" || name === "arguments" ? "" : `${name}.`;
+    for (const key in fields) {
+      if (Object.hasOwn(checks, key)) continue;
+      const meant = nameMeant(key, names);
+      const hint = meant ? `did you mean \`${prefix}${meant}\`?` : adviceOn(key);
+      if (!hint || fields[key] === undefined) continue;
+      const noun = name === "arguments" ? "argument" : "option";
+      throw new TypeError(`Invalid \`${prefix}${key}\`: there is no such ${noun} here\n\nhint: ${hint}`);
+    }
     for (const [key, check] of entries) {
-      const value = (options as Record<string, unknown>)[key];
-      if (value !== undefined) check(value, name === "options" ? key : `${name}.${key}`);
+      const value = fields[key];
+      if (value !== undefined) check(value, prefix + key);
     }
   };
 }
 
-/** Also refuses an unknown key, for options where a misspelt one would leave a kernel with more than was meant. */
-export function onlyOptions<Options>(checks: Record<keyof Options, Check>): Check {
-  const checkKnown = optionsOf<Options>(checks);
-  const checkKey = expecting(`an object with only ${Object.keys(checks).join(", ")}`, (key) =>
-    Object.hasOwn(checks, key as string),
-  );
-  return (options, name) => {
-    checkKnown(options, name);
-    for (const key of Object.keys(options as object)) checkKey(key, name);
-  };
+/** Checks these fields, and refuses a near miss of one. Other keys are the caller's own. */
+export function fieldsOf<Fields>(checks: Checks<Fields>): Check {
+  return objectOf(checks, () => undefined);
+}
+
+/** For all the options of an entry point. It also refuses those of any other, which would have no effect here. */
+export function optionsOf<Options>(checks: ListedChecks<Options>): Check {
+  return objectOf(checks, (key) => {
+    const known = knownOption(key);
+    return known && `\`${known.name}\` belongs to ${known.owner}`;
+  });
+}
+
+/** Refuses every other key, for an object in which a caller has no reason to keep its own. */
+export function onlyOptions<Options>(checks: Checks<Options>): Check {
+  return objectOf(checks, () => `use only ${Object.keys(checks).join(", ")}`);
+}
+
+/** A copy of the options that `checks` names and that are set. Unlike a spread, it has the inherited ones too. */
+export function pick<Options extends object>(options: Options, checks: Checks<Options>): Options {
+  const entries = Object.keys(checks).map((key) => [key, options[key as keyof Options]]);
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }

@@ -33,7 +33,13 @@ export type {
 export { type McpClient, mcpHandlers } from "./host/mcp.js";
 export { buildRlmBootstrapCode, type PythonSkillRuntimeInfo } from "./host/skills.js";
 export type { KernelClient, ShutdownOptions } from "./kernel/client.js";
-export type { CellLimits, ExecuteOptions, IpythonKernelProvisionerOptions, StreamName } from "./kernel/options.js";
+export type {
+  CellLimits,
+  ExecuteOptions,
+  ForkOptions,
+  IpythonKernelProvisionerOptions,
+  StreamName,
+} from "./kernel/options.js";
 export {
   type CapturedKernelLifecycle,
   IpythonKernelProvisioner,

@@ -44,7 +44,6 @@ test.for<[string, string, () => unknown]>([
   ["a host that is a flag", "host", () => ssh("-v")],
   ["an empty host", "host", () => ssh("")],
   ["a port past the last", "port", () => ssh("big", { port: 65536 })],
-  ["a misspelt option", "options", () => ssh("big", { identity: "key" } as never)],
   ["flags as one string", "args", () => slurm({ args: "--exclusive" as never })],
   ["a flag with a NUL", "args[0]", () => slurm({ args: ["a\0"] })],
   ["half a CPU for Slurm", "cpus", () => slurm({ cpus: 0.5 })],
@@ -61,4 +60,8 @@ test.for<[string, string, () => unknown]>([
   ["a sandbox with a launcher", "sandbox", () => provisioner({ launcher: ["env"], sandbox: true })],
 ])("refuses %s", ([, name, make]) => {
   expect(make).toThrow(`Invalid \`${name}\`: got `);
+});
+
+test("refuses an option that a launcher does not have, and names those that it has", () => {
+  expect(() => ssh("big", { identity: "key" } as never)).toThrow(/^Invalid `identity`.*use only.*identityFile/s);
 });

@@ -205,11 +205,3 @@ describe("with snapshotRoot", () => {
     expect(readdirSync(join(dir, "state"))).toEqual(ids.map(() => expect.stringMatching(/^[0-9a-f]{64}$/)));
   });
 });
-
-test("without snapshotRoot, an evicted kernel comes back empty", async ({ manage }) => {
-  const manager = manage({ maxKernels: 1 });
-  const ada = await manager.get("ada");
-  await ada.execute("x = 1");
-  await manager.get("bob");
-  expect(await knows(ada, "x")).toBe(false);
-});

@@ -60,12 +60,6 @@ describe("get", () => {
     expect(await printed(await ada, variable("OWN"))).toBe("ada");
   });
 
-  test("leaves a running kernel as it is, whatever the options", async ({ manage }) => {
-    const manager = manage();
-    await manager.get("ada", { env: { OWN: "first" } });
-    expect(await printed(await manager.get("ada", { env: { OWN: "second" } }), variable("OWN"))).toBe("first");
-  });
-
   test("uses its own options when the last kernel is still on its way out", async ({ manage }) => {
     const manager = manage();
     await manager.get("ada", { env: { OWN: "first" } });

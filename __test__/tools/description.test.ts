@@ -26,7 +26,7 @@ test.for<[string, IpythonToolOptions]>([
   expect(tool.description).not.toContain(words);
   expect(define(options).description).toContain(words);
   expect(define({ provisioner: provision(options) }).description).toContain(words);
-  expect(define({ ...options, provisioner: provision() }).description).not.toContain(words);
+  expect(() => define({ ...options, provisioner: provision() })).toThrow("was not made with this value");
 });
 
 test("the description offers no `%pip` behind a launcher, which refuses it", ({ define, tool }) => {

@@ -245,10 +245,18 @@ test("an abort ends the wait for a place, and evicts nobody", async ({ manage, d
   expect(bob.ready).toBe(true);
 });
 
-test("the first cell after an eviction says that the variables are gone", async ({ manage }) => {
+test("a conversation keeps its variables and its directory through an eviction", async ({ manage, dir }) => {
   const call = notebook(manage({ maxKernels: 1 }));
   await call("total = 7");
   await call("1", { sessionID: "bob" });
+  expect((await call('total, __import__("os").getcwd()', { directory: "/" })).output).toBe(`(7, '${dir}')`);
+});
+
+test("the first cell after a release says that the variables are gone", async ({ manage }) => {
+  const manager = manage();
+  const call = notebook(manager);
+  await call("total = 7");
+  await manager.release("ada");
   expect((await call("1")).output).toMatchInlineSnapshot(`
     "[state] This cell ran in a new kernel, as the last one was shut down. Earlier variables and imports are gone.
     1"

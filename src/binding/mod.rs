@@ -3,6 +3,7 @@
 pub mod code_mode;
 pub mod doctor;
 pub mod report;
+pub mod requirements;
 pub mod stores;
 pub mod temp_folder;
 

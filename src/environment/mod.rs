@@ -23,6 +23,8 @@ pub use cache::{entry_name, user_cache, user_cache_or_nowhere};
 pub use installer::{INSTALL_CALL, INSTALL_FUNCTION, Installer};
 pub use options::PackageOptions;
 pub use request::Offer;
+#[cfg(feature = "binding")]
+pub use requirement::is_by_name;
 pub use setting::{Reach, Setting};
 #[cfg(feature = "binding")]
 pub use uv::{find_uvs, uv_problem};

@@ -129,11 +129,19 @@ impl Driver {
     pub(super) async fn save_finally(&self, session: &mut Session, life: &Life) -> Result<(), End> {
         let save = async {
             // The cells' threads may have changed something since the last copy was taken.
-            if session.has_run_cells
-                && session.is_free()
-                && Fault::split(self.capture(session, life, None).await)?.is_ok()
-            {
-                return Ok::<_, End>(None);
+            if session.has_run_cells {
+                let saved = match session.is_free() {
+                    true => Fault::split(self.capture(session, life, None).await)?,
+                    false => Err(Error::Busy),
+                };
+                match saved {
+                    Ok(_) => return Ok::<_, End>(None),
+                    // There is no copy to fall back on.
+                    Err(error) if !self.options.state.is_kept() => {
+                        return Ok(error.to_string().lines().next().map(Into::into));
+                    }
+                    Err(_) => {}
+                }
             }
             session.keeper.hasten();
             session.finish_saving().await?;

@@ -66,7 +66,7 @@ impl Driver {
             self.wait(session, Some(until)).await?;
         }
         session.settle().await?;
-        if how.snapshot && self.options.state.is_kept() {
+        if how.snapshot && self.options.state.is_saved_at_shutdown() {
             self.save_finally(session, life).await?;
         }
         if session.is_free() {

@@ -14,6 +14,8 @@ pub struct StateOptions {
     pub debounce_ms: Option<u64>,
     pub max_variable_bytes: Option<u64>,
     pub max_bytes: Option<u64>,
+    /// Cells then cost nothing more, but a crash loses the state. The folder must not hold a snapshot yet.
+    pub saves_only_at_shutdown: bool,
     /// A store whose latest snapshot the first start takes over, for a fork.
     pub seed: Option<PathBuf>,
 }
@@ -21,6 +23,10 @@ pub struct StateOptions {
 impl StateOptions {
     /// Whether state is saved after cells, and restored at every start.
     pub fn is_kept(&self) -> bool {
+        (self.snapshot_dir.is_some() && !self.saves_only_at_shutdown) || self.history.is_some()
+    }
+
+    pub fn is_saved_at_shutdown(&self) -> bool {
         self.snapshot_dir.is_some() || self.history.is_some()
     }
 

@@ -32,11 +32,9 @@ export type PythonTool = Tool<IpythonToolInput, PythonToolOutput> &
     dispose(): Promise<void>;
   };
 
-const checkOptions = check.optionsOf<{ cwd: string }>({ cwd: check.path });
-
 /** A persistent Python kernel as a tool for the AI SDK. Its calls share their variables: make one for each conversation. */
 export function pythonTool(options: PythonToolOptions = {}): PythonTool {
-  checkOptions(options, "options");
+  check.object(options, "options");
   const ipython = createIpythonTool(options.cwd ?? process.cwd(), options);
 
   async function run(

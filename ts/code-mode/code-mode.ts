@@ -3,20 +3,22 @@ import * as check from "../checks.js";
 import { loadAddon } from "../engine/addon.js";
 import { checkName, checkTools, nativeCatalogue } from "./catalogue.js";
 import { Engine, toNativeJson } from "./engine.js";
+import { checkLanguage } from "./guide.js";
 import {
   type CodeModeOptions,
   type CodemodeLanguage,
   type CodemodeRunOptions,
-  checkLanguage,
-  checkOptions,
+  checkResumeOptions,
   checkRunOptions,
   nativeOptions,
+  readOptions,
 } from "./options.js";
 import { Run } from "./run.js";
 import type { CodemodeResult, CodemodeTool } from "./types.js";
 
 const MAX_SCRIPT_CHARS = 4 << 20;
 
+const checkDeclarationOptions = check.optionsOf<Pick<CodemodeRunOptions, "tools">>({ tools: checkTools });
 const checkForkOptions = check.optionsOf<{ before: string }>({ before: checkName });
 
 /** Runs scripts that call tools. After a restart a script goes on, and does not repeat the calls that finished. */
@@ -28,8 +30,7 @@ export class CodeMode {
 
   /** Starts a spare guest. The journal is opened by the first request. */
   constructor(options: CodeModeOptions = {}) {
-    checkOptions(options);
-    this.#options = { ...options };
+    this.#options = readOptions(options);
     this.#engine = new Engine(
       nativeOptions(options),
       typeof options.journal === "object" ? options.journal : undefined,
@@ -56,8 +57,9 @@ export class CodeMode {
     options: Pick<CodemodeRunOptions, "tools" | "signal" | "suspend"> = {},
   ): Promise<CodemodeResult> {
     checkName(runId, "runId");
-    check.object(options, "options");
-    return this.#join(undefined, { ...options, runId });
+    checkResumeOptions(options, "options");
+    const { tools, signal, suspend } = options;
+    return this.#join(undefined, { tools, signal, suspend, runId });
   }
 
   /** The ids of the runs that have begun and have no outcome, oldest first. */
@@ -91,7 +93,7 @@ export class CodeMode {
   /** The tools that are not deferred, the globals and the namespaces, as declarations in that language. */
   declarations(language: CodemodeLanguage = "javascript", options: Pick<CodemodeRunOptions, "tools"> = {}): string {
     checkLanguage(language, "language");
-    checkRunOptions(options, "options");
+    checkDeclarationOptions(options, "options");
     return loadAddon().declareTools(toNativeJson(this.#catalogueOf(this.#tools(options.tools))), language);
   }
 

@@ -1,5 +1,7 @@
-// What a model is told. It imports no code, so that an adapter can use it without loading code mode.
-import type { CodemodeToolDefinition } from "./tool.js";
+// What a model is told, and may answer. It imports none of code mode, so that an adapter can use it without loading that.
+import * as check from "../checks.js";
+import { argumentsOf } from "../tools/arguments.js";
+import type { CodemodeToolDefinition, CodemodeToolInput } from "./tool.js";
 
 /** How to write a script. */
 export const GUIDE = `Run one script that calls many tools. Only what it puts out comes back, so filter large results in it.
@@ -12,6 +14,10 @@ JavaScript (the default) is the body of an async function, with no timers, netwo
 - Line 1 may be \`// @options: {"timeout_ms": 60000, "max_output_tokens": 10000}\`.
 
 Python has the same: \`await tools.NAME(key=value)\`, \`asyncio.gather\`, \`print\`, \`ToolError\`, \`search_tools\`, \`describe_tool\`, \`# @options:\`, and its last expression as the value. It keeps no variables between scripts. After a restart a script runs again with the recorded results, so put each direct effect in \`await step(function)\`.`;
+
+export const checkLanguage = check.oneOf("javascript", "python");
+
+export const readInput = argumentsOf<CodemodeToolInput>({ language: checkLanguage });
 
 /** The JSON Schema of the tool's input. */
 export const inputSchema = (): CodemodeToolDefinition["parameters"] => ({

@@ -5,8 +5,9 @@ import { nativeConfinement } from "../confinement/options.js";
 import { guestPath } from "../engine/addon.js";
 import { hostEnvironment } from "../engine/environment.js";
 import type { IpythonKernelProvisionerOptions } from "../index.js";
-import { checkProvisionerOptions } from "../kernel/options.js";
+import { kernelOptionsOf, provisionerChecks } from "../kernel/options.js";
 import { checkGlobals, checkName, checkNamespaces, checkTools } from "./catalogue.js";
+import { checkLanguage } from "./guide.js";
 import { checkJournal, type JournalStore } from "./journal.js";
 import type { CodemodeGlobal, CodemodeNamespace, CodemodeTool } from "./types.js";
 
@@ -54,9 +55,8 @@ export interface CodemodeRunOptions {
   suspend?: AbortSignal | undefined;
 }
 
-export const checkLanguage = check.oneOf("javascript", "python");
-
-const checkOwnOptions = check.optionsOf<Omit<CodeModeOptions, keyof PythonOptions>>({
+const checks: check.Checks<CodeModeOptions> = {
+  ...pythonOptions(provisionerChecks),
   tools: (value, key) => typeof value === "function" || checkTools(value, key),
   globals: checkGlobals,
   namespaces: checkNamespaces,
@@ -66,24 +66,32 @@ const checkOwnOptions = check.optionsOf<Omit<CodeModeOptions, keyof PythonOption
   busyLimitMs: check.numberFrom(0, "milliseconds"),
   outputDir: check.path,
   cwd: check.path,
-});
+};
+
+const checkOptions = kernelOptionsOf<CodeModeOptions>(checks);
+
+/** Checks the options, and gives a copy. */
+export function readOptions(options: CodeModeOptions): CodeModeOptions {
+  checkOptions(options, "options");
+  return check.pick(options, checks);
+}
+
+const resumeChecks = { tools: checkTools, signal: check.signal, suspend: check.signal };
+
+export const checkResumeOptions = check.optionsOf<typeof resumeChecks>(resumeChecks);
 
 export const checkRunOptions = check.optionsOf<CodemodeRunOptions>({
   runId: checkName,
   conversationId: checkName,
   language: checkLanguage,
-  tools: checkTools,
-  signal: check.signal,
-  suspend: check.signal,
+  ...resumeChecks,
 });
 
-function pythonOptions({ python, env, inheritEnv, sandbox, launcher }: PythonOptions): PythonOptions {
+function pythonOptions<Source extends { [Key in keyof PythonOptions]?: unknown }>(
+  source: Source,
+): Pick<Source, keyof PythonOptions> {
+  const { python, env, inheritEnv, sandbox, launcher } = source;
   return { python, env, inheritEnv, sandbox, launcher };
-}
-
-export function checkOptions(options: CodeModeOptions): void {
-  checkOwnOptions(options, "options");
-  checkProvisionerOptions(pythonOptions(options), "options");
 }
 
 /** `Options` in `src/code_mode/engine.rs`. */

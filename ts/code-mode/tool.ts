@@ -1,6 +1,6 @@
 import * as check from "../checks.js";
 import { CodeMode } from "./code-mode.js";
-import { GUIDE, inputSchema } from "./guide.js";
+import { GUIDE, inputSchema, readInput } from "./guide.js";
 import type { CodemodeLanguage } from "./options.js";
 import type { CodemodeResult } from "./types.js";
 
@@ -50,10 +50,8 @@ export function createCodemodeTool(
     promptSnippet: "Run a JavaScript or Python script that calls many tools",
     parameters: inputSchema(),
     async execute(runId, params, signal) {
-      check.object(params, "params");
-      // Models in strict mode send null for what they leave out.
-      const language = params.language ?? undefined;
-      return codeMode.run(params.code, { runId, conversationId: options.conversationId, language, signal });
+      const { code, language } = readInput(params);
+      return codeMode.run(code, { runId, conversationId: options.conversationId, language, signal });
     },
   };
 }

@@ -86,15 +86,17 @@ export function hidingStores<Options extends ConfinementOptions>(options: Option
   return hiding(options, root);
 }
 
+export function absoluteSandbox(cwd: string, sandbox: true | SandboxOptions): SandboxOptions {
+  const { write = [], read = [], hide = [], network } = sandbox === true ? {} : sandbox;
+  const absolute = (list: readonly string[]) => list.map((path) => resolve(cwd, path));
+  return { write: absolute(write), read: absolute(read), hide: absolute(hide), network };
+}
+
 /** `ConfinementOptions` in `src/confinement/mod.rs`. */
 export function nativeConfinement(cwd: string, options: ConfinementOptions, reserve: string[] = []): object {
   const { sandbox, limits, launcher } = options;
-  const { write = [], read = [], hide = [], network } = check.isObject(sandbox) ? (sandbox as SandboxOptions) : {};
-  const absolute = (list: readonly string[]) => list.map((path) => resolve(cwd, path));
   return {
-    sandbox: sandbox
-      ? { write: absolute(write), read: absolute(read), hide: absolute(hide), reserve, network }
-      : undefined,
+    sandbox: sandbox ? { ...absoluteSandbox(cwd, sandbox), reserve } : undefined,
     memoryBytes: limits?.memoryBytes && Math.min(Math.ceil(limits.memoryBytes), 2 ** 50),
     launcher,
   };

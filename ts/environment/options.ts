@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import * as check from "../checks.js";
+import { loadAddon } from "../engine/addon.js";
 import type { PythonSkillRuntimeInfo } from "../host/skills.js";
 
 /** The options that give a kernel an environment of its own, built by uv. */
@@ -28,6 +29,13 @@ export interface InstallResult {
 
 export const checkPackages = check.arrayOf(
   check.expecting("a requirement string, such as `pandas>=2`", check.isSystemText),
+);
+/** For what a model asks of a sandbox. The host would fetch a path or a URL with its own rights. */
+export const checkPackagesByName = check.arrayOf(
+  check.expecting(
+    "a name with any versions, such as `pandas>=2`, since cells run in a sandbox",
+    (value) => check.isSystemText(value) && loadAddon().isRequirementByName(value),
+  ),
 );
 export const checkVersion = check.expecting(
   'a version as a string, such as "3.12"',

@@ -1,10 +1,16 @@
 import * as check from "../checks.js";
-import type { StreamName } from "../kernel/options.js";
+import {
+  type IpythonKernelProvisionerOptions,
+  kernelOptionsOf,
+  provisionerChecks,
+  type StreamName,
+} from "../kernel/options.js";
+import type { StateOptions } from "../snapshot/options.js";
 import { checkPackages, checkVersion } from "./options.js";
 import type { RestartReason } from "./restart-rules.js";
 
-/** Options of a `PythonKernel`. */
-export interface KernelConstructorOptions {
+/** Options of a `PythonKernel`. Those of a provisioner apply to each kernel that it starts, and calls add to them. */
+export interface KernelConstructorOptions extends Omit<IpythonKernelProvisionerOptions, keyof StateOptions> {
   /** The kernel's working directory. A relative path starts at the host's. */
   cwd: string;
   /** Install new packages into the running kernel, rather than restart it. */
@@ -25,7 +31,7 @@ export interface KernelExecuteOptions {
   reset?: boolean | undefined;
   /** A cell that has not stopped 5 s after an abort is killed with its kernel. */
   signal?: AbortSignal | undefined;
-  /** Aborts the cell after this long. The start and installs do not count. None by default, or at 0. */
+  /** Aborts the cell after this long. The start and installs do not count. The constructor's by default, and none at 0. */
   timeoutMs?: number | undefined;
   /** Gets the output as it comes, and last the traceback, if there is one. */
   onChunk?: ((text: string, stream: StreamName) => void) | undefined;
@@ -77,7 +83,14 @@ export interface KernelShutdownResult {
   confirmed: boolean;
 }
 
-export const checkConstructorOptions = check.optionsOf<KernelConstructorOptions>({
+const checkStateless = check.absent("left out, since a restart begins with no variables. A provisioner can keep state");
+
+export const checkConstructorOptions = kernelOptionsOf<KernelConstructorOptions & StateOptions>({
+  ...provisionerChecks,
+  snapshotDir: checkStateless,
+  history: checkStateless,
+  snapshot: checkStateless,
+  onRestore: checkStateless,
   cwd: check.path,
   keepState: check.boolean,
 });

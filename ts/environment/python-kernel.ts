@@ -5,6 +5,7 @@ import { KILL_AFTER_MS } from "../defaults.js";
 import { guard } from "../engine/callbacks.js";
 import { shutDownError } from "../errors.js";
 import type { Client } from "../kernel/client.js";
+import { type IpythonKernelProvisionerOptions, provisionerOptionsIn } from "../kernel/options.js";
 import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import type { ExecuteResult } from "../kernel/result.js";
 import { LONGEST_TIMER_MS } from "../waiting.js";
@@ -17,7 +18,7 @@ import {
   type KernelExecuteResult,
   type KernelShutdownResult,
 } from "./python-kernel-types.js";
-import { type Needs, type Plan, plan } from "./restart-rules.js";
+import { type Asked, type Needs, type Plan, plan } from "./restart-rules.js";
 
 /** Long enough for a busy machine, where a listing that was given up would read as "no variables". */
 const LISTING_TIMEOUT_MS = 5000;
@@ -40,6 +41,7 @@ interface Run {
 export class PythonKernel {
   readonly #cwd: string;
   readonly #keepState: boolean;
+  readonly #options: IpythonKernelProvisionerOptions;
   #current: { provisioner: IpythonKernelProvisioner; client: Client; needs: Needs } | undefined;
   #run: Run | undefined;
 
@@ -49,6 +51,7 @@ export class PythonKernel {
     check.path(options.cwd, "cwd");
     this.#cwd = resolve(options.cwd);
     this.#keepState = options.keepState ?? false;
+    this.#options = { killAfterMs: KILL_AFTER_MS, ...provisionerOptionsIn(options) };
   }
 
   /** Whether there is a process. False before the first call, and after a death or a shutdown. */
@@ -106,7 +109,7 @@ export class PythonKernel {
     const { code, signal, timeoutMs } = options;
     const onChunk = guard("onChunk", options.onChunk);
     const onDisplay = guard("onDisplay", options.onDisplay);
-    const steps = plan(this.#current?.needs, this.isAlive(), options, this.#keepState);
+    const steps = plan(this.#current?.needs, this.isAlive(), this.#askedBy(options), this.#keepState);
     let ready: { client: Client; notice: string };
     try {
       ready = await this.#prepare(run, steps, signal);
@@ -119,7 +122,6 @@ export class PythonKernel {
     const cell = await ready.client.execute(code, {
       signal,
       timeoutMs,
-      killAfterMs: KILL_AFTER_MS,
       reportChanges: run.observer !== undefined,
       onStream: onChunk,
       onDisplay: onDisplay && (({ data }) => onDisplay(data["text/plain"])),
@@ -139,6 +141,16 @@ export class PythonKernel {
     };
   }
 
+  /** The constructor's packages are part of every call, and its interpreter serves until a call names another. */
+  #askedBy({ packages = [], pythonVersion, pythonExecutable, reset }: KernelExecuteOptions): Asked {
+    const usual = this.#options;
+    const interpreter =
+      this.#current || pythonVersion || pythonExecutable
+        ? { pythonVersion, pythonExecutable }
+        : { pythonVersion: usual.pythonVersion, pythonExecutable: usual.python };
+    return { ...interpreter, packages: [...(usual.packages ?? []), ...packages], reset };
+  }
+
   async #prepare(run: Run, { action, needs, added }: Plan, signal: AbortSignal | undefined) {
     const previous = this.#current;
     if (previous && action !== "start") {
@@ -148,7 +160,7 @@ export class PythonKernel {
       return { client: previous.client, notice: stale.length > 0 ? notice : "" };
     }
     const { packages, pythonVersion, pythonExecutable: python } = needs;
-    const provisioner = new IpythonKernelProvisioner(this.#cwd, { packages, pythonVersion, python });
+    const provisioner = new IpythonKernelProvisioner(this.#cwd, { ...this.#options, packages, pythonVersion, python });
     run.starting = provisioner;
     try {
       const client = (await provisioner.ensure(run.observer?.onProgress, signal)) as Client;

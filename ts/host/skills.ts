@@ -10,7 +10,7 @@ export interface PythonSkillRuntimeInfo {
   packagePath?: string | undefined;
 }
 
-const checkSkill = check.optionsOf<PythonSkillRuntimeInfo>({
+const checkSkill = check.fieldsOf<PythonSkillRuntimeInfo>({
   name: check.string,
   importName: check.string,
   packagePath: check.path,

@@ -2,6 +2,7 @@ import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import * as check from "../checks.js";
 import {
+  absoluteSandbox,
   type ConfinementOptions,
   checkConfinement,
   confinementChecks,
@@ -27,7 +28,7 @@ export interface CellLimits {
   maxOutputChars?: number | undefined;
 }
 
-/** Options of a provisioner. Unknown keys are ignored, and `undefined` counts as absent. */
+/** Options of a provisioner. A near miss of one is refused, other keys are ignored, and `undefined` counts as absent. */
 export interface IpythonKernelProvisionerOptions
   extends CellLimits,
     HostOptions,
@@ -62,6 +63,12 @@ export interface IpythonKernelProvisionerOptions
   statusEvents?: boolean | undefined;
 }
 
+/** Options of a fork, which take the place of its parent's. */
+export interface ForkOptions extends IpythonKernelProvisionerOptions {
+  /** Its working directory, in place of its parent's. A relative path starts at the host's. */
+  cwd?: string | undefined;
+}
+
 /** Options of one cell. Every callback has run before the cell's promise settles. */
 export interface ExecuteOptions extends CellLimits {
   /** Interrupts the cell, or takes it out of the queue. The promise resolves with the status `aborted`. */
@@ -84,7 +91,7 @@ export interface ExecuteOptions extends CellLimits {
   runNativeRecovery?: NativeRecoveryRunner | undefined;
 }
 
-const limitChecks = {
+export const limitChecks = {
   timeoutMs: check.numberFrom(0, "milliseconds"),
   killAfterMs: check.numberFrom(0, "milliseconds"),
   maxOutputChars: check.numberFrom(1, "characters"),
@@ -96,7 +103,7 @@ const variableName = check.expecting(
   (name) => check.isSystemText(name) && /^[^=]+$/.test(name),
 );
 
-const checkEachOption = check.optionsOf<IpythonKernelProvisionerOptions>({
+export const provisionerChecks: check.Checks<IpythonKernelProvisionerOptions> = {
   ...limitChecks,
   python: check.path,
   env: (value, name) => {
@@ -121,12 +128,53 @@ const checkEachOption = check.optionsOf<IpythonKernelProvisionerOptions>({
   localRoots: check.recordOf(check.path),
   parallelPoolWidth: check.numberFrom(1, "threads"),
   statusEvents: check.boolean,
+};
+
+/** Checks the options of an entry point that makes kernels. */
+export function kernelOptionsOf<Options>(checks: Parameters<typeof check.optionsOf<Options>>[0]): check.Check {
+  const checkEach = check.optionsOf<Options>(checks);
+  return (options, name) => {
+    checkEach(options, name);
+    checkConfinement(options as ConfinementOptions);
+  };
+}
+
+/** Harnesses give one object to both a provisioner and its `ipython` tool. */
+const readByTool = {
+  provisioner: check.anything,
+  maxChars: check.anything,
+  maxImageBytes: check.anything,
+  captureNativeRecoveryScope: check.anything,
+  onLateSentAgentMessage: check.anything,
+};
+
+export const checkProvisionerOptions = kernelOptionsOf<ForkOptions & typeof readByTool>({
+  ...provisionerChecks,
+  ...readByTool,
+  cwd: check.path,
 });
 
-export const checkProvisionerOptions: check.Check = (options, name) => {
-  checkEachOption(options, name);
-  checkConfinement(options as ConfinementOptions);
-};
+/** A copy of those of `options` that are a provisioner's. */
+export const provisionerOptionsIn = (options: IpythonKernelProvisionerOptions): IpythonKernelProvisionerOptions =>
+  check.pick(options, provisionerChecks);
+
+/** The same options for a kernel in another folder: their relative paths still start at `cwd`. */
+export function anchoredAt(cwd: string, options: IpythonKernelProvisionerOptions): IpythonKernelProvisionerOptions {
+  const { sandbox, localRoots, pythonSkills } = options;
+  const path = (relative: string | undefined) => relative && resolve(cwd, relative);
+  // A bare name is looked for on PATH.
+  const program = (name: string | undefined) => (name?.includes("/") ? path(name) : name);
+  return {
+    ...options,
+    python: program(options.python),
+    uvPath: program(options.uvPath),
+    shellPath: program(options.shellPath),
+    snapshotDir: path(options.snapshotDir),
+    localRoots: localRoots && Object.fromEntries(Object.entries(localRoots).map(([key, root]) => [key, path(root)])),
+    pythonSkills: pythonSkills?.map((skill) => ({ ...skill, packagePath: path(skill.packagePath) })),
+    sandbox: sandbox && absoluteSandbox(cwd, sandbox),
+  };
+}
 
 export const checkExecuteOptions = check.optionsOf<ExecuteOptions>({
   ...limitChecks,

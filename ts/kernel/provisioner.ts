@@ -4,14 +4,18 @@ import { hiding } from "../confinement/options.js";
 import { guard } from "../engine/callbacks.js";
 import { Engine } from "../engine/engine.js";
 import { TempFolder } from "../engine/temp-folder.js";
+import { messageOf, warn } from "../errors.js";
 import type { Notebook } from "../report/types.js";
 import type { RestoreResult } from "../snapshot/results.js";
-import { Client, type KernelClient } from "./client.js";
+import { Client, checkShutdownOptions, type KernelClient } from "./client.js";
 import {
+  anchoredAt,
   checkProvisionerOptions,
   type ExecuteOptions,
+  type ForkOptions,
   type IpythonKernelProvisionerOptions,
   nativeOptions,
+  provisionerOptionsIn,
 } from "./options.js";
 import type { ExecuteResult } from "./result.js";
 
@@ -39,6 +43,8 @@ export interface CapturedKernelLifecycle {
 
 /** What a provisioner was given, for the tools that describe it. */
 export let optionsOf: (provisioner: IpythonKernelProvisioner) => IpythonKernelProvisionerOptions;
+/** And where its kernels run. */
+export let cwdOf: (provisioner: IpythonKernelProvisioner) => string;
 
 /** Owns one persistent Python kernel: starts it when it is needed, replaces it when it dies, and cleans up after it. */
 export class IpythonKernelProvisioner {
@@ -52,6 +58,7 @@ export class IpythonKernelProvisioner {
 
   static {
     optionsOf = (provisioner) => provisioner.#options;
+    cwdOf = (provisioner) => provisioner.#cwd;
   }
 
   /** Checks the options, and starts nothing. */
@@ -59,7 +66,12 @@ export class IpythonKernelProvisioner {
     check.path(cwd, "cwd");
     checkProvisionerOptions(options, "options");
     this.#cwd = resolve(cwd);
-    this.#options = { ...options };
+    const checkRepeated = check.expecting(
+      "left out, or the same as the first argument",
+      (again) => resolve(again as string) === this.#cwd,
+    );
+    check.optional(checkRepeated)((options as ForkOptions).cwd, "cwd");
+    this.#options = { ...options, ...provisionerOptionsIn(options) };
     // The gate may reject long before anybody asks for a kernel.
     options.readyGate?.then(undefined, () => {});
   }
@@ -133,16 +145,23 @@ export class IpythonKernelProvisioner {
    * An independent, started provisioner with a copy of the present state. It has this one's options but for
    * `snapshotDir`, and then those given. Its `lastRestore` names what did not carry over.
    */
-  async fork(options: IpythonKernelProvisionerOptions = {}): Promise<IpythonKernelProvisioner> {
+  async fork(options: ForkOptions = {}): Promise<IpythonKernelProvisioner> {
     checkProvisionerOptions(options, "options");
-    const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
-    const all = { ...this.#options, snapshotDir: undefined, ...given };
-    const fork = new IpythonKernelProvisioner(this.#cwd, hiding(all, this.#options.snapshotDir));
+    const cwd = resolve(options.cwd ?? this.#cwd);
+    const own = this.#options;
+    // What the parent hides by a relative name, such as `.env`, is hidden in the fork's folder too.
+    const hidden = typeof own.sandbox === "object" ? (own.sandbox.hide ?? []) : [];
+    const { snapshotDir, ...inherited } = cwd === this.#cwd ? own : hiding(anchoredAt(this.#cwd, own), ...hidden);
+    // It would be used in place of the `python` that was asked for.
+    if (options.python) inherited.pythonVersion = undefined;
+    const all = { ...inherited, ...provisionerOptionsIn(options), cwd };
+    const fork = new IpythonKernelProvisioner(cwd, hiding(all, snapshotDir));
     const seed = new TempFolder();
     fork.#seed = seed.path;
     try {
       await this.#open.client.export(seed.path);
       await fork.ensure();
+      if (options.cwd) await fork.#open.client.invoke("snapshot.fork.enter", cwd, { changes: true });
       return fork;
     } catch (error) {
       await fork.dispose({ snapshot: false });
@@ -162,6 +181,12 @@ export class IpythonKernelProvisioner {
     /** Save its state first, if state is kept. True by default. */
     snapshot?: boolean | undefined;
   }): Promise<void> {
+    try {
+      check.optional(checkShutdownOptions)(options, "options");
+    } catch (error) {
+      // A rejection would leave the kernel running.
+      warn(messageOf(error));
+    }
     const dispose = async () => this.#open.client.dispose(options?.snapshot !== false);
     // It can only fail if the addon did not load, and then there is nothing to end.
     this.#disposal ??= dispose().catch(() => {});

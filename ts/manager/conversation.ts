@@ -8,6 +8,7 @@ import { LONGEST_TIMER_MS, unlessAborted } from "../waiting.js";
 import type { Places, Tenant } from "./places.js";
 import { finished, type ManagedResult } from "./results.js";
 import type { Setup } from "./setup.js";
+import type { Stores } from "./stores.js";
 
 /** Options of a managed kernel's cell. */
 export interface ManagedExecuteOptions {
@@ -27,7 +28,7 @@ export interface ManagedKernel {
   readonly ready: boolean;
   /** Resolves once it has a running process. At the manager's cap it waits for a place. */
   start(): Promise<void>;
-  /** Ends its process. With `snapshotRoot`, its variables are saved first. */
+  /** Releases the conversation, and ends its process. With `snapshotRoot`, its variables are saved first. */
   shutdown(): Promise<void>;
   /** A Python exception resolves with `ok: false`. A timeout, an abort or a death rejects with a `CellStoppedError`. */
   execute(code: string, options?: ManagedExecuteOptions): Promise<ManagedResult>;
@@ -36,17 +37,30 @@ export interface ManagedKernel {
 /** What a conversation needs of its manager. */
 export interface Landlord {
   places: Places;
+  stores: Stores;
   idleMs: number;
   /** For cells that give no `timeout`. */
   timeoutMs: number | undefined;
-  /** The conversations that have a process, wait for one or are ending one, by id. */
+  /** The conversations that have not been released, or are still ending their process, by id. */
   conversations: Map<string, Conversation>;
   /** Gives a provisioner that holds a place. */
-  provide(id: string, setup: Setup, signal: AbortSignal): Promise<IpythonKernelProvisioner>;
+  provide(home: Home, signal: AbortSignal): Promise<IpythonKernelProvisioner>;
+  /** Hears that a conversation's first kernel has started. */
+  onEstablished(id: string, setup: Setup): void;
+}
+
+/** What a conversation keeps through evictions, until it is released. */
+export interface Home {
+  setup: Setup;
+  /** Where its state is saved. */
+  folder: string;
+  /** Whether a kernel has started with it. Until then there is nothing to keep. */
+  isEstablished: boolean;
 }
 
 /** One stay in a place: from asking for it until the eviction. */
 interface Tenancy {
+  home: Home;
   cancel: AbortController;
   provided: Promise<IpythonKernelProvisioner>;
   provisioner?: IpythonKernelProvisioner;
@@ -67,6 +81,7 @@ export class Conversation implements ManagedKernel, Tenant {
   readonly language = "python";
   readonly #landlord: Landlord;
   #setup: Setup;
+  #home: Home | undefined;
   #tenancy: Tenancy | undefined;
   #leaving: Promise<void> | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
@@ -77,7 +92,7 @@ export class Conversation implements ManagedKernel, Tenant {
     this.#landlord = landlord;
   }
 
-  /** The manager forgets an evicted conversation, so a later `get` may have made another object for this id. */
+  /** The manager forgets a released conversation, so a later `get` may have made another object for this id. */
   get #present(): Conversation {
     return this.#landlord.conversations.get(this.id) ?? this;
   }
@@ -91,9 +106,14 @@ export class Conversation implements ManagedKernel, Tenant {
     return this.#present.#tenancy?.provisioner;
   }
 
-  /** Its next start uses `setup`, unless it has a process or is waiting for one. */
+  /** Its setup, from its first use until its release. */
+  get keptSetup(): Setup | undefined {
+    return this.#home?.setup;
+  }
+
+  /** Gives a released conversation the setup with which it will begin again. */
   prefer(setup: Setup): void {
-    if (!this.#tenancy) this.#setup = setup;
+    this.#setup = setup;
   }
 
   async start(): Promise<void> {
@@ -119,26 +139,41 @@ export class Conversation implements ManagedKernel, Tenant {
   }
 
   shutdown(): Promise<void> {
-    return this.#present.evict();
+    this.#landlord.stores.writeRecord(this.id, {});
+    return this.#present.close();
+  }
+
+  /** Ends its process, and has the manager forget it. What is under `snapshotRoot` stays. */
+  close(): Promise<void> {
+    const home = this.#home;
+    this.#home = undefined;
+    return this.#leave(home);
   }
 
   evict(): Promise<void> {
+    return this.#leave(undefined);
+  }
+
+  #leave(abandoned: Home | undefined): Promise<void> {
+    const { stores, conversations } = this.#landlord;
     const tenancy = this.#tenancy;
     this.#tenancy = undefined;
     this.#setIdle(false);
     tenancy?.cancel.abort(shutDownError());
-    const leaving = Promise.all([this.#leaving, tenancy && this.#vacate(tenancy)]).then(() => {
+    const snapshot = !(abandoned && stores.areTemporary);
+    const leaving = Promise.all([this.#leaving, tenancy && this.#vacate(tenancy, snapshot)]).then(async () => {
+      if (abandoned) await stores.discard(abandoned.folder);
       if (this.#leaving !== leaving) return;
       this.#leaving = undefined;
-      if (!this.#tenancy && this.#present === this) this.#landlord.conversations.delete(this.id);
+      if (!this.#home && this.#present === this) conversations.delete(this.id);
     });
     this.#leaving = leaving;
     return leaving;
   }
 
-  async #vacate(tenancy: Tenancy): Promise<void> {
+  async #vacate(tenancy: Tenancy, snapshot: boolean): Promise<void> {
     const provisioner = tenancy.provisioner ?? (await tenancy.provided.catch(() => undefined));
-    if (provisioner) await this.#landlord.places.giveBackAfter(provisioner.dispose());
+    if (provisioner) await this.#landlord.places.giveBackAfter(provisioner.dispose({ snapshot }));
   }
 
   async #use<Value>(
@@ -160,23 +195,30 @@ export class Conversation implements ManagedKernel, Tenant {
 
   #settle(tenancy: Tenancy): void {
     tenancy.hasStarted ||= Boolean(tenancy.provisioner?.captureKernelState().snapshot.generation);
+    const { home } = tenancy;
+    if (tenancy.hasStarted && !home.isEstablished) {
+      home.isEstablished = true;
+      this.#landlord.onEstablished(this.id, home.setup);
+    }
     if (tenancy.uses > 0) return;
     // A start that failed, or that nobody waits for any more, must not hold a place.
     if (tenancy.hasStarted) this.#setIdle(true);
-    else void this.evict();
+    else void (home.isEstablished ? this.evict() : this.close());
   }
 
   #moveIn(): Tenancy {
+    this.#home ??= { setup: this.#setup, folder: this.#landlord.stores.folderFor(this.id), isEstablished: false };
+    const home = this.#home;
     this.#landlord.conversations.set(this.id, this);
     const cancel = new AbortController();
     const provide = async () => {
       // Its last process must have saved, and let go of the folder.
       if (this.#leaving) await this.#leaving;
-      const provisioner = await this.#landlord.provide(this.id, this.#setup, cancel.signal);
+      const provisioner = await this.#landlord.provide(home, cancel.signal);
       tenancy.provisioner = provisioner;
       return provisioner;
     };
-    const tenancy: Tenancy = { cancel, provided: provide(), uses: 0, hasStarted: false };
+    const tenancy: Tenancy = { home, cancel, provided: provide(), uses: 0, hasStarted: false };
     return tenancy;
   }
 

@@ -1,37 +1,49 @@
-import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import * as check from "../checks.js";
 import { hidingStores } from "../confinement/options.js";
 import { KILL_AFTER_MS } from "../defaults.js";
-import { checkProvisionerOptions, type IpythonKernelProvisionerOptions, lazyImports } from "../kernel/options.js";
+import {
+  anchoredAt,
+  type IpythonKernelProvisionerOptions,
+  kernelOptionsOf,
+  lazyImports,
+  provisionerChecks,
+  provisionerOptionsIn,
+} from "../kernel/options.js";
 import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
-import { Conversation, type Landlord, type ManagedKernel } from "./conversation.js";
+import { temporaryStore } from "../snapshot/options.js";
+import { Conversation, type Home, type Landlord, type ManagedKernel } from "./conversation.js";
 import { Places } from "./places.js";
-import { type ManagedKernelOptions, type Setup, toSetup } from "./setup.js";
+import { checkAgreement, checkManagedOptions, type ManagedKernelOptions, type Setup, toSetup } from "./setup.js";
 import { Spares } from "./spares.js";
+import { privateFolderIn, Stores } from "./stores.js";
 
 /** Options of a manager. Those of a provisioner apply to each of its kernels. */
 export interface PythonKernelManagerOptions extends IpythonKernelProvisionerOptions {
-  /** Where kernels run unless `get` says otherwise: the host's working directory by default. */
+  /** Where kernels run unless `get` says otherwise: the host's by default, or with `sandbox` a private folder for each. */
   cwd?: string | undefined;
-  /** A kernel that is idle for this long is shut down: 30 minutes by default. */
+  /** A kernel that is idle for this long is saved and shut down: 30 minutes by default. */
   idleMs?: number | undefined;
   /** How many kernels there may be, spares included. No limit by default. */
   maxKernels?: number | undefined;
   /** How many kernels to start ahead of need. None by default. */
   spares?: number | undefined;
-  /** Keep each conversation's state under this folder, so that it comes back after an eviction or a restart. */
+  /** Keep each conversation's state under this folder, so that it outlasts a crash, a release and the host. */
   snapshotRoot?: string | undefined;
 }
 
-const checkOwnOptions = check.optionsOf<Omit<PythonKernelManagerOptions, keyof IpythonKernelProvisionerOptions>>({
+const checks: check.Checks<PythonKernelManagerOptions> = {
+  ...provisionerChecks,
+  snapshotDir: check.absent("left out: use `snapshotRoot`"),
   cwd: check.path,
   idleMs: check.numberFrom(0, "milliseconds"),
   maxKernels: check.numberFrom(1, "kernels"),
   spares: check.wholeFrom(0),
   snapshotRoot: check.path,
-});
+};
+
+const checkOptions = kernelOptionsOf<PythonKernelManagerOptions>(checks);
 
 const USUAL_IMPORTS = {
   np: "numpy",
@@ -50,46 +62,61 @@ export class PythonKernelManager {
   readonly #options: PythonKernelManagerOptions;
   readonly #landlord: Landlord;
   readonly #conversations = new Map<string, Conversation>();
+  readonly #stores: Stores;
   readonly #spares: Spares;
 
   /** Starts nothing but spares. */
   constructor(options: PythonKernelManagerOptions = {}) {
-    checkProvisionerOptions(options, "options");
-    checkOwnOptions(options, "options");
-    check.absent("left out: use `snapshotRoot`")(options.snapshotDir, "snapshotDir");
-    this.#options = { ...options, snapshotRoot: options.snapshotRoot && resolve(options.snapshotRoot) };
+    checkOptions(options, "options");
+    this.#options = check.pick(options, checks);
+    const stores = new Stores(options.snapshotRoot && resolve(options.snapshotRoot));
+    this.#stores = stores;
     const places = new Places(Math.floor(options.maxKernels ?? Number.POSITIVE_INFINITY), () =>
       this.#spares.refillSoon(),
     );
     this.#spares = new Spares({
       places,
       count: options.spares ?? 0,
-      snapshotRoot: this.#options.snapshotRoot,
-      create: (setup, folder) => this.#create(setup, folder),
+      stores,
+      create: (setup, folder) => this.#create(setup, folder, true),
     });
     this.#landlord = {
       places,
+      stores,
       idleMs: options.idleMs ?? 30 * 60_000,
       timeoutMs: options.timeoutMs || undefined,
       conversations: this.#conversations,
-      provide: (id, setup, signal) => this.#provide(id, setup, signal),
+      provide: (home, signal) => this.#provide(home, signal),
+      onEstablished: (id, { cwd, binary }) =>
+        stores.writeRecord(id, { cwd: cwd === this.#usualCwd ? undefined : cwd, binary }),
     };
-    if (options.spares) this.#spares.setup = toSetup({}, options.cwd);
+    if (options.spares) this.#spares.setup = toSetup({}, { cwd: this.#usualCwd });
     this.#spares.refill();
   }
 
   /** The conversation's kernel, started. Concurrent calls for one id share it. At the cap it waits for a place. */
   async get(sessionId: string, options: ManagedKernelOptions = {}): Promise<ManagedKernel> {
     const conversation = this.conversation(sessionId, options);
+    const kept = conversation.keptSetup;
+    if (kept) {
+      const { env, python } = this.#options;
+      checkAgreement(options, { ...kept, env: { ...env, ...kept.env }, binary: kept.binary ?? python });
+    }
     await conversation.start();
     return conversation;
   }
 
-  /** @internal As `get`, but the first cell starts it, so that the cell's signal can end the wait. */
+  /**
+   * @internal As `get`, but the first cell starts it, so that the cell's signal can end the wait. `options` are
+   * for a conversation that is new, and any other goes on as it is.
+   */
   conversation(sessionId: string, options: ManagedKernelOptions): Conversation {
     check.string(sessionId, "sessionId");
-    const setup = toSetup(options, this.#options.cwd);
-    const conversation = this.#conversations.get(sessionId) ?? new Conversation(sessionId, setup, this.#landlord);
+    checkManagedOptions(options, "options");
+    const known = this.#conversations.get(sessionId);
+    if (known?.keptSetup) return known;
+    const setup = toSetup(options, { cwd: this.#usualCwd, ...this.#stores.readRecord(sessionId) });
+    const conversation = known ?? new Conversation(sessionId, setup, this.#landlord);
     conversation.prefer(setup);
     return conversation;
   }
@@ -99,16 +126,17 @@ export class PythonKernelManager {
     return this.#options;
   }
 
-  /** Shuts the conversation's kernel down, if it has one. With `snapshotRoot`, its variables stay saved. */
+  /** Shuts the conversation's kernel down, and forgets how it was set up. With `snapshotRoot`, its variables stay saved. */
   async release(sessionId: string): Promise<void> {
     check.string(sessionId, "sessionId");
-    await this.#conversations.get(sessionId)?.shutdown();
+    this.#stores.writeRecord(sessionId, {});
+    await this.#conversations.get(sessionId)?.close();
   }
 
-  /** Shuts every kernel down, spares included. The manager can be used again afterwards. */
+  /** Shuts every kernel down, spares included. Only what is under `snapshotRoot` stays. The manager can be used again afterwards. */
   async shutdownAll(): Promise<void> {
-    const evictions = [...this.#conversations.values()].map((conversation) => conversation.evict());
-    await Promise.all([...evictions, this.#spares.clear()]);
+    const closings = [...this.#conversations.values()].map((conversation) => conversation.close());
+    await this.#stores.closeAfter(Promise.all([...closings, this.#spares.clear()]));
   }
 
   /** `shutdownAll()`, for `await using`. */
@@ -116,12 +144,15 @@ export class PythonKernelManager {
     return this.shutdownAll();
   }
 
-  async #provide(id: string, setup: Setup, signal: AbortSignal): Promise<IpythonKernelProvisioner> {
+  /** None for a sandbox, whose cells could otherwise read and change the host's own files. */
+  get #usualCwd(): string | undefined {
+    const { cwd, sandbox } = this.#options;
+    return sandbox && !cwd ? undefined : resolve(cwd ?? ".");
+  }
+
+  async #provide({ setup, folder, isEstablished }: Home, signal: AbortSignal): Promise<IpythonKernelProvisioner> {
     signal.throwIfAborted();
-    const { snapshotRoot } = this.#options;
-    // As UTF-16, so that ids which differ only in a broken character get different folders too.
-    const folder = snapshotRoot && join(snapshotRoot, createHash("sha256").update(id, "utf16le").digest("hex"));
-    const isNew = !folder || !existsSync(folder);
+    const isNew = !isEstablished && !existsSync(folder);
     // Spares are started as the latest new conversation was.
     if (isNew || !this.#spares.setup) {
       this.#spares.setup = setup;
@@ -130,20 +161,27 @@ export class PythonKernelManager {
     const spare = isNew && this.#spares.take(setup, folder);
     if (spare) return spare;
     await this.#landlord.places.take(signal);
-    return this.#create(setup, folder);
+    return this.#create(setup, folder, isNew);
   }
 
-  #create(setup: Setup, snapshotDir: string | undefined): IpythonKernelProvisioner {
-    const shared = this.#options;
-    const all = {
-      ...hidingStores(shared, shared.snapshotRoot),
+  #create(setup: Setup, folder: string, isNew: boolean): IpythonKernelProvisioner {
+    const given = {
+      ...provisionerOptionsIn(this.#options),
       ...(setup.binary && { python: setup.binary, pythonVersion: undefined }),
+    };
+    // No relative path can mean something in a folder that does not exist yet.
+    const shared = setup.cwd ? given : anchoredAt(process.cwd(), given);
+    const all = {
+      ...hidingStores(shared, dirname(folder)),
       env: { ...shared.env, ...setup.env },
       killAfterMs: shared.killAfterMs ?? KILL_AFTER_MS,
-      snapshotDir,
+      // Once there is a snapshot it has to be kept up to date, or a crash would bring old values back.
+      ...(this.#stores.areTemporary
+        ? { [temporaryStore]: { folder, savesOnlyAtShutdown: isNew } }
+        : { snapshotDir: folder }),
       [lazyImports]: USUAL_IMPORTS,
     };
-    return new IpythonKernelProvisioner(setup.cwd, all);
+    return new IpythonKernelProvisioner(setup.cwd ?? privateFolderIn(folder), all);
   }
 }
 

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import * as check from "../checks.js";
-import { checkProvisionerOptions } from "../kernel/options.js";
+import { provisionerChecks } from "../kernel/options.js";
 
-/** How a conversation's kernel is started. It has no effect on one that is running. */
+/** How a conversation's kernels are started. It keeps these until it is released, and refuses others. */
 export interface ManagedKernelOptions {
   /** Its working directory, in place of the manager's. */
   cwd?: string | undefined;
@@ -13,21 +13,39 @@ export interface ManagedKernelOptions {
 }
 
 /** Those options, copied in a normal form: a start may come long after the call, and two that agree share spares. */
-export interface Setup extends ManagedKernelOptions {
-  cwd: string;
+export interface Setup {
+  /** Without one, the conversation has a private folder. */
+  cwd: string | undefined;
+  env: Record<string, string | undefined>;
+  binary: string | undefined;
 }
 
-const checkOptions = check.optionsOf<ManagedKernelOptions>({
+export const checkManagedOptions = check.optionsOf<ManagedKernelOptions>({
   cwd: check.path,
-  env: (env) => checkProvisionerOptions({ env }, "options"),
+  env: provisionerChecks.env,
   binary: check.path,
 });
 
-export function toSetup(options: ManagedKernelOptions, defaultCwd = "."): Setup {
-  checkOptions(options, "options");
+export function toSetup(options: ManagedKernelOptions, defaults: Omit<ManagedKernelOptions, "env">): Setup {
   const variables = Object.entries(options.env ?? {}).filter(([, value]) => value !== undefined);
   variables.sort(([one], [other]) => (one < other ? -1 : 1));
-  return { cwd: resolve(options.cwd ?? defaultCwd), env: Object.fromEntries(variables), binary: options.binary };
+  const cwd = options.cwd ?? defaults.cwd;
+  return { cwd: cwd && resolve(cwd), env: Object.fromEntries(variables), binary: options.binary ?? defaults.binary };
 }
 
 export const isSameSetup = (one: Setup, other: Setup): boolean => JSON.stringify(one) === JSON.stringify(other);
+
+/** Throws unless all that `options` ask for is so in `kept`. It shows no value, since a variable may be a secret. */
+export function checkAgreement(options: ManagedKernelOptions, kept: Setup): void {
+  const { cwd, env, binary } = toSetup(options, kept);
+  const differing = [
+    cwd !== kept.cwd && "cwd",
+    binary !== kept.binary && "binary",
+    ...Object.keys(env).map((name) => env[name] !== kept.env[name] && `env.${name}`),
+  ].find(Boolean);
+  if (!differing) return;
+  throw new TypeError(
+    `Invalid \`${differing}\`: the conversation began with another, and keeps it until it is released\n\n` +
+      "hint: leave it out, or call `release()` first",
+  );
+}

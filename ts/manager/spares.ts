@@ -6,20 +6,21 @@ import { setTimeout } from "node:timers";
 import type { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import type { Places, Tenant } from "./places.js";
 import { isSameSetup, type Setup } from "./setup.js";
+import type { Stores } from "./stores.js";
 
 /** What spares need of their manager. */
 export interface Supplier {
   places: Places;
   /** How many spares there should be. */
   count: number;
-  snapshotRoot: string | undefined;
-  create(setup: Setup, snapshotDir: string | undefined): IpythonKernelProvisioner;
+  stores: Stores;
+  create(setup: Setup, snapshotDir: string): IpythonKernelProvisioner;
 }
 
 interface Spare extends Tenant {
   provisioner: IpythonKernelProvisioner;
   setup: Setup;
-  folder: string | undefined;
+  folder: string;
 }
 
 /** A spare starts a moment after the last one was taken, so as not to compete with that one's first cell. */
@@ -38,7 +39,7 @@ export class Spares {
   }
 
   /** One that was started with `setup`, along with its place. From now on its state is found at `folder`. */
-  take(setup: Setup, folder: string | undefined): IpythonKernelProvisioner | undefined {
+  take(setup: Setup, folder: string): IpythonKernelProvisioner | undefined {
     const spare = [...this.#waiting].find((each) => isSameSetup(each.setup, setup));
     if (!spare || !linkFolder(spare, folder)) return undefined;
     this.#remove(spare);
@@ -51,11 +52,11 @@ export class Spares {
 
   refill(): void {
     const { setup } = this;
-    const { places, count, snapshotRoot, create } = this.#supplier;
+    const { places, count, stores, create } = this.#supplier;
     if (!setup) return;
     for (const spare of this.#waiting) if (!isSameSetup(spare.setup, setup)) void spare.evict();
     while (this.#waiting.size < count && places.tryTake()) {
-      const folder = snapshotRoot && join(snapshotRoot, randomUUID());
+      const folder = join(stores.root, randomUUID());
       const spare: Spare = {
         provisioner: create(setup, folder),
         setup,
@@ -85,7 +86,7 @@ export class Spares {
     this.#remove(spare);
     const discard = async () => {
       await spare.provisioner.dispose({ snapshot: false });
-      if (spare.folder) await rm(spare.folder, { recursive: true, force: true }).catch(() => {});
+      await rm(spare.folder, { recursive: true, force: true }).catch(() => {});
       this.#discards.delete(done);
     };
     const done = this.#supplier.places.giveBackAfter(discard());
@@ -95,8 +96,7 @@ export class Spares {
 }
 
 /** Gives a spare's folder the conversation's name. If it cannot, a start of its own will say what is wrong. */
-function linkFolder(spare: Spare, name: string | undefined): boolean {
-  if (!spare.folder || !name) return true;
+function linkFolder(spare: Spare, name: string): boolean {
   try {
     mkdirSync(spare.folder, { recursive: true, mode: 0o700 });
     symlinkSync(basename(spare.folder), name);

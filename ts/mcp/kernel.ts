@@ -1,3 +1,4 @@
+import { checkPackagesByName } from "../environment/options.js";
 import {
   IpythonKernelProvisioner,
   type IpythonKernelProvisionerOptions,
@@ -21,11 +22,13 @@ type Work = (client: KernelClient, signal: AbortSignal, show: (text: string) => 
 export class Kernel {
   readonly description: string;
   readonly #python: IpythonKernelProvisioner;
+  readonly #isSandboxed: boolean;
   #hasAnswered = false;
 
   constructor(cwd: string, options: IpythonKernelProvisionerOptions) {
     const withHistory = { ...options, history: true };
     this.description = describeKernel(withHistory);
+    this.#isSandboxed = Boolean(options.sandbox);
     this.#python = new IpythonKernelProvisioner(cwd, withHistory);
     this.#python.prewarm();
   }
@@ -62,6 +65,7 @@ export class Kernel {
 
   install(packages: string[]): Task {
     return this.#task("install", async (client, signal) => {
+      if (this.#isSandboxed) checkPackagesByName(packages, "packages");
       const { added, needsRestart } = await client.install(packages, { signal });
       const outcome = added.length > 0 ? `Installed ${listOf(added)}.` : "Those are installed already.";
       if (needsRestart.length === 0) return say(outcome);

@@ -3,8 +3,18 @@ import { z } from "zod";
 import type { Desk } from "./desk.js";
 import type { Kernel } from "./kernel.js";
 
+/** Refuses any other argument, or the model would believe that it took effect. */
+function argumentsOf<Shape extends z.ZodRawShape>(shape: Shape) {
+  const names = Object.keys(shape).join(", ");
+  const known = names ? `This tool takes only: ${names}` : "This tool takes none";
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys" ? `No such argument: ${issue.keys.join(", ")}. ${known}` : undefined,
+  });
+}
+
 /** A tool with no schema would skip the asynchronous check of arguments, and overtake a call sent before it. */
-const NO_ARGUMENTS = z.object({});
+const NO_ARGUMENTS = argumentsOf({});
 
 export function registerTools(server: McpServer, desk: Desk, kernel: Kernel): void {
   server.registerTool(
@@ -12,7 +22,7 @@ export function registerTools(server: McpServer, desk: Desk, kernel: Kernel): vo
     {
       title: "Run Python",
       description: `${kernel.description}\nA long cell returns its output so far and goes on: follow it with \`wait\` or \`stop\`.`,
-      inputSchema: z.object({ code: z.string().describe("The cell's Python source") }),
+      inputSchema: argumentsOf({ code: z.string().describe("The cell's Python source") }),
     },
     ({ code }, context) => desk.start(kernel.cell(code), context),
   );
@@ -55,7 +65,7 @@ export function registerTools(server: McpServer, desk: Desk, kernel: Kernel): vo
     {
       title: "Undo cells",
       description: "Put the variables back as they were before the last cells. Files and other effects are not undone.",
-      inputSchema: z.object({ cells: z.int().min(1).max(1000).default(1).describe("How many cells to undo") }),
+      inputSchema: argumentsOf({ cells: z.int().min(1).max(1000).default(1).describe("How many cells to undo") }),
       annotations: { openWorldHint: false },
     },
     ({ cells }, context) => desk.start(kernel.undo(cells), context),
@@ -66,7 +76,7 @@ export function registerTools(server: McpServer, desk: Desk, kernel: Kernel): vo
     {
       title: "Install packages",
       description: "Install Python packages for this kernel only. Variables stay.",
-      inputSchema: z.object({ packages: z.array(z.string()).min(1).describe("Requirements, such as `pandas>=2`") }),
+      inputSchema: argumentsOf({ packages: z.array(z.string()).min(1).describe("Requirements, such as `pandas>=2`") }),
       annotations: { destructiveHint: false, idempotentHint: true },
     },
     ({ packages }, context) => desk.start(kernel.install(packages), context),
@@ -79,7 +89,7 @@ export function registerTools(server: McpServer, desk: Desk, kernel: Kernel): vo
       description:
         "Stop whatever is running and start a new Python process, which imports its modules afresh. " +
         "Installed packages stay, and so do the variables that can be saved.",
-      inputSchema: z.object({ clear: z.boolean().default(false).describe("Drop all variables too") }),
+      inputSchema: argumentsOf({ clear: z.boolean().default(false).describe("Drop all variables too") }),
       annotations: { openWorldHint: false },
     },
     ({ clear }, context) => {

@@ -5,6 +5,7 @@
 // before the run is forgotten, so at every moment one of the two can answer.
 import { randomUUID } from "node:crypto";
 import type { ToolExecutionApi } from "@earendil-works/pi-durable";
+import { readInput } from "../code-mode/guide.js";
 import type { CodeMode, CodemodeBlock, CodemodeToolInput } from "../code-mode/index.js";
 import { type Context, nestedTools } from "./durable-tools.js";
 
@@ -37,7 +38,7 @@ export async function executeCall(
   let answer = await api.memo<Answer>(ANSWER, context);
   try {
     if (!answer) {
-      answer = await runScript(setup, runId, input, api, context);
+      answer = await runScript(setup, runId, readInput(input), api, context);
       // The text names the run's files, which forgetting it would delete.
       if (answer.details.fullOutputPath || answer.output.some(({ type }) => type === "image")) return answer;
       await api.memo(ANSWER, answer, context);
@@ -63,7 +64,7 @@ async function runScript(
   const tools = harnessTools ? await nestedTools(api, context, (error) => stop.abort(error)) : [];
   const conversationId = `${conversationPrefix}${api.conversationId}`;
   try {
-    const options = { runId, conversationId, language: language ?? undefined, tools, suspend };
+    const options = { runId, conversationId, language, tools, suspend };
     const { content, isError, details } = await codeMode.run(code, options);
     return { output: content, isError, details: { ...details, calls: details.calls.map((call) => ({ ...call })) } };
   } catch (error) {

@@ -7,7 +7,7 @@ import { Previews } from "../tools/previews.js";
 import { Conversation } from "./conversation.js";
 import { withHarnessTools } from "./harness-tools.js";
 import { MARK } from "./marks.js";
-import { type PythonExtensionOptions, settle } from "./options.js";
+import { type PythonExtensionOptions, settle, toolOptionsIn } from "./options.js";
 
 /** Makes an extension for pi that adds the tool `ipython`. Python starts at a conversation's first cell. */
 export function createPythonExtension(options: PythonExtensionOptions = {}): (pi: ExtensionAPI) => void {
@@ -33,7 +33,7 @@ function register(pi: ExtensionAPI, options: PythonExtensionOptions): void {
   // Only for its texts and parameters: it never starts a kernel.
   const { name, label, description, promptSnippet, parameters, executionMode } = createIpythonToolDefinition(
     ".",
-    options,
+    toolOptionsIn(options),
   );
   const tool: ToolDefinition = {
     name,

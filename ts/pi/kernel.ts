@@ -3,7 +3,7 @@ import { createIpythonToolDefinition } from "../tools/ipython.js";
 import type { IpythonToolInput } from "../tools/ipython-types.js";
 import type { Previews } from "../tools/previews.js";
 import { withHarnessTools } from "./harness-tools.js";
-import type { PythonExtensionOptions } from "./options.js";
+import { type PythonExtensionOptions, toolOptionsIn } from "./options.js";
 import { processWide } from "./process-wide.js";
 
 /** `session.dispose()` tells extensions nothing. Its only sign is that their contexts begin to throw. */
@@ -29,7 +29,7 @@ export class SessionKernel {
     this.#folder = folder;
     this.#ctx = ctx;
     this.#tool = createIpythonToolDefinition(ctx.cwd, {
-      ...options,
+      ...toolOptionsIn(options),
       ...(options.harnessTools && withHarnessTools(options, ctx.tools, running)),
       sessionId: ctx.sessionManager.getSessionId(),
       snapshotDir: folder,

@@ -1,5 +1,6 @@
 import * as check from "../checks.js";
-import { createIpythonTool } from "../tools/ipython.js";
+import { kernelOptionsOf } from "../kernel/options.js";
+import { ipythonChecks } from "../tools/ipython-options.js";
 import type { IpythonToolOptions } from "../tools/ipython-types.js";
 
 /** The options of the `ipython` tool, for each conversation's kernel. `history` is on by default. */
@@ -14,17 +15,23 @@ const shared = check.absent(
   "left out, since each conversation has its own kernel and state. `snapshotRoot` says where they are kept",
 );
 
-const checkOwn = check.optionsOf<Record<"snapshotRoot" | "harnessTools" | "snapshotDir" | "provisioner", unknown>>({
+const checks = {
+  ...ipythonChecks,
   snapshotRoot: check.path,
   harnessTools: check.boolean,
   snapshotDir: shared,
   provisioner: shared,
-});
+  sessionId: check.absent("left out, since each kernel has the id of its session in pi"),
+  cwd: check.absent("left out, since each kernel runs in the folder of its session in pi"),
+};
+
+const checkOptions = kernelOptionsOf<typeof checks>(checks);
 
 /** Checks the options, and fills in the defaults. */
 export function settle(options: PythonExtensionOptions): PythonExtensionOptions {
-  checkOwn(options, "options");
-  // This checks the rest, and starts nothing.
-  createIpythonTool(".", options);
-  return { ...options, history: options.history ?? true, harnessTools: options.harnessTools ?? true };
+  checkOptions(options, "options");
+  return { history: true, harnessTools: true, ...check.pick(options, checks) };
 }
+
+/** Those that are the `ipython` tool's. */
+export const toolOptionsIn = (options: IpythonToolOptions): IpythonToolOptions => check.pick(options, ipythonChecks);

@@ -44,10 +44,11 @@ interface Item {
   image?: KernelAttachment | undefined;
 }
 
-const checkOptions = check.optionsOf<FormatOptions>({
+export const formatChecks = {
   maxChars: check.numberFrom(1, "characters"),
   maxImageBytes: check.numberFrom(1, "bytes"),
-});
+};
+const checkOptions = check.optionsOf<FormatOptions>(formatChecks);
 const checkResult = check.expecting(
   "what `execute` resolved to",
   (result) => check.isObject(result) && typeof result.status === "string" && Array.isArray(result.outputs),

@@ -30,7 +30,7 @@ export interface StateOptions {
   onRestore?: ((result: RestoreResult) => void) | undefined;
 }
 
-const checkHistory = check.optionsOf<{ keep: number }>({ keep: check.numberFrom(1, "checkpoints") });
+const checkHistory = check.fieldsOf<{ keep: number }>({ keep: check.numberFrom(1, "checkpoints") });
 const checkHistoryKind = check.expecting(
   "true, false or `{ keep }`",
   (value) => typeof value === "boolean" || check.isObject(value),
@@ -39,7 +39,7 @@ const checkHistoryKind = check.expecting(
 export const stateChecks: Record<keyof StateOptions, check.Check> = {
   snapshotDir: check.path,
   history: (value, name) => (check.isObject(value) ? checkHistory : checkHistoryKind)(value, name),
-  snapshot: check.optionsOf<SnapshotOptions>({
+  snapshot: check.fieldsOf<SnapshotOptions>({
     debounceMs: check.numberFrom(0, "milliseconds"),
     maxVariableBytes: check.numberFrom(1, "bytes"),
     maxBytes: check.numberFrom(1, "bytes"),
@@ -47,14 +47,28 @@ export const stateChecks: Record<keyof StateOptions, check.Check> = {
   onRestore: check.callback,
 };
 
+/** The key of an option that only the manager sets: a `snapshotDir` that is not worth saving to when the host exits. */
+export const temporaryStore = Symbol("temporaryStore");
+
+interface TemporaryStore {
+  folder: string;
+  savesOnlyAtShutdown: boolean;
+}
+
 /** `StateOptions` in `src/snapshot/options.rs`. */
-export function nativeStateOptions(cwd: string, { snapshotDir, history, snapshot }: StateOptions, seed?: string) {
+export function nativeStateOptions(
+  cwd: string,
+  options: StateOptions & { [temporaryStore]?: TemporaryStore },
+  seed?: string,
+) {
+  const { snapshotDir, history, snapshot, [temporaryStore]: temporary } = options;
   return {
-    snapshotDir: snapshotDir && resolve(cwd, snapshotDir),
+    snapshotDir: snapshotDir ? resolve(cwd, snapshotDir) : temporary?.folder,
     history: history ? check.whole((history === true ? undefined : history.keep) ?? 20) : undefined,
     debounceMs: check.whole(snapshot?.debounceMs),
     maxVariableBytes: check.whole(snapshot?.maxVariableBytes),
     maxBytes: check.whole(snapshot?.maxBytes),
+    savesOnlyAtShutdown: temporary?.savesOnlyAtShutdown,
     seed,
   };
 }

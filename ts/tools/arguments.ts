@@ -2,18 +2,19 @@ import * as check from "../checks.js";
 
 /**
  * Makes a reader of a model's arguments, all optional but `code`. Models write null, or an empty string, for one that
- * they mean to leave out. Unknown names are let be, since some harnesses add their own.
+ * they mean to leave out. An unknown one is refused, or the model would believe that it took effect.
  */
 export function argumentsOf<Input extends { code: string }>(
-  checks: Record<Exclude<keyof Input, "code">, check.Check>,
-): (input: unknown) => Input {
-  const checkValues = check.optionsOf(checks);
-  return (input) => {
+  checks: check.Checks<Omit<Input, "code">>,
+): (input: unknown, defaultCode?: string) => Input {
+  const checkGiven = check.onlyOptions({ code: check.anything, ...checks });
+  return (input, defaultCode) => {
     check.object(input, "arguments");
-    const { code, ...rest } = input as Record<string, unknown>;
-    check.string(code, "code");
+    const { code: written, ...rest } = input as Record<string, unknown>;
     const given = Object.fromEntries(Object.entries(rest).filter(([, value]) => (value ?? "") !== ""));
-    checkValues(given, "options");
+    checkGiven(given, "arguments");
+    const code = written ?? defaultCode;
+    check.string(code, "code");
     return { ...given, code } as Input;
   };
 }

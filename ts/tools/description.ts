@@ -29,6 +29,14 @@ function describeSandbox(sandbox: true | SandboxOptions): string {
 const describeLimit = (bytes: number): string =>
   `A cell that takes the kernel and its child processes past ${Math.round(bytes / 2 ** 20)} MiB is stopped with MemoryError.`;
 
+/** A line each for the sandbox and the memory limit, if there is one. */
+export function describeConfinement({ sandbox, limits }: IpythonKernelProvisionerOptions): string[] {
+  return [
+    ...(sandbox ? [describeSandbox(sandbox)] : []),
+    ...(limits?.memoryBytes ? [describeLimit(limits.memoryBytes)] : []),
+  ];
+}
+
 /** Tells a model what a kernel with these options offers, and nothing that it lacks. */
 export function describeKernel(options: IpythonKernelProvisionerOptions): string {
   const { hostHandlers = {}, packages = [], pythonSkills = [] } = options;
@@ -43,8 +51,7 @@ export function describeKernel(options: IpythonKernelProvisionerOptions): string
     (named || hostHandlers["tool.call"]) && `\`tool.NAME(key=value)\` calls one of your other tools${named}.`,
     ...Object.entries(BY_HANDLER).map(([type, line]) => answers(type) && line),
     (options.snapshotDir || options.history) && "Variables survive a crash of the kernel.",
-    options.sandbox && describeSandbox(options.sandbox),
-    options.limits?.memoryBytes && describeLimit(options.limits.memoryBytes),
+    ...describeConfinement(options),
   ]
     .filter(Boolean)
     .join("\n");

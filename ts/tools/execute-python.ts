@@ -1,11 +1,12 @@
 import * as check from "../checks.js";
 import { TOOL_TIMEOUT_MS } from "../defaults.js";
-import { checkPackages, checkVersion } from "../environment/options.js";
+import { checkPackages, checkPackagesByName, checkVersion } from "../environment/options.js";
 import { shutDownError } from "../errors.js";
 import { type ExecuteResult, type KernelExecuteResult, PythonKernel, type RestartReason } from "../index.js";
 import { neverRan } from "../kernel/result.js";
 import { textBlock } from "../output/blocks.js";
 import { argumentsOf } from "./arguments.js";
+import { describeConfinement } from "./description.js";
 import type {
   ExecutePythonToolDefinition,
   ExecutePythonToolInput,
@@ -15,15 +16,24 @@ import type {
 import { inTermsOf } from "./hints.js";
 import { noteSurvival, withPreface } from "./notices.js";
 
-const DEFAULT_TIMEOUT_SECONDS = TOOL_TIMEOUT_MS / 1000;
-
-const readArguments = argumentsOf<ExecutePythonToolInput>({
+const argumentChecks = {
   packages: checkPackages,
   python_version: checkVersion,
   python_executable: check.path,
   timeout: check.numberFrom(0, "seconds"),
   reset: check.boolean,
-});
+};
+
+/** The host and uv would run any interpreter that is named by its path, and fetch any package, outside the sandbox. */
+const sandboxedChecks = {
+  ...argumentChecks,
+  packages: checkPackagesByName,
+  python_version: check.expecting(
+    'a version, such as "3.12"',
+    (value) => typeof value === "string" && /^\d+(\.\d+){0,2}t?$/.test(value),
+  ),
+  python_executable: check.absent("left out, since cells run in a sandbox. `python_version` can choose an interpreter"),
+};
 
 const checkNoExecutable = check.absent("left out when `python_version` is given");
 
@@ -38,6 +48,8 @@ const CAUSES: Record<RestartReason, string> = {
 /** The `execute_python` tool, whose calls each name their packages and interpreter. Nothing starts until the first. */
 export function createExecutePythonTool(options: ExecutePythonToolOptions): ExecutePythonToolDefinition {
   const kernel = new PythonKernel(options);
+  const readArguments = argumentsOf<ExecutePythonToolInput>(options.sandbox ? sandboxedChecks : argumentChecks);
+  const usualSeconds = (options.timeoutMs ?? TOOL_TIMEOUT_MS) / 1000;
   let disposal: Promise<void> | undefined;
   const dispose = () => {
     disposal ??= kernel.shutdown().then(() => {});
@@ -47,10 +59,10 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
   return {
     name: "execute_python",
     label: "Python",
-    description: describe(options.keepState ?? false),
+    description: describe(options),
     promptSnippet: "Run Python in a persistent kernel, with the packages that you name",
     executionMode: "sequential",
-    parameters: parameters(),
+    parameters: parameters(usualSeconds),
     async execute(_toolCallId, params, signal, onUpdate) {
       const { code, packages, python_version, python_executable, timeout, reset } = readArguments(params);
       if (python_version) checkNoExecutable(python_executable, "python_executable");
@@ -67,7 +79,7 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
           pythonExecutable: python_executable,
           reset,
           signal,
-          timeoutMs: (timeout ?? DEFAULT_TIMEOUT_SECONDS) * 1000,
+          timeoutMs: (timeout ?? usualSeconds) * 1000,
           onChunk: update("ok"),
         },
         {
@@ -85,19 +97,20 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
   };
 }
 
-function describe(keepState: boolean): string {
+function describe(options: ExecutePythonToolOptions): string {
   return [
     "Run Python in a persistent kernel. Variables, imports and functions stay between calls. The result has what was " +
       "printed, the value of a final expression, and any figures as images. `await` works at the top level.",
-    keepState
+    options.keepState
       ? "Name what you need in `packages`. New ones are installed without losing any variables."
       : "Name what you need in `packages`, as early as you can: a new one restarts the kernel, which loses its variables.",
     "Packages stay until a `reset`. Another interpreter restarts the kernel too, and stays until you name a different one.",
+    ...describeConfinement(options),
   ].join("\n\n");
 }
 
-function parameters(): ExecutePythonToolDefinition["parameters"] {
-  const seconds = `Seconds before the cell is interrupted: ${DEFAULT_TIMEOUT_SECONDS} by default, 0 for no limit. Installs do not count.`;
+function parameters(usualSeconds: number): ExecutePythonToolDefinition["parameters"] {
+  const seconds = `Seconds before the cell is interrupted: ${usualSeconds} by default, 0 for no limit. Installs do not count.`;
   return {
     type: "object",
     properties: {

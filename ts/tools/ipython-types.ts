@@ -14,7 +14,7 @@ import type { TextBlock } from "../output/blocks.js";
 
 /** The options of a provisioner for the tool to make, or `provisioner`. */
 export interface IpythonToolOptions extends IpythonKernelProvisionerOptions, FormatOptions {
-  /** Run cells on this one. It stays the caller's to dispose. */
+  /** Run cells on this one. It stays the caller's to dispose. Its options may be repeated here, but only a cell's limits may differ. */
   provisioner?: IpythonKernelProvisioner | undefined;
   /** Called as each call begins. That cell's recovery reads run inside what it gives. */
   captureNativeRecoveryScope?: (() => NativeRecoveryRunner | undefined) | undefined;

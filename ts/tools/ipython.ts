@@ -1,19 +1,16 @@
 import * as check from "../checks.js";
 import { TOOL_TIMEOUT_MS } from "../defaults.js";
 import { guard } from "../engine/callbacks.js";
-import {
-  type ExecuteResult,
-  IpythonKernelProvisioner,
-  type IpythonKernelProvisionerOptions,
-  type RestoreResult,
-} from "../index.js";
+import type { ExecuteResult, IpythonKernelProvisioner, RestoreResult } from "../index.js";
 import { optionsOf } from "../kernel/provisioner.js";
 import { hasRun, neverRan } from "../kernel/result.js";
 import { textBlock } from "../output/blocks.js";
 import { formatForTool } from "../report/format.js";
+import { argumentsOf } from "./arguments.js";
 import { whenUnblocked } from "./busy.js";
 import { describeKernel } from "./description.js";
 import { failWithinReach } from "./hints.js";
+import { provisionerFor } from "./ipython-options.js";
 import type {
   IpythonTool,
   IpythonToolContext,
@@ -26,18 +23,14 @@ import type {
 import { noteResume, roomBeside } from "./notices.js";
 import { undoForModel } from "./undo.js";
 
-const checkOptions = check.optionsOf<Omit<IpythonToolOptions, keyof IpythonKernelProvisionerOptions>>({
-  provisioner: check.expecting("an IpythonKernelProvisioner", (value) => value instanceof IpythonKernelProvisioner),
-  maxChars: check.numberFrom(1, "characters"),
-  maxImageBytes: check.numberFrom(1, "bytes"),
-  captureNativeRecoveryScope: check.callback,
-  onLateSentAgentMessage: check.callback,
+const readArguments = argumentsOf<IpythonToolInput>({
+  timeout: check.numberFrom(0, "seconds"),
+  undo: (value, name) => typeof value === "boolean" || check.wholeFrom(0)(value, name),
 });
 
 /** The `ipython` tool. It starts nothing until its first call. */
 export function createIpythonToolDefinition(cwd: string, options: IpythonToolOptions = {}): IpythonToolDefinition {
-  checkOptions(options, "options");
-  const provisioner = options.provisioner ?? new IpythonKernelProvisioner(cwd, options);
+  const provisioner = provisionerFor(cwd, options);
   const kernelOptions = optionsOf(provisioner);
   const defaultTimeoutMs = options.timeoutMs ?? kernelOptions.timeoutMs ?? TOOL_TIMEOUT_MS;
   const dispose = async () => (options.provisioner ? undefined : provisioner.dispose());
@@ -70,6 +63,8 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
     const cellOptions = {
       signal,
       timeoutMs,
+      killAfterMs: options.killAfterMs,
+      maxOutputChars: options.maxOutputChars,
       reportChanges: true,
       nativeRecovery: true,
       runNativeRecovery,
@@ -122,15 +117,8 @@ function parametersFor(timeoutMs: number, hasHistory: boolean): IpythonTool["par
 }
 
 function readInput(params: IpythonToolInput): { code: string; timeoutMs: number | undefined; undo: number } {
-  check.object(params, "params");
-  // Models in strict mode send null for what they leave out.
-  const timeout = params.timeout ?? undefined;
-  const undo = typeof params.undo === "boolean" ? Number(params.undo) : (params.undo ?? 0);
-  const code = undo ? (params.code ?? "") : params.code;
-  check.string(code, "code");
-  check.optional(check.numberFrom(0, "seconds"))(timeout, "timeout");
-  check.wholeFrom(0)(undo, "undo");
-  return { code, timeoutMs: timeout && timeout * 1000, undo };
+  const { code, timeout, undo = 0 } = readArguments(params, params?.undo ? "" : undefined);
+  return { code, timeoutMs: timeout && timeout * 1000, undo: Number(undo) };
 }
 
 async function start(

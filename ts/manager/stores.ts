@@ -1,0 +1,98 @@
+import { createHash, randomUUID } from "node:crypto";
+import { mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { realpath, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { TempFolder } from "../engine/temp-folder.js";
+import { messageOf, warn } from "../errors.js";
+import { checkManagedOptions, type ManagedKernelOptions } from "./setup.js";
+
+/** What a later host needs to start a conversation where it was. `env` may hold secrets, so it is never written. */
+type SetupRecord = Omit<ManagedKernelOptions, "env">;
+
+const RECORD = "setup.json";
+
+/** Each conversation's folder: under `snapshotRoot`, or else in a temporary folder and only until its release. */
+export class Stores {
+  readonly #snapshotRoot: string | undefined;
+  #temporary: TempFolder | undefined;
+
+  constructor(snapshotRoot: string | undefined) {
+    this.#snapshotRoot = snapshotRoot;
+  }
+
+  get areTemporary(): boolean {
+    return this.#snapshotRoot === undefined;
+  }
+
+  get root(): string {
+    if (this.#snapshotRoot) return this.#snapshotRoot;
+    this.#temporary ??= new TempFolder();
+    return this.#temporary.path;
+  }
+
+  /** A temporary one is new each time, so nothing comes back from a folder that a release could not remove. */
+  folderFor(id: string): string {
+    // As UTF-16, so that ids which differ only in a broken character get different folders too.
+    return join(this.root, this.areTemporary ? randomUUID() : createHash("sha256").update(id, "utf16le").digest("hex"));
+  }
+
+  /** What an earlier host recorded of a conversation that it did not release. */
+  readRecord(id: string): SetupRecord {
+    if (this.areTemporary) return {};
+    const path = join(this.folderFor(id), RECORD);
+    try {
+      const record = JSON.parse(readFileSync(path, "utf8"));
+      checkManagedOptions(record, "options");
+      return record;
+    } catch (error) {
+      if (isAbsence(error)) return {};
+      const hint = "call `release()`, and then `get()` with the conversation's `cwd`";
+      throw new Error(`Cannot read the conversation's setup in \`${path}\`: ${messageOf(error)}\n\nhint: ${hint}`);
+    }
+  }
+
+  /** Replaces the record, in one step. One that would say nothing is removed. */
+  writeRecord(id: string, { cwd, binary }: SetupRecord): void {
+    if (this.areTemporary) return;
+    const path = join(this.folderFor(id), RECORD);
+    try {
+      if (cwd || binary) {
+        writeFileSync(`${path}.new`, JSON.stringify({ cwd, binary }), { mode: 0o600 });
+        renameSync(`${path}.new`, path);
+      } else rmSync(path);
+    } catch (error) {
+      if (!isAbsence(error)) warn(`Cannot record the conversation's setup in \`${path}\`: ${messageOf(error)}`);
+    }
+  }
+
+  /** Removes a conversation's folder, if it is temporary. */
+  async discard(folder: string): Promise<void> {
+    if (!this.areTemporary) return;
+    // If it began on a spare, its name is a link.
+    const real = await realpath(folder).catch(() => folder);
+    for (const path of [real, folder]) await rm(path, { recursive: true, force: true }).catch(() => {});
+  }
+
+  /** Removes the temporary root once its last users have `ended`. Newcomers get another. */
+  async closeAfter(ended: Promise<unknown>): Promise<void> {
+    const temporary = this.#temporary;
+    this.#temporary = undefined;
+    await ended;
+    await temporary?.remove();
+  }
+}
+
+const isAbsence = (error: unknown): boolean => ["ENOENT", "ENOTDIR"].includes((error as { code: string }).code);
+
+/** Makes the working directory of a sandboxed conversation that was given none. Its store stays hidden around it. */
+export function privateFolderIn(store: string): string {
+  const folder = join(store, "work");
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    // The same path before and after an eviction, though the store of a spare is then reached through a link.
+    return realpathSync(folder);
+  } catch {
+    // The kernel's start says that it is missing.
+    return folder;
+  }
+}
