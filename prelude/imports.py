@@ -218,5 +218,9 @@ def keep_finder() -> None:
 
 def install() -> Any:
     """Makes the prelude importable, and returns its entry module."""
+    # These two were made by hand, and from 3.15 `linecache` warns of a frame whose module has no spec.
+    for name, path in ((PACKAGE, "__init__.py"), (__name__, "imports.py")):
+        loader: Any = _BundleLoader(path)
+        _modules[name].__spec__ = ModuleSpec(name, loader, is_package=name == PACKAGE)
     keep_finder()
     return load("start")

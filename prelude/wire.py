@@ -1,10 +1,10 @@
 """Frames: a magic number, two lengths, a JSON header and raw bytes. `src/frame.rs` is the other end."""
 
-from _json import encode_basestring_ascii, make_encoder, make_scanner
 from os import close, read, readv, sched_yield, write
 from select import POLLIN, poll
 
 from . import given
+from .cpython import json_encoder, json_scanner
 from .sys.clock import monotonic
 from .sys.descriptors import tuck_away
 
@@ -31,20 +31,12 @@ class Descriptor:
     UNUSED = 7
 
 
-class _Dialect:
-    strict = True
-    object_hook = object_pairs_hook = array_hook = None
-    parse_float = parse_constant = float
-    parse_int = int
-
-
 def _refuse(value: object) -> None:
     raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
 
 
-_dialect: Any = _Dialect
-_scan = make_scanner(_dialect)
-_encode = make_encoder(None, _refuse, encode_basestring_ascii, None, ":", ",", False, False, False)
+_scan = json_scanner()
+_encode = json_encoder(_refuse, is_ascii=True, finds_cycles=False)
 
 
 def from_json(data: bytes) -> Any:

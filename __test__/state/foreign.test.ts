@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { describe, expect } from "vitest";
-import { evaluate, lines, namesOf, PYTHON, reasonFor, run, sorted, test, writeFile } from "./support.js";
+import { evaluate, isPythonFrom, lines, namesOf, PYTHON, reasonFor, run, sorted, test, writeFile } from "./support.js";
 
 const minorVersion = (python: string): number =>
   Number(spawnSync(python, ["-c", "import sys; print(sys.version_info[1])"], { encoding: "utf8" }).stdout);
@@ -65,7 +65,10 @@ describe("kernel-state.dill", () => {
     return path;
   }
 
-  test("is imported, with functions that see the live globals", async ({ dir, store, open }) => {
+  // dill cannot yet write a function on Python 3.15, so no such file comes from there.
+  const withFunctions = test.skipIf(isPythonFrom(15));
+
+  withFunctions("is imported, with functions that see the live globals", async ({ dir, store, open }) => {
     writeLegacy(
       dir,
       store,
@@ -76,7 +79,7 @@ describe("kernel-state.dill", () => {
     expect(sorted(python.lastRestore?.restored)).toEqual(["Row", "math", "price", "rate", "row"]);
   });
 
-  test.for([
+  withFunctions.for([
     ["a private helper", "def _rate(): return 2\ndef price(): return len([_rate()]) * rate", "price() == 10"],
     [
       "a cell's decorator",

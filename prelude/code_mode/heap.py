@@ -9,11 +9,11 @@ import functools
 import os
 import resource
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any
 
+from ..cpython import internals
 from ..sys.memory import CAN_LIMIT_HEAP, heap_bytes
 
 
@@ -26,9 +26,9 @@ class HeapLimit:
         self._lock = threading.RLock()
         self._lifts = self._before = 0
         for owner, name in [
-            (sys.modules["_frozen_importlib"], "_find_and_load"),
+            internals.importer(),
             (threading.Thread, "start"),
-            (subprocess.Popen, "_execute_child"),
+            internals.program_starter(subprocess),
             (os, "system"),
             (os, "posix_spawn"),
             (os, "posix_spawnp"),

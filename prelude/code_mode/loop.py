@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
+from ..cpython import loops
 from . import raised
 from .engine import Engine
 from .world import World
@@ -48,16 +49,16 @@ def to_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
-class ScriptLoop(asyncio.BaseEventLoop):
+def _refuse_io() -> NoReturn:
+    raise RuntimeError("A script's event loop has no sockets or subprocesses: do this inside `await step(fn)`")
+
+
+class ScriptLoop(loops.LoopWithoutIO):
     """Its clock is the script's, and its waits are calls that the engine records."""
 
-    _scheduled: list[asyncio.TimerHandle]
-
     def __init__(self, engine: Engine, world: World) -> None:
-        super().__init__()
+        super().__init__(clock_resolution=1e-4, refuse=_refuse_io)
         self._engine, self._world = engine, world
-        self._selector = self
-        self._clock_resolution = 1e-4
         self._issued = 0
         self._open: dict[int, asyncio.Future[Any]] = {}
         self._steps: dict[int, Callable[[], Any]] = {}
@@ -79,17 +80,6 @@ class ScriptLoop(asyncio.BaseEventLoop):
         except Exception as error:
             future.set_exception(error)
         return future
-
-    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise RuntimeError("A script's event loop has no sockets or subprocesses: do this inside `await step(fn)`")
-
-    sock_connect = _make_socket_transport = _make_subprocess_transport = _start_serving = _refuse
-
-    def _process_events(self, events: object) -> None:
-        pass
-
-    def _write_to_self(self) -> None:
-        pass
 
     def refuse_in_step(self, what: str) -> None:
         """Raises within a step. `what` completes "A step cannot"."""
@@ -131,7 +121,7 @@ class ScriptLoop(asyncio.BaseEventLoop):
             yield printed
 
     def _perform(self, call: int) -> None:
-        asyncio._set_running_loop(None)
+        loops.set_running_loop(None)
         with self._apart() as printed:
             try:
                 value = self._steps[call]()
@@ -142,20 +132,20 @@ class ScriptLoop(asyncio.BaseEventLoop):
                 outcome = to_json({"raised": raised.record(error), "printed": printed.getvalue()})
             finally:
                 asyncio.set_event_loop(self)
-                asyncio._set_running_loop(self)
+                loops.set_running_loop(self)
         self._engine.send({"type": "performed", "id": call}, outcome)
 
     def select(self, timeout: float | None) -> None:
         """What the base class calls to wait. With no time to wait, the script can still go further."""
         if timeout == 0:
             return
-        if self._scheduled:
-            at = self._world.started + math.ceil(min(self._scheduled[0].when(), 1e11) * 1000 - 0.01)
+        if (due := self.next_timer()) is not None:
+            at = self._world.started + math.ceil(min(due, 1e11) * 1000 - 0.01)
             if at <= self._world.now:
                 return
             if not any(other <= at for other in self._timers.values()):
                 self._timers[self._issue("timer", "sleep", at)] = at
-        self._engine.send({"type": "idle", "isStuck": not (self._scheduled or self._open)})
+        self._engine.send({"type": "idle", "isStuck": due is None and not self._open})
         while (message := self._engine.receive())[0]["type"] == "perform":
             self._perform(message[0]["id"])
         self._deliver(*message)
@@ -186,7 +176,6 @@ def install(loop: ScriptLoop, world: World) -> None:
     def in_order(awaitables: Any, **options: Any) -> Any:
         return as_completed([asyncio.ensure_future(each) for each in dict.fromkeys(awaitables)], **options)
 
-    gathering = vars(asyncio.tasks)["_GatheringFuture"]
-    vars(asyncio.tasks)["_GatheringFuture"] = type("_GatheringFuture", (_Numbered, gathering), {})
+    loops.mix_into_gather(_Numbered)
     vars(asyncio).update(run=run_here, as_completed=in_order)
     asyncio.set_event_loop(loop)

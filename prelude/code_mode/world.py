@@ -1,7 +1,6 @@
 """The clock and the randomness that a script sees. Within a step they are the real ones."""
 
 import datetime
-import gc
 import random
 import sys
 import time
@@ -9,6 +8,8 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from ..cpython.internals import set_in_builtin_class
 
 _CLOCKS = ("time", "monotonic", "perf_counter")
 _CALENDARS = ("gmtime", "localtime", "ctime")
@@ -83,6 +84,5 @@ class World:
         def today(cls: Any) -> Any:
             return cls.fromtimestamp(self.now / 1000 if self._is_script_asking() else time.time())
 
-        gc.get_referents(vars(datetime.datetime))[0].update(now=classmethod(now), utcnow=classmethod(today))
-        gc.get_referents(vars(datetime.date))[0].update(today=classmethod(today))
-        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+        set_in_builtin_class(datetime.datetime, now=classmethod(now), utcnow=classmethod(today))
+        set_in_builtin_class(datetime.date, today=classmethod(today))

@@ -1,9 +1,9 @@
 """The warden's watch on the memory limit. It has the host stop the cell, and kills only if memory does not fall."""
 
 import os
-from _signal import SIGKILL
 from time import monotonic
 
+from ..cpython import SIGKILL
 from ..sys.processes import send_signal
 from ..sys.usage import measure
 

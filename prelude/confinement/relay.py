@@ -7,7 +7,12 @@ is dead finds that out, and closes our stdin.
 
 import os
 import sys
-from _signal import (
+from fcntl import F_DUPFD_CLOEXEC, fcntl
+from select import POLLIN, POLLOUT
+from time import monotonic, sleep
+
+from .. import bundled, given
+from ..cpython import (
     SIG_DFL,
     SIG_SETMASK,
     SIGALRM,
@@ -19,13 +24,8 @@ from _signal import (
     alarm,
     pthread_sigmask,
     signal,
+    socketpair,
 )
-from _socket import socketpair
-from fcntl import F_DUPFD_CLOEXEC, fcntl
-from select import POLLIN, POLLOUT
-from time import monotonic, sleep
-
-from .. import bundled, given
 from ..sys import lifetime
 from ..sys.processes import bytes_waiting, kill_descendants, send_signal
 from ..wire import Waiter, from_json, raw_frame, split_frame

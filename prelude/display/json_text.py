@@ -1,11 +1,11 @@
 """Users' values as strict JSON."""
 
-from _json import encode_basestring, encode_basestring_ascii, make_encoder
 from os import PathLike, fsdecode
+
+from ..cpython import json_encoder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
 
@@ -17,22 +17,21 @@ def _plain(value: Any) -> object:
     raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
 
 
-def _encode(value: object, quote: Callable[[str], str]) -> str:
-    # A new encoder each time, since it keeps its record of cycles in the dictionary that it is given.
-    return "".join(make_encoder({}, _plain, quote, None, ":", ",", False, False, False)(value, 0))
+def _encode(value: object, *, is_ascii: bool) -> str:
+    return "".join(json_encoder(_plain, is_ascii=is_ascii, finds_cycles=True)(value, 0))
 
 
 def for_host(value: object) -> bytes:
     """Exact, or an error."""
-    return _encode(value, encode_basestring_ascii).encode()
+    return _encode(value, is_ascii=True).encode()
 
 
 def for_display(value: object) -> bytes:
     """NaN and the infinities become null, and lone surrogates become `?`."""
     try:
-        text = _encode(value, encode_basestring)
+        text = _encode(value, is_ascii=False)
     except ValueError:
-        text = _encode(_finite(value), encode_basestring)
+        text = _encode(_finite(value), is_ascii=False)
     return text.encode("utf-8", "replace")
 
 

@@ -1,7 +1,6 @@
 """Binds the helpers in the cells' namespace. Each is a stand-in until its first use, so that it costs nothing."""
 
-from _frozen_importlib_external import PathFinder
-
+from ..cpython import PathFinder
 from ..imports import load, when_imported
 from ..kernel import namespace
 

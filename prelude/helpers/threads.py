@@ -1,10 +1,10 @@
 """`parallel` and `pipeline`."""
 
-from _contextvars import copy_context
 from collections import deque
 from functools import partial
 from threading import Thread, current_thread
 
+from ..cpython import copy_context
 from ..kernel.atomic import WAKE_SECONDS, atomic
 from ..kernel.retries import note_stopped, stop_thread
 from ..sys.threads import interrupt_thread

@@ -5,8 +5,9 @@ thread switch on every call. Otherwise a helper thread reads, and ends with the 
 is not calling has no thread of ours.
 """
 
-from _thread import RLock, allocate_lock, get_ident
+from _thread import allocate_lock, get_ident
 
+from ..cpython import RLock
 from ..display.json_text import for_host
 from ..kernel import control, interrupts, serve
 from ..kernel.atomic import WAKE_SECONDS, atomic, start_thread

@@ -1,7 +1,6 @@
 """Compiles a cell into its statements and its final expression."""
 
-from _ast import Expr, Expression, PyCF_ALLOW_TOP_LEVEL_AWAIT, PyCF_ONLY_AST
-
+from ..cpython import Expr, Expression, PyCF_ALLOW_TOP_LEVEL_AWAIT, PyCF_ONLY_AST
 from ..script import sources
 
 TYPE_CHECKING = False

@@ -1,7 +1,6 @@
 """Sends frames to the host, from any thread, whole and in order."""
 
-from _thread import RLock
-
+from ..cpython import RLock, is_held
 from ..output import ownership
 from ..wire import frame, to_utf8
 from .interrupts import uninterruptible
@@ -58,7 +57,7 @@ def _send(frames: bytes) -> None:
 
 def is_held_by_this_thread() -> bool:
     """True in a finalizer or a signal handler that runs in the middle of `send`."""
-    return bool(lock._is_owned())  # type: ignore[attr-defined]
+    return is_held(lock)
 
 
 def send_text(field: str, text: str) -> None:

@@ -10,10 +10,10 @@ import types
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from contextlib import suppress
 from functools import wraps
-from os import fstat
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from ..cpython import loops
 from ..output import ownership
 from . import interrupts, serve
 from .compiler import Compiled, awaits
@@ -24,41 +24,28 @@ _create_task = asyncio.create_task
 _create_loop_task = asyncio.BaseEventLoop.create_task
 _run = asyncio.run
 _set_event_loop = asyncio.set_event_loop
-_events: Any = asyncio.events
-_tasks: Any = asyncio.tasks
 
 _abandoned: list[asyncio.AbstractEventLoop] = []
 """Kept, since collecting a loop closes descriptors whose numbers may be somebody else's by now."""
 
 
-class _KernelLoop(asyncio.SelectorEventLoop):
+class _KernelLoop(loops.SelectorLoop):
     """Cells can get hold of this loop, and so close its descriptors, give it to a thread or take it into a fork."""
-
-    _ssock: Any
-    _csock: Any
-    _thread_id: int | None
 
     def __init__(self) -> None:
         super().__init__()
-        self._born_with = self._self_pipe()
+        self._born_with = self.self_pipe()
         self.set_exception_handler(_report)
 
-    def _self_pipe(self) -> list[int] | None:
-        # By inode, since the number of a closed descriptor is soon taken again.
-        try:
-            return [fstat(end.fileno()).st_ino for end in (self._ssock, self._csock)]
-        except OSError:
-            return None
-
     def is_broken(self) -> bool:
-        return not self.is_closed() and self._self_pipe() != self._born_with
+        return not self.is_closed() and self.self_pipe() != self._born_with
 
     def is_taken(self) -> bool:
-        return self._thread_id not in (None, threading.get_ident())
+        return self.running_thread() not in (None, threading.get_ident())
 
     def abandon(self) -> None:
         """Counts as closed from here on, but leaves its descriptors alone."""
-        self._closed = True
+        self.mark_closed()
         _abandoned.append(self)
 
     def close(self) -> None:
@@ -95,24 +82,18 @@ def kernel_loop() -> _KernelLoop:
     return _loop
 
 
-def _current_loop() -> Any:
-    """Unlike `get_event_loop()`, this neither makes a loop nor warns."""
-    return getattr(getattr(_events._event_loop_policy, "_local", None), "_loop", None)
-
-
 def _offer(loop: asyncio.AbstractEventLoop) -> None:
     """Makes `loop` the current one if there is none, as after `asyncio.run()`. A cell's own choice stands."""
     with suppress(BaseException):  # The policy may be a cell's.
-        current = _current_loop()
+        current = loops.current_loop()
         if current is None or current.is_closed():
             _set_event_loop(loop)
 
 
 def _leave_to_child() -> None:
     """A forked child that asks for a loop gets one of its own. Python sees to that itself from 3.12."""
-    if isinstance(_current_loop(), _KernelLoop):
-        policy = _events._event_loop_policy
-        policy._local = type(policy._local)()
+    if isinstance(loops.current_loop(), _KernelLoop):
+        loops.forget_current_loop()
 
 
 def _on_kernel_thread() -> bool:
@@ -141,7 +122,7 @@ def _cancel_aborted_tasks() -> None:
 
 def _create_task_anywhere(coro: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
     """`asyncio.create_task`, which outside a loop uses the kernel's."""
-    if asyncio._get_running_loop() is None and _on_kernel_thread():
+    if loops.running_loop() is None and _on_kernel_thread():
         return kernel_loop().create_task(coro, **options)
     return _create_task(coro, **options)
 
@@ -149,15 +130,15 @@ def _create_task_anywhere(coro: Coroutine[Any, Any, Any], **options: Any) -> asy
 def _run_anywhere(main: Coroutine[Any, Any, Any], **options: Any) -> Any:
     """`asyncio.run`, which also works at the top level of a cell that awaits."""
     task = _cell_task
-    if task is None or asyncio._get_running_loop() is not _loop or asyncio.current_task() is not task:
+    if task is None or loops.running_loop() is not _loop or asyncio.current_task() is not task:
         return _run(main, **options)
-    _tasks._leave_task(_loop, task)
-    asyncio._set_running_loop(None)
+    loops.leave_task(_loop, task)
+    loops.set_running_loop(None)
     try:
         return _run(main, **options)
     finally:
-        asyncio._set_running_loop(_loop)
-        _tasks._enter_task(_loop, task)
+        loops.set_running_loop(_loop)
+        loops.enter_task(_loop, task)
 
 
 def _spin(loop: _KernelLoop) -> None:
@@ -170,7 +151,7 @@ def _spin(loop: _KernelLoop) -> None:
 
 def _give_up(loop: _KernelLoop) -> None:
     """After the loop itself has failed, so that `kernel_loop` makes another."""
-    asyncio._set_running_loop(None)
+    loops.set_running_loop(None)
     if not loop.is_closed() and not loop.is_taken():
         loop.abandon()
 
@@ -309,7 +290,7 @@ class Wakeup:
 
 vars(asyncio).update(create_task=_create_task_anywhere, run=_run_anywhere)
 asyncio.BaseEventLoop.create_task = _create_noted_task  # type: ignore[method-assign, assignment]
-interrupts.loop_callback_code = asyncio.Handle._run.__code__
+interrupts.loop_callback_code = loops.CALLBACK_CODE
 serve.while_idle = _run_tasks_until_readable
 os.register_at_fork(after_in_child=_leave_to_child)
 if _on_kernel_thread():

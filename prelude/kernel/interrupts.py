@@ -10,22 +10,23 @@ What can still fail: C code that never checks for signals, Python code that swal
 begins to block once the cell has been cancelled. The host's stop ladder is for those.
 """
 
-import _signal
-from _signal import (
+from _thread import get_ident
+from sys import _getframe
+
+from ..cpython import (
     SIG_DFL,
     SIG_IGN,
     SIG_UNBLOCK,
     SIGCHLD,
     SIGINT,
     SIGURG,
+    default_int_handler,
     getsignal,
     pthread_sigmask,
+    replace_signal_functions,
     signal,
     sigpending,
 )
-from _thread import get_ident
-from sys import _getframe
-
 from ..output import ownership
 from ..sys.clock import monotonic
 
@@ -198,7 +199,7 @@ def _guarded_signal(number: int, handler: Any, /) -> Any:
 def install(slate: Slate) -> None:
     global _slate
     _slate = slate
-    vars(_signal).update(signal=_guarded_signal, getsignal=lambda number, /: _unwrap(getsignal(number)))
+    replace_signal_functions(signal=_guarded_signal, getsignal=lambda number, /: _unwrap(getsignal(number)))
     # Only once: a library written in Go replaces this handler, needs its own, and passes the signal on.
     signal(SIGURG, _on_nudge)
     take_over()
@@ -209,7 +210,7 @@ def leave_to_child() -> None:
     global _pending, main_thread
     _pending, main_thread = None, get_ident()
     if getsignal(SIGINT) is _on_interrupt:
-        signal(SIGINT, _signal.default_int_handler)
+        signal(SIGINT, default_int_handler)
     if getsignal(SIGURG) is _on_nudge:
         signal(SIGURG, SIG_DFL)
 

@@ -2,9 +2,8 @@
 
 import builtins
 import sys
-from _contextvars import copy_context
-from _operator import is_
 
+from ..cpython import copy_context, is_
 from ..wire import clean
 
 TYPE_CHECKING = False

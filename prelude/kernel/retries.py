@@ -1,10 +1,10 @@
 """Sends an abort again: Python throws away one that lands in a finalizer, and a thread may not be ready for it."""
 
 import sys
-from _signal import SIGINT, pthread_kill
 from _thread import get_ident, start_new_thread
 from time import sleep
 
+from ..cpython import SIGINT, pthread_kill
 from ..output import ownership
 from . import control, interrupts
 

@@ -5,6 +5,7 @@ import os
 import sys
 
 from .. import helpers, imports, script
+from ..cpython import internals
 from ..output import ownership, streams
 from ..wire import frame, settings
 from . import cell, control, interrupts, namespace, retries
@@ -115,7 +116,7 @@ def _note_forkserver(module: Any, slate: Slate) -> None:
     def ensure_and_note(server: Any) -> None:
         ensure_running(server)
         if not ownership.forked:
-            slate.mark_forkserver(server._forkserver_pid)
+            slate.mark_forkserver(internals.forkserver_pid(server))
 
     module.ForkServer.ensure_running = ensure_and_note
 
@@ -133,7 +134,7 @@ def _disown(*channels: Channel) -> None:
 def _prepare_to_exit() -> None:
     """The interpreter now runs `atexit` and flushes open files. It must not wait for the cells' threads or children."""
     if threading := sys.modules.get("threading"):
-        vars(threading)["_shutdown"] = lambda: None
+        internals.skip_joining_at_exit(threading)
     if processes := sys.modules.get("multiprocessing.process"):
         for child in processes.active_children():
             child.kill()

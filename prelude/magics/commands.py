@@ -1,8 +1,8 @@
 """`!command`, `!!command`, `%ls`, `%%bash` and `%%sh`."""
 
 import sys
-from _signal import SIGINT
 
+from ..cpython import SIGINT
 from ..kernel.cell import run_as_user
 from ..kernel.interrupts import was_own_cell_stopped
 from ..output.streams import write_stderr

@@ -3,8 +3,7 @@
 Tasks inherit a context variable. Threads are tagged when they start, and a pool's work when it is handed in.
 """
 
-from _contextvars import ContextVar
-
+from ..cpython import ContextVar, internals
 from ..imports import when_imported
 
 TYPE_CHECKING = False
@@ -39,9 +38,7 @@ def starter_of(thread: object) -> int:
 
 def _tag_threads(threading: Any) -> None:
     global _current_thread
-    start, active, get_ident = threading.Thread.start, threading._active, threading.get_ident
-    # `current_thread()` would register a foreign thread as a side effect.
-    _current_thread = lambda: active.get(get_ident())  # noqa: E731
+    start, _current_thread = threading.Thread.start, internals.thread_finder(threading)
 
     def tagging_start(self: Any) -> None:
         vars(self)[_TAG] = current()
@@ -74,7 +71,8 @@ def _tag_work(pool: type, *methods: str) -> None:
 
 def _tag_work_items(module: Any) -> None:
     """Tags the item and not its function, which an `InterpreterPoolExecutor` has to pickle."""
-    create, run = module._WorkItem.__init__, module._WorkItem.run
+    work_item = internals.work_item_class(module)
+    create, run = work_item.__init__, work_item.run
 
     def tagging_create(item: object, /, *args: Any, **kwargs: Any) -> None:
         create(item, *args, **kwargs)
@@ -84,13 +82,10 @@ def _tag_work_items(module: Any) -> None:
         owner.set(getattr(item, _TAG, 0))
         return run(item, *args)
 
-    module._WorkItem.__init__, module._WorkItem.run = tagging_create, tagged_run
+    work_item.__init__, work_item.run = tagging_create, tagged_run
 
 
 def install() -> None:
     when_imported("threading", _tag_threads)
     when_imported("concurrent.futures.thread", _tag_work_items)
-    when_imported(
-        "multiprocessing.pool",
-        lambda module: _tag_work(module.ThreadPool, "apply_async", "_map_async", "imap", "imap_unordered"),
-    )
+    when_imported("multiprocessing.pool", lambda module: _tag_work(module.ThreadPool, *internals.POOL_SUBMITTERS))

@@ -1,12 +1,11 @@
 """The standard streams: unbuffered, so that Python, C and child processes stay in order and a crash loses nothing."""
 
 import sys
-from _contextvars import copy_context
-from _io import FileIO, TextIOWrapper
 from _thread import get_ident
 from os import dup2, set_blocking, write
 from time import sleep
 
+from ..cpython import FileIO, TextIOWrapper, copy_context
 from ..kernel import control
 from ..kernel.interrupts import call_user
 from ..sys.descriptors import tuck_away

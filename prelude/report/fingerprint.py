@@ -5,12 +5,12 @@ code. What does not fit the effort is sampled. Equal values give equal samples, 
 while equal tokens prove nothing unless the fingerprint is whole.
 """
 
-from _operator import length_hint
 from heapq import heappop, heappush
 from itertools import islice
 from marshal import dumps
 from sys import getrefcount
 
+from ..cpython import length_hint
 from . import arrays
 from .classes import is_trusted, module_of
 from .kinds import SCALARS, SHORT, TEXTS, look_into, surface_of, weight_of

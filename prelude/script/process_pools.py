@@ -2,9 +2,10 @@
 
 import marshal
 import sys
-from _thread import LockType, RLock, allocate_lock
+from _thread import LockType, allocate_lock
 
 from .. import PACKAGE, code_of
+from ..cpython import RLock
 from ..kernel import namespace
 
 TYPE_CHECKING = False

@@ -1,6 +1,6 @@
 """Keeps the cells' source where tracebacks, warnings and `inspect` look for it."""
 
-from _weakref import ref
+from ..cpython import ref
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

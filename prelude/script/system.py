@@ -1,8 +1,9 @@
 """An `os.system` that can be interrupted. C's ignores SIGINT while it waits, so a loop of calls would never stop."""
 
 import os
-from _signal import SIGPIPE, SIGXFSZ
 from os import fsencode, posix_spawn, waitpid
+
+from ..cpython import SIGPIPE, SIGXFSZ
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,11 +1,11 @@
 """`bash()`: a command that starts at once, to be awaited or left running."""
 
 import sys
-from _signal import SIGTERM
 from _thread import allocate_lock
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ..cpython import SIGTERM
 from ..kernel import cell, namespace
 from ..kernel.atomic import atomic
 from ..kernel.interrupts import was_own_cell_stopped

@@ -5,13 +5,13 @@ A job is *finished* when the shell exits. What the pipe holds at that moment is 
 """
 
 import os
-from _contextvars import copy_context
-from _signal import SIGINT, SIGKILL, SIGPIPE, SIGTERM, SIGXFSZ
 from _thread import allocate_lock
 from codecs import getincrementaldecoder
 from select import POLLIN, poll
 from time import sleep
 
+from ..cpython import SIGINT, SIGKILL, SIGPIPE, SIGTERM, SIGXFSZ, copy_context
+from ..cpython.internals import raw_environment
 from ..kernel.atomic import WAKE_SECONDS, atomic, start_thread
 from ..sys.clock import monotonic
 from ..sys.processes import bytes_waiting, exit_descriptor, send_signal
@@ -34,7 +34,7 @@ _Decoder = getincrementaldecoder("utf-8")
 def _spawn(shell: str, script: bytes, output: int) -> int:
     if len(script) > _MAX_ARGUMENT_BYTES:
         script = _by_way_of_file(script)
-    environment = {**getattr(os.environb, "_data", os.environb), **_NO_COLOUR}
+    environment = {**raw_environment(), **_NO_COLOUR}
     for name in _FORCE_COLOUR:
         environment.pop(name, None)
     actions = [

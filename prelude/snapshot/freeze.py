@@ -6,9 +6,19 @@ pickler costs one attempt and not the copy. Orders come from the warden, as a si
 
 import os
 import sys
-from _signal import SIG_BLOCK, SIG_SETMASK, SIGCHLD, SIGKILL, SIGUSR1, SIGUSR2, pthread_sigmask, signal, sigwait
-from _signal import valid_signals as all_signals
 
+from ..cpython import (
+    SIG_BLOCK,
+    SIG_SETMASK,
+    SIGCHLD,
+    SIGKILL,
+    SIGUSR1,
+    SIGUSR2,
+    pthread_sigmask,
+    signal,
+    sigwait,
+    valid_signals,
+)
 from ..sys.clone import clone
 from ..sys.descriptors import any_of_users, release_all_but
 from ..sys.lifetime import set_name
@@ -25,7 +35,7 @@ if TYPE_CHECKING:
     from ..wire import Channel
 
 _WORKER_RECURSION_LIMIT = 10_000
-_ALL_SIGNALS = all_signals()
+_ALL_SIGNALS = valid_signals()
 
 _unreleased: list[int] = []
 

@@ -6,8 +6,8 @@ matrices. Its child would also turn up in the cells' own `waitpid(-1)`. So we ma
 
 import os
 import sys
-from _operator import methodcaller
-from _signal import SIGCHLD
+
+from ..cpython import SIGCHLD, methodcaller, partial
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ _CLONE_PARENT = 0x8000
 _SYSTEM_CALL = {"x86_64": 56, "aarch64": 220}.get(os.uname().machine) if sys.platform == "linux" else None
 
 try:
-    from _functools import partial  # type: ignore[import-not-found]
     from ctypes import PyDLL, c_long, c_size_t, c_void_p, sizeof
 
     # `PyDLL` keeps the GIL, so no other thread is in the middle of Python when the copy is taken.

@@ -1,12 +1,9 @@
-"""Ties the lives of processes together. Off Linux, or without `_ctypes`, the host's own sweep has to do."""
+"""Ties the lives of processes together. Off Linux, or without `ctypes`, the host's own sweep has to do."""
 
 import os
 import sys
-from _signal import SIGKILL
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from ..cpython import SIGKILL, call_c_function
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
@@ -19,9 +16,7 @@ def call_libc(function: str, *arguments: int | bytes) -> int:
     if sys.platform != "linux":
         return -1
     try:
-        # The `ctypes` package on top of it would take several milliseconds to import.
-        ffi: Any = __import__("_ctypes")
-        return int(ffi.call_function(ffi.dlsym(ffi.dlopen(None), function), arguments))
+        return call_c_function(function, arguments)
     except (ImportError, OSError):
         return -1
 

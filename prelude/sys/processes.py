@@ -2,8 +2,9 @@
 
 import os
 import sys
-from _signal import SIGKILL
 from time import monotonic, sleep
+
+from ..cpython import SIGKILL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,8 +6,12 @@ if host and warden are killed together, only the kernel itself is sure to follow
 """
 
 import os
-from _signal import (
+from select import POLLIN, poll
+from time import monotonic, sleep
+
+from ..cpython import (
     SIG_IGN,
+    SIG_SETMASK,
     SIGCHLD,
     SIGCONT,
     SIGHUP,
@@ -21,10 +25,6 @@ from _signal import (
     set_wakeup_fd,
     signal,
 )
-from _signal import SIG_SETMASK as SET_MASK
-from select import POLLIN, poll
-from time import monotonic, sleep
-
 from ..sys.processes import born_after, descendants, is_running_child, kill_descendants, send_signal
 from ..wire import frame, settings
 
@@ -68,7 +68,7 @@ class Warden:
         signal(SIGINT, SIG_IGN)
         for number in (SIGCHLD, SIGTERM, SIGHUP):
             signal(number, lambda number, frame: None)
-        pthread_sigmask(SET_MASK, ())
+        pthread_sigmask(SIG_SETMASK, ())
         poller = poll()
         poller.register(signals, POLLIN)
         poller.register(self._lifeline.fd, POLLIN)

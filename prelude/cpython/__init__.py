@@ -1,0 +1,98 @@
+"""What the prelude uses of CPython that is private, and so what to read first when a new Python is released.
+
+This file has the C modules behind public ones that are too slow to import before the handshake. A start takes about
+25 ms, to which `json` would add 9, `socket` 6 to 9, `signal` 2 to 6, `ast` up to 7, `functools` 3, `ctypes` 2,
+`threading` 2 to 4, and `weakref`, `operator`, `contextvars` and `io` nearly 2 together.
+
+Four files cannot wait for this one or be parted from what they use: `boot.py`, the package's `__init__.py` and
+`imports.py` run before the prelude is importable, and `sys/clone.py` edits a thread's state through the C API.
+"""
+
+import _signal
+from _ast import Expr, Expression, PyCF_ALLOW_TOP_LEVEL_AWAIT, PyCF_ONLY_AST
+from _contextvars import ContextVar, copy_context
+from _frozen_importlib_external import PathFinder
+from _functools import partial  # type: ignore[import-not-found]
+from _io import FileIO, TextIOWrapper
+from _json import encode_basestring, encode_basestring_ascii, make_encoder, make_scanner
+from _operator import is_, length_hint, methodcaller
+from _signal import (
+    SIG_BLOCK,
+    SIG_DFL,
+    SIG_IGN,
+    SIG_SETMASK,
+    SIG_UNBLOCK,
+    SIGALRM,
+    SIGCHLD,
+    SIGCONT,
+    SIGHUP,
+    SIGINT,
+    SIGKILL,
+    SIGPIPE,
+    SIGTERM,
+    SIGURG,
+    SIGUSR1,
+    SIGUSR2,
+    SIGXFSZ,
+    alarm,
+    default_int_handler,
+    getsignal,
+    pthread_kill,
+    pthread_sigmask,
+    set_wakeup_fd,
+    signal,
+    sigpending,
+    sigwait,
+    valid_signals,
+)
+from _thread import RLock
+from _weakref import ref
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+is_held: Callable[[RLock], bool] = vars(RLock)["_is_owned"]
+"""Whether this thread holds the lock. Nothing public says."""
+
+
+class _Dialect:
+    strict = True
+    parse_float = parse_constant = float
+    parse_int = int
+
+    def __getattr__(self, hook: str) -> None:
+        """The scanner reads every hook that its version of `JSONDecoder` has, and none is wanted."""
+
+
+def json_scanner() -> Callable[[str, int], tuple[Any, int]]:
+    """It gives the value that begins at an index, and where that ends."""
+    dialect: Any = _Dialect()
+    return make_scanner(dialect)
+
+
+def json_encoder(
+    default: Callable[[Any], object], *, is_ascii: bool, finds_cycles: bool
+) -> Callable[[object, int], Iterable[str]]:
+    """Compact, and refuses NaN. It takes a value and 0. One that finds cycles is good for one value only."""
+    quote = encode_basestring_ascii if is_ascii else encode_basestring
+    return make_encoder({} if finds_cycles else None, default, quote, None, ":", ",", False, False, False)
+
+
+def replace_signal_functions(**functions: object) -> None:
+    """For all who call them through the `signal` module. Those that this file exports stay Python's own."""
+    vars(_signal).update(functions)
+
+
+def socketpair() -> tuple[Any, Any]:
+    """Two connected sockets. Only a relay needs them, so their module is not loaded before."""
+    import _socket
+
+    return _socket.socketpair()
+
+
+def call_c_function(name: str, arguments: tuple[int | bytes, ...]) -> int:
+    """One of the process's own. Raises `ImportError` in a Python without `ctypes`."""
+    ffi: Any = __import__("_ctypes")
+    return int(ffi.call_function(ffi.dlsym(ffi.dlopen(None), name), arguments))

@@ -1,0 +1,56 @@
+"""Private parts of standard modules, for which nothing public will do. Most take a module that a cell has imported."""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from typing import Any
+
+POOL_SUBMITTERS = ("apply_async", "_map_async", "imap", "imap_unordered")
+"""All work that is handed to a `multiprocessing` pool goes through one of these methods."""
+
+
+def thread_finder(threading: Any) -> Callable[[], object]:
+    """Like `current_thread`, but gives None for a foreign thread, which that would register."""
+    active, get_ident = threading._active, threading.get_ident
+    return lambda: active.get(get_ident())
+
+
+def skip_joining_at_exit(threading: Any) -> None:
+    """Has the interpreter exit as if every thread were a daemon."""
+    threading._shutdown = lambda: None
+
+
+def work_item_class(thread_pools: Any) -> Any:
+    """What `concurrent.futures.thread` makes of each submitted call. A worker calls its `run`."""
+    return thread_pools._WorkItem
+
+
+def forkserver_pid(server: Any) -> int:
+    """Of one that is running."""
+    return int(server._forkserver_pid)
+
+
+def raw_environment() -> Mapping[bytes, bytes]:
+    """`os.environb`, as the plain dictionary behind it, which is far quicker to copy."""
+    return getattr(os.environb, "_data", os.environb)
+
+
+def importer() -> tuple[object, str]:
+    """The function that every import of a new module goes through, as its owner and its name."""
+    return sys.modules["_frozen_importlib"], "_find_and_load"
+
+
+def program_starter(subprocess: Any) -> tuple[object, str]:
+    """Likewise, the method that starts the child of a `Popen`."""
+    return subprocess.Popen, "_execute_child"
+
+
+def set_in_builtin_class(cls: type, **members: object) -> None:
+    """Python refuses `setattr` on a class that is written in C."""
+    from gc import get_referents
+
+    get_referents(vars(cls))[0].update(members)
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()

@@ -1,0 +1,79 @@
+"""Private parts of `asyncio`, which has no public way to nest a loop, to abandon one or to replace its selector."""
+
+import asyncio
+from collections.abc import Callable
+from os import fstat
+from typing import Any, NoReturn
+
+_events: Any = asyncio.events
+_tasks: Any = asyncio.tasks
+
+running_loop = asyncio._get_running_loop
+set_running_loop = asyncio._set_running_loop
+enter_task, leave_task = _tasks._enter_task, _tasks._leave_task
+CALLBACK_CODE = asyncio.Handle._run.__code__
+"""Of the frame under every callback of a loop."""
+
+
+def current_loop() -> Any:
+    """Unlike `get_event_loop()`, this neither makes a loop nor warns."""
+    return getattr(getattr(_events._event_loop_policy, "_local", None), "_loop", None)
+
+
+def forget_current_loop() -> None:
+    """As if none had ever been set. After `set_event_loop(None)`, `get_event_loop()` would refuse to make one."""
+    policy = _events._event_loop_policy
+    policy._local = type(policy._local)()
+
+
+def mix_into_gather(mixin: type) -> None:
+    """Makes it a base of the futures that `gather` returns, which no loop's factory makes."""
+    _tasks._GatheringFuture = type("_GatheringFuture", (mixin, _tasks._GatheringFuture), {})
+
+
+class SelectorLoop(asyncio.SelectorEventLoop):
+    """The usual loop, with some of its state laid open."""
+
+    _ssock: Any
+    _csock: Any
+    _thread_id: int | None
+
+    def self_pipe(self) -> list[int] | None:
+        """By inode, since the number of a closed descriptor is soon taken again. None if an end is closed."""
+        try:
+            return [fstat(end.fileno()).st_ino for end in (self._ssock, self._csock)]
+        except OSError:
+            return None
+
+    def running_thread(self) -> int | None:
+        """The id of the thread that is running it."""
+        return self._thread_id
+
+    def mark_closed(self) -> None:
+        """Closes nothing."""
+        self._closed = True
+
+
+class LoopWithoutIO(asyncio.BaseEventLoop):
+    """Waits by calling its own `select(timeout)`. Whatever needs a socket or a subprocess calls `refuse`."""
+
+    _scheduled: list[asyncio.TimerHandle]
+
+    def __init__(self, clock_resolution: float, refuse: Callable[[], NoReturn]) -> None:
+        super().__init__()
+        self._selector, self._clock_resolution, self._on_io = self, clock_resolution, refuse
+
+    def next_timer(self) -> float | None:
+        """When it is due, by the loop's clock."""
+        return self._scheduled[0].when() if self._scheduled else None
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        self._on_io()
+
+    sock_connect = _make_socket_transport = _make_subprocess_transport = _start_serving = _refuse
+
+    def _process_events(self, events: object) -> None:
+        pass
+
+    def _write_to_self(self) -> None:
+        pass
