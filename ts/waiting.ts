@@ -1,3 +1,5 @@
+import { clearInterval, setInterval } from "node:timers";
+
 /** A timer that is set for longer fires at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -14,4 +16,28 @@ export function unlessAborted<Value>(promise: Promise<Value>, signal: AbortSigna
     const stopListening = onAbort(signal, () => reject(signal?.reason));
     promise.then(resolve, reject).finally(stopListening);
   });
+}
+
+const TICK_MS = 100;
+
+/**
+ * Runs `work` with a signal that fires after `limitMs`. It counts ticks rather than reads the clock, so a pause of the
+ * host does not use the time up.
+ */
+export async function withDeadline<Value>(
+  limitMs: number,
+  work: (signal: AbortSignal) => Promise<Value>,
+): Promise<Value> {
+  const deadline = new AbortController();
+  const tickMs = Math.min(TICK_MS, limitMs / 4);
+  let leftMs = limitMs;
+  const timer = setInterval(() => {
+    leftMs -= tickMs;
+    if (leftMs <= 0) deadline.abort();
+  }, tickMs).unref();
+  try {
+    return await work(deadline.signal);
+  } finally {
+    clearInterval(timer);
+  }
 }

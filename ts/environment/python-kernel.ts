@@ -1,5 +1,4 @@
 import { resolve } from "node:path";
-import { setTimeout } from "node:timers/promises";
 import * as check from "../checks.js";
 import { KILL_AFTER_MS } from "../defaults.js";
 import { guard } from "../engine/callbacks.js";
@@ -8,7 +7,7 @@ import type { Client } from "../kernel/client.js";
 import { type IpythonKernelProvisionerOptions, provisionerOptionsIn } from "../kernel/options.js";
 import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import type { ExecuteResult } from "../kernel/result.js";
-import { LONGEST_TIMER_MS } from "../waiting.js";
+import { unlessAborted, withDeadline } from "../waiting.js";
 import { cancelledStart, cutByShutdown, failedStart, fromCell, nothing } from "./python-kernel-results.js";
 import {
   checkCallOptions,
@@ -97,10 +96,7 @@ export class PythonKernel {
       void kill();
     }
     const gone = Promise.all(provisioners.map((each) => each.dispose())).then(() => true);
-    const confirmed = await Promise.race([
-      gone,
-      setTimeout(Math.min(timeoutMs, LONGEST_TIMER_MS), false, { ref: false }),
-    ]);
+    const confirmed = await withDeadline(timeoutMs, (signal) => unlessAborted(gone, signal).catch(() => false));
     if (!confirmed) void kill();
     return { confirmed };
   }
@@ -176,9 +172,8 @@ export class PythonKernel {
 
   /** Bounded, since a task that a cell left behind may keep the kernel from answering. */
   async #variables(): Promise<string[]> {
-    const listing = this.#current?.client.invoke<string[] | null>("kernel.namespace.names_of_values", null, {
-      signal: AbortSignal.timeout(LISTING_TIMEOUT_MS),
-    });
-    return (await listing?.catch(() => null)) ?? [];
+    const list = async (signal: AbortSignal) =>
+      this.#current?.client.invoke<string[] | null>("kernel.namespace.names_of_values", null, { signal });
+    return (await withDeadline(LISTING_TIMEOUT_MS, list).catch(() => null)) ?? [];
   }
 }
