@@ -63,7 +63,8 @@ test("evictions and shutdownAll remove the temporary files of kernels", async ({
     report([...counts, readdirSync(process.env.TMPDIR).length]);
   `;
   const host = startHost(withManager({ maxKernels: 2, maxOutputChars: 100 }) + script, { env: { TMPDIR: temporary } });
-  expect(await host.next()).toEqual([1, 2, 2, 0]);
+  // One for each running kernel, and one for all saved conversations.
+  expect(await host.next()).toEqual([2, 3, 3, 0]);
 });
 
 test("idle kernels, their timers and spares let the host exit, which saves", async ({ dir, startHost, manage }) => {
