@@ -117,11 +117,11 @@ jobs:
             node: "node:20-bullseye-slim"
           - platform: linux-x64-musl
             runner: ubuntu-24.04
-            image: "python:3.13-alpine"
+            image: "python:3.15-alpine"
             node: "node:22-alpine"
           - platform: linux-arm64-musl
             runner: ubuntu-24.04-arm
-            image: "python:3.13-alpine"
+            image: "python:3.15-alpine"
             node: "node:22-alpine"
           - platform: darwin-x64
             runner: macos-15-intel
@@ -158,7 +158,7 @@ jobs:
       - uses: actions/setup-python@v6
         if: runner.os == 'macOS'
         with:
-          python-version: "3.13"
+          python-version: "3.15"
       - name: Install and run
         if: runner.os == 'macOS'
         run: |
