@@ -3,17 +3,19 @@
 #[cfg(feature = "binding")]
 pub mod binding;
 pub mod code_mode;
-mod confinement;
-mod environment;
 pub mod error;
 pub mod frame;
 pub mod kernel;
 pub mod output;
-mod process;
+mod packages;
+mod placement;
+pub mod process;
 pub mod report;
 mod runtime;
+mod sandbox;
 pub mod snapshot;
 mod sys;
+pub mod types;
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

@@ -2,10 +2,10 @@
 
 use napi_derive::napi;
 
-use crate::environment;
+use crate::packages;
 
 /// Whether it is only a name, with extras, versions and markers: all that a sandboxed cell may ask for.
 #[napi(catch_unwind)]
 pub fn is_requirement_by_name(requirement: String) -> bool {
-    environment::is_by_name(requirement.trim())
+    packages::is_by_name(requirement.trim())
 }

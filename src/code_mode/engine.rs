@@ -15,7 +15,8 @@ use super::host::{Answer, Event, Host, RequestId};
 use super::journal::Journal;
 use super::record::{Language, Settled};
 use super::run::{self, News, Order};
-use crate::kernel::{self, Variables};
+use crate::placement::PlacementOptions;
+use crate::types::Variables;
 
 const CLOSED: &str = "Code mode has been closed\n\nhint: a run that was under way can be resumed from its journal";
 
@@ -32,7 +33,7 @@ pub struct Options {
     pub output_dir: PathBuf,
     pub javascript_guest: PathBuf,
     /// Python is found and started as a kernel's is.
-    pub python: kernel::Options,
+    pub python: PlacementOptions,
     pub host_environment: Variables,
 }
 

@@ -10,10 +10,11 @@ use tokio_util::task::TaskTracker;
 use super::engine::Options;
 use super::protocol::{FromGuest, ToGuest};
 use super::record::{Failure, Language};
-use crate::environment::user_cache_or_nowhere;
 use crate::frame::{Frame, FrameError};
-use crate::kernel::{Exit, FromWarden, Site, ToWarden};
 use crate::output::{Decoder, Stream};
+use crate::packages::user_cache_or_nowhere;
+use crate::placement::Site;
+use crate::process::{Exit, FromSupervisor, ToSupervisor};
 use crate::process::{Incoming, Interpreter, Launch, Peer, Process, SWEEP_WAIT, Settings};
 use crate::runtime::clock::timeout;
 
@@ -31,7 +32,7 @@ pub enum Heard {
 /// Dropping it ends its process, and all that it started.
 pub struct Guest {
     process: Option<Process>,
-    /// For Python, which has a warden.
+    /// For Python, which has a supervisor.
     interpreter: Option<Interpreter>,
     fingerprint: Option<String>,
     decoder: Decoder,
@@ -66,7 +67,7 @@ impl Guest {
         let Some(process) = &mut self.process else { return Poll::Pending };
         Poll::Ready(match std::task::ready!(process.poll_next(context, false)) {
             Incoming::Output(_, bytes) => Heard::Printed(self.decoder.decode(&bytes, false)),
-            Incoming::Frame(Peer::Warden, frame) => {
+            Incoming::Frame(Peer::Supervisor, frame) => {
                 self.status = exit_status(&frame).or(self.status);
                 Heard::Lost
             }
@@ -172,18 +173,18 @@ fn spawn_python(options: &Options) -> Result<(Process, Option<Interpreter>), cra
 }
 
 fn exit_status(frame: &Frame) -> Option<i32> {
-    if let Ok(FromWarden::Exited { status, .. }) = frame.parse() { Some(status) } else { None }
+    if let Ok(FromSupervisor::Exited { status, .. }) = frame.parse() { Some(status) } else { None }
 }
 
 /// Gives the status of the process that ran the script.
-async fn bury(mut process: Process, has_warden: bool) -> Option<i32> {
-    let (mut status, mut is_swept) = (None, !has_warden);
-    if has_warden {
-        process.send(Peer::Warden, Frame::new(&ToWarden::End, ""));
+async fn bury(mut process: Process, has_supervisor: bool) -> Option<i32> {
+    let (mut status, mut is_swept) = (None, !has_supervisor);
+    if has_supervisor {
+        process.send(Peer::Supervisor, Frame::new(&ToSupervisor::End, ""));
         let sweep = async {
-            while process.is_open(Peer::Warden) {
+            while process.is_open(Peer::Supervisor) {
                 if let Incoming::Frame(_, frame) = poll_fn(|context| process.poll_next(context, true)).await {
-                    is_swept |= matches!(frame.parse(), Ok(FromWarden::Swept));
+                    is_swept |= matches!(frame.parse(), Ok(FromSupervisor::Swept));
                     status = status.or(exit_status(&frame));
                 }
             }

@@ -13,9 +13,9 @@ use super::desk::Desk;
 use super::outbox::Event;
 use super::protocol::{CallOutcome, Sequence, ToCaller};
 use super::request::RequestId;
-use crate::environment::{INSTALL_CALL, Installer};
 use crate::frame::{Frame, MAX_FRAME_BYTES};
 use crate::output::{OutputFolder, READ_CALL};
+use crate::packages::{INSTALL_CALL, Installer};
 use crate::runtime;
 
 /// Unique within a provisioner, so that a late reply cannot reach the next kernel.

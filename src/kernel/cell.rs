@@ -46,8 +46,8 @@ impl Driver {
         self.unanswered = Some(Unanswered::Cell(request));
         self.drive(session, life, Some(id)).await?;
         // A process that was killed for memory before the cell ended is reported with this cell.
-        if self.options.confinement.memory_bytes.is_some() {
-            session.catch_up_with_warden().await?;
+        if self.options.placement.confinement.memory_bytes.is_some() {
+            session.catch_up_with_supervisor().await?;
         }
 
         // A cell that will not stop for a shutdown is answered once its kernel is gone.
@@ -131,7 +131,7 @@ impl Driver {
         });
         let passed_limit = stop == Some(StopReason::Memory) || (stop.is_none() && freed.is_some());
         if let Some(limit) =
-            self.options.confinement.memory_bytes.filter(|_| passed_limit && cell.kernel_exit.is_none())
+            self.options.placement.confinement.memory_bytes.filter(|_| passed_limit && cell.kernel_exit.is_none())
         {
             cell.blame_memory(limit);
         }

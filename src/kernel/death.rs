@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::restore::Restored;
 use super::result::CellError;
+use crate::process::Exit;
 use crate::snapshot::{Loss, Manifest};
-use crate::{confinement, sys};
 
 const PRELUDE_FILES: &str = "<ipython-provisioner>/";
 const MAX_NAMES_SHOWN: usize = 30;
@@ -32,29 +32,6 @@ pub enum End {
     Escalated,
     Killed,
     ShutDown,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Exit {
-    pub code: Option<i32>,
-    pub signal: Option<String>,
-}
-
-impl Exit {
-    /// A negative status is a signal.
-    pub fn from_status(status: Option<i32>) -> Self {
-        let signal = status.filter(|&status| status < 0).map(|status| sys::signal_name(status.saturating_neg()));
-        Self { code: status.filter(|&status| status >= 0), signal }
-    }
-
-    /// Completes "it …".
-    pub fn describe(&self) -> String {
-        match (&self.signal, self.code) {
-            (Some(signal), _) => format!("was ended by {signal}"),
-            (None, Some(code)) => format!("ended with exit code {code}"),
-            (None, None) => "ended".into(),
-        }
-    }
 }
 
 #[derive(Debug, PartialEq, Deserialize, Serialize)]
@@ -98,7 +75,7 @@ impl Death {
             End::Corrupt(what) => format!("died: it sent {what} on its control channel, and was killed"),
             End::Disconnected => "died: the connection to it was lost".into(),
             End::OutOfMemory(limit) => {
-                format!("was killed, because it stayed past its memory limit of {}", confinement::size(*limit))
+                format!("was killed, because it stayed past its memory limit of {}", crate::types::size(*limit))
             }
             End::Bug(what) => format!("was killed, because of {what}"),
             End::Escalated => "was killed, because a cell did not stop when it was interrupted".into(),

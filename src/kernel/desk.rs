@@ -12,12 +12,12 @@ use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::calls::Inbox;
-use super::options::Variables;
 use super::outbox::{Event, Outbox, Reply};
 use super::request::{Request, RequestId};
 use super::restore::RestoreReport;
 use crate::error::Error;
 use crate::runtime::clock::Moment;
+use crate::types::Variables;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize)]
 pub enum Stage {

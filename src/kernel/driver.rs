@@ -17,9 +17,9 @@ use super::outbox::Reply;
 use super::request::{Request, RequestId};
 use super::restore::Restored;
 use super::session::Remains;
-use crate::environment::Installer;
 use crate::error::Error;
 use crate::output::{Capture, OutputFolder};
+use crate::packages::Installer;
 use crate::runtime;
 use crate::sys::TempFolder;
 
@@ -62,18 +62,18 @@ impl Driver {
         let scratch = scratch_guard.path().to_owned();
         // A sandboxed cell may read its full output, and nothing else of ours.
         let outputs = match &options.state.snapshot_dir {
-            _ if options.confinement.sandbox.is_some() => scratch.join("output"),
+            _ if options.placement.confinement.sandbox.is_some() => scratch.join("output"),
             Some(folder) => folder.join("output"),
             None => scratch.clone(),
         };
         let (background, predecessor, restored, poisoned, unanswered) = Default::default();
-        let is_remote = options.confinement.launcher.is_some();
+        let is_remote = options.placement.confinement.launcher.is_some();
         if is_remote {
             options.helpers.insert("hostOutputFolder".into(), outputs.display().to_string().into());
         }
         let output_folder = OutputFolder::new(outputs, is_remote);
         let listener = desk.clone();
-        let installer = Installer::new(options.environment.clone(), move |line| listener.progress(&line));
+        let installer = Installer::new(options.placement.environment.clone(), move |line| listener.progress(&line));
         Self {
             notebook: Arc::new(Mutex::new(Notebook::new(options.temp_dir.clone()))),
             options,
@@ -136,7 +136,7 @@ impl Driver {
         self.bury(remains);
     }
 
-    /// Answers all who wait, after a panic that took the session with it. Its warden sweeps up by itself.
+    /// Answers all who wait, after a panic that took the session with it. Its supervisor sweeps up by itself.
     fn give_up(&mut self, life: &Life, error: Error) {
         if let Some(Unanswered::Cell(Request { id, .. }) | Unanswered::Other(id, _)) = self.unanswered.take() {
             self.desk.outbox.settle(id, Err(error.clone()));

@@ -1,12 +1,12 @@
-//! The headers of the frames between host, kernel and warden. Nothing that is received is trusted.
+//! The headers of the frames between host, kernel and supervisor. Nothing that is received is trusted.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::result::SystemExit;
-use crate::environment::Offer;
 use crate::output::{Field, PartHeader};
+use crate::packages::Offer;
 use crate::report::Changes;
 use crate::snapshot::{Loss, Order, Unit};
 
@@ -172,33 +172,4 @@ pub enum CallOutcome {
     Value,
     Error,
     Aborted,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
-pub enum ToWarden {
-    Interrupt {
-        request: Sequence,
-    },
-    /// Kill this child of the warden, and its process group.
-    Discard {
-        pid: u32,
-    },
-    /// Kill every descendant, and exit.
-    End,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum FromWarden {
-    /// The signals have been sent.
-    Interrupted,
-    /// The kernel's processes have passed their limit.
-    OverLimit { request: Sequence },
-    /// Memory did not fall, so the largest of them is about to be killed.
-    Killing { limit: u64, is_kernel: bool, pid: u32 },
-    /// A negative status is a signal. The body is Python's report of a native crash.
-    Exited { status: i32, last_begun: Sequence },
-    /// No descendant is left, and none can have escaped.
-    Swept,
 }

@@ -8,12 +8,13 @@ use super::calls::CallId;
 use super::desk::{Desk, Shutdown, Stage, State, Status};
 use super::driver::Driver;
 use super::notebook::Notebook;
-use super::options::{CellOptions, Options, Variables};
+use super::options::{CellOptions, Options};
 use super::outbox::{Event, Outbox};
 use super::request::{Request, RequestId, Work};
 use crate::error::Error;
 use crate::output::OutputFolder;
 use crate::runtime::EagerTask;
+use crate::types::Variables;
 
 pub const MAX_CELL_BYTES: usize = 16 << 20;
 

@@ -218,7 +218,7 @@ impl Driver {
         }
         if let Err(end) = self.drive(session, life, None).await {
             if end == End::Died {
-                // The warden says whether it was for memory.
+                // The supervisor says whether it was for memory.
                 session.wait_for_exit(Self::EXIT_WAIT).await;
             }
             let cause = match end {

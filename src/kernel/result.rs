@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::death::{Exit, Restart};
+use super::death::Restart;
 use super::stop::StopReason;
-use crate::confinement;
 use crate::output::{Captured, Cut, Output, Part, Stream};
+use crate::process::Exit;
 use crate::report::Changes;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -119,7 +119,7 @@ impl CellResult {
     /// Makes its error that of a cell which passed the limit, at the place where it was interrupted.
     pub fn blame_memory(&mut self, limit: u64) {
         let evalue =
-            format!("The cell was stopped: the kernel passed its memory limit of {}", confinement::size(limit));
+            format!("The cell was stopped: the kernel passed its memory limit of {}", crate::types::size(limit));
         let interrupted =
             self.error.take().filter(|error| error.ename == "KeyboardInterrupt").map(|error| error.traceback);
         let frames = interrupted.as_deref().and_then(|text| text.strip_suffix("KeyboardInterrupt")).unwrap_or_default();

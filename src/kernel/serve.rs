@@ -12,8 +12,8 @@ use super::protocol::{Done, Task};
 use super::request::{Request, RequestId, Work};
 use super::session::Session;
 use super::stop::{Ladder, Step, StopReason};
-use crate::environment::INSTALL_FUNCTION;
 use crate::error::Error;
+use crate::packages::INSTALL_FUNCTION;
 use crate::runtime::clock::{Moment, sleep_until};
 
 /// How long a shutdown gives open host calls.

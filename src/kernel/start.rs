@@ -7,14 +7,14 @@ use super::death::End;
 use super::desk::{Life, Stage};
 use super::driver::Driver;
 use super::options::Limits;
-use super::placement::Site;
 use super::protocol::{StateStep, Task};
 use super::provisioner::MAX_CELL_BYTES;
 use super::serve::Fault;
 use super::session::{Remains, Session};
-use crate::environment::INSTALL_FUNCTION;
 use crate::error::Error;
 use crate::output::{Captured, StderrLog};
+use crate::packages::INSTALL_FUNCTION;
+use crate::placement::{Folders, Site};
 use crate::process::{Interpreter, Launch, Process, Settings, boot_gate};
 use crate::runtime::blocking;
 use crate::runtime::clock;
@@ -43,7 +43,7 @@ impl Driver {
         let preflight = async {
             self.desk.gate.cancelled().await;
             self.desk.reach(life, Stage::Starting);
-            let site = self.site(life).await?;
+            let site = self.options.placement.site(&life.host_environment, &self.installer, &self.folders()).await?;
             Ok((site, self.store_to_resume_from().await?))
         };
         let Some((site, store)) = life.ending.run_until_cancelled(preflight).await.transpose()? else {
@@ -57,6 +57,11 @@ impl Driver {
                 Attempt::Again => {}
             }
         }
+    }
+
+    fn folders(&self) -> Folders<'_> {
+        let snapshots = self.options.state.snapshot_dir.as_deref();
+        Folders { scratch: &self.scratch, output: self.output_folder.path(), snapshots }
     }
 
     async fn store_to_resume_from(&self) -> Result<Option<Arc<Store>>, Error> {
@@ -106,7 +111,7 @@ impl Driver {
             Failure::Poisoned => return Ok(Attempt::Again),
             Failure::Packages(message) => Error::Start(message),
             Failure::Silent => interpreter.problem(
-                format!("it was not ready within {} ms{quoted}", self.options.startup_timeout().as_millis()),
+                format!("it was not ready within {} ms{quoted}", self.options.placement.startup_timeout().as_millis()),
                 "check that it is a Python interpreter, or raise `startupTimeoutMs`",
             ),
             Failure::Ended(_) if matches!(death.end, End::OutOfMemory(_)) => Error::start(
@@ -131,20 +136,22 @@ impl Driver {
             return Err(Error::CellTooLarge(code.len()));
         }
         let Site { interpreter, placement } = site;
-        let mut variables = self.options.kernel_environment(&life.host_environment);
-        if let Some(prefix) = interpreter.path().ancestors().nth(2).filter(|_| self.options.environment.is_managed()) {
+        let mut variables = self.options.placement.kernel_environment(&life.host_environment);
+        if let Some(prefix) =
+            interpreter.path().ancestors().nth(2).filter(|_| self.options.placement.environment.is_managed())
+        {
             // So that uv, run by a cell, installs into the kernel's own environment.
             variables.insert("VIRTUAL_ENV".into(), prefix.to_string_lossy().into());
         }
         let (process, snapshots) = Process::spawn(&Launch {
             interpreter,
             placement,
-            cwd: &self.options.cwd,
+            cwd: &self.options.placement.cwd,
             environment: &variables,
             settings: &Settings {
-                cache: &self.cache(life).join("bytecode"),
+                cache: &self.folders().cache(&life.host_environment).join("bytecode"),
                 scratch: &self.scratch,
-                memory_bytes: self.options.confinement.memory_bytes,
+                memory_bytes: self.options.placement.confinement.memory_bytes,
                 is_offline: false,
                 helpers: &self.options.helpers,
                 tools: self.options.tools.as_deref().unwrap_or("{}"),
@@ -165,7 +172,7 @@ impl Driver {
         permit: Option<boot_gate::Permit>,
         store: Option<&Arc<Store>>,
     ) -> Result<(), Failure> {
-        let handshake = clock::timeout(self.options.startup_timeout(), finish_step(session));
+        let handshake = clock::timeout(self.options.placement.startup_timeout(), finish_step(session));
         handshake.await.ok_or(Failure::Silent)??;
         drop(permit);
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use super::*;
+use crate::placement::PlacementOptions;
 
 struct Host {
     provisioner: Provisioner,
@@ -20,7 +21,8 @@ impl Host {
     /// `hook` is asked in the driver, whenever that rings the doorbell.
     fn panicking_when(hook: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let options = Options { cwd: folder.path().into(), temp_dir: folder.path().into(), ..Options::default() };
+        let placement = PlacementOptions { cwd: folder.path().into(), ..PlacementOptions::default() };
+        let options = Options { placement, temp_dir: folder.path().into(), ..Options::default() };
         let (ring, doorbell) = mpsc::channel();
         let provisioner = Provisioner::new(options, move || {
             let panics = hook();

@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::prelude::{TOO_OLD, VERSION_MARK};
-use crate::confinement::hint_for_bubblewrap;
 use crate::error::Error;
+use crate::sandbox::hint_for_bubblewrap;
 
 const CHOOSE_ANOTHER: &str = "install Python 3.10 or newer, or set the `python` option to one";
 /// The exit code of a shell, and of `env` and `docker run`, that cannot find its program.

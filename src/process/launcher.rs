@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::greeting::{Banner, GREETING, Opening};
 use super::{Launch, prelude, relay};
-use crate::confinement::Launcher;
+use crate::sandbox::Launcher;
 use crate::sys::{Child, Pipe, Socket, Spawn};
 
 /// Reads a line of Python from stdin and runs it. It has no single quotes. The alarm ends a process that nobody

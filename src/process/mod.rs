@@ -7,6 +7,7 @@ mod interpreter;
 mod launcher;
 mod prelude;
 mod relay;
+mod supervisor;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -21,22 +22,23 @@ pub use interpreter::{Interpreter, check_folder};
 use launcher::Connection;
 use prelude::Bundle;
 pub use prelude::{Settings, compiler, prelude_hash};
+pub use supervisor::{Exit, FromSupervisor, ToSupervisor};
 
-use crate::confinement::Placement;
 use crate::error::Error;
 use crate::frame::{Frame, FrameError};
 use crate::output::Stream;
 use crate::runtime;
+use crate::sandbox::Placement;
 use crate::sys::{Child, Pipe, Socket, Spawn};
 
-/// How long a warden gets to end all that it watches. It bounds its own sweep to a little less.
+/// How long a supervisor gets to end all that it watches. It bounds its own sweep to a little less.
 pub const SWEEP_WAIT: Duration = Duration::from_millis(2500);
 
 /// Who is at the other end of a channel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Peer {
     Kernel,
-    Warden,
+    Supervisor,
     /// The kernel's threads that wait for the host's reply to a call.
     Callers,
 }
@@ -58,7 +60,7 @@ pub struct Launch<'a> {
 
 pub struct Process {
     /// Or what has started it: a sandbox or a launcher.
-    warden: Child,
+    supervisor: Child,
     is_wrapped: bool,
     connection: Option<Connection>,
     /// By [`Peer`].
@@ -117,7 +119,7 @@ impl Process {
         Ok((process, snapshots))
     }
 
-    /// A program of ours that starts no other, and so needs no warden. It exits when the warden's channel closes.
+    /// A program of ours that starts no other, and so needs no supervisor. It exits when the supervisor's channel closes.
     pub fn spawn_program(program: &Path, environment: &BTreeMap<String, String>) -> std::io::Result<Self> {
         let start = |theirs| start_here(program, &[], environment, "/".as_ref(), theirs);
         Self::connect(false, start).map(|(process, _)| process)
@@ -134,10 +136,10 @@ impl Process {
         let (lifeline, their_lifeline) = Socket::new()?;
         let (replies, their_replies) = Socket::new()?;
         let (snapshots, their_snapshots) = Socket::new()?;
-        let (warden, connection) =
+        let (supervisor, connection) =
             start(vec![their_stdout, their_stderr, their_control, their_lifeline, their_replies, their_snapshots])?;
         let channels = [control, lifeline, replies].map(Channel::new);
-        Ok((Self { warden, is_wrapped, connection, channels, pipes: [stdout, stderr], turn: 0 }, snapshots))
+        Ok((Self { supervisor, is_wrapped, connection, channels, pipes: [stdout, stderr], turn: 0 }, snapshots))
     }
 
     pub fn is_elsewhere(&self) -> bool {
@@ -146,13 +148,13 @@ impl Process {
 
     /// Our number for the process that calls itself `own_pid`. Elsewhere or in a sandbox, that is some stranger's here.
     pub fn local_pid(&self, own_pid: u32) -> Option<u32> {
-        if self.is_wrapped { self.warden.find_descendant(own_pid) } else { Some(own_pid) }
+        if self.is_wrapped { self.supervisor.find_descendant(own_pid) } else { Some(own_pid) }
     }
 
     /// Queues a frame, which goes out while [`Self::poll_next`] is polled.
     pub fn send(&mut self, peer: Peer, frame: Frame) {
-        if peer == Peer::Warden {
-            self.warden.resume();
+        if peer == Peer::Supervisor {
+            self.supervisor.resume();
         }
         self.channels[peer as usize].send(frame);
     }
@@ -162,14 +164,14 @@ impl Process {
         self.channels[peer as usize].flush(context)
     }
 
-    /// The next thing from any channel, each in turn. While `held`, only the warden is heard, so that the kernel's
+    /// The next thing from any channel, each in turn. While `held`, only the supervisor is heard, so that the kernel's
     /// writes block.
     pub fn poll_next(&mut self, context: &mut Context<'_>, held: bool) -> Poll<Incoming> {
         self.channels.iter_mut().for_each(|channel| _ = channel.flush(context));
         for _ in 0..4 {
             self.turn = (self.turn + 1) % 4;
             let next = match self.turn {
-                0 => self.poll_channel(Peer::Warden, context),
+                0 => self.poll_channel(Peer::Supervisor, context),
                 _ if held => Poll::Pending,
                 1 => self.poll_channel(Peer::Kernel, context),
                 2 => self.poll_pipe(Stream::Stdout, context),
@@ -208,26 +210,26 @@ impl Process {
         self.channels[peer as usize].is_open()
     }
 
-    /// Ends the process for certain, and gives the warden's own status.
-    pub async fn reap(self, warden_swept: bool) -> Option<i32> {
-        let is_ending = self.is_wrapped && !self.is_open(Peer::Warden);
-        let (warden, is_launcher) = (self.warden, self.connection.as_ref().map(Connection::hang_up).is_some());
+    /// Ends the process for certain, and gives the supervisor's own status.
+    pub async fn reap(self, supervisor_swept: bool) -> Option<i32> {
+        let is_ending = self.is_wrapped && !self.is_open(Peer::Supervisor);
+        let (supervisor, is_launcher) = (self.supervisor, self.connection.as_ref().map(Connection::hang_up).is_some());
         runtime::blocking(move || {
             if is_launcher {
                 // One whose job ended well may have to clear it away, as that of a pod does.
-                warden.let_go(Duration::from_millis(if warden_swept { 10_000 } else { 500 }));
+                supervisor.let_go(Duration::from_millis(if supervisor_swept { 10_000 } else { 500 }));
             }
-            if !warden_swept && is_launcher {
+            if !supervisor_swept && is_launcher {
                 // What has left its session may serve others, as a shared connection of ssh does.
-                warden.kill_session();
-            } else if !warden_swept {
+                supervisor.kill_session();
+            } else if !supervisor_swept {
                 // A sandbox outlives its interpreter by a moment, and a kill would replace the status that it passes on.
                 if is_ending {
-                    warden.exits_within(Duration::from_secs(1));
+                    supervisor.exits_within(Duration::from_secs(1));
                 }
-                warden.kill_strays();
+                supervisor.kill_strays();
             }
-            warden.reap()
+            supervisor.reap()
         })
         .await
     }

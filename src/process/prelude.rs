@@ -20,7 +20,7 @@ pub struct Settings<'a> {
     /// Where the prelude keeps its bytecode.
     #[serde(skip)]
     pub cache: &'a Path,
-    /// The folder that the warden removes if the host dies.
+    /// The folder that the supervisor removes if the host dies.
     pub scratch: &'a Path,
     /// What the kernel and its descendants may use together.
     #[serde(rename = "memoryBytes", skip_serializing_if = "Option::is_none")]

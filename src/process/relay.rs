@@ -22,7 +22,7 @@ use crate::sys::{Pipe, Socket};
 
 const STDERR: usize = 2;
 const CONTROL: usize = 3;
-const WARDEN: usize = 4;
+const SUPERVISOR: usize = 4;
 const DESCRIPTORS: usize = 7;
 const WINDOW_BYTES: isize = 1 << 20;
 /// The far side passes the window by what its two pipes hold when a frame is written.
@@ -48,7 +48,7 @@ struct Relay<'a> {
     /// What waits for room, each with its descriptor.
     lanes: [VecDeque<(usize, Bytes)>; DESCRIPTORS],
     queued_bytes: usize,
-    is_warden_gone: bool,
+    is_supervisor_gone: bool,
     pings: Interval,
     unanswered_pings: u32,
     buffer: Box<[u8]>,
@@ -68,7 +68,7 @@ pub async fn carry(far: Channel, launcher_stderr: &mut Pipe, descriptors: Vec<Ow
         passed_on: [0; DESCRIPTORS],
         lanes: Default::default(),
         queued_bytes: 0,
-        is_warden_gone: false,
+        is_supervisor_gone: false,
         pings,
         unanswered_pings: 0,
         buffer: vec![0; READ_BYTES].into(),
@@ -85,7 +85,7 @@ impl Relay<'_> {
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
         self.hear_far_side(context);
         self.hear_launcher(context);
-        // The warden's first, since the end of its channel waits in the lane of the output.
+        // The supervisor's first, since the end of its channel waits in the lane of the output.
         (CONTROL..DESCRIPTORS).rev().for_each(|lane| self.pass_on(lane, context));
         if !self.far.is_open() {
             return if self.lanes[CONTROL].is_empty() { Poll::Ready(()) } else { Poll::Pending };
@@ -132,8 +132,8 @@ impl Relay<'_> {
 
     fn hang_up(&mut self, why: &'static str) {
         self.far.close();
-        // Once the warden is gone, a launcher may print what it likes.
-        if !self.is_warden_gone {
+        // Once the supervisor is gone, a launcher may print what it likes.
+        if !self.is_supervisor_gone {
             self.enqueue(STDERR, why.into());
         }
     }
@@ -156,9 +156,9 @@ impl Relay<'_> {
     }
 
     fn enqueue(&mut self, descriptor: usize, bytes: Bytes) {
-        // The end of the warden's channel tells that all output is in, so it waits in the lane of the output.
-        let is_last = descriptor == WARDEN && bytes.is_empty();
-        self.is_warden_gone |= is_last;
+        // The end of the supervisor's channel tells that all output is in, so it waits in the lane of the output.
+        let is_last = descriptor == SUPERVISOR && bytes.is_empty();
+        self.is_supervisor_gone |= is_last;
         self.queued_bytes += bytes.len() + 1;
         self.lanes[if is_last { CONTROL } else { descriptor.max(CONTROL) }].push_back((descriptor, bytes));
     }

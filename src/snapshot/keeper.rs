@@ -72,7 +72,7 @@ pub struct Keeper {
     pub outcome: Option<Result<Saved, String>>,
     /// Why the last save in the background failed, until a cell has told of it.
     pub trouble: Option<String>,
-    /// Copies for the warden to kill.
+    /// Copies for the supervisor to kill.
     pub discarded: Vec<u32>,
 }
 

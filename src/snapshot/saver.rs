@@ -58,7 +58,7 @@ pub struct Order {
     max_bytes: u64,
 }
 
-/// For the warden, which turns it into a signal.
+/// For the supervisor, which turns it into a signal.
 #[derive(Serialize)]
 struct Command {
     action: &'static str,

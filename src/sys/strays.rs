@@ -1,4 +1,4 @@
-//! Finds and kills a warden's descendants when the warden cannot: it is dead, stopped, or never got going.
+//! Finds and kills a supervisor's descendants when the supervisor cannot: it is dead, stopped, or never got going.
 
 use std::time::Duration;
 

@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use super::files::{create_private_file, create_private_folder};
 
 const PREFIX: &str = "ipython-provisioner-";
-/// The warden knows it too, since it removes its kernel's folder when the host dies.
+/// The supervisor knows it too, since it removes its kernel's folder when the host dies.
 const LOCK_EXTENSION: &str = "lock";
 /// A server makes many folders, and their parent may be large.
 const SWEEP_PERIOD: Duration = Duration::from_secs(60);

@@ -1,17 +1,18 @@
-//! Whatever a kernel or a warden puts in a header is read or refused.
+//! Whatever a kernel or a supervisor puts in a header is read or refused.
 #![no_main]
 
 mod mutator;
 
 use bytes::Bytes;
 use ipython_provisioner::frame::Frame;
-use ipython_provisioner::kernel::{Exit, FromKernel, FromWarden};
+use ipython_provisioner::kernel::FromKernel;
+use ipython_provisioner::process::{Exit, FromSupervisor};
 
 libfuzzer_sys::fuzz_target!(|header: &[u8]| {
     let frame = Frame { header: Bytes::copy_from_slice(header), body: Bytes::new() };
-    let (from_kernel, from_warden) = (frame.parse::<FromKernel>(), frame.parse::<FromWarden>());
-    assert!(from_kernel.is_err() || from_warden.is_err(), "one header is a message of both");
-    if let Ok(FromWarden::Exited { status, .. }) = from_warden {
+    let (from_kernel, from_supervisor) = (frame.parse::<FromKernel>(), frame.parse::<FromSupervisor>());
+    assert!(from_kernel.is_err() || from_supervisor.is_err(), "one header is a message of both");
+    if let Ok(FromSupervisor::Exited { status, .. }) = from_supervisor {
         let exit = Exit::from_status(Some(status));
         assert_ne!(exit.code.is_some(), exit.signal.is_some(), "it {}", exit.describe());
     }

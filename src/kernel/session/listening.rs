@@ -11,20 +11,20 @@ use crate::frame::{Frame, FrameError};
 use crate::kernel::calls::receipt;
 use crate::kernel::death::End;
 use crate::kernel::outbox::Event;
-use crate::kernel::protocol::{Done, FromKernel, FromWarden, Sequence, ToWarden};
+use crate::kernel::protocol::{Done, FromKernel, Sequence};
 use crate::kernel::result::{CellStatus, notice_line};
 use crate::kernel::stop::StopReason;
 use crate::output::{Display, Field, Stream};
-use crate::process::{Incoming, Peer};
+use crate::process::{FromSupervisor, Incoming, Peer, ToSupervisor};
+use crate::runtime;
 use crate::runtime::clock::Moment;
-use crate::{confinement, runtime};
 
 impl Session {
     /// Deals with the next thing that the process sends. Cancel safe.
     pub async fn advance(&mut self) -> Result<(), End> {
         runtime::pace().await;
         for pid in self.keeper.discarded.drain(..) {
-            self.process.send(Peer::Warden, Frame::new(&ToWarden::Discard { pid }, ""));
+            self.process.send(Peer::Supervisor, Frame::new(&ToSupervisor::Discard { pid }, ""));
         }
         let held = self.desk.outbox.full_since().is_some();
         let incoming = tokio::select! {
@@ -41,10 +41,10 @@ impl Session {
         self.receive(incoming)
     }
 
-    /// Deals with what the warden has said by now. Channels are read in turn, so the kernel's answer can overtake it.
-    pub async fn catch_up_with_warden(&mut self) -> Result<(), End> {
+    /// Deals with what the supervisor has said by now. Channels are read in turn, so the kernel's answer can overtake it.
+    pub async fn catch_up_with_supervisor(&mut self) -> Result<(), End> {
         while let Some(incoming) =
-            poll_immediate(poll_fn(|context| self.process.poll_channel(Peer::Warden, context))).await
+            poll_immediate(poll_fn(|context| self.process.poll_channel(Peer::Supervisor, context))).await
         {
             self.receive(incoming)?;
         }
@@ -58,29 +58,29 @@ impl Session {
             Incoming::Frame(Peer::Kernel | Peer::Callers, frame) => {
                 self.hear_kernel(frame.parse().map_err(corrupt)?, frame.body).map_err(corrupt)?;
             }
-            Incoming::Frame(Peer::Warden, frame) => match frame.parse().map_err(corrupt)? {
-                FromWarden::Interrupted => {
+            Incoming::Frame(Peer::Supervisor, frame) => match frame.parse().map_err(corrupt)? {
+                FromSupervisor::Interrupted => {
                     self.interrupts_under_way = self.interrupts_under_way.saturating_sub(1);
                     // Only now, so that the main thread hears of the abort once, from the signal.
                     let replies = self.calls.abort_those_of(self.sequence);
                     self.reply(replies);
                 }
-                FromWarden::OverLimit { request } => {
+                FromSupervisor::OverLimit { request } => {
                     let is_running = request == self.sequence && self.running_cell.is_some();
                     if let Some(active) = self.active.as_mut().filter(|_| is_running) {
                         active.ladder.stop(StopReason::Memory, Moment::now());
                     }
                 }
-                FromWarden::Killing { limit, is_kernel: true, .. } => self.killed_for = Some(limit),
-                FromWarden::Killing { limit, pid, .. } => {
-                    let limit = confinement::size(limit);
+                FromSupervisor::Killing { limit, is_kernel: true, .. } => self.killed_for = Some(limit),
+                FromSupervisor::Killing { limit, pid, .. } => {
+                    let limit = crate::types::size(limit);
                     let line =
                         format!("Process {pid} was killed: the kernel's processes were past their limit of {limit}.");
                     self.background
                         .write(Field::Stdout, &notice_line(&line, self.background.is_mid_line(Field::Stdout)));
                 }
-                FromWarden::Swept => self.swept = true,
-                FromWarden::Exited { status, last_begun } => {
+                FromSupervisor::Swept => self.swept = true,
+                FromSupervisor::Exited { status, last_begun } => {
                     self.exited = Some(Exited { status, last_begun, crash_report: frame.body });
                     return Err(End::Died);
                 }

@@ -15,16 +15,16 @@ use super::active::Active;
 use super::calls::OpenCalls;
 use super::death::End;
 use super::desk::Desk;
-use super::protocol::{Done, Sequence, Task, ToKernel, ToWarden};
+use super::protocol::{Done, Sequence, Task, ToKernel};
 use super::request::RequestId;
 use super::stop::Pause;
 use crate::frame::Frame;
 use crate::output::{Capture, Decoder, StderrLog};
-use crate::process::{Peer, Process};
+use crate::process::{Peer, Process, ToSupervisor};
 use crate::runtime::clock::{Moment, timeout};
 use crate::snapshot::Keeper;
 
-/// The warden confirms an interrupt at once, unless it is dead in all but name.
+/// The supervisor confirms an interrupt at once, unless it is dead in all but name.
 const SETTLE_WAIT: Duration = Duration::from_secs(5);
 /// A host that leaves its events for longer than this is blocked or in a debugger, rather than slow.
 const SLOWEST_READER: Duration = Duration::from_millis(100);
@@ -33,7 +33,7 @@ const WAITING_LEASE: Duration = Duration::from_secs(1);
 /// How many answered cells are remembered for their late messages. `ts/engine/engine.ts` keeps as many callbacks.
 const LATE_LISTENERS: usize = 256;
 
-/// The warden's word on the kernel's exit.
+/// The supervisor's word on the kernel's exit.
 struct Exited {
     status: i32,
     last_begun: Sequence,
@@ -67,7 +67,7 @@ pub struct Session {
     interrupts_under_way: u32,
     exited: Option<Exited>,
     swept: bool,
-    /// The limit for which the warden has killed the kernel.
+    /// The limit for which the supervisor has killed the kernel.
     pub killed_for: Option<u64>,
 }
 
@@ -143,7 +143,7 @@ impl Session {
         done
     }
 
-    /// Waits for the warden to confirm the interrupts of a request that has ended.
+    /// Waits for the supervisor to confirm the interrupts of a request that has ended.
     pub async fn settle(&mut self) -> Result<(), End> {
         while !self.working && self.interrupts_under_way > 0 {
             timeout(SETTLE_WAIT, self.advance()).await.ok_or(End::HungUp)??;
@@ -167,7 +167,7 @@ impl Session {
         if self.working {
             self.interrupts_under_way += 1;
             self.was_interrupted = true;
-            self.process.send(Peer::Warden, Frame::new(&ToWarden::Interrupt { request: self.sequence }, ""));
+            self.process.send(Peer::Supervisor, Frame::new(&ToSupervisor::Interrupt { request: self.sequence }, ""));
         }
     }
 

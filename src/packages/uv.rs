@@ -9,8 +9,8 @@ use pep440_rs::Version;
 
 use super::setting::{Reach, Setting};
 use super::uv_config::UvConfig;
-use crate::kernel::Variables;
 use crate::sys::{self, Leash};
+use crate::types::Variables;
 
 const MAX_QUOTED_BYTES: usize = 4000;
 /// Where pip leaves uv, in our cache.

@@ -11,7 +11,7 @@ use super::setting::{Reach, Setting, Trusted};
 use super::uv::find_uvs;
 use super::uv_config::{self, UvConfig};
 use super::venv::site_packages;
-use crate::confinement::{OwnFolders, Walls, is_named_python};
+use crate::sandbox::{OwnFolders, Walls, is_named_python};
 
 /// Where uv looks for itself, its settings, its interpreters and what it has cached.
 const UV_PLACES: [&str; 11] = [

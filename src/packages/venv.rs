@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use super::cache::entry_name;
 use super::uv::Uv;
-use crate::confinement::{is_script, prefix_of};
+use crate::sandbox::{is_script, prefix_of};
 use crate::sys;
 
 /// Without this, `!pip install` would find some other interpreter's pip, and change that interpreter.

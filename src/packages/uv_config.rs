@@ -12,7 +12,7 @@ use toml::{Table, Value};
 
 use super::pip_config;
 use super::setting::Setting;
-use crate::kernel::Variables;
+use crate::types::Variables;
 
 /// Prefixes of the variables that are dropped.
 const NOT_FOR_US: [&str; 2] = ["UV_VENV_", "UV_WORKING_DIR"];

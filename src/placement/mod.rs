@@ -1,16 +1,18 @@
 //! Decides where a start's interpreter runs, and which one that is.
 
-use std::path::PathBuf;
+mod options;
+
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::desk::Life;
-use super::driver::Driver;
-use super::options::{Options, Variables};
-use crate::confinement::{Launcher, OwnFolders, Placement, Walls};
-use crate::environment::{Reach, Setting, user_cache, user_cache_or_nowhere};
+pub use options::PlacementOptions;
+
 use crate::error::Error;
+use crate::packages::{Installer, Reach, Setting, user_cache, user_cache_or_nowhere};
 use crate::process::{Interpreter, check_folder};
 use crate::runtime::blocking;
+use crate::sandbox::{Launcher, OwnFolders, Placement, Walls};
+use crate::types::Variables;
 
 /// An interpreter, and where it runs.
 pub struct Site {
@@ -18,7 +20,21 @@ pub struct Site {
     pub placement: Placement,
 }
 
-impl Options {
+/// The folders of a provisioner that its kernels need, or must not see.
+pub struct Folders<'a> {
+    pub scratch: &'a Path,
+    pub output: &'a Path,
+    pub snapshots: Option<&'a Path>,
+}
+
+impl Folders<'_> {
+    /// Where bytecode and packages are kept.
+    pub fn cache(&self, host: &Variables) -> PathBuf {
+        user_cache(host).unwrap_or_else(|| self.scratch.into())
+    }
+}
+
+impl PlacementOptions {
     /// The host's variables under those of the `env` option, whatever the kernel inherits.
     fn all_variables(&self, host: &Variables) -> Variables {
         host.clone().into_iter().chain(self.env.clone()).collect()
@@ -59,29 +75,22 @@ impl Options {
             placement: sandbox.map_or(Placement::Here, |sandbox| Placement::Sandbox(sandbox.into())),
         })
     }
-}
-
-impl Driver {
-    pub(super) fn cache(&self, life: &Life) -> PathBuf {
-        user_cache(&life.host_environment).unwrap_or_else(|| self.scratch.clone())
-    }
 
     /// The interpreter that was asked for, or that of the kernel's own environment.
-    pub(super) async fn site(&self, life: &Life) -> Result<Site, Error> {
-        let (options, host) = (&self.options, &life.host_environment);
+    pub async fn site(&self, host: &Variables, installer: &Installer, own: &Folders<'_>) -> Result<Site, Error> {
         let mut setting = Setting {
-            variables: options.all_variables(host),
-            cwd: options.cwd.clone(),
-            cache: self.cache(life),
-            scratch: self.scratch.clone(),
+            variables: self.all_variables(host),
+            cwd: self.cwd.clone(),
+            cache: own.cache(host),
+            scratch: own.scratch.into(),
             reach: Reach::Host,
         };
-        if let Some(site) = options.far_site(host) {
+        if let Some(site) = self.far_site(host) {
             setting.reach = Reach::Elsewhere;
-            self.installer.prepare(Arc::new(setting), Some(site.interpreter.path())).await.map_err(Error::Start)?;
+            installer.prepare(Arc::new(setting), Some(site.interpreter.path())).await.map_err(Error::Start)?;
             return Ok(site);
         }
-        let (owned_options, owned_host) = (options.clone(), host.clone());
+        let (owned_options, owned_host) = (self.clone(), host.clone());
         let find = move || {
             let walls = owned_options.walls(&owned_host)?;
             match owned_options.local_interpreter(&owned_host, walls.as_ref()) {
@@ -90,19 +99,19 @@ impl Driver {
             }
         };
         // Another thread would cost an ordinary start more than this does.
-        let (walls, mut base) = if options.confinement.sandbox.is_some() { blocking(find).await } else { find() }?;
+        let (walls, mut base) = if self.confinement.sandbox.is_some() { blocking(find).await } else { find() }?;
         if let Some(walls) = &walls {
-            base = setting.confine(walls, base, &options.environment).map_err(Error::Start)?;
+            base = setting.confine(walls, base, &self.environment).map_err(Error::Start)?;
         }
         let setting = Arc::new(setting);
-        let python = self.installer.prepare(setting.clone(), base.as_deref()).await.map_err(Error::Start)?;
+        let python = installer.prepare(setting.clone(), base.as_deref()).await.map_err(Error::Start)?;
         let interpreter = Interpreter::at(python.clone());
         let Some(mut walls) = walls else { return Ok(Site { interpreter, placement: Placement::Here }) };
 
-        let mut folders = setting.folders_for_sandbox(&options.environment);
-        folders.private.extend(options.state.snapshot_dir.iter().chain([&self.scratch]).cloned());
-        folders.shown.push(self.output_folder.path().into());
-        let skills = options.environment.skill_paths.clone();
+        let mut folders = setting.folders_for_sandbox(&self.environment);
+        folders.private.extend(own.snapshots.into_iter().chain([own.scratch]).map(Into::into));
+        folders.shown.push(own.output.into());
+        let skills = self.environment.skill_paths.clone();
         let finish = move || {
             base.iter().for_each(|base| walls.show_interpreter(base));
             skills.iter().for_each(|skill| walls.show(skill));

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::setting::Setting;
-use crate::kernel::Variables;
+use crate::types::Variables;
 
 /// Each is passed on under the first of uv's names, unless the user has set one of those.
 const TO_UV: [(&str, &[&str]); 9] = [

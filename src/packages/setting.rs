@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::kernel::Variables;
+use crate::types::Variables;
 
 /// What one start has at hand.
 pub struct Setting {

@@ -15,8 +15,8 @@ use super::setting::{Reach, Setting, Trusted};
 use super::uv::Uv;
 use super::uv_config::UvConfig;
 use super::{requirement, venv};
-use crate::confinement::prefix_of;
 use crate::runtime::blocking;
+use crate::sandbox::prefix_of;
 use crate::sys::Leash;
 
 /// The type of the host call that `prelude/environment/packages.py` makes.

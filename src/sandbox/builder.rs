@@ -14,8 +14,8 @@ use super::installation;
 use super::mounts::{Access, Mounts};
 use super::secrets::secrets_in;
 use crate::error::Error;
-use crate::kernel::Variables;
 use crate::sys;
+use crate::types::Variables;
 
 /// What a sandboxed kernel inherits, unless `inheritEnv` says otherwise.
 pub const HARMLESS_VARIABLES: [&str; 8] = ["PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TERM", "USER", "LOGNAME"];
@@ -221,7 +221,7 @@ impl Sandbox {
     pub fn wrap(&self, program: &Path, arguments: &[&str], variables: &Variables) -> (Vec<OsString>, Variables) {
         let Walls { bubblewrap, cwd, network, mounts, .. } = &self.walls;
         let mut words: Vec<OsString> = vec![bubblewrap.into()];
-        // As the first process, the warden cannot be stopped or killed from inside, and its end is the end of all.
+        // As the first process, the supervisor cannot be stopped or killed from inside, and its end is the end of all.
         words.extend(
             ISOLATION.into_iter().chain(["--as-pid-1"]).chain(network.then_some("--share-net")).map(Into::into),
         );

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::kernel::Variables;
+use crate::types::Variables;
 
 /// Our folder in it, unless the host's variables name no home.
 pub fn user_cache(variables: &Variables) -> Option<PathBuf> {

@@ -1,4 +1,4 @@
-//! The short runs of an interpreter that prepare a sandbox. They are confined too, and have no warden. All of it blocks.
+//! The short runs of an interpreter that prepare a sandbox. They are confined too, and have no supervisor. All of it blocks.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
@@ -6,15 +6,15 @@ use std::process::{Child, Command, Output, Stdio};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use super::builder::{ISOLATION, REMEDY, Walls};
 use super::installation;
 use super::mounts::Access;
-use super::sandbox::{ISOLATION, REMEDY, Walls};
-use crate::environment::entry_name;
 use crate::error::Error;
-use crate::kernel::Variables;
+use crate::packages::entry_name;
 use crate::process::{self, Interpreter};
 use crate::runtime::clock::Moment;
 use crate::sys;
+use crate::types::Variables;
 
 /// As long as a start is usually given.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -1,21 +1,21 @@
 //! Where a kernel runs, and what it can reach there. `docs/security.md` has the threat model.
 
+mod builder;
 mod diagnosis;
-mod errands;
 mod installation;
 mod links;
 mod mounts;
-mod sandbox;
+mod probes;
 mod secrets;
 
 use std::sync::Arc;
 
+pub use builder::{HARMLESS_VARIABLES, OwnFolders, Sandbox, SandboxOptions, Walls};
 pub use diagnosis::hint_for_bubblewrap;
 pub use installation::{is_named_python, is_script, prefix_of};
-pub use sandbox::{HARMLESS_VARIABLES, OwnFolders, Sandbox, SandboxOptions, Walls};
 use serde::Deserialize;
 
-use crate::kernel::Variables;
+use crate::types::Variables;
 
 /// The options `sandbox`, `launcher` and `limits`.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -54,14 +54,5 @@ impl Launcher {
             }
             words => &words[0],
         }
-    }
-}
-
-/// A size as people write it.
-pub fn size(bytes: u64) -> String {
-    if bytes.is_multiple_of(1 << 30) {
-        format!("{} GiB", bytes >> 30)
-    } else {
-        format!("{} MiB", (bytes + (1 << 19)) >> 20)
     }
 }

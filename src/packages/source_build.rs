@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 
 use super::requirement::is_direct;
 use super::setting::Setting;
-use crate::kernel::Variables;
+use crate::types::Variables;
 
 /// Names a file of settings for every project that setuptools builds.
 const VARIABLE: &str = "DIST_EXTRA_CONFIG";

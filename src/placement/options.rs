@@ -1,0 +1,68 @@
+//! The options that say which interpreter runs, where, and with which environment variables.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::packages::PackageOptions;
+use crate::sandbox::{ConfinementOptions, HARMLESS_VARIABLES};
+use crate::types::Variables;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PlacementOptions {
+    pub cwd: PathBuf,
+    pub python: Option<String>,
+    pub env: Variables,
+    pub inherit_env: Option<InheritEnv>,
+    pub environment: PackageOptions,
+    pub confinement: ConfinementOptions,
+    pub startup_timeout_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged)]
+pub enum InheritEnv {
+    All(bool),
+    Named(Vec<String>),
+}
+
+impl InheritEnv {
+    pub fn is_all(&self) -> bool {
+        matches!(self, Self::All(true))
+    }
+}
+
+impl PlacementOptions {
+    pub fn startup_timeout(&self) -> Duration {
+        // A launcher may have to wait in a queue, or to pull an image.
+        let usual = if self.confinement.launcher.is_some() { 600_000 } else { 30_000 };
+        Duration::from_millis(self.startup_timeout_ms.unwrap_or(usual))
+    }
+
+    pub fn kernel_environment(&self, host: &Variables) -> Variables {
+        let passes = |name: &String| match &self.inherit_env {
+            None if self.confinement.sandbox.is_some() => HARMLESS_VARIABLES.contains(&name.as_str()),
+            None => self.confinement.launcher.is_none(),
+            Some(InheritEnv::All(all)) => *all,
+            Some(InheritEnv::Named(names)) => names.contains(name),
+        };
+        // Python's tracebacks and many tools obey these over NO_COLOR.
+        let forces_colour = |name: &str| matches!(name, "FORCE_COLOR" | "CLICOLOR_FORCE" | "PYTHON_COLORS");
+        let mut variables = host.clone();
+        variables.retain(|name, _| passes(name) && !forces_colour(name));
+        variables.insert("NO_COLOR".into(), "1".into());
+        // From 3.13, `python -c` would import a user's `linecache.py`. The prelude knows this value, and unsets it.
+        variables.entry("PYTHONSAFEPATH".into()).or_insert("ipython-provisioner".into());
+        if self.confinement.sandbox.is_some() {
+            // The host's are out of sight, and libraries need a home to write to.
+            variables.extend(["HOME", "TMPDIR"].map(|name| (name.into(), "/tmp".into())));
+            if let Some(home) = host.get("HOME") {
+                variables.entry("PYTHONUSERBASE".into()).or_insert_with(|| format!("{home}/.local"));
+            }
+        }
+        variables.extend(self.env.clone());
+        variables
+    }
+}

@@ -1,0 +1,57 @@
+//! The headers of the frames between the host and the supervisor, which is the parent of a kernel or a guest.
+
+use serde::{Deserialize, Serialize};
+
+use crate::sys;
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum ToSupervisor {
+    Interrupt {
+        request: u64,
+    },
+    /// Kill this child of the supervisor, and its process group.
+    Discard {
+        pid: u32,
+    },
+    /// Kill every descendant, and exit.
+    End,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum FromSupervisor {
+    /// The signals have been sent.
+    Interrupted,
+    /// The kernel's processes have passed their limit.
+    OverLimit { request: u64 },
+    /// Memory did not fall, so the largest of them is about to be killed.
+    Killing { limit: u64, is_kernel: bool, pid: u32 },
+    /// A negative status is a signal. The body is Python's report of a native crash.
+    Exited { status: i32, last_begun: u64 },
+    /// No descendant is left, and none can have escaped.
+    Swept,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Exit {
+    pub code: Option<i32>,
+    pub signal: Option<String>,
+}
+
+impl Exit {
+    /// A negative status is a signal.
+    pub fn from_status(status: Option<i32>) -> Self {
+        let signal = status.filter(|&status| status < 0).map(|status| sys::signal_name(status.saturating_neg()));
+        Self { code: status.filter(|&status| status >= 0), signal }
+    }
+
+    /// Completes "it …".
+    pub fn describe(&self) -> String {
+        match (&self.signal, self.code) {
+            (Some(signal), _) => format!("was ended by {signal}"),
+            (None, Some(code)) => format!("ended with exit code {code}"),
+            (None, None) => "ended".into(),
+        }
+    }
+}
