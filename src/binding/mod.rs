@@ -2,6 +2,7 @@
 
 pub mod code_mode;
 pub mod doctor;
+pub mod log;
 pub mod report;
 pub mod requirements;
 pub mod stores;

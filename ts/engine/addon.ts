@@ -56,7 +56,11 @@ function load(): Addon {
   } catch (cause) {
     throw unloadable(path, cause as Error);
   }
-  if (exports.VERSION === version) return { path, exports };
+  if (exports.VERSION === version) {
+    const level = process.env.IPYTHON_PROVISIONER_LOG;
+    if (level) exports.startLog(level);
+    return { path, exports };
+  }
   throw failure(
     `it is version ${version}, but the addon at \`${path}\` is ${exports.VERSION ?? "older"}`,
     `run \`npm install ${NAME}-${platform}@${version}\`; beside a bundle, copy the .node and .guest files again`,
