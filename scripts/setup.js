@@ -3,7 +3,7 @@ import { chmodSync, copyFileSync, existsSync, readdirSync, rmSync, statSync, wri
 import { join } from "node:path";
 import { readJson, run, whenChanged } from "./run.js";
 
-const NATIVE_TYPES = "ts/engine/native.d.ts";
+const NATIVE_TYPES = "ts/native/binding.d.ts";
 
 const tool = (name, ...args) => run(`node_modules/.bin/${name}`, args);
 

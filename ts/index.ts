@@ -1,25 +1,5 @@
-export {
-  type DockerOptions,
-  docker,
-  type KubernetesOptions,
-  kubernetes,
-  type SlurmOptions,
-  type SshOptions,
-  slurm,
-  ssh,
-} from "./confinement/launchers.js";
-export type { ConfinementOptions, Launcher, ResourceLimits, SandboxOptions } from "./confinement/options.js";
-export type { EnvironmentOptions, InstallOptions, InstallResult } from "./environment/options.js";
-export { PythonKernel } from "./environment/python-kernel.js";
-export type {
-  KernelConstructorOptions,
-  KernelError,
-  KernelExecuteOptions,
-  KernelExecuteResult,
-  KernelShutdownResult,
-} from "./environment/python-kernel-types.js";
-export type { RestartReason } from "./environment/restart-rules.js";
-export { KernelBusyAfterInterruptError, KernelStartError } from "./errors.js";
+export type { ImageBlock } from "./common/blocks.js";
+export { KernelBusyAfterInterruptError, KernelStartError } from "./common/errors.js";
 export type { NativeRecoveryRunner } from "./host/calls.js";
 export type {
   HostOptions,
@@ -33,6 +13,8 @@ export type {
 export { type McpClient, mcpHandlers } from "./host/mcp.js";
 export { buildRlmBootstrapCode, type PythonSkillRuntimeInfo } from "./host/skills.js";
 export type { KernelClient, ShutdownOptions } from "./kernel/client.js";
+export type { ConfinementOptions, Launcher, ResourceLimits, SandboxOptions } from "./kernel/confinement.js";
+export type { CellChanges, Notebook, VariableInfo } from "./kernel/inspection.js";
 export type {
   CellLimits,
   ExecuteOptions,
@@ -40,6 +22,16 @@ export type {
   IpythonKernelProvisionerOptions,
   StreamName,
 } from "./kernel/options.js";
+export type {
+  DisplayOutput,
+  KernelAttachment,
+  KernelDiffDisplay,
+  KernelEvent,
+  KernelSentAgentMessage,
+  KernelStatusEvent,
+  MimeBundle,
+} from "./kernel/outputs.js";
+export type { EnvironmentOptions, InstallOptions, InstallResult } from "./kernel/packages.js";
 export {
   type CapturedKernelLifecycle,
   IpythonKernelProvisioner,
@@ -53,6 +45,18 @@ export type {
   KernelExit,
   KernelRestart,
 } from "./kernel/result.js";
+export type { SnapshotOptions, StateOptions } from "./kernel/state-options.js";
+export type { Checkpoint, LostVariable, RestoreResult, SnapshotResult, UndoResult } from "./kernel/state-results.js";
+export {
+  type DockerOptions,
+  docker,
+  type KubernetesOptions,
+  kubernetes,
+  type SlurmOptions,
+  type SshOptions,
+  slurm,
+  ssh,
+} from "./launchers/commands.js";
 export type { ManagedExecuteOptions, ManagedKernel } from "./manager/conversation.js";
 export {
   PythonKernelManager,
@@ -61,17 +65,13 @@ export {
 } from "./manager/manager.js";
 export { CellStoppedError, type ManagedOutput, type ManagedResult } from "./manager/results.js";
 export type { ManagedKernelOptions } from "./manager/setup.js";
-export type { ImageBlock } from "./output/blocks.js";
+export { PythonKernel } from "./python-kernel/python-kernel.js";
+export type { RestartReason } from "./python-kernel/restart-rules.js";
 export type {
-  DisplayOutput,
-  KernelAttachment,
-  KernelDiffDisplay,
-  KernelEvent,
-  KernelSentAgentMessage,
-  KernelStatusEvent,
-  MimeBundle,
-} from "./output/rich.js";
+  KernelConstructorOptions,
+  KernelError,
+  KernelExecuteOptions,
+  KernelExecuteResult,
+  KernelShutdownResult,
+} from "./python-kernel/types.js";
 export { type FormatOptions, type FormattedResult, formatForModel } from "./report/format.js";
-export type { CellChanges, Notebook, VariableInfo } from "./report/types.js";
-export type { SnapshotOptions, StateOptions } from "./snapshot/options.js";
-export type { Checkpoint, LostVariable, RestoreResult, SnapshotResult, UndoResult } from "./snapshot/results.js";

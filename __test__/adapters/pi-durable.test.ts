@@ -160,7 +160,7 @@ test("what is not a CodeMode, or not an option's type, is refused", async () => 
 });
 
 test("`/pi` imports neither framework, and of code mode only its texts", () => {
-  const reached = new Set([join(ROOT, "dist/pi/index.js")]);
+  const reached = new Set([join(ROOT, "dist/adapters/pi/index.js")]);
   for (const file of reached) {
     const imports = file.startsWith("/") ? readFileSync(file, "utf8").matchAll(/^(?:im|ex)port .*"(.+)";$/gm) : [];
     for (const [, name = ""] of imports) reached.add(/^\.\.?\/.*\.js$/.test(name) ? join(file, "..", name) : name);

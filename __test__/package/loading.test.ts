@@ -76,7 +76,7 @@ test("an addon of another version is refused", async () => {
   const folder = bareProject();
   symlinkSync(join(root, ADDON), join(folder, "node_modules/ipython-provisioner", ADDON));
   expect(await refusal(folder)).toBe("42");
-  writeFile(folder, "node_modules/ipython-provisioner/dist/version.js", 'export const version = "99.0.0";');
+  writeFile(folder, "node_modules/ipython-provisioner/dist/common/version.js", 'export const version = "99.0.0";');
   expect(await refusal(folder)).toBe(
     "Cannot load ipython-provisioner: it is version 99.0.0, but the addon at " +
       `\`/app/node_modules/ipython-provisioner/${ADDON}\` is VERSION\n\n` +

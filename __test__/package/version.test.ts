@@ -10,14 +10,14 @@ const check = (folder: string, ...args: string[]) =>
 
 test("`npm version` sets one version everywhere, and the check notices one that differs", async () => {
   const folder = temporaryFolder();
-  for (const name of [...CRATES, "package.json", "package-lock.json", "npm", "scripts", "ts/version.ts"]) {
+  for (const name of [...CRATES, "package.json", "package-lock.json", "npm", "scripts", "ts/common/version.ts"]) {
     cpSync(join(root, name), join(folder, name), { recursive: true });
   }
   const read = (name: string) => readFileSync(join(folder, name), "utf8");
   const before = read("npm/darwin-x64/package.json");
 
   await run(folder, "npm", "version", "77.1.0-rc.1", "--no-git-tag-version");
-  const stated = [...CRATES, "ts/version.ts", "npm/linux-x64-musl/package.json"];
+  const stated = [...CRATES, "ts/common/version.ts", "npm/linux-x64-musl/package.json"];
   expect(stated.map((name) => read(name).split('"77.1.0-rc.1"').length - 1)).toEqual([1, 2, 1, 1, 1]);
   await check(folder, "--tag=v77.1.0-rc.1");
 

@@ -15,7 +15,7 @@ const places = [
   ["Cargo.lock", CRATE],
   ["src/code_mode/javascript/Cargo.toml", CRATE],
   ["package-lock.json", MANIFEST],
-  ["ts/version.ts", /(?<=version: string = ")[^"]+/g],
+  ["ts/common/version.ts", /(?<=version: string = ")[^"]+/g],
   ...platforms.map(({ folder }) => [`${folder}/package.json`, MANIFEST]),
 ];
 

@@ -1,5 +1,5 @@
 // A promise hides a second answer. This looks below it, at the events that the Rust core sends for each request.
-import { Engine } from "../../dist/engine/engine.js";
+import { Engine } from "../../dist/kernel/engine.js";
 import { fault, tally } from "./report.js";
 
 const unanswered = new WeakMap();

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-/// `ts/environment/options.ts` has checked these.
+/// `ts/kernel/packages.ts` has checked these.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PackageOptions {

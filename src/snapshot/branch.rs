@@ -8,7 +8,7 @@ use super::chunks::Chunks;
 use super::manifest::{Manifest, Serial};
 use super::store::{OpenError, Store, read_manifests};
 
-/// `Stored` in `ts/pi/stores.ts`.
+/// `Stored` in `ts/adapters/pi/stores.ts`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stored {

@@ -1,9 +1,9 @@
 // The flags that describe a kernel, for every command that starts one.
 
 import { resolve } from "node:path";
-import { MIN_MEMORY_MIB } from "../confinement/options.js";
-import { KILL_AFTER_MS } from "../defaults.js";
+import { KILL_AFTER_MS } from "../common/defaults.js";
 import type { IpythonKernelProvisionerOptions } from "../index.js";
+import { MIN_MEMORY_MIB } from "../kernel/confinement.js";
 import { inTermsOf, type OptionNames } from "../tools/hints.js";
 import { bytes, type Flag, type FlagValues, milliseconds } from "./command.js";
 import { UsageError } from "./errors.js";

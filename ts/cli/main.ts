@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { version } from "../version.js";
+import { version } from "../common/version.js";
 import { type Command, commandHelp, generalHelp, parseCommand } from "./command.js";
 import { doctor } from "./doctor/index.js";
 import { CommandError, UsageError } from "./errors.js";

@@ -1,4 +1,4 @@
-import { version } from "../version.js";
+import { version } from "../common/version.js";
 import { type Command, milliseconds } from "./command.js";
 import { inTermsOfFlags, kernelFlags, kernelSetup } from "./kernel-flags.js";
 
@@ -21,7 +21,7 @@ export const mcp: Command = {
     const replyAfterMs = milliseconds(values, "reply-after") ?? REPLY_AFTER_MS;
     const setup = kernelSetup(values);
     // The SDK takes longer to load than the other commands take to run.
-    const { serve } = await import("../mcp/serve.js");
+    const { serve } = await import("../adapters/mcp/serve.js");
     await serve({ ...setup, version, replyAfterMs, explain: (error) => inTermsOfFlags(error.message) });
     // A reply that the client will never read would keep this process alive.
     process.exit(0);

@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { type Schema, Validator } from "@cfworker/json-schema";
-import { messageOf } from "../errors.js";
-import { textBlock, textIn } from "../output/blocks.js";
+import { textBlock, textIn } from "../common/blocks.js";
+import { messageOf } from "../common/errors.js";
 import type { CodemodeGlobal, CodemodeTool, CodemodeToolResult } from "./types.js";
 
 /** `Call` in `src/code_mode/record.rs`. */
@@ -13,7 +13,7 @@ export interface NativeCall {
 }
 
 /** `Settled` in `src/code_mode/record.rs`. */
-interface Settled {
+interface CallOutcome {
   value?: string | undefined;
   error?: string | undefined;
   resolves?: boolean;
@@ -39,7 +39,7 @@ function validate({ name, parameters }: CodemodeTool, args: unknown): void {
   throw new Error(`Invalid arguments for tool ${name}: ${lines.join(" ")}`);
 }
 
-function settledFrom(tool: CodemodeTool, { output = [], structuredOutput, isError }: CodemodeToolResult): Settled {
+function outcomeOf(tool: CodemodeTool, { output = [], structuredOutput, isError }: CodemodeToolResult): CallOutcome {
   const text = textIn(output);
   const error = isError ? text || `Tool ${tool.name} failed` : undefined;
   if (!tool.structuredOutputSchema) return { value: JSON.stringify(error ?? text), error };
@@ -53,7 +53,7 @@ export async function callTool(
   tool: CodemodeTool | undefined,
   call: NativeCall,
   context: { signal: AbortSignal; idempotencyKey: string },
-): Promise<Settled> {
+): Promise<CallOutcome> {
   if (!tool) return { error: `Tool ${call.name} is no longer available` };
   try {
     const args = JSON.parse(call.args ?? "{}");
@@ -64,9 +64,9 @@ export async function callTool(
         `Tool ${tool.name} ran, but gave ${inspect(result, { depth: 0 })} in place of { output: blocks }`,
       );
     }
-    return settledFrom(tool, result);
+    return outcomeOf(tool, result);
   } catch (error) {
-    return settledFrom(tool, { output: [textBlock(messageOf(error))], isError: true });
+    return outcomeOf(tool, { output: [textBlock(messageOf(error))], isError: true });
   }
 }
 
@@ -75,7 +75,7 @@ export async function callGlobal(
   global: CodemodeGlobal | undefined,
   call: NativeCall,
   signal: AbortSignal,
-): Promise<Settled> {
+): Promise<CallOutcome> {
   if (!global) return { error: `${call.name} is no longer available` };
   try {
     return { value: JSON.stringify(await global.execute(call.args && JSON.parse(call.args), { signal })) };

@@ -1,4 +1,4 @@
-import * as check from "../checks.js";
+import * as check from "../common/checks.js";
 import type { CodemodeGlobal, CodemodeNamespace, CodemodeTool } from "./types.js";
 
 /** What scripts have already, in either language. */

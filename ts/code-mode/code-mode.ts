@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import * as check from "../checks.js";
-import { loadAddon } from "../engine/addon.js";
+import * as check from "../common/checks.js";
+import { loadAddon } from "../native/addon.js";
 import { checkName, checkTools, nativeCatalogue } from "./catalogue.js";
 import { Engine, toNativeJson } from "./engine.js";
 import { checkLanguage } from "./guide.js";
@@ -132,8 +132,8 @@ export class CodeMode {
       const tools = this.#tools(options.tools);
       const catalogue = this.#catalogueOf(tools);
       const flags = { isAnonymous: options.runId === undefined, isAborted: options.signal?.aborted ?? false };
-      const order = { runId, source, language, conversationId, catalogue, ...flags };
-      run = new Run(this.#engine, order, tools, this.#options.globals ?? []);
+      const request = { runId, source, language, conversationId, catalogue, ...flags };
+      run = new Run(this.#engine, request, tools, this.#options.globals ?? []);
       this.#runs.set(runId, run);
       const leave = () => this.#runs.delete(runId);
       run.result.then(leave, leave);

@@ -1,7 +1,7 @@
 import { clearInterval, setInterval } from "node:timers";
-import { loadAddon } from "../engine/addon.js";
-import type { NativeCodeMode } from "../engine/native.js";
-import { messageOf } from "../errors.js";
+import { messageOf } from "../common/errors.js";
+import { loadAddon } from "../native/addon.js";
+import type { NativeCodeMode } from "../native/binding.js";
 import type { NativeCall } from "./calls.js";
 import type { JournalStore } from "./journal.js";
 
@@ -44,7 +44,7 @@ export class Engine {
 
   constructor(options: object, store: JournalStore | undefined) {
     this.#store = store;
-    this.#native = new (loadAddon().NativeCodeMode)(toNativeJson(options), (json) => this.#hear(JSON.parse(json)));
+    this.#native = new (loadAddon().NativeCodeMode)(toNativeJson(options), (json) => this.#dispatch(JSON.parse(json)));
   }
 
   /** `Command` in `src/code_mode/engine.rs`. */
@@ -73,9 +73,9 @@ export class Engine {
     return { id, answer };
   }
 
-  #hear(event: EngineEvent): void {
+  #dispatch(event: EngineEvent): void {
     if (event.type === "store") {
-      void this.#askStore(event.ticket, event.method, event.args);
+      void this.#callStore(event.ticket, event.method, event.args);
       return;
     }
     const pending = this.#pending.get(event.request);
@@ -90,7 +90,7 @@ export class Engine {
     }
   }
 
-  async #askStore(ticket: number, method: keyof JournalStore, args: unknown[]): Promise<void> {
+  async #callStore(ticket: number, method: keyof JournalStore, args: unknown[]): Promise<void> {
     if (!this.#store || !this.#native) return;
     try {
       const value = await Reflect.apply(this.#store[method], this.#store, args);

@@ -1,6 +1,7 @@
 // What a model is told, and may answer. It imports none of code mode, so that an adapter can use it without loading that.
-import * as check from "../checks.js";
-import { argumentsOf } from "../tools/arguments.js";
+
+import { argumentsOf } from "../common/arguments.js";
+import * as check from "../common/checks.js";
 import type { CodemodeToolDefinition, CodemodeToolInput } from "./tool.js";
 
 /** How to write a script. */

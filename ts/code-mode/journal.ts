@@ -1,4 +1,4 @@
-import * as check from "../checks.js";
+import * as check from "../common/checks.js";
 
 /** Plain JSON. `docs/journal-format.md` describes each type. */
 export type JournalRecord = {

@@ -1,11 +1,11 @@
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
-import * as check from "../checks.js";
-import { nativeConfinement } from "../confinement/options.js";
-import { guestPath } from "../engine/addon.js";
-import { hostEnvironment } from "../engine/environment.js";
+import * as check from "../common/checks.js";
+import { hostEnvironment } from "../common/host-environment.js";
 import type { IpythonKernelProvisionerOptions } from "../index.js";
+import { nativeConfinement } from "../kernel/confinement.js";
 import { kernelOptionsOf, provisionerChecks } from "../kernel/options.js";
+import { guestPath } from "../native/addon.js";
 import { checkGlobals, checkName, checkNamespaces, checkTools } from "./catalogue.js";
 import { checkLanguage } from "./guide.js";
 import { checkJournal, type JournalStore } from "./journal.js";

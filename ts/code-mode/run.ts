@@ -1,5 +1,5 @@
 import { AsyncResource } from "node:async_hooks";
-import { onAbort } from "../waiting.js";
+import { onAbort } from "../common/waiting.js";
 import { callGlobal, callTool, type NativeCall } from "./calls.js";
 import type { Engine, RunListener } from "./engine.js";
 import type { CodemodeRunOptions } from "./options.js";
@@ -23,25 +23,25 @@ export class Run implements RunListener {
 
   constructor(
     engine: Engine,
-    order: { runId: string },
+    request: { runId: string },
     tools: readonly CodemodeTool[],
     globals: readonly CodemodeGlobal[],
   ) {
     this.#engine = engine;
-    this.#runId = order.runId;
+    this.#runId = request.runId;
     this.#tools = byName(tools);
     this.#globals = byName(globals);
-    ({ id: this.#request, answer: this.result } = engine.request<CodemodeResult>({ run: order }, this));
+    ({ id: this.#request, answer: this.result } = engine.request<CodemodeResult>({ run: request }, this));
   }
 
   /** Waits for the result, and obeys these signals meanwhile. */
   async join({ signal, suspend }: CodemodeRunOptions): Promise<CodemodeResult> {
-    const obey = (command: "suspend" | "abort", source: AbortSignal | undefined) =>
+    const forward = (command: "suspend" | "abort", source: AbortSignal | undefined) =>
       onAbort(source, () => {
         this.isSuspended ||= command === "suspend";
         this.#engine.send({ [command]: this.#request });
       });
-    const removals = [obey("suspend", suspend), obey("abort", signal)];
+    const removals = [forward("suspend", suspend), forward("abort", signal)];
     try {
       return await this.result;
     } finally {
@@ -62,11 +62,11 @@ export class Run implements RunListener {
     const { signal } = controller;
     this.#running.add(controller);
     const started = performance.now();
-    const settled = await (call.kind === "tool"
+    const outcome = await (call.kind === "tool"
       ? callTool(this.#tools.get(call.name), call, { signal, idempotencyKey: `${this.#runId}/${call.id}` })
       : callGlobal(this.#globals.get(call.name), call, signal));
     this.#running.delete(controller);
     const durationMs = Math.round((performance.now() - started) * 1000) / 1000;
-    if (!signal.aborted) this.#engine.send({ finished: [this.#request, { id: call.id, durationMs, ...settled }] });
+    if (!signal.aborted) this.#engine.send({ finished: [this.#request, { id: call.id, durationMs, ...outcome }] });
   }
 }

@@ -1,4 +1,4 @@
-import * as check from "../checks.js";
+import * as check from "../common/checks.js";
 import { CodeMode } from "./code-mode.js";
 import { GUIDE, inputSchema, readInput } from "./guide.js";
 import type { CodemodeLanguage } from "./options.js";

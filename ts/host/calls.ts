@@ -1,5 +1,5 @@
 import { AsyncLocalStorage, type AsyncResource } from "node:async_hooks";
-import { messageOf } from "../errors.js";
+import { messageOf } from "../common/errors.js";
 import { type HostOptions, type HostRequestContext, route } from "./handlers.js";
 
 /** `Event::Call` in `src/kernel/outbox.rs`. */
@@ -70,7 +70,7 @@ export class HostCalls {
   }
 
   /** Before Node 24 the storage slows every promise of the process while it is on. */
-  static rest(): void {
+  static disableTrackingIfIdle(): void {
     if (openEverywhere === 0) enclosing.disable();
   }
 

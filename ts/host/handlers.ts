@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import * as check from "../checks.js";
+import * as check from "../common/checks.js";
 
 /** What Python sent, with the request's `type` and the source of the cell that it comes from. */
 // biome-ignore lint/suspicious/noExplicitAny: each handler knows the shape of its own payload.

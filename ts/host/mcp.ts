@@ -1,5 +1,5 @@
-import * as check from "../checks.js";
-import { LONGEST_TIMER_MS } from "../waiting.js";
+import * as check from "../common/checks.js";
+import { LONGEST_TIMER_MS } from "../common/waiting.js";
 import { type HostRequestHandlers, own } from "./handlers.js";
 
 /** What is used of the MCP SDK's `Client`. */

@@ -1,4 +1,4 @@
-import * as check from "../checks.js";
+import * as check from "../common/checks.js";
 
 /** A Python package that is imported and bound in every kernel. */
 export interface PythonSkillRuntimeInfo {

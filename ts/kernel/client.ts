@@ -1,21 +1,21 @@
 import { AsyncResource } from "node:async_hooks";
-import * as check from "../checks.js";
-import { guard } from "../engine/callbacks.js";
-import type { Engine } from "../engine/engine.js";
-import type { NativeProvisioner } from "../engine/native.js";
-import { checkInstallOptions, checkPackages, type InstallOptions, type InstallResult } from "../environment/options.js";
-import { abortError } from "../errors.js";
-import { registerFolder } from "../report/folders.js";
-import type { VariableInfo } from "../report/types.js";
-import { cancelSaveAtExit, saveAtExit } from "../snapshot/exit.js";
-import type { Checkpoint, SnapshotResult, UndoResult } from "../snapshot/results.js";
+import { guard } from "../common/callbacks.js";
+import * as check from "../common/checks.js";
+import { abortError } from "../common/errors.js";
+import type { NativeProvisioner } from "../native/binding.js";
+import type { Engine } from "./engine.js";
+import type { VariableInfo } from "./inspection.js";
 import {
   checkExecuteOptions,
   type ExecuteOptions,
   type IpythonKernelProvisionerOptions,
   nativeCellOptions,
 } from "./options.js";
+import { registerFolder } from "./output-folders.js";
+import { checkInstallOptions, checkPackages, type InstallOptions, type InstallResult } from "./packages.js";
 import { type ExecuteResult, type NativeResult, toExecuteResult } from "./result.js";
+import { cancelSaveAtExit, saveAtExit } from "./save-at-exit.js";
+import type { Checkpoint, SnapshotResult, UndoResult } from "./state-results.js";
 
 /** What a kernel does before it shuts down. */
 export interface ShutdownOptions {
@@ -99,7 +99,7 @@ export class Client implements KernelClient {
     check.optional(check.callback)(onProgress, "onProgress");
     checkSignal(signal, "signal");
     if (signal?.aborted) throw abortError();
-    if (this.isRunning && this.#engine.hasHeardOfStart) return;
+    if (this.isRunning && this.#engine.hasDispatchedStart) return;
     const engine = this.#engine;
     engine.calls.refuseReentry();
     const onStage = guard("onProgress", onProgress);

@@ -1,19 +1,19 @@
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
-import * as check from "../checks.js";
+import * as check from "../common/checks.js";
+import type { NativeRecoveryRunner } from "../host/calls.js";
+import { describeTools, type HostOptions, hostChecks } from "../host/handlers.js";
+import { checkSkills, type PythonSkillRuntimeInfo, skillsCode } from "../host/skills.js";
 import {
   absoluteSandbox,
   type ConfinementOptions,
   checkConfinement,
   confinementChecks,
   nativeConfinement,
-} from "../confinement/options.js";
-import { type EnvironmentOptions, environmentChecks, nativeEnvironmentOptions } from "../environment/options.js";
-import type { NativeRecoveryRunner } from "../host/calls.js";
-import { describeTools, type HostOptions, hostChecks } from "../host/handlers.js";
-import { checkSkills, type PythonSkillRuntimeInfo, skillsCode } from "../host/skills.js";
-import type { DisplayOutput, KernelEvent, KernelSentAgentMessage } from "../output/rich.js";
-import { nativeStateOptions, type StateOptions, stateChecks } from "../snapshot/options.js";
+} from "./confinement.js";
+import type { DisplayOutput, KernelEvent, KernelSentAgentMessage } from "./outputs.js";
+import { type EnvironmentOptions, environmentChecks, nativeEnvironmentOptions } from "./packages.js";
+import { nativeStateOptions, type StateOptions, stateChecks } from "./state-options.js";
 
 /** One of a cell's two output streams. */
 export type StreamName = "stdout" | "stderr";

@@ -1,13 +1,12 @@
 import { resolve } from "node:path";
-import * as check from "../checks.js";
-import { hiding } from "../confinement/options.js";
-import { guard } from "../engine/callbacks.js";
-import { Engine } from "../engine/engine.js";
-import { TempFolder } from "../engine/temp-folder.js";
-import { messageOf, warn } from "../errors.js";
-import type { Notebook } from "../report/types.js";
-import type { RestoreResult } from "../snapshot/results.js";
+import { guard } from "../common/callbacks.js";
+import * as check from "../common/checks.js";
+import { messageOf, warn } from "../common/errors.js";
+import { TempFolder } from "../native/temp-folder.js";
 import { Client, checkShutdownOptions, type KernelClient } from "./client.js";
+import { hiding } from "./confinement.js";
+import { Engine } from "./engine.js";
+import type { Notebook } from "./inspection.js";
 import {
   anchoredAt,
   checkProvisionerOptions,
@@ -18,6 +17,7 @@ import {
   provisionerOptionsIn,
 } from "./options.js";
 import type { ExecuteResult } from "./result.js";
+import type { RestoreResult } from "./state-results.js";
 
 /** Hears each stage of a start, as a line fit to show to a person. */
 export type KernelBootstrapProgressHandler = (message: string) => void;

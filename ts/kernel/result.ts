@@ -1,3 +1,5 @@
+import type { CellChanges } from "./inspection.js";
+import type { StreamName } from "./options.js";
 import {
   type Cut,
   type DisplayOutput,
@@ -9,10 +11,8 @@ import {
   type NativePart,
   toBundle,
   toDisplay,
-} from "../output/rich.js";
-import type { CellChanges } from "../report/types.js";
-import type { LostVariable } from "../snapshot/results.js";
-import type { StreamName } from "./options.js";
+} from "./outputs.js";
+import type { LostVariable } from "./state-results.js";
 
 /** A Python exception, or `KernelDied`. */
 export interface CellError {

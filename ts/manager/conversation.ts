@@ -1,20 +1,20 @@
 import { clearTimeout, setTimeout } from "node:timers";
-import * as check from "../checks.js";
-import { shutDownError } from "../errors.js";
+import * as check from "../common/checks.js";
+import { shutDownError } from "../common/errors.js";
+import { LONGEST_TIMER_MS, unlessAborted } from "../common/waiting.js";
 import type { ExecuteOptions } from "../kernel/options.js";
 import type { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import { type ExecuteResult, neverRan } from "../kernel/result.js";
-import { LONGEST_TIMER_MS, unlessAborted } from "../waiting.js";
-import type { Places, Tenant } from "./places.js";
 import { finished, type ManagedResult } from "./results.js";
 import type { Setup } from "./setup.js";
+import type { KernelSlots, SlotHolder } from "./slots.js";
 import type { Stores } from "./stores.js";
 
 /** Options of a managed kernel's cell. */
 export interface ManagedExecuteOptions {
   /** In milliseconds: the manager's `timeoutMs` or else 120,000 by default, and held between 5,000 and 600,000. */
   timeout?: number | undefined;
-  /** Interrupts the cell, or ends its wait for a place. The call then rejects with a `CellStoppedError`. */
+  /** Interrupts the cell, or ends its wait for a slot. The call then rejects with a `CellStoppedError`. */
   signal?: AbortSignal | undefined;
 }
 
@@ -26,7 +26,7 @@ export interface ManagedKernel {
   readonly language: "python";
   /** Whether it has a running process. */
   readonly ready: boolean;
-  /** Resolves once it has a running process. At the manager's cap it waits for a place. */
+  /** Resolves once it has a running process. At the manager's cap it waits for a slot. */
   start(): Promise<void>;
   /** Releases the conversation, and ends its process. With `snapshotRoot`, its variables are saved first. */
   shutdown(): Promise<void>;
@@ -35,22 +35,22 @@ export interface ManagedKernel {
 }
 
 /** What a conversation needs of its manager. */
-export interface Landlord {
-  places: Places;
+export interface ManagerContext {
+  slots: KernelSlots;
   stores: Stores;
   idleMs: number;
   /** For cells that give no `timeout`. */
   timeoutMs: number | undefined;
   /** The conversations that have not been released, or are still ending their process, by id. */
   conversations: Map<string, Conversation>;
-  /** Gives a provisioner that holds a place. */
-  provide(home: Home, signal: AbortSignal): Promise<IpythonKernelProvisioner>;
+  /** Gives a provisioner that holds a slot. */
+  provide(state: ConversationState, signal: AbortSignal): Promise<IpythonKernelProvisioner>;
   /** Hears that a conversation's first kernel has started. */
   onEstablished(id: string, setup: Setup): void;
 }
 
 /** What a conversation keeps through evictions, until it is released. */
-export interface Home {
+export interface ConversationState {
   setup: Setup;
   /** Where its state is saved. */
   folder: string;
@@ -58,9 +58,9 @@ export interface Home {
   isEstablished: boolean;
 }
 
-/** One stay in a place: from asking for it until the eviction. */
-interface Tenancy {
-  home: Home;
+/** One stay in a slot: from asking for it until the eviction. */
+interface Lease {
+  state: ConversationState;
   cancel: AbortController;
   provided: Promise<IpythonKernelProvisioner>;
   provisioner?: IpythonKernelProvisioner;
@@ -76,25 +76,25 @@ const checkOptions = check.optionsOf<ManagedExecuteOptions>({
 
 export const heldTimeout = (timeout = 120_000): number => Math.min(Math.max(timeout, 5000), 600_000);
 
-export class Conversation implements ManagedKernel, Tenant {
+export class Conversation implements ManagedKernel, SlotHolder {
   readonly id: string;
   readonly language = "python";
-  readonly #landlord: Landlord;
+  readonly #context: ManagerContext;
   #setup: Setup;
-  #home: Home | undefined;
-  #tenancy: Tenancy | undefined;
-  #leaving: Promise<void> | undefined;
+  #state: ConversationState | undefined;
+  #lease: Lease | undefined;
+  #releasing: Promise<void> | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
 
-  constructor(id: string, setup: Setup, landlord: Landlord) {
+  constructor(id: string, setup: Setup, context: ManagerContext) {
     this.id = id;
     this.#setup = setup;
-    this.#landlord = landlord;
+    this.#context = context;
   }
 
   /** The manager forgets a released conversation, so a later `get` may have made another object for this id. */
-  get #present(): Conversation {
-    return this.#landlord.conversations.get(this.id) ?? this;
+  get #current(): Conversation {
+    return this.#context.conversations.get(this.id) ?? this;
   }
 
   get ready(): boolean {
@@ -103,12 +103,12 @@ export class Conversation implements ManagedKernel, Tenant {
 
   /** Another one after each eviction, and none in between. */
   get provisioner(): IpythonKernelProvisioner | undefined {
-    return this.#present.#tenancy?.provisioner;
+    return this.#current.#lease?.provisioner;
   }
 
   /** Its setup, from its first use until its release. */
   get keptSetup(): Setup | undefined {
-    return this.#home?.setup;
+    return this.#state?.setup;
   }
 
   /** Gives a released conversation the setup with which it will begin again. */
@@ -117,12 +117,12 @@ export class Conversation implements ManagedKernel, Tenant {
   }
 
   async start(): Promise<void> {
-    await this.#present.#use((provisioner) => provisioner.ensure());
+    await this.#current.#use((provisioner) => provisioner.ensure());
   }
 
   async execute(code: string, options: ManagedExecuteOptions = {}): Promise<ManagedResult> {
     checkOptions(options, "options");
-    const timeoutMs = heldTimeout(options.timeout ?? this.#landlord.timeoutMs);
+    const timeoutMs = heldTimeout(options.timeout ?? this.#context.timeoutMs);
     return finished(await this.run(code, { signal: options.signal, timeoutMs }), timeoutMs);
   }
 
@@ -131,7 +131,7 @@ export class Conversation implements ManagedKernel, Tenant {
     check.string(code, "code");
     const { signal } = options;
     try {
-      return await this.#present.#use((provisioner) => provisioner.execute(code, options), signal);
+      return await this.#current.#use((provisioner) => provisioner.execute(code, options), signal);
     } catch (error) {
       if (signal?.aborted && error === signal.reason) return neverRan();
       throw error;
@@ -139,41 +139,41 @@ export class Conversation implements ManagedKernel, Tenant {
   }
 
   shutdown(): Promise<void> {
-    this.#landlord.stores.writeRecord(this.id, {});
-    return this.#present.close();
+    this.#context.stores.writeRecord(this.id, {});
+    return this.#current.close();
   }
 
   /** Ends its process, and has the manager forget it. What is under `snapshotRoot` stays. */
   close(): Promise<void> {
-    const home = this.#home;
-    this.#home = undefined;
-    return this.#leave(home);
+    const state = this.#state;
+    this.#state = undefined;
+    return this.#release(state);
   }
 
   evict(): Promise<void> {
-    return this.#leave(undefined);
+    return this.#release(undefined);
   }
 
-  #leave(abandoned: Home | undefined): Promise<void> {
-    const { stores, conversations } = this.#landlord;
-    const tenancy = this.#tenancy;
-    this.#tenancy = undefined;
+  #release(abandoned: ConversationState | undefined): Promise<void> {
+    const { stores, conversations } = this.#context;
+    const lease = this.#lease;
+    this.#lease = undefined;
     this.#setIdle(false);
-    tenancy?.cancel.abort(shutDownError());
+    lease?.cancel.abort(shutDownError());
     const snapshot = !(abandoned && stores.areTemporary);
-    const leaving = Promise.all([this.#leaving, tenancy && this.#vacate(tenancy, snapshot)]).then(async () => {
+    const releasing = Promise.all([this.#releasing, lease && this.#endLease(lease, snapshot)]).then(async () => {
       if (abandoned) await stores.discard(abandoned.folder);
-      if (this.#leaving !== leaving) return;
-      this.#leaving = undefined;
-      if (!this.#home && this.#present === this) conversations.delete(this.id);
+      if (this.#releasing !== releasing) return;
+      this.#releasing = undefined;
+      if (!this.#state && this.#current === this) conversations.delete(this.id);
     });
-    this.#leaving = leaving;
-    return leaving;
+    this.#releasing = releasing;
+    return releasing;
   }
 
-  async #vacate(tenancy: Tenancy, snapshot: boolean): Promise<void> {
-    const provisioner = tenancy.provisioner ?? (await tenancy.provided.catch(() => undefined));
-    if (provisioner) await this.#landlord.places.giveBackAfter(provisioner.dispose({ snapshot }));
+  async #endLease(lease: Lease, snapshot: boolean): Promise<void> {
+    const provisioner = lease.provisioner ?? (await lease.provided.catch(() => undefined));
+    if (provisioner) await this.#context.slots.releaseAfter(provisioner.dispose({ snapshot }));
   }
 
   async #use<Value>(
@@ -181,50 +181,50 @@ export class Conversation implements ManagedKernel, Tenant {
     signal?: AbortSignal,
   ): Promise<Value> {
     signal?.throwIfAborted();
-    this.#tenancy ??= this.#moveIn();
-    const tenancy = this.#tenancy;
-    tenancy.uses += 1;
+    this.#lease ??= this.#acquire();
+    const lease = this.#lease;
+    lease.uses += 1;
     this.#setIdle(false);
     try {
-      return await work(await unlessAborted(tenancy.provided, signal));
+      return await work(await unlessAborted(lease.provided, signal));
     } finally {
-      tenancy.uses -= 1;
-      if (this.#tenancy === tenancy) this.#settle(tenancy);
+      lease.uses -= 1;
+      if (this.#lease === lease) this.#afterCall(lease);
     }
   }
 
-  #settle(tenancy: Tenancy): void {
-    tenancy.hasStarted ||= Boolean(tenancy.provisioner?.captureKernelState().snapshot.generation);
-    const { home } = tenancy;
-    if (tenancy.hasStarted && !home.isEstablished) {
-      home.isEstablished = true;
-      this.#landlord.onEstablished(this.id, home.setup);
+  #afterCall(lease: Lease): void {
+    lease.hasStarted ||= Boolean(lease.provisioner?.captureKernelState().snapshot.generation);
+    const { state } = lease;
+    if (lease.hasStarted && !state.isEstablished) {
+      state.isEstablished = true;
+      this.#context.onEstablished(this.id, state.setup);
     }
-    if (tenancy.uses > 0) return;
-    // A start that failed, or that nobody waits for any more, must not hold a place.
-    if (tenancy.hasStarted) this.#setIdle(true);
-    else void (home.isEstablished ? this.evict() : this.close());
+    if (lease.uses > 0) return;
+    // A start that failed, or that nobody waits for any more, must not hold a slot.
+    if (lease.hasStarted) this.#setIdle(true);
+    else void (state.isEstablished ? this.evict() : this.close());
   }
 
-  #moveIn(): Tenancy {
-    this.#home ??= { setup: this.#setup, folder: this.#landlord.stores.folderFor(this.id), isEstablished: false };
-    const home = this.#home;
-    this.#landlord.conversations.set(this.id, this);
+  #acquire(): Lease {
+    this.#state ??= { setup: this.#setup, folder: this.#context.stores.folderFor(this.id), isEstablished: false };
+    const state = this.#state;
+    this.#context.conversations.set(this.id, this);
     const cancel = new AbortController();
     const provide = async () => {
       // Its last process must have saved, and let go of the folder.
-      if (this.#leaving) await this.#leaving;
-      const provisioner = await this.#landlord.provide(home, cancel.signal);
-      tenancy.provisioner = provisioner;
+      if (this.#releasing) await this.#releasing;
+      const provisioner = await this.#context.provide(state, cancel.signal);
+      lease.provisioner = provisioner;
       return provisioner;
     };
-    const tenancy: Tenancy = { home, cancel, provided: provide(), uses: 0, hasStarted: false };
-    return tenancy;
+    const lease: Lease = { state, cancel, provided: provide(), uses: 0, hasStarted: false };
+    return lease;
   }
 
   #setIdle(isIdle: boolean): void {
-    const { places, idleMs } = this.#landlord;
-    places.setIdle(this, isIdle);
+    const { slots, idleMs } = this.#context;
+    slots.setIdle(this, isIdle);
     clearTimeout(this.#idleTimer);
     if (isIdle && idleMs <= LONGEST_TIMER_MS) this.#idleTimer = setTimeout(() => void this.evict(), idleMs).unref();
   }

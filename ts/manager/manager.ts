@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import * as check from "../checks.js";
-import { hidingStores } from "../confinement/options.js";
-import { KILL_AFTER_MS } from "../defaults.js";
+import * as check from "../common/checks.js";
+import { KILL_AFTER_MS } from "../common/defaults.js";
+import { hidingStores } from "../kernel/confinement.js";
 import {
   anchoredAt,
   type IpythonKernelProvisionerOptions,
@@ -12,10 +12,10 @@ import {
   provisionerOptionsIn,
 } from "../kernel/options.js";
 import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
-import { temporaryStore } from "../snapshot/options.js";
-import { Conversation, type Home, type Landlord, type ManagedKernel } from "./conversation.js";
-import { Places } from "./places.js";
+import { temporaryStore } from "../kernel/state-options.js";
+import { Conversation, type ConversationState, type ManagedKernel, type ManagerContext } from "./conversation.js";
 import { checkAgreement, checkManagedOptions, type ManagedKernelOptions, type Setup, toSetup } from "./setup.js";
+import { KernelSlots } from "./slots.js";
 import { Spares } from "./spares.js";
 import { privateFolderIn, Stores } from "./stores.js";
 
@@ -60,7 +60,7 @@ export class PythonKernelManager {
   /** For a harness that holds managers of several languages. */
   readonly language = "python";
   readonly #options: PythonKernelManagerOptions;
-  readonly #landlord: Landlord;
+  readonly #context: ManagerContext;
   readonly #conversations = new Map<string, Conversation>();
   readonly #stores: Stores;
   readonly #spares: Spares;
@@ -71,22 +71,22 @@ export class PythonKernelManager {
     this.#options = check.pick(options, checks);
     const stores = new Stores(options.snapshotRoot && resolve(options.snapshotRoot));
     this.#stores = stores;
-    const places = new Places(Math.floor(options.maxKernels ?? Number.POSITIVE_INFINITY), () =>
+    const slots = new KernelSlots(Math.floor(options.maxKernels ?? Number.POSITIVE_INFINITY), () =>
       this.#spares.refillSoon(),
     );
     this.#spares = new Spares({
-      places,
+      slots,
       count: options.spares ?? 0,
       stores,
       create: (setup, folder) => this.#create(setup, folder, true),
     });
-    this.#landlord = {
-      places,
+    this.#context = {
+      slots,
       stores,
       idleMs: options.idleMs ?? 30 * 60_000,
       timeoutMs: options.timeoutMs || undefined,
       conversations: this.#conversations,
-      provide: (home, signal) => this.#provide(home, signal),
+      provide: (state, signal) => this.#provide(state, signal),
       onEstablished: (id, { cwd, binary }) =>
         stores.writeRecord(id, { cwd: cwd === this.#usualCwd ? undefined : cwd, binary }),
     };
@@ -94,7 +94,7 @@ export class PythonKernelManager {
     this.#spares.refill();
   }
 
-  /** The conversation's kernel, started. Concurrent calls for one id share it. At the cap it waits for a place. */
+  /** The conversation's kernel, started. Concurrent calls for one id share it. At the cap it waits for a slot. */
   async get(sessionId: string, options: ManagedKernelOptions = {}): Promise<ManagedKernel> {
     const conversation = this.conversation(sessionId, options);
     const kept = conversation.keptSetup;
@@ -116,7 +116,7 @@ export class PythonKernelManager {
     const known = this.#conversations.get(sessionId);
     if (known?.keptSetup) return known;
     const setup = toSetup(options, { cwd: this.#usualCwd, ...this.#stores.readRecord(sessionId) });
-    const conversation = known ?? new Conversation(sessionId, setup, this.#landlord);
+    const conversation = known ?? new Conversation(sessionId, setup, this.#context);
     conversation.prefer(setup);
     return conversation;
   }
@@ -150,7 +150,10 @@ export class PythonKernelManager {
     return sandbox && !cwd ? undefined : resolve(cwd ?? ".");
   }
 
-  async #provide({ setup, folder, isEstablished }: Home, signal: AbortSignal): Promise<IpythonKernelProvisioner> {
+  async #provide(
+    { setup, folder, isEstablished }: ConversationState,
+    signal: AbortSignal,
+  ): Promise<IpythonKernelProvisioner> {
     signal.throwIfAborted();
     const isNew = !isEstablished && !existsSync(folder);
     // Spares are started as the latest new conversation was.
@@ -160,7 +163,7 @@ export class PythonKernelManager {
     }
     const spare = isNew && this.#spares.take(setup, folder);
     if (spare) return spare;
-    await this.#landlord.places.take(signal);
+    await this.#context.slots.take(signal);
     return this.#create(setup, folder, isNew);
   }
 

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import * as check from "../checks.js";
+import * as check from "../common/checks.js";
 import { provisionerChecks } from "../kernel/options.js";
 
 /** How a conversation's kernels are started. It keeps these until it is released, and refuses others. */

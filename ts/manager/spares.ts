@@ -4,20 +4,20 @@ import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { setTimeout } from "node:timers";
 import type { IpythonKernelProvisioner } from "../kernel/provisioner.js";
-import type { Places, Tenant } from "./places.js";
 import { isSameSetup, type Setup } from "./setup.js";
+import type { KernelSlots, SlotHolder } from "./slots.js";
 import type { Stores } from "./stores.js";
 
 /** What spares need of their manager. */
-export interface Supplier {
-  places: Places;
+export interface SparesContext {
+  slots: KernelSlots;
   /** How many spares there should be. */
   count: number;
   stores: Stores;
   create(setup: Setup, snapshotDir: string): IpythonKernelProvisioner;
 }
 
-interface Spare extends Tenant {
+interface Spare extends SlotHolder {
   provisioner: IpythonKernelProvisioner;
   setup: Setup;
   folder: string;
@@ -26,19 +26,19 @@ interface Spare extends Tenant {
 /** A spare starts a moment after the last one was taken, so as not to compete with that one's first cell. */
 const REFILL_DELAY_MS = 20;
 
-/** Kernels that are started ahead of need, in places that nobody else wants. */
+/** Kernels that are started ahead of need, in slots that nobody else wants. */
 export class Spares {
   /** How they are started. While there is none, none is. */
   setup: Setup | undefined;
-  readonly #supplier: Supplier;
+  readonly #context: SparesContext;
   readonly #waiting = new Set<Spare>();
   readonly #discards = new Set<Promise<void>>();
 
-  constructor(supplier: Supplier) {
-    this.#supplier = supplier;
+  constructor(context: SparesContext) {
+    this.#context = context;
   }
 
-  /** One that was started with `setup`, along with its place. From now on its state is found at `folder`. */
+  /** One that was started with `setup`, along with its slot. From now on its state is found at `folder`. */
   take(setup: Setup, folder: string): IpythonKernelProvisioner | undefined {
     const spare = [...this.#waiting].find((each) => isSameSetup(each.setup, setup));
     if (!spare || !linkFolder(spare, folder)) return undefined;
@@ -47,15 +47,15 @@ export class Spares {
   }
 
   refillSoon(): void {
-    if (this.#supplier.count > 0) setTimeout(() => this.refill(), REFILL_DELAY_MS).unref();
+    if (this.#context.count > 0) setTimeout(() => this.refill(), REFILL_DELAY_MS).unref();
   }
 
   refill(): void {
     const { setup } = this;
-    const { places, count, stores, create } = this.#supplier;
+    const { slots, count, stores, create } = this.#context;
     if (!setup) return;
     for (const spare of this.#waiting) if (!isSameSetup(spare.setup, setup)) void spare.evict();
-    while (this.#waiting.size < count && places.tryTake()) {
+    while (this.#waiting.size < count && slots.tryTake()) {
       const folder = join(stores.root, randomUUID());
       const spare: Spare = {
         provisioner: create(setup, folder),
@@ -65,7 +65,7 @@ export class Spares {
         evict: () => this.#discard(spare),
       };
       this.#waiting.add(spare);
-      places.setIdle(spare, true);
+      slots.setIdle(spare, true);
       spare.provisioner.prewarm();
     }
   }
@@ -79,7 +79,7 @@ export class Spares {
 
   #remove(spare: Spare): void {
     this.#waiting.delete(spare);
-    this.#supplier.places.setIdle(spare, false);
+    this.#context.slots.setIdle(spare, false);
   }
 
   #discard(spare: Spare): Promise<void> {
@@ -89,7 +89,7 @@ export class Spares {
       await rm(spare.folder, { recursive: true, force: true }).catch(() => {});
       this.#discards.delete(done);
     };
-    const done = this.#supplier.places.giveBackAfter(discard());
+    const done = this.#context.slots.releaseAfter(discard());
     this.#discards.add(done);
     return done;
   }

@@ -2,8 +2,8 @@ import { createHash, randomUUID } from "node:crypto";
 import { mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { TempFolder } from "../engine/temp-folder.js";
-import { messageOf, warn } from "../errors.js";
+import { messageOf, warn } from "../common/errors.js";
+import { TempFolder } from "../native/temp-folder.js";
 import { checkManagedOptions, type ManagedKernelOptions } from "./setup.js";
 
 /** What a later host needs to start a conversation where it was. `env` may hold secrets, so it is never written. */

@@ -1,10 +1,10 @@
-import * as check from "../checks.js";
-import { MAX_CHARS } from "../defaults.js";
-import { loadAddon } from "../engine/addon.js";
+import { type ImageBlock, imageBlock } from "../common/blocks.js";
+import * as check from "../common/checks.js";
+import { MAX_CHARS } from "../common/defaults.js";
+import { destinationOf } from "../kernel/output-folders.js";
+import { type Cut, imageIn, imageTypes, type KernelAttachment, type MimeBundle } from "../kernel/outputs.js";
 import { type ExecuteResult, hasRun } from "../kernel/result.js";
-import { type ImageBlock, imageBlock } from "../output/blocks.js";
-import { type Cut, imageIn, imageTypes, type KernelAttachment, type MimeBundle } from "../output/rich.js";
-import { destinationOf } from "./folders.js";
+import { loadAddon } from "../native/addon.js";
 
 /** With the text and a cell's recovery reads, a result stays under the 1 MB that some clients refuse to pass. */
 const MAX_IMAGE_BYTES = 800_000;

@@ -1,5 +1,5 @@
+import type { TextBlock } from "../common/blocks.js";
 import type { ImageBlock, KernelConstructorOptions, KernelExecuteResult, PythonKernel } from "../index.js";
-import type { TextBlock } from "../output/blocks.js";
 
 /** Options of the `execute_python` tool: those of its `PythonKernel`. */
 export type ExecutePythonToolOptions = KernelConstructorOptions;

@@ -1,11 +1,11 @@
-import * as check from "../checks.js";
-import { TOOL_TIMEOUT_MS } from "../defaults.js";
-import { checkPackages, checkPackagesByName, checkVersion } from "../environment/options.js";
-import { shutDownError } from "../errors.js";
+import { argumentsOf } from "../common/arguments.js";
+import { textBlock } from "../common/blocks.js";
+import * as check from "../common/checks.js";
+import { TOOL_TIMEOUT_MS } from "../common/defaults.js";
+import { shutDownError } from "../common/errors.js";
 import { type ExecuteResult, type KernelExecuteResult, PythonKernel, type RestartReason } from "../index.js";
+import { checkPackages, checkPackagesByName, checkVersion } from "../kernel/packages.js";
 import { neverRan } from "../kernel/result.js";
-import { textBlock } from "../output/blocks.js";
-import { argumentsOf } from "./arguments.js";
 import { describeConfinement } from "./description.js";
 import type {
   ExecutePythonToolDefinition,

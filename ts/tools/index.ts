@@ -1,5 +1,5 @@
+export type { TextBlock } from "../common/blocks.js";
 export { type FormatOptions, type FormattedResult, formatForModel, type ImageBlock } from "../index.js";
-export type { TextBlock } from "../output/blocks.js";
 export { imageBlocksFromAttachments } from "../report/format.js";
 export { createExecutePythonTool } from "./execute-python.js";
 export type {

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import * as check from "../checks.js";
+import * as check from "../common/checks.js";
 import {
   type IpythonKernelProvisionerOptions,
   kernelOptionsOf,
@@ -32,11 +32,11 @@ export function provisionerFor(cwd: string, options: Options): IpythonKernelProv
   const { provisioner } = options;
   if (!provisioner) return new IpythonKernelProvisioner(cwd, options);
 
-  // The tool can set a cell's limits. The rest were settled when the provisioner was made, and can only be repeated.
-  const settled: Options = { ...OFF, ...optionsOf(provisioner), cwd: cwdOf(provisioner) };
+  // The tool can set a cell's limits. The rest were fixed when the provisioner was made, and can only be repeated.
+  const fixed: Options = { ...OFF, ...optionsOf(provisioner), cwd: cwdOf(provisioner) };
   const given = { ...provisionerOptionsIn(options), cwd: options.cwd && resolve(options.cwd) };
   for (const [key, value] of Object.entries(given)) {
-    if (value === undefined || key in limitChecks || isDeepStrictEqual(value, settled[key as keyof Options])) continue;
+    if (value === undefined || key in limitChecks || isDeepStrictEqual(value, fixed[key as keyof Options])) continue;
     throw new TypeError(
       `Invalid \`${key}\`: the \`provisioner\` was not made with this value, so it would have no effect\n\n` +
         "hint: give it to `new IpythonKernelProvisioner()`, or leave `provisioner` out",

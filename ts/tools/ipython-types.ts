@@ -1,3 +1,4 @@
+import type { TextBlock } from "../common/blocks.js";
 import type {
   CellError,
   ExecuteResult,
@@ -10,7 +11,6 @@ import type {
   KernelSentAgentMessage,
   NativeRecoveryRunner,
 } from "../index.js";
-import type { TextBlock } from "../output/blocks.js";
 
 /** The options of a provisioner for the tool to make, or `provisioner`. */
 export interface IpythonToolOptions extends IpythonKernelProvisionerOptions, FormatOptions {

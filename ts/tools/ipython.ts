@@ -1,12 +1,12 @@
-import * as check from "../checks.js";
-import { TOOL_TIMEOUT_MS } from "../defaults.js";
-import { guard } from "../engine/callbacks.js";
+import { argumentsOf } from "../common/arguments.js";
+import { textBlock } from "../common/blocks.js";
+import { guard } from "../common/callbacks.js";
+import * as check from "../common/checks.js";
+import { TOOL_TIMEOUT_MS } from "../common/defaults.js";
 import type { ExecuteResult, IpythonKernelProvisioner, RestoreResult } from "../index.js";
 import { optionsOf } from "../kernel/provisioner.js";
 import { hasRun, neverRan } from "../kernel/result.js";
-import { textBlock } from "../output/blocks.js";
 import { formatForTool } from "../report/format.js";
-import { argumentsOf } from "./arguments.js";
 import { whenUnblocked } from "./busy.js";
 import { describeKernel } from "./description.js";
 import { failWithinReach } from "./hints.js";
@@ -34,18 +34,19 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
   const kernelOptions = optionsOf(provisioner);
   const defaultTimeoutMs = options.timeoutMs ?? kernelOptions.timeoutMs ?? TOOL_TIMEOUT_MS;
   const dispose = async () => (options.provisioner ? undefined : provisioner.dispose());
-  let toldRestore: RestoreResult | undefined;
+  let reportedRestore: RestoreResult | undefined;
 
   const execute: IpythonToolDefinition["execute"] = async (toolCallId, params, signal, onUpdate, ctx) => {
     const { code, timeoutMs = defaultTimeoutMs, undo } = readInput(params);
     const runNativeRecovery = options.captureNativeRecoveryScope?.();
     const update = guard("onUpdate", onUpdate);
-    const tell = (text: string, status: IpythonToolDetails["status"]) =>
+    const sendUpdate = (text: string, status: IpythonToolDetails["status"]) =>
       update?.({ content: [textBlock(text)], details: { status } });
     const ui = ctx?.hasUI ? ctx.ui : undefined;
 
     const startIfNeeded = async () => {
-      if (!provisioner.hasRunningKernel) await start(provisioner, (stage) => tell(stage, "starting"), signal, ctx);
+      if (!provisioner.hasRunningKernel)
+        await start(provisioner, (stage) => sendUpdate(stage, "starting"), signal, ctx);
     };
     // The kill of a busy kernel leads to a start too, whose stages are shown like any other's.
     const whenReady = <Value>(work: () => Promise<Value>) =>
@@ -68,13 +69,13 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
       reportChanges: true,
       nativeRecovery: true,
       runNativeRecovery,
-      onStream: update && ((chunk: string) => tell(chunk, "ok")),
+      onStream: update && ((chunk: string) => sendUpdate(chunk, "ok")),
       onLateSentAgentMessage: onLate?.bind(undefined, toolCallId),
     };
     const cell = await whenReady(() => provisioner.execute(code, cellOptions));
-    if (hasRun(cell) && provisioner.lastRestore !== toldRestore) {
-      toldRestore = provisioner.lastRestore;
-      noteResume(cell, toldRestore);
+    if (hasRun(cell) && provisioner.lastRestore !== reportedRestore) {
+      reportedRestore = provisioner.lastRestore;
+      noteResume(cell, reportedRestore);
     }
     return toToolResult(cell, undone, options);
   };

@@ -1,10 +1,10 @@
-import * as check from "../checks.js";
-import { MAX_CHARS } from "../defaults.js";
-import { guard } from "../engine/callbacks.js";
+import { argumentsOf } from "../common/arguments.js";
+import { guard } from "../common/callbacks.js";
+import * as check from "../common/checks.js";
+import { MAX_CHARS } from "../common/defaults.js";
 import { type ExecuteResult, PythonKernelManager, pythonKernels } from "../index.js";
 import { hasRun } from "../kernel/result.js";
 import { heldTimeout } from "../manager/conversation.js";
-import { argumentsOf } from "./arguments.js";
 import { describeKernel } from "./description.js";
 import { Evictions } from "./evictions.js";
 import type {

@@ -1,4 +1,4 @@
-import { MAX_CHARS } from "../defaults.js";
+import { MAX_CHARS } from "../common/defaults.js";
 import type { ExecuteResult, FormattedResult, RestoreResult } from "../index.js";
 import { hasRun } from "../kernel/result.js";
 import { formatForTool, type ToolFormatOptions } from "../report/format.js";

@@ -2,7 +2,7 @@
 // the gap between two grows by a hundredth each time: a flood of ten minutes makes about 400, and one of a day 900.
 import { clearTimeout, setTimeout } from "node:timers";
 import { stripVTControlCharacters } from "node:util";
-import { textIn } from "../output/blocks.js";
+import { textIn } from "../common/blocks.js";
 import type { IpythonToolUpdate } from "./ipython-types.js";
 
 const USUAL_CHARS = 4000;
@@ -30,7 +30,7 @@ export class Previews {
   }
 
   /** To be passed as the tool's `onUpdate`. */
-  readonly hear = ({ content, details }: IpythonToolUpdate): void => {
+  readonly onUpdate = ({ content, details }: IpythonToolUpdate): void => {
     const text = textIn(content);
     if (details.status === "starting") this.#show({ status: "starting", text });
     else this.add(text);

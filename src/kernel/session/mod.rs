@@ -30,7 +30,7 @@ const SETTLE_WAIT: Duration = Duration::from_secs(5);
 const SLOWEST_READER: Duration = Duration::from_millis(100);
 /// How long a report that the cell waits for its calls holds. Code that keeps the GIL stops the reports.
 const WAITING_LEASE: Duration = Duration::from_secs(1);
-/// How many answered cells are remembered for their late messages. `ts/engine/engine.ts` keeps as many callbacks.
+/// How many answered cells are remembered for their late messages. `ts/kernel/engine.ts` keeps as many callbacks.
 const LATE_LISTENERS: usize = 256;
 
 /// The supervisor's word on the kernel's exit.

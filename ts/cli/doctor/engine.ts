@@ -1,6 +1,7 @@
 // Each answer comes from the engine itself, so the report cannot differ from what a cell would get.
-import { addonPath, loadAddon } from "../../engine/addon.js";
+
 import { IpythonKernelProvisioner } from "../../index.js";
+import { addonPath, loadAddon } from "../../native/addon.js";
 import type { KernelSetup } from "../kernel-flags.js";
 import { type Finding, failure } from "./finding.js";
 import { attempt } from "./program.js";

@@ -1,4 +1,4 @@
-import { version } from "../../version.js";
+import { version } from "../../common/version.js";
 import type { Command } from "../command.js";
 import { inTermsOfFlags, kernelSetup, startFlags } from "../kernel-flags.js";
 import { stdout } from "../streams.js";

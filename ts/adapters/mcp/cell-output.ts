@@ -1,0 +1,88 @@
+import type { ExecuteOptions, ExecuteResult } from "../../index.js";
+import { destinationOf } from "../../kernel/output-folders.js";
+import { type DisplayOutput, imageIn } from "../../kernel/outputs.js";
+import { type NativeResult, neverRan, toExecuteResult } from "../../kernel/result.js";
+import { loadAddon } from "../../native/addon.js";
+import type { NativeCapture } from "../../native/binding.js";
+import { formatForTool, textOf } from "../../report/format.js";
+import type { Reply } from "./reply.js";
+
+/** The cell's last reply tells of a restart in full, so an earlier one must not tell of it too. */
+const RESTART_NOTICE = /^\[The Python kernel was restarted\b.*\]\n/;
+
+/** Divides one cell's output among the replies that it lasts for. */
+export class CellOutputs {
+  readonly #outputFolder: string;
+  /** What has come since the last reply. */
+  readonly #unread: NativeCapture;
+  #isDivided = false;
+
+  constructor(outputFolder: string) {
+    this.#outputFolder = outputFolder;
+    this.#unread = new (loadAddon().NativeCapture)(destinationOf(outputFolder));
+  }
+
+  listeners(show: (text: string) => void): ExecuteOptions {
+    let isFirst = true;
+    return {
+      onStream: (chunk, name) => {
+        const text = isFirst && name === "stderr" ? chunk.replace(RESTART_NOTICE, "") : chunk;
+        isFirst = false;
+        this.#unread.write(name === "stderr", text);
+        show(chunk);
+      },
+      onDisplay: (output) => this.#display(output),
+    };
+  }
+
+  /** What has come since the last reply, while the cell runs. */
+  take(): Promise<Reply> | undefined {
+    const unread = this.#takeUnread();
+    if (unread.outputs.length === 0) return undefined;
+    this.#isDivided = true;
+    return toReply(unread);
+  }
+
+  /** The cell's result, without what earlier replies have shown. */
+  finish(result: ExecuteResult): Promise<Reply> {
+    if (!this.#isDivided) return toReply(result);
+    const { outputs, attachments = [] } = result;
+    // A value that the engine has cut has its file. Any other belongs in the file of this reply.
+    const values = outputs.filter((output) => output.type === "result");
+    for (const value of values) if (!value.cut) this.#display(value);
+    const displayed = new Set(outputs.flatMap((each) => ("data" in each ? Object.values(each.data) : [])));
+    return toReply({
+      ...result,
+      outputs: [...this.#takeUnread().outputs, ...values.filter(({ cut }) => cut)],
+      attachments: attachments.filter(({ data }) => !displayed.has(data)),
+    });
+  }
+
+  /** Deletes the file of any output that no reply has named. */
+  close(): void {
+    this.#unread.clear();
+  }
+
+  /** Keeps only the forms that a model is shown. */
+  #display({ data, cut }: Omit<DisplayOutput, "type">): void {
+    const image = imageIn(data);
+    this.#unread.display([
+      { mime: "text/plain", content: textOf(data), isJson: false, cut },
+      ...(image ? [{ mime: image.mimeType, content: image.data, isJson: false }] : []),
+    ]);
+  }
+
+  #takeUnread(): ExecuteResult {
+    const unread = this.#unread.take() as Pick<NativeResult, "outputs" | "notices">;
+    return toExecuteResult({
+      ...neverRan(),
+      ...unread,
+      status: "ok",
+      outputFolder: this.#outputFolder,
+    } as NativeResult);
+  }
+}
+
+async function toReply(result: ExecuteResult): Promise<Reply> {
+  return { ...(await formatForTool(result)), isError: result.status !== "ok" };
+}

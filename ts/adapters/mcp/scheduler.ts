@@ -1,0 +1,117 @@
+// Answers every call in time, however long its work takes.
+//
+// Invariant: one job runs at a time, and each piece of its output goes into exactly one reply. Calls take turns in order
+// of arrival. Each gives up its turn by its own deadline, and deadlines come in that same order, so no call is late for
+// having queued. The SDK drops the reply to a cancelled call, so such a call takes nothing. What can still fail: a
+// cancellation that crosses its reply on the wire loses that reply.
+
+import type { CallToolResult, ServerContext } from "@modelcontextprotocol/server";
+import { onAbort } from "../../common/waiting.js";
+import { Job, type Task } from "./job.js";
+import { Progress } from "./progress.js";
+import { joinReplies, type Reply, refuse, say, toToolResult, withinLimit } from "./reply.js";
+
+/** Only a run of cancelled calls can leave more than one. */
+const MAX_UNDELIVERED = 3;
+const NOTHING_RUNS = "Nothing is running.";
+
+type Follow = (job: Job) => Promise<void>;
+
+export class CallScheduler {
+  readonly #replyAfterMs: number;
+  readonly #explain: (error: Error) => string;
+  /** One for each task that is running or waiting for its turn. */
+  readonly #stops = new Set<AbortController>();
+  #turn: Promise<unknown> = Promise.resolve();
+  /** The job whose end the client has not heard of. */
+  #job: Job | undefined;
+  /** What no reply has told yet, such as how earlier jobs ended while no call was waiting for them. */
+  #undelivered: Reply[] = [];
+
+  constructor(replyAfterMs: number, explain: (error: Error) => string) {
+    this.#replyAfterMs = replyAfterMs;
+    this.#explain = explain;
+  }
+
+  /** Begins a task, unless an earlier one has outlasted its call. Cancelling this call stops the task. */
+  start(task: Task, context: ServerContext): Promise<CallToolResult> {
+    const cancelled = context.mcpReq.signal;
+    const stop = new AbortController();
+    this.#stops.add(stop);
+    const stopListening = onAbort(cancelled, () => stop.abort());
+
+    const answer = this.#inTurn(context, async (follow) => {
+      const earlier = this.#job;
+      if (earlier?.stopping.aborted) await follow(earlier);
+      if (cancelled.aborted || stop.signal.aborted) return refuse(`The ${task.noun} was stopped before it began.`);
+      if (earlier && !earlier.reply) return refuse(`Not run: the earlier ${stateOf(earlier)}`);
+      if (earlier?.reply) {
+        const [opening, closing] = [`[the earlier ${earlier.task.noun} has ended]`, "[end of the earlier output]"];
+        this.#undelivered = [...this.#undelivered, joinReplies(say(opening), earlier.reply, say(closing))].slice(
+          -MAX_UNDELIVERED,
+        );
+      }
+      const run: Task["run"] = (...args) => task.run(...args).finally(() => this.#stops.delete(stop));
+      this.#job = new Job({ ...task, run }, stop.signal, this.#explain);
+      return this.#report(follow, cancelled);
+    });
+    return answer.finally(() => {
+      stopListening();
+      if (this.#job?.stopping !== stop.signal) this.#stops.delete(stop);
+    });
+  }
+
+  /** Cancelling this call leaves the job running. */
+  wait(context: ServerContext): Promise<CallToolResult> {
+    return this.#inTurn(context, (follow) => this.#report(follow, context.mcpReq.signal));
+  }
+
+  stop(context: ServerContext): Promise<CallToolResult> {
+    const wasBusy = this.#stops.size > 0;
+    this.stopAll();
+    return this.#inTurn(context, async (follow) => {
+      if (wasBusy && !this.#job) return say("Stopped. The output went to the call that was waiting for it.");
+      // An interrupted cell is what this call asked for.
+      return { ...(await this.#report(follow, context.mcpReq.signal)), isError: false };
+    });
+  }
+
+  /** At once, and not in turn: the call ahead may be the very one that is waiting for the job. */
+  stopAll(): void {
+    for (const stop of this.#stops) stop.abort();
+  }
+
+  async #report(follow: Follow, cancelled: AbortSignal): Promise<Reply> {
+    const job = this.#job;
+    if (!job) return say(NOTHING_RUNS);
+    await follow(job);
+    if (cancelled.aborted) return refuse("Cancelled.");
+    const ending = job.reply;
+    const output = ending ?? (await job.task.takeOutput?.());
+    const running = ending ? [] : [say(`[running] The ${stateOf(job)}`)];
+    const reply = await withinLimit(joinReplies(...this.#undelivered, ...(output ? [output] : []), ...running));
+    if (cancelled.aborted) {
+      // The cancellation came while images were shrunk. The job keeps its ending, but not output that was taken.
+      if (output && !ending) this.#undelivered = [...this.#undelivered, output].slice(-MAX_UNDELIVERED);
+      return refuse("Cancelled.");
+    }
+    this.#undelivered = [];
+    if (ending) this.#job = undefined;
+    return reply;
+  }
+
+  #inTurn(context: ServerContext, answer: (follow: Follow) => Promise<Reply>): Promise<CallToolResult> {
+    const deadline = performance.now() + this.#replyAfterMs;
+    const progress = new Progress(context.mcpReq);
+    const follow: Follow = (job) => job.follow(deadline, context.mcpReq.signal, (text) => progress.add(text));
+    const reply = this.#turn.then(() => answer(follow)).finally(() => progress.close());
+    this.#turn = reply.catch(() => {});
+    return reply.then(toToolResult);
+  }
+}
+
+function stateOf({ task, stopping, seconds }: Job): string {
+  return stopping.aborted
+    ? `${task.noun} has been told to stop, and has not ended yet. Call \`wait\` to see it end.`
+    : `${task.noun} is still running after ${seconds} s. Call \`wait\` for more of it, or \`stop\` to interrupt it.`;
+}

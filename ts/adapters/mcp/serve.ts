@@ -1,0 +1,48 @@
+import { McpServer } from "@modelcontextprotocol/server";
+import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import type { IpythonKernelProvisionerOptions } from "../../index.js";
+import { Kernel } from "./kernel.js";
+import { CallScheduler } from "./scheduler.js";
+import { registerTools } from "./tools.js";
+
+export interface ServerSetup {
+  cwd: string;
+  options: IpythonKernelProvisionerOptions;
+  version: string;
+  replyAfterMs: number;
+  /** Words an error of the library for the client. */
+  explain: (error: Error) => string;
+}
+
+/** `serveStdio` takes `onclose` for itself. */
+class WatchedTransport extends StdioServerTransport {
+  readonly #onClosed: () => void;
+
+  constructor(onClosed: () => void) {
+    super();
+    this.#onClosed = onClosed;
+  }
+
+  override async close(): Promise<void> {
+    await super.close();
+    this.#onClosed();
+  }
+}
+
+/** Resolves when the client has gone or a signal has come, and the kernel has been saved and ended. */
+export async function serve({ cwd, options, version, replyAfterMs, explain }: ServerSetup): Promise<void> {
+  const kernel = new Kernel(cwd, options);
+  const scheduler = new CallScheduler(replyAfterMs, explain);
+  const create = () => {
+    const server = new McpServer({ name: "ipython-provisioner", version });
+    registerTools(server, scheduler, kernel);
+    return server;
+  };
+  await new Promise<void>((end) => {
+    // They stay, so that the signal which follows a closed stdin does not cut the last save short.
+    for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => end());
+    serveStdio(create, { transport: new WatchedTransport(end), onerror: (error) => console.error(error.message) });
+  });
+  scheduler.stopAll();
+  await kernel.dispose(options.snapshotDir !== undefined);
+}

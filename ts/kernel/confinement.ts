@@ -1,0 +1,103 @@
+import { mkdirSync } from "node:fs";
+import { resolve } from "node:path";
+import * as check from "../common/checks.js";
+
+/** What a sandboxed kernel can reach besides its `cwd`. Relative paths start there. */
+export interface SandboxOptions {
+  /** Files and folders that it can read and change. */
+  write?: readonly string[] | undefined;
+  /** Files and folders that it can read. */
+  read?: readonly string[] | undefined;
+  /** Files and folders within those that are out of its sight all the same, if they exist when it starts. */
+  hide?: readonly string[] | undefined;
+  /** Gives it the host's network, loopback included. */
+  network?: boolean | undefined;
+}
+
+/** What a kernel and its descendants may use together. */
+export interface ResourceLimits {
+  /** A cell that passes this is stopped with a `MemoryError`. Linux only. */
+  memoryBytes?: number | undefined;
+}
+
+/** A command that runs the words after it somewhere else, and carries stdin and stdout there. */
+export type Launcher = readonly string[];
+
+/** The options that say where a kernel runs, and what it can reach there. */
+export interface ConfinementOptions {
+  /** Confines the kernel with bubblewrap. `inheritEnv` then defaults to a few harmless variables. */
+  sandbox?: boolean | SandboxOptions | undefined;
+  /** Bounds on the kernel and its descendants, with or without a sandbox. None by default. */
+  limits?: ResourceLimits | undefined;
+  /** Runs the kernel elsewhere, with that side's variables. `python` and `cwd` are looked for there. */
+  launcher?: Launcher | undefined;
+}
+
+export const MIN_MEMORY_MIB = 16;
+
+const paths = check.arrayOf(check.path);
+const checkSandbox = check.onlyOptions<SandboxOptions>({
+  write: paths,
+  read: paths,
+  hide: paths,
+  network: check.boolean,
+});
+const checkSandboxKind = check.expecting("true, false or an object", (value) => typeof value === "boolean");
+const checkLimits = check.onlyOptions<ResourceLimits>({
+  memoryBytes: check.numberFrom(MIN_MEMORY_MIB << 20, "bytes"),
+});
+const checkLinux = check.expecting("left out: it needs Linux", () => process.platform === "linux");
+const checkAlone = check.absent("left out with a `launcher`, whose far side has to confine the kernel");
+
+export const confinementChecks: Record<keyof ConfinementOptions, check.Check> = {
+  sandbox: (value, name) => (check.isObject(value) ? checkSandbox : checkSandboxKind)(value, name),
+  limits: checkLimits,
+  launcher: check.expecting(
+    "an array of a program and its arguments, such as `ssh(host)` gives",
+    (value) => Array.isArray(value) && Boolean(value[0]) && value.every(check.isSystemText),
+  ),
+};
+
+export function checkConfinement({ sandbox, limits, launcher }: ConfinementOptions): void {
+  if (launcher && sandbox) checkAlone(sandbox, "sandbox");
+  if (!launcher && limits?.memoryBytes) checkLinux(limits.memoryBytes, "limits.memoryBytes");
+}
+
+/** The same options, with these paths out of a sandbox's sight too. */
+export function hiding<Options extends ConfinementOptions>(
+  options: Options,
+  ...hidden: (string | undefined)[]
+): Options {
+  if (!options.sandbox) return options;
+  const sandbox = options.sandbox === true ? {} : options.sandbox;
+  const hide = [...(sandbox.hide ?? []), ...hidden.filter((path) => path !== undefined)];
+  return { ...options, sandbox: { ...sandbox, hide } };
+}
+
+/** The same for a folder of stores. It is made now, since only what exists can be hidden. */
+export function hidingStores<Options extends ConfinementOptions>(options: Options, root: string | undefined): Options {
+  if (options.sandbox && root) {
+    try {
+      mkdirSync(root, { recursive: true, mode: 0o700 });
+    } catch {
+      // The start of a kernel whose store is there says why.
+    }
+  }
+  return hiding(options, root);
+}
+
+export function absoluteSandbox(cwd: string, sandbox: true | SandboxOptions): SandboxOptions {
+  const { write = [], read = [], hide = [], network } = sandbox === true ? {} : sandbox;
+  const absolute = (list: readonly string[]) => list.map((path) => resolve(cwd, path));
+  return { write: absolute(write), read: absolute(read), hide: absolute(hide), network };
+}
+
+/** `ConfinementOptions` in `src/confinement/mod.rs`. */
+export function nativeConfinement(cwd: string, options: ConfinementOptions, reserve: string[] = []): object {
+  const { sandbox, limits, launcher } = options;
+  return {
+    sandbox: sandbox ? { ...absoluteSandbox(cwd, sandbox), reserve } : undefined,
+    memoryBytes: limits?.memoryBytes && Math.min(Math.ceil(limits.memoryBytes), 2 ** 50),
+    launcher,
+  };
+}

@@ -1,0 +1,233 @@
+import { clearInterval, setImmediate, setInterval } from "node:timers";
+import { errorClasses, warn } from "../common/errors.js";
+import { hostEnvironment } from "../common/host-environment.js";
+import { type CallScope, HostCalls, type NativeCall } from "../host/calls.js";
+import type { HostOptions } from "../host/handlers.js";
+import { loadAddon } from "../native/addon.js";
+import type { NativeProvisioner } from "../native/binding.js";
+import type { StreamName } from "./options.js";
+import {
+  type DisplayOutput,
+  type KernelEvent,
+  type KernelSentAgentMessage,
+  type NativePart,
+  toDisplay,
+} from "./outputs.js";
+import type { KernelLifecycleState } from "./provisioner.js";
+import type { RestoreResult } from "./state-results.js";
+
+/** `Event` in `src/kernel/outbox.rs`. */
+type EngineEvent =
+  | RequestEvent
+  | { type: "lateMessage"; id: number; json: string }
+  | ({ type: "call"; id: number | null } & NativeCall)
+  | { type: "started"; restore: RestoreResult | null }
+  | { type: "warning"; message: string }
+  | { type: "callCancelled"; call: number };
+
+type RequestEvent = { id: number } & (
+  | { type: "stage"; stage: string }
+  | { type: "stream"; name: StreamName; text: string }
+  | { type: "display"; parts: NativePart[] }
+  | { type: "cellEvent"; json: string }
+  | { type: "resolved"; value: unknown }
+  | { type: "rejected"; kind: keyof typeof errorClasses; message: string }
+);
+
+/** `Status` in `src/kernel/desk.rs`. */
+export interface Status {
+  state: KernelLifecycleState;
+  generation: number;
+  revision: number;
+  pid: number | null;
+}
+
+/** What a request wants to hear besides its answer. These must not throw. */
+export interface Listeners extends CallScope {
+  onStage?: ((stage: string) => void) | undefined;
+  onStream?: ((chunk: string, name: StreamName) => void) | undefined;
+  onDisplay?: ((output: DisplayOutput) => void) | undefined;
+  onEvent?: ((event: KernelEvent) => void) | undefined;
+  onLateMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
+}
+
+interface Pending {
+  listeners: Listeners;
+  signal: AbortSignal | undefined;
+  resolve(value: unknown): void;
+  reject(error: Error): void;
+}
+
+/** `LATE_LISTENERS` in `src/kernel/session/mod.rs`. */
+const lateListenersKept = 256;
+
+/** A kernel lives until it is disposed, whether or not anybody still refers to it. */
+const retained = new Set<Engine>();
+
+/** Rust keeps this callback, so a strong reference would stop the Engine from being collected. */
+function notifierOf(engine: WeakRef<Engine>): () => void {
+  return () => engine.deref()?.drainEvents();
+}
+
+/** Turns the Rust core's requests and events into promises and callbacks. */
+export class Engine {
+  readonly native: NativeProvisioner;
+  readonly calls: HostCalls;
+  readonly #lateListeners = new Map<number, Listeners["onLateMessage"]>();
+  readonly #onStarted: (restore: RestoreResult | undefined) => void;
+  readonly #pending = new Map<number, Pending>();
+  /** One listener for each signal, however many requests share it. */
+  readonly #abortable = new Map<AbortSignal, { ids: Set<number>; abort(): void }>();
+  /** Keeps the host alive while a request is pending. */
+  #keepAlive: NodeJS.Timeout | undefined;
+  #lastId = 0;
+  #startsDispatched = 0;
+  #isYielding = false;
+  #disposed = false;
+
+  constructor(options: object, host: HostOptions, onStarted: (restore: RestoreResult | undefined) => void) {
+    this.#onStarted = onStarted;
+    this.calls = new HostCalls(host, (call, succeeded, text) => this.native.reply(call, succeeded, text));
+    this.native = new (loadAddon().NativeProvisioner)(JSON.stringify(options), notifierOf(new WeakRef(this)));
+  }
+
+  get isDisposed(): boolean {
+    return this.#disposed;
+  }
+
+  /** The engine's status runs ahead of its events, which bring `lastRestore`. */
+  get hasDispatchedStart(): boolean {
+    return this.#startsDispatched === this.status.generation;
+  }
+
+  get status(): Status {
+    return this.native.status() as Status;
+  }
+
+  /** Call before whatever may start a kernel, which gets the host's variables as they are now. */
+  shareEnvironment(): void {
+    if (this.#disposed) return;
+    retained.add(this);
+    this.native.setHostEnvironment(JSON.stringify(hostEnvironment()));
+  }
+
+  /** Calls `send` at once, so that requests keep the order of the calls. */
+  request<Value>(send: (id: number) => void, signal?: AbortSignal, listeners: Listeners = {}): Promise<Value> {
+    return new Promise<Value>((resolve, reject) => {
+      this.#lastId = (this.#lastId + 1) >>> 0;
+      const id = this.#lastId;
+      send(id);
+      this.#pending.set(id, { listeners, signal, resolve, reject });
+      this.#keepAlive ??= setInterval(() => {}, 2 ** 30);
+      this.#keepAlive.ref();
+      retained.add(this);
+      if (signal?.aborted) this.native.abort(id);
+      else if (signal) this.#listen(signal, id);
+    });
+  }
+
+  async dispose(snapshot: boolean): Promise<void> {
+    this.#disposed = true;
+    await this.request((id) => this.native.dispose(id, snapshot));
+  }
+
+  drainEvents(): void {
+    if (this.#isYielding) return;
+    const taken = this.native.takeEvents();
+    const events = (typeof taken === "string" ? JSON.parse(taken) : taken) as EngineEvent[];
+    for (const event of events) this.#dispatch(event);
+    // The runtime would go on delivering notifications without a turn of its event loop, for as long as output floods.
+    if (events.length > 0 && events.at(-1)?.type !== "resolved") {
+      this.#isYielding = true;
+      setImmediate(() => {
+        this.#isYielding = false;
+        this.drainEvents();
+      });
+    }
+  }
+
+  #dispatch(event: EngineEvent): void {
+    switch (event.type) {
+      case "call":
+        this.calls.begin(event, event.id === null ? undefined : this.#pending.get(event.id)?.listeners);
+        break;
+      case "started":
+        this.#startsDispatched += 1;
+        this.#onStarted(event.restore ?? undefined);
+        break;
+      case "warning":
+        warn(event.message);
+        break;
+      case "callCancelled":
+        this.calls.cancel(event.call);
+        break;
+      case "lateMessage":
+        this.#lateListeners.get(event.id)?.(JSON.parse(event.json));
+        break;
+      default:
+        this.#dispatchToRequest(event);
+    }
+  }
+
+  #dispatchToRequest(event: RequestEvent): void {
+    const pending = this.#pending.get(event.id);
+    if (!pending) return;
+    switch (event.type) {
+      case "stage":
+        pending.listeners.onStage?.(event.stage);
+        break;
+      case "stream":
+        pending.listeners.onStream?.(event.text, event.name);
+        break;
+      case "display":
+        pending.listeners.onDisplay?.(toDisplay(event.parts));
+        break;
+      case "cellEvent":
+        pending.listeners.onEvent?.(JSON.parse(event.json));
+        break;
+      case "resolved":
+        this.#forget(event.id, pending);
+        pending.resolve(event.value);
+        break;
+      case "rejected":
+        this.#forget(event.id, pending);
+        pending.reject(new errorClasses[event.kind](event.message));
+        break;
+    }
+  }
+
+  #listen(signal: AbortSignal, id: number): void {
+    let listener = this.#abortable.get(signal);
+    if (!listener) {
+      const ids = new Set<number>();
+      // The latest first, or a queued cell could start when the one before it is stopped.
+      const abort = () => {
+        for (const each of [...ids].reverse()) this.native.abort(each);
+      };
+      listener = { ids, abort };
+      this.#abortable.set(signal, listener);
+      signal.addEventListener("abort", abort);
+    }
+    listener.ids.add(id);
+  }
+
+  #forget(id: number, { signal, listeners }: Pending): void {
+    this.#pending.delete(id);
+    if (listeners.onLateMessage && this.#lateListeners.set(id, listeners.onLateMessage).size > lateListenersKept) {
+      this.#lateListeners.delete(this.#lateListeners.keys().next().value as number);
+    }
+    const listener = signal && this.#abortable.get(signal);
+    if (signal && listener?.ids.delete(id) && listener.ids.size === 0) {
+      signal.removeEventListener("abort", listener.abort);
+      this.#abortable.delete(signal);
+    }
+    if (this.#pending.size > 0) return;
+    this.#keepAlive?.unref();
+    HostCalls.disableTrackingIfIdle();
+    if (this.#disposed) {
+      clearInterval(this.#keepAlive);
+      this.#keepAlive = undefined;
+      retained.delete(this);
+    }
+  }
+}

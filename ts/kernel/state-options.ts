@@ -1,0 +1,74 @@
+import { resolve } from "node:path";
+import * as check from "../common/checks.js";
+import type { RestoreResult } from "./state-results.js";
+
+/** When state is saved, and how much of it. */
+export interface SnapshotOptions {
+  /** How long after a cell the state is saved: 1,500 by default. */
+  debounceMs?: number | undefined;
+  /** A variable whose saved form is larger is skipped: 1 GiB by default. */
+  maxVariableBytes?: number | undefined;
+  /** The largest variables are skipped until the rest fit: 4 GiB by default. */
+  maxBytes?: number | undefined;
+}
+
+/** The options that say whether and where state is kept. */
+export interface StateOptions {
+  /** Keep state in this folder, and resume from it at every start. A relative path starts at `cwd`. */
+  snapshotDir?: string | undefined;
+  /** Keep a checkpoint for each cell, for undo. Off by default, since each cell is then saved. */
+  history?:
+    | boolean
+    | {
+        /** How many of the latest cells can be undone: 20 by default. */
+        keep?: number | undefined;
+      }
+    | undefined;
+  /** Tunes the saving that `snapshotDir` or `history` turns on. */
+  snapshot?: SnapshotOptions | undefined;
+  /** Called once for each start that found a snapshot, when the kernel is usable. */
+  onRestore?: ((result: RestoreResult) => void) | undefined;
+}
+
+const checkHistory = check.fieldsOf<{ keep: number }>({ keep: check.numberFrom(1, "checkpoints") });
+const checkHistoryKind = check.expecting(
+  "true, false or `{ keep }`",
+  (value) => typeof value === "boolean" || check.isObject(value),
+);
+
+export const stateChecks: Record<keyof StateOptions, check.Check> = {
+  snapshotDir: check.path,
+  history: (value, name) => (check.isObject(value) ? checkHistory : checkHistoryKind)(value, name),
+  snapshot: check.fieldsOf<SnapshotOptions>({
+    debounceMs: check.numberFrom(0, "milliseconds"),
+    maxVariableBytes: check.numberFrom(1, "bytes"),
+    maxBytes: check.numberFrom(1, "bytes"),
+  }),
+  onRestore: check.callback,
+};
+
+/** The key of an option that only the manager sets: a `snapshotDir` that is not worth saving to when the host exits. */
+export const temporaryStore = Symbol("temporaryStore");
+
+interface TemporaryStore {
+  folder: string;
+  savesOnlyAtShutdown: boolean;
+}
+
+/** `StateOptions` in `src/snapshot/options.rs`. */
+export function nativeStateOptions(
+  cwd: string,
+  options: StateOptions & { [temporaryStore]?: TemporaryStore },
+  seed?: string,
+) {
+  const { snapshotDir, history, snapshot, [temporaryStore]: temporary } = options;
+  return {
+    snapshotDir: snapshotDir ? resolve(cwd, snapshotDir) : temporary?.folder,
+    history: history ? check.whole((history === true ? undefined : history.keep) ?? 20) : undefined,
+    debounceMs: check.whole(snapshot?.debounceMs),
+    maxVariableBytes: check.whole(snapshot?.maxVariableBytes),
+    maxBytes: check.whole(snapshot?.maxBytes),
+    savesOnlyAtShutdown: temporary?.savesOnlyAtShutdown,
+    seed,
+  };
+}

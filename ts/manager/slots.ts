@@ -1,0 +1,89 @@
+import { setImmediate } from "node:timers";
+import { onAbort } from "../common/waiting.js";
+
+/** Something that holds a slot while it has a process. */
+export interface SlotHolder {
+  /** It has no variables to lose, so it goes before any other. */
+  readonly isSpare?: boolean;
+  /** Ends its process. It calls `releaseAfter` before it returns. */
+  evict(): Promise<void>;
+}
+
+/** Keeps the number of kernels within a cap. At the cap, the one that has been idle longest makes room. */
+export class KernelSlots {
+  readonly #cap: number;
+  readonly #onFreeSlot: () => void;
+  #taken = 0;
+  #releasing = 0;
+  #clock = 0;
+  /** When each fell idle by `#clock`, earliest first. */
+  readonly #idle = new Map<SlotHolder, number>();
+  readonly #waiting = new Set<() => void>();
+
+  /** `onFreeSlot` hears of a slot that nobody waits for. */
+  constructor(cap: number, onFreeSlot: () => void) {
+    this.#cap = cap;
+    this.#onFreeSlot = onFreeSlot;
+  }
+
+  /** Takes a slot if one is free now. */
+  tryTake(): boolean {
+    if (this.#taken >= this.#cap) return false;
+    this.#taken += 1;
+    return true;
+  }
+
+  /** Waits for a slot, in turn. While every kernel is busy, that is until one no longer is. */
+  async take(signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    if (this.tryTake()) return;
+    await new Promise<void>((resolve, reject) => {
+      const admit = () => {
+        stopListening();
+        resolve();
+      };
+      const stopListening = onAbort(signal, () => {
+        this.#waiting.delete(admit);
+        reject(signal.reason);
+      });
+      this.#waiting.add(admit);
+      this.#makeRoomSoon();
+    });
+  }
+
+  /** Frees a slot once its process has ended. Meanwhile, nobody is evicted for the waiter who will get it. */
+  async releaseAfter(ending: Promise<void>): Promise<void> {
+    this.#releasing += 1;
+    await ending;
+    this.#releasing -= 1;
+    const [next] = this.#waiting;
+    if (next) {
+      this.#waiting.delete(next);
+      next();
+    } else {
+      this.#taken -= 1;
+      this.#onFreeSlot();
+    }
+    this.#makeRoomSoon();
+  }
+
+  setIdle(holder: SlotHolder, isIdle: boolean): void {
+    this.#idle.delete(holder);
+    if (!isIdle) return;
+    this.#idle.set(holder, ++this.#clock);
+    this.#makeRoomSoon();
+  }
+
+  /** After a turn of the event loop, so that whoever has just been given a kernel or a result can use it first. */
+  #makeRoomSoon(): void {
+    if (this.#releasing >= this.#waiting.size) return;
+    const asked = this.#clock;
+    setImmediate(() => {
+      const candidates = [...this.#idle].filter(([, since]) => since <= asked).map(([holder]) => holder);
+      for (const holder of candidates.sort((one, other) => Number(!one.isSpare) - Number(!other.isSpare))) {
+        if (this.#releasing >= this.#waiting.size) return;
+        void holder.evict();
+      }
+    });
+  }
+}

@@ -1,0 +1,31 @@
+import { rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { resolve } from "node:path";
+import { loadAddon } from "./addon.js";
+import type { NativeTempFolder } from "./binding.js";
+
+const unremoved = new Set<NativeTempFolder>();
+
+function removeAll(): void {
+  for (const folder of unremoved) folder.remove();
+}
+
+/** A new private folder. It lasts until `remove` or the host's exit; if the host is killed, the next host removes it. */
+export class TempFolder {
+  readonly #native = new (loadAddon().NativeTempFolder)(resolve(tmpdir()));
+  readonly path: string = this.#native.path();
+
+  constructor() {
+    if (unremoved.size === 0) process.on("exit", removeAll);
+    unremoved.add(this.#native);
+  }
+
+  /** It can be called again, and never rejects. */
+  async remove(): Promise<void> {
+    // The contents go off the main thread. What cannot be removed now is left for a later sweep.
+    await rm(this.path, { recursive: true, force: true }).catch(() => {});
+    this.#native.remove();
+    unremoved.delete(this.#native);
+    if (unremoved.size === 0) process.off("exit", removeAll);
+  }
+}

@@ -1,7 +1,0 @@
-/** One value for the whole process. pi can load this module anew for each session, so a module variable is not that. */
-export function processWide<Value>(name: string, make: () => Value): Value {
-  const shelf = globalThis as unknown as Record<symbol, Value | undefined>;
-  const key = Symbol.for(`ipython-provisioner.pi.${name}`);
-  shelf[key] ??= make();
-  return shelf[key];
-}

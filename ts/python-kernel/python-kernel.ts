@@ -1,0 +1,179 @@
+import { resolve } from "node:path";
+import { guard } from "../common/callbacks.js";
+import * as check from "../common/checks.js";
+import { KILL_AFTER_MS } from "../common/defaults.js";
+import { shutDownError } from "../common/errors.js";
+import { unlessAborted, withDeadline } from "../common/waiting.js";
+import type { Client } from "../kernel/client.js";
+import { type IpythonKernelProvisionerOptions, provisionerOptionsIn } from "../kernel/options.js";
+import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
+import type { ExecuteResult } from "../kernel/result.js";
+import { type Asked, type Needs, type Plan, plan } from "./restart-rules.js";
+import { cancelledStart, cutByShutdown, emptyResult, failedStart, fromCell } from "./results.js";
+import {
+  checkCallOptions,
+  checkConstructorOptions,
+  type KernelConstructorOptions,
+  type KernelExecuteOptions,
+  type KernelExecuteResult,
+  type KernelShutdownResult,
+} from "./types.js";
+
+/** Long enough for a busy machine, where a listing that was given up would read as "no variables". */
+const LISTING_TIMEOUT_MS = 5000;
+
+/** @internal What a tool wants of a call beyond its result. */
+export interface Observer {
+  onProgress?: ((stage: string) => void) | undefined;
+  /** Gets the cell as the provisioner gave it, with `changes`, and any warning about packages. */
+  onCell(cell: ExecuteResult, notice: string): void;
+}
+
+/** One call, with the provisioners that a shutdown has to end. */
+interface Run {
+  observer: Observer | undefined;
+  starting?: IpythonKernelProvisioner;
+  isShutDown: boolean;
+}
+
+/** A kernel for tools that state their needs on each call. It restarts when those change, and says so. */
+export class PythonKernel {
+  readonly #cwd: string;
+  readonly #keepState: boolean;
+  readonly #options: IpythonKernelProvisionerOptions;
+  #current: { provisioner: IpythonKernelProvisioner; client: Client; needs: Needs } | undefined;
+  #run: Run | undefined;
+
+  /** Starts nothing. */
+  constructor(options: KernelConstructorOptions) {
+    checkConstructorOptions(options, "options");
+    check.path(options.cwd, "cwd");
+    this.#cwd = resolve(options.cwd);
+    this.#keepState = options.keepState ?? false;
+    this.#options = { killAfterMs: KILL_AFTER_MS, ...provisionerOptionsIn(options) };
+  }
+
+  /** Whether there is a process. False before the first call, and after a death or a shutdown. */
+  isAlive(): boolean {
+    return this.#current?.client.isRunning ?? false;
+  }
+
+  /** Runs a cell. A start that fails is a result, named `StartupError`, and leaves a running kernel as it was. */
+  execute(options: KernelExecuteOptions): Promise<KernelExecuteResult> {
+    return this.executeObserved(options, undefined);
+  }
+
+  /** @internal */
+  async executeObserved(options: KernelExecuteOptions, observer: Observer | undefined): Promise<KernelExecuteResult> {
+    checkCallOptions(options, "options");
+    check.string(options.code, "code");
+    if (this.#run) throw new Error("Cannot run a cell: kernel busy\n\nhint: wait for the running call, or abort it");
+    const run: Run = { observer, isShutDown: false };
+    this.#run = run;
+    try {
+      const result = await this.#execute(run, options).catch((error) => {
+        // A shutdown refuses a cell that has not had its turn.
+        if (run.isShutDown) return emptyResult();
+        throw error;
+      });
+      if (run.isShutDown) return cutByShutdown(result);
+      result.timedOut ||= result.cancelled && options.signal?.reason?.name === "TimeoutError";
+      return result;
+    } finally {
+      if (this.#run === run) this.#run = undefined;
+    }
+  }
+
+  /** Ends the kernel, and a running call with it. The next call is a first start. */
+  async shutdown(timeoutMs = 1000): Promise<KernelShutdownResult> {
+    check.numberFrom(0, "milliseconds")(timeoutMs, "timeoutMs");
+    const run = this.#run;
+    const provisioners = [this.#current?.provisioner, run?.starting].filter((each) => each !== undefined);
+    this.#current = this.#run = undefined;
+    const kill = () => Promise.all(provisioners.map((each) => each.kill()));
+    if (run) {
+      run.isShutDown = true;
+      void kill();
+    }
+    const gone = Promise.all(provisioners.map((each) => each.dispose())).then(() => true);
+    const confirmed = await withDeadline(timeoutMs, (signal) => unlessAborted(gone, signal).catch(() => false));
+    if (!confirmed) void kill();
+    return { confirmed };
+  }
+
+  async #execute(run: Run, options: KernelExecuteOptions): Promise<KernelExecuteResult> {
+    const { code, signal, timeoutMs } = options;
+    const onChunk = guard("onChunk", options.onChunk);
+    const onDisplay = guard("onDisplay", options.onDisplay);
+    const steps = plan(this.#current?.needs, this.isAlive(), this.#askedBy(options), this.#keepState);
+    let ready: { client: Client; notice: string };
+    try {
+      ready = await this.#prepare(run, steps, signal);
+    } catch (error) {
+      const variables = await this.#variables();
+      const isCancelled = signal?.aborted || run.isShutDown;
+      return { ...(isCancelled ? cancelledStart() : failedStart(error as Error, !this.isAlive())), variables };
+    }
+
+    const cell = await ready.client.execute(code, {
+      signal,
+      timeoutMs,
+      reportChanges: run.observer !== undefined,
+      onStream: onChunk,
+      onDisplay: onDisplay && (({ data }) => onDisplay(data["text/plain"])),
+    });
+    run.observer?.onCell(cell, ready.notice);
+    const result = fromCell(cell, ready.notice);
+    const appended = result.stderr.slice(cell.stderr.length);
+    if (appended) onChunk?.(appended, "stderr");
+    if (cell.result !== undefined) onDisplay?.(cell.result);
+    const reason = steps.reason ?? (cell.restart && "crash");
+    return {
+      ...result,
+      variables: await this.#variables(),
+      restarted: reason !== undefined,
+      ...(reason && { restartReason: reason }),
+      addedPackages: steps.added,
+    };
+  }
+
+  /** The constructor's packages are part of every call, and its interpreter serves until a call names another. */
+  #askedBy({ packages = [], pythonVersion, pythonExecutable, reset }: KernelExecuteOptions): Asked {
+    const usual = this.#options;
+    const interpreter =
+      this.#current || pythonVersion || pythonExecutable
+        ? { pythonVersion, pythonExecutable }
+        : { pythonVersion: usual.pythonVersion, pythonExecutable: usual.python };
+    return { ...interpreter, packages: [...(usual.packages ?? []), ...packages], reset };
+  }
+
+  async #prepare(run: Run, { action, needs, added }: Plan, signal: AbortSignal | undefined) {
+    const previous = this.#current;
+    if (previous && action !== "start") {
+      const stale = action === "install" ? (await previous.client.addPackages(added, true, signal)).needsRestart : [];
+      previous.needs = needs;
+      const notice = `[Already imported in another version, which stays until a reset: ${stale.join(", ")}]`;
+      return { client: previous.client, notice: stale.length > 0 ? notice : "" };
+    }
+    const { packages, pythonVersion, pythonExecutable: python } = needs;
+    const provisioner = new IpythonKernelProvisioner(this.#cwd, { ...this.#options, packages, pythonVersion, python });
+    run.starting = provisioner;
+    try {
+      const client = (await provisioner.ensure(run.observer?.onProgress, signal)) as Client;
+      await previous?.provisioner.dispose();
+      if (run.isShutDown) throw shutDownError();
+      this.#current = { provisioner, client, needs };
+      return { client, notice: "" };
+    } catch (error) {
+      await provisioner.dispose();
+      throw error;
+    }
+  }
+
+  /** Bounded, since a task that a cell left behind may keep the kernel from answering. */
+  async #variables(): Promise<string[]> {
+    const list = async (signal: AbortSignal) =>
+      this.#current?.client.invoke<string[] | null>("kernel.namespace.names_of_values", null, { signal });
+    return (await withDeadline(LISTING_TIMEOUT_MS, list).catch(() => null)) ?? [];
+  }
+}
