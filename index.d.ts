@@ -2,7 +2,7 @@
 
 /** An image in the shape that model APIs and MCP take. */
 export interface ImageBlock {
-	/** Tells it from a `TextBlock`. */
+	/** Distinguishes it from a `TextBlock`. */
 	type: "image";
 	/** Base64. */
 	data: string;
@@ -70,7 +70,7 @@ export interface McpClient {
 		tools: unknown[];
 		nextCursor?: string | undefined;
 	}>;
-	/** Runs a tool on the server. It is given the host call's signal, and no time limit to speak of. */
+	/** Runs a tool on the server. It is given the host call's signal, and the longest timeout that a timer allows. */
 	callTool(params: {
 		name: string;
 		arguments?: Record<string, unknown>;
@@ -98,7 +98,7 @@ export interface SandboxOptions {
 	write?: readonly string[] | undefined;
 	/** Files and folders that it can read. */
 	read?: readonly string[] | undefined;
-	/** Files and folders within those that are out of its sight all the same, if they exist when it starts. */
+	/** Files and folders within those that are hidden from it all the same, if they exist when it starts. */
 	hide?: readonly string[] | undefined;
 	/** Gives it the host's network, loopback included. */
 	network?: boolean | undefined;
@@ -127,7 +127,7 @@ export interface MimeBundle {
 }
 /** What `display()` or a figure put out. */
 export interface DisplayOutput {
-	/** Tells it from the other kinds of `CellOutput`. */
+	/** Distinguishes it from the other kinds of `CellOutput`. */
 	type: "display";
 	/** The object in each form that it offers. */
 	data: MimeBundle;
@@ -200,7 +200,7 @@ export interface InstallOptions {
 	/** Stops the install, which then rejects and changes nothing. */
 	signal?: AbortSignal | undefined;
 }
-/** What an install came to. */
+/** The result of an install. */
 export interface InstallResult {
 	/** The requirements that the kernel did not hold yet. */
 	added: string[];
@@ -223,7 +223,7 @@ export interface RestoreResult {
 	/** The store's folder. */
 	path: string;
 }
-/** What a save came to. */
+/** The result of a save. */
 export interface SnapshotResult {
 	/** The variables that the snapshot holds. */
 	saved: string[];
@@ -292,13 +292,18 @@ export interface CellLimits {
 	/** How much of each text is kept in the result: 65,536 by default. The whole goes to `fullOutputPath`. */
 	maxOutputChars?: number | undefined;
 }
-/** Options of a provisioner. A near miss of one is refused, other keys are ignored, and `undefined` counts as absent. */
+/**
+ * Options of a provisioner. A near miss of one is refused, other keys are ignored, and `undefined` counts as absent.
+ */
 export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions, StateOptions, EnvironmentOptions, ConfinementOptions {
 	/** The interpreter. Else `IPYTHON_PROVISIONER_PYTHON`, an active `VIRTUAL_ENV`, or `python3` or `python` on PATH. */
 	python?: string | undefined;
 	/** Variables added to the kernel's environment. */
 	env?: Readonly<Record<string, string | undefined>> | undefined;
-	/** Which of the host's variables the kernel gets: all, none, or those named. By default all, but see `sandbox` and `launcher`. */
+	/**
+	 * Which of the host's variables the kernel gets: all, none, or those named. By default all, but see `sandbox` and
+	 * `launcher`.
+	 */
 	inheritEnv?: boolean | readonly string[] | undefined;
 	/** A label, read back as `ownerSessionId`. */
 	sessionId?: string | undefined;
@@ -306,7 +311,9 @@ export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions
 	readyGate?: PromiseLike<unknown> | undefined;
 	/** Python that runs at every start. If it fails, so does the start. */
 	bootstrapCode?: string | undefined;
-	/** How long the interpreter may take to answer for the first time: 30,000 by default, or 600,000 with a `launcher`. */
+	/**
+	 * How long the interpreter may take to answer for the first time: 30,000 by default, or 600,000 with a `launcher`.
+	 */
 	startupTimeoutMs?: number | undefined;
 	/** Packages to import and bind at every start. */
 	pythonSkills?: readonly PythonSkillRuntimeInfo[] | undefined;
@@ -426,7 +433,7 @@ export interface KernelRestart {
 	/** The cell that the variables are from, when later cells had finished and were not saved. */
 	asOfCell?: number;
 }
-/** What a cell came to. An optional field with nothing in it is absent. */
+/** A cell's result. An optional field with nothing in it is absent. */
 export interface ExecuteResult {
 	/** `error` is an exception or a death. `aborted` is a stop by a signal or a timeout. */
 	status: "ok" | "error" | "aborted";
@@ -473,13 +480,13 @@ export interface ExecuteResult {
 	/** The lines that we added to stderr about the cell's fate and the kernel's state, without their brackets. */
 	notices?: string[];
 }
-/** Hears each stage of a start, as a line fit to show to a person. */
+/** Gets each stage of a start, as a line fit to show to a person. */
 export type KernelBootstrapProgressHandler = (message: string) => void;
-/** Where a provisioner's kernel stands. */
+/** The state of a provisioner's kernel. */
 export type KernelLifecycleState = "unobserved" | "provisioning" | "running" | "shutdown" | "disposed";
 /** A provisioner's state at one moment. */
 export interface CapturedKernelLifecycle {
-	/** Which provisioner, which of its kernels, and where that stood. It has nothing to do with saved state. */
+	/** Which provisioner, which of its kernels, and in which state. It has nothing to do with saved state. */
 	readonly snapshot: Readonly<{
 		/** `repl-manager` once a kernel has started, except while the next is starting. */
 		source: "repl-manager" | "ipython-provisioner";
@@ -649,7 +656,7 @@ export declare function kubernetes(options: KubernetesOptions): string[];
 export type ManagedOutput = Exclude<CellOutput, {
 	type: "error";
 }> | {
-	/** Tells it from the other kinds. */
+	/** Distinguishes it from the other kinds. */
 	type: "error";
 	/** The exception's class, its message, and the lines of its traceback. */
 	error: {
@@ -658,7 +665,7 @@ export type ManagedOutput = Exclude<CellOutput, {
 		traceback: string[];
 	};
 };
-/** What a managed kernel's cell came to. */
+/** The result of a managed kernel's cell. */
 export interface ManagedResult {
 	/** The cell ran to its end without an exception. */
 	ok: boolean;
@@ -715,7 +722,9 @@ export interface ManagedKernel {
 }
 /** Options of a manager. Those of a provisioner apply to each of its kernels. */
 export interface PythonKernelManagerOptions extends IpythonKernelProvisionerOptions {
-	/** Where kernels run unless `get` says otherwise: the host's by default, or with `sandbox` a private folder for each. */
+	/**
+	 * Where kernels run unless `get` says otherwise: the host's by default, or with `sandbox` a private folder for each.
+	 */
 	cwd?: string | undefined;
 	/** A kernel that is idle for this long is saved and shut down: 30 minutes by default. */
 	idleMs?: number | undefined;
@@ -735,9 +744,14 @@ export declare class PythonKernelManager {
 	constructor(options?: PythonKernelManagerOptions);
 	/** The conversation's kernel, started. Concurrent calls for one id share it. At the cap it waits for a slot. */
 	get(sessionId: string, options?: ManagedKernelOptions): Promise<ManagedKernel>;
-	/** Shuts the conversation's kernel down, and forgets how it was set up. With `snapshotRoot`, its variables stay saved. */
+	/**
+	 * Shuts the conversation's kernel down, and forgets how it was set up. With `snapshotRoot`, its variables stay saved.
+	 */
 	release(sessionId: string): Promise<void>;
-	/** Shuts every kernel down, spares included. Only what is under `snapshotRoot` stays. The manager can be used again afterwards. */
+	/**
+	 * Shuts every kernel down, spares included. Only what is under `snapshotRoot` stays. The manager can be used again
+	 * afterwards.
+	 */
 	shutdownAll(): Promise<void>;
 	/** `shutdownAll()`, for `await using`. */
 	[Symbol.asyncDispose](): Promise<void>;
@@ -767,7 +781,9 @@ export interface KernelExecuteOptions {
 	reset?: boolean | undefined;
 	/** A cell that has not stopped 5 s after an abort is killed with its kernel. */
 	signal?: AbortSignal | undefined;
-	/** Aborts the cell after this long. The start and installs do not count. The constructor's by default, and none at 0. */
+	/**
+	 * Aborts the cell after this long. The start and installs do not count. The constructor's by default, and none at 0.
+	 */
 	timeoutMs?: number | undefined;
 	/** Gets the output as it comes, and last the traceback, if there is one. */
 	onChunk?: ((text: string, stream: StreamName) => void) | undefined;
@@ -783,7 +799,7 @@ export interface KernelError {
 	/** The whole text, as Python prints it. */
 	traceback: string;
 }
-/** What a call came to. */
+/** A call's result. */
 export interface KernelExecuteResult {
 	/** 0; 1 for an exception; 130 for an interrupt; -1 if the kernel died; or the code of a `SystemExit`. */
 	exitCode: number;
@@ -810,7 +826,7 @@ export interface KernelExecuteResult {
 	/** The requirements that this call added to the earlier ones. Empty for a first start or a `reset`. */
 	addedPackages: string[];
 }
-/** What a shutdown came to. */
+/** The result of a shutdown. */
 export interface KernelShutdownResult {
 	/** The kernel's processes were gone in time. If not, they have been sent SIGKILL. */
 	confirmed: boolean;

@@ -29,3 +29,9 @@ pub fn start_log(setting: String) {
         );
     }
 }
+
+/// Records a failure in TypeScript that no caller will be told of.
+#[napi(catch_unwind)]
+pub fn log_failure(action: String, cause: String) {
+    tracing::warn!(cause, "could not {action}");
+}

@@ -14,7 +14,9 @@ export type FlagValues = Partial<Record<string, string[]>>;
 export interface Command {
   name: string;
   summary: string;
-  /** For a command that takes some. Whatever follows the first operand is an operand too. */
+  /**
+   * How the help shows the operands, if the command takes any. Whatever follows the first operand is an operand too.
+   */
   operands?: string;
   flags: readonly Flag[];
   /** Resolves to the exit status. */
@@ -25,7 +27,7 @@ export function parseCommand(command: Command, args: string[]): { values: FlagVa
   const options = Object.fromEntries(
     command.flags.map(({ name, value }) => [name, { type: value ? "string" : "boolean" } as const]),
   );
-  // Not strict: the runtimes word their errors differently, and a script's own flags are not ours to judge.
+  // Not strict: the runtimes word their errors differently, and flags after `run`'s file belong to that script.
   const { tokens } = parseArgs({ args, options, strict: false, tokens: true });
   const hint = `see \`ipython-provisioner ${command.name} --help\``;
   const values: FlagValues = {};
@@ -52,7 +54,7 @@ export function parseCommand(command: Command, args: string[]): { values: FlagVa
   return { values, operands: [] };
 }
 
-/** A longer timer would fire at once. */
+/** `setTimeout` fires at once if its delay is much longer. */
 const MAX_SECONDS = 2_000_000;
 
 /** The last value of a flag that is given in seconds. */

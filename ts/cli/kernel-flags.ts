@@ -8,7 +8,7 @@ import { inTermsOf, type OptionNames } from "../tools/hints.js";
 import { bytes, type Flag, type FlagValues, milliseconds } from "./command.js";
 import { UsageError } from "./errors.js";
 
-/** What decides whether a kernel can start. */
+/** The flags that affect whether a kernel can start, which are all that `doctor` takes. */
 export const startFlags: readonly Flag[] = [
   { name: "cwd", value: "FOLDER", help: "The kernel's working directory (default: this one)" },
   { name: "python", value: "PROGRAM", help: "The interpreter: a path, or a name on PATH" },
@@ -40,7 +40,7 @@ export interface KernelSetup {
 function sandboxOf(values: FlagValues): IpythonKernelProvisionerOptions["sandbox"] {
   const paths = (name: string) => values[name]?.map((path) => resolve(path));
   if (values.sandbox) return { read: paths("read"), write: paths("write"), network: Boolean(values.network) };
-  // Whoever wrote one of these believes that cells are confined.
+  // A user who gives one of these believes that cells are confined, so ignoring it would be unsafe.
   const stray = ["read", "write", "network"].find((name) => values[name]);
   if (stray) throw new UsageError(`\`--${stray}\` widens a sandbox, and there is none`, "add `--sandbox`");
   return undefined;

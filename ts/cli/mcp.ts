@@ -20,10 +20,10 @@ export const mcp: Command = {
   async main(values) {
     const replyAfterMs = milliseconds(values, "reply-after") ?? REPLY_AFTER_MS;
     const setup = kernelSetup(values);
-    // The SDK takes longer to load than the other commands take to run.
+    // Imported here, since the MCP SDK takes longer to load than the other commands take to run.
     const { serve } = await import("../adapters/mcp/serve.js");
     await serve({ ...setup, version, replyAfterMs, explain: (error) => inTermsOfFlags(error.message) });
-    // A reply that the client will never read would keep this process alive.
+    // Exit now: a pending write to a client that has stopped reading would keep this process alive.
     process.exit(0);
   },
 };

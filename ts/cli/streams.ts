@@ -24,7 +24,7 @@ class BlockingStream {
       try {
         written += writeSync(this.#descriptor, bytes, written);
       } catch (error) {
-        // Whoever shares the descriptor may have made it non-blocking.
+        // Another process that shares the descriptor may have made it non-blocking.
         if ((error as NodeJS.ErrnoException).code === "EAGAIN") Atomics.wait(neverNotified, 0, 0, RETRY_MS);
         else this.#closed.abort(error);
       }

@@ -31,7 +31,7 @@ function validate({ name, parameters }: CodemodeTool, args: unknown): void {
   validators.set(parameters, validator);
   const { valid, errors } = validator.validate(args);
   if (valid) return;
-  // Each problem is also reported by all that encloses it.
+  // The validator repeats each problem for every schema that encloses it.
   const isInnermost = ({ keywordLocation }: (typeof errors)[number]) =>
     !errors.some((other) => other.keywordLocation.startsWith(`${keywordLocation}/`));
   const problems = errors.filter(isInnermost).slice(0, MAX_PROBLEMS);
@@ -48,7 +48,7 @@ function outcomeOf(tool: CodemodeTool, { output = [], structuredOutput, isError 
   return { error: error ?? (text || `Tool ${tool.name} gave no structured output`) };
 }
 
-/** Never rejects. */
+/** Runs a tool for a script. It never rejects: a failure is the outcome's `error`. */
 export async function callTool(
   tool: CodemodeTool | undefined,
   call: NativeCall,
@@ -70,7 +70,7 @@ export async function callTool(
   }
 }
 
-/** Never rejects. */
+/** Runs a global for a script. It never rejects either. */
 export async function callGlobal(
   global: CodemodeGlobal | undefined,
   call: NativeCall,

@@ -1,7 +1,7 @@
 import * as check from "../common/checks.js";
 import type { CodemodeGlobal, CodemodeNamespace, CodemodeTool } from "./types.js";
 
-/** What scripts have already, in either language. */
+/** The names that are built into scripts, in either language. */
 const TAKEN = new Set(
   `tools ALL_TOOLS text console image exit store load searchTools describeTool describeNamespace search_tools
   describe_tool describe_namespace print ToolError asyncio undefined globalThis`.split(/\s+/),

@@ -71,6 +71,7 @@ export class CodeMode {
   async forget(runId: string): Promise<void> {
     checkName(runId, "runId");
     const running = this.#runs.get(runId);
+    // A suspended run always rejects, which here means only that it has stopped.
     if (running) await running.join({ suspend: AbortSignal.abort() }).catch(() => {});
     await this.#engine.request({ forget: runId }).answer;
   }

@@ -13,7 +13,7 @@ type EngineEvent =
   | { type: "resolved"; request: number; value: unknown }
   | { type: "rejected"; request: number; message: string };
 
-/** Neither may throw. */
+/** Gets a run's events. Its methods must not throw. */
 export interface RunListener {
   onCall(call: NativeCall): void;
   onHalt(): void;
@@ -25,7 +25,7 @@ interface Pending {
   reject(error: Error): void;
 }
 
-/** JSON for Rust, which refuses half of a surrogate pair. Only those are spelt as escapes in this range. */
+/** JSON for Rust, which refuses half of a surrogate pair. `JSON.stringify` escapes only such halves as \udXXX. */
 export function toNativeJson(value: unknown): string {
   const json = JSON.stringify(value);
   if (!json.includes("\\ud")) return json;
@@ -34,7 +34,7 @@ export function toNativeJson(value: unknown): string {
 
 /** Turns the Rust engine's commands and events into promises and callbacks. */
 export class Engine {
-  /** Gone once closed, since the addon holds this object for as long as this object holds the addon's. */
+  /** Cleared by `close`: the native object's listener refers back to this one, so neither could be collected. */
   #native: NativeCodeMode | undefined;
   readonly #store: JournalStore | undefined;
   readonly #pending = new Map<number, Pending>();
@@ -80,7 +80,7 @@ export class Engine {
     }
     const pending = this.#pending.get(event.request);
     if (event.type === "halt") pending?.listener?.onHalt();
-    // A call that was on its way when `close()` was called must not start after it.
+    // A call that was queued when `close()` was called must not start after it.
     else if (event.type === "call") this.#native && pending?.listener?.onCall(event.call);
     else {
       this.#pending.delete(event.request);

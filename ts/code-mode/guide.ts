@@ -1,4 +1,5 @@
-// What a model is told, and may answer. It imports none of code mode, so that an adapter can use it without loading that.
+// The `codemode` tool's description and input schema. It imports no other value of code mode, so that an adapter can
+// describe the tool without loading the rest.
 
 import { argumentsOf } from "../common/arguments.js";
 import * as check from "../common/checks.js";

@@ -34,7 +34,7 @@ export class Run implements RunListener {
     ({ id: this.#request, answer: this.result } = engine.request<CodemodeResult>({ run: request }, this));
   }
 
-  /** Waits for the result, and obeys these signals meanwhile. */
+  /** Waits for the result, and meanwhile passes these signals on to the engine. */
   async join({ signal, suspend }: CodemodeRunOptions): Promise<CodemodeResult> {
     const forward = (command: "suspend" | "abort", source: AbortSignal | undefined) =>
       onAbort(source, () => {

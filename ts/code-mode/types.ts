@@ -76,7 +76,7 @@ export interface CodemodeToolDetails {
   fullOutputPath?: string;
 }
 
-/** What a run came to. The first block is its heading. */
+/** A run's result. The first block is its heading. */
 export interface CodemodeResult {
   /** For the model: the heading, what the script put out, and any failure. */
   content: CodemodeBlock[];

@@ -1,6 +1,6 @@
 /** A text in the shape that model APIs and MCP take. */
 export interface TextBlock {
-  /** Tells it from an `ImageBlock`. */
+  /** Distinguishes it from an `ImageBlock`. */
   type: "text";
   /** Plain text, not markup. */
   text: string;
@@ -8,7 +8,7 @@ export interface TextBlock {
 
 /** An image in the shape that model APIs and MCP take. */
 export interface ImageBlock {
-  /** Tells it from a `TextBlock`. */
+  /** Distinguishes it from a `TextBlock`. */
   type: "image";
   /** Base64. */
   data: string;

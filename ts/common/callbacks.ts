@@ -2,8 +2,8 @@ import { AsyncResource } from "node:async_hooks";
 import { messageOf, warn } from "./errors.js";
 
 /**
- * Makes a caller's callback safe to call from the engine's events: it runs in the caller's async context, and if it
- * throws or rejects, that is one warning and no more.
+ * Makes a caller's callback safe to call from the engine's events: it runs in the caller's async context, and only its
+ * first throw or rejection is reported, as a process warning.
  */
 export function guard<Args extends unknown[]>(
   name: string,

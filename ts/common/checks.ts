@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { knownOption, nameMeant, type OptionName } from "./option-names.js";
 
-/** Throws unless `value` is fit to be what `name` says. */
+/** Throws unless `value` is valid. `name` is the option or argument, for the message. */
 export type Check = (value: unknown, name: string) => void;
 
 function refuse(kind: new (message: string) => Error, name: string, value: unknown, expected: string): never {
@@ -18,7 +18,7 @@ export function expecting(expected: string, test: (value: unknown) => boolean): 
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
-/** The system cannot be given a NUL, nor the engine half of a surrogate pair. */
+/** System calls cannot take a NUL, and Rust's strings cannot hold half of a surrogate pair. */
 export const isSystemText = (value: unknown): value is string =>
   typeof value === "string" && !/[\0\p{Cs}]/u.test(value);
 
@@ -87,7 +87,7 @@ export const anything: Check = () => {};
 
 export type Checks<Options> = Record<keyof Options, Check>;
 
-/** A name that is not in the list of all options makes this a type error. */
+/** A key that option-names.ts does not list is a type error. */
 type ListedChecks<Options> = Checks<Options> & Record<Exclude<keyof Options, OptionName>, never>;
 
 /** Checks an object's fields. `adviceOn` gives the hint for any other key that is to be refused. */
@@ -117,7 +117,10 @@ export function fieldsOf<Fields>(checks: Checks<Fields>): Check {
   return objectOf(checks, () => undefined);
 }
 
-/** For all the options of an entry point. It also refuses those of any other, which would have no effect here. */
+/**
+ * For all the options of an entry point. It also refuses another entry point's options, which would have no effect
+ * here.
+ */
 export function optionsOf<Options>(checks: ListedChecks<Options>): Check {
   return objectOf(checks, (key) => {
     const known = knownOption(key);

@@ -1,4 +1,4 @@
-// What the front doors agree on where their caller has said nothing.
+// Defaults that the tools, the adapters and the command share.
 
 /** How long a stopped cell may go on before it is killed with its kernel. A bare provisioner never kills one. */
 export const KILL_AFTER_MS = 5000;

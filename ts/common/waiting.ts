@@ -10,7 +10,9 @@ export function onAbort(signal: AbortSignal | undefined, action: () => void): ()
   return () => signal?.removeEventListener("abort", action);
 }
 
-/** Takes as many ticks with a signal as without, so that callers keep their order. */
+/**
+ * Rejects once `signal` fires. It takes as many microtasks with a signal as without, so callers resume in call order.
+ */
 export function unlessAborted<Value>(promise: Promise<Value>, signal: AbortSignal | undefined): Promise<Value> {
   return new Promise((resolve, reject) => {
     const stopListening = onAbort(signal, () => reject(signal?.reason));

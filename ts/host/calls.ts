@@ -13,7 +13,7 @@ export interface NativeCall {
 /** Runs a recovery read within whatever scope the harness needs. */
 export type NativeRecoveryRunner = <Value>(read: () => Promise<Value>) => Promise<Value>;
 
-/** What the running cell lends to the handlers of its calls. */
+/** What the handlers of a cell's calls take from that cell. */
 export interface CallScope {
   context?: AsyncResource | undefined;
   runNativeRecovery?: NativeRecoveryRunner | undefined;
@@ -69,7 +69,7 @@ export class HostCalls {
     controller?.abort();
   }
 
-  /** Before Node 24 the storage slows every promise of the process while it is on. */
+  /** Before Node 24, an enabled `AsyncLocalStorage` slows every promise of the process. */
   static disableTrackingIfIdle(): void {
     if (openEverywhere === 0) enclosing.disable();
   }
@@ -97,7 +97,7 @@ export class HostCalls {
   }
 }
 
-/** `JSON.stringify` would turn these into `{}` without a word. */
+/** `JSON.stringify` would turn these into `{}` silently. */
 function refuseCollections(_key: string, value: unknown): unknown {
   if (value instanceof Map || value instanceof Set) throw new TypeError(`it has a ${value.constructor.name} in it`);
   return value;

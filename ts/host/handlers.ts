@@ -62,14 +62,14 @@ export function describeTools(tools: HostOptions["tools"]): string {
   return JSON.stringify(Object.fromEntries(described));
 }
 
-/** Python chooses the key, so `constructor` and its like must not be found. */
+/** Looks up an own property. A cell chooses the key, so inherited ones such as `constructor` must not be found. */
 export function own<Value>(record: Readonly<Record<string, Value>> | undefined, key: string): Value | undefined {
   return record && Object.hasOwn(record, key) ? record[key] : undefined;
 }
 
 const unavailable = (type: string) => `host request type ${JSON.stringify(type)} is not available`;
 
-/** Finds who answers a request, and calls them. */
+/** Calls the handler or tool that answers a request. */
 export function route(options: HostOptions, payload: HostRequestPayload, context: HostRequestContext): unknown {
   const { type, cellSourceCode } = payload;
   if (type === "tool.call") return callTool(options, payload, context, type);

@@ -9,7 +9,7 @@ export interface McpClient {
     params?: { cursor?: string },
     options?: { signal?: AbortSignal },
   ): Promise<{ tools: unknown[]; nextCursor?: string | undefined }>;
-  /** Runs a tool on the server. It is given the host call's signal, and no time limit to speak of. */
+  /** Runs a tool on the server. It is given the host call's signal, and the longest timeout that a timer allows. */
   callTool(
     params: { name: string; arguments?: Record<string, unknown> },
     resultSchema?: undefined,

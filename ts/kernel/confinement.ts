@@ -8,7 +8,7 @@ export interface SandboxOptions {
   write?: readonly string[] | undefined;
   /** Files and folders that it can read. */
   read?: readonly string[] | undefined;
-  /** Files and folders within those that are out of its sight all the same, if they exist when it starts. */
+  /** Files and folders within those that are hidden from it all the same, if they exist when it starts. */
   hide?: readonly string[] | undefined;
   /** Gives it the host's network, loopback included. */
   network?: boolean | undefined;
@@ -63,7 +63,7 @@ export function checkConfinement({ sandbox, limits, launcher }: ConfinementOptio
   if (!launcher && limits?.memoryBytes) checkLinux(limits.memoryBytes, "limits.memoryBytes");
 }
 
-/** The same options, with these paths out of a sandbox's sight too. */
+/** The same options, with these paths also hidden from a sandbox. */
 export function hiding<Options extends ConfinementOptions>(
   options: Options,
   ...hidden: (string | undefined)[]
@@ -74,13 +74,13 @@ export function hiding<Options extends ConfinementOptions>(
   return { ...options, sandbox: { ...sandbox, hide } };
 }
 
-/** The same for a folder of stores. It is made now, since only what exists can be hidden. */
+/** As `hiding`, for a folder of snapshot stores. The folder is made now, since only what exists can be hidden. */
 export function hidingStores<Options extends ConfinementOptions>(options: Options, root: string | undefined): Options {
   if (options.sandbox && root) {
     try {
       mkdirSync(root, { recursive: true, mode: 0o700 });
     } catch {
-      // The start of a kernel whose store is there says why.
+      // A kernel's start will fail on the same folder, and report the cause.
     }
   }
   return hiding(options, root);

@@ -42,7 +42,7 @@ export interface Status {
   pid: number | null;
 }
 
-/** What a request wants to hear besides its answer. These must not throw. */
+/** A request's callbacks. They must not throw. */
 export interface Listeners extends CallScope {
   onStage?: ((stage: string) => void) | undefined;
   onStream?: ((chunk: string, name: StreamName) => void) | undefined;
@@ -61,7 +61,7 @@ interface Pending {
 /** `LATE_LISTENERS` in `src/kernel/session/mod.rs`. */
 const lateListenersKept = 256;
 
-/** A kernel lives until it is disposed, whether or not anybody still refers to it. */
+/** Keeps each engine from being collected: a kernel lives until it is disposed, even if nothing refers to it. */
 const retained = new Set<Engine>();
 
 /** Rust keeps this callback, so a strong reference would stop the Engine from being collected. */
@@ -95,7 +95,7 @@ export class Engine {
     return this.#disposed;
   }
 
-  /** The engine's status runs ahead of its events, which bring `lastRestore`. */
+  /** `status` reports a start before its `started` event, which carries `lastRestore`, has been dispatched. */
   get hasDispatchedStart(): boolean {
     return this.#startsDispatched === this.status.generation;
   }
@@ -136,7 +136,7 @@ export class Engine {
     const taken = this.native.takeEvents();
     const events = (typeof taken === "string" ? JSON.parse(taken) : taken) as EngineEvent[];
     for (const event of events) this.#dispatch(event);
-    // The runtime would go on delivering notifications without a turn of its event loop, for as long as output floods.
+    // Yield to the event loop. Otherwise a flood of output would keep timers and I/O from running.
     if (events.length > 0 && events.at(-1)?.type !== "resolved") {
       this.#isYielding = true;
       setImmediate(() => {
@@ -200,7 +200,7 @@ export class Engine {
     let listener = this.#abortable.get(signal);
     if (!listener) {
       const ids = new Set<number>();
-      // The latest first, or a queued cell could start when the one before it is stopped.
+      // Abort the latest first, or a queued cell could start when the one before it is stopped.
       const abort = () => {
         for (const each of [...ids].reverse()) this.native.abort(each);
       };

@@ -28,7 +28,9 @@ export interface CellLimits {
   maxOutputChars?: number | undefined;
 }
 
-/** Options of a provisioner. A near miss of one is refused, other keys are ignored, and `undefined` counts as absent. */
+/**
+ * Options of a provisioner. A near miss of one is refused, other keys are ignored, and `undefined` counts as absent.
+ */
 export interface IpythonKernelProvisionerOptions
   extends CellLimits,
     HostOptions,
@@ -39,7 +41,10 @@ export interface IpythonKernelProvisionerOptions
   python?: string | undefined;
   /** Variables added to the kernel's environment. */
   env?: Readonly<Record<string, string | undefined>> | undefined;
-  /** Which of the host's variables the kernel gets: all, none, or those named. By default all, but see `sandbox` and `launcher`. */
+  /**
+   * Which of the host's variables the kernel gets: all, none, or those named. By default all, but see `sandbox` and
+   * `launcher`.
+   */
   inheritEnv?: boolean | readonly string[] | undefined;
   /** A label, read back as `ownerSessionId`. */
   sessionId?: string | undefined;
@@ -47,7 +52,9 @@ export interface IpythonKernelProvisionerOptions
   readyGate?: PromiseLike<unknown> | undefined;
   /** Python that runs at every start. If it fails, so does the start. */
   bootstrapCode?: string | undefined;
-  /** How long the interpreter may take to answer for the first time: 30,000 by default, or 600,000 with a `launcher`. */
+  /**
+   * How long the interpreter may take to answer for the first time: 30,000 by default, or 600,000 with a `launcher`.
+   */
   startupTimeoutMs?: number | undefined;
   /** Packages to import and bind at every start. */
   pythonSkills?: readonly PythonSkillRuntimeInfo[] | undefined;
@@ -246,7 +253,7 @@ export function nativeCellOptions(options: ExecuteOptions): object {
     events: Boolean(options.onEvent),
     lateMessages: Boolean(options.onLateSentAgentMessage),
   };
-  // Not a spread, which would take a twentieth of a round trip.
+  // Not a spread, which would add 5% to the time of a trivial cell.
   const { timeoutMs, killAfterMs, maxOutputChars } = nativeLimits(options);
   return {
     timeoutMs,

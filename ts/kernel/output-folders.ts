@@ -1,4 +1,5 @@
-// Finds the folder for the full text of a result: its provisioner's, which is the only one that a sandboxed cell can read.
+// Finds the folder for the full text of a result: its provisioner's, which is the only one that a sandboxed cell can
+// read.
 import { loadAddon } from "../native/addon.js";
 import type { NativeProvisioner } from "../native/binding.js";
 import { TempFolder } from "../native/temp-folder.js";

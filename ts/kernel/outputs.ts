@@ -5,12 +5,12 @@ export interface MimeBundle {
   [mimeType: string]: unknown;
 }
 
-/** @internal What a text lacks where its marker is: `Cut` in `src/output/cut.rs`. Only the engine reads it. */
+/** @internal Where a long text was shortened, and by how much. Only Rust reads it. */
 export type Cut = { readonly at: number; readonly chars: number };
 
 /** What `display()` or a figure put out. */
 export interface DisplayOutput {
-  /** Tells it from the other kinds of `CellOutput`. */
+  /** Distinguishes it from the other kinds of `CellOutput`. */
   type: "display";
   /** The object in each form that it offers. */
   data: MimeBundle;

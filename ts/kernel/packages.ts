@@ -19,7 +19,7 @@ export interface InstallOptions {
   signal?: AbortSignal | undefined;
 }
 
-/** What an install came to. */
+/** The result of an install. */
 export interface InstallResult {
   /** The requirements that the kernel did not hold yet. */
   added: string[];
@@ -30,7 +30,7 @@ export interface InstallResult {
 export const checkPackages = check.arrayOf(
   check.expecting("a requirement string, such as `pandas>=2`", check.isSystemText),
 );
-/** For what a model asks of a sandbox. The host would fetch a path or a URL with its own rights. */
+/** For packages that a model names for a sandboxed kernel. The host would fetch a path or a URL outside the sandbox. */
 export const checkPackagesByName = check.arrayOf(
   check.expecting(
     "a name with any versions, such as `pandas>=2`, since cells run in a sandbox",

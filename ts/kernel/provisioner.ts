@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { guard } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
 import { messageOf, warn } from "../common/errors.js";
+import { logFailure, logging } from "../native/log.js";
 import { TempFolder } from "../native/temp-folder.js";
 import { Client, checkShutdownOptions, type KernelClient } from "./client.js";
 import { hiding } from "./confinement.js";
@@ -19,15 +20,15 @@ import {
 import type { ExecuteResult } from "./result.js";
 import type { RestoreResult } from "./state-results.js";
 
-/** Hears each stage of a start, as a line fit to show to a person. */
+/** Gets each stage of a start, as a line fit to show to a person. */
 export type KernelBootstrapProgressHandler = (message: string) => void;
 
-/** Where a provisioner's kernel stands. */
+/** The state of a provisioner's kernel. */
 export type KernelLifecycleState = "unobserved" | "provisioning" | "running" | "shutdown" | "disposed";
 
 /** A provisioner's state at one moment. */
 export interface CapturedKernelLifecycle {
-  /** Which provisioner, which of its kernels, and where that stood. It has nothing to do with saved state. */
+  /** Which provisioner, which of its kernels, and in which state. It has nothing to do with saved state. */
   readonly snapshot: Readonly<{
     /** `repl-manager` once a kernel has started, except while the next is starting. */
     source: "repl-manager" | "ipython-provisioner";
@@ -43,7 +44,7 @@ export interface CapturedKernelLifecycle {
 
 /** What a provisioner was given, for the tools that describe it. */
 export let optionsOf: (provisioner: IpythonKernelProvisioner) => IpythonKernelProvisionerOptions;
-/** And where its kernels run. */
+/** A provisioner's working directory. */
 export let cwdOf: (provisioner: IpythonKernelProvisioner) => string;
 
 /** Owns one persistent Python kernel: starts it when it is needed, replaces it when it dies, and cleans up after it. */
@@ -72,7 +73,7 @@ export class IpythonKernelProvisioner {
     );
     check.optional(checkRepeated)((options as ForkOptions).cwd, "cwd");
     this.#options = { ...options, ...provisionerOptionsIn(options) };
-    // The gate may reject long before anybody asks for a kernel.
+    // The gate may reject long before a kernel is wanted, and that must not be an unhandled rejection.
     options.readyGate?.then(undefined, () => {});
   }
 
@@ -84,7 +85,10 @@ export class IpythonKernelProvisioner {
         if (restore) onRestore?.(restore);
       });
       const openGate = () => engine.native.openGate();
-      this.#options.readyGate?.then(openGate, openGate);
+      this.#options.readyGate?.then(openGate, (error) => {
+        logFailure("pass `readyGate`, so the start goes on without it", error);
+        openGate();
+      });
       this.#parts = { engine, client: new Client(engine, this.#options) };
     }
     return this.#parts;
@@ -152,7 +156,7 @@ export class IpythonKernelProvisioner {
     // What the parent hides by a relative name, such as `.env`, is hidden in the fork's folder too.
     const hidden = typeof own.sandbox === "object" ? (own.sandbox.hide ?? []) : [];
     const { snapshotDir, ...inherited } = cwd === this.#cwd ? own : hiding(anchoredAt(this.#cwd, own), ...hidden);
-    // It would be used in place of the `python` that was asked for.
+    // An inherited `pythonVersion` would take precedence over the fork's own `python`.
     if (options.python) inherited.pythonVersion = undefined;
     const all = { ...inherited, ...provisionerOptionsIn(options), cwd };
     const fork = new IpythonKernelProvisioner(cwd, hiding(all, snapshotDir));
@@ -184,12 +188,12 @@ export class IpythonKernelProvisioner {
     try {
       check.optional(checkShutdownOptions)(options, "options");
     } catch (error) {
-      // A rejection would leave the kernel running.
+      // Only warn: rejecting would leave the kernel running.
       warn(messageOf(error));
     }
     const dispose = async () => this.#open.client.dispose(options?.snapshot !== false);
     // It can only fail if the addon did not load, and then there is nothing to end.
-    this.#disposal ??= dispose().catch(() => {});
+    this.#disposal ??= dispose().catch(logging("dispose of a provisioner"));
     return this.#disposal;
   }
 

@@ -62,7 +62,7 @@ export interface KernelRestart {
   asOfCell?: number;
 }
 
-/** What a cell came to. An optional field with nothing in it is absent. */
+/** A cell's result. An optional field with nothing in it is absent. */
 export interface ExecuteResult {
   /** `error` is an exception or a death. `aborted` is a stop by a signal or a timeout. */
   status: "ok" | "error" | "aborted";

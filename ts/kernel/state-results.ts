@@ -16,7 +16,7 @@ export interface RestoreResult {
   path: string;
 }
 
-/** What a save came to. */
+/** The result of a save. */
 export interface SnapshotResult {
   /** The variables that the snapshot holds. */
   saved: string[];

@@ -1,4 +1,5 @@
-// Command lines for the usual ways to place a process. Each value stays one word, and none can be read as a flag.
+// Command lines for the usual ways to run a process elsewhere. Each value stays one word, and none can be read as a
+// flag.
 import * as check from "../common/checks.js";
 import { inNewPod } from "./pod.js";
 
@@ -87,7 +88,8 @@ const checkSsh = check.onlyOptions<SshOptions>({ user: word, port: checkPort, id
 /** These overrule a config file that was written for a person's logins. */
 const SSH_SETTINGS = [
   "BatchMode=yes",
-  // Before 8.7, ssh lacks some of these. Only the first such list counts, so ours has to cover the user's.
+  // OpenSSH before 8.7 lacks some of these settings. Only the first `IgnoreUnknown` counts, so `*` covers the user's
+  // too.
   "IgnoreUnknown=*",
   // Our command has to run, in the foreground, with stdin and stdout to itself.
   "RemoteCommand=none",
@@ -152,7 +154,7 @@ export function docker(options: DockerOptions): string[] {
   const { image, volumes = [], network, memory, cpus, gpus } = options;
   word(image, "image");
   const chosen = [...flags({ network, memory, cpus, gpus }), ...volumes.flatMap((volume) => flags({ volume }))];
-  // Without a log, or all that passes through stdout would be kept on disk, snapshots included.
+  // No log driver: it would keep all that passes through stdout on disk, snapshots included.
   const always = ["--rm", "--interactive", "--init", "--log-driver=none", "--entrypoint="];
   return ["docker", "run", ...always, ...chosen, ...(options.args ?? []), image];
 }

@@ -1,8 +1,8 @@
 // The launcher that makes a pod for each start. It takes several runs of kubectl, so it is a shell script.
 //
 // All that a container's main process writes goes to the pod's log. So the kernel is started by `kubectl exec`, and the
-// main process only keeps the pod alive. That one ends by itself once it is alone, or if nobody comes within ten
-// minutes, so a pod that could not be deleted at least stops running.
+// main process only keeps the pod alive. It exits once the pod's other processes have, or if no kernel starts within
+// ten minutes, so a pod that could not be deleted at least stops running.
 
 /** kubectl's flags that say which cluster to ask, and as whom. Every run needs them. */
 const GLOBAL_SWITCHES = new Set([
@@ -28,7 +28,7 @@ function splitFlags(flags: readonly string[]): { global: string[]; ofRun: string
 
 const quoted = (...words: string[]): string => words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
 
-/** The main process. As the first of its container, it has to collect orphans, or it would never be alone. */
+/** The pod's main process. As process 1 it must reap orphans, or their zombies would keep it running. */
 const KEEP_ALIVE_IN_PYTHON = `import os, signal, time
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 left = 600
@@ -49,7 +49,9 @@ const STATUS = [
   ...["initContainerStatuses", "containerStatuses"].map((list) => `{.status.${list}[*].state.*['reason','message']}`),
 ].join(" ");
 
-/** `flags` are those of `kubectl run`. The script exits with 125 if there is no pod to run in, as `docker run` would. */
+/**
+ * `flags` are those of `kubectl run`. The script exits with 125 if there is no pod to run in, as `docker run` would.
+ */
 export function inNewPod(name: string, flags: readonly string[]): string[] {
   const { global, ofRun } = splitFlags(flags);
   const script = `pod=${quoted(name)} job=

@@ -45,7 +45,7 @@ export interface ManagerContext {
   conversations: Map<string, Conversation>;
   /** Gives a provisioner that holds a slot. */
   provide(state: ConversationState, signal: AbortSignal): Promise<IpythonKernelProvisioner>;
-  /** Hears that a conversation's first kernel has started. */
+  /** Called when a conversation's first kernel has started. */
   onEstablished(id: string, setup: Setup): void;
 }
 
@@ -58,7 +58,7 @@ export interface ConversationState {
   isEstablished: boolean;
 }
 
-/** One stay in a slot: from asking for it until the eviction. */
+/** A conversation's hold on a slot, from asking for it until the eviction. */
 interface Lease {
   state: ConversationState;
   cancel: AbortController;
@@ -101,7 +101,7 @@ export class Conversation implements ManagedKernel, SlotHolder {
     return this.provisioner?.hasRunningKernel ?? false;
   }
 
-  /** Another one after each eviction, and none in between. */
+  /** Undefined while the conversation is evicted, and a new one afterwards. */
   get provisioner(): IpythonKernelProvisioner | undefined {
     return this.#current.#lease?.provisioner;
   }
@@ -172,6 +172,7 @@ export class Conversation implements ManagedKernel, SlotHolder {
   }
 
   async #endLease(lease: Lease, snapshot: boolean): Promise<void> {
+    // The calls that wait for `provided` get its failure.
     const provisioner = lease.provisioner ?? (await lease.provided.catch(() => undefined));
     if (provisioner) await this.#context.slots.releaseAfter(provisioner.dispose({ snapshot }));
   }
@@ -212,7 +213,7 @@ export class Conversation implements ManagedKernel, SlotHolder {
     this.#context.conversations.set(this.id, this);
     const cancel = new AbortController();
     const provide = async () => {
-      // Its last process must have saved, and let go of the folder.
+      // The previous process must first save, and unlock the folder.
       if (this.#releasing) await this.#releasing;
       const provisioner = await this.#context.provide(state, cancel.signal);
       lease.provisioner = provisioner;

@@ -21,7 +21,9 @@ import { privateFolderIn, Stores } from "./stores.js";
 
 /** Options of a manager. Those of a provisioner apply to each of its kernels. */
 export interface PythonKernelManagerOptions extends IpythonKernelProvisionerOptions {
-  /** Where kernels run unless `get` says otherwise: the host's by default, or with `sandbox` a private folder for each. */
+  /**
+   * Where kernels run unless `get` says otherwise: the host's by default, or with `sandbox` a private folder for each.
+   */
   cwd?: string | undefined;
   /** A kernel that is idle for this long is saved and shut down: 30 minutes by default. */
   idleMs?: number | undefined;
@@ -126,14 +128,19 @@ export class PythonKernelManager {
     return this.#options;
   }
 
-  /** Shuts the conversation's kernel down, and forgets how it was set up. With `snapshotRoot`, its variables stay saved. */
+  /**
+   * Shuts the conversation's kernel down, and forgets how it was set up. With `snapshotRoot`, its variables stay saved.
+   */
   async release(sessionId: string): Promise<void> {
     check.string(sessionId, "sessionId");
     this.#stores.writeRecord(sessionId, {});
     await this.#conversations.get(sessionId)?.close();
   }
 
-  /** Shuts every kernel down, spares included. Only what is under `snapshotRoot` stays. The manager can be used again afterwards. */
+  /**
+   * Shuts every kernel down, spares included. Only what is under `snapshotRoot` stays. The manager can be used again
+   * afterwards.
+   */
   async shutdownAll(): Promise<void> {
     const closings = [...this.#conversations.values()].map((conversation) => conversation.close());
     await this.#stores.closeAfter(Promise.all([...closings, this.#spares.clear()]));
@@ -144,7 +151,10 @@ export class PythonKernelManager {
     return this.shutdownAll();
   }
 
-  /** None for a sandbox, whose cells could otherwise read and change the host's own files. */
+  /**
+   * The default working directory. A sandbox has none, since its cells could otherwise read and change the host's own
+   * files.
+   */
   get #usualCwd(): string | undefined {
     const { cwd, sandbox } = this.#options;
     return sandbox && !cwd ? undefined : resolve(cwd ?? ".");
@@ -172,7 +182,7 @@ export class PythonKernelManager {
       ...provisionerOptionsIn(this.#options),
       ...(setup.binary && { python: setup.binary, pythonVersion: undefined }),
     };
-    // No relative path can mean something in a folder that does not exist yet.
+    // A private folder is new and empty, so relative paths start at the host's working directory instead.
     const shared = setup.cwd ? given : anchoredAt(process.cwd(), given);
     const all = {
       ...hidingStores(shared, dirname(folder)),

@@ -4,13 +4,13 @@ import type { CellOutput, ExecuteResult } from "../kernel/result.js";
 export type ManagedOutput =
   | Exclude<CellOutput, { type: "error" }>
   | {
-      /** Tells it from the other kinds. */
+      /** Distinguishes it from the other kinds. */
       type: "error";
       /** The exception's class, its message, and the lines of its traceback. */
       error: { name: string; message: string; traceback: string[] };
     };
 
-/** What a managed kernel's cell came to. */
+/** The result of a managed kernel's cell. */
 export interface ManagedResult {
   /** The cell ran to its end without an exception. */
   ok: boolean;

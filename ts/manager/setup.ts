@@ -12,7 +12,7 @@ export interface ManagedKernelOptions {
   binary?: string | undefined;
 }
 
-/** Those options, copied in a normal form: a start may come long after the call, and two that agree share spares. */
+/** `ManagedKernelOptions`, copied since a start may come much later, and normalised so that equal ones share spares. */
 export interface Setup {
   /** Without one, the conversation has a private folder. */
   cwd: string | undefined;
@@ -35,7 +35,10 @@ export function toSetup(options: ManagedKernelOptions, defaults: Omit<ManagedKer
 
 export const isSameSetup = (one: Setup, other: Setup): boolean => JSON.stringify(one) === JSON.stringify(other);
 
-/** Throws unless all that `options` ask for is so in `kept`. It shows no value, since a variable may be a secret. */
+/**
+ * Throws if `options` differ from the setup that the conversation began with. It shows no value, since a variable may
+ * be a secret.
+ */
 export function checkAgreement(options: ManagedKernelOptions, kept: Setup): void {
   const { cwd, env, binary } = toSetup(options, kept);
   const differing = [

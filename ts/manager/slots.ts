@@ -1,9 +1,9 @@
 import { setImmediate } from "node:timers";
 import { onAbort } from "../common/waiting.js";
 
-/** Something that holds a slot while it has a process. */
+/** A conversation or a spare, which holds a slot while it has a process. */
 export interface SlotHolder {
-  /** It has no variables to lose, so it goes before any other. */
+  /** It has no variables to lose, so it is evicted first. */
   readonly isSpare?: boolean;
   /** Ends its process. It calls `releaseAfter` before it returns. */
   evict(): Promise<void>;
@@ -20,7 +20,7 @@ export class KernelSlots {
   readonly #idle = new Map<SlotHolder, number>();
   readonly #waiting = new Set<() => void>();
 
-  /** `onFreeSlot` hears of a slot that nobody waits for. */
+  /** `onFreeSlot` is called when a slot is freed and nobody waits for it. */
   constructor(cap: number, onFreeSlot: () => void) {
     this.#cap = cap;
     this.#onFreeSlot = onFreeSlot;
@@ -33,7 +33,7 @@ export class KernelSlots {
     return true;
   }
 
-  /** Waits for a slot, in turn. While every kernel is busy, that is until one no longer is. */
+  /** Waits for a slot, first come first served. If every kernel is busy, the wait lasts until one falls idle. */
   async take(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     if (this.tryTake()) return;
@@ -51,7 +51,10 @@ export class KernelSlots {
     });
   }
 
-  /** Frees a slot once its process has ended. Meanwhile, nobody is evicted for the waiter who will get it. */
+  /**
+   * Frees a slot once its process has ended. Meanwhile it counts as free, so no second kernel is evicted for one
+   * waiter.
+   */
   async releaseAfter(ending: Promise<void>): Promise<void> {
     this.#releasing += 1;
     await ending;
@@ -74,7 +77,7 @@ export class KernelSlots {
     this.#makeRoomSoon();
   }
 
-  /** After a turn of the event loop, so that whoever has just been given a kernel or a result can use it first. */
+  /** Evicts idle kernels after a turn of the event loop, so that a caller who has just got one can use it first. */
   #makeRoomSoon(): void {
     if (this.#releasing >= this.#waiting.size) return;
     const asked = this.#clock;

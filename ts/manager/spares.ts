@@ -4,6 +4,7 @@ import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { setTimeout } from "node:timers";
 import type { IpythonKernelProvisioner } from "../kernel/provisioner.js";
+import { logFailure, logging } from "../native/log.js";
 import { isSameSetup, type Setup } from "./setup.js";
 import type { KernelSlots, SlotHolder } from "./slots.js";
 import type { Stores } from "./stores.js";
@@ -26,9 +27,9 @@ interface Spare extends SlotHolder {
 /** A spare starts a moment after the last one was taken, so as not to compete with that one's first cell. */
 const REFILL_DELAY_MS = 20;
 
-/** Kernels that are started ahead of need, in slots that nobody else wants. */
+/** Kernels that are started ahead of need, in slots that no conversation needs. */
 export class Spares {
-  /** How they are started. While there is none, none is. */
+  /** How spares are started. While it is undefined, none is started. */
   setup: Setup | undefined;
   readonly #context: SparesContext;
   readonly #waiting = new Set<Spare>();
@@ -38,7 +39,7 @@ export class Spares {
     this.#context = context;
   }
 
-  /** One that was started with `setup`, along with its slot. From now on its state is found at `folder`. */
+  /** Hands over a spare that was started with `setup`, and its slot. From now on its state is found at `folder`. */
   take(setup: Setup, folder: string): IpythonKernelProvisioner | undefined {
     const spare = [...this.#waiting].find((each) => isSameSetup(each.setup, setup));
     if (!spare || !linkFolder(spare, folder)) return undefined;
@@ -86,7 +87,7 @@ export class Spares {
     this.#remove(spare);
     const discard = async () => {
       await spare.provisioner.dispose({ snapshot: false });
-      await rm(spare.folder, { recursive: true, force: true }).catch(() => {});
+      await rm(spare.folder, { recursive: true, force: true }).catch(logging("remove a spare kernel's store"));
       this.#discards.delete(done);
     };
     const done = this.#context.slots.releaseAfter(discard());
@@ -95,13 +96,14 @@ export class Spares {
   }
 }
 
-/** Gives a spare's folder the conversation's name. If it cannot, a start of its own will say what is wrong. */
+/** Links the conversation's folder to the spare's. If that fails, the conversation starts a kernel of its own. */
 function linkFolder(spare: Spare, name: string): boolean {
   try {
     mkdirSync(spare.folder, { recursive: true, mode: 0o700 });
     symlinkSync(basename(spare.folder), name);
     return true;
-  } catch {
+  } catch (error) {
+    logFailure("give a spare kernel to a conversation", error);
     return false;
   }
 }

@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSyn
 import { realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, warn } from "../common/errors.js";
+import { logging } from "../native/log.js";
 import { TempFolder } from "../native/temp-folder.js";
 import { checkManagedOptions, type ManagedKernelOptions } from "./setup.js";
 
@@ -51,7 +52,7 @@ export class Stores {
     }
   }
 
-  /** Replaces the record, in one step. One that would say nothing is removed. */
+  /** Replaces the record, in one step. An empty record is removed instead. */
   writeRecord(id: string, { cwd, binary }: SetupRecord): void {
     if (this.areTemporary) return;
     const path = join(this.folderFor(id), RECORD);
@@ -68,12 +69,13 @@ export class Stores {
   /** Removes a conversation's folder, if it is temporary. */
   async discard(folder: string): Promise<void> {
     if (!this.areTemporary) return;
-    // If it began on a spare, its name is a link.
+    // A conversation that took over a spare kernel has a link to that kernel's folder.
     const real = await realpath(folder).catch(() => folder);
-    for (const path of [real, folder]) await rm(path, { recursive: true, force: true }).catch(() => {});
+    for (const path of [real, folder])
+      await rm(path, { recursive: true, force: true }).catch(logging("remove a conversation's store"));
   }
 
-  /** Removes the temporary root once its last users have `ended`. Newcomers get another. */
+  /** Removes the temporary root once its last users have `ended`. Conversations that begin meanwhile get a new one. */
   async closeAfter(ended: Promise<unknown>): Promise<void> {
     const temporary = this.#temporary;
     this.#temporary = undefined;
@@ -84,7 +86,10 @@ export class Stores {
 
 const isAbsence = (error: unknown): boolean => ["ENOENT", "ENOTDIR"].includes((error as { code: string }).code);
 
-/** Makes the working directory of a sandboxed conversation that was given none. Its store stays hidden around it. */
+/**
+ * Makes the working directory of a sandboxed conversation that was given none. The rest of `store` stays hidden from
+ * it.
+ */
 export function privateFolderIn(store: string): string {
   const folder = join(store, "work");
   try {
@@ -92,7 +97,7 @@ export function privateFolderIn(store: string): string {
     // The same path before and after an eviction, though the store of a spare is then reached through a link.
     return realpathSync(folder);
   } catch {
-    // The kernel's start says that it is missing.
+    // The kernel's start will report that the folder is missing.
     return folder;
   }
 }

@@ -1,4 +1,4 @@
-// Finds and loads the Rust core. No path to it is written as an import, so a bundler has nothing native to stumble on.
+// Finds and loads the Rust core. No path to it is written as an import, so a bundler does not try to bundle it.
 import { chmodSync, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
@@ -30,6 +30,9 @@ export function loadAddon(): typeof Native {
   addon ??= load();
   return addon.exports;
 }
+
+/** The Rust core, if something has loaded it. */
+export const loadedAddon = (): typeof Native | undefined => addon?.exports;
 
 /** The file that the Rust core is loaded from. */
 export function addonPath(): string {
@@ -84,7 +87,7 @@ function find(platform: string): string | undefined {
     existing(join(root, file)) ??
     attempt(() => {
       const require = createRequire(join(root, "package.json"));
-      // Asked for any other package, Bun might download it.
+      // Resolve only a declared dependency: Bun may download a package that it cannot find.
       return require("./package.json").optionalDependencies[dependency] && require.resolve(`${dependency}/${file}`);
     });
 

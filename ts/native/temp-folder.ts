@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import { loadAddon } from "./addon.js";
 import type { NativeTempFolder } from "./binding.js";
+import { logging } from "./log.js";
 
 const unremoved = new Set<NativeTempFolder>();
 
@@ -10,7 +11,9 @@ function removeAll(): void {
   for (const folder of unremoved) folder.remove();
 }
 
-/** A new private folder. It lasts until `remove` or the host's exit; if the host is killed, the next host removes it. */
+/**
+ * A new private folder. It lasts until `remove` or the host's exit; if the host is killed, the next host removes it.
+ */
 export class TempFolder {
   readonly #native = new (loadAddon().NativeTempFolder)(resolve(tmpdir()));
   readonly path: string = this.#native.path();
@@ -22,8 +25,8 @@ export class TempFolder {
 
   /** It can be called again, and never rejects. */
   async remove(): Promise<void> {
-    // The contents go off the main thread. What cannot be removed now is left for a later sweep.
-    await rm(this.path, { recursive: true, force: true }).catch(() => {});
+    // Delete asynchronously first, since the native `remove` blocks. A later host removes whatever is left.
+    await rm(this.path, { recursive: true, force: true }).catch(logging("remove a temporary folder"));
     this.#native.remove();
     unremoved.delete(this.#native);
     if (unremoved.size === 0) process.off("exit", removeAll);

@@ -8,6 +8,7 @@ import type { Client } from "../kernel/client.js";
 import { type IpythonKernelProvisionerOptions, provisionerOptionsIn } from "../kernel/options.js";
 import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import type { ExecuteResult } from "../kernel/result.js";
+import { logging } from "../native/log.js";
 import { type Asked, type Needs, type Plan, plan } from "./restart-rules.js";
 import { cancelledStart, cutByShutdown, emptyResult, failedStart, fromCell } from "./results.js";
 import {
@@ -22,7 +23,7 @@ import {
 /** Long enough for a busy machine, where a listing that was given up would read as "no variables". */
 const LISTING_TIMEOUT_MS = 5000;
 
-/** @internal What a tool wants of a call beyond its result. */
+/** @internal Gives a tool the details of a call that its result leaves out. */
 export interface Observer {
   onProgress?: ((stage: string) => void) | undefined;
   /** Gets the cell as the provisioner gave it, with `changes`, and any warning about packages. */
@@ -72,7 +73,7 @@ export class PythonKernel {
     this.#run = run;
     try {
       const result = await this.#execute(run, options).catch((error) => {
-        // A shutdown refuses a cell that has not had its turn.
+        // A shutdown rejects a cell that had not begun. That is reported as a cancelled call.
         if (run.isShutDown) return emptyResult();
         throw error;
       });
@@ -170,10 +171,10 @@ export class PythonKernel {
     }
   }
 
-  /** Bounded, since a task that a cell left behind may keep the kernel from answering. */
+  /** The wait is bounded, since a task that a cell left behind may keep the kernel from answering. */
   async #variables(): Promise<string[]> {
     const list = async (signal: AbortSignal) =>
       this.#current?.client.invoke<string[] | null>("kernel.namespace.names_of_values", null, { signal });
-    return (await withDeadline(LISTING_TIMEOUT_MS, list).catch(() => null)) ?? [];
+    return (await withDeadline(LISTING_TIMEOUT_MS, list).catch(logging("list the variables"))) ?? [];
   }
 }

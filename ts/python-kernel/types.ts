@@ -31,7 +31,9 @@ export interface KernelExecuteOptions {
   reset?: boolean | undefined;
   /** A cell that has not stopped 5 s after an abort is killed with its kernel. */
   signal?: AbortSignal | undefined;
-  /** Aborts the cell after this long. The start and installs do not count. The constructor's by default, and none at 0. */
+  /**
+   * Aborts the cell after this long. The start and installs do not count. The constructor's by default, and none at 0.
+   */
   timeoutMs?: number | undefined;
   /** Gets the output as it comes, and last the traceback, if there is one. */
   onChunk?: ((text: string, stream: StreamName) => void) | undefined;
@@ -49,7 +51,7 @@ export interface KernelError {
   traceback: string;
 }
 
-/** What a call came to. */
+/** A call's result. */
 export interface KernelExecuteResult {
   /** 0; 1 for an exception; 130 for an interrupt; -1 if the kernel died; or the code of a `SystemExit`. */
   exitCode: number;
@@ -77,7 +79,7 @@ export interface KernelExecuteResult {
   addedPackages: string[];
 }
 
-/** What a shutdown came to. */
+/** The result of a shutdown. */
 export interface KernelShutdownResult {
   /** The kernel's processes were gone in time. If not, they have been sent SIGKILL. */
   confirmed: boolean;

@@ -18,13 +18,13 @@ export interface FormatOptions {
   maxImageBytes?: number | undefined;
 }
 
-/** @internal What a tool asks for besides. */
+/** @internal Further options, for the tools. */
 export interface ToolFormatOptions extends FormatOptions {
   /** Whether to use the marks `[stderr]`, `[ERROR]` and `[figure]`. */
   sections?: boolean;
-  /** Of the text, as UTF-8. */
+  /** The most that the text may take as UTF-8. */
   maxBytes?: number;
-  /** Of the text. */
+  /** The most lines that the text may have. */
   maxLines?: number;
 }
 
@@ -62,7 +62,9 @@ export function formatForModel(result: ExecuteResult, options: FormatOptions = {
   return fromNative(loadAddon().formatCell(...toNative(result, { maxChars, maxImageBytes })));
 }
 
-/** @internal The same in the host's thread pool, since shrinking images would hold up its event loop. */
+/**
+ * @internal As `formatForModel`, but in the host's thread pool, since shrinking images would hold up its event loop.
+ */
 export async function formatForTool(result: ExecuteResult, options: ToolFormatOptions = {}): Promise<FormattedResult> {
   return fromNative(await loadAddon().formatCellInPool(...toNative(result, options)));
 }
@@ -108,7 +110,7 @@ function itemsOf({ outputs, attachments = [], backgroundOutput, backgroundCut }:
   return items;
 }
 
-/** @internal The plain form of a Markdown or JSON object is only `<its class>`. */
+/** @internal A bundle's most useful text. The plain form of a Markdown or JSON object is only `<its class>`. */
 export function textOf(bundle: MimeBundle): string {
   const plain = bundle["text/plain"];
   if (!/^<[^\n]*>$/.test(plain)) return plain;

@@ -4,7 +4,7 @@ import { noteResume } from "./notices.js";
 /** Conversations never say that they are over, so the ones that have been silent longest are forgotten. */
 const MAX_CONVERSATIONS = 10_000;
 
-/** Notices when a conversation's cell ran in another kernel than its last. The manager evicts without a word. */
+/** Notices when a conversation's cell ran in another kernel than its last. The manager does not report evictions. */
 export class Evictions {
   /** The provisioner that ran each conversation's last cell, longest silent first. */
   readonly #owners = new Map<string, string>();

@@ -34,7 +34,7 @@ export interface ExecutePythonToolUpdate {
   details: { status: "starting" | "ok" };
 }
 
-/** What a call of the `execute_python` tool came to. */
+/** The result of a call of the `execute_python` tool. */
 export interface ExecutePythonToolResult {
   /** One text block, then the images. */
   content: (TextBlock | ImageBlock)[];

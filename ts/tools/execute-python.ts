@@ -149,7 +149,7 @@ async function toResult(result: KernelExecuteResult, ran: Ran | undefined): Prom
   return { content: [textBlock(text), ...images], details: { ...result, status }, isError: status !== "ok" };
 }
 
-/** As a cell, so that uv's account of a failed build is held to the same budget. */
+/** Presents a failed start as a cell, so that uv's account of a failed build is held to the same budget. */
 function asFailedCell({ error }: KernelExecuteResult): ExecuteResult {
   if (!error) return neverRan();
   const names = { python: "`python_executable`", pythonVersion: "`python_version`" };

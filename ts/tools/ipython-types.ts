@@ -14,7 +14,10 @@ import type {
 
 /** The options of a provisioner for the tool to make, or `provisioner`. */
 export interface IpythonToolOptions extends IpythonKernelProvisionerOptions, FormatOptions {
-  /** Run cells on this one. It stays the caller's to dispose. Its options may be repeated here, but only a cell's limits may differ. */
+  /**
+   * Run cells on this one. It stays the caller's to dispose. Its options may be repeated here, but only a cell's limits
+   * may differ.
+   */
   provisioner?: IpythonKernelProvisioner | undefined;
   /** Called as each call begins. That cell's recovery reads run inside what it gives. */
   captureNativeRecoveryScope?: (() => NativeRecoveryRunner | undefined) | undefined;
@@ -72,7 +75,7 @@ export interface IpythonToolUpdate {
   details: IpythonToolDetails;
 }
 
-/** What a call came to. */
+/** A call's result. */
 export interface IpythonToolResult extends IpythonToolUpdate {
   /** True unless the status is `ok`. */
   isError: boolean;

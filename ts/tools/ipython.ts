@@ -6,6 +6,7 @@ import { TOOL_TIMEOUT_MS } from "../common/defaults.js";
 import type { ExecuteResult, IpythonKernelProvisioner, RestoreResult } from "../index.js";
 import { optionsOf } from "../kernel/provisioner.js";
 import { hasRun, neverRan } from "../kernel/result.js";
+import { logFailure } from "../native/log.js";
 import { formatForTool } from "../report/format.js";
 import { whenUnblocked } from "./busy.js";
 import { describeKernel } from "./description.js";
@@ -56,7 +57,7 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
     if (signal?.aborted) return toToolResult(neverRan(), "", options);
     const goBack = async () => undoForModel(await provisioner.ensure(), undo).catch(failWithinReach);
     const undone = undo > 0 ? await whenReady(goBack) : "";
-    // An empty cell would be one more step to undo.
+    // Do not run an empty cell: it would count as a cell in the next undo.
     if (undone && code.trim() === "")
       return { content: [textBlock(undone)], details: { status: "ok" }, isError: false };
 
@@ -131,8 +132,9 @@ async function start(
   const show = (message?: string) => {
     try {
       ctx?.ui?.setWorkingMessage?.(message);
-    } catch {
-      // A context throws once its conversation has been replaced.
+    } catch (error) {
+      // A harness's context throws once its conversation has been replaced, which must not fail the start.
+      logFailure("show the stage of a start", error);
     }
   };
   try {

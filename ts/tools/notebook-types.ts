@@ -28,7 +28,7 @@ export interface NotebookToolContext {
   metadata(update: { metadata: { output: string; ok: boolean } }): unknown;
 }
 
-/** What a call of the `notebook` tool came to. */
+/** The result of a call of the `notebook` tool. */
 export interface NotebookToolResult {
   /** The heading of the call in a user interface. */
   title: "Python cell" | "Python cell (error)";

@@ -6,7 +6,7 @@ import { formatForTool, type ToolFormatOptions } from "../report/format.js";
 const MIN_CELL_CHARS = 1000;
 const MAX_NAMES = 30;
 
-/** What a tool's own text leaves of the budget for its cell. */
+/** How many characters are left for a cell's text after the tool's `own`. */
 export function roomBeside(own: string, maxChars = MAX_CHARS): number {
   return Math.max(maxChars - own.length, Math.min(maxChars, MIN_CELL_CHARS));
 }
@@ -41,7 +41,9 @@ export function noteSurvival(cell: ExecuteResult, hasKernel: boolean): void {
   cell.notices = [...(cell.notices ?? []), notice];
 }
 
-/** A resume by another provisioner is no restart to the engine, but the model must hear of what it lost. */
+/**
+ * Reports a resume that lost variables as a restart. The engine does not, since it is that provisioner's first start.
+ */
 export function noteResume(cell: ExecuteResult, restore: RestoreResult | undefined): void {
   if (!restore?.failed.length) return;
   cell.restart ??= { reason: "requested", restored: restore.restored, lost: restore.failed };

@@ -9,7 +9,7 @@ const USUAL_CHARS = 4000;
 const FIRST_GAP_MS = 100;
 const GAP_GROWTH = 1.01;
 
-/** How a call that has not ended stands: a stage of the kernel's start, or the end of the cell's output. */
+/** The progress of a call that has not ended: a stage of the kernel's start, or the end of the cell's output. */
 export interface Preview {
   status: "starting" | "running";
   text: string;
@@ -39,7 +39,7 @@ export class Previews {
   /** Shows a chunk of output at once, or when the gap after the last preview is over. */
   add(chunk: string): void {
     this.#tail += chunk;
-    // Cut with room to spare, so that a small chunk does not cost a copy of the whole.
+    // Trim only at twice the size, so that a small chunk does not cost a copy of the whole.
     if (this.#tail.length > 2 * this.#chars) this.#tail = this.#tail.slice(-this.#chars);
     this.#unshown = true;
     if (!this.#gap) this.#flush();

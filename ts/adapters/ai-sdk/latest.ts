@@ -1,6 +1,8 @@
 import { onAbort } from "../../common/waiting.js";
 
-/** Yields what `work` reports, then its result. A slow reader gets only the latest report; one that leaves aborts it. */
+/**
+ * Yields what `work` reports, then its result. A slow reader gets only the latest report; one that leaves aborts it.
+ */
 export async function* latestOf<Value>(
   work: (report: (value: Value) => void, signal: AbortSignal) => Promise<Value>,
   signal: AbortSignal | undefined,

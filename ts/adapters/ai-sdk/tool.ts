@@ -32,7 +32,9 @@ export type PythonTool = Tool<IpythonToolInput, PythonToolOutput> &
     dispose(): Promise<void>;
   };
 
-/** A persistent Python kernel as a tool for the AI SDK. Its calls share their variables: make one for each conversation. */
+/**
+ * A persistent Python kernel as a tool for the AI SDK. Its calls share their variables: make one for each conversation.
+ */
 export function pythonTool(options: PythonToolOptions = {}): PythonTool {
   check.object(options, "options");
   const ipython = createIpythonTool(options.cwd ?? process.cwd(), options);

@@ -40,7 +40,7 @@ export class Kernel {
       const options = { signal, reportChanges: true, ...outputs.listeners(show) };
       try {
         const result = await whenUnblocked(this.#python, () => this.#python.execute(code, options), signal);
-        // The `restart` tool has told of that one.
+        // The `restart` tool's own reply has reported a requested restart.
         if (result.restart?.reason === "requested") delete result.restart;
         return outputs.finish(result);
       } finally {
@@ -75,7 +75,7 @@ export class Kernel {
 
   restart(clear: boolean): Task {
     return this.#task("restart", async (client) => {
-      // As a cell, so that it can be undone.
+      // Clear with a cell, so that it can be undone.
       if (clear) await client.execute("%reset -f");
       await client.restart();
       return say(`The kernel has restarted. ${describeRestore(this.#python.lastRestore)}`);
@@ -86,7 +86,7 @@ export class Kernel {
     return this.#python.dispose({ snapshot });
   }
 
-  /** Starts Python first. The first answer also tells what came from an earlier server's snapshot. */
+  /** Starts Python first. The first reply also lists what was restored from an earlier server's snapshot. */
   #task(noun: string, work: Work): Task {
     const run: Task["run"] = async (signal, show) => {
       const client = await this.#python.ensure((stage) => show(`${stage}\n`), signal);

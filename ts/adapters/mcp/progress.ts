@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import type { ServerContext } from "@modelcontextprotocol/server";
+import { logFailure } from "../../native/log.js";
 
 const INTERVAL_MS = 100;
 const MESSAGE_CHARS = 2000;
@@ -31,11 +32,14 @@ export class Progress {
   async #send(): Promise<void> {
     this.#state = "sending";
     while (this.#state === "sending" && this.#unsent) {
-      // The cut may have fallen inside a character.
+      // `add` may have cut a surrogate pair in half.
       const message = stripVTControlCharacters(this.#unsent).replace(/^\p{Cs}/u, "");
       this.#unsent = "";
       const params = { progressToken: this.#request._meta?.progressToken, progress: ++this.#count, message };
-      await this.#request.notify({ method: "notifications/progress", params }).catch(() => this.close());
+      await this.#request.notify({ method: "notifications/progress", params }).catch((error) => {
+        logFailure("send an MCP progress notification", error);
+        this.close();
+      });
       await sleep(INTERVAL_MS);
     }
     if (this.#state === "sending") this.#state = "idle";

@@ -6,7 +6,7 @@ import { loadAddon } from "../../native/addon.js";
 /** Some clients refuse a result over 1 MB. The rest is for the JSON around it. */
 const MAX_REPLY_BYTES = 990_000;
 
-/** What a call answers. */
+/** The reply to one MCP call. */
 export interface Reply extends FormattedResult {
   isError: boolean;
 }
@@ -24,7 +24,7 @@ export function joinReplies(...replies: Reply[]): Reply {
   };
 }
 
-/** A cell's own reply is small enough, but several that are joined may not be. */
+/** Shrinks the images to fit. A cell's own reply is small enough, but several that are joined may not be. */
 export async function withinLimit(reply: Reply): Promise<Reply> {
   const room = Math.max(0, MAX_REPLY_BYTES - Buffer.byteLength(JSON.stringify(reply.text)));
   if (reply.images.reduce((sum, { data }) => sum + data.length, 0) <= room) return reply;

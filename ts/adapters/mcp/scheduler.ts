@@ -1,9 +1,9 @@
-// Answers every call in time, however long its work takes.
+// Answers every MCP call before the client's timeout, however long its work takes.
 //
-// Invariant: one job runs at a time, and each piece of its output goes into exactly one reply. Calls take turns in order
-// of arrival. Each gives up its turn by its own deadline, and deadlines come in that same order, so no call is late for
-// having queued. The SDK drops the reply to a cancelled call, so such a call takes nothing. What can still fail: a
-// cancellation that crosses its reply on the wire loses that reply.
+// Invariant: one job runs at a time, and each piece of its output goes into exactly one reply. Calls take turns in
+// order of arrival. Each gives up its turn by its own deadline, and deadlines come in that same order, so no call is
+// late for having queued. The SDK drops the reply to a cancelled call, so such a call takes nothing. What can still
+// fail: a cancellation that crosses its reply on the wire loses that reply.
 
 import type { CallToolResult, ServerContext } from "@modelcontextprotocol/server";
 import { onAbort } from "../../common/waiting.js";
@@ -11,7 +11,7 @@ import { Job, type Task } from "./job.js";
 import { Progress } from "./progress.js";
 import { joinReplies, type Reply, refuse, say, toToolResult, withinLimit } from "./reply.js";
 
-/** Only a run of cancelled calls can leave more than one. */
+/** How many undelivered replies are kept. Only several cancelled calls in a row leave more than one. */
 const MAX_UNDELIVERED = 3;
 const NOTHING_RUNS = "Nothing is running.";
 
@@ -23,9 +23,9 @@ export class CallScheduler {
   /** One for each task that is running or waiting for its turn. */
   readonly #stops = new Set<AbortController>();
   #turn: Promise<unknown> = Promise.resolve();
-  /** The job whose end the client has not heard of. */
+  /** The job whose result has not been sent to the client. */
   #job: Job | undefined;
-  /** What no reply has told yet, such as how earlier jobs ended while no call was waiting for them. */
+  /** Output for the next reply, such as the results of earlier jobs that ended while no call was waiting. */
   #undelivered: Reply[] = [];
 
   constructor(replyAfterMs: number, explain: (error: Error) => string) {
@@ -61,7 +61,7 @@ export class CallScheduler {
     });
   }
 
-  /** Cancelling this call leaves the job running. */
+  /** Waits for more of the running job. Cancelling this call leaves the job running. */
   wait(context: ServerContext): Promise<CallToolResult> {
     return this.#inTurn(context, (follow) => this.#report(follow, context.mcpReq.signal));
   }
@@ -71,12 +71,12 @@ export class CallScheduler {
     this.stopAll();
     return this.#inTurn(context, async (follow) => {
       if (wasBusy && !this.#job) return say("Stopped. The output went to the call that was waiting for it.");
-      // An interrupted cell is what this call asked for.
+      // This call asked for the interrupt, so it is not an error.
       return { ...(await this.#report(follow, context.mcpReq.signal)), isError: false };
     });
   }
 
-  /** At once, and not in turn: the call ahead may be the very one that is waiting for the job. */
+  /** Stops every task without queueing: the call at the head of the queue may be waiting for that very task. */
   stopAll(): void {
     for (const stop of this.#stops) stop.abort();
   }
@@ -105,6 +105,7 @@ export class CallScheduler {
     const progress = new Progress(context.mcpReq);
     const follow: Follow = (job) => job.follow(deadline, context.mcpReq.signal, (text) => progress.add(text));
     const reply = this.#turn.then(() => answer(follow)).finally(() => progress.close());
+    // The caller gets a rejection below. The queue only needs to know that this turn is over.
     this.#turn = reply.catch(() => {});
     return reply.then(toToolResult);
   }

@@ -14,7 +14,7 @@ export interface ServerSetup {
   explain: (error: Error) => string;
 }
 
-/** `serveStdio` takes `onclose` for itself. */
+/** Reports when it closes. `onclose` cannot be used for that, since `serveStdio` overwrites it. */
 class WatchedTransport extends StdioServerTransport {
   readonly #onClosed: () => void;
 
@@ -39,7 +39,7 @@ export async function serve({ cwd, options, version, replyAfterMs, explain }: Se
     return server;
   };
   await new Promise<void>((end) => {
-    // They stay, so that the signal which follows a closed stdin does not cut the last save short.
+    // The handlers are never removed: clients send a signal after closing stdin, which would cut the last save short.
     for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => end());
     serveStdio(create, { transport: new WatchedTransport(end), onerror: (error) => console.error(error.message) });
   });

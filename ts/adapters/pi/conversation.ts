@@ -1,14 +1,16 @@
-// A pi conversation is a tree that can be resumed, forked and rewound, and none of that needs to emit an event first.
+// A pi conversation is a tree that can be resumed, forked and rewound, and pi need not tell extensions when it is.
 //
-// Invariant: a cell sees what the cells above it on its own branch left, and nothing from any other. So each call puts
-// a mark in the session, and the next starts from the last mark on its branch. A store is only ever continued from its
-// end, by the session that made it; any other start gets a new store, cut from that one at the mark.
+// Invariant: a cell sees what the cells above it on its own branch left, and nothing from any other. So each call adds
+// a mark (a session entry that names a store and a cell), and the next starts from the last mark on its branch. Only
+// the session that made a store continues it, and only from its end; any other start gets a copy, up to the mark.
 //
 // What can still fail: the snapshot of an old mark may have been collected. The model is then told.
+
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import { hidingStores } from "../../kernel/confinement.js";
+import { logging } from "../../native/log.js";
 import type { IpythonToolInput } from "../../tools/ipython-types.js";
 import type { Previews } from "../../tools/previews.js";
 import { holderOf, isDisposed, SessionKernel } from "./kernel.js";
@@ -17,18 +19,18 @@ import type { PythonExtensionOptions } from "./options.js";
 import { rootOf } from "./roots.js";
 import { branchStore, snapshotAt, snapshotsIn } from "./stores.js";
 
-/** A kernel, and the position in the conversation where it stands. */
+/** A kernel, and the point in the conversation whose state it holds. */
 interface Position {
   kernel: SessionKernel;
   session: string;
   store: string;
-  /** The mark that its state answers to. */
+  /** The session entry that records its present state. */
   mark: Mark | undefined;
   /** The last cell that its state includes. */
   cell: number;
-  /** No other process can move its store on: the store is new, or a cell has run on it here. */
+  /** No other process can add to its store: the store is new, or a cell has run on it here. */
   isClaimed: boolean;
-  /** What the model has yet to be told of state that could not be had. */
+  /** Tells the model, with the next result, of state that could not be restored. */
   notice: string | undefined;
 }
 
@@ -104,7 +106,7 @@ export class Conversation {
     const end = lastMark(ctx.sessionManager.getEntries(), (each) => folderOf(each) === folderOf(mark));
     const isOwnEnd = mark.session === session && sameMark(mark, end);
     // If the save fails, the model learns below which cells are missing.
-    await (isOwnEnd ? holderOf(source)?.close() : holderOf(source)?.save())?.catch(() => {});
+    await (isOwnEnd ? holderOf(source)?.close() : holderOf(source)?.save())?.catch(logging("save the branch's state"));
 
     const snapshots = await snapshotsIn(source);
     const [latest, wanted] = [snapshots.at(-1), snapshotAt(snapshots, mark)];

@@ -1,12 +1,14 @@
 // One call of `codemode` in pi-durable, which enters it again after a restart.
 //
 // The harness fires one signal for both an abort and its own shutdown, so the signal only suspends the run. An abort
-// has also marked the task, and only that mark ends the run. A finished run's result moves into the harness's storage
-// before the run is forgotten, so at every moment one of the two can answer.
+// also sets the task's `abortRequested`, and only that ends the run. A finished run's result moves into the harness's
+// storage before the run is forgotten, so at every moment one of the two can answer.
+
 import { randomUUID } from "node:crypto";
 import type { ToolExecutionApi } from "@earendil-works/pi-durable";
 import { readInput } from "../../code-mode/guide.js";
 import type { CodeMode, CodemodeBlock, CodemodeToolInput } from "../../code-mode/index.js";
+import { logFailure, logging } from "../../native/log.js";
 import { type Context, nestedTools } from "./durable-tools.js";
 
 /** `CodemodeResult` in the harness's terms. */
@@ -48,7 +50,7 @@ export async function executeCall(
     throw error;
   }
   // A run that is left behind costs only space, which is no reason to withhold its result.
-  await setup.codeMode.forget(runId).catch(() => {});
+  await setup.codeMode.forget(runId).catch(logging("forget a finished run"));
   return answer;
 }
 
@@ -80,8 +82,9 @@ async function wasAborted(api: ToolExecutionApi, context: Context): Promise<bool
   };
   try {
     return (await api.getTask(api.taskId, uncancelled))?.abortRequested === true;
-  } catch {
-    // A harness that is closing answers no reads.
+  } catch (error) {
+    // A harness that is closing rejects reads. The run is kept, so that it can be resumed.
+    logFailure("ask pi-durable whether a task was aborted", error);
     return false;
   }
 }

@@ -2,7 +2,7 @@ import type { NestedToolExecutionResult, ToolExecutionApi, ToolRegistration } fr
 import type { CodemodeBlock, CodemodeTool, CodemodeToolResult } from "../../code-mode/types.js";
 import { textBlock } from "../../common/blocks.js";
 
-/** Chord's `Context`, named without a dependency on Chord. */
+/** The context that pi-durable passes to a tool. Derived, since its own package is not a dependency of ours. */
 export type Context = Parameters<ToolExecutionApi["agent"]>[0];
 
 /** One of the harness's tools, as a script sees it. */

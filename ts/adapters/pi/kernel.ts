@@ -67,7 +67,7 @@ export class SessionKernel {
     else if (this.#state === "idle") await this.#tool.provisioner.manager?.snapshotState();
   }
 
-  /** Saves, ends the process and lets go of the store. */
+  /** Saves, ends the process and unlocks the store. */
   close(): Promise<void> {
     clearInterval(this.#watch);
     this.#closing ??= this.#tool.dispose().then(() => {

@@ -16,7 +16,9 @@ export interface Mark {
   undos: number;
 }
 
-/** A session file can come from anywhere and loading a snapshot runs code, so a mark must not be able to name a path. */
+/**
+ * A session file can come from anywhere and loading a snapshot runs code, so a mark must not be able to name a path.
+ */
 const isMark = (data: unknown): data is Mark =>
   isObject(data) &&
   typeof data.session === "string" &&

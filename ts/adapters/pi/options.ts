@@ -33,5 +33,5 @@ export function withDefaults(options: PythonExtensionOptions): PythonExtensionOp
   return { history: true, harnessTools: true, ...check.pick(options, checks) };
 }
 
-/** Those that are the `ipython` tool's. */
+/** A copy of the options that the `ipython` tool takes. */
 export const toolOptionsIn = (options: IpythonToolOptions): IpythonToolOptions => check.pick(options, ipythonChecks);

@@ -10,7 +10,9 @@ export function rootOf({ cwd, sessionManager }: ExtensionContext, snapshotRoot: 
   return file ? resolve(dirname(file), "ipython") : processWide("temporary", temporaryRoots)(sessionManager);
 }
 
-/** A session without a file can still be reloaded and forked, so its state lasts as long as its manager does. */
+/**
+ * A session without a file can still be reloaded and forked, so its state lasts as long as its `sessionManager` does.
+ */
 function temporaryRoots(): (manager: object) => string {
   const byManager = new WeakMap<object, TempFolder>();
   const collected = new FinalizationRegistry((root: TempFolder) => void root.remove());

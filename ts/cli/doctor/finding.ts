@@ -1,6 +1,6 @@
 /** One line of the report. */
 export interface Finding {
-  /** `failed` means that no cell can run; `warning`, that only some feature is out of reach. */
+  /** `failed` means that no cell can run; `warning`, that only some feature is unavailable. */
   verdict: "ok" | "warning" | "failed";
   text: string;
   hint?: string | undefined;

@@ -9,11 +9,11 @@ export interface Ending {
   message?: string;
 }
 
-/** As `timeout` exits. */
+/** The exit status that the `timeout` command uses. */
 const TIMED_OUT = 124;
 const FRAME = /File "<cell (\d+)>", line (\d+)/g;
 
-/** As a shell reports a death by that signal. */
+/** The exit status that a shell reports for a process that this signal ended. */
 export const statusOfSignal = (name: string): number => 128 + (constants.signals[name as NodeJS.Signals] ?? 0);
 
 /** What a cell that did not succeed means for the run. `ran` has the cells so far, by their execution count. */
@@ -52,7 +52,10 @@ export function endingOf(
   return ending(1, `failed with ${error?.ename}`);
 }
 
-/** The statement of the cell itself that was running. In a chain of exceptions, the last is the one that ended it. */
+/**
+ * The line of the cell's top-level statement that was running. In a chain of exceptions, the last is the one that ended
+ * it.
+ */
 function lineIn(traceback: string, count: number): string | undefined {
   const frames = [...traceback.matchAll(/^[ +|]*File "<cell (\d+)>", line (\d+)(, in <module>)?/gm)];
   const own = frames.filter((frame) => Number(frame[1]) === count);

@@ -60,7 +60,7 @@ async function runCells(python: IpythonKernelProvisioner, source: Source, signal
   return { status: 0 };
 }
 
-/** Output that could not be written outranks whatever became of the cell. */
+/** How the run ends if its output could not be written. That takes precedence over the cell's own status. */
 function endingOfOutput(): Ending | undefined {
   const error: NodeJS.ErrnoException | undefined = stdout.closed.reason ?? stderr.closed.reason;
   if (!error) return undefined;

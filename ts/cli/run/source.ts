@@ -11,11 +11,11 @@ export interface SourceCell {
 }
 
 export interface Source {
-  /** As it was typed. */
+  /** As it was given on the command line. */
   path: string;
   /** A script's lines are numbered through the file, and a notebook's within each cell. */
   kind: "script" | "notebook";
-  /** Those that have something to run. */
+  /** The code cells that are not blank. */
   cells: SourceCell[];
 }
 
