@@ -1,11 +1,14 @@
-//! The engine behind `ipython-provisioner`. `docs/architecture.md` is the map; [`kernel::Provisioner`] is the door.
+//! The engine behind `ipython-provisioner`. `docs/architecture.md` describes it; start reading at [`kernel::Provisioner`].
 
 #[cfg(feature = "binding")]
 pub mod binding;
+mod cache;
 pub mod code_mode;
 pub mod error;
 pub mod frame;
 pub mod kernel;
+mod launcher;
+mod log;
 pub mod output;
 mod packages;
 mod placement;

@@ -1,6 +1,6 @@
 """What a launcher starts: it starts the warden as a host would, and carries its descriptors over stdin and stdout.
 
-`src/process/relay.rs` is the other end, and has the note on order. When the connection ends, so does every process
+`src/launcher/relay.rs` is the other end, and has the note on order. When the connection ends, so does every process
 here. Silence does not end it, since the host may only be paused. We write instead, so that a launcher whose connection
 is dead finds that out, and closes our stdin.
 """

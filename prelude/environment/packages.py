@@ -75,7 +75,7 @@ def _confirm(held: object, offer: dict[str, Any]) -> bool:
     if surroundings.packages is not held:
         return False
     control.send(frame({"type": "installed", **offer}))
-    surroundings.packages = offer["held"]
+    surroundings.packages = offer["installed"]
     return True
 
 

@@ -1,17 +1,18 @@
-//! What the `doctor` command cannot learn from a kernel.
+//! The checks of uv for the `doctor` command.
 
 use std::path::Path;
 
 use napi::Result;
 use napi_derive::napi;
 
+use crate::cache::user_cache;
 use crate::packages;
 
 /// Each uv that an install would try, in order, for a host with these variables (JSON).
 #[napi(catch_unwind)]
 pub fn find_uvs(variables: String, cwd: String) -> Result<Vec<String>> {
     let variables = super::parse(&variables)?;
-    let found = packages::find_uvs(&variables, Path::new(&cwd), packages::user_cache(&variables).as_deref());
+    let found = packages::find_uvs(&variables, Path::new(&cwd), user_cache(&variables).as_deref());
     Ok(found.iter().map(|path| path.to_string_lossy().into()).collect())
 }
 

@@ -2,6 +2,7 @@
 
 use napi_derive::napi;
 
+use crate::log::OrWarn;
 use crate::sys::TempFolder;
 
 #[napi]
@@ -16,7 +17,7 @@ impl NativeTempFolder {
     #[napi(constructor, catch_unwind)]
     pub fn new(parent: String) -> Self {
         let mut folder = TempFolder::new(parent.as_ref());
-        let _ = folder.create();
+        folder.create().or_warn("create a temporary folder");
         Self { path: folder.path().to_string_lossy().into(), folder: Some(folder) }
     }
 
@@ -25,7 +26,7 @@ impl NativeTempFolder {
         self.path.clone()
     }
 
-    /// Blocks.
+    /// Removes the folder and its contents. Blocks.
     #[napi(catch_unwind)]
     pub fn remove(&mut self) {
         self.folder = None;

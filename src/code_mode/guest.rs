@@ -10,13 +10,14 @@ use tokio_util::task::TaskTracker;
 use super::engine::Options;
 use super::protocol::{FromGuest, ToGuest};
 use super::record::{Failure, Language};
+use crate::cache::user_cache_or_nowhere;
 use crate::frame::{Frame, FrameError};
+use crate::log::OrWarn;
 use crate::output::{Decoder, Stream};
-use crate::packages::user_cache_or_nowhere;
-use crate::placement::Site;
-use crate::process::{Exit, FromSupervisor, ToSupervisor};
-use crate::process::{Incoming, Interpreter, Launch, Peer, Process, SWEEP_WAIT, Settings};
+use crate::placement::Interpreter;
+use crate::process::{Exit, FromSupervisor, Incoming, Peer, Process, SWEEP_WAIT, Settings, ToSupervisor};
 use crate::runtime::clock::timeout;
+use crate::sys::Command;
 
 /// What comes from a guest.
 pub enum Heard {
@@ -144,8 +145,13 @@ impl Drop for Guest {
 }
 
 fn spawn_javascript(options: &Options) -> Result<Process, String> {
-    let variables = [("TZ".into(), "UTC".into())].into();
-    Process::spawn_program(&options.javascript_guest, &variables).map_err(|error| {
+    let command = Command {
+        program: options.javascript_guest.clone(),
+        arguments: Vec::new(),
+        environment: [("TZ".into(), "UTC".into())].into(),
+        cwd: "/".into(),
+    };
+    Process::spawn_local(&command, &[]).map(|(process, _)| process).map_err(|error| {
         let place = options.javascript_guest.display();
         format!("Cannot start the JavaScript guest at `{place}`: {error}\n\nhint: install ipython-provisioner again")
     })
@@ -153,7 +159,7 @@ fn spawn_javascript(options: &Options) -> Result<Process, String> {
 
 fn spawn_python(options: &Options) -> Result<(Process, Option<Interpreter>), crate::error::Error> {
     let kernel = &options.python;
-    let Site { interpreter, placement } = kernel.plain_site(&options.host_environment)?;
+    let site = kernel.plain_site(&options.host_environment)?;
     let mut environment = kernel.kernel_environment(&options.host_environment);
     // The order of a set of strings, and the local time, must be those of the first attempt.
     environment.extend([("PYTHONHASHSEED".into(), "0".into()), ("TZ".into(), "UTC".into())]);
@@ -167,9 +173,8 @@ fn spawn_python(options: &Options) -> Result<(Process, Option<Interpreter>), cra
         helpers: &[("runsScript".to_owned(), true.into())].into_iter().collect(),
         tools: "",
     };
-    let (cwd, environment, settings) = (&kernel.cwd, &environment, &settings);
-    let launch = Launch { interpreter: &interpreter, placement: &placement, cwd, environment, settings };
-    Ok((Process::spawn(&launch)?.0, Some(interpreter)))
+    let (process, _) = site.spawn(&kernel.cwd, &environment, settings)?;
+    Ok((process, Some(site.interpreter)))
 }
 
 fn exit_status(frame: &Frame) -> Option<i32> {
@@ -189,7 +194,9 @@ async fn bury(mut process: Process, has_supervisor: bool) -> Option<i32> {
                 }
             }
         };
-        let _ = timeout(SWEEP_WAIT, sweep).await;
+        if timeout(SWEEP_WAIT, sweep).await.is_none() {
+            tracing::warn!("the supervisor of a guest did not exit in time");
+        }
     }
     status.or(process.reap(is_swept).await)
 }
@@ -221,7 +228,8 @@ impl Spares {
         let is_costly = language == Language::Python && options.python.confinement.launcher.is_some();
         if spare.is_none() && !is_costly {
             // Polling also sends Python its prelude.
-            *spare = Guest::spawn(language, options, &self.burials).ok().take_if(Guest::is_well);
+            *spare =
+                Guest::spawn(language, options, &self.burials).or_warn("start a spare guest").take_if(Guest::is_well);
         }
     }
 

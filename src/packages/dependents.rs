@@ -1,10 +1,11 @@
 //! Keeps an install from breaking the interpreter's own packages.
 //!
-//! Invariant: if a layer replaces a package, then whatever in the interpreter required it, and was content, still is.
+//! Invariant: if a layer replaces a package, every requirement on it that the interpreter's packages had met is still
+//! met.
 //!
-//! uv cannot be given all of the interpreter's packages to resolve: some are on no index, and they often conflict already.
-//! So only the *dependents* that a resolution would break are taken up. Each is replaced by a version that fits, or else
-//! its requirement is added to the install. A dependent that declares too little can still break.
+//! uv cannot be given all of the interpreter's packages to resolve: some are on no index, and they often conflict
+//! already. So only the *dependents* that a resolution would break are considered. Each is replaced by a version that
+//! fits, or else its requirement is added to the install. A dependent with incomplete metadata can still break.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +20,7 @@ use super::requirement;
 pub struct Need {
     dependent: String,
     specifier: String,
-    /// Left for uv to judge.
+    /// The environment marker, which uv evaluates.
     marker: Option<String>,
     /// Whether the dependent came from a folder or a URL, so that what an index has by that name is something else.
     is_direct: bool,
@@ -29,13 +30,13 @@ pub struct Need {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Base {
-    /// By name.
+    /// The version of each package, by name.
     pub versions: BTreeMap<String, String>,
-    /// By the name of what is needed. They take time to find, so the kernel sends only those that it is asked for.
+    /// The needs on each package. They are slow to find, so the kernel sends only those that we ask for.
     needs: BTreeMap<String, Vec<Need>>,
 }
 
-/// One pin for each distribution, and what the interpreter's packages had to do with it.
+/// One pin for each distribution, and how the interpreter's packages affected the choice.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Resolution {
@@ -49,11 +50,11 @@ pub struct Resolution {
 
 /// Why there is no resolution.
 pub enum Failure {
-    /// In uv's words.
+    /// uv failed, with this message.
     Unresolved(String),
-    /// The needs for these packages have to be known first.
+    /// The kernel must first send the needs on these packages.
     Unknown(Vec<String>),
-    /// `dependent`, with its version, has a `requirement` that cannot be met. `cause` is in uv's words.
+    /// `dependent` (a name and a version) has a `requirement` that cannot be met. `cause` is uv's message.
     Breaks { dependent: String, requirement: String, cause: String },
 }
 
@@ -63,11 +64,11 @@ impl From<String> for Failure {
     }
 }
 
-/// The index, as far as it is needed here.
+/// The questions that this module asks of the package index.
 pub trait Resolver {
-    /// Pins for what is wanted, and `more`.
+    /// Resolves the install together with the requirements `more`.
     fn resolve(&self, more: &[String]) -> Result<Vec<String>, String>;
-    /// Whether this very release can be had.
+    /// Whether the index has exactly this release.
     fn offers(&self, pin: &str) -> bool;
 }
 
@@ -79,14 +80,20 @@ struct Broken<'a> {
 }
 
 impl Base {
-    /// They need no place in a layer.
+    /// The interpreter's packages as `name==version`. A layer leaves these out.
     pub fn pins(&self) -> Vec<String> {
         self.versions.iter().map(|(name, version)| format!("{name}=={version}")).collect()
     }
 
-    /// What is among the `held` pins already is not this install's doing, and is no reason to refuse it.
-    /// `built` has the releases that paths and URLs turned out to be.
-    pub fn resolve(&self, resolver: &impl Resolver, held: &[String], built: &[String]) -> Result<Resolution, Failure> {
+    /// Resolves an install so that it breaks none of the interpreter's packages. A conflict that the `installed` pins
+    /// have already is tolerated, since this install did not cause it. `built` has the versions that paths and URLs
+    /// turned out to have.
+    pub fn resolve(
+        &self,
+        resolver: &impl Resolver,
+        installed: &[String],
+        built: &[String],
+    ) -> Result<Resolution, Failure> {
         let mut done = Resolution { pins: resolver.resolve(&[])?, ..Resolution::default() };
         // What has been added to the install, to replace dependents and to hold packages back.
         let (mut replacing, mut holding) = (Vec::new(), Vec::new());
@@ -120,14 +127,14 @@ impl Base {
             replacing.pop();
 
             match resolver.resolve(&[&holding[..], std::slice::from_ref(&line)].concat()) {
-                // With the package held back, the dependents that were replaced for its sake may stay.
+                // With this package held back, the dependents that were replaced because of it can keep their versions.
                 Ok(pins) => {
                     let had_effect = pins != resolver.resolve(&holding)?;
                     done.held_back.extend(had_effect.then(|| (broken.name.into(), broken.need.clone())));
                     (done.pins, done.replaced, replacing) = (pins, Vec::new(), Vec::new());
                     holding.push(line);
                 }
-                Err(_) if self.changed_by(held).get(broken.name) == changed.get(broken.name) => {
+                Err(_) if self.changed_by(installed).get(broken.name) == changed.get(broken.name) => {
                     excused.push(line);
                 }
                 Err(cause) => {
@@ -158,14 +165,16 @@ impl Base {
                 is_upgrade: *new > old,
             })
         };
-        // The kernel's word is not trusted with more than names and versions.
+        // These come from the kernel, where a cell could forge them. Accept only names and versions, never a path or a
+        // URL.
         let is_plain = |text: &str| requirement::checked(text).is_ok() && requirement::is_by_name(text);
         (self.needs.iter().flat_map(|(name, needs)| needs.iter().filter_map(move |need| broken(name, need))))
             .filter(|broken| is_plain(&broken.requirement()) && is_plain(&self.other_version(broken)))
             .collect()
     }
 
-    /// Only in the direction that the needed package went: an old release often sets no upper bound, yet would not work.
+    /// A requirement for another version of the dependent, in the direction that the needed package moved. An old
+    /// release often sets no upper bound, so uv would accept it although it does not work.
     fn other_version(&self, Broken { need, is_upgrade, .. }: &Broken) -> String {
         let (name, operator) = (&need.dependent, if *is_upgrade { '>' } else { '<' });
         need.marked(format!("{name}{operator}{}", self.versions[name]))

@@ -1,4 +1,4 @@
-//! Knows what a provisioner's kernels are to have, across restarts, and answers their calls for more.
+//! Remembers a provisioner's packages across restarts, and answers its kernels' calls to install more.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -7,25 +7,25 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use super::context::{InstallContext, KernelLocation, TrustedInputs};
 use super::dependents::{Failure, Resolution};
 use super::layers::{Layers, Wanted};
 use super::options::PackageOptions;
-use super::request::{Held, Offer, Request};
-use super::setting::{Reach, Setting, Trusted};
+use super::request::{Installed, Offer, Request};
 use super::uv::Uv;
 use super::uv_config::UvConfig;
 use super::{requirement, venv};
 use crate::runtime::blocking;
 use crate::sandbox::prefix_of;
-use crate::sys::Leash;
+use crate::sys::{Runner, VENV_PYTHON};
 
 /// The type of the host call that `prelude/environment/packages.py` makes.
 pub const INSTALL_CALL: &str = "kernel.install";
-/// The function that makes it.
+/// The Python function that makes that call.
 pub const INSTALL_FUNCTION: &str = "environment.packages.install";
 
-const NOT_ELSEWHERE: &str = "Cannot install packages or interpreters through a `launcher`: uv runs on the host\n\n\
-    hint: install them on the far side, and set `python` to that interpreter";
+const NO_REMOTE_INSTALLS: &str = "Cannot install packages or interpreters through a `launcher`: uv runs on the host\n\n\
+    hint: install them on the remote side, and set `python` to that interpreter";
 
 #[derive(Serialize)]
 struct Answer {
@@ -38,55 +38,60 @@ struct Answer {
     resolution: Resolution,
 }
 
-/// What uv is run with, for the latest start.
+/// The inputs for uv that were chosen when the latest kernel started.
 #[derive(Clone)]
 struct Start {
-    setting: Arc<Setting>,
+    context: Arc<InstallContext>,
     /// The interpreter that packages are for, whose pip can fetch uv.
     python: Option<PathBuf>,
     /// The prefix of the user's interpreter, unless cells are not trusted with its `pip.conf`.
     prefix: Option<PathBuf>,
 }
 
-/// One for each provisioner. Its clones share what is held.
+/// There is one for each provisioner. Clones share their state.
 #[derive(Clone)]
 pub struct Installer {
     options: Arc<PackageOptions>,
-    held: Arc<Mutex<Held>>,
+    installed: Arc<Mutex<Installed>>,
     start: Arc<Mutex<Option<Start>>>,
-    /// What the host itself has asked for. Its request comes by way of the kernel, like a cell's.
-    vouched: Arc<Mutex<HashSet<String>>>,
+    /// The requirements that the host has asked for. Its requests arrive through the kernel, as a cell's do, and only
+    /// this list tells them apart.
+    host_requirements: Arc<Mutex<HashSet<String>>>,
     progress: Arc<dyn Fn(String) + Send + Sync>,
 }
 
 impl Installer {
     /// `progress` is told of each step that may take a while.
     pub fn new(options: PackageOptions, progress: impl Fn(String) + Send + Sync + 'static) -> Self {
-        let vouched = Arc::new(Mutex::new(options.packages.iter().map(|text| text.trim().into()).collect()));
+        let host_requirements = Arc::new(Mutex::new(options.packages.iter().map(|text| text.trim().into()).collect()));
         Self {
             options: Arc::new(options),
-            held: Arc::default(),
+            installed: Arc::default(),
             start: Arc::default(),
-            vouched,
+            host_requirements,
             progress: Arc::new(progress),
         }
     }
 
-    /// Notes the argument with which the host calls [`INSTALL_FUNCTION`].
+    /// Records the requirements that the host is about to pass to [`INSTALL_FUNCTION`], so that a sandbox allows paths
+    /// and URLs among them.
     pub fn vouch_for(&self, argument: &str) {
         let request: Request = serde_json::from_str(argument).unwrap_or_default();
-        self.vouched.lock().extend(request.requirements.iter().map(|text| text.trim().into()));
+        self.host_requirements.lock().extend(request.requirements.iter().map(|text| text.trim().into()));
     }
 
-    /// Whether uv may be run for these requirements.
-    fn admit(&self, setting: &Setting, requirements: &[String]) -> Result<(), String> {
-        match &setting.reach {
-            Reach::Host => Ok(()),
-            Reach::Elsewhere => Err(NOT_ELSEWHERE.into()),
-            Reach::Sandbox(Trusted { refusal: Some(refusal), .. }) => Err(refusal.clone()),
-            Reach::Sandbox(_) => {
-                let vouched = self.vouched.lock();
-                match requirements.iter().find(|text| !requirement::is_by_name(text) && !vouched.contains(*text)) {
+    /// Refuses requirements that may not be installed where the kernel runs.
+    fn check_allowed(&self, context: &InstallContext, requirements: &[String]) -> Result<(), String> {
+        match &context.location {
+            KernelLocation::Host => Ok(()),
+            KernelLocation::Remote => Err(NO_REMOTE_INSTALLS.into()),
+            KernelLocation::Sandbox(TrustedInputs { refusal: Some(refusal), .. }) => Err(refusal.clone()),
+            KernelLocation::Sandbox(_) => {
+                let host_requirements = self.host_requirements.lock();
+                match requirements
+                    .iter()
+                    .find(|text| !requirement::is_by_name(text) && !host_requirements.contains(*text))
+                {
                     Some(text) => Err(format!(
                         "Cannot install {text:?}: a sandboxed cell may ask only for packages by name\n\n\
                          hint: the host can install a wheel's path or URL with `install()`"
@@ -99,19 +104,20 @@ impl Installer {
 
     /// Whether a new kernel has anything to install.
     pub fn has_packages(&self) -> bool {
-        self.options.is_managed() || !self.held.lock().requirements.is_empty()
+        self.options.is_managed() || !self.installed.lock().requirements.is_empty()
     }
 
-    /// Gives the interpreter to run: `base`, or that of the kernel's own environment. Dropping this stops uv.
-    pub async fn prepare(&self, setting: Arc<Setting>, base: Option<&Path>) -> Result<PathBuf, String> {
-        if matches!(setting.reach, Reach::Elsewhere) && self.options.is_managed() {
-            return Err(NOT_ELSEWHERE.into());
+    /// Returns the interpreter to run: `base`, or that of the kernel's own virtual environment, which it creates.
+    /// Dropping the future kills uv.
+    pub async fn prepare(&self, context: Arc<InstallContext>, base: Option<&Path>) -> Result<PathBuf, String> {
+        if matches!(context.location, KernelLocation::Remote) && self.options.is_managed() {
+            return Err(NO_REMOTE_INSTALLS.into());
         }
-        let folder = setting.scratch.join("venv");
-        let python = base.filter(|_| !self.options.is_managed()).map_or_else(|| folder.join("bin/python"), Into::into);
+        let folder = context.scratch.join("venv");
+        let python = base.filter(|_| !self.options.is_managed()).map_or_else(|| folder.join(VENV_PYTHON), Into::into);
         self.options.packages.iter().try_for_each(|text| requirement::checked(text).map(drop))?;
-        let prefix = base.filter(|_| !setting.is_for_sandbox()).and_then(prefix_of).map(PathBuf::from);
-        let start = Start { setting: setting.clone(), python: base.map(PathBuf::from), prefix };
+        let prefix = base.filter(|_| !context.is_for_sandbox()).and_then(prefix_of).map(PathBuf::from);
+        let start = Start { context: context.clone(), python: base.map(PathBuf::from), prefix };
         if self.options.is_managed() && !python.exists() {
             let version = self.options.python_version.clone();
             let named = version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
@@ -121,11 +127,12 @@ impl Installer {
                 format!("Cannot create a Python{named} environment:\n{cause}\n\nhint: check `pythonVersion`, `python` and `uvPath`")
             })?;
         }
-        // For a sandbox, uv stays out of the virtual environment, whose `.pth` files cells can write.
-        let real = match &setting.reach {
-            Reach::Sandbox(_) if self.options.is_managed() => python.canonicalize().ok(),
-            Reach::Sandbox(trusted) => trusted.python.clone(),
-            Reach::Host | Reach::Elsewhere => None,
+        // For a sandbox, give uv the real interpreter. That of the virtual environment would run `.pth` files, which
+        // cells can write.
+        let real = match &context.location {
+            KernelLocation::Sandbox(_) if self.options.is_managed() => python.canonicalize().ok(),
+            KernelLocation::Sandbox(trusted) => trusted.python.clone(),
+            KernelLocation::Host | KernelLocation::Remote => None,
         };
         *self.start.lock() = Some(Start { python: real.or_else(|| Some(python.clone())), ..start });
         Ok(python)
@@ -133,46 +140,47 @@ impl Installer {
 
     async fn with_uv<T: Send + 'static, E: From<String> + Send + 'static>(
         &self,
-        Start { setting, python, prefix }: Start,
+        Start { context, python, prefix }: Start,
         work: impl FnOnce(Uv) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
-        let (leash, _handle) = Leash::new().map_err(|error| error.to_string())?;
+        let (runner, _kill_on_drop) = Runner::new().map_err(|error| error.to_string())?;
         let (chosen, progress) = (self.options.uv_path.clone(), self.progress.clone());
         blocking(move || {
             let (config, progress) =
-                (UvConfig::read(&setting, prefix.as_deref()), Box::new(move |line| progress(line)));
-            work(Uv { setting, config, leash, chosen, python, progress, program: Default::default() })
+                (UvConfig::read(&context, prefix.as_deref()), Box::new(move |line| progress(line)));
+            work(Uv { context, config, runner, chosen, python, progress, program: Default::default() })
         })
         .await
     }
 
-    /// Notes that the kernel has switched to the layer of an answer.
+    /// Records an install, once the kernel reports that it has switched to the new layer.
     pub fn confirm(&self, offer: Offer) {
-        *self.held.lock() = offer.into();
+        *self.installed.lock() = offer.into();
     }
 
-    /// Answers an [`INSTALL_CALL`] with JSON, and changes nothing: an abort may yet keep the answer from the kernel.
-    /// Dropping this stops uv.
+    /// Builds the layer for an [`INSTALL_CALL`], and returns the answer as JSON. Nothing is recorded until
+    /// [`Self::confirm`], since an abort may keep the answer from reaching the kernel. Dropping the future kills uv.
     pub async fn answer(self, payload: String) -> Result<String, String> {
         let request: Arc<Request> = Arc::new(serde_json::from_str(&payload).map_err(|error| error.to_string())?);
         let start = self.start.lock().clone().ok_or("no kernel is running")?;
-        let (setting, python) = (start.setting.clone(), start.python.clone().unwrap_or_default());
-        let held = self.held.lock().clone();
-        let (requirements, added) = request.merge(&self.options.packages, &held)?;
-        self.admit(&setting, &requirements)?;
+        let (context, python) = (start.context.clone(), start.python.clone().unwrap_or_default());
+        let installed = self.installed.lock().clone();
+        let (requirements, added) = request.merge(&self.options.packages, &installed)?;
+        self.check_allowed(&context, &requirements)?;
         let wanted = if added.is_empty() { requirements.join(", ") } else { added.join(", ") };
 
         let owned = self.options.is_managed();
-        let mut projects = match &setting.reach {
-            Reach::Sandbox(trusted) => trusted.skill_paths.clone(),
-            Reach::Host | Reach::Elsewhere => self.options.skill_paths.clone(),
+        let mut projects = match &context.location {
+            KernelLocation::Sandbox(trusted) => trusted.skill_paths.clone(),
+            KernelLocation::Host | KernelLocation::Remote => self.options.skill_paths.clone(),
         };
         projects.retain(|project| owned && project.join("pyproject.toml").exists());
-        // A sandboxed kernel's word on its platform must not decide whose layers it gets or fills.
+        // A sandboxed kernel could lie about its platform to reach another interpreter's layers, so add the
+        // interpreter's path to the key.
         let claimed = &request.platform;
         let platform =
-            if setting.is_for_sandbox() { format!("{} {claimed}", python.display()) } else { claimed.clone() };
-        let (preferred, earlier) = (request.preferred_pins(&held), request.earlier_pins(&held));
+            if context.is_for_sandbox() { format!("{} {claimed}", python.display()) } else { claimed.clone() };
+        let (preferred, earlier) = (request.preferred_pins(&installed), request.earlier_pins(&installed));
         let (to_resolve, asked) = (requirements.clone(), request.clone());
         let install = move |uv: Uv| {
             let (version, refresh) = (&asked.python_version, asked.upgrade);
@@ -183,9 +191,13 @@ impl Installer {
         let (resolution, layer) = match self.with_uv(start, install).await {
             Ok(installed) => installed,
             Err(Failure::Unknown(names)) => return Ok(serde_json::json!({ "describe": names }).to_string()),
-            // A wheel may have been deleted since, or a project edited so that it does not build. A restart must not fail for that.
-            Err(_) if request.is_bare() && held.layer.is_some() => {
-                (Resolution { pins: request.earlier_pins(&held), ..Resolution::default() }, held.layer.clone())
+            // A restart must not fail because a wheel has since been deleted, or a project no longer builds.
+            Err(_) if request.is_bare() && installed.layer.is_some() => {
+                tracing::warn!("cannot resolve the kernel's packages again: reusing the layer that it had");
+                (
+                    Resolution { pins: request.earlier_pins(&installed), ..Resolution::default() },
+                    installed.layer.clone(),
+                )
             }
             Err(Failure::Unresolved(cause)) => {
                 return Err(format!(
@@ -201,7 +213,7 @@ impl Installer {
                 ));
             }
         };
-        let offer = request.offer(&held, requirements, resolution.pins.clone(), layer.clone());
+        let offer = request.offer(&installed, requirements, resolution.pins.clone(), layer.clone());
         Ok(serde_json::json!(Answer { layer, added, offer, owned, resolution }).to_string())
     }
 }

@@ -1,27 +1,29 @@
-//! Resolves requirements to exact versions, and installs those into a layer. Both are cached. All of it blocks.
+//! Resolves requirements to exact versions (pins), and installs those into a layer: a folder of packages that never
+//! changes. Both steps are cached. Every function here blocks.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
-use super::cache::entry_name;
 use super::dependents::{Base, Failure, Resolution, Resolver};
 use super::requirement::{self, is_direct};
 use super::source_build::SourceBuild;
 use super::uv::Uv;
 use super::uv_config::PLAIN_PINS;
+use crate::cache::entry_name;
+use crate::log::OrWarn;
 use crate::sys;
 
-/// As long as uv trusts PyPI's answers.
-const RESOLUTION_LIFE: Duration = Duration::from_secs(600);
-const UNUSED_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+/// As long as uv itself caches PyPI's answers.
+const RESOLUTION_TTL: Duration = Duration::from_secs(600);
+const UNUSED_TTL: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// The cache, as one interpreter sees it.
+/// Resolves and builds layers for one interpreter.
 pub struct Layers<'a> {
     pub uv: &'a Uv,
     pub python: &'a Path,
-    /// Its version, which a project's settings would otherwise overrule.
+    /// The interpreter's version. It is passed to uv, since a project's settings could name another.
     pub version: &'a str,
     /// Tells interpreters apart that cannot share packages.
     pub platform: &'a str,
@@ -51,36 +53,45 @@ impl Resolver for (&Layers<'_>, Wanted<'_>) {
 }
 
 impl Layers<'_> {
-    /// Gives the layer too, unless the interpreter has all that is wanted. `held` has the pins of earlier installs.
+    /// Resolves `wanted`, and builds a layer of what the interpreter lacks, if anything. `installed` has the pins of
+    /// earlier installs.
     pub fn install(
         &self,
         wanted: Wanted,
         base: &Base,
-        held: &[String],
+        installed: &[String],
     ) -> Result<(Resolution, Option<PathBuf>), Failure> {
         let own = base.pins();
         let build = |pins: &[String]| {
             let missing: Vec<_> = pins.iter().filter(|pin| !own.contains(pin)).cloned().collect();
             (!missing.is_empty()).then(|| self.build(&missing)).transpose()
         };
-        let first = self.resolve(wanted, base, held, &[])?;
+        let first = self.resolve(wanted, base, installed, &[])?;
         let layer = build(&first.pins)?;
-        // A path or a URL shows which release it is only once it is installed.
+        // The version of a path or a URL is known only once it is built. If it replaces one of the interpreter's
+        // packages, resolve again to check that package's dependents.
         let named = base.changed_by(&first.pins);
         let mut built = layer.as_deref().map(releases_in).unwrap_or_default();
         built.retain(|pin| requirement::name(pin).is_some_and(|name| !named.contains_key(&name)));
         if base.changed_by(&built).is_empty() {
             return Ok((first, layer));
         }
-        let second = self.resolve(wanted, base, held, &built)?;
+        let second = self.resolve(wanted, base, installed, &built)?;
         let layer = if second.pins == first.pins { layer } else { build(&second.pins)? };
         Ok((second, layer))
     }
 
-    /// A skill whose dependencies cannot be had is left to fail at its import, so that the kernel still starts.
-    fn resolve(&self, wanted: Wanted, base: &Base, held: &[String], built: &[String]) -> Result<Resolution, Failure> {
+    /// Leaves out each skill whose dependencies cannot be resolved. That skill then fails at its import, but the kernel
+    /// starts.
+    fn resolve(
+        &self,
+        wanted: Wanted,
+        base: &Base,
+        installed: &[String],
+        built: &[String],
+    ) -> Result<Resolution, Failure> {
         let projects = wanted.projects;
-        let resolve = |projects: &[PathBuf]| base.resolve(&(self, Wanted { projects, ..wanted }), held, built);
+        let resolve = |projects: &[PathBuf]| base.resolve(&(self, Wanted { projects, ..wanted }), installed, built);
         resolve(projects).or_else(|failure| {
             let is_final = projects.is_empty() || matches!(failure, Failure::Unknown(_));
             let mut resolution = if is_final { Err(failure) } else { resolve(&[]) }?;
@@ -90,7 +101,10 @@ impl Layers<'_> {
                 match resolve(&accepted) {
                     Ok(more) => resolution = more,
                     Err(unknown @ Failure::Unknown(_)) => return Err(unknown),
-                    Err(_) => _ = accepted.pop(),
+                    Err(_) => {
+                        tracing::warn!(?project, "cannot resolve the dependencies of a skill");
+                        accepted.pop();
+                    }
                 }
             }
             Ok(resolution)
@@ -108,11 +122,11 @@ impl Layers<'_> {
         }
         let files: Vec<_> = projects.iter().map(|project| project.join("pyproject.toml")).collect();
         let contents: Vec<_> = files.iter().map(|file| fs::read_to_string(file).unwrap_or_default()).collect();
-        let cached = self.place("resolutions", &(requirements, contents, preferred));
+        let cached = self.cache_path("resolutions", &(requirements, contents, preferred));
         let lines = |text: String| text.lines().map(String::from).collect::<Vec<_>>();
         let has_direct = requirements.iter().any(|it| is_direct(it));
         let earlier = fs::read_to_string(&cached).ok().filter(|_| !has_direct);
-        if let Some(text) = earlier.clone().filter(|_| !self.refresh && age(&cached) < RESOLUTION_LIFE) {
+        if let Some(text) = earlier.clone().filter(|_| !self.refresh && age(&cached) < RESOLUTION_TTL) {
             return Ok(lines(text));
         }
 
@@ -122,7 +136,7 @@ impl Layers<'_> {
         ));
         let (wanted, output) = (self.draft(requirements)?, self.draft(preferred)?);
         // uv keeps a project's metadata until its `pyproject.toml` or `setup.py` changes, though those may read other files.
-        let mut refresh = self.redo("--refresh", self.refresh || has_direct);
+        let mut refresh = self.force_flags("--refresh", self.refresh || has_direct);
         refresh.retain(|_| !self.uv.config.is_offline());
         let flags = ["pip", "compile"].into_iter().chain(PLAIN_PINS).chain(refresh.iter().map(String::as_str));
         let named = [
@@ -134,32 +148,33 @@ impl Layers<'_> {
         let arguments =
             flags.map(OsString::from).chain(self.flags()).chain(named).chain(files.into_iter().map(Into::into));
         if let Err(cause) = self.uv.run(arguments, &self.uv.config.variables) {
-            // The same request was met before, so the index is out of reach. A kernel must still be able to resume.
-            return earlier.map(lines).ok_or(cause);
+            // This request resolved before, so the index is probably unreachable. Use the old result, so that a kernel
+            // can resume offline.
+            return earlier.map(lines).ok_or(cause).inspect(|_| tracing::warn!("uv failed: using an old resolution"));
         }
         let text = fs::read_to_string(output.path()).map_err(|error| error.to_string())?;
-        let _ = output.persist(cached);
+        output.persist(cached).or_warn("cache a resolution");
         Ok(lines(text))
     }
 
-    /// The folder that holds exactly `pins`.
+    /// Returns a layer that holds exactly `pins`, and builds it unless it is cached.
     fn build(&self, pins: &[String]) -> Result<PathBuf, String> {
         let is_reusable = !pins.iter().any(|pin| is_direct(pin));
-        let unique = || self.uv.setting.scratch.join(format!("layers/{}", uuid::Uuid::new_v4().simple()));
-        let folder = if is_reusable { self.place("layers", &pins) } else { unique() };
+        let unique = || self.uv.context.scratch.join(format!("layers/{}", uuid::Uuid::new_v4().simple()));
+        let folder = if is_reusable { self.cache_path("layers", &pins) } else { unique() };
         if let Ok(existing) = fs::File::open(&folder) {
-            let _ = existing.set_modified(SystemTime::now());
+            existing.set_modified(SystemTime::now()).or_warn("mark a layer as used");
             return Ok(folder);
         }
         (self.uv.progress)(format!("Installing {}...", pins.join(", ")));
         let wanted = self.draft(pins)?;
         sys::build_folder(&folder, |draft| {
             // Without `--reinstall`, uv would take the wheel that it built from a folder before the last edit.
-            let reinstall = self.redo("--reinstall", !is_reusable);
+            let reinstall = self.force_flags("--reinstall", !is_reusable);
             let flags = ["pip", "install", "--no-deps"].into_iter().chain(reinstall.iter().map(String::as_str));
             let named = [option("--target", draft), option("--requirement", wanted.path())];
             let mut variables = self.uv.config.variables.clone();
-            let _build = SourceBuild::prepare(pins, &self.uv.setting, &mut variables).map_err(|it| it.to_string())?;
+            let _build = SourceBuild::prepare(pins, &self.uv.context, &mut variables).map_err(|it| it.to_string())?;
             self.uv.run(flags.map(OsString::from).chain(self.flags()).chain(named), &variables)?;
             detach_scripts(&draft.join("bin"), self.python).map_err(|error| error.to_string())
         })?;
@@ -167,12 +182,13 @@ impl Layers<'_> {
         Ok(folder)
     }
 
-    /// `flag` for all packages, or else for the wheels in local folders: uv knows those by version, even once rebuilt.
-    fn redo(&self, flag: &str, is_for_all: bool) -> Vec<String> {
+    /// Applies `flag` (`--refresh` or `--reinstall`) to all packages, or else only to the wheels in local folders. uv
+    /// caches those by version, and would miss that one was rebuilt.
+    fn force_flags(&self, flag: &str, is_for_all: bool) -> Vec<String> {
         if is_for_all {
             return vec![flag.into()];
         }
-        let files = self.uv.config.local_files(&self.uv.setting.cwd);
+        let files = self.uv.config.local_files(&self.uv.context.cwd);
         let names = files.iter().filter_map(|file| requirement::name(file.to_str()?));
         names.map(|name| format!("{flag}-package={name}")).collect()
     }
@@ -182,37 +198,38 @@ impl Layers<'_> {
         self.uv.flags().map(OsString::from).chain(python)
     }
 
-    /// Where the cache keeps what follows from `key`, for this platform and these settings of the index.
-    fn place(&self, kind: &str, key: &impl serde::Serialize) -> PathBuf {
-        let settings = self.uv.config.fingerprint(&self.uv.setting.cwd);
+    /// The cache entry for `key`, on this platform and with these index settings.
+    fn cache_path(&self, kind: &str, key: &impl serde::Serialize) -> PathBuf {
+        let settings = self.uv.config.fingerprint(&self.uv.context.cwd);
         let all = serde_json::to_vec(&(self.platform, self.version, settings, key)).expect("a key is plain data");
-        self.uv.setting.package_cache().join(kind).join(entry_name(&all))
+        self.uv.context.package_cache().join(kind).join(entry_name(&all))
     }
 
     fn draft(&self, lines: &[String]) -> Result<tempfile::NamedTempFile, String> {
         let write = || -> io::Result<_> {
-            let folder = self.uv.setting.package_cache().join("resolutions");
+            let folder = self.uv.context.package_cache().join("resolutions");
             sys::create_private_folder(&folder)?;
             let file = tempfile::Builder::new().suffix(".txt").tempfile_in(folder)?;
             fs::write(&file, lines.join("\n")).map(|()| file)
         };
-        write().map_err(|error| format!("cannot write to `{}`: {error}", self.uv.setting.cache.display()))
+        write().map_err(|error| format!("cannot write to `{}`: {error}", self.uv.context.cache.display()))
     }
 
     fn remove_unused(&self) {
-        let folders = ["layers", "resolutions"].map(|kind| fs::read_dir(self.uv.setting.package_cache().join(kind)));
+        let folders = ["layers", "resolutions"].map(|kind| fs::read_dir(self.uv.context.package_cache().join(kind)));
         for path in folders.into_iter().flatten().flatten().flatten().map(|entry| entry.path()) {
-            if age(&path) > UNUSED_LIFE {
-                // Out of its place first, so that nobody finds half of it.
-                let doomed = path.with_extension("old");
-                let _ = fs::rename(path, &doomed)
-                    .and_then(|()| fs::remove_file(&doomed).or_else(|_| fs::remove_dir_all(doomed)));
+            if age(&path) > UNUSED_TTL {
+                // Rename it first, so that no other process finds it half deleted.
+                let renamed = path.with_extension("old");
+                fs::rename(path, &renamed)
+                    .and_then(|()| fs::remove_file(&renamed).or_else(|_| fs::remove_dir_all(renamed)))
+                    .or_warn("remove an unused entry of the cache");
             }
         }
     }
 }
 
-/// As pins.
+/// The distributions in `layer`, as `name==version`.
 fn releases_in(layer: &Path) -> Vec<String> {
     let names =
         fs::read_dir(layer).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
@@ -231,7 +248,8 @@ fn age(path: &Path) -> Duration {
         .unwrap_or_default()
 }
 
-/// A layer outlives the interpreter that it was built with, so its scripts must run with whichever leads PATH.
+/// Points a layer's scripts at the first `python3` on PATH, since the layer outlives the virtual environment that it
+/// was built with.
 fn detach_scripts(folder: &Path, python: &Path) -> io::Result<()> {
     let name = python.file_name().unwrap_or_default().as_encoded_bytes();
     for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {

@@ -4,8 +4,8 @@
 //! they are complete, which a kernel puts at the front of its path. An install resolves, builds a new layer and only then
 //! switches to it, so a failure or an abort at any point changes nothing, and modules that are imported keep their files.
 
-mod cache;
 mod confined;
+mod context;
 mod dependents;
 mod installer;
 mod layers;
@@ -13,18 +13,16 @@ mod options;
 mod pip_config;
 mod request;
 mod requirement;
-mod setting;
 mod source_build;
 mod uv;
 mod uv_config;
 mod venv;
 
-pub use cache::{entry_name, user_cache, user_cache_or_nowhere};
+pub use context::{InstallContext, KernelLocation};
 pub use installer::{INSTALL_CALL, INSTALL_FUNCTION, Installer};
 pub use options::PackageOptions;
 pub use request::Offer;
 #[cfg(feature = "binding")]
 pub use requirement::is_by_name;
-pub use setting::{Reach, Setting};
 #[cfg(feature = "binding")]
 pub use uv::{find_uvs, uv_problem};

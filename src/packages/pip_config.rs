@@ -5,10 +5,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::setting::Setting;
+use super::context::InstallContext;
+use crate::sys::NULL_DEVICE;
 use crate::types::Variables;
 
-/// Each is passed on under the first of uv's names, unless the user has set one of those.
+/// Each variable of pip's, and uv's names for it. It is passed under the first, unless the user has set any of them.
 const TO_UV: [(&str, &[&str]); 9] = [
     ("PIP_INDEX_URL", &["UV_DEFAULT_INDEX", "UV_INDEX_URL"]),
     ("PIP_EXTRA_INDEX_URL", &["UV_EXTRA_INDEX_URL"]),
@@ -21,25 +22,25 @@ const TO_UV: [(&str, &[&str]); 9] = [
     ("REQUESTS_CA_BUNDLE", &["SSL_CERT_FILE"]),
 ];
 
-/// Where pip looks, the file that counts most last. `prefix` is the interpreter's.
-pub fn files(setting: &Setting, prefix: Option<&Path>) -> Vec<PathBuf> {
-    let named = setting.path_in("PIP_CONFIG_FILE");
-    if named.as_deref() == Some("/dev/null".as_ref()) {
+/// pip's configuration files, in rising order of precedence. `prefix` is the interpreter's installation.
+pub fn files(context: &InstallContext, prefix: Option<&Path>) -> Vec<PathBuf> {
+    let named = context.path_in("PIP_CONFIG_FILE");
+    if named.as_deref() == Some(NULL_DEVICE.as_ref()) {
         return Vec::new();
     }
-    let mut folders: Vec<_> = setting.system_config_folders().map(|folder| folder.join("pip")).collect();
+    let mut folders: Vec<_> = context.system_config_folders().map(|folder| folder.join("pip")).collect();
     folders.extend(["/etc".into(), "/Library/Application Support/pip".into()]);
     if !named.as_deref().is_some_and(Path::exists) {
-        let in_home = |name| Some(setting.path_in("HOME")?.join(name));
+        let in_home = |name| Some(context.path_in("HOME")?.join(name));
         folders.extend(in_home(".pip"));
-        folders.extend(setting.user_config_folder().map(|folder| folder.join("pip")));
+        folders.extend(context.user_config_folder().map(|folder| folder.join("pip")));
         folders.extend(in_home("Library/Application Support/pip"));
     }
     folders.extend(prefix.map(PathBuf::from));
     folders.into_iter().map(|folder| folder.join("pip.conf")).chain(named).collect()
 }
 
-/// What the files say to `pip install`, as the variables that would say the same.
+/// The settings in `files` that apply to `pip install`, as `PIP_*` variables.
 pub fn read(files: &[PathBuf]) -> Variables {
     let texts: Vec<_> = files.iter().filter_map(|file| fs::read(file).ok()).collect();
     let texts: Vec<_> = texts.iter().map(|bytes| String::from_utf8_lossy(bytes)).collect();

@@ -1,4 +1,4 @@
-//! Works out what an install is to resolve, from what is held and what is asked for. It does no I/O.
+//! Works out what to resolve, from what is installed and what is asked for. It does no I/O.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
@@ -10,23 +10,25 @@ use super::requirement;
 
 /// What has been installed. A snapshot stores this.
 #[derive(Clone, Default, Deserialize, Serialize)]
-pub struct Held {
+pub struct Installed {
     pub requirements: Vec<String>,
     pins: Vec<String>,
-    /// Whether the pins were asked for or resumed. Those that a start merely found give way to a snapshot's.
+    /// Whether the pins come from an explicit install or from a snapshot. If they come only from the `packages` option,
+    /// a snapshot's pins take precedence.
     #[serde(skip)]
-    is_settled: bool,
-    /// Where the pins are. It comes from the kernel, and is only ever given back to one.
+    is_explicit: bool,
+    /// The layer that holds the pins. The kernel reported this path, so the host never opens it.
     #[serde(skip)]
     pub layer: Option<PathBuf>,
 }
 
-/// Goes to the kernel with a layer, and comes back if it switches to that. It is trusted no more than a `resume` is.
+/// The state after an install. The kernel gets it with the new layer, and sends it back once it has switched. A cell
+/// could alter it, so its requirements are checked again.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Offer {
-    held: Held,
-    is_settled: bool,
+    installed: Installed,
+    is_explicit: bool,
     layer: Option<PathBuf>,
 }
 
@@ -39,8 +41,8 @@ pub struct Request {
     strict: bool,
     /// Whether to take the newest versions of `requirements`, rather than those that are there.
     pub upgrade: bool,
-    /// What a snapshot's kernel held.
-    resume: Held,
+    /// What was installed when the snapshot that is being restored was saved.
+    resume: Installed,
     pub base: Base,
     /// Such as `3.12.1`.
     pub python_version: String,
@@ -49,22 +51,22 @@ pub struct Request {
 }
 
 impl Request {
-    /// All that is now required, and which of it is new.
+    /// Returns all requirements, and those among them that are new.
     ///
-    /// The `standing` ones, of the `packages` option, always hold. Otherwise, as with pip, the latest word on a
-    /// distribution is the one that counts.
-    pub fn merge(&self, standing: &[String], held: &Held) -> Result<(Vec<String>, Vec<String>), String> {
+    /// Those of the `packages` option always stay. Otherwise, as with pip, the latest requirement for a distribution
+    /// replaces earlier ones.
+    pub fn merge(&self, from_options: &[String], installed: &Installed) -> Result<(Vec<String>, Vec<String>), String> {
         let check =
             |texts: &[String]| texts.iter().map(|text| requirement::checked(text)).collect::<Result<Vec<_>, _>>();
-        let (standing, new, resumed) =
-            (check(standing)?, check(&self.requirements)?, check(&self.resume.requirements)?);
-        let held = &held.requirements;
-        let mut all = standing.clone();
-        all.extend(held.iter().filter(|text| self.strict || !names_any(&new, text)).cloned());
-        all.extend(resumed.into_iter().filter(|text| !names_any(&standing, text) && !names_any(held, text)));
+        let (from_options, new, resumed) =
+            (check(from_options)?, check(&self.requirements)?, check(&self.resume.requirements)?);
+        let installed = &installed.requirements;
+        let mut all = from_options.clone();
+        all.extend(installed.iter().filter(|text| self.strict || !names_any(&new, text)).cloned());
+        all.extend(resumed.into_iter().filter(|text| !names_any(&from_options, text) && !names_any(installed, text)));
         all.extend(new.iter().cloned());
         let mut added = new;
-        added.retain(|text| !held.contains(text) && !standing.contains(text));
+        added.retain(|text| !installed.contains(text) && !from_options.contains(text));
         for list in [&mut all, &mut added] {
             let mut seen = HashSet::new();
             list.retain(|text| seen.insert(text.clone()));
@@ -72,35 +74,41 @@ impl Request {
         Ok((all, added))
     }
 
-    /// Whether it asks only for what is held, as a start does.
+    /// Whether it asks for nothing new, as when a kernel restarts.
     pub fn is_bare(&self) -> bool {
         self.requirements.is_empty() && self.resume.requirements.is_empty()
     }
 
-    /// What this kernel, or the one that it resumes, has had installed.
-    pub fn earlier_pins(&self, held: &Held) -> Vec<String> {
-        [&held.pins[..], &self.resume.pins].concat()
+    /// The pins of this kernel's earlier installs, and of the snapshot that it resumes.
+    pub fn earlier_pins(&self, installed: &Installed) -> Vec<String> {
+        [&installed.pins[..], &self.resume.pins].concat()
     }
 
     /// The versions to stay with, where the requirements allow.
-    pub fn preferred_pins(&self, held: &Held) -> Vec<String> {
-        let (settled, base) = (held.pins.iter().filter(|_| held.is_settled), self.base.pins());
-        let mut preferred = first_of_each_name(settled.chain(&self.resume.pins).chain(&held.pins).chain(&base));
+    pub fn preferred_pins(&self, installed: &Installed) -> Vec<String> {
+        let (explicit, base) = (installed.pins.iter().filter(|_| installed.is_explicit), self.base.pins());
+        let mut preferred = first_of_each_name(explicit.chain(&self.resume.pins).chain(&installed.pins).chain(&base));
         preferred.retain(|pin| !self.upgrade || !names_any(&self.requirements, pin));
         preferred
     }
 
-    /// What is held once this has been met.
-    pub fn offer(&self, held: &Held, requirements: Vec<String>, pins: Vec<String>, layer: Option<PathBuf>) -> Offer {
-        let is_settled = held.is_settled || !self.requirements.is_empty() || !self.resume.pins.is_empty();
-        Offer { held: Held { requirements, pins, ..Held::default() }, is_settled, layer }
+    /// The state that will hold if the kernel accepts this install.
+    pub fn offer(
+        &self,
+        installed: &Installed,
+        requirements: Vec<String>,
+        pins: Vec<String>,
+        layer: Option<PathBuf>,
+    ) -> Offer {
+        let is_explicit = installed.is_explicit || !self.requirements.is_empty() || !self.resume.pins.is_empty();
+        Offer { installed: Installed { requirements, pins, ..Installed::default() }, is_explicit, layer }
     }
 }
 
-impl From<Offer> for Held {
-    fn from(Offer { mut held, is_settled, layer }: Offer) -> Self {
-        held.requirements.retain(|text| requirement::checked(text).is_ok());
-        Self { is_settled, layer, ..held }
+impl From<Offer> for Installed {
+    fn from(Offer { mut installed, is_explicit, layer }: Offer) -> Self {
+        installed.requirements.retain(|text| requirement::checked(text).is_ok());
+        Self { is_explicit, layer, ..installed }
     }
 }
 
@@ -126,8 +134,8 @@ mod tests {
         texts.iter().map(|&text| text.into()).collect()
     }
 
-    fn holding(texts: &[&str]) -> Held {
-        Held { requirements: strings(texts), ..Held::default() }
+    fn holding(texts: &[&str]) -> Installed {
+        Installed { requirements: strings(texts), ..Installed::default() }
     }
 
     #[test]

@@ -1,6 +1,6 @@
-//! Requirement strings, as far as we have to read them. uv does the rest.
+//! The little that we parse of a requirement string. uv does the rest.
 
-/// uv takes a name that ends so for a file.
+/// uv treats a name with one of these extensions as a file.
 const ARCHIVES: [&str; 13] = ["whl", "zip", "tar", "gz", "tgz", "bz2", "tbz", "xz", "txz", "lz", "tlz", "lzma", "zst"];
 
 /// The requirement without the space around it, or why uv would take it for something else.
@@ -31,7 +31,7 @@ pub fn name(requirement: &str) -> Option<String> {
     is_name.then(|| words.join("-").to_ascii_lowercase())
 }
 
-/// The version of a pin by name.
+/// The version in `name==version`.
 pub fn version(pin: &str) -> Option<&str> {
     pin.split_once("==").filter(|_| !is_direct(pin)).map(|(_, version)| version)
 }
@@ -49,7 +49,7 @@ pub fn is_direct(requirement: &str) -> bool {
         || [".whl", ".tar.gz", ".zip"].iter().any(|end| text.ends_with(end))
 }
 
-/// Whether it is only a name, with extras, versions and markers. uv would also expand a `${VARIABLE}`.
+/// Whether it is only a name, with extras, versions and markers. That rules out `${VARIABLE}`, which uv would expand.
 pub fn is_by_name(requirement: &str) -> bool {
     let is_allowed = |each: char| each.is_ascii_alphanumeric() || "._-[],<>=!~*+;() '\"".contains(each);
     let first_word = requirement.split(['[', ';', ' ']).next().unwrap_or_default().to_ascii_lowercase();

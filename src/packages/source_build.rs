@@ -1,15 +1,16 @@
 //! Has setuptools build a local project from its sources alone.
 //!
-//! It packs whatever is in the project's `build` folder, where a module that has since been deleted or renamed lives on.
-//! So each install has it build in a new folder.
+//! setuptools packs whatever is in the project's `build` folder, including modules that have since been deleted or
+//! renamed. So each install gives it a new build folder.
 
 use std::path::PathBuf;
 use std::{fs, io};
 
 use tempfile::NamedTempFile;
 
+use super::context::InstallContext;
 use super::requirement::is_direct;
-use super::setting::Setting;
+use crate::log::OrWarn;
 use crate::types::Variables;
 
 /// Names a file of settings for every project that setuptools builds.
@@ -22,16 +23,17 @@ pub struct SourceBuild {
 }
 
 impl SourceBuild {
-    /// Adds to `variables`, unless no pin is a local folder or the user has such settings already.
-    pub fn prepare(pins: &[String], setting: &Setting, variables: &mut Variables) -> io::Result<Option<Self>> {
-        let paths = pins.iter().filter(|pin| is_direct(pin)).map(|pin| setting.cwd.join(path_in(pin)));
+    /// Points setuptools at a new build folder through `variables`. Does nothing if no pin is a local folder, or if the
+    /// user has set that variable.
+    pub fn prepare(pins: &[String], context: &InstallContext, variables: &mut Variables) -> io::Result<Option<Self>> {
+        let paths = pins.iter().filter(|pin| is_direct(pin)).map(|pin| context.cwd.join(path_in(pin)));
         let projects: Vec<_> = paths.filter(|path| path.is_dir()).collect();
         if projects.is_empty() || variables.contains_key(VARIABLE) {
             return Ok(None);
         }
-        // Relative, since uv builds several projects at once.
+        // A relative path, so that projects which uv builds at the same time do not share the folder.
         let folder = format!("build/{}", uuid::Uuid::new_v4().simple());
-        let settings = NamedTempFile::new_in(&setting.scratch)?;
+        let settings = NamedTempFile::new_in(&context.scratch)?;
         fs::write(&settings, format!("[build]\nbuild_base = {folder}\n"))?;
         variables.insert(VARIABLE.into(), settings.path().to_string_lossy().into());
         Ok(Some(Self { _settings: settings, folders: projects.iter().map(|project| project.join(&folder)).collect() }))
@@ -41,8 +43,10 @@ impl SourceBuild {
 impl Drop for SourceBuild {
     fn drop(&mut self) {
         for folder in &self.folders {
-            let _ = fs::remove_dir_all(folder);
-            // `build` itself goes only if it is empty.
+            if folder.exists() {
+                fs::remove_dir_all(folder).or_warn("remove a project's build folder");
+            }
+            // This fails, as it should, if the user has files in `build`.
             let _ = folder.parent().map(fs::remove_dir);
         }
     }

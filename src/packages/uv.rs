@@ -1,4 +1,4 @@
-//! Finds uv, or fetches it, and runs it. All of it blocks.
+//! Finds uv, or installs it with pip, and runs it. Every function here blocks.
 
 use std::cell::OnceCell;
 use std::ffi::OsStr;
@@ -7,19 +7,20 @@ use std::sync::Arc;
 
 use pep440_rs::Version;
 
-use super::setting::{Reach, Setting};
+use super::context::{InstallContext, KernelLocation};
 use super::uv_config::UvConfig;
-use crate::sys::{self, Leash};
+use crate::log::OrWarn;
+use crate::sys::{self, Runner, VENV_PYTHON};
 use crate::types::Variables;
 
 const MAX_QUOTED_BYTES: usize = 4000;
 /// Where pip leaves uv, in our cache.
 const FETCHED: &str = "uv/bin/uv";
 
-/// Earlier ones lack flags that we pass, and some ignore the variable that names the index.
+/// The oldest uv that works. Earlier ones lack flags that we pass, and some ignore the variable that names the index.
 const OLDEST: [u64; 2] = [0, 5];
 
-/// Where there is a uv, the preferred one first. Nothing is fetched or run.
+/// The paths of every uv on this machine, the preferred one first. Nothing is fetched or run.
 pub fn find_uvs(variables: &Variables, cwd: &Path, cache: Option<&Path>) -> Vec<PathBuf> {
     let homes = variables
         .get("HOME")
@@ -35,27 +36,27 @@ pub fn uv_problem(printed: &str) -> Option<String> {
     (version < oldest).then(|| format!("is version {version}, and installs need {oldest} or later"))
 }
 
-/// What one piece of work with uv has at hand.
+/// Runs uv for one install, or for the creation of one virtual environment.
 pub struct Uv {
-    pub setting: Arc<Setting>,
+    pub context: Arc<InstallContext>,
     pub config: UvConfig,
-    pub leash: Leash,
+    pub runner: Runner,
     /// The `uvPath` option.
     pub chosen: Option<PathBuf>,
     /// An interpreter whose pip can fetch uv.
     pub python: Option<PathBuf>,
     pub progress: Box<dyn Fn(String) + Send>,
-    /// Found at the first run, since work that the cache has done needs no uv.
+    /// The path of uv. It is looked up on first use, since a cached install needs no uv.
     pub program: OnceCell<Result<PathBuf, String>>,
 }
 
 impl Uv {
-    /// For resolving and installing alike.
+    /// The flags for both `pip compile` and `pip install`.
     pub fn flags(&self) -> impl Iterator<Item = String> {
-        self.config.flags().into_iter().chain(self.setting.is_for_sandbox().then(|| "--no-build".into()))
+        self.config.flags().into_iter().chain(self.context.is_for_sandbox().then(|| "--no-build".into()))
     }
 
-    /// An error has uv's own words.
+    /// Runs uv. The error is the end of its stderr.
     pub fn run<A: AsRef<OsStr>>(
         &self,
         arguments: impl IntoIterator<Item = A>,
@@ -66,15 +67,17 @@ impl Uv {
         self.run_program(&self.program.get_or_init(|| self.choose()).clone()?, &all, variables).map(drop)
     }
 
-    /// Gives what it printed.
+    /// Returns the program's stdout.
     fn run_program(
         &self,
         program: &Path,
         arguments: &[impl AsRef<OsStr>],
         variables: &Variables,
     ) -> Result<String, String> {
-        let ended = self.leash.run(program, arguments, variables, &self.setting.cwd);
+        let ended = self.runner.run(program, arguments, variables, &self.context.cwd);
         let ended = ended.map_err(|error| format!("cannot run `{}`: {error}", program.display()))?;
+        // Not the arguments or the output, which may hold an index's password.
+        tracing::debug!(?program, status = %ended.status, "ran an installer");
         if ended.status.success() {
             return Ok(String::from_utf8_lossy(&ended.stdout).into());
         }
@@ -87,7 +90,7 @@ impl Uv {
     }
 
     fn choose(&self) -> Result<PathBuf, String> {
-        let Setting { variables, cwd, cache, reach, .. } = &*self.setting;
+        let InstallContext { variables, cwd, cache, location, .. } = &*self.context;
         let problem =
             |uv: &Path| self.run_program(uv, &["--version"], &self.config.variables).map(|it| uv_problem(&it));
         if let Some(chosen) = &self.chosen {
@@ -96,11 +99,11 @@ impl Uv {
                 .map_err(|_| refuse("and there is no such program"))?;
             return problem(&uv)?.map_or(Ok(uv), |problem| Err(refuse(&format!("which {problem}"))));
         }
-        let found = match reach {
-            Reach::Sandbox(trusted) => trusted.uvs.clone(),
-            Reach::Host | Reach::Elsewhere => find_uvs(variables, cwd, None),
+        let found = match location {
+            KernelLocation::Sandbox(trusted) => trusted.uvs.clone(),
+            KernelLocation::Host | KernelLocation::Remote => find_uvs(variables, cwd, None),
         };
-        // One may also fail to run, as a version manager's shim does where its Python is not selected.
+        // Skip a uv that is too old or does not run, such as a version manager's shim whose Python is not selected.
         if let Some(usable) = found.iter().find(|uv| problem(uv) == Ok(None)) {
             return Ok(usable.clone());
         }
@@ -119,8 +122,8 @@ impl Uv {
     fn fetch(&self, folder: &Path) -> Result<(), String> {
         (self.progress)("Installing uv...".into());
         let python = self.python.as_deref().ok_or("there is no Python to run pip with")?;
-        let mut variables = self.setting.variables.clone();
-        // It guards the interpreter's own packages, which are not touched.
+        let mut variables = self.context.variables.clone();
+        // That setting protects the interpreter's own packages, and `--target` does not touch those.
         variables.insert("PIP_REQUIRE_VIRTUALENV".into(), "0".into());
         sys::build_folder(folder, |draft| {
             let pip = |python: &Path| {
@@ -137,8 +140,8 @@ impl Uv {
                 let venv = draft.join("venv");
                 let arguments = [OsStr::new("-m"), OsStr::new("venv"), venv.as_os_str()];
                 self.run_program(python, &arguments, &variables).map_err(|_| first_failure)?;
-                let fetched = pip(&venv.join("bin/python"));
-                let _ = std::fs::remove_dir_all(venv);
+                let fetched = pip(&venv.join(VENV_PYTHON));
+                std::fs::remove_dir_all(venv).or_warn("remove the environment that fetched uv");
                 fetched
             })
         })

@@ -1,6 +1,6 @@
-//! The user's settings, as uv is to get them. All of it blocks.
+//! Reads the user's uv and pip settings, and adapts them to our runs of uv. Reading blocks.
 //!
-//! They decide where packages come from, and which may be chosen. Those that say where uv writes, in what form, or for
+//! Settings that choose the index or restrict versions are kept. Those that say where uv writes, in what form, or for
 //! which platform were meant for the user's own commands, and are dropped or overruled.
 
 use std::collections::BTreeSet;
@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
+use super::context::InstallContext;
 use super::pip_config;
-use super::setting::Setting;
 use crate::types::Variables;
 
 /// Prefixes of the variables that are dropped.
-const NOT_FOR_US: [&str; 2] = ["UV_VENV_", "UV_WORKING_DIR"];
+const IGNORED_PREFIXES: [&str; 2] = ["UV_VENV_", "UV_WORKING_DIR"];
 
 /// These overrule a `[pip]` table, so that a resolution is one plain pin for each distribution that is needed here.
 pub const PLAIN_PINS: [&str; 13] = [
@@ -34,44 +34,44 @@ pub const PLAIN_PINS: [&str; 13] = [
     "--deps",
 ];
 
-/// Read once for each piece of work.
+/// The settings for one install. They are read anew each time.
 pub struct UvConfig {
     pub variables: Variables,
-    /// uv's part of each of its files that there is.
+    /// The uv settings in each configuration file that exists.
     tables: Vec<(PathBuf, Table)>,
 }
 
 /// Where uv may look for settings.
-pub fn files(setting: &Setting) -> Vec<PathBuf> {
-    if let Some(named) = setting.path_in("UV_CONFIG_FILE") {
+pub fn files(context: &InstallContext) -> Vec<PathBuf> {
+    if let Some(named) = context.path_in("UV_CONFIG_FILE") {
         return vec![named];
     }
-    if is_on(&setting.variables, "UV_NO_CONFIG") {
+    if is_on(&context.variables, "UV_NO_CONFIG") {
         return Vec::new();
     }
-    let project = setting.path_in("UV_PROJECT").unwrap_or_else(|| setting.cwd.clone());
-    let folders = setting.user_config_folder().into_iter().chain(setting.system_config_folders());
+    let project = context.path_in("UV_PROJECT").unwrap_or_else(|| context.cwd.clone());
+    let folders = context.user_config_folder().into_iter().chain(context.system_config_folders());
     (project.ancestors().flat_map(|folder| ["uv.toml", "pyproject.toml"].map(|name| folder.join(name))))
         .chain(folders.chain(["/etc".into()]).map(|folder| folder.join("uv/uv.toml")))
         .collect()
 }
 
 impl UvConfig {
-    /// `prefix` is that of the interpreter whose own `pip.conf` counts.
-    pub fn read(setting: &Setting, prefix: Option<&Path>) -> Self {
-        let tables = files(setting).into_iter().filter_map(|file| read_table(&file).map(|it| (file, it))).collect();
+    /// `prefix` is the installation whose own `pip.conf` is read too.
+    pub fn read(context: &InstallContext, prefix: Option<&Path>) -> Self {
+        let tables = files(context).into_iter().filter_map(|file| read_table(&file).map(|it| (file, it))).collect();
         let mut config = Self { variables: Variables::new(), tables };
-        let mut variables = pip_config::read(&pip_config::files(setting, prefix));
-        // As a variable, the index of pip's file would beat that of uv's.
+        let mut variables = pip_config::read(&pip_config::files(context, prefix));
+        // We pass pip's index as a variable, which would override an index in uv's own files.
         if config.names_default_index() {
             variables.remove("PIP_INDEX_URL");
         }
         let counts = |(name, value): &(String, String)| {
             let is_blank = value.is_empty() && (name.starts_with("UV_") || name.starts_with("PIP_"));
-            !is_blank && !NOT_FOR_US.iter().any(|prefix| name.starts_with(prefix))
+            !is_blank && !IGNORED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
         };
-        variables.extend(setting.variables.clone().into_iter().filter(counts));
-        pip_config::translate(&mut variables, &setting.cwd);
+        variables.extend(context.variables.clone().into_iter().filter(counts));
+        pip_config::translate(&mut variables, &context.cwd);
         config.variables = variables;
         config
     }
@@ -95,7 +95,7 @@ impl UvConfig {
         is_on(&self.variables, "UV_OFFLINE")
     }
 
-    /// For resolving and installing alike: what has no variable, or overrules a file.
+    /// The flags for both `pip compile` and `pip install`: settings that have no variable, or that overrule a file.
     pub fn flags(&self) -> Vec<String> {
         let mut flags = vec!["--no-all-extras".into()];
         flags.extend(is_on(&self.variables, "PIP_NO_INDEX").then(|| "--no-index".into()));
@@ -104,14 +104,14 @@ impl UvConfig {
         if in_files.chain(self.variables.get("UV_LINK_MODE").map(String::as_str)).any(|mode| mode == "symlink") {
             flags.push("--link-mode=copy".into());
         }
-        // No flag means "this machine", so it is named only where a file has named another.
+        // uv has no value for "this machine", so name the platform only when a file has named another.
         if self.values("python-platform").next().is_some() {
             flags.push(format!("--python-platform={}", this_platform()));
         }
         flags
     }
 
-    /// Whatever may decide what an install gives.
+    /// All settings that can affect the result of an install, for use in a cache key.
     pub fn fingerprint(&self, cwd: &Path) -> Vec<String> {
         let stamp = |file: PathBuf| {
             let metadata = file.metadata().ok().filter(fs::Metadata::is_file);
@@ -144,7 +144,7 @@ impl UvConfig {
     }
 }
 
-/// In uv's words.
+/// This machine, as a value of `--python-platform`.
 fn this_platform() -> String {
     let linux = if cfg!(target_env = "musl") { "unknown-linux-musl" } else { "unknown-linux-gnu" };
     format!("{ARCH}-{}", if OS == "macos" { "apple-darwin" } else { linux })
@@ -154,7 +154,7 @@ fn is_on(variables: &Variables, name: &str) -> bool {
     variables.get(name).is_some_and(|value| ["1", "true", "t", "yes", "y", "on"].contains(&&*value.to_lowercase()))
 }
 
-/// What is wrong with a file is left for uv to say.
+/// Skips a file that cannot be parsed: uv reads it too, and reports the error.
 fn read_table(file: &Path) -> Option<Table> {
     let table: Table = fs::read_to_string(file).ok()?.parse().ok()?;
     if file.ends_with("pyproject.toml") { table.get("tool")?.get("uv")?.as_table().cloned() } else { Some(table) }

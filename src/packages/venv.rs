@@ -5,28 +5,30 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::cache::entry_name;
 use super::uv::Uv;
+use crate::cache::entry_name;
+use crate::log::OrWarn;
 use crate::sandbox::{is_script, prefix_of};
 use crate::sys;
 
 /// Without this, `!pip install` would find some other interpreter's pip, and change that interpreter.
 const PIP: &str = "#!/bin/sh\nexec \"${0%/*}/python\" -m pip \"$@\"\n";
 
-/// Made from `version`, or else on top of `base`, whose packages stay visible.
+/// Creates the environment with Python `version`, or else on top of the interpreter `base`, whose packages stay
+/// visible.
 pub fn create(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> Result<(), String> {
     let Some(key) = base.filter(|_| version.is_none()).and_then(identity) else {
         return make(uv, folder, version, base);
     };
     // Running uv would take as long as the rest of the start, so what it made for this interpreter is copied.
-    let template = uv.setting.cache.join("venvs").join(entry_name(key));
+    let template = uv.context.cache.join("venvs").join(entry_name(key));
     if !template.exists() {
         make(uv, &template, None, base)?;
     }
     sys::build_folder(folder, |draft| sys::copy_folder(&template, draft).map_err(|error| error.to_string()))
 }
 
-/// Changes when the interpreter does. A script has none, since it may run another Python each time.
+/// A cache key that changes when the interpreter does. A script has none, since it may run another Python each time.
 fn identity(python: &Path) -> Option<String> {
     let real = python.canonicalize().ok()?;
     let modified = real.metadata().ok()?.modified().ok()?;
@@ -41,7 +43,7 @@ fn make(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> R
     match version {
         Some(version) => {
             request.push(version);
-            variables.entry("PATH".into()).and_modify(|path| *path = past_shims(path, version));
+            variables.entry("PATH".into()).and_modify(|path| *path = without_shims(path, version));
         }
         None => request.push(base.unwrap_or(Path::new("python3"))),
     }
@@ -57,8 +59,9 @@ fn make(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> R
         uv.run(flags.map(OsString::from).chain([request, draft.into()]), &variables)?;
         let finish = || {
             // uv's patch for distutils would be compiled anew at every start.
-            if let Some(ours) = site_packages(draft) {
-                let _ = fs::remove_file(ours.join("_virtualenv.pth"));
+            if let Some(patch) = site_packages(draft).map(|ours| ours.join("_virtualenv.pth")).filter(|it| it.exists())
+            {
+                fs::remove_file(patch).or_warn("remove uv's patch for distutils");
             }
             if let Some((ours, theirs)) = site_packages(draft).zip(base_venv.and_then(site_packages)) {
                 // A JSON string is a Python string too, so the path stays text.
@@ -75,7 +78,7 @@ fn make(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> R
     })
 }
 
-/// Of the environment at `prefix`.
+/// The `site-packages` folder of the environment at `prefix`.
 pub fn site_packages(prefix: &Path) -> Option<PathBuf> {
     fs::read_dir(prefix.join("lib"))
         .ok()?
@@ -84,8 +87,9 @@ pub fn site_packages(prefix: &Path) -> Option<PathBuf> {
         .find(|it| it.is_dir())
 }
 
-/// pyenv's shim for a version that is installed but not selected fails, and uv gives up there. This lists the versions.
-fn past_shims(path: &str, wanted: &str) -> String {
+/// Replaces pyenv's `shims` folder in `path` with the `bin` folder of each version. The shim of a version that is not
+/// selected fails, and uv would stop searching there.
+fn without_shims(path: &str, wanted: &str) -> String {
     let folders = env::split_paths(path).flat_map(|folder| match fs::read_dir(folder.with_file_name("versions")) {
         Ok(versions) if folder.ends_with("shims") => likeliest_first(versions, wanted),
         _ => vec![folder],
@@ -93,7 +97,7 @@ fn past_shims(path: &str, wanted: &str) -> String {
     env::join_paths(folders).ok().and_then(|joined| joined.into_string().ok()).unwrap_or_else(|| path.into())
 }
 
-/// uv runs each in turn until one fits, and gives up at a Python 2.
+/// Sorts the wanted version first, and leaves out Python 2: uv tries each in turn, and stops searching at a Python 2.
 fn likeliest_first(versions: fs::ReadDir, wanted: &str) -> Vec<PathBuf> {
     let mut versions: Vec<_> = versions.flatten().filter(|entry| entry.path().join("bin/python3").exists()).collect();
     versions.sort_by_cached_key(|entry| {

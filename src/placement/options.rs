@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::packages::PackageOptions;
-use crate::sandbox::{ConfinementOptions, HARMLESS_VARIABLES};
+use crate::sandbox::{HARMLESS_VARIABLES, SandboxOptions};
 use crate::types::Variables;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -21,6 +21,17 @@ pub struct PlacementOptions {
     pub startup_timeout_ms: Option<u64>,
 }
 
+/// The options `sandbox`, `launcher` and `limits`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ConfinementOptions {
+    pub sandbox: Option<SandboxOptions>,
+    /// A command that runs the words after it somewhere else, with our stdin and stdout.
+    pub launcher: Option<Vec<String>>,
+    pub memory_bytes: Option<u64>,
+}
+
+/// The `inheritEnv` option: all of the host's variables, none, or those that are named.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged)]
 pub enum InheritEnv {
@@ -56,7 +67,7 @@ impl PlacementOptions {
         // From 3.13, `python -c` would import a user's `linecache.py`. The prelude knows this value, and unsets it.
         variables.entry("PYTHONSAFEPATH".into()).or_insert("ipython-provisioner".into());
         if self.confinement.sandbox.is_some() {
-            // The host's are out of sight, and libraries need a home to write to.
+            // The sandbox hides the host's home and temporary folders, and libraries need somewhere to write.
             variables.extend(["HOME", "TMPDIR"].map(|name| (name.into(), "/tmp".into())));
             if let Some(home) = host.get("HOME") {
                 variables.entry("PYTHONUSERBASE".into()).or_insert_with(|| format!("{home}/.local"));

@@ -1,4 +1,5 @@
-//! One socket that carries frames both ways. Sending never waits, so reading never stops for it.
+//! A socket that carries frames both ways. Sending only queues, so a peer that does not read cannot stop us from
+//! reading.
 
 use std::task::{Context, Poll, ready};
 
@@ -22,7 +23,7 @@ impl Channel {
         self.open
     }
 
-    /// Nothing more is read from it.
+    /// Stops reading from the socket.
     pub fn close(&mut self) {
         self.open = false;
     }
@@ -36,14 +37,14 @@ impl Channel {
     }
 
     pub fn flush(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        // A peer that cannot be written to is gone, which the reading side finds out.
+        // A write fails only if the peer is gone, and `poll_next` reports that.
         if !self.socket.write_buffer().is_empty() && ready!(self.socket.poll_flush_unpin(context)).is_err() {
             self.socket.write_buffer_mut().clear();
         }
         Poll::Ready(())
     }
 
-    /// After the end or an error it is never ready again.
+    /// The next frame. After the end of the stream, or an error, it stays pending.
     pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Frame, FrameError>>> {
         if !self.open {
             return Poll::Pending;

@@ -1,37 +1,25 @@
-//! A Python process and the channels to it. Nothing outside this module knows where that process runs.
+//! A child process and the channels to it. It is given a finished command line, and does not choose where that runs.
 
 pub mod boot_gate;
 mod channel;
-mod greeting;
-mod interpreter;
-mod launcher;
-mod prelude;
-mod relay;
+pub mod prelude;
 mod supervisor;
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs::File;
-use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::io;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use channel::Channel;
-pub use interpreter::{Interpreter, check_folder};
-use launcher::Connection;
-use prelude::Bundle;
-pub use prelude::{Settings, compiler, prelude_hash};
+pub use channel::Channel;
+pub use prelude::{Bundle, Settings};
 pub use supervisor::{Exit, FromSupervisor, ToSupervisor};
 
-use crate::error::Error;
 use crate::frame::{Frame, FrameError};
 use crate::output::Stream;
 use crate::runtime;
-use crate::sandbox::Placement;
-use crate::sys::{Child, Pipe, Socket, Spawn};
+use crate::sys::{Child, Command, Handle, NULL_DEVICE, Pipe, Socket};
 
-/// How long a supervisor gets to end all that it watches. It bounds its own sweep to a little less.
+/// How long a supervisor gets to kill all of its descendants. Its own limit for that is a little shorter.
 pub const SWEEP_WAIT: Duration = Duration::from_millis(2500);
 
 /// Who is at the other end of a channel.
@@ -50,111 +38,94 @@ pub enum Incoming {
     Closed,
 }
 
-pub struct Launch<'a> {
-    pub interpreter: &'a Interpreter,
-    pub placement: &'a Placement,
-    pub cwd: &'a Path,
-    pub environment: &'a BTreeMap<String, String>,
-    pub settings: &'a Settings<'a>,
+/// Carries a process's channels over the stdio of a launcher, such as ssh.
+pub trait Connection: Send + Sync {
+    /// Closes the launcher's stdin, which tells the remote side to exit.
+    fn close(&self);
+    /// Takes what the launcher has printed without connecting. That usually says why it could not.
+    fn take_banner(&self) -> Vec<u8>;
+}
+
+/// What stands between this process and the program that it talks to.
+enum Wrapper {
+    None,
+    Sandbox,
+    Launcher(Box<dyn Connection>),
 }
 
 pub struct Process {
-    /// Or what has started it: a sandbox or a launcher.
-    supervisor: Child,
-    is_wrapped: bool,
-    connection: Option<Connection>,
-    /// By [`Peer`].
+    /// The supervisor, or else the wrapper that runs it.
+    child: Child,
+    wrapper: Wrapper,
+    /// Indexed by [`Peer`].
     channels: [Channel; 3],
-    /// By [`Stream`].
+    /// Indexed by [`Stream`].
     pipes: [Pipe; 2],
+    /// The source that [`Self::poll_next`] tried last.
     turn: usize,
 }
 
-type Started = (Child, Option<Connection>);
-
-fn start_here(
-    program: &Path,
-    arguments: &[OsString],
-    environment: &BTreeMap<String, String>,
-    cwd: &Path,
-    mut descriptors: Vec<OwnedFd>,
-) -> std::io::Result<Started> {
-    descriptors.insert(0, File::open("/dev/null")?.into());
-    Ok((Spawn { program, arguments, environment, cwd, descriptors }.start()?, None))
-}
-
 impl Process {
-    /// Also gives the socket that snapshots come through.
-    pub fn spawn(launch: &Launch<'_>) -> Result<(Self, Socket), Error> {
-        Self::try_spawn(launch).map_err(|error| launch.interpreter.cannot_start(error))
+    /// Runs `command`, and queues `preamble` on the kernel's channel, ahead of any frame. Also returns the socket on
+    /// which the process streams snapshots.
+    pub fn spawn_local(command: &Command, preamble: &[&[u8]]) -> io::Result<(Self, Socket)> {
+        Self::spawn_command(command, preamble, Wrapper::None)
     }
 
-    fn try_spawn(launch: &Launch<'_>) -> std::io::Result<(Self, Socket)> {
-        let (python, mut settings) = (launch.interpreter.path(), *launch.settings);
-        match launch.placement {
-            Placement::Here => {}
-            Placement::Sandbox(sandbox) => {
-                (settings.cache, settings.scratch) = (&sandbox.bytecode, "".as_ref());
-                settings.is_offline = !sandbox.has_network();
-            }
-            Placement::Elsewhere(launcher) => {
-                (settings.cache, settings.scratch) = ("".as_ref(), "".as_ref());
-                let launch = Launch { settings: &settings, ..*launch };
-                return Self::connect(true, |theirs| {
-                    launcher::start(launcher, &launch, theirs).map(|(child, connection)| (child, Some(connection)))
-                });
-            }
-        }
-        let bundle = Bundle::new(&settings);
-        // `-u` also unbuffers C's stdio, which keeps `printf` in order with `print`.
-        let arguments = ["-u", "-c", &bundle.loader(3, "")];
-        let (mut process, snapshots) = if let Placement::Sandbox(sandbox) = launch.placement {
-            let (words, environment) = sandbox.wrap(python, &arguments, launch.environment);
-            Self::connect(true, |theirs| start_here(words[0].as_ref(), &words[1..], &environment, launch.cwd, theirs))?
-        } else {
-            let arguments = arguments.map(Into::into);
-            Self::connect(false, |theirs| start_here(python, &arguments, launch.environment, launch.cwd, theirs))?
-        };
-        bundle.parts().into_iter().for_each(|part| process.channels[Peer::Kernel as usize].send_raw(part));
+    /// Like [`Self::spawn_local`], for a command that runs its program in a namespace of its own.
+    pub fn spawn_sandboxed(command: &Command, preamble: &[&[u8]]) -> io::Result<(Self, Socket)> {
+        Self::spawn_command(command, preamble, Wrapper::Sandbox)
+    }
+
+    /// `start` runs a launcher, and relays the handles that a local child would inherit as its descriptors 1 and up.
+    pub fn spawn_remote<C: Connection + 'static>(
+        start: impl FnOnce(Vec<Handle>) -> io::Result<(Child, C)>,
+    ) -> io::Result<(Self, Socket)> {
+        Self::connect(|handles| start(handles).map(|(child, link)| (child, Wrapper::Launcher(Box::new(link)))))
+    }
+
+    fn spawn_command(command: &Command, preamble: &[&[u8]], wrapper: Wrapper) -> io::Result<(Self, Socket)> {
+        let (mut process, snapshots) = Self::connect(|mut handles| {
+            handles.insert(0, File::open(NULL_DEVICE)?.into());
+            Ok((Child::spawn(command, handles)?, wrapper))
+        })?;
+        preamble.iter().for_each(|part| process.channels[Peer::Kernel as usize].send_raw(part));
+        tracing::debug!(pid = process.child.pid(), program = ?command.program, "spawned a process");
         Ok((process, snapshots))
     }
 
-    /// A program of ours that starts no other, and so needs no supervisor. It exits when the supervisor's channel closes.
-    pub fn spawn_program(program: &Path, environment: &BTreeMap<String, String>) -> std::io::Result<Self> {
-        let start = |theirs| start_here(program, &[], environment, "/".as_ref(), theirs);
-        Self::connect(false, start).map(|(process, _)| process)
-    }
-
-    /// `start` gets the child's ends, from its stdout on.
-    fn connect(
-        is_wrapped: bool,
-        start: impl FnOnce(Vec<OwnedFd>) -> std::io::Result<Started>,
-    ) -> std::io::Result<(Self, Socket)> {
+    fn connect(start: impl FnOnce(Vec<Handle>) -> io::Result<(Child, Wrapper)>) -> io::Result<(Self, Socket)> {
         let (stdout, their_stdout) = Pipe::new()?;
         let (stderr, their_stderr) = Pipe::new()?;
         let (control, their_control) = Socket::new()?;
-        let (lifeline, their_lifeline) = Socket::new()?;
+        let (supervisor, their_supervisor) = Socket::new()?;
         let (replies, their_replies) = Socket::new()?;
         let (snapshots, their_snapshots) = Socket::new()?;
-        let (supervisor, connection) =
-            start(vec![their_stdout, their_stderr, their_control, their_lifeline, their_replies, their_snapshots])?;
-        let channels = [control, lifeline, replies].map(Channel::new);
-        Ok((Self { supervisor, is_wrapped, connection, channels, pipes: [stdout, stderr], turn: 0 }, snapshots))
+        let (child, wrapper) =
+            start(vec![their_stdout, their_stderr, their_control, their_supervisor, their_replies, their_snapshots])?;
+        let channels = [control, supervisor, replies].map(Channel::new);
+        Ok((Self { child, wrapper, channels, pipes: [stdout, stderr], turn: 0 }, snapshots))
     }
 
+    /// Whether it runs through a launcher.
     pub fn is_elsewhere(&self) -> bool {
-        self.connection.is_some()
+        matches!(self.wrapper, Wrapper::Launcher(_))
     }
 
-    /// Our number for the process that calls itself `own_pid`. Elsewhere or in a sandbox, that is some stranger's here.
-    pub fn local_pid(&self, own_pid: u32) -> Option<u32> {
-        if self.is_wrapped { self.supervisor.find_descendant(own_pid) } else { Some(own_pid) }
+    /// Translates a pid that the process has reported into one of the host's. In a sandbox or on another machine, the
+    /// same number would name an unrelated process here.
+    pub fn local_pid(&self, reported: u32) -> Option<u32> {
+        match self.wrapper {
+            Wrapper::None => Some(reported),
+            Wrapper::Sandbox | Wrapper::Launcher(_) => self.child.find_descendant(reported),
+        }
     }
 
     /// Queues a frame, which goes out while [`Self::poll_next`] is polled.
     pub fn send(&mut self, peer: Peer, frame: Frame) {
         if peer == Peer::Supervisor {
-            self.supervisor.resume();
+            // A cell may have stopped the supervisor with SIGSTOP.
+            self.child.resume();
         }
         self.channels[peer as usize].send(frame);
     }
@@ -164,15 +135,15 @@ impl Process {
         self.channels[peer as usize].flush(context)
     }
 
-    /// The next thing from any channel, each in turn. While `held`, only the supervisor is heard, so that the kernel's
-    /// writes block.
-    pub fn poll_next(&mut self, context: &mut Context<'_>, held: bool) -> Poll<Incoming> {
+    /// The next frame or output. The sources take turns, so that none can starve another. While `paused`, only the
+    /// supervisor's channel is read, which makes the kernel's writes block.
+    pub fn poll_next(&mut self, context: &mut Context<'_>, paused: bool) -> Poll<Incoming> {
         self.channels.iter_mut().for_each(|channel| _ = channel.flush(context));
         for _ in 0..4 {
             self.turn = (self.turn + 1) % 4;
             let next = match self.turn {
                 0 => self.poll_channel(Peer::Supervisor, context),
-                _ if held => Poll::Pending,
+                _ if paused => Poll::Pending,
                 1 => self.poll_channel(Peer::Kernel, context),
                 2 => self.poll_pipe(Stream::Stdout, context),
                 _ => self.poll_pipe(Stream::Stderr, context),
@@ -196,12 +167,13 @@ impl Process {
         self.pipes[stream as usize].poll_read(context).map(|bytes| Incoming::Output(stream, bytes))
     }
 
-    /// All that was written to `stream` before the frame that was received last, and has not been given out yet.
+    /// Takes all that is waiting on `stream`. Called after a frame has arrived, it returns all that the process wrote
+    /// before that frame.
     pub fn fence(&mut self, stream: Stream) -> Vec<u8> {
         let mut bytes = self.pipes[stream as usize].read_waiting();
-        // Only a start that fails or times out has one left.
-        if let (Stream::Stderr, Some(connection)) = (stream, &self.connection) {
-            bytes.extend(connection.banner.take());
+        // The banner is empty once the launcher has connected, so this adds only to the error of a failed start.
+        if let (Stream::Stderr, Wrapper::Launcher(connection)) = (stream, &self.wrapper) {
+            bytes.extend(connection.take_banner());
         }
         bytes
     }
@@ -210,26 +182,34 @@ impl Process {
         self.channels[peer as usize].is_open()
     }
 
-    /// Ends the process for certain, and gives the supervisor's own status.
+    /// Kills whatever is left, and returns the child's exit code, or its signal negated. `supervisor_swept` says that
+    /// the supervisor has reported all of its descendants dead, so that there are no orphans to look for.
     pub async fn reap(self, supervisor_swept: bool) -> Option<i32> {
-        let is_ending = self.is_wrapped && !self.is_open(Peer::Supervisor);
-        let (supervisor, is_launcher) = (self.supervisor, self.connection.as_ref().map(Connection::hang_up).is_some());
+        let is_exiting = !self.is_open(Peer::Supervisor);
+        let (child, wrapper) = (self.child, self.wrapper);
+        if let Wrapper::Launcher(connection) = &wrapper {
+            connection.close();
+        }
         runtime::blocking(move || {
-            if is_launcher {
-                // One whose job ended well may have to clear it away, as that of a pod does.
-                supervisor.let_go(Duration::from_millis(if supervisor_swept { 10_000 } else { 500 }));
-            }
-            if !supervisor_swept && is_launcher {
-                // What has left its session may serve others, as a shared connection of ssh does.
-                supervisor.kill_session();
-            } else if !supervisor_swept {
-                // A sandbox outlives its interpreter by a moment, and a kill would replace the status that it passes on.
-                if is_ending {
-                    supervisor.exits_within(Duration::from_secs(1));
+            match (&wrapper, supervisor_swept) {
+                // A launcher may still have to clean up after its job, as kubectl deletes a pod.
+                (Wrapper::Launcher(_), true) => child.terminate_after(Duration::from_secs(10)),
+                (Wrapper::Launcher(_), false) => {
+                    child.terminate_after(Duration::from_millis(500));
+                    // A process that has left the session may serve others, as ssh's shared connection does.
+                    child.kill_session();
                 }
-                supervisor.kill_strays();
+                (_, true) => {}
+                (Wrapper::Sandbox, false) if is_exiting => {
+                    // bubblewrap exits just after the interpreter, with its status. Killing it first would lose that.
+                    child.exits_within(Duration::from_secs(1));
+                    child.kill_orphans();
+                }
+                (_, false) => child.kill_orphans(),
             }
-            supervisor.reap()
+            let (pid, status) = (child.pid(), child.reap());
+            tracing::debug!(pid, status, supervisor_swept, "reaped a process");
+            status
         })
         .await
     }

@@ -1,13 +1,14 @@
-//! Hands the embedded prelude to an interpreter, which needs no file of ours on its disk.
+//! Packs the prelude (our Python code, embedded in the addon) for an interpreter to read from a descriptor. The
+//! interpreter therefore needs no file of ours on its disk.
 
 use std::path::Path;
 use std::sync::LazyLock;
 
 use serde::Serialize;
 
-/// Names and contents, each followed by a NUL.
+/// The prelude's files: each name and each content is followed by a NUL.
 const FILES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/prelude.bundle"));
-/// The two that run before [`FILES`] can be searched.
+/// These two files are sent separately, since they hold the code that imports from [`FILES`].
 const BOOT: &[u8] = include_bytes!("../../prelude/boot.py");
 const INIT: &[u8] = include_bytes!("../../prelude/__init__.py");
 
@@ -22,10 +23,10 @@ pub struct Settings<'a> {
     pub cache: &'a Path,
     /// The folder that the supervisor removes if the host dies.
     pub scratch: &'a Path,
-    /// What the kernel and its descendants may use together.
+    /// The memory limit for the kernel and its descendants together.
     #[serde(rename = "memoryBytes", skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<u64>,
-    /// Whether to keep away from the Unix sockets of processes outside.
+    /// Whether the kernel blocks its own access to Unix sockets outside of its sandbox.
     #[serde(rename = "isOffline", skip_serializing_if = "std::ops::Not::not")]
     pub is_offline: bool,
     /// The options that only the prelude reads.
@@ -57,7 +58,8 @@ impl Bundle {
         self
     }
 
-    /// The program for `python -c` that reads it from this descriptor.
+    /// The program for `python -c` that reads this bundle from `descriptor` and runs it. `before_reading` is Python
+    /// code to run first.
     pub fn loader(&self, descriptor: i32, before_reading: &str) -> String {
         loader(descriptor, self.head.len(), before_reading)
     }
@@ -67,7 +69,8 @@ impl Bundle {
     }
 }
 
-/// Any Python since 2.7 can parse it.
+/// Builds the program of [`Bundle::loader`]. Even Python 2.7 can parse it, so an old interpreter reports its version
+/// instead of a syntax error.
 pub fn loader(descriptor: i32, head_bytes: impl std::fmt::Display, before_reading: &str) -> String {
     let files_bytes = FILES.len();
     format!(
@@ -86,7 +89,7 @@ pub fn compiler(cache: &Path) -> (String, Vec<u8>) {
     (bundle.loader(0, ""), bundle.parts().concat())
 }
 
-pub fn prelude_hash() -> blake3::Hash {
+pub fn hash() -> blake3::Hash {
     static HASH: LazyLock<blake3::Hash> = LazyLock::new(|| blake3::hash(FILES));
     *HASH
 }

@@ -21,15 +21,16 @@ pub enum ToSupervisor {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum FromSupervisor {
-    /// The signals have been sent.
+    /// The answer to `Interrupt`: the signals have been sent.
     Interrupted,
-    /// The kernel's processes have passed their limit.
+    /// The kernel's processes have passed their memory limit.
     OverLimit { request: u64 },
-    /// Memory did not fall, so the largest of them is about to be killed.
+    /// Memory use has stayed over the limit, so the supervisor is about to kill the largest process.
     Killing { limit: u64, is_kernel: bool, pid: u32 },
-    /// A negative status is a signal. The body is Python's report of a native crash.
+    /// The kernel has exited. A negative status is a signal. The frame's body is Python's report of a native crash, if
+    /// any.
     Exited { status: i32, last_begun: u64 },
-    /// No descendant is left, and none can have escaped.
+    /// Every descendant is dead, so the host need not look for orphans.
     Swept,
 }
 

@@ -3,9 +3,9 @@
 //! After Ctrl+Z, a frozen container or a suspended virtual machine, the system's clock has jumped, while the answers
 //! that came meanwhile are still unread. A deadline on that clock would blame a healthy kernel for our own absence.
 //!
-//! No system tells a process of every kind of pause. So whoever waits for a deadline reads this clock at every
-//! [`TICK`], and a much longer gap between two readings counts for nothing. The clock therefore also loses time while
-//! nobody waits: measure a duration with `Instant` instead.
+//! No system notifies a process of every kind of pause. So a task that waits for a deadline reads this clock at every
+//! [`TICK`], and a much longer gap between two readings is not counted. The clock therefore also stands still while no
+//! task waits: measure a duration with `Instant` instead.
 
 use std::ops::{Add, Sub};
 use std::time::{Duration, Instant};

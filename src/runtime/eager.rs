@@ -14,15 +14,17 @@ use parking_lot::Mutex;
 
 type Work = Option<Pin<Box<dyn Future<Output = ()> + Send>>>;
 
-/// Enough to send a request or a reply, and too few to be held by a flood of output.
+/// How often a task may pass [`pace`] on a caller's thread: enough to send a request or a reply, but not enough for a
+/// flood of output to block the host's event loop.
 const PACES_ON_CALLERS_THREAD: u32 = 4;
 
 thread_local! {
-    /// How many paces the task has left, while a caller is polling it.
+    /// How many more times the task may pass [`pace`]. It is `None` unless a caller is polling the task.
     static PACES_LEFT: Cell<Option<u32>> = const { Cell::new(None) };
 }
 
-/// Await this in every turn of a loop that could go on without waiting. It hands the task back to the runtime.
+/// Await this in every iteration of a loop that may never wait. After a few iterations on a caller's thread, it moves
+/// the task back to the runtime's thread.
 pub async fn pace() {
     std::future::poll_fn(|context| match PACES_LEFT.get() {
         Some(0) => {
@@ -39,20 +41,20 @@ pub async fn pace() {
 
 pub struct EagerTask {
     work: Mutex<Work>,
-    alarm: Arc<Alarm>,
+    waker: Arc<TaskWaker>,
 }
 
-/// Wakes the runtime's side of the task, unless a caller is about to do the polling.
+/// The task's waker. It wakes the runtime's thread, unless a caller is about to poll the task itself.
 #[derive(Default)]
-struct Alarm {
+struct TaskWaker {
     runtime: AtomicWaker,
     muted: AtomicBool,
-    rang: AtomicBool,
+    woken: AtomicBool,
 }
 
-impl Wake for Alarm {
+impl Wake for TaskWaker {
     fn wake(self: Arc<Self>) {
-        self.rang.store(true, SeqCst);
+        self.woken.store(true, SeqCst);
         if !self.muted.load(SeqCst) {
             self.runtime.wake();
         }
@@ -61,29 +63,32 @@ impl Wake for Alarm {
 
 impl EagerTask {
     pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Arc<Self> {
-        let task = Arc::new(Self { work: Mutex::new(Some(Box::pin(work))), alarm: Arc::default() });
+        let task = Arc::new(Self { work: Mutex::new(Some(Box::pin(work))), waker: Arc::default() });
         let shared = task.clone();
         super::handle().spawn(std::future::poll_fn(move |context| {
-            shared.alarm.runtime.register(context.waker());
+            shared.waker.runtime.register(context.waker());
             shared.poll(&mut shared.work.lock())
         }));
         task
     }
 
     fn poll(&self, work: &mut Work) -> Poll<()> {
-        self.alarm.rang.store(false, SeqCst);
+        self.waker.woken.store(false, SeqCst);
         if let Some(future) = work {
-            std::task::ready!(future.as_mut().poll(&mut Context::from_waker(&Waker::from(self.alarm.clone()))));
+            std::task::ready!(future.as_mut().poll(&mut Context::from_waker(&Waker::from(self.waker.clone()))));
         }
         *work = None;
         Poll::Ready(())
     }
 
-    /// Calls `prod`, which gives the task something to do, and lets the task do it here unless it is busy elsewhere.
-    pub fn advance_after(&self, prod: impl FnOnce()) {
-        let Some(mut work) = self.work.try_lock().filter(|_| !self.alarm.rang.load(SeqCst)) else { return prod() };
-        self.alarm.muted.store(true, SeqCst);
-        prod();
+    /// Calls `give_work`, which wakes the task, and then polls the task on this thread. If the task is running or
+    /// already woken, the runtime's thread does the work instead.
+    pub fn advance_after(&self, give_work: impl FnOnce()) {
+        let Some(mut work) = self.work.try_lock().filter(|_| !self.waker.woken.load(SeqCst)) else {
+            return give_work();
+        };
+        self.waker.muted.store(true, SeqCst);
+        give_work();
         PACES_LEFT.set(Some(PACES_ON_CALLERS_THREAD));
         let finished = {
             let _runtime = super::handle().enter();
@@ -91,9 +96,9 @@ impl EagerTask {
         };
         PACES_LEFT.set(None);
         drop(work);
-        self.alarm.muted.store(false, SeqCst);
-        if finished || self.alarm.rang.load(SeqCst) {
-            self.alarm.runtime.wake();
+        self.waker.muted.store(false, SeqCst);
+        if finished || self.waker.woken.load(SeqCst) {
+            self.waker.runtime.wake();
         }
     }
 }

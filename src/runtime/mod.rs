@@ -32,7 +32,7 @@ pub async fn sleep_until(moment: Option<std::time::Instant>) {
     }
 }
 
-/// Turns a panic into a phrase for an error message, so that whoever waits for `work` is still answered.
+/// Turns a panic into a phrase for an error message, so that the callers who wait for `work` still get an answer.
 pub async fn catching<T>(work: impl Future<Output = T>) -> Result<T, String> {
     AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());

@@ -1,4 +1,5 @@
-//! Confines an interpreter with bubblewrap. All of it blocks.
+//! Works out a sandbox's mounts, and wraps a command in bubblewrap. The functions that build it block on the file
+//! system.
 //!
 //! Invariant: nothing that a cell can write is run or trusted outside of a sandbox. That goes for the interpreter, for
 //! programs on PATH, for bytecode and for links. What can still fail: a flaw in Linux or bubblewrap, and whatever the
@@ -12,9 +13,9 @@ use serde::Deserialize;
 
 use super::installation;
 use super::mounts::{Access, Mounts};
-use super::secrets::secrets_in;
 use crate::error::Error;
-use crate::sys;
+use crate::log::OrWarn;
+use crate::sys::{self, Command};
 use crate::types::Variables;
 
 /// What a sandboxed kernel inherits, unless `inheritEnv` says otherwise.
@@ -33,7 +34,7 @@ const SYSTEM: [&str; 10] = [
 ];
 const PYTHON_FOLDERS: [&str; 4] = ["PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPYCACHEPREFIX"];
 pub(super) const ISOLATION: [&str; 4] = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"];
-pub(super) const REMEDY: &str =
+pub const REMEDY: &str =
     "install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`), or leave `sandbox` off";
 
 /// The `sandbox` option. Its paths are absolute.
@@ -48,8 +49,8 @@ pub struct SandboxOptions {
     pub network: bool,
 }
 
-/// A sandbox that has no interpreter yet.
-pub struct Walls {
+/// A sandbox whose writable folders are known, but whose interpreter is not yet.
+pub struct SandboxBuilder {
     pub(super) bubblewrap: PathBuf,
     pub(super) cwd: PathBuf,
     home: Option<PathBuf>,
@@ -59,14 +60,14 @@ pub struct Walls {
     reserved: Vec<PathBuf>,
 }
 
-/// Ready to run an interpreter, as often as is wanted.
+/// A finished sandbox, which can wrap any number of commands.
 pub struct Sandbox {
-    walls: Walls,
-    /// The prelude's bytecode, which only this interpreter has written.
+    builder: SandboxBuilder,
+    /// The folder of the prelude's bytecode. Cells can read it, and cannot write to it.
     pub bytecode: PathBuf,
 }
 
-impl Walls {
+impl SandboxBuilder {
     /// Finds bubblewrap, and refuses paths that are missing or that cells could redirect.
     pub fn new(options: &SandboxOptions, cwd: &Path, host: &Variables) -> Result<Self, Error> {
         if !sys::HAS_NAMESPACES {
@@ -83,7 +84,7 @@ impl Walls {
             })?;
             mounts.add(path, access);
         }
-        // Only now is it known where cells can write.
+        // Check links only now that all writable folders are known.
         let named = [&options.write, &options.read, &options.hide, &options.reserve].into_iter().flatten();
         named.map(PathBuf::as_path).chain([cwd]).try_for_each(|path| check_links(&mounts, path))?;
         SYSTEM.iter().for_each(|folder| mounts.add(folder.as_ref(), Access::Read));
@@ -98,17 +99,18 @@ impl Walls {
     }
 
     /// Whether cells can change what `path` is or leads to.
-    pub fn is_cells(&self, path: &Path) -> bool {
-        self.mounts.is_cells(path)
+    pub fn cells_can_write(&self, path: &Path) -> bool {
+        self.mounts.cells_can_write(path)
     }
 
-    /// For a program that runs outside: its search paths lose the folders that cells can write to.
+    /// Removes the folders that cells can write to from the search paths in `variables`, for a program that runs
+    /// outside the sandbox.
     pub fn trusted_variables(&self, variables: &Variables) -> Variables {
         let trusted = |(name, value): (&String, &String)| {
             if !(name == "PATH" || is_for_loader(name) || PYTHON_FOLDERS.contains(&name.as_str())) {
                 return Some((name.clone(), value.clone()));
             }
-            let kept: Vec<_> = value.split(':').filter(|part| !self.is_cells(part.as_ref())).collect();
+            let kept: Vec<_> = value.split(':').filter(|part| !self.cells_can_write(part.as_ref())).collect();
             (!kept.is_empty()).then(|| (name.clone(), kept.join(":")))
         };
         variables.iter().filter_map(trusted).collect()
@@ -116,18 +118,19 @@ impl Walls {
 
     /// Lets cells read `path`, unless it is a link that cells may have pointed elsewhere.
     pub fn show(&mut self, path: &Path) {
-        if !self.is_cells(path) {
+        if !self.cells_can_write(path) {
             self.mounts.add(path, Access::Read);
         }
     }
 
-    /// Lets cells read the folders that it needs.
+    /// Lets cells read the folders that the interpreter needs.
     pub fn show_interpreter(&mut self, python: &Path) {
         let folders = installation::folders_of(python, self.home.as_deref());
         folders.iter().for_each(|folder| self.mounts.add(folder, Access::Read));
     }
 
-    /// Our own folders are made now, since nothing can be mounted later.
+    /// Completes the sandbox for `python`. It creates `folders` now, since nothing can be mounted once the sandbox is
+    /// running.
     pub fn finish(mut self, python: &Path, cache: &Path, folders: OwnFolders) -> Result<Sandbox, Error> {
         let OwnFolders { private, shown, writable } = folders;
         private.iter().map(PathBuf::as_path).chain([cache]).try_for_each(|path| check_links(&self.mounts, path))?;
@@ -136,32 +139,35 @@ impl Walls {
                 refuse(format!("cannot create `{}`: {error}", folder.display()), "check that folder")
             })?;
         }
-        // Where we cannot make these, neither can a cell.
-        let _ = sys::create_private_folder(cache);
-        self.reserved.iter().filter(|file| self.is_cells(file)).for_each(|file| _ = sys::create_private_file(file));
+        // It is safe to go on if these fail: a cell has the same rights as we do, so it cannot create them either.
+        sys::create_private_folder(cache).or_warn("create the cache folder");
+        for file in self.reserved.iter().filter(|file| self.cells_can_write(file) && !file.exists()) {
+            sys::create_private_file(file).or_warn("reserve a file that cells must not create");
+        }
 
         self.show_interpreter(python);
-        let is_cells_python = self.is_cells(python);
+        let cells_can_write_python = self.cells_can_write(python);
         let sockets = if self.network { Vec::new() } else { sys::bound_sockets() };
         for path in [&self.hidden, &self.reserved, &private, &sockets, &vec![cache.into()]].into_iter().flatten() {
             self.mounts.add(path, Access::Hidden);
         }
-        // It may live in a hidden folder. One that cells can change might only claim to.
-        if !is_cells_python {
+        // Show the interpreter again, in case it is inside a hidden folder. Not if cells can change it: they could
+        // point it at a hidden folder to reveal that.
+        if !cells_can_write_python {
             self.show_interpreter(python);
         }
         shown.iter().for_each(|folder| self.mounts.add(folder, Access::Read));
         writable.iter().for_each(|folder| self.mounts.add(folder, Access::Write));
         let bytecode = self.compile_prelude(python, cache);
         self.mounts.add(&bytecode, Access::Read);
-        Ok(Sandbox { walls: self, bytecode })
+        Ok(Sandbox { builder: self, bytecode })
     }
 }
 
 /// The folders that we keep for a kernel, by what its cells may do there.
 #[derive(Default)]
 pub struct OwnFolders {
-    /// Out of sight, but for the parts that follow.
+    /// Hidden from cells, except for the parts that are in `shown` or `writable`.
     pub private: Vec<PathBuf>,
     pub shown: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
@@ -171,20 +177,20 @@ fn refuse(cause: String, hint: &str) -> Error {
     Error::start(format!("Cannot start the sandbox: {cause}"), hint)
 }
 
-/// What is hidden of `/etc`: ssh's settings, and all that only some users can read, unless it is asked for by name.
+/// The paths to hide in `/etc`: ssh's settings, and all that not every user can read, unless the options name them.
 fn system_secrets(options: &SandboxOptions, cwd: &Path) -> Vec<PathBuf> {
     let Ok(etc) = fs::canonicalize("/etc") else { return Vec::new() };
     let named = options.read.iter().chain(&options.write).map(PathBuf::as_path).chain([cwd]);
     let asked_for: Vec<_> = named.flat_map(fs::canonicalize).filter(|path| !etc.starts_with(path)).collect();
-    let secrets = secrets_in(&etc).into_iter().chain([etc.join("ssh")]);
+    let secrets = sys::restricted_files(&etc).into_iter().chain([etc.join("ssh")]);
     secrets.filter(|secret| !asked_for.iter().any(|path| secret.starts_with(path))).collect()
 }
 
-/// The first on PATH that cells cannot replace.
+/// Finds the first `bwrap` on PATH that cells cannot replace.
 fn find_bubblewrap(mounts: &Mounts, host: &Variables) -> Result<PathBuf, Error> {
     let mut passed_over = None;
     for program in which::which_in_all("bwrap", host.get("PATH"), "/").into_iter().flatten() {
-        if !mounts.is_cells(&program) {
+        if !mounts.cells_can_write(&program) {
             return Ok(program);
         }
         passed_over.get_or_insert(program);
@@ -192,21 +198,23 @@ fn find_bubblewrap(mounts: &Mounts, host: &Variables) -> Result<PathBuf, Error> 
     let Some(program) = passed_over else {
         return Err(refuse("bubblewrap (`bwrap`) was not found on PATH".into(), REMEDY));
     };
-    let outermost = program.ancestors().take_while(|above| mounts.is_cells(above)).last().unwrap_or(&program);
+    let outermost = program.ancestors().take_while(|above| mounts.cells_can_write(above)).last().unwrap_or(&program);
     let cause =
         format!("cells could change `{}`, and so replace bubblewrap at `{}`", outermost.display(), program.display());
     Err(refuse(cause, "give the kernel a folder of its own as `cwd`, and name only such folders in `sandbox.write`"))
 }
 
-/// Through such a link, a cell would choose what the next sandbox gets, or where the host writes.
+/// Refuses a path that goes through a link which cells can change. A cell could use it to choose what the next sandbox
+/// mounts, or where the host writes.
 fn check_links(mounts: &Mounts, path: &Path) -> Result<(), Error> {
-    mounts.loose_link(path).map_or(Ok(()), |link| {
+    mounts.writable_link(path).map_or(Ok(()), |link| {
         let cause = format!("the way to `{}` is through a link that cells can change", path.display());
         Err(refuse(cause, &format!("remove `{}`, or name the place that it should lead to", link.display())))
     })
 }
 
-/// Any program obeys these, bubblewrap too, and would load what a cell has left in such a folder.
+/// Whether the dynamic loader reads this variable. Set for bubblewrap itself, it could load a cell's library outside
+/// the sandbox.
 fn is_for_loader(name: &str) -> bool {
     name.starts_with("LD_") || name == "GCONV_PATH"
 }
@@ -214,23 +222,24 @@ fn is_for_loader(name: &str) -> bool {
 impl Sandbox {
     /// Whether cells share the host's network.
     pub fn has_network(&self) -> bool {
-        self.walls.network
+        self.builder.network
     }
 
-    /// The command that runs `program` inside, and the variables to start that command with.
-    pub fn wrap(&self, program: &Path, arguments: &[&str], variables: &Variables) -> (Vec<OsString>, Variables) {
-        let Walls { bubblewrap, cwd, network, mounts, .. } = &self.walls;
-        let mut words: Vec<OsString> = vec![bubblewrap.into()];
-        // As the first process, the supervisor cannot be stopped or killed from inside, and its end is the end of all.
+    /// Returns a command that runs `command` inside the sandbox.
+    pub fn wrap(&self, command: Command) -> Command {
+        let SandboxBuilder { bubblewrap, cwd, network, mounts, .. } = &self.builder;
+        let mut words: Vec<OsString> = Vec::new();
+        // As process 1, the supervisor cannot be stopped or killed from inside, and when it exits Linux kills all the
+        // others.
         words.extend(
             ISOLATION.into_iter().chain(["--as-pid-1"]).chain(network.then_some("--share-net")).map(Into::into),
         );
         words.extend(mounts.arguments());
         let (for_loader, others): (Variables, _) =
-            variables.clone().into_iter().partition(|(name, _)| is_for_loader(name));
+            command.environment.into_iter().partition(|(name, _)| is_for_loader(name));
         words.extend(for_loader.into_iter().flat_map(|(name, value)| ["--setenv".into(), name.into(), value.into()]));
-        words.extend(["--chdir".into(), cwd.into(), "--".into(), program.into()]);
-        words.extend(arguments.iter().map(Into::into));
-        (words, others)
+        words.extend(["--chdir".into(), cwd.into(), "--".into(), command.program.into()]);
+        words.extend(command.arguments);
+        Command { program: bubblewrap.clone(), arguments: words, environment: others, cwd: command.cwd }
     }
 }

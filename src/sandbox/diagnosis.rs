@@ -1,4 +1,4 @@
-//! Says what to do about a bubblewrap that would not start. Its own words seldom name the cause.
+//! Gives advice when bubblewrap fails to start. Its own message seldom names the cause.
 
 use std::path::Path;
 
@@ -60,7 +60,7 @@ fn cause(words: &str, machine: Machine) -> Cause {
     } else if starts_with(&["Can't "]) && !starts_with(&["Can't mount", "Can't open /proc", "Can't read /proc"]) {
         Cause::Path
     } else if machine.apparmor_restricts && starts_with(&["setting up uid map", "loopback"]) {
-        // It lets the namespace be made, and refuses the first use of it. That goes for containers too.
+        // AppArmor lets the namespace be created, and refuses the first use of it, also inside a container.
         Cause::AppArmor
     } else if machine.is_container {
         Cause::Container

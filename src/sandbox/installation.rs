@@ -1,7 +1,7 @@
 //! The folders that an interpreter needs, found without running it.
 //!
-//! A virtual environment in the working directory is the cells' to rewrite. So whatever it points at is let into the
-//! sandbox only if it is recognizably Python's, and then only the parts that are.
+//! Cells can rewrite a virtual environment in the working directory, and point it anywhere. So a folder that it points
+//! at is mounted only if it looks like a Python installation, and then only its standard subfolders are.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 
 use super::links::MAX_LINKS;
 
-/// What an installation has that Python or its libraries read. Conda's keep certificates and compilers there too.
+/// The parts of an installation that Python or its libraries read. Conda keeps certificates and compilers there too.
 const PARTS: [&str; 9] = ["bin", "lib", "lib64", "include", "share", "ssl", "etc", "conda-meta", "pyvenv.cfg"];
-/// Where the prefix also holds the user's own things, as `~/.local` and the home folder do.
+/// The parts to show when the prefix also holds the user's own files, as `~/.local` and the home folder do.
 const BARE_PARTS: [&str; 2] = ["bin", "lib"];
 
-/// The paths to show, as the interpreter will ask for them.
+/// The paths to mount, spelled as the interpreter will ask for them.
 pub fn folders_of(python: &Path, home: Option<&Path>) -> Vec<PathBuf> {
     let mut programs = links_from(python);
     let venv_base = prefix_of(python).and_then(|prefix| fs::read_to_string(regular(prefix.join("pyvenv.cfg"))?).ok());
@@ -23,7 +23,7 @@ pub fn folders_of(python: &Path, home: Option<&Path>) -> Vec<PathBuf> {
 
     let prefixes: BTreeSet<_> = programs.iter().filter_map(|program| prefix_of(program)).collect();
     let mut folders = Vec::new();
-    for prefix in prefixes.into_iter().filter(|prefix| is_pythons(prefix)) {
+    for prefix in prefixes.into_iter().filter(|prefix| is_python_prefix(prefix)) {
         let Ok(real) = prefix.canonicalize() else { continue };
         let is_shared = home.is_some_and(|home| home.starts_with(&real) || real == home.join(".local"));
         let parts = if is_shared { &BARE_PARTS[..] } else { &PARTS };
@@ -31,42 +31,42 @@ pub fn folders_of(python: &Path, home: Option<&Path>) -> Vec<PathBuf> {
         let stays_inside = |part: &PathBuf| part.canonicalize().is_ok_and(|target| target.starts_with(&real));
         folders.extend(parts.iter().map(|part| prefix.join(part)).filter(stays_inside));
     }
-    // What `pip install --user` has put there.
+    // The packages of `pip install --user`.
     let user_sites = home.and_then(|home| fs::read_dir(home.join(".local/lib")).ok()).into_iter().flatten().flatten();
     folders.extend(user_sites.map(|entry| entry.path()).filter(|path| is_named_python(path)));
     folders
 }
 
-/// As a version manager's shim is.
+/// Whether `program` starts with `#!`, as a version manager's shim does.
 pub fn is_script(program: &Path) -> bool {
     let mut start = [0; 2];
     let file = regular(program.into()).and_then(|path| fs::File::open(path).ok());
     file.is_some_and(|mut file| std::io::Read::read_exact(&mut file, &mut start).is_ok()) && &start == b"#!"
 }
 
-/// Opening a pipe would block.
+/// Returns `path` only if it is a regular file. A cell could put a named pipe there, and opening that would block.
 fn regular(path: PathBuf) -> Option<PathBuf> {
     path.metadata().is_ok_and(|metadata| metadata.is_file()).then_some(path)
 }
 
-/// The program, and each that its links lead through.
+/// `program`, and each path in its chain of links.
 fn links_from(program: &Path) -> Vec<PathBuf> {
     let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
     let links = std::iter::successors(Some(program.to_owned()), next).take(MAX_LINKS);
     links.chain(program.canonicalize()).collect()
 }
 
-/// The folder that holds its `bin`.
+/// The installation of `program`: the parent of its `bin` folder.
 pub fn prefix_of(program: &Path) -> Option<&Path> {
     program.parent()?.parent()
 }
 
-/// As interpreters and their libraries' folders are.
+/// Whether the file name starts with `python`, as those of interpreters and their library folders do.
 pub fn is_named_python(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"))
 }
 
-fn is_pythons(prefix: &Path) -> bool {
+fn is_python_prefix(prefix: &Path) -> bool {
     let libraries = ["lib", "lib64"].iter().filter_map(|lib| fs::read_dir(prefix.join(lib)).ok()).flatten().flatten();
     let mut libraries = libraries.map(|entry| entry.path()).filter(|path| is_named_python(path));
     prefix.join("pyvenv.cfg").is_file() || libraries.any(|library| library.join("os.py").is_file())

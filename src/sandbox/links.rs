@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-/// As in Linux.
+/// Linux follows no more links than this in one path.
 pub const MAX_LINKS: usize = 40;
 
-/// Each by the real path of its folder. Those that a link's own target passes through count too.
+/// The links on the way to `path`, including those that a link's target passes through. Each is named by the real path
+/// of its folder.
 pub fn links_in(path: &Path) -> Vec<PathBuf> {
     let (mut links, mut paths) = (Vec::new(), vec![path.to_owned()]);
     while let Some(path) = paths.pop().filter(|_| links.len() < MAX_LINKS) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::links::links_in;
 
-/// These are the sandbox's own, even if all of `/` is shown.
+/// The sandbox gets its own of these, even if all of `/` is shown.
 const OWN: [(&str, &str); 3] = [("--dev", "/dev"), ("--proc", "/proc"), ("--tmpfs", "/tmp")];
 
 /// What cells may do at a path.
@@ -17,12 +17,12 @@ pub enum Access {
     Hidden,
 }
 
-/// Every folder appears at its real path, and other names for it are links. A rule holds for all below its path that
-/// has none of its own.
+/// The mounts of a sandbox. Every folder is mounted at its real path, and other names for it become links. A rule
+/// applies to everything below its path that has no rule of its own.
 #[derive(Clone, Default)]
 pub struct Mounts {
     rules: BTreeMap<PathBuf, Access>,
-    /// Where each leads.
+    /// The target of each link.
     links: BTreeMap<PathBuf, PathBuf>,
 }
 
@@ -37,17 +37,18 @@ impl Mounts {
     }
 
     /// A link on the way to `path` that cells can point elsewhere.
-    pub fn loose_link(&self, path: &Path) -> Option<PathBuf> {
+    pub fn writable_link(&self, path: &Path) -> Option<PathBuf> {
         links_in(path).into_iter().find(|link| link.parent().is_some_and(|folder| self.is_writable(folder)))
     }
 
     /// Whether cells can change what `path` is or leads to.
-    pub fn is_cells(&self, path: &Path) -> bool {
+    pub fn cells_can_write(&self, path: &Path) -> bool {
         let is_writable = |step: &Path| step.canonicalize().is_ok_and(|real| self.is_writable(&real));
-        path.is_relative() || path.ancestors().any(is_writable) || self.loose_link(path).is_some()
+        path.is_relative() || path.ancestors().any(is_writable) || self.writable_link(path).is_some()
     }
 
-    /// What does not exist is passed over. Reading never takes away writing, and only what is seen needs hiding.
+    /// Adds a rule, unless `path` does not exist. `Read` never takes write access away, and `Hidden` is dropped for a
+    /// path that is not visible anyway.
     pub fn add(&mut self, path: &Path, access: Access) {
         let Ok(real) = path.canonicalize() else { return };
         let is_needed = match (access, self.access(&real)) {
@@ -64,7 +65,8 @@ impl Mounts {
         }
     }
 
-    /// A mount point cannot be renamed. Otherwise a cell could move a hidden folder away, and put its own in place.
+    /// The rules, plus a mount for each writable folder above a hidden or read-only path. A mount point cannot be
+    /// renamed; otherwise a cell could move such a path away, and put its own in its place.
     fn pinned_rules(&self) -> BTreeMap<&Path, Access> {
         let mut rules: BTreeMap<_, _> = self.rules.iter().map(|(path, access)| (path.as_path(), *access)).collect();
         for (path, _) in self.rules.iter().filter(|(_, access)| **access != Access::Write) {
@@ -74,7 +76,7 @@ impl Mounts {
         rules
     }
 
-    /// Outer paths come first, as they sort.
+    /// bubblewrap's arguments. A folder must be mounted before those inside it, which is how paths sort.
     pub fn arguments(&self) -> Vec<OsString> {
         let (mut rules, root) = (self.pinned_rules(), Path::new("/"));
         let root_rule = rules.remove_entry(root);
@@ -87,7 +89,7 @@ impl Mounts {
                 words.extend(["--symlink".into(), target.into(), link.into()]);
             }
         }
-        // Last, since mount points and links had to be made in these.
+        // Make these read-only last, since bubblewrap has to create mount points and links in them.
         rules.retain(|path, access| *access == Access::Hidden && path.is_dir());
         let made_up = rules.into_keys().chain(root_rule.is_none().then_some(root));
         words.extend(made_up.flat_map(|path| ["--remount-ro".into(), path.into()]));

@@ -1,25 +1,31 @@
 //! All that depends on the operating system.
+//!
+//! The list taken from `platform` below is the whole interface: a port is one folder beside `unix/` that provides those
+//! names. No other module may name a type or a call of one system, which `npm run lint` checks.
 
 #[cfg(not(unix))]
 compile_error!("ipython-provisioner does not run on Windows yet; use it inside WSL");
 
-mod child;
-mod files;
-mod leash;
-mod namespaces;
-mod pipe;
-mod socket;
-mod sqlite_locks;
-mod strays;
+mod folders;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+mod platform;
 mod temp_folder;
 
-pub use child::{Child, Spawn, signal_name};
-pub use files::{
-    build_folder, copy_folder, create_private_file, create_private_folder, open_private_file, write_program,
+pub use folders::{build_folder, copy_folder};
+pub use platform::{
+    Child, FileId, HAS_NAMESPACES, Handle, NULL_DEVICE, Pipe, Runner, Socket, VENV_PYTHON, bound_sockets,
+    create_private_file, create_private_folder, file_id, isolate_sqlite_locks, open_private_file, restricted_files,
+    signal_name, write_program,
 };
-pub use leash::Leash;
-pub use namespaces::{HAS_NAMESPACES, bound_sockets};
-pub use pipe::Pipe;
-pub use socket::Socket;
-pub use sqlite_locks::{FileId, file_id, isolate_sqlite_locks};
+use platform::{User, copy_link, host_name};
 pub use temp_folder::TempFolder;
+
+/// A finished command line, with all that its process starts with.
+pub struct Command {
+    /// A path, which is not looked up on PATH.
+    pub program: std::path::PathBuf,
+    pub arguments: Vec<std::ffi::OsString>,
+    /// The whole environment: nothing is inherited from this process.
+    pub environment: crate::types::Variables,
+    pub cwd: std::path::PathBuf,
+}

@@ -11,19 +11,18 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use nix::unistd::{geteuid, gethostname};
 use parking_lot::Mutex;
 
-use super::files::{create_private_file, create_private_folder};
+use super::{User, create_private_file, create_private_folder, host_name};
+use crate::log::OrWarn;
 
 const PREFIX: &str = "ipython-provisioner-";
-/// The supervisor knows it too, since it removes its kernel's folder when the host dies.
+/// The supervisor (in Python) has this name too, since it removes its kernel's folder when the host dies.
 const LOCK_EXTENSION: &str = "lock";
-/// A server makes many folders, and their parent may be large.
+/// The least time between two sweeps of one parent folder. A server makes many folders, and the parent may be large.
 const SWEEP_PERIOD: Duration = Duration::from_secs(60);
 
 /// A folder that only this user can enter. Dropping it removes it, which blocks.
@@ -42,14 +41,14 @@ impl TempFolder {
         &self.path
     }
 
-    /// Makes it unless it is there, and has abandoned folders beside it removed in the background.
+    /// Creates the folder if it is missing, and starts removing abandoned ones beside it in the background.
     pub fn create(&mut self) -> io::Result<()> {
-        // First, since those may be why the disk is full.
+        // Sweep first: abandoned folders may be why the disk is full.
         self.path.parent().into_iter().for_each(sweep_in_background);
-        // Before the lock file, which would tell other users what name to take.
+        // Create the folder before its lock file, whose name would let another user create the folder first.
         create_private_folder(&self.path)?;
         if self.lock.is_none() {
-            self.lock = take_lock(&lock_path(&self.path)).ok();
+            self.lock = take_lock(&lock_path(&self.path)).or_warn("lock a temporary folder");
         }
         Ok(())
     }
@@ -65,9 +64,9 @@ fn lock_path(folder: &Path) -> PathBuf {
     folder.with_extension(LOCK_EXTENSION)
 }
 
-/// What a lock file of this machine holds.
+/// The content of a lock file that was written on this machine.
 fn signature() -> io::Result<Vec<u8>> {
-    Ok([gethostname()?.as_encoded_bytes(), b"\n"].concat())
+    Ok([host_name()?.as_encoded_bytes(), b"\n"].concat())
 }
 
 fn take_lock(path: &Path) -> io::Result<File> {
@@ -79,8 +78,10 @@ fn take_lock(path: &Path) -> io::Result<File> {
 
 /// The lock file goes last, so that a later sweep finishes a removal that failed or was cut short.
 fn remove(folder: &Path) {
-    if fs::remove_dir_all(folder).err().is_none_or(|error| error.kind() == ErrorKind::NotFound) {
-        let _ = fs::remove_file(lock_path(folder));
+    let unless_missing = |error: io::Error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) };
+    let removed = fs::remove_dir_all(folder).or_else(unless_missing);
+    if let Err(error) = removed.and_then(|()| fs::remove_file(lock_path(folder)).or_else(unless_missing)) {
+        tracing::warn!(?folder, %error, "cannot remove a temporary folder");
     }
 }
 
@@ -91,29 +92,30 @@ fn sweep_in_background(parent: &Path) {
     if !recent.contains_key(parent) {
         let parent = parent.to_owned();
         recent.insert(parent.clone(), Instant::now());
-        let _ =
-            std::thread::Builder::new().name("ipython-sweep".into()).spawn(move || sweep(&parent, geteuid().into()));
+        let thread = std::thread::Builder::new().name("ipython-sweep".into());
+        thread.spawn(move || sweep(&parent, User::current())).or_warn("look for abandoned temporary folders");
     }
 }
 
 /// Removes the folders of `user` in `parent` whose owners have ended.
-fn sweep(parent: &Path, user: u32) {
+fn sweep(parent: &Path, user: User) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let folder = entry.path().with_extension("");
         if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
             && entry.path() == lock_path(&folder)
             && let Ok(Some(_lock)) = lock_if_abandoned(&folder, user)
         {
+            tracing::debug!(?folder, "removing the temporary folder of a host that has ended");
             remove(&folder);
         }
     }
 }
 
-fn lock_if_abandoned(folder: &Path, user: u32) -> io::Result<Option<File>> {
+fn lock_if_abandoned(folder: &Path, user: User) -> io::Result<Option<File>> {
     let (path, signature) = (lock_path(folder), signature()?);
-    let about = path.symlink_metadata()?;
-    let is_foreign = folder.symlink_metadata().is_ok_and(|folder| !folder.is_dir() || folder.uid() != user);
-    if is_foreign || !about.is_file() || about.uid() != user || about.len() != signature.len() as u64 {
+    let metadata = path.symlink_metadata()?;
+    let is_foreign = folder.symlink_metadata().is_ok_and(|folder| !folder.is_dir() || !user.owns(&folder));
+    if is_foreign || !metadata.is_file() || !user.owns(&metadata) || metadata.len() != signature.len() as u64 {
         return Ok(None);
     }
     // NFS locks only a file that is open for writing.
@@ -147,14 +149,14 @@ mod tests {
         live.create().unwrap();
         let before = names(parent.path());
         fs::write(lock_path(&parent.path().join(format!("{PREFIX}half-removed"))), signature().unwrap()).unwrap();
-        sweep(parent.path(), geteuid().into());
+        sweep(parent.path(), User::current());
         assert_eq!(names(parent.path()), before);
         drop(live);
         assert!(names(parent.path()).is_empty());
 
         let parent = tempfile::tempdir().unwrap();
         abandoned(parent.path());
-        sweep(parent.path(), geteuid().into());
+        sweep(parent.path(), User::current());
         assert!(names(parent.path()).is_empty());
     }
 
@@ -162,7 +164,7 @@ mod tests {
     fn the_folder_of_another_user_stays() {
         let parent = tempfile::tempdir().unwrap();
         let folder = abandoned(parent.path());
-        sweep(parent.path(), geteuid().as_raw() + 1);
+        sweep(parent.path(), User::other());
         assert!(folder.join("state").exists());
     }
 
@@ -174,12 +176,13 @@ mod tests {
             let folder = abandoned(parent.path());
             fs::remove_file(lock_path(&folder)).unwrap();
             content.iter().for_each(|content| fs::write(lock_path(&folder), content).unwrap());
-            sweep(parent.path(), geteuid().into());
+            sweep(parent.path(), User::current());
             assert!(folder.join("state").exists(), "{content:?}");
         }
     }
 
     #[test]
+    #[cfg(unix)]
     fn links_are_not_followed() {
         let (parent, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         fs::write(elsewhere.path().join("precious"), "").unwrap();
@@ -188,7 +191,7 @@ mod tests {
         for path in [link, abandoned(parent.path()).join("link")] {
             std::os::unix::fs::symlink(elsewhere.path(), path).unwrap();
         }
-        sweep(parent.path(), geteuid().into());
+        sweep(parent.path(), User::current());
         assert_eq!(names(elsewhere.path()), ["precious"]);
     }
 }

@@ -1,4 +1,4 @@
-//! Looks across the border of a sandbox. Off Linux there is none, and these find nothing.
+//! What a sandbox needs to know from `/proc`. Only Linux has namespaces; elsewhere these functions find nothing.
 
 use std::fs;
 use std::path::PathBuf;
@@ -17,7 +17,7 @@ pub fn bound_sockets() -> Vec<PathBuf> {
     paths.collect::<std::collections::BTreeSet<_>>().into_iter().filter(is_socket).collect()
 }
 
-/// Our number for the descendant of `root` that calls itself `own_pid`.
+/// The pid, as the host sees it, of the descendant of `root` whose pid in its own namespace is `own_pid`.
 pub fn find_descendant(root: u32, own_pid: u32) -> Option<u32> {
     let mut found = vec![root];
     for index in 0..MAX_SEARCHED {

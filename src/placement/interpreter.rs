@@ -1,36 +1,38 @@
 //! Chooses the interpreter without running it, and explains why one did not start.
 
-use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::prelude::{TOO_OLD, VERSION_MARK};
 use crate::error::Error;
-use crate::sandbox::hint_for_bubblewrap;
+use crate::process::prelude::{TOO_OLD, VERSION_MARK};
+use crate::sandbox::{REMEDY, ShimError, hint_for_bubblewrap};
+use crate::sys::VENV_PYTHON;
+use crate::types::Variables;
 
 const CHOOSE_ANOTHER: &str = "install Python 3.10 or newer, or set the `python` option to one";
 /// The exit code of a shell, and of `env` and `docker run`, that cannot find its program.
 const NO_SUCH_COMMAND: i32 = 127;
-/// That of `docker run`, `env` and our own launcher of pods, when they fail before they get to their program.
+/// The exit code of `docker run`, `env` and our Kubernetes launcher when they fail before running their program.
 const LAUNCHER_FAILED: i32 = 125;
 
 #[derive(Clone)]
 pub struct Interpreter {
     path: PathBuf,
-    /// The program that starts it somewhere else.
+    /// The name of the launcher that runs it, for messages.
     launcher: Option<String>,
 }
 
 impl Interpreter {
-    /// A name is looked up on PATH; a relative path starts at `cwd`.
-    pub fn find(option: Option<&str>, environment: &BTreeMap<String, String>, cwd: &Path) -> Result<Self, Error> {
+    /// Takes the first of: the `python` option, `IPYTHON_PROVISIONER_PYTHON`, `VIRTUAL_ENV`, and PATH. A bare name is
+    /// looked up on PATH; a relative path starts at `cwd`.
+    pub fn find(option: Option<&str>, environment: &Variables, cwd: &Path) -> Result<Self, Error> {
         let variable = |name| environment.get(name).map(String::as_str).filter(|value| !value.is_empty());
         let on_path = |name| which::which_in(name, variable("PATH"), cwd).ok().map(Self::at);
         match (option.or(variable("IPYTHON_PROVISIONER_PYTHON")), variable("VIRTUAL_ENV")) {
             (Some(path), _) if path.contains('/') => Ok(Self::at(cwd.join(path))),
             (Some(name), _) => on_path(name)
                 .ok_or_else(|| Error::start(format!("Python not found: there is no `{name}` on PATH"), CHOOSE_ANOTHER)),
-            (None, Some(folder)) => Ok(Self::at(cwd.join(folder).join("bin/python"))),
+            (None, Some(folder)) => Ok(Self::at(cwd.join(folder).join(VENV_PYTHON))),
             (None, None) => on_path("python3").or_else(|| on_path("python")).ok_or_else(|| {
                 Error::start("Python not found: there is no `python3` or `python` on PATH", CHOOSE_ANOTHER)
             }),
@@ -41,8 +43,8 @@ impl Interpreter {
         Self { path, launcher: None }
     }
 
-    /// Only the far side can look for it.
-    pub fn far(option: Option<&str>, environment: &BTreeMap<String, String>, launcher: &str) -> Self {
+    /// An interpreter behind a launcher. Its path is not checked, since only the remote side can look for it.
+    pub fn remote(option: Option<&str>, environment: &Variables, launcher: &str) -> Self {
         let chosen = option.or(environment.get("IPYTHON_PROVISIONER_PYTHON").map(String::as_str));
         Self {
             path: chosen.filter(|path| !path.is_empty()).unwrap_or("python3").into(),
@@ -50,7 +52,7 @@ impl Interpreter {
         }
     }
 
-    /// For an interpreter that uv is to be given, which would explain less.
+    /// Fails if the file is missing. Otherwise uv would be the first to notice, and its message is less helpful.
     pub fn check_exists(self) -> Result<Self, Error> {
         match self.path.metadata() {
             Ok(metadata) if metadata.is_file() => Ok(self),
@@ -91,9 +93,18 @@ impl Interpreter {
         }
     }
 
+    pub(super) fn shim_failed(&self, error: ShimError) -> Error {
+        match error {
+            ShimError::Spawn(error) => self.problem(error, REMEDY),
+            ShimError::Wait(error) => self
+                .problem(format!("it did not say which program it runs: {error}"), "set `python` to the real program"),
+            ShimError::Failed { stderr } => self.ended_early(None, "ended", &stderr),
+        }
+    }
+
     /// Explains an interpreter that ran, and ended before its handshake.
     pub fn ended_early(&self, code: Option<i32>, how: &str, stderr: &str) -> Error {
-        // A launcher may print before and after it.
+        // Search for the mark, since a launcher may print before and after it.
         if let Some((_, rest)) = stderr.rsplit_once(VERSION_MARK).filter(|_| code == Some(TOO_OLD)) {
             let version = rest.lines().next().unwrap_or_default();
             return self.problem(format!("version {version} is too old"), CHOOSE_ANOTHER);
@@ -116,7 +127,7 @@ impl Interpreter {
         self.problem(format!("it {how} before it was ready{}", Self::quote(stderr)), hint)
     }
 
-    /// The end of what Python wrote, to follow a sentence.
+    /// Formats the end of `stderr` for appending to a sentence.
     pub fn quote(stderr: &str) -> String {
         const QUOTED_BYTES: usize = 2000;
         let stderr = stderr.trim();

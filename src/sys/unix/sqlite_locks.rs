@@ -8,20 +8,10 @@
 //! SQLite takes the locks of one process to be interchangeable, and these are not: keep one connection for each file.
 
 use std::ffi::{c_int, c_void};
-use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::sync::Once;
 
 use nix::errno::Errno;
 use rusqlite::ffi;
-
-/// The same for every path of one file, and no other file's while that one is open.
-pub type FileId = (u64, u64);
-
-pub fn file_id(path: &Path) -> io::Result<FileId> {
-    path.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
-}
 
 /// Call it before opening a database.
 pub fn isolate_sqlite_locks() {

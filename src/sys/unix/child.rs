@@ -3,12 +3,10 @@
 //! `std::process` can only hand over extra descriptors by way of `fork`, which copies the page tables of the whole host
 //! and stalls its event loop meanwhile. `posix_spawn` costs the same however large the host is.
 
-use std::collections::BTreeMap;
-use std::ffi::{CString, OsString, c_char, c_int};
+use std::ffi::{CString, c_char, c_int};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::time::Duration;
 use std::{io, ptr};
 
@@ -18,19 +16,21 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
-use super::{namespaces, strays};
+use super::{namespaces, orphans};
 use crate::runtime::clock::Moment;
+use crate::sys::Command;
 
 #[cfg(target_os = "linux")]
 const DETACHED: c_int = libc::POSIX_SPAWN_SETSID as c_int;
-/// `POSIX_SPAWN_SETSID`, which `libc` lacks here. Pipes and sockets are inheritable for a moment after they are made,
-/// and a child that caught another's end would keep that one from ever seeing the end of the file.
+/// `POSIX_SPAWN_SETSID`, which the `libc` crate lacks on macOS. There, a new pipe or socket is inheritable for a
+/// moment. Without the second flag, a child spawned in that moment would hold another child's pipe open, and we would
+/// never see it close.
 #[cfg(target_os = "macos")]
 const DETACHED: c_int = 0x400 | libc::POSIX_SPAWN_CLOEXEC_DEFAULT;
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 const DETACHED: c_int = 0x400;
 
-/// Every descendant inherits this variable, which is how we know them once they have left the session.
+/// Holds an id that every descendant of a child inherits. It identifies those that have left the child's session.
 const FAMILY_VARIABLE: &str = "IPYTHON_PROVISIONER_FAMILY";
 
 unsafe extern "C" {
@@ -38,36 +38,29 @@ unsafe extern "C" {
     -> c_int;
 }
 
-pub struct Spawn<'a> {
-    pub program: &'a Path,
-    pub arguments: &'a [OsString],
-    pub environment: &'a BTreeMap<String, String>,
-    pub cwd: &'a Path,
-    /// They become the child's 0, 1, 2 and so on.
-    pub descriptors: Vec<OwnedFd>,
-}
-
-/// A process that has not been reaped, so that its pid cannot belong to anyone else.
+/// A child process. It stays unreaped until [`Child::reap`], so the system cannot give its pid to another process.
 pub struct Child {
     pid: Pid,
     family: String,
 }
 
-impl Spawn<'_> {
-    pub fn start(self) -> io::Result<Child> {
+impl Child {
+    /// Runs `command`. The `handles` become the child's descriptors 0, 1, 2 and so on.
+    pub fn spawn(command: &Command, handles: Vec<OwnedFd>) -> io::Result<Child> {
         let family = format!("{FAMILY_VARIABLE}={}", uuid::Uuid::new_v4());
-        let program = CString::new(self.program.as_os_str().as_bytes())?;
-        let cwd = CString::new(self.cwd.as_os_str().as_bytes())?;
+        let program = CString::new(command.program.as_os_str().as_bytes())?;
+        let cwd = CString::new(command.cwd.as_os_str().as_bytes())?;
         let mut arguments = vec![program.clone()];
-        arguments.extend(c_strings(self.arguments.iter().map(|argument| argument.as_bytes()))?);
-        let inherited = self.environment.iter().filter(|(name, _)| *name != FAMILY_VARIABLE);
+        arguments.extend(c_strings(command.arguments.iter().map(|argument| argument.as_bytes()))?);
+        let inherited = command.environment.iter().filter(|(name, _)| *name != FAMILY_VARIABLE);
         let environment = c_strings(inherited.map(|(name, value)| format!("{name}={value}")).chain([family.clone()]))?;
-        // Moved above the numbers that they will take, so that none is overwritten before its turn.
+        // Copy the descriptors above the numbers that they will take, or one `dup2` could overwrite the source of a
+        // later one.
         let above = FcntlArg::F_DUPFD_CLOEXEC;
-        let count = self.descriptors.len() as c_int;
+        let count = handles.len() as c_int;
         // SAFETY: `fcntl` has just made the descriptor, and nothing else owns it.
         let lift = |fd: &OwnedFd| fcntl(fd, above(count)).map(|copy| unsafe { OwnedFd::from_raw_fd(copy) });
-        let descriptors = self.descriptors.iter().map(lift).collect::<Result<Vec<_>, _>>()?;
+        let descriptors = handles.iter().map(lift).collect::<Result<Vec<_>, _>>()?;
 
         let (mut actions, mut attributes, mut pid) = (MaybeUninit::uninit(), MaybeUninit::uninit(), 0);
         let (actions, attributes) = (actions.as_mut_ptr(), attributes.as_mut_ptr());
@@ -110,8 +103,11 @@ fn check(code: c_int) -> io::Result<()> {
 
 /// Sends a signal to one process. 0 and -1 would address whole groups, and 1 is init.
 pub(super) fn send(pid: Pid, signal: Signal) {
-    if pid.as_raw() > 1 {
-        let _ = kill(pid, signal);
+    if pid.as_raw() > 1
+        && let Err(error) = kill(pid, signal)
+        && error != Errno::ESRCH
+    {
+        tracing::warn!(%pid, %signal, %error, "cannot signal a process");
     }
 }
 
@@ -120,28 +116,34 @@ pub fn signal_name(number: i32) -> String {
 }
 
 impl Child {
-    /// Lets it go on if something has stopped it.
+    pub fn pid(&self) -> u32 {
+        self.pid.as_raw() as u32
+    }
+
+    /// Continues the child if a signal has stopped it.
     pub fn resume(&self) {
         send(self.pid, Signal::SIGCONT);
     }
 
-    /// Our number for its descendant that calls itself `own_pid`, if that is on this machine.
+    /// The pid, as the host sees it, of the descendant whose pid in its own namespace is `own_pid`.
     pub fn find_descendant(&self, own_pid: u32) -> Option<u32> {
-        namespaces::find_descendant(self.pid.as_raw() as u32, own_pid)
+        namespaces::find_descendant(self.pid(), own_pid)
     }
 
-    /// Gives it time to exit by itself, and then asks it to. A launcher that is killed leaves its job behind. Blocks.
-    pub fn let_go(&self, patience: Duration) {
-        if !self.exits_within(patience) {
+    /// Waits for the child to exit, and sends SIGTERM after `timeout`. SIGKILL would give a launcher no chance to
+    /// cancel its remote job. Blocks.
+    pub fn terminate_after(&self, timeout: Duration) {
+        if !self.exits_within(timeout) {
+            tracing::debug!(pid = self.pid(), "sending SIGTERM to a process that has not exited by itself");
             send(self.pid, Signal::SIGTERM);
-            // Clearing a job away can take a login and a request to a cluster.
+            // Cancelling a job can take a login and a request to a cluster.
             self.exits_within(Duration::from_secs(10));
         }
     }
 
-    /// Leaves it unreaped. Blocks.
-    pub fn exits_within(&self, patience: Duration) -> bool {
-        let deadline = Moment::now() + patience;
+    /// Waits up to `timeout` for the child to exit, without reaping it. Blocks.
+    pub fn exits_within(&self, timeout: Duration) -> bool {
+        let deadline = Moment::now() + timeout;
         let flags = (WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT).bits();
         while Moment::now() < deadline {
             // SAFETY: all zeros is a valid `siginfo_t`, which `waitid` fills in only if the child has exited.
@@ -157,17 +159,17 @@ impl Child {
         false
     }
 
-    /// Kills whatever can be found of its descendants. Blocks.
-    pub fn kill_strays(&self) {
-        strays::kill_all(self.pid, Some(&self.family));
+    /// Kills every descendant that can be found, but not the child itself. Blocks.
+    pub fn kill_orphans(&self) {
+        orphans::kill_all(self.pid, Some(&self.family));
     }
 
-    /// Kills only those that have stayed in its session. Blocks.
+    /// Kills only the descendants that are still in the child's session. Blocks.
     pub fn kill_session(&self) {
-        strays::kill_all(self.pid, None);
+        orphans::kill_all(self.pid, None);
     }
 
-    /// Kills it if it lives, and gives its exit code, or its signal negated. Blocks.
+    /// Kills the child if it is still running, and returns its exit code, or its signal negated. Blocks.
     pub fn reap(self) -> Option<i32> {
         send(self.pid, Signal::SIGKILL);
         loop {

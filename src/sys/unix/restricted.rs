@@ -1,5 +1,5 @@
-//! Finds the system's settings that are not for every user's eyes. A sandbox shows `/etc`, and its cells have the host's
-//! user id, which in a container is often root's.
+//! Finds files that this user can read and other users cannot. A sandbox shows `/etc` and must hide these, since its
+//! cells have the host's user id, which in a container is often root's.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -11,17 +11,17 @@ const OTHERS_READ: u32 = 0o004;
 const OTHERS_ENTER: u32 = 0o001;
 
 /// The files and folders under `folder` that are open to this user and not to all. Links are not followed.
-pub fn secrets_in(folder: &Path) -> Vec<PathBuf> {
+pub fn restricted_files(folder: &Path) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-        let Some(Ok(about)) = (!is_link).then(|| entry.metadata()) else { continue };
+        let Some(Ok(metadata)) = (!is_link).then(|| entry.metadata()) else { continue };
         let (of_others, ours) =
-            if about.is_dir() { (OTHERS_ENTER, AccessFlags::X_OK) } else { (OTHERS_READ, AccessFlags::R_OK) };
-        if about.mode() & of_others == 0 {
+            if metadata.is_dir() { (OTHERS_ENTER, AccessFlags::X_OK) } else { (OTHERS_READ, AccessFlags::R_OK) };
+        if metadata.mode() & of_others == 0 {
             found.extend(Some(entry.path()).filter(|path| access(path, ours).is_ok()));
-        } else if about.is_dir() {
-            found.extend(secrets_in(&entry.path()));
+        } else if metadata.is_dir() {
+            found.extend(restricted_files(&entry.path()));
         }
     }
     found
@@ -34,7 +34,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_others_cannot_reach_is_a_secret() {
+    fn only_what_others_cannot_reach_is_restricted() {
         let root = tempfile::tempdir().unwrap();
         let at = |name| root.path().join(name);
         let modes = [("open/", 0o755), ("open/conf", 0o644), ("open/key", 0o640), ("shut/", 0o700), ("shut/a", 0o644)];
@@ -43,7 +43,7 @@ mod tests {
             fs::set_permissions(at(name), fs::Permissions::from_mode(mode)).unwrap();
         }
         symlink(root.path(), at("loop")).unwrap();
-        let mut found = secrets_in(root.path());
+        let mut found = restricted_files(root.path());
         found.sort();
         assert_eq!(found, [at("open/key"), at("shut")]);
     }

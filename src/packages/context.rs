@@ -1,44 +1,44 @@
-//! Where one start runs uv, and on whose behalf.
+//! The environment in which uv runs for one kernel.
 
 use std::path::PathBuf;
 
 use crate::types::Variables;
 
-/// What one start has at hand.
-pub struct Setting {
-    /// The host's and those of the `env` option, whatever the kernel inherits.
+/// Built anew each time that a kernel starts.
+pub struct InstallContext {
+    /// The host's variables, overridden by the `env` option. `inheritEnv` does not apply to uv.
     pub variables: Variables,
     pub cwd: PathBuf,
     pub cache: PathBuf,
     pub scratch: PathBuf,
-    pub reach: Reach,
+    pub location: KernelLocation,
 }
 
-/// Where the kernel is, as far as installing goes.
-pub enum Reach {
+/// Where the kernel runs, which decides what may be installed for it.
+pub enum KernelLocation {
     Host,
-    Sandbox(Trusted),
-    Elsewhere,
+    Sandbox(TrustedInputs),
+    Remote,
 }
 
-/// What was found out before the start, since cells may change any link afterwards.
-pub struct Trusted {
-    /// Why nothing can be installed, if so.
+/// uv's inputs for a sandboxed kernel. They are resolved before it starts, since its cells may change links afterwards.
+pub struct TrustedInputs {
+    /// The error for every install, if cells could control uv.
     pub refusal: Option<String>,
     /// The real program behind the interpreter.
     pub python: Option<PathBuf>,
-    /// Each uv that was found. One that appears later may be a cell's.
+    /// The copies of uv that existed before the start. One that appears later may have been written by a cell.
     pub uvs: Vec<PathBuf>,
     /// The skills whose dependencies no cell can have written.
     pub skill_paths: Vec<PathBuf>,
 }
 
-impl Setting {
+impl InstallContext {
     pub(super) fn is_for_sandbox(&self) -> bool {
-        matches!(self.reach, Reach::Sandbox(_))
+        matches!(self.location, KernelLocation::Sandbox(_))
     }
 
-    /// The path that a variable holds.
+    /// The path in the variable `name`, relative to the working directory.
     pub(super) fn path_in(&self, name: &str) -> Option<PathBuf> {
         self.variables.get(name).filter(|value| !value.is_empty()).map(|value| self.cwd.join(value))
     }
@@ -52,7 +52,8 @@ impl Setting {
         std::env::split_paths(named.map_or("/etc/xdg", String::as_str)).map(|folder| self.cwd.join(folder))
     }
 
-    /// Layers that were made on a cell's say are kept apart from those of kernels that are not confined.
+    /// The cache for layers. Sandboxed kernels have their own, so that what their cells ask for never reaches a kernel
+    /// that is not confined.
     pub(super) fn package_cache(&self) -> PathBuf {
         if self.is_for_sandbox() { self.cache.join("sandbox") } else { self.cache.clone() }
     }

@@ -1,13 +1,13 @@
 //! Carries a kernel's descriptors over a launcher's stdin and stdout. `prelude/confinement/relay.py` is the other end.
 //!
-//! Each descriptor ends here in a pipe or socket like a local kernel's, so nothing else knows the difference.
-//! Invariant: output that was written before a frame is in its pipe before that frame is in its socket. So the output
-//! and the control channel share one **lane**, and each other descriptor has its own. A sender may be only so far ahead
-//! in each lane, so that one which is not being read holds up no other.
+//! On the host, each descriptor ends in a pipe or socket like a local kernel's, so no other module sees a difference.
+//!
+//! Invariant: output that the kernel wrote before a frame is in its pipe before that frame is in its socket. So stdout,
+//! stderr and the control channel share one queue, or **lane**, and every other descriptor has its own. Each lane has a
+//! flow-control window, so one that nobody reads does not block the others.
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::os::fd::OwnedFd;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -16,16 +16,17 @@ use bytes::{Buf, Bytes};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
-use super::channel::Channel;
 use crate::frame::{Frame, FrameError};
-use crate::sys::{Pipe, Socket};
+use crate::log::OrWarn;
+use crate::process::Channel;
+use crate::sys::{Handle, Pipe, Socket};
 
 const STDERR: usize = 2;
 const CONTROL: usize = 3;
 const SUPERVISOR: usize = 4;
 const DESCRIPTORS: usize = 7;
 const WINDOW_BYTES: isize = 1 << 20;
-/// The far side passes the window by what its two pipes hold when a frame is written.
+/// A remote side that sends more is faulty. A sound one exceeds the window only by what its two output pipes hold.
 const MAX_QUEUED_BYTES: usize = 64 << 20;
 const READ_BYTES: usize = 64 << 10;
 const PING_PERIOD: Duration = Duration::from_secs(5);
@@ -33,19 +34,21 @@ const MAX_UNANSWERED_PINGS: u32 = 8;
 const SILENT: &str = "Nothing has come through the launcher for 45 s.\n";
 const GARBLED: &str = "Something else wrote to the launcher's stdout, which carries the connection.\n";
 
-/// A frame's header is one byte: the descriptor, or with this bit a lane, and the body counts its bytes that were passed
-/// on. A frame without a body closes its descriptor, or for descriptor 0 is a sign of life.
-const RECEIPT: u8 = 0x80;
+/// A frame's header is one byte. Without this bit it is a descriptor, and the body is data; an empty body closes the
+/// descriptor, or for descriptor 0 is a ping. With this bit it is a lane, and the body is the number of that lane's
+/// bytes that the receiver has delivered.
+const ACK: u8 = 0x80;
 
 struct Relay<'a> {
-    far: Channel,
+    remote: Channel,
     launcher_stderr: Option<&'a mut Pipe>,
-    /// By descriptor. Nothing for one that is closed.
+    /// The host's end of each descriptor, or `None` once it is closed.
     ends: [Option<Socket>; DESCRIPTORS],
-    /// By lane, as are the next two.
+    /// How many more bytes each lane may send.
     credit: [isize; DESCRIPTORS],
-    passed_on: [usize; DESCRIPTORS],
-    /// What waits for room, each with its descriptor.
+    /// How many bytes of each lane have been delivered and not yet acknowledged.
+    delivered: [usize; DESCRIPTORS],
+    /// The bytes of each lane that wait for room in their descriptor's pipe or socket.
     lanes: [VecDeque<(usize, Bytes)>; DESCRIPTORS],
     queued_bytes: usize,
     is_supervisor_gone: bool,
@@ -54,18 +57,18 @@ struct Relay<'a> {
     buffer: Box<[u8]>,
 }
 
-/// `descriptors` are the child's ends, from its stdout on. They close when the connection does.
-pub async fn carry(far: Channel, launcher_stderr: &mut Pipe, descriptors: Vec<OwnedFd>) {
+/// Relays until the connection ends, and then closes `descriptors`, which stand for the kernel's descriptors 1 and up.
+pub async fn run(remote: Channel, launcher_stderr: &mut Pipe, descriptors: Vec<Handle>) {
     let mut ends: [Option<Socket>; DESCRIPTORS] = Default::default();
-    (ends[1..].iter_mut().zip(descriptors)).for_each(|(end, fd)| *end = Socket::adopt(fd).ok());
+    (ends[1..].iter_mut().zip(descriptors)).for_each(|(end, fd)| *end = Socket::adopt(fd).or_warn("relay a channel"));
     let mut pings = interval_at(Instant::now() + PING_PERIOD, PING_PERIOD);
     pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut relay = Relay {
-        far,
+        remote,
         launcher_stderr: Some(launcher_stderr),
         ends,
         credit: [WINDOW_BYTES; DESCRIPTORS],
-        passed_on: [0; DESCRIPTORS],
+        delivered: [0; DESCRIPTORS],
         lanes: Default::default(),
         queued_bytes: 0,
         is_supervisor_gone: false,
@@ -81,43 +84,44 @@ fn frame(header: u8, body: impl Into<Bytes>) -> Frame {
 }
 
 impl Relay<'_> {
-    /// Ready once the connection is over, and all that came through it has been passed on.
+    /// Ready once the connection has ended and all of the kernel's output has been delivered.
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        self.hear_far_side(context);
-        self.hear_launcher(context);
-        // The supervisor's first, since the end of its channel waits in the lane of the output.
-        (CONTROL..DESCRIPTORS).rev().for_each(|lane| self.pass_on(lane, context));
-        if !self.far.is_open() {
+        self.read_remote(context);
+        self.read_launcher_stderr(context);
+        // Deliver the control lane last. It may hold the close of the supervisor's channel, which must follow that
+        // channel's data.
+        (CONTROL..DESCRIPTORS).rev().for_each(|lane| self.deliver(lane, context));
+        if !self.remote.is_open() {
             return if self.lanes[CONTROL].is_empty() { Poll::Ready(()) } else { Poll::Pending };
         }
         (CONTROL..DESCRIPTORS).for_each(|descriptor| self.forward(descriptor, context));
-        let _ = self.far.flush(context);
+        let _ = self.remote.flush(context);
         Poll::Pending
     }
 
-    fn hear_far_side(&mut self, context: &mut Context<'_>) {
-        while let Poll::Ready(Some(next)) = self.far.poll_next(context) {
+    fn read_remote(&mut self, context: &mut Context<'_>) {
+        while let Poll::Ready(Some(next)) = self.remote.poll_next(context) {
             self.unanswered_pings = 0;
             let is_understood =
                 next.map_or_else(|error| matches!(error, FrameError::Io(_)), |frame| self.accept(frame));
             if !is_understood {
-                self.hang_up(GARBLED);
+                self.disconnect(GARBLED);
             }
         }
-        while self.far.is_open() && self.pings.poll_tick(context).is_ready() {
+        while self.remote.is_open() && self.pings.poll_tick(context).is_ready() {
             self.unanswered_pings += 1;
             if self.unanswered_pings > MAX_UNANSWERED_PINGS {
-                self.hang_up(SILENT);
+                self.disconnect(SILENT);
             } else {
-                self.far.send(frame(0, ""));
+                self.remote.send(frame(0, ""));
             }
         }
     }
 
-    /// Says whether the far side of a relay could have sent it.
+    /// Handles one frame. Returns false if it is not valid in this protocol.
     fn accept(&mut self, Frame { header, body }: Frame) -> bool {
         let &[mark] = &header[..] else { return false };
-        match (usize::from(mark & !RECEIPT), mark & RECEIPT != 0, &body[..]) {
+        match (usize::from(mark & !ACK), mark & ACK != 0, &body[..]) {
             (0, false, []) => {}
             (lane @ CONTROL..DESCRIPTORS, true, &[a, b, c, d]) => {
                 self.credit[lane] = WINDOW_BYTES.min(self.credit[lane] + u32::from_le_bytes([a, b, c, d]) as isize);
@@ -130,17 +134,19 @@ impl Relay<'_> {
         true
     }
 
-    fn hang_up(&mut self, why: &'static str) {
-        self.far.close();
+    fn disconnect(&mut self, why: &'static str) {
+        self.remote.close();
         // Once the supervisor is gone, a launcher may print what it likes.
         if !self.is_supervisor_gone {
+            tracing::warn!(why = why.trim_end(), "closed the connection through a launcher");
             self.enqueue(STDERR, why.into());
         }
     }
 
-    /// Its words join the kernel's stderr, when there is room, and for the last time when the connection is over.
-    fn hear_launcher(&mut self, context: &mut Context<'_>) {
-        let words = if !self.far.is_open() {
+    /// Adds the launcher's own stderr to the kernel's: while there is room, and one last time when the connection has
+    /// ended.
+    fn read_launcher_stderr(&mut self, context: &mut Context<'_>) {
+        let printed = if !self.remote.is_open() {
             self.launcher_stderr.take().map(Pipe::read_waiting)
         } else if self.queued_bytes < WINDOW_BYTES as usize
             && let Some(Poll::Ready(bytes)) = self.launcher_stderr.as_mut().map(|stderr| stderr.poll_read(context))
@@ -150,20 +156,21 @@ impl Relay<'_> {
         } else {
             None
         };
-        if let Some(words) = words.filter(|words| !words.is_empty()) {
-            self.enqueue(STDERR, words.into());
+        if let Some(printed) = printed.filter(|printed| !printed.is_empty()) {
+            self.enqueue(STDERR, printed.into());
         }
     }
 
     fn enqueue(&mut self, descriptor: usize, bytes: Bytes) {
-        // The end of the supervisor's channel tells that all output is in, so it waits in the lane of the output.
+        // The host takes the close of the supervisor's channel to mean that all output has arrived, so queue it behind
+        // the output.
         let is_last = descriptor == SUPERVISOR && bytes.is_empty();
         self.is_supervisor_gone |= is_last;
         self.queued_bytes += bytes.len() + 1;
         self.lanes[if is_last { CONTROL } else { descriptor.max(CONTROL) }].push_back((descriptor, bytes));
     }
 
-    fn pass_on(&mut self, lane: usize, context: &mut Context<'_>) {
+    fn deliver(&mut self, lane: usize, context: &mut Context<'_>) {
         while let Some((descriptor, bytes)) = self.lanes[lane].front_mut() {
             let (descriptor, end) = (*descriptor, &mut self.ends[*descriptor]);
             let written =
@@ -171,7 +178,7 @@ impl Relay<'_> {
             let count = match written {
                 Some(Poll::Pending) => return,
                 Some(Poll::Ready(Ok(count))) => count,
-                // The launcher may still have something to say on stderr.
+                // Keep stderr open: the launcher itself may still print an error.
                 _ if descriptor == STDERR => bytes.len(),
                 _ => {
                     *end = None;
@@ -183,10 +190,10 @@ impl Relay<'_> {
             if bytes.is_empty() {
                 self.lanes[lane].pop_front();
             }
-            self.passed_on[lane] += count;
-            if self.passed_on[lane] > WINDOW_BYTES as usize / 4 {
-                let count = std::mem::take(&mut self.passed_on[lane]) as u32;
-                self.far.send(frame(lane as u8 | RECEIPT, count.to_le_bytes().to_vec()));
+            self.delivered[lane] += count;
+            if self.delivered[lane] > WINDOW_BYTES as usize / 4 {
+                let count = std::mem::take(&mut self.delivered[lane]) as u32;
+                self.remote.send(frame(lane as u8 | ACK, count.to_le_bytes().to_vec()));
             }
         }
     }
@@ -198,7 +205,7 @@ impl Relay<'_> {
                 return;
             }
             self.credit[descriptor] -= read.filled().len() as isize;
-            self.far.send(frame(descriptor as u8, read.filled().to_vec()));
+            self.remote.send(frame(descriptor as u8, read.filled().to_vec()));
             if read.filled().is_empty() {
                 self.ends[descriptor] = None;
             }
@@ -210,29 +217,30 @@ impl Relay<'_> {
 mod tests {
     use super::*;
 
-    /// Relays for a far side that answers so many pings. Gives how long that lasted, and the kernel's stderr.
-    async fn outlast(answers: usize) -> (Duration, String) {
-        let ((near, far), (mut launcher_stderr, _open)) = (Socket::new().unwrap(), Pipe::new().unwrap());
+    /// Relays for a remote side that answers `answers` pings. Returns how long the connection lasted, and the kernel's
+    /// stderr.
+    async fn relay_until_silent(answers: usize) -> (Duration, String) {
+        let ((near, remote), (mut launcher_stderr, _open)) = (Socket::new().unwrap(), Pipe::new().unwrap());
         let ((_stdout, their_stdout), (mut stderr, their_stderr)) = (Pipe::new().unwrap(), Pipe::new().unwrap());
-        let (mut far, began) = (Channel::new(Socket::adopt(far).unwrap()), Instant::now());
+        let (mut remote, began) = (Channel::new(Socket::adopt(remote).unwrap()), Instant::now());
         let answer = async {
             for _ in 0..answers {
-                let ping = poll_fn(|context| far.poll_next(context)).await;
-                far.send(ping.unwrap().unwrap());
-                poll_fn(|context| far.flush(context)).await;
+                let ping = poll_fn(|context| remote.poll_next(context)).await;
+                remote.send(ping.unwrap().unwrap());
+                poll_fn(|context| remote.flush(context)).await;
             }
         };
-        tokio::join!(carry(Channel::new(near), &mut launcher_stderr, vec![their_stdout, their_stderr]), answer);
+        tokio::join!(run(Channel::new(near), &mut launcher_stderr, vec![their_stdout, their_stderr]), answer);
         (began.elapsed(), String::from_utf8(stderr.read_waiting()).unwrap())
     }
 
     #[tokio::test(start_paused = true)]
     async fn silence_ends_the_connection_and_says_so() {
-        assert_eq!(outlast(0).await, (Duration::from_secs(45), SILENT.into()));
+        assert_eq!(relay_until_silent(0).await, (Duration::from_secs(45), SILENT.into()));
     }
 
     #[tokio::test(start_paused = true)]
     async fn an_idle_connection_lasts_while_its_pings_are_answered() {
-        assert!(outlast(100).await.0 > 100 * PING_PERIOD);
+        assert!(relay_until_silent(100).await.0 > 100 * PING_PERIOD);
     }
 }

@@ -15,21 +15,24 @@ use nix::sys::socket::{Shutdown, setsockopt, shutdown};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
+use crate::log::OrWarn;
+
 pub struct Socket {
     reader: Receiver,
     blocked_writer: Option<Sender>,
 }
 
 impl Socket {
-    /// Also gives the child's end.
+    /// Also returns the child's end.
     pub fn new() -> io::Result<(Self, OwnedFd)> {
         let (ours, theirs) = UnixStream::pair()?;
-        // As far as the system allows. With less room than a chunk, a restore would wait for the reader at each one.
-        let _ = setsockopt(&ours, SndBuf, &(2 << 20));
+        // The system may grant less. With a buffer smaller than a snapshot's chunk, a restore would wait for the child
+        // at every chunk.
+        setsockopt(&ours, SndBuf, &(2 << 20)).or_warn("enlarge a socket's buffer");
         Ok((Self::adopt(ours.into())?, theirs.into()))
     }
 
-    /// Of a socket, or of the writing end of a pipe.
+    /// Takes over one end of a socket, or the writing end of a pipe.
     pub fn adopt(fd: OwnedFd) -> io::Result<Self> {
         fcntl(&fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         Ok(Self { reader: Receiver::from_owned_fd_unchecked(fd)?, blocked_writer: None })
@@ -39,8 +42,9 @@ impl Socket {
         self.reader.as_fd().try_clone_to_owned()
     }
 
-    /// The child reads to an end, and can still write to us.
+    /// Sends the child an end of file. It can still write to us.
     pub fn end_writing(&self) {
+        // This fails only if the child has closed its end already.
         let _ = shutdown(self.reader.as_raw_fd(), Shutdown::Write);
     }
 }

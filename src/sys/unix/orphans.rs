@@ -1,4 +1,5 @@
-//! Finds and kills a supervisor's descendants when the supervisor cannot: it is dead, stopped, or never got going.
+//! Finds and kills a supervisor's descendants when the supervisor cannot, because it is dead, stopped, or never started
+//! properly.
 
 use std::time::Duration;
 
@@ -9,16 +10,19 @@ use super::child::send;
 
 const MAX_ROUNDS: usize = 50;
 
-/// `leader` is unreaped, so its number still names this session and no other. It is itself left alone.
+/// Kills the processes in `leader`'s session, and those whose environment has the entry `family`, but not `leader`
+/// itself. It repeats, since they may be forking. `leader` must be unreaped, or its pid could name another session.
 pub fn kill_all(leader: Pid, family: Option<&str>) {
     for _ in 0..MAX_ROUNDS {
-        let strays = find(leader, family);
-        if strays.is_empty() {
+        let orphans = find(leader, family);
+        if orphans.is_empty() {
             return;
         }
-        strays.into_iter().for_each(|pid| send(pid, Signal::SIGKILL));
+        tracing::debug!(supervisor = %leader, count = orphans.len(), "killing orphans");
+        orphans.into_iter().for_each(|pid| send(pid, Signal::SIGKILL));
         std::thread::sleep(Duration::from_millis(1));
     }
+    tracing::warn!(supervisor = %leader, "some orphans may have outlived SIGKILL");
 }
 
 fn in_session(pid: Pid, leader: Pid) -> bool {
@@ -32,7 +36,7 @@ fn find(leader: Pid, family: Option<&str>) -> Vec<Pid> {
         family
             .is_some_and(|family| read(pid, "environ").split(|&byte| byte == 0).any(|entry| entry == family.as_bytes()))
     };
-    // A zombie has no memory, and is past killing.
+    // A zombie has no memory. Signals do not remove it, so counting it would use up every round.
     let is_alive = |pid| !read(pid, "statm").starts_with(b"0 ");
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     entries
@@ -43,7 +47,9 @@ fn find(leader: Pid, family: Option<&str>) -> Vec<Pid> {
 
 #[cfg(not(target_os = "linux"))]
 fn find(leader: Pid, _family: Option<&str>) -> Vec<Pid> {
-    let listing = std::process::Command::new("/bin/ps").args(["-A", "-o", "pid="]).output();
+    use crate::log::OrWarn;
+
+    let listing = std::process::Command::new("/bin/ps").args(["-A", "-o", "pid="]).output().or_warn("list processes");
     String::from_utf8_lossy(&listing.map(|output| output.stdout).unwrap_or_default())
         .split_whitespace()
         .filter_map(|pid| pid.parse().ok().map(Pid::from_raw))

@@ -1,0 +1,53 @@
+//! Files, their permissions and their owners. A "private" file or folder is one that only its owner can use.
+
+use std::fs::{DirBuilder, File, Metadata};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+pub fn create_private_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+/// Opens a file for reading and appending, and creates it if it is missing.
+pub fn open_private_file(path: &Path) -> io::Result<File> {
+    File::options().read(true).append(true).create(true).mode(0o600).open(path)
+}
+
+pub fn write_program(path: &Path, content: &[u8]) -> io::Result<()> {
+    File::options().write(true).create_new(true).mode(0o755).open(path)?.write_all(content)
+}
+
+pub fn copy_link(link: &Path, copy: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(link.read_link()?, copy)
+}
+
+/// The same for every path to one file. No other file has it while that one is open.
+pub type FileId = (u64, u64);
+
+pub fn file_id(path: &Path) -> io::Result<FileId> {
+    path.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+/// An account that can own files.
+#[derive(Clone, Copy)]
+pub struct User(u32);
+
+impl User {
+    pub fn current() -> Self {
+        Self(nix::unistd::geteuid().into())
+    }
+
+    #[cfg(test)]
+    pub fn other() -> Self {
+        Self(Self::current().0 + 1)
+    }
+
+    pub fn owns(self, file: &Metadata) -> bool {
+        file.uid() == self.0
+    }
+}

@@ -1,0 +1,33 @@
+//! The interface of `sys`, for Linux and macOS.
+
+mod child;
+mod files;
+mod kill_on_drop;
+mod namespaces;
+mod orphans;
+mod pipe;
+mod restricted;
+mod socket;
+mod sqlite_locks;
+
+pub use child::{Child, signal_name};
+pub use files::{
+    FileId, User, copy_link, create_private_file, create_private_folder, file_id, open_private_file, write_program,
+};
+pub use kill_on_drop::Runner;
+pub use namespaces::{HAS_NAMESPACES, bound_sockets};
+pub use pipe::Pipe;
+pub use restricted::restricted_files;
+pub use socket::Socket;
+pub use sqlite_locks::isolate_sqlite_locks;
+
+/// An open file, or one end of a pipe or a socket, that a child can inherit.
+pub type Handle = std::os::fd::OwnedFd;
+
+pub const NULL_DEVICE: &str = "/dev/null";
+/// The path of the interpreter inside a virtual environment.
+pub const VENV_PYTHON: &str = "bin/python";
+
+pub fn host_name() -> std::io::Result<std::ffi::OsString> {
+    Ok(nix::unistd::gethostname()?)
+}
