@@ -21,8 +21,10 @@ _import = builtins.__import__
 _modules = sys.modules
 _standard_names = sys.stdlib_module_names
 _standard_path = [folder for folder in sys.path if folder]
-_ALIASES = {"rlm": "host.rlm", "rlm.mcp": "host.mcp"}
-"""The modules that are imported by these names, unless the user has an `rlm` of their own."""
+aliases: dict[str, str] = {}
+"""Modules of the prelude by the public names that import them, unless the user has a module of that name."""
+former_names: dict[str, str] = {}
+"""Modules of the prelude by the names that they had in earlier releases, which stored pickles still use."""
 _this_thread = _local()
 _patches: dict[str, list[Patch]] = {}
 _usual_finders = list(sys.meta_path)
@@ -68,15 +70,15 @@ def _hide_namesakes() -> dict[str, ModuleType]:
 
 def with_our_aliases(import_module: Callable[[str], ModuleType], name: str) -> ModuleType:
     """Imports a skill, which means our `rlm` even where the user has one. Cells are left to find theirs."""
-    if name.partition(".")[0] in _ALIASES:
+    if name.partition(".")[0] in aliases:
         return import_module(name)
-    outer = {alias: _modules.pop(alias) for alias in _ALIASES if alias in _modules}
+    outer = {alias: _modules.pop(alias) for alias in aliases if alias in _modules}
     try:
         _this_thread.wants_aliases = True
         return import_module(name)
     finally:
         _this_thread.wants_aliases = False
-        for alias in _ALIASES:
+        for alias in aliases:
             _modules.pop(alias, None)
         _modules.update(outer)
 
@@ -127,7 +129,7 @@ class _BundleLoader:
 class _AliasLoader(_BundleLoader):
     def exec_module(self, module: ModuleType) -> None:
         real = _modules[module.__name__] = load(self.path)
-        vars(real).setdefault("__path__", [])
+        vars(real).setdefault("__path__", [])  # So that an alias can have submodules.
 
 
 class _PatchingLoader:
@@ -148,14 +150,18 @@ class _PatchingLoader:
 class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
         if name.startswith(f"{PACKAGE}."):
-            stem = name[len(PACKAGE) + 1 :].replace(".", "/")
+            inner = name[len(PACKAGE) + 1 :]
+            if inner in former_names:
+                moved: Any = _AliasLoader(former_names[inner])
+                return ModuleSpec(name, moved)
+            stem = inner.replace(".", "/")
             is_folder = f"{stem}.py" not in bundled
             if is_folder and f"{stem}/__init__.py" not in bundled and stem != "vendor":
                 return None
             loader: Any = _BundleLoader(f"{stem}/__init__.py" if is_folder else f"{stem}.py")
             return ModuleSpec(name, loader, is_package=is_folder)
-        if name in _ALIASES and self._is_alias_free(name, path):
-            loader = _AliasLoader(_ALIASES[name])
+        if name in aliases and self._is_alias_free(name, path):
+            loader = _AliasLoader(aliases[name])
             return ModuleSpec(name, loader)
         spec = None
         if name in _standard_names and (shadowed := getattr(_this_thread, "shadowed", None)) is not None:
@@ -179,7 +185,7 @@ class _Finder:
 
     def _is_alias_free(self, name: str, path: Sequence[str] | None) -> bool:
         if parent := name.rpartition(".")[0]:
-            return _modules.get(parent) is _modules.get(f"{PACKAGE}.{_ALIASES[parent]}")
+            return _modules.get(parent) is _modules.get(f"{PACKAGE}.{aliases[parent]}")
         spec = None if getattr(_this_thread, "wants_aliases", False) else self._ask_others(name, path)
         return spec is None or _is_folder_of_data(spec)
 

@@ -1,47 +1,37 @@
-"""Splits the interpreter into the warden and the kernel."""
-
-import os
+"""The entry point. It forks into a supervisor and a kernel or script, unless a launcher started it as a relay."""
 
 from . import given
-from .sys import lifetime
-from .sys.descriptors import close_inherited
-from .sys.slate import Slate
+from .sys import descriptors, lifetime, shared_status
 from .wire import Channel, Descriptor, settings
 
 
 def main() -> None:
     if b"relay" in given:
-        from .confinement.relay import relay
+        from .relay import relay
 
         relay()
     if "isOffline" in settings:
-        from .sys.sockets import forbid_outside_sockets
+        from .sys import sockets
 
-        forbid_outside_sockets()
-    close_inherited(Descriptor.UNUSED)
-    control, lifeline = Channel(Descriptor.CONTROL), Channel(Descriptor.WARDEN)
+        sockets.forbid_outside_sockets()
+    descriptors.close_inherited(Descriptor.UNUSED)
+    control, supervision = Channel(Descriptor.CONTROL), Channel(Descriptor.SUPERVISOR)
     replies, snapshots = Channel(Descriptor.REPLIES), Channel(Descriptor.SNAPSHOTS)
-    slate = Slate()
-    warden_pid = os.getpid()
+    status = shared_status.SharedStatus()
     if "runsScript" not in settings:
-        # Before the fork, after which the kernel pays for a copy of each page that it touches.
+        # Before the fork, after which the kernel has to copy each page of memory that an import writes to.
         from .kernel.serve import serve
     is_subreaper = lifetime.adopt_orphans()
-    if kernel_pid := os.fork():
+    if kernel_pid := lifetime.fork_kernel():
         control.close()
         replies.close()
-        if warden_pid == 1:
-            lifetime.forbid_tracing()
-        from .warden.watch import Warden
+        from .supervisor.loop import Supervisor
 
-        Warden(lifeline, snapshots, slate, kernel_pid, is_subreaper).watch()
+        Supervisor(supervision, snapshots, status, kernel_pid, is_subreaper).run()
 
-    lifeline.close()
-    lifetime.die_with(warden_pid)
-    # A group of its own, so that a cell which signals its group misses the warden.
-    os.setpgid(0, 0)
+    supervision.close()
     if "runsScript" in settings:
         from .code_mode.guest import run_script
 
         run_script(control)
-    serve(control, replies, snapshots, slate)
+    serve(control, replies, snapshots, status)

@@ -1,12 +1,10 @@
 """Frames: a magic number, two lengths, a JSON header and raw bytes. `src/frame.rs` is the other end."""
 
-from os import close, read, readv, sched_yield, write
-from select import POLLIN, poll
+from os import close, read, write
 
 from . import given
 from .cpython import json_encoder, json_scanner
-from .sys.clock import monotonic
-from .sys.descriptors import tuck_away
+from .sys import descriptors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,14 +16,13 @@ if TYPE_CHECKING:
 MAX_FRAME_BYTES = 64 << 20
 _MAGIC = b"\xf0ipp"
 _PREFIX_BYTES = 12
-_LINGER_SECONDS = 0.000_25
 
 
 class Descriptor:
-    """Where the host puts each channel."""
+    """The descriptor on which the host passes each channel. None from `UNUSED` up is ours."""
 
     CONTROL = 3
-    WARDEN = 4
+    SUPERVISOR = 4
     REPLIES = 5
     SNAPSHOTS = 6
     UNUSED = 7
@@ -52,7 +49,7 @@ def to_utf8(text: str) -> bytes:
 
 
 def clean(text: str) -> str:
-    """Text fit for a header: the host's parser refuses lone surrogates."""
+    """Escapes lone surrogates, which the host's JSON parser would refuse in a header."""
     return to_utf8(text).decode()
 
 
@@ -61,6 +58,7 @@ def frame(header: Header, body: bytes = b"") -> bytes:
 
 
 def raw_frame(head: bytes, body: bytes) -> bytes:
+    """A frame whose header is not JSON."""
     return _before_body(head, len(body)) + body
 
 
@@ -85,38 +83,14 @@ def split_frame(received: bytearray) -> tuple[bytes, bytes] | None:
 settings: Header = from_json(given[b"settings"])
 
 
-class Waiter:
-    """Waits for `fd` to be readable, or for whatever else is registered with `watched`.
-
-    Falling asleep and waking cost more than a small cell does. So while events come back to back, this stays awake for
-    the next one, for a moment. One that comes later ends that.
-    """
-
-    def __init__(self, fd: int) -> None:
-        self.watched = poll()
-        self.watched.register(fd, POLLIN)
-        self._is_brisk = False
-
-    def wait(self, timeout_ms: int | None = None) -> list[tuple[int, int]]:
-        poll, until = self.watched.poll, monotonic() + _LINGER_SECONDS
-        while self._is_brisk and monotonic() < until:
-            if events := poll(0):
-                return events
-            # The other end may be waiting for this very core.
-            sched_yield()
-        events = poll(timeout_ms)
-        self._is_brisk = monotonic() < until
-        return events
-
-
 class Channel:
-    """One socket to the host, kept where a cell's own descriptors and children do not meet it."""
+    """One socket to the host, moved to a descriptor that cells do not close and programs do not inherit."""
 
     def __init__(self, inherited: int) -> None:
-        self.fd = tuck_away(inherited)
+        self.fd = descriptors.reserve_copy(inherited)
         close(inherited)
         self._received = bytearray()
-        self._readable = Waiter(self.fd)
+        self._readable = descriptors.SpinningPoller(self.fd)
 
     def close(self) -> None:
         close(self.fd)
@@ -133,7 +107,7 @@ class Channel:
             self.send(piece)
 
     def receive_into(self, target: memoryview) -> int:
-        """Reads the body of a frame that has no header straight into `target`, and gives its length."""
+        """Reads the body of a frame that has no header straight into `target`, and returns its length."""
         prefix = bytearray(_PREFIX_BYTES)
         self._read_exactly(memoryview(prefix))
         length = int.from_bytes(prefix[8:], "little")
@@ -145,12 +119,15 @@ class Channel:
         target[:count] = self._received[:count]
         del self._received[:count]
         while count < len(target):
-            if not (more := readv(self.fd, [target[count:]])):
+            if not (more := descriptors.read_into(self.fd, target[count:])):
                 raise EOFError
             count += more
 
     def wait(self, timeout_ms: int | None = None) -> bool:
-        """Waits until `fill` would not block. A blocked read is also woken whenever the host reads, for nothing."""
+        """Waits until `fill` would not block, and returns False after a timeout.
+
+        This is cheaper than blocking in `fill`, since the system wakes a blocked reader whenever the host reads.
+        """
         return bool(self._readable.wait(timeout_ms))
 
     def fill(self) -> None:

@@ -15,7 +15,7 @@ import {
 /** A launcher that is a shell script, in which `"$@"` is the far command. */
 export const script = (source: string): string[] => ["sh", "-c", source, "sh"];
 
-/** The ids of the relay, the warden, the kernel and three new descendants. The far side of a test is this machine. */
+/** The ids of the relay, the supervisor, the kernel and three new descendants. The far side of a test is this machine. */
 export async function farProcesses(python: Runner): Promise<[number, number, ...number[]]> {
   await run(
     python,

@@ -285,12 +285,12 @@ describe("the connection", () => {
     expect(cell.stderr).toContain("Time is short\n");
   });
 
-  test("still interrupts when the warden has been stopped", async ({ provision }) => {
+  test("still interrupts when the supervisor has been stopped", async ({ provision }) => {
     const python = provision({ launcher: PIPE });
-    const [, warden] = await farProcesses(python);
-    signalProcess(warden, "SIGSTOP");
+    const [, supervisor] = await farProcesses(python);
+    signalProcess(supervisor, "SIGSTOP");
     expect((await abortCell(python, SLEEPS)).status).toBe("aborted");
-    expect(await evaluate(python, "os.getppid()")).toBe(`${warden}`);
+    expect(await evaluate(python, "os.getppid()")).toBe(`${supervisor}`);
   });
 });
 

@@ -72,7 +72,7 @@ describe.skipIf(!hasBubblewrap)("a sandboxed kernel", () => {
     const [python, wheel] = [confine(), wheelOf("cherry-1.0")];
     const address = wheel.replace(WHEELS, index.url);
     for (const text of [wheel, address, `cherry @ ${address}`, "cherry.tgz", "cherry.whl[a]", "$HOME"]) {
-      const ask = `from _ipython_provisioner.host.calls import request\nrequest("kernel.install", {"requirements": ["${text}"]})`;
+      const ask = `from _ipython_provisioner.core.host_calls import request\nrequest("kernel.install", {"requirements": ["${text}"]})`;
       expect(await failure(python, ask)).toContain("may ask only for packages by name");
     }
     expect(index.requests).toEqual([]);

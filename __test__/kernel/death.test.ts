@@ -143,16 +143,16 @@ describe("the control channel", () => {
   });
 });
 
-test("the death of the warden ends the kernel and its children", async ({ dir, python }) => {
+test("the death of the supervisor ends the kernel and its children", async ({ dir, python }) => {
   const kernel = await python.ensure();
-  const warden = hostPid(dir, Number(await evaluate(kernel, "import os\nos.getppid()")));
+  const supervisor = hostPid(dir, Number(await evaluate(kernel, "import os\nos.getppid()")));
   const child = hostPid(
     dir,
     Number(await evaluate(kernel, 'import subprocess\nsubprocess.Popen(["sleep", "120"]).pid')),
   );
   const { pid } = kernel;
   const cell = await startCell(kernel, SLEEPS);
-  signalProcess(warden, "SIGKILL");
+  signalProcess(supervisor, "SIGKILL");
   expect(await cell.done).toMatchObject(DIED);
   await waitUntilGone(pid, child);
   expect(await evaluate(kernel, "1 + 1")).toBe("2");

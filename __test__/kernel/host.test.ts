@@ -16,7 +16,7 @@ import {
 
 const literal = JSON.stringify;
 
-/** Leaves in `pids` the ids of the kernel, its warden and its descendants. */
+/** Leaves in `pids` the ids of the kernel, its supervisor and its descendants. */
 const WITH_FAMILY = `
   const python = provision();
   const value = async (code) => JSON.parse((await python.execute(code)).result);

@@ -5,7 +5,7 @@ import { expect } from "vitest";
 import { test, waitUntil } from "../support/index.js";
 
 const STAYS = "setInterval(() => {}, 1000);";
-/** With its kernel gone, no warden is left to clean up after the host. */
+/** With its kernel gone, no supervisor is left to clean up after the host. */
 const KEEPS_STATE = `
   const python = provision({ history: true });
   await python.execute("x = 7");

@@ -49,3 +49,21 @@ test("a version 1 store gives back its history", async ({ open }) => {
   await kernel.undo();
   expect(await evaluate(kernel, "rows")).toBe("[1, 2]");
 });
+
+test("each name by which a version 1 pickle can refer to the prelude still loads", async ({ python }) => {
+  await python.execute("import asyncio, os, pickle, rlm, sys, threading");
+  const live = {
+    "host.calls:host_request": "rlm.host_request",
+    "host.mcp:call_tool": "rlm.mcp.call_tool",
+    "host.rlm:RLMModel": "rlm.RLMModel",
+    "kernel.event_loop:_run_anywhere": "asyncio.run",
+    "kernel.retries:_on_unraisable": "sys.unraisablehook",
+    "output.ownership:current": 'threading.Thread.start.__globals__["current"]',
+    "script.system:system": "os.system",
+    "shell.handle:BashResult": "rlm.BashResult",
+  };
+  for (const [name, value] of Object.entries(live)) {
+    const stored = `b"c_ipython_provisioner.${name.replace(":", "\\n")}\\n."`;
+    expect(await evaluate(python, `pickle.loads(${stored}) is ${value}`), name).toBe("True");
+  }
+});

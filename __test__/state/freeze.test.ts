@@ -64,13 +64,13 @@ test("a running thread draws no warning about forks", async ({ open }) => {
 
 onLinux("copies do not pile up, and none outlives the provisioner", async ({ dir, open }) => {
   const python = open();
-  const warden = hostPid(dir, Number(await evaluate(python, '__import__("os").getppid()')));
+  const supervisor = hostPid(dir, Number(await evaluate(python, '__import__("os").getppid()')));
   for (let cell = 0; cell < 30; cell++) await run(python, `x = ${cell}`);
-  const family = childrenOf(warden);
+  const family = childrenOf(supervisor);
   // A copy that has been dropped takes a moment to end.
-  await expect.poll(() => childrenOf(warden).length).toBeLessThan(6);
+  await expect.poll(() => childrenOf(supervisor).length).toBeLessThan(6);
   await python.dispose();
-  await waitUntilGone(warden, ...family);
+  await waitUntilGone(supervisor, ...family);
 });
 
 onLinux("no copy outlives a host that is killed", async ({ dir, store, startHost }) => {
@@ -78,9 +78,9 @@ onLinux("no copy outlives a host that is killed", async ({ dir, store, startHost
     const python = provision({ snapshotDir: ${JSON.stringify(store)}, snapshot: { debounceMs: 3_600_000 } });
     report(Number((await python.execute("import os; os.getppid()")).result));
     setInterval(() => {}, 1000);`);
-  const warden = hostPid(dir, await host.next<number>());
-  await expect.poll(() => childrenOf(warden).length).toBeGreaterThan(1);
-  const family = childrenOf(warden);
+  const supervisor = hostPid(dir, await host.next<number>());
+  await expect.poll(() => childrenOf(supervisor).length).toBeGreaterThan(1);
+  const family = childrenOf(supervisor);
   await host.stop();
-  await waitUntilGone(warden, ...family);
+  await waitUntilGone(supervisor, ...family);
 });

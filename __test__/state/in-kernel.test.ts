@@ -3,7 +3,7 @@ import { evaluate, lines, run, save, test } from "./support.js";
 
 /** As on a system where the kernel cannot be cloned. */
 const WITHOUT_COPIES = {
-  bootstrapCode: '__import__("_ipython_provisioner.sys.clone", fromlist=["clone"])._SYSTEM_CALL = None',
+  bootstrapCode: '__import__("_ipython_provisioner.sys.posix.clone", fromlist=["clone"])._SYSTEM_CALL = None',
 };
 
 /** Its saved form is the pid of the process that pickled it. */

@@ -166,12 +166,12 @@ describe("the replacement of a kernel", () => {
     expect(await run(python, "x")).toMatchObject({ result: "1", restart: { reason: "killed", lost: [] } });
   });
 
-  test("that died with its warden says which cell its state is from", async ({ dir, open }) => {
+  test("that died with its supervisor says which cell its state is from", async ({ dir, open }) => {
     const python = open();
     await run(python, "x = 1");
     await save(python);
-    const warden = Number(await evaluate(python, 'x = 2\n__import__("os").getppid()'));
-    signalProcess(hostPid(dir, warden), "SIGKILL");
+    const supervisor = Number(await evaluate(python, 'x = 2\n__import__("os").getppid()'));
+    signalProcess(hostPid(dir, supervisor), "SIGKILL");
     await waitUntil(() => !python.hasRunningKernel);
     expect(await run(python, "x")).toMatchObject({ result: "1", restart: { reason: "crash", asOfCell: 1 } });
   });

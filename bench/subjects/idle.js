@@ -4,4 +4,4 @@ import { medians, megabytes, report, under, withSession } from "../harness.js";
 const size = await medians({ rounds: 3, turns: { ours: 1, floor: 1, ipykernel: 1 } }, (name) =>
   withSession(name, ({ pids }) => pids.reduce((sum, pid) => sum + megabytes(pid, "smaps_rollup", "Pss"), 0)),
 );
-report("idle kernel with its warden (PSS)", { ...size, unit: "MB" }, under(16));
+report("idle kernel with its supervisor (PSS)", { ...size, unit: "MB" }, under(16));

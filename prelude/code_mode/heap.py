@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..cpython import internals
-from ..sys.memory import CAN_LIMIT_HEAP, heap_bytes
+from ..sys import lifetime, memory
 
 
 class HeapLimit:
@@ -34,14 +34,14 @@ class HeapLimit:
             (os, "posix_spawnp"),
         ]:
             setattr(owner, name, self._uncounted(getattr(owner, name)))
-        os.register_at_fork(after_in_child=self.remove)
+        lifetime.in_forked_children(self.remove)
         # The host set it so that Python's own allocator maps memory only as it is needed. It has been read by now.
         os.environ.pop("MIMALLOC_ARENA_RESERVE", None)
 
     def impose(self, more_bytes: int) -> None:
         """Allows this much on top of what is in use now, where the system has such a limit."""
-        if CAN_LIMIT_HEAP:
-            self._most = heap_bytes() + more_bytes
+        if memory.CAN_LIMIT_HEAP:
+            self._most = memory.heap_bytes() + more_bytes
             self._apply()
 
     def remove(self) -> None:
@@ -63,9 +63,9 @@ class HeapLimit:
             self._lifts += change
             if (self._lifts, change) == (1, 1):
                 self._apply()
-                self._before = heap_bytes()
+                self._before = memory.heap_bytes()
             elif self._lifts == 0:
-                self._most += max(0, heap_bytes() - self._before)
+                self._most += max(0, memory.heap_bytes() - self._before)
                 self._apply()
 
     def _uncounted(self, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,8 +4,9 @@ This file has the C modules behind public ones that are too slow to import befor
 25 ms, to which `json` would add 9, `socket` 6 to 9, `signal` 2 to 6, `ast` up to 7, `functools` 3, `ctypes` 2,
 `threading` 2 to 4, and `weakref`, `operator`, `contextvars` and `io` nearly 2 together.
 
-Four files cannot wait for this one or be parted from what they use: `boot.py`, the package's `__init__.py` and
-`imports.py` run before the prelude is importable, and `sys/clone.py` edits a thread's state through the C API.
+A few files use private names themselves. `boot.py`, the package's `__init__.py` and `imports.py` run before this one
+can be imported. In `sys/posix/`, `signals.py` and `spawn.py` use names that only POSIX has, and `clone.py` edits a
+thread's state through the C API.
 """
 
 import _signal
@@ -16,35 +17,7 @@ from _functools import partial  # type: ignore[import-not-found]
 from _io import FileIO, TextIOWrapper
 from _json import encode_basestring, encode_basestring_ascii, make_encoder, make_scanner
 from _operator import is_, length_hint, methodcaller
-from _signal import (
-    SIG_BLOCK,
-    SIG_DFL,
-    SIG_IGN,
-    SIG_SETMASK,
-    SIG_UNBLOCK,
-    SIGALRM,
-    SIGCHLD,
-    SIGCONT,
-    SIGHUP,
-    SIGINT,
-    SIGKILL,
-    SIGPIPE,
-    SIGTERM,
-    SIGURG,
-    SIGUSR1,
-    SIGUSR2,
-    SIGXFSZ,
-    alarm,
-    default_int_handler,
-    getsignal,
-    pthread_kill,
-    pthread_sigmask,
-    set_wakeup_fd,
-    signal,
-    sigpending,
-    sigwait,
-    valid_signals,
-)
+from _signal import SIG_DFL, SIG_IGN, SIGINT, SIGTERM, default_int_handler, getsignal, signal
 from _thread import RLock
 from _weakref import ref
 

@@ -1,11 +1,10 @@
 """Private parts of standard modules, for which nothing public will do. Most take a module that a cell has imported."""
 
-import os
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable
     from typing import Any
 
 POOL_SUBMITTERS = ("apply_async", "_map_async", "imap", "imap_unordered")
@@ -31,11 +30,6 @@ def work_item_class(thread_pools: Any) -> Any:
 def forkserver_pid(server: Any) -> int:
     """Of one that is running."""
     return int(server._forkserver_pid)
-
-
-def raw_environment() -> Mapping[bytes, bytes]:
-    """`os.environb`, as the plain dictionary behind it, which is far quicker to copy."""
-    return getattr(os.environb, "_data", os.environb)
 
 
 def importer() -> tuple[object, str]:

@@ -5,8 +5,7 @@ from functools import wraps
 from io import BytesIO
 from weakref import WeakKeyDictionary, WeakSet
 
-from ..kernel import cell, interrupts
-from ..output import errors, streams, values
+from ..core import cell, errors, interrupts, streams
 from .publish import publish
 
 TYPE_CHECKING = False
@@ -84,7 +83,7 @@ def adopt_figures(module: Any) -> None:
 
     module.Figure.__init__ = noting_create
     module.Figure.show = lambda self, warn=True: None if self in _shown else _put_out(self)
-    values.show_figure = show_figure
+    cell.show_figure = show_figure
     cell.flush_figures = _flush
 
 

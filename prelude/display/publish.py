@@ -1,9 +1,8 @@
 """Sends bundles and events to the host."""
 
-from ..host.calls import send_in_order
-from ..output import cut, ownership
+from ..core import cut, json_text, ownership
+from ..core.host_calls import send_in_order
 from ..wire import MAX_FRAME_BYTES, clean, settings, to_utf8
-from . import json_text
 from .bundle import is_json
 
 TYPE_CHECKING = False

@@ -1,6 +1,6 @@
 """`display`, `emit`, and the hooks that lead other libraries' display here."""
 
-from ..output import values
+from ..core import cell, errors
 from .bundle import normalize, offered_forms, show_itself
 from .publish import publish
 
@@ -14,7 +14,7 @@ def display(*objects: Any, raw: bool = False, **ipython_options: object) -> None
     for value in objects:
         if raw:
             emit(value)
-        elif not (values.show_figure and values.show_figure(value, True)):
+        elif not (cell.show_figure and cell.show_figure(value, True)):
             if not (bundle := offered_forms(value)) and show_itself(value):
                 continue
             # Not `isinstance`, which asks a proxy for its `__class__`, and that may raise.
@@ -22,7 +22,7 @@ def display(*objects: Any, raw: bool = False, **ipython_options: object) -> None
                 bundle.setdefault("application/json", value)
             elif issubclass(type(value), bytes | bytearray):
                 bundle.setdefault("application/octet-stream", bytes(value))
-            publish({"text/plain": bundle.get("text/plain") or values.safe_repr(value), **bundle})
+            publish({"text/plain": bundle.get("text/plain") or errors.safe_repr(value), **bundle})
 
 
 def emit(bundle: dict[str, Any]) -> None:

@@ -4,13 +4,12 @@ import os
 import site
 import sys
 
-from ..host.calls import request
-from ..kernel import control, invoke
-from ..kernel.atomic import atomic
-from ..kernel.interrupts import uninterruptible
-from ..snapshot import surroundings
+from ..core import control, invoke
+from ..core.atomic import atomic
+from ..core.host_calls import request
+from ..core.interrupts import uninterruptible
 from ..wire import frame
-from . import distributions
+from . import baseline, distributions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ def _for_host(outcome: dict[str, Any]) -> dict[str, list[str]]:
 
 def install_in_detail(wanted: dict[str, Any]) -> dict[str, Any]:
     """Gives the host's answer, with `needsRestart`, and in `changed` the new version of each that was replaced."""
-    base = distributions.find(folder for folder in surroundings.first_path if folder and folder != _layer)
+    base = distributions.find(folder for folder in baseline.path if folder and folder != _layer)
     needs: dict[str, list[dict[str, object]]] = {}
     payload = {
         **wanted,
@@ -44,7 +43,7 @@ def install_in_detail(wanted: dict[str, Any]) -> dict[str, Any]:
         "platform": f"{sys.version} {sys.abiflags} {sys.platform} {os.uname().machine}",
     }
     while True:
-        held = surroundings.packages
+        held = baseline.packages
         answer = request("kernel.install", payload)
         if "describe" in answer:
             from .dependents import needs_for
@@ -65,17 +64,17 @@ def _take_up(wanted: dict[str, Any], held: object, answer: dict[str, Any]) -> di
         "changed": {name: new.version for name, new in changed.items()},
         "needsRestart": sorted(name for name, new in changed.items() if not _loaded.get(name, new).is_same(new)),
     }
-    invoke.settle(wanted, _for_host(outcome))
+    invoke.commit_result(wanted, _for_host(outcome))
     return outcome
 
 
 @atomic
 def _confirm(held: object, offer: dict[str, Any]) -> bool:
     """False if another thread has installed something since `held`, which the offer would then lack."""
-    if surroundings.packages is not held:
+    if baseline.packages is not held:
         return False
     control.send(frame({"type": "installed", **offer}))
-    surroundings.packages = offer["installed"]
+    baseline.packages = offer["installed"]
     return True
 
 
@@ -86,7 +85,7 @@ def _switch(answer: dict[str, Any]) -> dict[str, distributions.Distribution]:
     if _layer == old:
         return {}
     before = distributions.find(sys.path)
-    with surroundings.NotByCells():
+    with baseline.Updating():
         _put_on_path(old)
         _replace_in_variable("PATH", old and f"{old}/bin", _layer and f"{_layer}/bin")
         # For child processes. An interpreter that is not ours cannot be given a file.

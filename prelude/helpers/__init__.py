@@ -1,31 +1,15 @@
 """Binds the helpers in the cells' namespace. Each is a stand-in until its first use, so that it costs nothing."""
 
+from ..core import namespace
 from ..cpython import PathFinder
 from ..imports import load, when_imported
-from ..kernel import namespace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_HOMES = {
-    "display": "display.show",
-    "bash": "shell.handle",
-    "tool": "host.tools",
-    "completion": "host.models",
-    "agent": "host.models",
-    "output": "host.models",
-    "parallel": "helpers.threads",
-    "pipeline": "helpers.threads",
-    "read": "helpers.files",
-    "write": "helpers.files",
-    "env": "helpers.status",
-    "log": "helpers.status",
-    "phase": "helpers.status",
-    "rlm": "host.rlm",
-    "mcp": "host.rlm",
-    "asyncio": "kernel.event_loop",
-}
+_homes: dict[str, str] = {}
+"""The module of the prelude that each helper comes from."""
 _lazy_modules: dict[str, str] = {}
 
 
@@ -43,7 +27,7 @@ def bind_lazy_imports(modules: dict[str, str]) -> None:
 
 def resolve(name: str) -> Any:
     """Loads a helper, and puts it in its stand-in's place."""
-    real = _import_lazy(name) if name in _lazy_modules else getattr(load(_HOMES[name]), name)
+    real = _import_lazy(name) if name in _lazy_modules else getattr(load(_homes[name]), name)
     replace_stand_in(name, real)
     return real
 
@@ -110,14 +94,27 @@ def bind() -> None:
     namespace.variables.update(namespace.helpers)
 
 
-def install() -> None:
+def _figures() -> Any:
+    from ..display import figures
+
+    return figures
+
+
+def _show() -> Any:
+    from ..display import show
+
+    return show
+
+
+def install(homes: dict[str, str]) -> None:
     """Binds the stand-ins, and hooks the libraries that display, without importing any."""
-    namespace.helpers.update({name: _StandIn(name) for name in _HOMES})
+    _homes.update(homes)
+    namespace.helpers.update({name: _StandIn(name) for name in _homes})
     bind()
     # `import asyncio` binds the real module, which is then still the helper and not a variable.
     when_imported("asyncio", lambda module: replace_stand_in("asyncio", module))
     when_imported("matplotlib", lambda module: module.use("agg"))
-    when_imported("matplotlib.figure", lambda module: load("display.figures").adopt_figures(module))
-    when_imported("matplotlib.pyplot", lambda module: load("display.figures").adopt_pyplot(module))
-    when_imported("PIL.Image", lambda module: load("display.show").adopt_pillow(module))
-    when_imported("IPython.core.display_functions", lambda module: load("display.show").adopt_ipython(module))
+    when_imported("matplotlib.figure", lambda module: _figures().adopt_figures(module))
+    when_imported("matplotlib.pyplot", lambda module: _figures().adopt_pyplot(module))
+    when_imported("PIL.Image", lambda module: _show().adopt_pillow(module))
+    when_imported("IPython.core.display_functions", lambda module: _show().adopt_ipython(module))

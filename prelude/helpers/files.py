@@ -7,8 +7,8 @@ from itertools import islice
 from os import PathLike
 from pathlib import Path
 
+from ..core.host_calls import request
 from ..display.publish import send_status
-from ..host.calls import request
 from ..wire import settings
 
 TYPE_CHECKING = False

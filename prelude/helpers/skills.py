@@ -5,9 +5,9 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
+from ..core import interrupts, namespace
+from ..core.errors import summarize
 from ..imports import with_our_aliases
-from ..kernel import interrupts, namespace
-from ..output.errors import summarize
 from ..wire import from_json
 from . import bind as bind_helpers
 

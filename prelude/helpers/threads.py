@@ -4,10 +4,10 @@ from collections import deque
 from functools import partial
 from threading import Thread, current_thread
 
+from ..core.atomic import WAKE_SECONDS, atomic
+from ..core.retries import note_stopped, stop_thread
 from ..cpython import copy_context
-from ..kernel.atomic import WAKE_SECONDS, atomic
-from ..kernel.retries import note_stopped, stop_thread
-from ..sys.threads import interrupt_thread
+from ..cpython.threads import interrupt_thread
 from ..wire import settings
 
 TYPE_CHECKING = False

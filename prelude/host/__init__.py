@@ -1,1 +1,1 @@
-"""Calls from a cell to the host, and the helpers that are names for them."""
+"""The helpers that are thin wrappers around calls to the host."""

@@ -1,6 +1,6 @@
 """`completion`, `agent` and `output`: other models, through the host."""
 
-from .calls import request
+from ..core.host_calls import request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,8 +1,8 @@
 """`tool`: the harness's tools, by name."""
 
 from .. import given
+from ..core.host_calls import host_request, request
 from ..wire import from_json
-from .calls import host_request, request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

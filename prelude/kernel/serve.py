@@ -1,134 +1,120 @@
-"""Sets the kernel up, and answers the host's requests one at a time."""
+"""Answers the host's requests, one at a time."""
 
 import faulthandler
 import os
 import sys
 
-from .. import helpers, imports, script
+from .. import imports, script
+from ..core import control, interrupts, namespace, ownership, streams
 from ..cpython import internals
-from ..output import ownership, streams
+from ..sys import lifetime
 from ..wire import frame, settings
-from . import cell, control, interrupts, namespace, retries
+from . import setup
+from .execute import execute
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
 
-    from ..sys.slate import Slate
-    from ..wire import Channel, Frame, Header
+    from ..sys import shared_status
+    from ..wire import Channel, Header
 
 _HAS_MEMORY_LIMIT = "memoryBytes" in settings
 
-replies: Channel
-_freezing = False
-while_idle: Callable[[int], None] | None = None
-"""Runs background tasks until the given descriptor can be read."""
+_is_freezing = False
 
 
-def serve(channel: Channel, replies_channel: Channel, snapshots: Channel, slate: Slate) -> None:
-    global replies
-    replies = replies_channel
-    control.connect(channel)
-    cell.install()
-    faulthandler.enable(slate.fd)
-    interrupts.install(slate)
-    retries.install()
-    ownership.install()
-    streams.install()
-    script.install()
-    helpers.install()
-    imports.load("snapshot.surroundings")
-    imports.when_imported("multiprocessing.forkserver", lambda module: _note_forkserver(module, slate))
-    os.register_at_fork(after_in_child=lambda: _disown(channel, snapshots))
+def serve(channel: Channel, replies: Channel, snapshots: Channel, status: shared_status.SharedStatus) -> None:
+    """Returns when the host says to exit, or is gone."""
+    control.connect(channel, replies)
+    faulthandler.enable(status.fd)
+    setup.install(status)
+    lifetime.in_forked_children(lambda: _detach_child(channel, replies, snapshots))
     control.send(frame({"type": "ready", "pid": os.getpid()}))
     try:
-        while (request := _next_request(channel))[0]["type"] != "exit":
-            _answer(*request, channel, snapshots, slate)
+        while (request := control.next_request())[0]["type"] != "exit":
+            _answer(*request, channel, snapshots, status)
     except (EOFError, ConnectionError):
-        pass
+        pass  # The host is gone, which means the same as `exit`.
     _prepare_to_exit()
 
 
-def _next_request(channel: Channel) -> Frame:
-    while (request := channel.take()) is None:
-        if while_idle:
-            while_idle(channel.fd)
-        else:
-            channel.wait()
-        channel.fill()
-    return request
-
-
-def _answer(request: Header, body: bytes, channel: Channel, snapshots: Channel, slate: Slate) -> None:
+def _answer(
+    request: Header, body: bytes, channel: Channel, snapshots: Channel, status: shared_status.SharedStatus
+) -> None:
     interrupts.begin(request["id"])
     done: Header = {}
     result = b""
     if request["type"] == "execute":
-        tally = imports.load("confinement.relief").Tally(request, slate) if _HAS_MEMORY_LIMIT else None
-        done, result = cell.execute(request, body.decode())
-        if tally and (freed := tally.settle()) is not None:
-            done["freed"] = freed
+        done, result = _execute_within_limit(request, body.decode(), status)
     elif request["type"] == "invoke":
-        done = imports.load("kernel.invoke").invoke(request, body)
+        from ..core.invoke import invoke
+
+        done = invoke(request, body, setup.find_function)
     elif request["type"] == "state":
-        done = imports.load("snapshot.requests").answer(request, channel, snapshots)
+        from ..snapshot.requests import answer
+
+        done = answer(request, channel, snapshots)
     interrupts.end()
     streams.wait_for_writes()
     done["type"] = "done"
     if (names := namespace.names_if_changed()) is not None:
         done["names"] = names
-    # Before the answer, so that whatever the host knows to be finished survives a crash.
-    freezer = _freeze(done, snapshots, slate) if request.get("freeze") else None
+    # Freeze before answering, so that a crash cannot lose a cell that the host knows to be finished.
+    wait_for_copy = _freeze(done, snapshots, status) if request.get("freeze") else None
     control.send(frame(done, result))
-    # While the host is busy with the answer.
+    # Repair after answering, so that this work overlaps with the host's.
     _repair()
-    if freezer:
-        freezer.wait_for_release()
+    if wait_for_copy:
+        wait_for_copy()
 
 
-def _freeze(done: Header, snapshots: Channel, slate: Slate) -> Any:
-    global _freezing
+def _execute_within_limit(request: Header, source: str, status: shared_status.SharedStatus) -> tuple[Header, bytes]:
+    if not _HAS_MEMORY_LIMIT:
+        return execute(request, source)
+    from ..core.memory_limit import MemoryGuard
+
+    guard = MemoryGuard(request, status)
+    done, result = execute(request, source)
+    if (freed := guard.enforce()) is not None:
+        done["freed"] = freed
+    return done, result
+
+
+def _freeze(done: Header, snapshots: Channel, status: shared_status.SharedStatus) -> Callable[[], None] | None:
+    """Makes a frozen copy, and adds its pid to `done`. Returns a function to call before the next cell."""
+    global _is_freezing
     try:
         _repair()
-        freezer = imports.load("snapshot.freeze")
-        _freezing = True
-        done["copy"] = freezer.freeze(snapshots, slate)
+        from ..snapshot.freeze import freeze, wait_for_release
+
+        _is_freezing = True
+        done["copy"] = freeze(snapshots, status)
     except Exception:
-        return None  # Out of descriptors, say. The host then has the kernel itself save.
+        return None  # Out of descriptors, say. The host sees that there is no copy, and has the kernel itself save.
     finally:
-        _freezing = False
-    return freezer
+        _is_freezing = False
+    return wait_for_release
 
 
 def _repair() -> None:
-    """Leaves the process fit for the next cell."""
-    interrupts.take_over()
+    """Undoes whatever a cell changed that would break the next one."""
+    interrupts.restore_handler()
     imports.keep_finder()
     namespace.repair()
     streams.repair()
     script.after_cell()
 
 
-def _note_forkserver(module: Any, slate: Slate) -> None:
-    ensure_running = module.ForkServer.ensure_running
-
-    def ensure_and_note(server: Any) -> None:
-        ensure_running(server)
-        if not ownership.forked:
-            slate.mark_forkserver(internals.forkserver_pid(server))
-
-    module.ForkServer.ensure_running = ensure_and_note
-
-
-def _disown(*channels: Channel) -> None:
-    """A forked child is an ordinary process: it never speaks to the host. A frozen copy sees to its own channels."""
+def _detach_child(*channels: Channel) -> None:
+    """Makes a forked child an ordinary process, which never speaks to the host."""
     if not ownership.forked:
         ownership.forked = True
-        for channel in () if _freezing else (*channels, replies):
+        # A frozen copy needs the snapshot channel, and releases the others itself.
+        for channel in () if _is_freezing else channels:
             channel.close()
         faulthandler.disable()
-        interrupts.leave_to_child()
+        interrupts.reset_in_child()
 
 
 def _prepare_to_exit() -> None:

@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryFile
 from typing import Any
 
+from ..core import cell, namespace
+from ..core.compiler import compile_source
 from ..display import publish
 from ..display.show import display
-from ..kernel import cell, namespace
-from ..kernel.compiler import compile_source
 from .table import Body, UsageError
 
 _FLAGS = ("--no-stdout", "--no-stderr", "--no-display")

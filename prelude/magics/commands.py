@@ -2,11 +2,12 @@
 
 import sys
 
+from ..core.cell import run_as_user
+from ..core.interrupts import was_own_cell_stopped
+from ..core.streams import write_stderr
 from ..cpython import SIGINT
-from ..kernel.cell import run_as_user
-from ..kernel.interrupts import was_own_cell_stopped
-from ..output.streams import write_stderr
 from ..shell.job import Job, default_shell
+from ..sys import spawn
 from ..wire import settings
 from .expand import expand
 from .table import Body, Scope, UsageError
@@ -98,4 +99,4 @@ def sh(arguments: str, body: Body) -> None:
     """`%%sh`, in `/bin/sh` unless the options choose a shell or a prefix."""
     # A prefix is written for the usual shell, and may not suit another.
     is_configured = settings.get("shellPath") or settings.get("commandPrefix")
-    _script("sh", default_shell if is_configured else "/bin/sh", arguments, body)
+    _script("sh", default_shell if is_configured else spawn.PLAIN_SHELL, arguments, body)

@@ -5,7 +5,7 @@ import builtins
 import re
 import shlex
 
-from ..kernel import namespace
+from ..core import namespace
 from .table import Scope, UsageError
 
 _FIELD = re.compile(

@@ -4,9 +4,9 @@ import os
 import sys
 from pathlib import Path
 
+from ..core import namespace
 from ..display.publish import send_status
 from ..helpers import status
-from ..kernel import namespace
 from .expand import expand, split_words
 from .table import Body, Scope, UsageError
 

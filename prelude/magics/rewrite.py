@@ -5,7 +5,7 @@ import re
 from functools import partial
 
 from .. import PACKAGE
-from ..kernel.compiler import Compiled, compile_tree, parse
+from ..core.compiler import Compiled, compile_tree, parse
 from . import table
 from .scan import Magic, find_magics
 
@@ -60,7 +60,10 @@ def python_of_cell(source: str) -> str:
     """What a cell runs among the variables, with each line at its number."""
     if head := _CELL_MAGIC.match(source):
         return python_of_cell(_body_after(head, "").in_place()) if head["name"] in ("time", "capture") else ""
-    return as_python(source)
+    try:
+        return as_python(source)
+    except table.UsageError:
+        return ""  # None of the cell ran.
 
 
 def _rewrite(source: str) -> tuple[str, dict[int, str]]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from statistics import fmean, pstdev
 from timeit import Timer
 
-from ..kernel import cell, namespace
-from ..kernel.compiler import compile_source
+from ..core import cell, namespace
+from ..core.compiler import compile_source
 from .rewrite import as_python
 from .table import Body, Scope, UsageError
 

@@ -5,8 +5,8 @@ import reprlib
 from contextlib import suppress
 
 from .. import helpers
-from ..kernel import last_result, namespace
-from ..output.values import safe_repr
+from ..core import last_result, namespace
+from ..core.errors import safe_repr
 from .table import Scope, UsageError
 
 _SHOWN_CHARS = 200

@@ -8,8 +8,8 @@ unseen part of another, or that an earlier cell's thread made.
 
 from itertools import islice
 
-from ..kernel import namespace
-from ..sys.collector import NoCollection
+from ..core import namespace
+from ..cpython.collector import NoCollection
 from ..wire import clean
 from .fingerprint import Fingerprint, retake_fingerprint, take_fingerprint
 from .kinds import TEXTS, is_library_code, surface_of, weight_of
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from ..kernel.compiler import Compiled
+    from ..core.compiler import Compiled
 
 _EFFORT = 2800.0
 """Of each of the two looks, in about microseconds. Counting and not timing makes the second repeat the first."""

@@ -4,7 +4,7 @@ from binascii import crc32
 from marshal import dumps
 from sys import modules
 
-from ..kernel import namespace
+from ..core import namespace
 from .classes import (
     FunctionType,
     SlotType,

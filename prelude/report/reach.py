@@ -5,7 +5,7 @@ from opcode import opmap
 from sys import version_info
 
 from .. import PACKAGE
-from ..kernel import namespace
+from ..core import namespace
 from .classes import FunctionType, ancestors_of, members_of
 from .kinds import surface_of, weight_of
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-    from ..kernel.compiler import Compiled
+    from ..core.compiler import Compiled
 
 _CodeType = type((lambda: None).__code__)
 _READS = {opmap[name]: 0 for name in ("LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS") if name in opmap}

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from ..kernel.namespace import names_of_values, user_variables
+from ..core.namespace import names_of_values, user_variables
 from ..wire import clean
 from .classes import FunctionType, ancestors_of, attributes_of, members_of, name_of, repr_if_plain_value
 from .kinds import SIZED

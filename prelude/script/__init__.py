@@ -3,9 +3,9 @@
 import os
 import sys
 
-from ..imports import load, when_imported
-from ..kernel import namespace
-from . import sources, system
+from ..core import errors, namespace, sources
+from ..imports import when_imported
+from ..sys import system
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,9 +28,18 @@ def install() -> None:
     os.system = system.system
     when_imported("linecache", sources.share)
     when_imported("threading", _show_source_in_threads)
-    when_imported("inspect", lambda inspect: load("script.class_source").install(inspect))
-    when_imported("asyncio", lambda asyncio: load("kernel.event_loop"))
-    when_imported("multiprocessing.spawn", lambda spawn: load("script.process_pools").install(spawn))
+    when_imported("inspect", _patch_inspect)
+    when_imported("asyncio", _patch_asyncio)
+
+
+def _patch_inspect(inspect: Any) -> None:
+    from . import class_source
+
+    class_source.install(inspect)
+
+
+def _patch_asyncio(asyncio: Any) -> None:
+    from ..core import event_loop  # noqa: F401 (importing it installs it)
 
 
 def _show_source_in_threads(threading: Any) -> None:
@@ -42,7 +51,7 @@ def _show_source_in_threads(threading: Any) -> None:
         if args.exc_type is SystemExit or args.exc_value is None or args.thread is None or stderr is None:
             usual(args)
         else:
-            stderr.write(f"Exception in thread {args.thread.name}:\n{load('output.errors').describe(args.exc_value)}\n")
+            stderr.write(f"Exception in thread {args.thread.name}:\n{errors.describe(args.exc_value)}\n")
             stderr.flush()
 
     threading.excepthook = threading.__excepthook__ = excepthook

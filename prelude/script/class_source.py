@@ -1,6 +1,6 @@
 """Lets `inspect` find the source of what cells define. A class does not record its file, so we look for it."""
 
-from . import sources
+from ..core import compiler, sources
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,12 +25,9 @@ def _classes_in(filename: str) -> dict[str, int]:
     """The first line of each class in a cell, by qualified name."""
     from ast import parse
 
-    from ..magics.rewrite import python_of_cell
-    from ..magics.table import UsageError
-
     try:
-        return dict(_classes_under(parse(python_of_cell(sources.by_filename[filename]))))
-    except (SyntaxError, ValueError, UsageError):
+        return dict(_classes_under(parse(compiler.load_magics().python_of_cell(sources.by_filename[filename]))))
+    except (SyntaxError, ValueError):
         return {}
 
 

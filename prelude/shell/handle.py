@@ -5,11 +5,10 @@ from _thread import allocate_lock
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ..core import cell, cut, namespace, ownership
+from ..core.atomic import atomic
+from ..core.interrupts import was_own_cell_stopped
 from ..cpython import SIGTERM
-from ..kernel import cell, namespace
-from ..kernel.atomic import atomic
-from ..kernel.interrupts import was_own_cell_stopped
-from ..output import cut, ownership
 from .job import Job
 
 TYPE_CHECKING = False
@@ -128,7 +127,7 @@ class BashHandle:
             self._job.cancel()
 
     async def _wait(self) -> BashResult:
-        from ..kernel.event_loop import Wakeup
+        from ..core.event_loop import Wakeup
 
         finished = Wakeup()
         try:
@@ -169,7 +168,7 @@ class BashHandle:
     def _wait_at_end_of_cell(self) -> object:
         # Tasks must run on meanwhile, since the command may be talking to one.
         if "asyncio" in sys.modules:
-            from ..kernel.event_loop import run_awaitable
+            from ..core.event_loop import run_awaitable
 
             return run_awaitable(self)
         return cell.run_as_user(self.wait_blocking)

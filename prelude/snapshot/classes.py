@@ -6,7 +6,7 @@ Tokens are given out in the kernel before it is frozen. One given out in a copy 
 from os import urandom
 from weakref import WeakValueDictionary
 
-from ..kernel import namespace
+from ..core import namespace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,28 +1,14 @@
-"""Frozen copies of the kernel. A copy costs a fork, and is pickled only if the host asks, beside the next cell.
+"""Frozen copies of the kernel. A copy costs a fork, and is pickled only if the host asks, while the next cell runs.
 
 The copy itself never runs the user's code. For each attempt it clones a worker, so a value that hangs or crashes its
-pickler costs one attempt and not the copy. Orders come from the warden, as a signal and a note on the slate.
+pickler costs one attempt and not the copy. The supervisor passes the host's orders on as signals, with the details in
+the shared status.
 """
 
 import os
 import sys
 
-from ..cpython import (
-    SIG_BLOCK,
-    SIG_SETMASK,
-    SIGCHLD,
-    SIGKILL,
-    SIGUSR1,
-    SIGUSR2,
-    pthread_sigmask,
-    signal,
-    sigwait,
-    valid_signals,
-)
-from ..sys.clone import clone
-from ..sys.descriptors import any_of_users, release_all_but
-from ..sys.lifetime import set_name
-from ..sys.processes import FROZEN_NAME, is_computing, send_signal
+from ..sys import clone, descriptors, lifetime, processes, signals
 from ..wire import frame, from_json
 from . import classes, surroundings
 from .requests import save_or_report
@@ -31,81 +17,76 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from ..sys.slate import Slate
+    from ..sys import shared_status
     from ..wire import Channel
 
 _WORKER_RECURSION_LIMIT = 10_000
-_ALL_SIGNALS = valid_signals()
 
 _unreleased: list[int] = []
+"""Pipes, each of which ends when a copy has released the descriptors that it inherited."""
 
 
-def freeze(channel: Channel, slate: Slate) -> int | None:
+def freeze(channel: Channel, status: shared_status.SharedStatus) -> int | None:
     """The copy's pid, or None where there can be no copy. Call `wait_for_release` before the next cell."""
     classes.note_named()
     random_state = surroundings.random_state()
-    must_wait = any_of_users()
+    must_wait = descriptors.has_user_descriptors()
     released, held = os.pipe()
     if must_wait:
         _unreleased.append(released)
     else:
         os.close(released)
-    mask = pthread_sigmask(SIG_BLOCK, _ALL_SIGNALS)
+    mask = signals.block_all()
     pid = None
     try:
-        pid = clone(as_sibling=True)
+        pid = clone.clone(as_sibling=True)
         if pid == 0:
-            os.setpgid(0, 0)
-            set_name(FROZEN_NAME)
-            release_all_but(channel.fd, slate.fd, held)
+            lifetime.become_frozen_copy()
+            descriptors.release_all_but(channel.fd, status.fd, held)
             os.close(held)
-            _wait_for_orders(channel, slate, random_state)
+            _wait_for_orders(channel, status, random_state)
     finally:
         if pid == 0:
             os._exit(1)
         os.close(held)
-        pthread_sigmask(SIG_SETMASK, mask)
+        signals.block_only(mask)
     return pid
 
 
 def wait_for_release() -> None:
-    """Until the copy has let go of its descriptors, a port or a lock that the next cell closes would stay taken."""
-    from select import POLLIN, poll
-
+    """Until the copy has released its descriptors, a port or a lock that the next cell closes would stay taken."""
     while _unreleased:
-        released = poll()
-        released.register(_unreleased[0], POLLIN)
-        released.poll(1000)
+        descriptors.Poller(_unreleased[0]).wait(1000)
         os.close(_unreleased.pop(0))
 
 
-def _wait_for_orders(channel: Channel, slate: Slate, random_state: object) -> NoReturn:
+def _wait_for_orders(channel: Channel, status: shared_status.SharedStatus, random_state: object) -> NoReturn:
     # No finalizer may run here: one could delete a temporary file that the kernel still uses.
     __import__("gc").disable()
-    signal(SIGCHLD, lambda number, frame: None)
+    signals.watch_children()
     worker = None
     while True:
-        number = sigwait((SIGUSR1, SIGUSR2, SIGCHLD))
-        if worker and number != SIGCHLD:
-            was_waiting = not is_computing(worker)
-            send_signal(worker, SIGKILL)
-            os.waitpid(worker, 0)
+        number = signals.wait_for(signals.SAVE, signals.STOP_SAVING, signals.CHILD_ENDED)
+        if worker and number != signals.CHILD_ENDED:
+            was_waiting = not processes.is_computing(worker)
+            processes.send_signal(worker, signals.KILL)
+            processes.reap(worker, wait=True)
             worker = None
-            if number == SIGUSR2:
+            if number == signals.STOP_SAVING:
                 channel.send(frame({"type": "stopped", "wasWaiting": was_waiting}))
-        if number == SIGUSR1:
-            worker = clone(as_sibling=False)
+        if number == signals.SAVE:
+            worker = clone.clone(as_sibling=False)
             if worker == 0:
-                _work(channel, slate, random_state)
-        elif worker and (ended := os.waitpid(worker, os.WNOHANG))[0]:
+                _work(channel, status, random_state)
+        elif worker and (exit_code := processes.reap(worker)) is not None:
             worker = None
-            if ended[1]:
-                channel.send(frame({"type": "workerEnded", "status": os.waitstatus_to_exitcode(ended[1])}))
+            if exit_code:
+                channel.send(frame({"type": "workerEnded", "status": exit_code}))
 
 
-def _work(channel: Channel, slate: Slate, random_state: object) -> NoReturn:
+def _work(channel: Channel, status: shared_status.SharedStatus, random_state: object) -> NoReturn:
     try:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _WORKER_RECURSION_LIMIT))
-        save_or_report(channel, from_json(slate.order()), random_state)
+        save_or_report(channel, from_json(status.read_save_order()), random_state)
     finally:
         os._exit(0)

@@ -7,9 +7,9 @@ import types
 from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
-from ..kernel import namespace
-from ..kernel.interrupts import call_user
-from ..output.errors import summarize
+from ..core import namespace
+from ..core.errors import summarize
+from ..core.interrupts import call_user
 from ..wire import clean
 
 if TYPE_CHECKING:

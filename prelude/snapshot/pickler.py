@@ -11,8 +11,8 @@ import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..core.namespace import variables
 from ..imports import load
-from ..kernel.namespace import variables
 from . import bytecode, classes, exceptions, hints, revive
 
 cloudpickle = load("vendor.cloudpickle")

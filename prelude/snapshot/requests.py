@@ -1,10 +1,8 @@
-"""The host's requests that concern state."""
+"""Answers the host's requests to save the variables, and each step of a restore or an undo."""
 
-from ..imports import load
-from ..kernel import interrupts, namespace
-from ..output import ownership
-from ..output.errors import summarize
-from ..sys.memory import allocate
+from ..core import interrupts, namespace, ownership
+from ..core.errors import summarize
+from ..sys import memory
 from ..wire import clean, frame
 from . import classes, surroundings
 
@@ -18,10 +16,10 @@ _REASON_CHARS = 500
 
 
 def _receive_blobs(control: Channel, sizes: list[int]) -> list[Any] | None:
-    """None if the host found damage part of the way through."""
+    """Reads the blobs that follow a request. None if the host stopped sending because the store is damaged."""
     blobs = []
     for size in sizes:
-        blobs.append(allocate(size))
+        blobs.append(memory.allocate(size))
         view = memoryview(blobs[-1])
         while view.nbytes:
             count = control.receive_into(view)
@@ -34,13 +32,25 @@ def _receive_blobs(control: Channel, sizes: list[int]) -> list[Any] | None:
 def save_or_report(channel: Channel, order: Header, random_state: object) -> None:
     """A failure goes to the host as a frame, and is not raised."""
     try:
-        load("snapshot.save").save(channel, order, random_state)
+        from .save import save
+
+        save(channel, order, random_state)
     except BaseException as error:
         channel.send(frame({"type": "failed", "cause": clean(summarize(error))[:_REASON_CHARS]}))
 
 
+def _restore_step(name: str) -> Any:
+    if name == "legacy":
+        from .legacy import load
+
+        return load
+    from . import restore
+
+    return getattr(restore, name)
+
+
 def answer(request: Header, control: Channel, snapshots: Channel) -> Header:
-    """What to add to the request's `done` frame."""
+    """Returns what to add to the request's `done` frame."""
     blobs = _receive_blobs(control, request.get("blobs", ()))
     if blobs is None:
         return {}
@@ -50,9 +60,9 @@ def answer(request: Header, control: Channel, snapshots: Channel) -> Header:
             classes.note_named()
             save_or_report(snapshots, request["order"], surroundings.random_state())
         elif step == "warm":
-            load("snapshot.save")
+            from . import save  # noqa: F401
         else:
-            handler = load("snapshot.legacy").load if step == "legacy" else getattr(load("snapshot.restore"), step)
+            handler = _restore_step(step)
             namespace.context.run(ownership.owner.set, request["id"])
             return namespace.context.run(handler, request, blobs) or {}
     except BaseException as error:

@@ -3,12 +3,15 @@
 import pickle
 from typing import TYPE_CHECKING, Any
 
-from ..imports import load as load_module
-from ..kernel import namespace
-from ..kernel.interrupts import call_user
-from ..sys.collector import NoCollection
+from ..core import namespace
+from ..core.interrupts import call_user
+from ..cpython.collector import NoCollection
 from ..wire import settings
-from . import revive, surroundings
+from . import (
+    pickler,  # noqa: F401 (importing it teaches cloudpickle our class tokens)
+    revive,
+    surroundings,
+)
 
 if TYPE_CHECKING:
     from ..wire import Header
@@ -16,9 +19,6 @@ if TYPE_CHECKING:
 _loaded: dict[tuple[str, str], object] = {}
 """Each member by its unit's id and its name, until the restore is finished."""
 _surroundings: dict[str, Any] | None = None
-
-# For its side effect: it teaches cloudpickle our class tokens.
-load_module("snapshot.pickler")
 
 
 def _bind(unit: Header) -> None:
@@ -65,13 +65,14 @@ def load(request: Header, blobs: list[bytearray]) -> None:
 
 def _keep_to_limit(unit: Header) -> None:
     """A kernel that resumed past its limit would be killed at each cell, and resume so again."""
-    relief = load_module("confinement.relief")
-    if relief.has_run_cells or relief.fits():
+    from ..core import memory_limit
+
+    if memory_limit.has_run_cells or memory_limit.fits():
         return
     for member, names in unit["members"].items():
         del _loaded[unit["id"], member]
         forget({"names": names}, [])
-    relief.fits()
+    memory_limit.fits()
     raise MemoryError("it does not fit within the memory limit")
 
 

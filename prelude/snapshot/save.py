@@ -4,10 +4,10 @@ import pickle
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..kernel import interrupts, namespace
-from ..output.errors import summarize
-from ..sys.clock import monotonic
-from ..sys.collector import NoCollection
+from ..core import interrupts, namespace
+from ..core.errors import summarize
+from ..cpython.collector import NoCollection
+from ..sys import clock
 from ..wire import Channel, clean, frame
 from . import classes, surroundings
 from .pickler import Pickler
@@ -25,7 +25,7 @@ class _WatchedDivision(Division):
     """Tells the host what it is working on, so that the host can name a value that hangs or crashes."""
 
     def __init__(self, channel: Channel, order: Header) -> None:
-        self._channel, self._last_heard = channel, monotonic()
+        self._channel, self._last_heard = channel, clock.monotonic()
         self._suspects = {(each["name"], each["address"]): each["reason"] for each in order["suspects"]}
         values = namespace.user_variables()
         if order["only"] is not None:
@@ -43,8 +43,8 @@ class _WatchedDivision(Division):
         self._channel.send(frame({"type": "working", "name": clean(name), "address": id(value)}))
 
     def on_progress(self) -> None:
-        if monotonic() - self._last_heard > _HEARTBEAT_SECONDS:
-            self._last_heard = monotonic()
+        if clock.monotonic() - self._last_heard > _HEARTBEAT_SECONDS:
+            self._last_heard = clock.monotonic()
             self._channel.send(frame({"type": "alive"}))
 
     def dump(self, pickler: Pickler, members: dict[str, object]) -> None:

@@ -3,30 +3,14 @@
 import os
 import sys
 
+from ..core.namespace import is_lazy_import
+from ..core.sources import by_filename, remember
+from ..environment import baseline
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
-
-_first_cwd = os.getcwd()
-first_path = list(sys.path)
-_first_environment = dict(os.environ.items())
-packages: dict[str, list[str]] | None = None
-"""What has been installed, in the host's words."""
-
-
-class NotByCells:
-    """What changes within this is the work of an install, which a resume does again, and is not saved."""
-
-    def __enter__(self) -> None:
-        self._path, self._environment = list(sys.path), dict(os.environ.items())
-
-    def __exit__(self, *failure: object) -> None:
-        first_path[:] = [entry for entry in first_path if entry in sys.path or entry not in self._path]
-        first_path.extend(entry for entry in sys.path if entry not in self._path)
-        for name, value in os.environ.items():
-            if value != self._environment.get(name) == _first_environment.get(name):
-                _first_environment[name] = value
 
 
 def random_state() -> object:
@@ -37,7 +21,7 @@ def random_state() -> object:
 
 def _cwd() -> str | None:
     try:
-        return None if os.getcwd() == _first_cwd else os.getcwd()
+        return None if os.getcwd() == baseline.cwd else os.getcwd()
     except OSError:
         return None
 
@@ -52,9 +36,6 @@ def describe(members: Iterable[Any], filenames: set[str], random: object) -> dic
     """Plain data, which any version of Python can load."""
     from pickle import dumps
 
-    from ..kernel.namespace import is_lazy_import
-    from ..script.sources import by_filename
-
     members = [member.resolve() if is_lazy_import(member) else member for member in members]
     prefixes = tuple(f"{member.__name__}." for member in members if issubclass(type(member), type(sys)))
     loaded = [name for name in [*sys.modules, *_lazy_modules()] if type(name) is str]
@@ -63,17 +44,17 @@ def describe(members: Iterable[Any], filenames: set[str], random: object) -> dic
     return {
         "cwd": _cwd(),
         "path": [
-            (index, entry) for index, entry in enumerate(sys.path) if type(entry) is str and entry not in first_path
+            (index, entry) for index, entry in enumerate(sys.path) if type(entry) is str and entry not in baseline.path
         ],
-        "removed_path": [entry for entry in first_path if entry not in sys.path],
+        "removed_path": [entry for entry in baseline.path if entry not in sys.path],
         "environment": {
             name: environment.get(name)
-            for name in sorted(environment.keys() | _first_environment.keys())
-            if environment.get(name) != _first_environment.get(name)
+            for name in sorted(environment.keys() | baseline.variables.keys())
+            if environment.get(name) != baseline.variables.get(name)
         },
         "sources": {filename: by_filename[filename] for filename in sorted(filenames & by_filename.keys())},
         "submodules": [name for name in loaded if name.startswith(prefixes) and "__main__" not in name],
-        "packages": packages,
+        "packages": baseline.packages,
         "random": random,
         "numpy_random": numpy_random and dumps(numpy_random(legacy=False)),
     }
@@ -81,7 +62,6 @@ def describe(members: Iterable[Any], filenames: set[str], random: object) -> dic
 
 def enter(saved: dict[str, Any]) -> list[tuple[str, str]]:
     """Restores what loading the variables may depend on. Gives what could not be restored, and why."""
-    from ..script.sources import remember
 
     failed = _install(saved.get("packages"))
     for filename, source in saved["sources"].items():
@@ -104,15 +84,14 @@ def enter(saved: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _install(held: dict[str, list[str]] | None) -> list[tuple[str, str]]:
-    global packages
     try:
-        if held and held["requirements"] and held != packages:
+        if held and held["requirements"] and held != baseline.packages:
             from ..environment.packages import install
 
             install({"resume": held})
     except RuntimeError as error:
         # They stay in the next snapshot, for a start that can reach the index.
-        packages = held
+        baseline.packages = held
         return [("<packages>", str(error))]
     return []
 

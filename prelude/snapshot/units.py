@@ -14,7 +14,7 @@ from graphlib import CycleError, TopologicalSorter
 from sys import getrefcount
 from typing import Any
 
-from ..output.errors import summarize
+from ..core.errors import summarize
 from . import revive
 from .pickler import Pickler, WatchfulPickler, is_importable, type_name
 from .sharing import SAVED_AS_NAMES, Sharing

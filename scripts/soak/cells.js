@@ -13,7 +13,7 @@ def weigh(sources):
     tables = sources.by_filename, sources.filename_of_request
     parts = tables, tables[0], tables[0].values(), tables[1]
     return sum(-(-sys.getsizeof(each) // 16) * 16 for part in parts for each in part)
-weigh(sys.modules["_ipython_provisioner.script.sources"])`;
+weigh(sys.modules["_ipython_provisioner.core.sources"])`;
 
 export async function cells(random, { count }) {
   const python = new IpythonKernelProvisioner(process.cwd(), { tools: TOOLS, bootstrapCode: "import sys\ntotal = 0" });

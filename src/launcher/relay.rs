@@ -1,4 +1,4 @@
-//! Carries a kernel's descriptors over a launcher's stdin and stdout. `prelude/confinement/relay.py` is the other end.
+//! Carries a kernel's descriptors over a launcher's stdin and stdout. `prelude/relay.py` is the other end.
 //!
 //! On the host, each descriptor ends in a pipe or socket like a local kernel's, so no other module sees a difference.
 //!

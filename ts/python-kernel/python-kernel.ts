@@ -174,7 +174,7 @@ export class PythonKernel {
   /** The wait is bounded, since a task that a cell left behind may keep the kernel from answering. */
   async #variables(): Promise<string[]> {
     const list = async (signal: AbortSignal) =>
-      this.#current?.client.invoke<string[] | null>("kernel.namespace.names_of_values", null, { signal });
+      this.#current?.client.invoke<string[] | null>("core.namespace.names_of_values", null, { signal });
     return (await withDeadline(LISTING_TIMEOUT_MS, list).catch(logging("list the variables"))) ?? [];
   }
 }

@@ -29,7 +29,7 @@ export const DISTURBANCES = {
     },
   },
   "kill of the kernel": { weight: 3, run: killing("kill of the kernel", (pid) => pid, { losesUnsaved: false }) },
-  "kill of the warden": { weight: 2, run: killing("kill of the warden", parentOf, { losesUnsaved: true }) },
+  "kill of the supervisor": { weight: 2, run: killing("kill of the supervisor", parentOf, { losesUnsaved: true }) },
   "kill()": { weight: 1, run: calling("kill", { losesUnsaved: true }) },
   "restart()": { weight: 1, run: calling("restart", { losesUnsaved: false }) },
 };

@@ -1,1 +1,0 @@
-"""Holds a kernel to its memory limit, and carries its channels to a host on another machine."""

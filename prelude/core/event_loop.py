@@ -1,0 +1,296 @@
+"""The kernel's event loop. It runs awaiting cells, and the tasks that they leave behind while no cell runs.
+
+Importing this module installs it. That happens along with `asyncio`, whichever of the two is asked for first.
+"""
+
+import asyncio
+import threading
+import types
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from contextlib import suppress
+from functools import wraps
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ..cpython import loops
+from ..sys import lifetime
+from . import control, interrupts, ownership
+from .compiler import Compiled, awaits
+from .interrupts import call_user
+from .namespace import context, variables
+
+_create_task = asyncio.create_task
+_create_loop_task = asyncio.BaseEventLoop.create_task
+_run = asyncio.run
+_set_event_loop = asyncio.set_event_loop
+
+_abandoned: list[asyncio.AbstractEventLoop] = []
+"""Kept, since collecting a loop closes descriptors whose numbers may be somebody else's by now."""
+
+
+class _KernelLoop(loops.SelectorLoop):
+    """Cells can get hold of this loop, and so close its descriptors, give it to a thread or take it into a fork."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._born_with = self.self_pipe()
+        self.set_exception_handler(_report)
+
+    def is_broken(self) -> bool:
+        return not self.is_closed() and self.self_pipe() != self._born_with
+
+    def is_taken(self) -> bool:
+        return self.running_thread() not in (None, threading.get_ident())
+
+    def abandon(self) -> None:
+        """Counts as closed from here on, but leaves its descriptors alone."""
+        self.mark_closed()
+        _abandoned.append(self)
+
+    def close(self) -> None:
+        # A child shares the selector, and closing would take the kernel's wake-up out of it.
+        if ownership.forked or self.is_broken():
+            self.abandon()
+        else:
+            super().close()
+
+    def __del__(self) -> None:
+        """The usual one would complain, in a later cell, of a loop that could not be made or that a thread took."""
+
+
+def _report(loop: asyncio.AbstractEventLoop, details: dict[str, Any]) -> None:
+    error = details.get("exception")
+    if not isinstance(error, KeyboardInterrupt):
+        loop.default_exception_handler(details)
+
+
+_loop = _KernelLoop()
+_cell_task: asyncio.Task[None] | None = None
+cell_coroutine: object = None
+"""The code of the running cell, if that awaits."""
+_new_tasks: WeakKeyDictionary[asyncio.Task[Any], int] = WeakKeyDictionary()
+"""The tasks that the latest cell started, each with its request."""
+
+
+def kernel_loop() -> _KernelLoop:
+    global _loop
+    if _loop.is_broken():
+        _loop.abandon()
+    if _loop.is_closed() or _loop.is_taken():
+        _loop = _KernelLoop()
+    return _loop
+
+
+def _offer(loop: asyncio.AbstractEventLoop) -> None:
+    """Makes `loop` the current one if there is none, as after `asyncio.run()`. A cell's own choice stands."""
+    with suppress(BaseException):  # The policy may be a cell's.
+        current = loops.current_loop()
+        if current is None or current.is_closed():
+            _set_event_loop(loop)
+
+
+def _reset_in_child() -> None:
+    """A forked child that asks for a loop gets one of its own. Python sees to that itself from 3.12."""
+    if isinstance(loops.current_loop(), _KernelLoop):
+        loops.forget_current_loop()
+
+
+def _on_kernel_thread() -> bool:
+    return threading.get_ident() == interrupts.main_thread and not ownership.forked
+
+
+@wraps(_create_loop_task)
+def _create_noted_task(loop: asyncio.BaseEventLoop, /, *args: Any, **options: Any) -> asyncio.Task[Any]:
+    task: asyncio.Task[Any] = _create_loop_task(loop, *args, **options)
+    if ownership.current() == ownership.running != 0 and _on_kernel_thread():
+        _new_tasks[task] = ownership.running
+    return task
+
+
+def _cancel_aborted_tasks() -> None:
+    """An aborted cell's tasks end with it, as its processes do."""
+    while _new_tasks:
+        task, request = _new_tasks.popitem()
+        if request == interrupts.last_stopped():
+            with suppress(Exception):  # Its loop is closed.
+                if task.get_loop().is_running():
+                    task.get_loop().call_soon_threadsafe(task.cancel)
+                else:
+                    task.cancel()
+
+
+def _create_task_anywhere(coro: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
+    """`asyncio.create_task`, which outside a loop uses the kernel's."""
+    if loops.running_loop() is None and _on_kernel_thread():
+        return kernel_loop().create_task(coro, **options)
+    return _create_task(coro, **options)
+
+
+def _run_anywhere(main: Coroutine[Any, Any, Any], **options: Any) -> Any:
+    """`asyncio.run`, which also works at the top level of a cell that awaits."""
+    task = _cell_task
+    if task is None or loops.running_loop() is not _loop or asyncio.current_task() is not task:
+        return _run(main, **options)
+    loops.leave_task(_loop, task)
+    loops.set_running_loop(None)
+    try:
+        return _run(main, **options)
+    finally:
+        loops.set_running_loop(_loop)
+        loops.enter_task(_loop, task)
+
+
+def _spin(loop: _KernelLoop) -> None:
+    """Runs until something stops the loop. A task that exits or is interrupted ends only itself."""
+    try:
+        loop.run_forever()
+    except (KeyboardInterrupt, SystemExit):
+        return
+
+
+def _give_up(loop: _KernelLoop) -> None:
+    """After the loop itself has failed, so that `kernel_loop` makes another."""
+    loops.set_running_loop(None)
+    if not loop.is_closed() and not loop.is_taken():
+        loop.abandon()
+
+
+def _run_tasks_until_readable(fd: int) -> None:
+    """Never raises. If a new loop fails too, the kernel waits for its next request without one."""
+    with suppress(BaseException):
+        _cancel_aborted_tasks()
+    for _ in range(2):
+        try:
+            return _spin_until_readable(kernel_loop(), fd)
+        except BaseException:
+            with suppress(BaseException):
+                _give_up(_loop)
+
+
+def _spin_until_readable(loop: _KernelLoop, fd: int) -> None:
+    _offer(loop)
+    readable = False
+
+    def wake() -> None:
+        nonlocal readable
+        readable = True
+        loop.stop()
+
+    loop.add_reader(fd, wake)
+    try:
+        while not readable:
+            _spin(loop)
+    finally:
+        loop.remove_reader(fd)
+
+
+@types.coroutine
+def _as_cell(coroutine: Coroutine[Any, Any, Any] | Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    """Awaits `coroutine`, taking each step in the cells' own context rather than in the task's copy of it."""
+    global cell_coroutine
+    step: Any = coroutine.send
+    sent = None
+    try:
+        cell_coroutine = coroutine
+        while True:
+            try:
+                waiting_for = context.run(call_user, step, sent)
+            except StopIteration as end:
+                return end.value
+            try:
+                step, sent = coroutine.send, (yield waiting_for)
+            except BaseException as error:
+                step, sent = coroutine.throw, error
+    finally:
+        cell_coroutine = None
+        coroutine.close()
+
+
+class _AwaitingCell:
+    value: object = None
+    failure: BaseException | None = None
+    cancelled_by: BaseException | None = None
+
+    async def run(self, work: Callable[[], Awaitable[object]]) -> None:
+        interrupts.cancel_awaiting_cell = lambda: _loop.call_soon_threadsafe(self._cancel, _cell_task)
+        try:
+            interrupts.raise_pending()
+            self.value = await work()
+        except asyncio.CancelledError as error:
+            self.failure = self.cancelled_by.with_traceback(error.__traceback__) if self.cancelled_by else error
+        except BaseException as error:
+            self.failure = error
+        finally:
+            interrupts.cancel_awaiting_cell = None
+        if ownership.forked:
+            _loop.stop()
+
+    def _cancel(self, task: asyncio.Task[None] | None) -> None:
+        if task and not task.done() and (cause := interrupts.take_pending()):
+            self.cancelled_by = cause
+            task.cancel()
+
+
+def run_awaiting_cell(cell: Compiled) -> object:
+    async def evaluate() -> object:
+        value = None
+        for code in filter(None, (cell.statements, cell.expression)):
+            if awaits(code):
+                value = await _as_cell(eval(code, variables))
+            else:
+                value = context.run(call_user, eval, code, variables)
+        return value
+
+    return _run_as_cell(evaluate)
+
+
+def run_awaitable(awaitable: Awaitable[object]) -> object:
+    return _run_as_cell(lambda: _as_cell(awaitable.__await__()))
+
+
+def _run_as_cell(work: Callable[[], Awaitable[object]]) -> object:
+    global _cell_task
+    loop, run = kernel_loop(), _AwaitingCell()
+    task = _cell_task = loop.create_task(run.run(work))
+    task.add_done_callback(lambda task: loop.stop())
+    try:
+        while not task.done():
+            _spin(loop)
+    except BaseException:
+        _give_up(loop)
+        raise
+    finally:
+        _cell_task = interrupts.cancel_awaiting_cell = None
+    try:
+        if run.failure is not None:
+            raise run.failure
+        task.result()
+        return run.value
+    finally:
+        run.failure = run.cancelled_by = None
+
+
+class Wakeup:
+    """A future of the running loop that any thread can complete."""
+
+    def __init__(self) -> None:
+        self.future: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def set(self) -> None:
+        try:
+            self.future.get_loop().call_soon_threadsafe(self._complete)
+        except RuntimeError:
+            return  # The loop is closed, so nobody waits.
+
+    def _complete(self) -> None:
+        if not self.future.done():
+            self.future.set_result(None)
+
+
+vars(asyncio).update(create_task=_create_task_anywhere, run=_run_anywhere)
+asyncio.BaseEventLoop.create_task = _create_noted_task  # type: ignore[method-assign, assignment]
+interrupts.loop_callback_code = loops.CALLBACK_CODE
+control.while_idle = _run_tasks_until_readable
+lifetime.in_forked_children(_reset_in_child)
+if _on_kernel_thread():
+    _offer(_loop)

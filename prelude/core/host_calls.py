@@ -1,0 +1,193 @@
+"""The one way to call the host. Calls go out on the control channel; replies come back on a channel of their own.
+
+Somebody has to read that channel while calls are open. The main thread does it itself when it is alone, which saves a
+thread switch on every call. Otherwise a helper thread reads, and ends with the last open call, so that a kernel which
+is not calling has no thread of ours.
+"""
+
+from _thread import allocate_lock, get_ident
+
+from ..cpython import RLock
+from ..wire import MAX_FRAME_BYTES, clean, frame, from_json
+from . import control, interrupts, ownership, sources, waiting
+from .atomic import WAKE_SECONDS, atomic, start_thread
+from .interrupts import uninterruptible
+from .json_text import for_host
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from ..wire import Frame, Header
+
+_HEADER_BYTES = 256
+_NOBODY, _MAIN_THREAD, _HELPER = range(3)
+
+_replies = control.replies
+_lock = RLock()
+_open: dict[int, "_Call"] = {}
+_numbers = iter(range(1, 1 << 53))
+_reader = _NOBODY
+_helper_thread: int | None = None
+
+
+class _Call:
+    def __init__(self, header: Header, body: bytes, wake: Callable[[], object]) -> None:
+        self.number, self.wake = next(_numbers), wake
+        self.outcome: str | None = None
+        self.reply = b""
+        self.frame = frame({**header, "call": self.number}, body)
+
+    def result(self) -> Any:
+        if self.outcome == "value":
+            return from_json(self.reply)
+        if self.outcome == "aborted":
+            raise KeyboardInterrupt
+        raise RuntimeError(self.reply.decode())
+
+
+@atomic
+def _send(call: _Call, may_read: bool) -> bool:
+    """Says whether the caller is to read replies itself."""
+    global _reader
+    with _lock:
+        _open[call.number] = call
+        reads = may_read and _reader != _HELPER
+        if reads:
+            _reader = _MAIN_THREAD
+        else:
+            _ensure_reader()
+    control.send(call.frame)
+    call.frame = b""
+    return reads
+
+
+@atomic
+def _close(call: _Call, may_read: bool) -> None:
+    global _reader
+    with _lock:
+        # It stays open until the host confirms, which is also what lets the helper thread end.
+        abandoned = call.number in _open
+        if may_read and _reader == _MAIN_THREAD:
+            _reader = _NOBODY
+        if _open:
+            _ensure_reader()
+    if abandoned:
+        control.send(frame({"type": "cancel", "call": call.number}))
+
+
+def _ensure_reader() -> None:
+    global _reader
+    if _reader == _NOBODY:
+        start_thread(_read_while_open)
+        _reader = _HELPER
+
+
+@uninterruptible
+def _read_replies() -> None:
+    try:
+        _replies.fill()
+    except EOFError:
+        for number in list(_open):
+            _answer(number, "error", b"the host has gone away")
+    while taken := _replies.take():
+        _answer(taken[0]["call"], taken[0]["outcome"], taken[1])
+
+
+def _answer(number: int, outcome: str, reply: bytes) -> None:
+    if call := _open.pop(number, None):
+        call.reply, call.outcome = reply, outcome
+        call.wake()
+
+
+def _read_while_open() -> None:
+    global _reader, _helper_thread
+    _helper_thread = get_ident()
+    while True:
+        with _lock:
+            if not _open:
+                _reader, _helper_thread = _NOBODY, None
+                return
+        has_reply = _replies.wait(waiting.PERIOD_MS)
+        # First, since the reply ends the wait that is to be reported.
+        waiting.report()
+        if has_reply:
+            _read_replies()
+
+
+def _would_wait_for_itself() -> bool:
+    """True in a signal handler or a finalizer that runs on a thread in the middle of sending or reading."""
+    reading = interrupts.main_thread if _reader == _MAIN_THREAD else _helper_thread
+    return reading == get_ident() or control.is_held_by_this_thread()
+
+
+def _message(kind: str, payload: dict[str, Any] | None) -> Frame:
+    if not isinstance(kind, str) or not isinstance(payload, dict | None):
+        raise TypeError("a host request takes a type, which is a str, and a payload, which is a dict")
+    if ownership.forked:
+        raise RuntimeError("a child process cannot call the host; use a thread, or call before forking")
+    cell = ownership.working_for()
+    try:
+        body = for_host({**(payload or {}), "type": kind, "cellSourceCode": sources.of_request(cell)})
+    except (TypeError, ValueError) as error:
+        raise type(error)(f'cannot send host request "{kind}" as JSON: {error}') from None
+    if len(body) + 6 * len(kind) > MAX_FRAME_BYTES - _HEADER_BYTES:
+        raise ValueError(f'host request "{kind}" is {len(body)} bytes, past the limit of 64 MiB; pass a file\'s path')
+    return {"type": "call", "kind": clean(kind), "cell": cell, "blocksCell": False}, body
+
+
+def request(kind: str, payload: dict[str, Any] | None = None) -> Any:
+    """Calls the host's handler for `kind`, and blocks until it replies."""
+    header, body = _message(kind, payload)
+    if _would_wait_for_itself():
+        raise RuntimeError("a signal handler or finalizer cannot call the host in the middle of another call")
+    return _exchange({**header, "blocksCell": get_ident() == interrupts.main_thread}, body).result()
+
+
+def send_in_order(header: Header, body: bytes) -> None:
+    """Waits until the host has taken the frame. Otherwise what is printed next could reach it first, by the pipe."""
+    if ownership.forked or _would_wait_for_itself():
+        control.send(frame(header, body))
+    else:
+        _exchange(header, body)
+
+
+def _exchange(header: Header, body: bytes) -> _Call:
+    answered = allocate_lock()
+    answered.acquire()
+    call = _Call(header, body, answered.release)
+    is_main = get_ident() == interrupts.main_thread
+    try:
+        if _send(call, is_main):
+            # The wait is outside `_read_replies`, so that an interrupt can end it.
+            while call.outcome is None:
+                _replies.wait()
+                _read_replies()
+        else:
+            while not answered.acquire(timeout=WAKE_SECONDS):
+                pass
+        _close(call, is_main)
+    except BaseException:
+        # Not `finally`, where an interrupt could land on the way into `_close` and leave nobody to read.
+        _close(call, is_main)
+        raise
+    return call
+
+
+async def host_request(type: str, payload: dict[str, Any] | None = None) -> Any:
+    """Call the host's handler for `type`, and return its reply. If the handler throws, raise RuntimeError."""
+    from .event_loop import Wakeup
+
+    answered = Wakeup()
+    call = _Call(*_message(type, payload), answered.set)
+    try:
+        _send(call, False)
+        await answered.future
+    finally:
+        _close(call, False)
+    if call.outcome == "aborted":
+        from asyncio import CancelledError
+
+        raise CancelledError
+    return call.result()

@@ -1,0 +1,80 @@
+"""Gets the kernel back under its memory limit after a cell, at the least cost to the variables.
+
+Invariant: a cell is not answered while the limit is passed, so a state that is too large is never the one to resume.
+"""
+
+import gc
+import os
+from time import sleep
+
+from ..sys import memory, usage
+from ..wire import clean, settings
+from . import last_result, namespace
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..sys import shared_status
+    from ..wire import Header
+
+_LIMIT: int = settings["memoryBytes"]
+_SUPERVISOR = os.getppid()
+_SMALL_KINDS = (type(os), type, type(lambda: None), bool, int, float)
+_PAUSE_SECONDS = 0.02
+
+has_run_cells = False
+
+
+def _is_over() -> bool:
+    return usage.measure(_SUPERVISOR, _LIMIT)[0] > _LIMIT
+
+
+def fits() -> bool:
+    """Whether the limit is kept, once all that is unused has been given back."""
+    if not _is_over():
+        return True
+    gc.collect()
+    memory.release_unused()
+    return not _is_over()
+
+
+class MemoryGuard:
+    """Create it before a cell, and call `enforce` after it."""
+
+    def __init__(self, request: Header, status: shared_status.SharedStatus) -> None:
+        global has_run_cells
+        has_run_cells = True
+        self._request, self._status = request, status
+        self._ids = {name: id(value) for name, value in namespace.variables.copy().items()}
+
+    def enforce(self) -> list[str] | None:
+        """The variables that had to go, or None if the cell kept to the limit."""
+        if self._status.over_limit() != self._request["id"] and not _is_over():
+            return None
+        freed = [] if fits() or self._fits_once_children_end() else self._delete_new_values()
+        # From here on it is the supervisor's turn.
+        # The pause is for a child that was interrupted in the middle of an allocation, and is about to pass it again.
+        sleep(_PAUSE_SECONDS)
+        while _is_over():
+            sleep(_PAUSE_SECONDS)
+        return freed
+
+    def _fits_once_children_end(self) -> bool:
+        """If another process uses most, it is about to end: by the interrupt, or else by the supervisor."""
+        while (measured := usage.measure(_SUPERVISOR, _LIMIT))[0] > _LIMIT and measured[1] != os.getpid():
+            sleep(_PAUSE_SECONDS)
+        return not _is_over()
+
+    def _delete_new_values(self) -> list[str]:
+        # Where state is kept, a restart brings back what a name held before, which is better than having nothing.
+        rebound = not self._request.get("freeze")
+        names = [
+            name
+            for name, value in namespace.user_variables().items()
+            if (name not in self._ids or (rebound and self._ids[name] != id(value)))
+            and not issubclass(type(value), _SMALL_KINDS)
+        ]
+        for name in names:
+            namespace.variables.pop(name, None)
+        last_result.unbind()
+        fits()
+        return sorted(map(clean, names))

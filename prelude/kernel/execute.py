@@ -1,0 +1,116 @@
+"""Runs one cell, and sends the host its result or its error."""
+
+from os import _exit, getpid
+from sys import getrecursionlimit, setprofile, setrecursionlimit, settrace
+
+from .. import imports
+from ..core import cell, control, errors, last_result, ownership, sources, streams
+from ..core.compiler import compile_cell
+from ..core.interrupts import call_user, is_stopping
+from ..core.namespace import context
+from ..wire import frame, to_utf8
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..report.changes import Watch
+    from ..wire import Header
+
+_MIN_RECURSION_LIMIT = 150
+_ONLY_TEXT = frozenset({bool, bytes, dict, float, int, list, set, str, tuple})
+
+_kernel_pid: int
+_usual_recursion_limit = getrecursionlimit()
+
+
+def install() -> None:
+    global _kernel_pid
+    _kernel_pid = getpid()
+
+
+def execute(request: Header, source: str) -> tuple[Header, bytes]:
+    """Gives what to add to the request's `done` frame, and its body."""
+    context.run(ownership.owner.set, request["id"])
+    sources.filename_of_request[request["id"]] = request["filename"]
+    result: bytes = b""
+    failure: BaseException | None = None
+    watch = _watch_changes() if "report_changes" in request else None
+    try:
+        try:
+            compiled = call_user(compile_cell, source, request["filename"])
+            if watch:
+                watch.begin(compiled, source)
+            value = cell.evaluate(compiled)
+            if compiled.statements:
+                last_result.note_assignment(compiled.statements)
+            if value is not None and getpid() == _kernel_pid:
+                last_result.bind(value)
+                result = cell.run_as_user(_result_text, value)
+        finally:
+            # Inline, since a tracer or a low limit may not let us make one more call.
+            settrace(None)
+            setprofile(None)
+            if getrecursionlimit() < _MIN_RECURSION_LIMIT:
+                setrecursionlimit(_usual_recursion_limit)
+    except BaseException as error:
+        failure = error
+    if getpid() != _kernel_pid:
+        _end_forked_child(failure)
+
+    if cell.after_abort and failure is not None and is_stopping():
+        cell.after_abort()
+    if cell.flush_figures:
+        try:
+            cell.run_as_user(cell.flush_figures)
+        except BaseException as error:
+            failure = failure or error
+    done: Header = {}
+    if failure is not None:
+        imports.keep_finder()
+        done["ename"] = errors.send_error(failure)
+        if issubclass(type(failure), SystemExit):
+            done["system_exit"] = errors.exit_of(failure)
+        # The traceback holds this frame, and through it everything that the cell's frames held.
+        failure = None
+    if watch and (changes := watch.changes()):
+        done["changes"] = changes
+    streams.flush()
+    return done, result
+
+
+def _watch_changes() -> Watch:
+    from ..report.changes import Watch
+
+    return Watch()
+
+
+def _result_text(value: object) -> bytes:
+    """Sends the rich forms and a long text. Returns a short text, to go out with the end of the cell."""
+    is_plain = type(type(value)) is type and type(value) in _ONLY_TEXT
+    if not is_plain and not (cell.show_figure and cell.show_figure(value, False)):
+        from ..display.bundle import rich_forms
+
+        bundle = rich_forms(value)
+        bundle.pop("text/plain", None)
+        if bundle:
+            from ..display.publish import display_frame
+
+            control.send(frame(*display_frame(bundle, is_result=True)))
+    text = errors.safe_repr(value)
+    if len(text) <= control.TEXT_PART_CHARS:
+        return to_utf8(text)
+    control.send_text("result", text)
+    return b""
+
+
+def _end_forked_child(failure: BaseException | None) -> None:
+    """A child that runs off the end of its cell exits as it would at the end of a script."""
+    status = 0
+    try:
+        if isinstance(failure, SystemExit) and isinstance(failure.code, int | None):
+            status = failure.code or 0
+        elif failure is not None:
+            status = 1
+            errors.print_error(failure)
+        streams.flush()
+    finally:
+        _exit(status & 0xFF)

@@ -1,1 +1,0 @@
-"""What a cell writes, returns and raises."""

@@ -1,0 +1,1 @@
+"""The kernel's parent process, which outlives it."""

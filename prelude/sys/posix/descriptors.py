@@ -1,0 +1,95 @@
+"""File descriptors: where the prelude keeps its own, and how it waits for them."""
+
+import os
+import sys
+from os import readv, sched_yield
+from select import POLLIN, POLLOUT, poll
+
+from .clock import monotonic
+
+READABLE, WRITABLE = POLLIN, POLLOUT
+
+_SPIN_SECONDS = 0.000_25
+_RESERVED = 32
+_limit = os.sysconf("SC_OPEN_MAX")
+# Past 1024 where the limit allows, since that is where careless `closerange` calls stop.
+_first = min(_limit - _RESERVED, 1100) if _limit > 0 else 1100
+_numbers = iter(range(_first, _first + _RESERVED))
+
+
+def reserve_copy(fd: int) -> int:
+    """Duplicates `fd` to a high number, so that a cell finds 3 and up free, as a script does. It is not inherited."""
+    return os.dup2(fd, next(_numbers), inheritable=False)
+
+
+def close_inherited(lowest: int) -> None:
+    """Closes what the host left inheritable by mistake, which would otherwise stay open as long as the kernel lives."""
+    for fd in map(int, os.listdir("/dev/fd")):
+        if fd >= lowest:
+            os.closerange(fd, fd + 1)
+
+
+def has_user_descriptors() -> bool:
+    """Whether anything is open besides the standard streams and the reserved copies."""
+    # The listing has a descriptor of its own.
+    return sum(fd > 2 and not _first <= fd < _first + _RESERVED for fd in map(int, os.listdir("/dev/fd"))) > 1
+
+
+def release_all_but(*kept: int) -> None:
+    """Points descriptors at the null device. Closing them would let a stale file object write to a new file."""
+    null = os.open(os.devnull, os.O_RDWR)
+    for fd in set(map(int, os.listdir("/dev/fd"))) - {null, *kept}:
+        os.dup2(null, fd)
+
+
+set_blocking = os.set_blocking
+
+
+def read_into(fd: int, target: memoryview) -> int:
+    """Returns the number of bytes read, which is 0 at the end of the stream."""
+    return readv(fd, [target])
+
+
+def bytes_waiting(pipe: int) -> int:
+    """How much can be read without blocking."""
+    from fcntl import ioctl
+    from termios import FIONREAD
+
+    return int.from_bytes(ioctl(pipe, FIONREAD, bytes(4)), sys.byteorder)
+
+
+class Poller:
+    """Waits for descriptors. It begins by watching those given for `READABLE`."""
+
+    def __init__(self, *readable: int) -> None:
+        self._watched = poll()
+        for fd in readable:
+            self.watch(fd, READABLE)
+
+    def watch(self, fd: int, events: int) -> None:
+        """Replaces the events that `fd` was watched for."""
+        self._watched.register(fd, events)
+
+    def unwatch(self, fd: int) -> None:
+        self._watched.unregister(fd)
+
+    def wait(self, timeout_ms: float | None = None) -> list[tuple[int, int]]:
+        """Each descriptor that is ready, with its events. The list is empty after a timeout."""
+        return self._watched.poll(timeout_ms)
+
+
+class SpinningPoller(Poller):
+    """Busy-waits briefly while events come back to back, since sleeping and waking cost more than a small cell."""
+
+    _should_spin = False
+
+    def wait(self, timeout_ms: float | None = None) -> list[tuple[int, int]]:
+        poll, until = self._watched.poll, monotonic() + _SPIN_SECONDS
+        while self._should_spin and monotonic() < until:
+            if events := poll(0):
+                return events
+            # The sender may be waiting for this very core.
+            sched_yield()
+        events = poll(timeout_ms)
+        self._should_spin = monotonic() < until
+        return events

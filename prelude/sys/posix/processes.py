@@ -1,0 +1,170 @@
+"""Reads the tree of processes, and signals them."""
+
+import os
+import sys
+from time import monotonic, sleep
+
+from . import signals
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_KILL_TIMEOUT_SECONDS = 2.0
+
+
+def send_signal(pid: int, signal: int, *, to_group: bool = False) -> bool:
+    """Returns whether the process or group existed and could be signalled."""
+    # 0 and -1 would address whole groups of processes, and 1 is init.
+    if pid <= 1:
+        return False
+    try:
+        os.kill(-pid if to_group else pid, signal)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
+
+
+def is_running_child(pid: int) -> bool:
+    """Always false off Linux, where there are no frozen copies to ask about."""
+    try:
+        return (
+            sys.platform == "linux" and pid > 1 and not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        )
+    except ChildProcessError:
+        return False
+
+
+def exit_descriptor(pid: int) -> int | None:
+    """A descriptor that becomes readable when the process exits, where the system has such a thing."""
+    try:
+        return int(vars(os)["pidfd_open"](pid))
+    except (KeyError, OSError):
+        return None
+
+
+def reap(pid: int, *, wait: bool = False) -> int | None:
+    """A child's exit code, negative for a signal, or None while it runs. May raise `ChildProcessError`."""
+    ended, status = os.waitpid(pid, 0 if wait else os.WNOHANG)
+    return os.waitstatus_to_exitcode(status) if ended else None
+
+
+def reap_children(on_exit: Callable[[int, int], object]) -> bool:
+    """Calls `on_exit` with the pid and exit code of each child that has ended. Returns whether any child is left."""
+    while True:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return False
+        if not pid:
+            return True
+        on_exit(pid, os.waitstatus_to_exitcode(status))
+
+
+def read_file(path: str) -> bytes:
+    """For files in `/proc`, which vanish with their process. A missing one reads as empty."""
+    try:
+        with open(path, "rb", 0) as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+if sys.platform == "linux":
+    _TICK_NS = 10**9 // os.sysconf("SC_CLK_TCK")
+
+    def _stat(pid: int) -> tuple[int, int]:
+        """The parent's pid and the start time in ticks, or zeros if it is gone."""
+        fields = read_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+        return (int(fields[1]), int(fields[19])) if fields else (0, 0)
+
+    def _listed_children(pid: int) -> list[int]:
+        try:
+            threads = os.listdir(f"/proc/{pid}/task")
+        except OSError:
+            return []
+        return [int(child) for thread in threads for child in read_file(f"/proc/{pid}/task/{thread}/children").split()]
+
+    def _child_finder() -> Callable[[int], list[int]]:
+        if os.path.exists("/proc/thread-self/children"):
+            return _listed_children
+        return _index({int(name): _stat(int(name))[0] for name in os.listdir("/proc") if name.isdigit()})
+
+    def is_computing(pid: int) -> bool:
+        return read_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()[:1] == [b"R"]
+
+    def born_after(pid: int, moment_ns: int, last_pid: int) -> bool:
+        """Start times are coarse, so within one tick a pid above `last_pid` counts as later."""
+        return (_stat(pid)[1], pid) > (moment_ns // _TICK_NS, last_pid)
+
+else:
+
+    def _ps(*arguments: str) -> list[str]:
+        from subprocess import run
+
+        return run(["/bin/ps", *arguments], capture_output=True, text=True, check=False).stdout.split()
+
+    def is_computing(pid: int) -> bool:
+        return "".join(_ps("-p", str(pid), "-o", "state=")).startswith("R")
+
+    def _session(pid: int) -> int | None:
+        try:
+            return os.getsid(pid)
+        except OSError:
+            return None
+
+    def _child_finder() -> Callable[[int], list[int]]:
+        """There is no subreaper, so an orphan counts as the child of its session's leader."""
+        numbers = [int(field) for field in _ps("-A", "-o", "pid=", "-o", "ppid=")]
+        sessions = {pid: session for pid in numbers[::2] if (session := _session(pid))}
+        parents = {pid: parent for pid, parent in zip(numbers[::2], numbers[1::2], strict=True) if pid in sessions}
+        for pid, session in sessions.items():
+            if pid != session and sessions.get(parents[pid]) != session:
+                parents[pid] = session
+        return _index(parents)
+
+    _PROC_PIDTBSDINFO, _BSDINFO_WORDS = 3, 17
+
+    def born_after(pid: int, moment_ns: int, last_pid: int) -> bool:
+        """`ps` knows only whole seconds, which would take the last cell's job for this one's."""
+        try:
+            from ctypes import CDLL, c_uint64, sizeof
+
+            info = (c_uint64 * _BSDINFO_WORDS)()
+            CDLL(None).proc_pidinfo(pid, _PROC_PIDTBSDINFO, c_uint64(0), info, sizeof(info))
+        except (ImportError, AttributeError):
+            return False
+        # `struct proc_bsdinfo` ends in the time of birth. It stays zero if the process is gone.
+        seconds, microseconds = map(int, info[-2:])
+        return seconds * 10**9 + microseconds * 10**3 > moment_ns
+
+
+def _index(parents: dict[int, int]) -> Callable[[int], list[int]]:
+    children: dict[int, list[int]] = {}
+    for pid, parent in parents.items():
+        children.setdefault(parent, []).append(pid)
+    return lambda pid: children.get(pid, [])
+
+
+def descendants(root: int, include: Callable[[int], bool] = lambda pid: True) -> list[int]:
+    """Every process below `root`. One that `include` rejects is left out along with its own descendants."""
+    children = _child_finder()
+    found = [root]
+    for pid in found:
+        found += filter(include, children(pid))
+    return found[1:]
+
+
+def kill_descendants(reap: Callable[[], bool]) -> bool:
+    """Returns whether all were gone in time. `reap` must reap our children, and return whether any is left."""
+
+    def any_left() -> bool:
+        # On Linux we adopt orphans, so having no child means having no descendant. Elsewhere it does not.
+        return reap() or (sys.platform != "linux" and bool(descendants(os.getpid())))
+
+    deadline = monotonic() + _KILL_TIMEOUT_SECONDS
+    while any_left() and monotonic() < deadline:
+        for pid in descendants(os.getpid()):
+            send_signal(pid, signals.KILL)
+        sleep(0.0005)
+    return not any_left()

@@ -1,0 +1,33 @@
+"""An `os.system` that can be interrupted. C's ignores SIGINT while it waits, so a loop of calls would never stop."""
+
+import os
+from os import fsencode, posix_spawn, waitpid
+
+from .signals import IGNORED_BY_PYTHON
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from _typeshed import StrOrBytesPath
+
+
+def _environment() -> Mapping[bytes, bytes]:
+    """C's own, which unlike `os.environ` has what `os.putenv` and C libraries have set."""
+    try:
+        from ctypes import CDLL, POINTER, c_char_p
+
+        entries = POINTER(c_char_p).in_dll(CDLL(None), "environ")
+        pairs = [entry.partition(b"=") for entry in iter(iter(entries).__next__, None)]
+    except (ImportError, OSError, ValueError):
+        return os.environb
+    return {name: value for name, _, value in pairs if name}
+
+
+def system(command: StrOrBytesPath) -> int:
+    """Execute the command in a subshell."""
+    shell = posix_spawn("/bin/sh", [b"sh", b"-c", fsencode(command)], _environment(), setsigdef=IGNORED_BY_PYTHON)
+    try:
+        return waitpid(shell, 0)[1]
+    except ChildProcessError:
+        return -1  # As in C, when SIGCHLD is ignored.

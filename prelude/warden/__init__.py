@@ -1,1 +1,0 @@
-"""The process that outlives the kernel."""
