@@ -17,8 +17,8 @@ impl NativeCodeMode {
     #[napi(constructor, catch_unwind)]
     pub fn new(options: String, listener: Function<'_, String, ()>) -> Result<Self> {
         let listener = listener.build_threadsafe_function::<String>().weak::<true>().build()?;
-        let tell = move |event| _ = listener.call(event, ThreadsafeFunctionCallMode::NonBlocking);
-        Ok(Self(Engine::new(parse(&options)?, tell)?))
+        let emit = move |event| _ = listener.call(event, ThreadsafeFunctionCallMode::NonBlocking);
+        Ok(Self(Engine::new(parse(&options)?, emit)?))
     }
 
     #[napi(catch_unwind)]

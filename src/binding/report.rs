@@ -1,4 +1,5 @@
-//! `formatForModel`. Its input comes as objects, since a result's text may hold what JSON for Rust cannot.
+//! The native side of `formatForModel`. Input comes as objects, not JSON: a result's text may hold lone surrogates,
+//! which `serde_json` rejects.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use napi_derive::napi;
 use serde_json::{Value, json};
 
 use super::NativeProvisioner;
+use crate::log::OrWarn;
 use crate::output::{self, Capture, Display, Image, OutputFolder, Part, Stream};
 use crate::report;
 
@@ -18,9 +20,9 @@ const UNREAD_CHARS: usize = 1 << 18;
 type Work = Box<dyn FnOnce() -> serde_json::Result<Value> + Send>;
 
 /// Work for the host's thread pool.
-pub struct Pooled(Option<Work>);
+pub struct PoolTask(Option<Work>);
 
-impl Task for Pooled {
+impl Task for PoolTask {
     type Output = Value;
     type JsValue = Unknown<'static>;
 
@@ -34,7 +36,7 @@ impl Task for Pooled {
     }
 }
 
-/// What is cut goes to the output folder of a provisioner, or else to the folder at a path.
+/// The folder for the full text of what is cut: a provisioner's own, or the one at a path.
 fn folder_of(destination: Either<&NativeProvisioner, String>) -> Arc<OutputFolder> {
     match destination {
         Either::A(provisioner) => provisioner.0.output_folder.clone(),
@@ -63,20 +65,26 @@ pub fn format_cell_in_pool(
     cell: Unknown<'_>,
     style: Unknown<'_>,
     destination: Either<&NativeProvisioner, String>,
-) -> Result<AsyncTask<Pooled>> {
+) -> Result<AsyncTask<PoolTask>> {
     let (cell, style, folder) = (env.from_js_value(cell)?, env.from_js_value(style)?, folder_of(destination));
-    Ok(AsyncTask::new(Pooled(Some(Box::new(move || serde_json::to_value(report::format(cell, &style, &folder)))))))
+    Ok(AsyncTask::new(PoolTask(Some(Box::new(move || serde_json::to_value(report::format(cell, &style, &folder)))))))
 }
 
 /// Shrinks images to `max_bytes` of base64 together. Any that cannot be are left out.
 #[napi(catch_unwind, ts_return_type = "Promise<unknown>")]
-pub fn fit_images(env: &Env, images: Unknown<'_>, max_bytes: u32) -> Result<AsyncTask<Pooled>> {
+pub fn fit_images(env: &Env, images: Unknown<'_>, max_bytes: u32) -> Result<AsyncTask<PoolTask>> {
     let images: Vec<Image> = env.from_js_value(images)?;
-    let fit = move || output::fit_images(&images, max_bytes as usize).into_iter().flatten().collect::<Vec<_>>();
-    Ok(AsyncTask::new(Pooled(Some(Box::new(move || serde_json::to_value(fit()))))))
+    let fit = move || {
+        output::fit_images(&images, max_bytes as usize)
+            .into_iter()
+            .filter_map(|image| image.or_warn("fit an image"))
+            .collect::<Vec<_>>()
+    };
+    Ok(AsyncTask::new(PoolTask(Some(Box::new(move || serde_json::to_value(fit()))))))
 }
 
-/// Collects a stretch of a cell's output as the engine collects the whole: both ends in memory, and all of it in a file.
+/// Collects the output that a running cell has written since the last `take`: both ends in memory, and all of it in a
+/// file.
 #[napi]
 pub struct NativeCapture {
     folder: Arc<OutputFolder>,
@@ -109,7 +117,7 @@ impl NativeCapture {
         self.capture = Capture::new(&self.folder, UNREAD_CHARS);
     }
 
-    /// Gives `outputs` and `notices`, and begins the next stretch.
+    /// Returns `outputs` and `notices`, and starts collecting afresh.
     #[napi(catch_unwind)]
     pub fn take<'env>(&mut self, env: &'env Env) -> Result<Unknown<'env>> {
         let capture = std::mem::replace(&mut self.capture, Capture::new(&self.folder, UNREAD_CHARS));

@@ -1,4 +1,4 @@
-//! What a script can call, and its questions about that.
+//! The tools that a script can call, and the searches and descriptions that it can ask for.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -7,9 +7,9 @@ use super::declarations;
 use super::record::Language;
 use crate::output::shortened;
 
-const USUAL_MATCHES: usize = 8;
+const DEFAULT_MATCHES: usize = 8;
 const MAX_SUGGESTIONS: usize = 5;
-/// A search holds the engine's thread, and with it every run's abort and deadline.
+/// A search runs on the engine's thread, so a long one would delay every run's abort and deadline.
 const MAX_QUERY_CHARS: usize = 10_000;
 /// BM25's usual weights, for a word's frequency and a text's length.
 const K1: f64 = 1.2;
@@ -62,13 +62,13 @@ pub enum Question {
     Namespace {
         name: String,
     },
-    /// What to say of a tool that does not exist.
+    /// Asks for the error message for a tool that does not exist.
     Unknown {
         name: String,
     },
 }
 
-/// To a [`Question`]. Not a `Value`, which would sort the keys.
+/// The answer to a [`Question`]. It is not a `Value`, which would sort the keys.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Answer<'a> {
@@ -80,7 +80,7 @@ pub enum Answer<'a> {
 }
 
 impl Tool {
-    /// Its name after `tools.`.
+    /// The name that a script writes after `tools.`.
     pub fn identifier(&self, language: Language) -> String {
         declarations::identifier(&self.name, language)
     }
@@ -107,11 +107,11 @@ impl Catalogue {
         declarations::of_catalogue(self, language)
     }
 
-    /// Names are spelt as a script in `language` would spell them.
+    /// Answers a script's question, with tool names as a script in `language` writes them.
     pub fn answer(&self, question: &Question, language: Language) -> Answer<'_> {
         match question {
             Question::Search { query, limit, namespace } => {
-                let found = self.search(query, namespace.as_deref()).take(limit.unwrap_or(USUAL_MATCHES));
+                let found = self.search(query, namespace.as_deref()).take(limit.unwrap_or(DEFAULT_MATCHES));
                 let matches =
                     found.map(|tool| Answer::Tool { name: tool.identifier(language), description: &tool.description });
                 Answer::Matches(matches.collect())
@@ -131,18 +131,18 @@ impl Catalogue {
         }
     }
 
-    /// The longest prefix claims a tool.
+    /// The namespace with the longest prefix that matches the tool's name.
     fn namespace_of(&self, tool: &Tool) -> Option<&Namespace> {
         self.namespaces.iter().filter(|each| tool.name.starts_with(&each.prefix)).max_by_key(|each| each.prefix.len())
     }
 
-    /// With no namespace, all of them.
+    /// The tools in `namespace`, or all tools if it is `None`.
     pub fn tools_in<'a>(&'a self, namespace: Option<&str>) -> impl Iterator<Item = &'a Tool> {
         let is_in = move |tool: &&Tool| namespace == self.namespace_of(tool).map(|each| each.name.as_str());
         self.tools.iter().filter(move |tool| namespace.is_none() || is_in(tool))
     }
 
-    /// By the words that a name shares with the query, and then by BM25.
+    /// Ranks tools by the words that their name shares with the query, and then by BM25.
     fn search<'a>(&'a self, query: &str, namespace: Option<&str>) -> impl Iterator<Item = &'a Tool> {
         let asked = words(&shortened(query, MAX_QUERY_CHARS));
         let text_of = |tool: &Tool| {
@@ -151,7 +151,7 @@ impl Catalogue {
         };
         let texts: Vec<_> = self.tools_in(namespace).map(|tool| (tool, text_of(tool))).collect();
         let count = texts.len() as f64;
-        let usual_length = texts.iter().map(|(_, text)| text.len()).sum::<usize>().max(1) as f64 / count;
+        let average_length = texts.iter().map(|(_, text)| text.len()).sum::<usize>().max(1) as f64 / count;
         let rarity = |word: &String| {
             let having = texts.iter().filter(|(_, text)| text.contains(word)).count() as f64;
             ((count - having + 0.5) / (having + 0.5)).ln_1p()
@@ -160,7 +160,7 @@ impl Catalogue {
         let rank = |(tool, text): &(&Tool, Vec<String>)| {
             let weigh = |(word, rarity): (&String, &f64)| {
                 let frequency = text.iter().filter(|each| *each == word).count() as f64;
-                rarity * frequency * (K1 + 1.0) / (frequency + K1 * (1.0 - B + B * text.len() as f64 / usual_length))
+                rarity * frequency * (K1 + 1.0) / (frequency + K1 * (1.0 - B + B * text.len() as f64 / average_length))
             };
             let name = words(&tool.name);
             let shared = asked.iter().filter(|word| name.contains(word)).count();
@@ -192,7 +192,7 @@ impl Catalogue {
     }
 }
 
-/// Split at underscores, other marks and camel case, and without a plural's `s`.
+/// Splits at punctuation and camel case, and drops a plural's `s`.
 fn words(text: &str) -> Vec<String> {
     let characters: Vec<char> = text.chars().collect();
     let is_joined =

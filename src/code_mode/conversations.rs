@@ -41,12 +41,12 @@ impl Conversations {
         Ok(known)
     }
 
-    /// As the conversation's last finished run left them.
+    /// The stored values, as the conversation's last finished run left them.
     pub async fn values(&self, journal: &Journal, id: &str) -> Result<Values, String> {
         Ok(self.read(journal, id).await?.values)
     }
 
-    /// Begins `to` with the values that `from` has now, or had `before` that run.
+    /// Creates the conversation `to` with the values that `from` has now, or had at the start of the run `before`.
     pub async fn fork(&self, journal: &Journal, from: &str, to: &str, before: Option<&str>) -> Result<(), String> {
         let refuse = |cause: String| format!("Cannot fork the conversation `{from}` as `{to}`: {cause}");
         if from == to {
@@ -66,15 +66,15 @@ impl Conversations {
         journal.append(Commit::of(&fence, vec![record], false)).await
     }
 
-    /// What the run began with, if it is of this conversation or of one that it was forked from.
+    /// The values that the run began with, if it belongs to the conversation `id` or to one that `id` was forked from.
     async fn values_before(&self, journal: &Journal, id: &str, run_id: &str) -> Result<Option<Values>, String> {
-        let (log, mut line) = (run_log(run_id), vec![id.to_owned()]);
+        let (log, mut lineage) = (run_log(run_id), vec![id.to_owned()]);
         let mut records = journal.read(&log, 0).await?;
         records.truncate(1);
         let Some(Record::Start(start)) = journal::parse(&log, &records)?.pop() else { return Ok(None) };
-        while !line.contains(&start.conversation_id) {
-            match self.read(journal, &line[line.len() - 1]).await?.forked_from {
-                Some(parent) if !line.contains(&parent) => line.push(parent),
+        while !lineage.contains(&start.conversation_id) {
+            match self.read(journal, &lineage[lineage.len() - 1]).await?.forked_from {
+                Some(parent) if !lineage.contains(&parent) => lineage.push(parent),
                 _ => return Ok(None),
             }
         }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::catalogue::{Catalogue, Tool};
 use super::record::Language::{self, Javascript, Python};
 
-/// Ends a schema that refers to itself, and one whose references multiply.
+/// These bound the output for a schema that refers to itself, or whose references multiply.
 const MAX_DEPTH: usize = 8;
 const MAX_REFERENCES: usize = 64;
 const PYTHON_KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
@@ -19,7 +19,7 @@ pub fn identifier(name: &str, language: Language) -> String {
     format!("{lead}{word}{}", if is_keyword { "_" } else { "" })
 }
 
-/// Leaves out the deferred tools, and only counts those of each namespace.
+/// Declares every tool that is not deferred. For a namespace, it gives only the description and the number of tools.
 pub fn of_catalogue(catalogue: &Catalogue, language: Language) -> String {
     let shown = catalogue.tools.iter().filter(|tool| !tool.deferred).map(|tool| indent(&of_tool(tool, language)));
     let members = shown.collect::<Vec<_>>().join("\n");
@@ -40,7 +40,7 @@ pub fn of_catalogue(catalogue: &Catalogue, language: Language) -> String {
     parts.join("\n")
 }
 
-/// Its signature, with its description. Scripts can ask for it, so a change here can make a replay stray.
+/// A tool's signature and description. Scripts can read this text, so changing it can make a replay diverge.
 pub fn of_tool(tool: &Tool, language: Language) -> String {
     let writer = |root| Writer { root, language, references: 0 };
     let (name, description) = (tool.identifier(language), tool.description.trim());
@@ -71,7 +71,7 @@ pub fn of_tool(tool: &Tool, language: Language) -> String {
     format!("{signature}\n{}", indent(&format!("\"\"\"{notes}{pad}\"\"\"")))
 }
 
-/// Each with whether it is required. Those come first.
+/// Each property's name and schema, and whether it is required. Required ones come first.
 fn properties(schema: &Value) -> Vec<(&str, &Value, bool)> {
     let place = |key: &str| schema["required"].as_array()?.iter().position(|each| each == key);
     let mut all: Vec<_> = schema["properties"].as_object().into_iter().flatten().collect();

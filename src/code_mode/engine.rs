@@ -1,4 +1,5 @@
-//! Code mode's public face. It has a thread of its own, where it may wait for the disk without holding up a kernel.
+//! The entry to code mode. It runs on a thread of its own, so that waiting for the journal's disk never delays a
+//! kernel.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -13,19 +14,19 @@ use super::conversations::Conversations;
 use super::guest::Spares;
 use super::host::{Answer, Event, Host, RequestId};
 use super::journal::Journal;
-use super::record::{Language, Settled};
-use super::run::{self, News, Order};
+use super::record::{CallResult, Language};
+use super::run::{self, RunMessage, RunRequest};
 use crate::placement::PlacementOptions;
 use crate::types::Variables;
 
 const CLOSED: &str = "Code mode has been closed\n\nhint: a run that was under way can be resumed from its journal";
 
-/// As they arrive from TypeScript, which has checked their types and ranges.
+/// The options of a `CodeMode`. TypeScript has checked their types and ranges.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Options {
     pub journal: JournalOption,
-    /// Whether a commit that admits an unsafe call is synced to disk.
+    /// Whether to sync the journal to disk before launching a tool that must not run twice.
     pub syncs: bool,
     pub memory_limit_bytes: usize,
     pub busy_limit_ms: u64,
@@ -43,8 +44,8 @@ pub struct Options {
 pub enum JournalOption {
     Memory,
     File(PathBuf),
-    /// A store of the host's own.
-    Hosts,
+    /// A store that the host implements in JavaScript.
+    HostStore,
 }
 
 /// All that the host can tell the engine.
@@ -52,8 +53,8 @@ pub enum JournalOption {
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Command {
     Request(RequestId, Request),
-    /// A call of that run has its result.
-    Finished(RequestId, Settled),
+    /// A tool that this run called has finished.
+    Finished(RequestId, CallResult),
     Abort(RequestId),
     /// Rejects that run, and leaves it resumable.
     Suspend(RequestId),
@@ -62,11 +63,11 @@ pub enum Command {
     Close(RequestId),
 }
 
-/// Each is resolved or rejected exactly once.
+/// A command that gets an answer: it is resolved or rejected exactly once.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Request {
-    Run(Box<Order>),
+    Run(Box<RunRequest>),
     Pending,
     Forget(String),
     Fork { from: String, to: String, before: Option<String> },
@@ -79,10 +80,10 @@ pub struct Shared {
     pub conversations: Conversations,
     pub spares: Spares,
     journal: RefCell<Option<Rc<Journal>>>,
-    runs: RefCell<HashMap<RequestId, UnboundedSender<News>>>,
+    runs: RefCell<HashMap<RequestId, UnboundedSender<RunMessage>>>,
 }
 
-/// Dropping it ends its guests.
+/// A handle to the engine's thread. Dropping it stops the thread and kills its guests.
 pub struct Engine(UnboundedSender<Command>);
 
 impl Engine {
@@ -101,40 +102,46 @@ impl Engine {
 
     /// Never waits. After a [`Command::Close`] it does nothing.
     pub fn send(&self, command: Command) {
-        let _ = self.0.send(command);
+        if self.0.send(command).is_err() {
+            tracing::debug!("ignored a command, since code mode is closed");
+        }
     }
 }
 
 async fn serve(shared: Rc<Shared>, mut commands: UnboundedReceiver<Command>) {
     shared.spares.refill(Language::Javascript, &shared.options);
     let (mut tasks, mut requests) = (JoinSet::new(), HashMap::<_, (RequestId, tokio::task::AbortHandle)>::new());
-    let reject = |request, message: &str| shared.host.tell(&Event::Rejected { request, message: message.into() });
-    let tell_run = |request, news| _ = shared.runs.borrow().get(&request).map(|run| run.send(news));
-    let closer = loop {
+    let reject = |request, message: &str| shared.host.emit(&Event::Rejected { request, message: message.into() });
+    // A run that has just ended has no receiver, and no use for the message.
+    let send_to_run = |request, message| _ = shared.runs.borrow().get(&request).map(|run| run.send(message));
+    let close_request = loop {
         let command = tokio::select! {
-            biased;
-            Some(ended) = tasks.join_next_with_id() => {
-                let task = ended.as_ref().map_or_else(|error| error.id(), |(task, ())| *task);
-                let (request, _) = requests.remove(&task).expect("every task is a request's");
-                shared.runs.borrow_mut().remove(&request);
-                match ended {
-                    Err(error) if error.is_cancelled() => reject(request, "The run was suspended, and can be resumed"),
-                    Err(error) => reject(request, &format!("Code mode failed: {error}")),
-                    Ok(_) => {}
-                }
-                continue;
-            }
-            command = commands.recv() => command,
-        };
+                    biased;
+                    Some(ended) = tasks.join_next_with_id() => {
+                        let task = ended.as_ref().map_or_else(|error| error.id(), |(task, ())| *task);
+                        let (request, _) = requests.remove(&task).expect("every task is a request's");
+                        shared.runs.borrow_mut().remove(&request);
+                        match ended {
+                            Err(error) if error.is_cancelled() => reject(request, "The run was suspended, and can be resumed"),
+                            Err(error) => {
+         tracing::error!(request, "a request of code mode panicked");
+         reject(request, &format!("Code mode failed: {error}"));
+        }
+                            Ok(_) => {}
+                        }
+                        continue;
+                    }
+                    command = commands.recv() => command,
+                };
         match command {
             Some(Command::Request(request, what)) => {
-                let (sender, news) = unbounded_channel();
+                let (sender, inbox) = unbounded_channel();
                 shared.runs.borrow_mut().insert(request, sender);
-                let task = tasks.spawn_local(answer(shared.clone(), request, what, news));
+                let task = tasks.spawn_local(answer(shared.clone(), request, what, inbox));
                 requests.insert(task.id(), (request, task));
             }
-            Some(Command::Finished(request, result)) => tell_run(request, News::Finished(result)),
-            Some(Command::Abort(request)) => tell_run(request, News::Aborted),
+            Some(Command::Finished(request, result)) => send_to_run(request, RunMessage::Finished(result)),
+            Some(Command::Abort(request)) => send_to_run(request, RunMessage::Aborted),
             Some(Command::Suspend(request)) => {
                 requests.values().filter(|(each, _)| *each == request).for_each(|(_, task)| task.abort());
             }
@@ -147,16 +154,18 @@ async fn serve(shared: Rc<Shared>, mut commands: UnboundedReceiver<Command>) {
     requests.values().for_each(|(request, _)| reject(*request, CLOSED));
     shared.spares.close().await;
     shared.journal.take();
-    closer.into_iter().for_each(|request| shared.host.tell(&Event::Resolved { request, value: Answer::Nothing }));
+    close_request
+        .into_iter()
+        .for_each(|request| shared.host.emit(&Event::Resolved { request, value: Answer::Nothing }));
 }
 
-async fn answer(shared: Rc<Shared>, request: RequestId, what: Request, news: UnboundedReceiver<News>) {
+async fn answer(shared: Rc<Shared>, request: RequestId, what: Request, inbox: UnboundedReceiver<RunMessage>) {
     let mut used = None;
     let answered = async {
         let journal = shared.journal()?;
         match what {
-            Request::Run(order) => {
-                run::run(&shared, &journal, request, *order, news, &mut used).await.map(Answer::Result)
+            Request::Run(spec) => {
+                run::run(&shared, &journal, request, *spec, inbox, &mut used).await.map(Answer::Result)
             }
             Request::Pending => journal.pending().await.map(Answer::RunIds),
             Request::Forget(run_id) => run::forget(&journal, &run_id).await.map(|()| Answer::Nothing),
@@ -165,23 +174,23 @@ async fn answer(shared: Rc<Shared>, request: RequestId, what: Request, news: Unb
             }
         }
     };
-    shared.host.tell(&match answered.await {
+    shared.host.emit(&match answered.await {
         Ok(value) => Event::Resolved { request, value },
         Err(message) => Event::Rejected { request, message },
     });
-    // Only now, so that a start never competes with the run.
+    // Start the next spare guest only now, so that it does not compete with the run for the CPU.
     used.into_iter().for_each(|language| shared.spares.refill(language, &shared.options));
 }
 
 impl Shared {
-    /// Opened on first use. If that fails, the next request tries again.
+    /// The journal, which is opened on first use. If that fails, the next request tries again.
     fn journal(&self) -> Result<Rc<Journal>, String> {
         let mut open = self.journal.borrow_mut();
         let journal = match (open.take(), &self.options.journal) {
             (Some(journal), _) => journal,
             (None, JournalOption::Memory) => Journal::open(None)?.into(),
             (None, JournalOption::File(path)) => Journal::open(Some(path))?.into(),
-            (None, JournalOption::Hosts) => Journal::Hosts(self.host.clone()).into(),
+            (None, JournalOption::HostStore) => Journal::HostStore(self.host.clone()).into(),
         };
         Ok(open.insert(journal).clone())
     }

@@ -1,4 +1,5 @@
-//! The process that runs one script, and the spares that wait for the next.
+//! Guests: the processes that each execute one script. A spare is started ahead of time, so that a run need not wait
+//! for one.
 
 use std::cell::RefCell;
 use std::future::poll_fn;
@@ -20,110 +21,118 @@ use crate::runtime::clock::timeout;
 use crate::sys::Command;
 
 /// What comes from a guest.
-pub enum Heard {
+pub enum GuestEvent {
     Message(FromGuest, Bytes),
     /// What was written to the real stdout or stderr.
     Printed(String),
-    /// It sent this in place of a message.
-    Garbled(FrameError),
-    /// It is dead.
-    Lost,
+    /// The guest sent something that is not a message.
+    Malformed(FrameError),
+    /// The guest's process has died.
+    Exited,
 }
 
-/// Dropping it ends its process, and all that it started.
+/// Dropping a guest kills its process and all of that process's descendants.
 pub struct Guest {
     process: Option<Process>,
-    /// For Python, which has a supervisor.
+    /// `None` for JavaScript. Only a Python guest runs under a supervisor.
     interpreter: Option<Interpreter>,
     fingerprint: Option<String>,
     decoder: Decoder,
     status: Option<i32>,
-    burials: TaskTracker,
+    terminations: TaskTracker,
 }
 
 impl Guest {
-    fn spawn(language: Language, options: &Options, burials: &TaskTracker) -> Result<Self, String> {
+    fn spawn(language: Language, options: &Options, terminations: &TaskTracker) -> Result<Self, String> {
         let (process, interpreter) = match language {
             Language::Javascript => (spawn_javascript(options)?, None),
             Language::Python => spawn_python(options).map_err(|error| error.to_string())?,
         };
         let (fingerprint, decoder, status) = Default::default();
-        Ok(Self { process: Some(process), interpreter, fingerprint, decoder, status, burials: burials.clone() })
+        Ok(Self {
+            process: Some(process),
+            interpreter,
+            fingerprint,
+            decoder,
+            status,
+            terminations: terminations.clone(),
+        })
     }
 
-    /// Names its engine. A run can be replayed only on the one that it began on.
+    /// Names the guest's language and version. A run can be replayed only by a guest with the fingerprint that it began
+    /// with.
     pub fn fingerprint(&self) -> &str {
         self.fingerprint.as_deref().unwrap_or_default()
     }
 
-    /// Only queues it. A guest that has ended is told nothing.
+    /// Queues a message, which [`Self::poll_next`] writes. Does nothing once the guest has ended.
     pub fn send(&mut self, header: &ToGuest<'_>, body: impl Into<Bytes>) {
         if let Some(process) = &mut self.process {
             process.send(Peer::Kernel, Frame::new(header, body));
         }
     }
 
-    /// Also writes what is queued. It stays pending once the guest has ended.
-    pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Heard> {
+    /// The guest's next event. Polling also writes queued messages. It stays pending once the guest has ended.
+    pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<GuestEvent> {
         let Some(process) = &mut self.process else { return Poll::Pending };
         Poll::Ready(match std::task::ready!(process.poll_next(context, false)) {
-            Incoming::Output(_, bytes) => Heard::Printed(self.decoder.decode(&bytes, false)),
+            Incoming::Output(_, bytes) => GuestEvent::Printed(self.decoder.decode(&bytes, false)),
             Incoming::Frame(Peer::Supervisor, frame) => {
                 self.status = exit_status(&frame).or(self.status);
-                Heard::Lost
+                GuestEvent::Exited
             }
             Incoming::Frame(_, frame) => {
-                frame.parse().map_or_else(Heard::Garbled, |header| Heard::Message(header, frame.body))
+                frame.parse().map_or_else(GuestEvent::Malformed, |header| GuestEvent::Message(header, frame.body))
             }
-            Incoming::Corrupt(error) => Heard::Garbled(error),
-            Incoming::Closed => Heard::Lost,
+            Incoming::Corrupt(error) => GuestEvent::Malformed(error),
+            Incoming::Closed => GuestEvent::Exited,
         })
     }
 
-    /// What it has printed and we have not heard yet.
-    pub fn last_printed(&mut self) -> String {
+    /// Takes the output that is still in the guest's pipes.
+    pub fn take_printed(&mut self) -> String {
         let bytes = self.process.as_mut().map(|process| Stream::BOTH.map(|stream| process.fence(stream)).concat());
         self.decoder.decode(&bytes.unwrap_or_default(), true)
     }
 
-    /// Ends a guest that was [`Heard::Lost`], and says how it went.
+    /// Reaps a guest after [`GuestEvent::Exited`], and describes how it exited.
     pub async fn failure(&mut self) -> Failure {
         Failure::new("CrashError", format!("The script's process {}", self.exit().await.describe()))
     }
 
     async fn exit(&mut self) -> Exit {
         let Some(process) = self.process.take() else { return Exit::default() };
-        let status = bury(process, self.interpreter.is_some()).await;
+        let status = terminate(process, self.interpreter.is_some()).await;
         Exit::from_status(self.status.or(status))
     }
 
-    /// Ends it without waiting.
+    /// Kills the guest in the background.
     pub fn end(&mut self) {
         if let Some(process) = self.process.take() {
-            self.burials.spawn(bury(process, self.interpreter.is_some()));
+            self.terminations.spawn(terminate(process, self.interpreter.is_some()));
         }
     }
 
-    /// Whether a spare is still fit for a script.
-    fn is_well(&mut self) -> bool {
-        while let Poll::Ready(heard) = self.poll_next(&mut Context::from_waker(Waker::noop())) {
-            match heard {
-                Heard::Message(FromGuest::Ready { fingerprint }, _) => self.fingerprint = Some(fingerprint),
-                Heard::Printed(_) => {}
+    /// Whether a spare is still alive and able to take a script.
+    fn is_healthy(&mut self) -> bool {
+        while let Poll::Ready(event) = self.poll_next(&mut Context::from_waker(Waker::noop())) {
+            match event {
+                GuestEvent::Message(FromGuest::Ready { fingerprint }, _) => self.fingerprint = Some(fingerprint),
+                GuestEvent::Printed(_) => {}
                 _ => return false,
             }
         }
         true
     }
 
-    async fn become_ready(&mut self) -> Result<(), String> {
+    async fn wait_until_ready(&mut self) -> Result<(), String> {
         let mut printed = String::new();
         while self.fingerprint.is_none() {
             match poll_fn(|context| self.poll_next(context)).await {
-                Heard::Message(FromGuest::Ready { fingerprint }, _) => self.fingerprint = Some(fingerprint),
-                Heard::Printed(text) => printed += &text,
+                GuestEvent::Message(FromGuest::Ready { fingerprint }, _) => self.fingerprint = Some(fingerprint),
+                GuestEvent::Printed(text) => printed += &text,
                 _ => {
-                    printed += &self.last_printed();
+                    printed += &self.take_printed();
                     let exit = self.exit().await;
                     return Err(match &self.interpreter {
                         Some(python) => python.ended_early(exit.code, &exit.describe(), &printed).to_string(),
@@ -133,7 +142,7 @@ impl Guest {
             }
         }
         // What an interpreter prints as it starts is no script's output.
-        self.last_printed();
+        self.take_printed();
         Ok(())
     }
 }
@@ -181,8 +190,8 @@ fn exit_status(frame: &Frame) -> Option<i32> {
     if let Ok(FromSupervisor::Exited { status, .. }) = frame.parse() { Some(status) } else { None }
 }
 
-/// Gives the status of the process that ran the script.
-async fn bury(mut process: Process, has_supervisor: bool) -> Option<i32> {
+/// Kills a guest and its descendants, and returns the exit status of the process that ran the script.
+async fn terminate(mut process: Process, has_supervisor: bool) -> Option<i32> {
     let (mut status, mut is_swept) = (None, !has_supervisor);
     if has_supervisor {
         process.send(Peer::Supervisor, Frame::new(&ToSupervisor::End, ""));
@@ -201,42 +210,43 @@ async fn bury(mut process: Process, has_supervisor: bool) -> Option<i32> {
     status.or(process.reap(is_swept).await)
 }
 
-/// At most one for each language.
+/// The guests that were started ahead of time: at most one for each language.
 #[derive(Default)]
 pub struct Spares {
     waiting: RefCell<[Option<Guest>; 2]>,
-    burials: TaskTracker,
+    terminations: TaskTracker,
 }
 
 impl Spares {
     /// A guest that is ready for its script: the spare, or else a new one.
     pub async fn take(&self, language: Language, options: &Options) -> Result<Guest, String> {
         let mut spare = self.waiting.borrow_mut()[language as usize].take();
-        let mut guest = match spare.take_if(|spare| spare.is_well()) {
+        let mut guest = match spare.take_if(|spare| spare.is_healthy()) {
             Some(spare) => spare,
-            None => Guest::spawn(language, options, &self.burials)?,
+            None => Guest::spawn(language, options, &self.terminations)?,
         };
-        let patience = options.python.startup_timeout();
-        let late = || Err(format!("The script's process was not ready within {} s", patience.as_secs()));
-        timeout(patience, guest.become_ready()).await.unwrap_or_else(late).map(|()| guest)
+        let limit = options.python.startup_timeout();
+        let late = || Err(format!("The script's process was not ready within {} s", limit.as_secs()));
+        timeout(limit, guest.wait_until_ready()).await.unwrap_or_else(late).map(|()| guest)
     }
 
-    /// If one cannot be started, the run that wants it finds out why.
+    /// Starts a spare unless there is one. A failure is only logged: the next run tries again, and reports it.
     pub fn refill(&self, language: Language, options: &Options) {
         let spare = &mut self.waiting.borrow_mut()[language as usize];
-        // Elsewhere, a spare would hold a machine that others are waiting for.
+        // Behind a launcher, an idle spare could occupy a node of a cluster.
         let is_costly = language == Language::Python && options.python.confinement.launcher.is_some();
         if spare.is_none() && !is_costly {
             // Polling also sends Python its prelude.
-            *spare =
-                Guest::spawn(language, options, &self.burials).or_warn("start a spare guest").take_if(Guest::is_well);
+            *spare = Guest::spawn(language, options, &self.terminations)
+                .or_warn("start a spare guest")
+                .take_if(Guest::is_healthy);
         }
     }
 
     /// Returns once every guest that was dropped is gone.
     pub async fn close(&self) {
         drop(self.waiting.take());
-        self.burials.close();
-        self.burials.wait().await;
+        self.terminations.close();
+        self.terminations.wait().await;
     }
 }

@@ -1,4 +1,4 @@
-//! The way to the host: what we tell it, and the questions to its store that wait for an answer.
+//! The events that code mode sends to the host, and the calls to the host's store that await an answer.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -50,37 +50,38 @@ pub enum Answer {
     RunIds(Vec<String>),
 }
 
-/// Lives on the engine's thread.
+/// The engine's connection to the host. It is used only on the engine's thread.
 pub struct Host {
     /// Takes JSON, and must not block.
     listener: Box<dyn Fn(String)>,
     last_ticket: Cell<u32>,
-    questions: RefCell<HashMap<u32, oneshot::Sender<Result<String, String>>>>,
+    pending_store_calls: RefCell<HashMap<u32, oneshot::Sender<Result<String, String>>>>,
 }
 
 impl Host {
     /// `listener` is given each event as JSON.
     pub fn new(listener: Box<dyn Fn(String)>) -> Self {
-        Self { listener, last_ticket: Cell::default(), questions: RefCell::default() }
+        Self { listener, last_ticket: Cell::default(), pending_store_calls: RefCell::default() }
     }
 
-    /// Never waits.
-    pub fn tell(&self, event: &Event<'_>) {
+    /// Sends an event to the host, without waiting.
+    pub fn emit(&self, event: &Event<'_>) {
         (self.listener)(serde_json::to_string(event).expect("events are plain data"));
     }
 
-    /// Gives JSON, or the message of what the store threw.
+    /// Calls a method of the host's store. Returns its result as JSON, or the message of what it threw.
     pub async fn ask_store(&self, method: &str, args: Value) -> Result<String, String> {
         let (ticket, (sender, answer)) = (self.last_ticket.get().wrapping_add(1), oneshot::channel());
         self.last_ticket.set(ticket);
-        self.questions.borrow_mut().insert(ticket, sender);
-        self.tell(&Event::Store { ticket, method, args });
+        self.pending_store_calls.borrow_mut().insert(ticket, sender);
+        self.emit(&Event::Store { ticket, method, args });
         answer.await.map_err(|error| error.to_string())?
     }
 
-    /// Ends the [`Self::ask_store`] that has this ticket.
+    /// Completes the [`Self::ask_store`] that has this ticket.
     pub fn answered(&self, ticket: u32, answer: Result<String, String>) {
-        if let Some(sender) = self.questions.borrow_mut().remove(&ticket) {
+        if let Some(sender) = self.pending_store_calls.borrow_mut().remove(&ticket) {
+            // The receiver is gone if its run has been suspended meanwhile.
             let _ = sender.send(answer);
         }
     }

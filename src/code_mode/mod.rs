@@ -1,5 +1,5 @@
-//! Durable scripts that call tools. The [`machine`] decides, and knows no process, clock or disk; a [`run`] carries out
-//! what it decides, with a [`guest`] and a [`journal`].
+//! Durable scripts that call tools. A pure state [`machine`] makes the decisions. A [`run`] carries them out, with a
+//! [`guest`] (the process that executes the script) and a [`journal`] (the record from which a run is resumed).
 
 mod catalogue;
 mod conversations;

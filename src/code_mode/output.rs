@@ -1,4 +1,4 @@
-//! What a script puts out, and the result that is made of it.
+//! Collects a script's output, and turns it into the run's result.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -10,28 +10,29 @@ use super::record::{Block, CallStatus, Details, Failure, ListedCall, Millis, Run
 use crate::output::{Cut, Ends, Excerpt, Image, Size, fit_images, units};
 use crate::sys;
 
-/// Of all that one script puts out, in UTF-16 units.
+/// The limit on a script's whole output, in UTF-16 units.
 pub const MAX_CHARS: usize = 16 << 20;
-/// Texts, images and writes to the console together.
+/// The limit on the number of texts, images and console writes together.
 pub const MAX_ITEMS: usize = 100_000;
 /// The message for either limit.
-pub const TOO_MUCH: &str = "The script's output is past the limit of 16 Mi characters or 100,000 items";
-/// The budget of a script that names none.
-pub const USUAL_TOKENS: usize = 10_000;
+pub const OUTPUT_LIMIT_MESSAGE: &str = "The script's output is past the limit of 16 Mi characters or 100,000 items";
+/// The output budget of a script without `max_output_tokens`.
+pub const DEFAULT_TOKENS: usize = 10_000;
 const CHARS_A_TOKEN: usize = 4;
 /// Some clients refuse a result over 1 MB. The rest is for our own lines.
 const MAX_RESULT_BYTES: usize = 980_000;
-/// Whatever the budget. With the failure it is within a result, or within half of one where there are images.
+/// The most output that is shown, whatever the budget. With a failure's text it fits [`MAX_RESULT_BYTES`], or half of
+/// that beside images.
 const MAX_SHOWN: Size = Size { chars: usize::MAX, bytes: 920_000, newlines: 90_000 };
 const MAX_SHOWN_BESIDE_IMAGES: Size = Size { bytes: 440_000, ..MAX_SHOWN };
-/// Earlier ones are only saved.
+/// Only the last images are shown. Earlier ones are only saved to files.
 const MAX_IMAGES: usize = 20;
 /// A failure has a budget of its own, so that no output can push it out.
 const MAX_FAILURE_CHARS: usize = 8000;
 const MAX_STACK_LINES: usize = 30;
 const MAX_CALLS_NAMED: usize = 100;
 
-/// Its methods fail once the script is past a limit.
+/// A script's output so far. Its methods fail once the script has passed a limit.
 #[derive(Default)]
 pub struct Output {
     texts: Vec<String>,
@@ -42,7 +43,7 @@ pub struct Output {
     items: usize,
 }
 
-/// A result, but for its files.
+/// A result whose files have not been written yet.
 pub struct Draft {
     body: String,
     /// What fits the budget, if not all of the body does.
@@ -53,29 +54,29 @@ pub struct Draft {
 }
 
 impl Output {
-    fn admit(&mut self, text: &str, items: usize) -> Result<(), Failure> {
+    fn count(&mut self, text: &str, items: usize) -> Result<(), Failure> {
         self.chars += units(text);
         self.items += items;
         if self.chars > MAX_CHARS || self.items > MAX_ITEMS {
-            Err(Failure::new("RangeError", TOO_MUCH))
+            Err(Failure::new("RangeError", OUTPUT_LIMIT_MESSAGE))
         } else {
             Ok(())
         }
     }
 
-    /// Adds an item of its own.
+    /// Adds the text of one `text()` call.
     pub fn text(&mut self, text: &str) -> Result<(), Failure> {
-        self.admit(text, 1).map(|()| self.texts.push(text.into()))
+        self.count(text, 1).map(|()| self.texts.push(text.into()))
     }
 
-    /// Adds what so many calls have printed.
+    /// Adds the text of `items` console calls.
     pub fn console(&mut self, text: &str, items: usize) -> Result<(), Failure> {
-        self.admit(text, items).map(|()| self.console.push_str(text))
+        self.count(text, items).map(|()| self.console.push_str(text))
     }
 
     /// Refuses a type that models do not take, and broken base64.
     pub fn image(&mut self, mime_type: String, base64: &str) -> Result<(), Failure> {
-        self.admit(base64, 1)?;
+        self.count(base64, 1)?;
         let refuse = |cause: String| Failure::new("TypeError", format!("image() was given {cause}"));
         if !["image/png", "image/jpeg", "image/gif", "image/webp"].contains(&mime_type.as_str()) {
             return Err(refuse(format!("the type {mime_type}")));
@@ -119,13 +120,13 @@ impl Draft {
             vec![text(format!("Script {status}\nWall time {:.1} seconds\nOutput:\n", elapsed as f64 / 1e3))];
         let mut full_output_path = None;
         if let Some(shortened) = self.shortened {
-            let whereabouts = match save(folder, "output.txt", self.body.as_bytes()) {
+            let location = match save(folder, "output.txt", self.body.as_bytes()) {
                 Ok(path) => format!("{} (read it in parts)", full_output_path.insert(path).display()),
                 Err(error) => format!("it could not be saved in {}: {error}", folder.display()),
             };
             let tokens = units(&self.body).div_ceil(CHARS_A_TOKEN);
             let warning = format!("Warning: truncated output (about {tokens} tokens in all)");
-            content.push(text(format!("{warning}\n{shortened}\n[Full output: {whereabouts}]")));
+            content.push(text(format!("{warning}\n{shortened}\n[Full output: {location}]")));
         } else if !self.body.is_empty() {
             content.push(text(self.body));
         }
@@ -134,7 +135,7 @@ impl Draft {
     }
 }
 
-/// Saves each as it was given, and shows the last ones in the room that `content` leaves.
+/// Saves every image unchanged, and appends the last ones to `content`, shrunk to the room that is left.
 fn add_images(content: &mut Vec<Block>, images: Vec<(String, Vec<u8>)>, folder: &Path) {
     let left_out = images.len().saturating_sub(MAX_IMAGES);
     if left_out > 0 {
@@ -178,7 +179,7 @@ fn describe(failure: &Failure, calls: &[ListedCall]) -> String {
         CallStatus::Error => format!("{} (error)", call.name),
         CallStatus::Cancelled => format!("{} (cancelled)", call.name),
     };
-    // The last ones, since they tell how far the script got.
+    // Name the last calls, since they show how far the script got.
     let earlier = calls.len().saturating_sub(MAX_CALLS_NAMED);
     let named: Vec<_> = (earlier > 0)
         .then(|| format!("{earlier} earlier ones"))
@@ -194,7 +195,7 @@ fn describe(failure: &Failure, calls: &[ListedCall]) -> String {
     lines([heading.as_str()].into_iter().chain(stack).chain((!calls.is_empty()).then_some(made.as_str())))
 }
 
-/// Starts a line with each part. No newline trails.
+/// Joins the parts that are not empty, each on a new line, without a final newline.
 fn lines<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     let mut text = String::new();
     for part in parts.into_iter().filter(|part| !part.is_empty()) {
@@ -204,7 +205,7 @@ fn lines<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     text
 }
 
-/// The marker comes on top of `room`.
+/// Cuts the middle out of a text that does not fit `room`. The marker does not count against `room`.
 fn shorten(text: String, room: Size) -> String {
     if Size::of(&text).fits(room) {
         return text;

@@ -1,10 +1,10 @@
-//! The headers of the frames between the engine and a guest, which are the same for both languages.
+//! The headers of the frames between the engine and a guest (the process that executes a script), in either language.
 
 use serde::{Deserialize, Serialize};
 
 use super::record::{CallId, Failure, Kind, Millis, Values};
 
-/// From the engine.
+/// From the engine to a guest.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum ToGuest<'a> {
@@ -19,11 +19,11 @@ pub enum ToGuest<'a> {
     },
     /// The body answers the last [`FromGuest::Ask`].
     Answer,
-    /// Run this step.
+    /// Run the function that the script passed to `step` in call `id`.
     Perform { id: CallId },
 }
 
-/// To the engine, which trusts none of it.
+/// From a guest to the engine. A script can forge these, so the engine trusts none of them.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum FromGuest {
@@ -35,7 +35,8 @@ pub enum FromGuest {
         kind: Kind,
         name: String,
     },
-    /// Once after the start, and once after each result.
+    /// The script is waiting. Sent once after `Start`, and once after each `Result`. `is_stuck` means that it has no
+    /// call open.
     Idle {
         is_stuck: bool,
     },
@@ -47,7 +48,7 @@ pub enum FromGuest {
     Image {
         mime_type: String,
     },
-    /// The body is what the step came to.
+    /// The body is the result of the step.
     Performed {
         id: CallId,
     },
@@ -77,7 +78,7 @@ pub struct ScriptTool<'a> {
     pub description: &'a str,
 }
 
-/// Those that a guest has to know of.
+/// The limits that a guest enforces itself, and its messages for them.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Limits {
@@ -91,14 +92,14 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// Only that on memory can be chosen.
+    /// Only the memory limit is an option; the others are fixed.
     pub fn new(memory_bytes: usize) -> Self {
         Self {
             memory_bytes,
             out_of_memory: format!("out of memory: the script's heap is limited to {} MiB", memory_bytes >> 20),
             output_chars: super::output::MAX_CHARS,
             output_items: super::output::MAX_ITEMS,
-            too_much_output: super::output::TOO_MUCH,
+            too_much_output: super::output::OUTPUT_LIMIT_MESSAGE,
             value_chars: 256 << 10,
             store_chars: 1 << 20,
         }

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::catalogue::Catalogue;
 
-/// Of the records, and of the way that they are replayed.
+/// The version of the records, and of the way that they are replayed.
 pub const VERSION: u32 = 1;
 
 /// Numbers a run's calls from 1, in the order of issue.
 pub type CallId = usize;
-/// Since 1970.
+/// Milliseconds since 1970.
 pub type Millis = u64;
 /// A conversation's stored values, each as JSON.
 pub type Values = BTreeMap<String, String>;
@@ -37,7 +37,7 @@ pub enum Record {
         after: usize,
         calls: usize,
     },
-    Result(Settled),
+    Result(CallResult),
     /// Where the result's files go.
     Folder {
         path: PathBuf,
@@ -55,7 +55,7 @@ pub enum Record {
     },
 }
 
-/// Of a script.
+/// The language of a script.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Language {
@@ -82,13 +82,13 @@ pub struct Start {
     pub store: Values,
 }
 
-/// Of a call.
+/// What a call waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Tool,
     Global,
-    /// Its argument is the time at which it is over.
+    /// A sleep. Its argument is the time at which it ends.
     Timer,
     /// A function that the guest runs itself.
     Step,
@@ -104,10 +104,10 @@ pub struct Call {
     pub args: Option<String>,
 }
 
-/// What a call came to. With an error it rejects, unless it `resolves` all the same.
+/// The result of a call. With an `error` the script's promise rejects, unless `resolves` is set: then it gets `value`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Settled {
+pub struct CallResult {
     pub id: CallId,
     pub at: Millis,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -160,7 +160,7 @@ pub struct ListedCall {
     pub error: Option<String>,
 }
 
-/// One that had no result when the run ended is cancelled.
+/// A call that had no result when the run ended is `Cancelled`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CallStatus {
@@ -178,13 +178,13 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// One that has no stack.
+    /// A failure without a stack.
     pub fn new(name: &str, message: impl Into<String>) -> Self {
         Self { name: name.into(), message: message.into(), stack: String::new() }
     }
 }
 
-/// By the wall clock, which may go back.
+/// The time on the wall clock, which may go backwards.
 pub fn now() -> Millis {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::record::{Failure, Language};
 
-/// Spelt as a script spells them.
+/// The fields are in snake case, as scripts write them.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ScriptOptions {
@@ -12,7 +12,7 @@ pub struct ScriptOptions {
     pub max_output_tokens: Option<u32>,
 }
 
-/// From the first line that is not blank, if that is such a comment.
+/// Parses the first line that is not blank, if it is an `@options` comment.
 pub fn options_of(source: &str, language: Language) -> Result<ScriptOptions, Failure> {
     let comment = if language == Language::Python { "#" } else { "//" };
     let first = source.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().trim_start();

@@ -95,6 +95,7 @@ impl Relay<'_> {
             return if self.lanes[CONTROL].is_empty() { Poll::Ready(()) } else { Poll::Pending };
         }
         (CONTROL..DESCRIPTORS).for_each(|descriptor| self.forward(descriptor, context));
+        // If this is pending, it has registered the waker, and the next poll goes on writing.
         let _ = self.remote.flush(context);
         Poll::Pending
     }

@@ -23,14 +23,14 @@ impl Piece {
     }
 }
 
-/// Holds a few times its limit at the most, however much it is given.
+/// Keeps the head and tail of a text as it is written. Its memory is a few times its limit, however long the text.
 pub struct Budget {
     /// How many bytes are sure to be kept at each end.
     keep: usize,
     /// The head, directly followed by the tail.
     text: String,
     gap: Option<Gap>,
-    /// Where in `text` each position begins.
+    /// The offset in `text` at which each [`Piece`] begins, and that piece's position.
     marks: Vec<(usize, u64)>,
     line: Line,
 }
@@ -42,12 +42,14 @@ struct Gap {
     units: usize,
 }
 
-/// The unfinished last line, which a carriage return may yet erase.
+/// The unfinished last line. A carriage return may yet erase it, as a progress bar does.
 #[derive(Default)]
 struct Line {
     start: usize,
     units_in_gap: usize,
+    /// Whether the last character was a carriage return.
     returned: bool,
+    /// Whether it has been erased at least once.
     redrawn: bool,
 }
 

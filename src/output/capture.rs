@@ -1,4 +1,4 @@
-//! Everything that one cell puts out, in order.
+//! Collects one cell's output: its streams, displays, result and error, in order.
 //!
 //! Invariant: within a stream, order is exact, since Python, C and child processes all write to the same pipe. A frame
 //! is ordered against the pipes by a fence: the kernel's writes precede its frame, so whatever the pipes hold when the
@@ -20,7 +20,7 @@ use super::text::units;
 
 /// How much a cell's displays may hold together.
 const DISPLAY_BYTES: usize = 32 << 20;
-/// What even an empty display counts for.
+/// The least that a display counts for, so that empty ones are limited too.
 const MIN_DISPLAY_BYTES: usize = 2 << 10;
 
 /// The texts that each have a budget of their own.
@@ -75,13 +75,13 @@ pub enum Output {
 
 /// Collects the output of one request, or the background output between requests.
 pub struct Capture {
-    /// By [`Field`].
+    /// Indexed by [`Field`].
     budgets: [Budget; 5],
     interleaver: Interleaver,
     /// Whether stderr is kept as part of stdout.
     merges_streams: bool,
     full_text: FullText,
-    /// Whether a text had been cut before it came.
+    /// Whether the kernel had already cut a display's text, so that the file of full output lacks a part.
     is_abridged: bool,
     /// Everything but the streams, with its position.
     rich: Vec<(u64, Output)>,
@@ -93,7 +93,7 @@ pub struct Capture {
     last: Option<(Field, bool)>,
 }
 
-/// What a [`Capture`] comes to, with each text cut to its limit.
+/// The result of a [`Capture`], with each text cut to its limit.
 #[derive(Debug, Default)]
 pub struct Captured {
     pub stdout: String,
@@ -145,7 +145,8 @@ impl Capture {
         }
     }
 
-    /// In a stream, a line that is drawn again replaces itself. The full text keeps every drawing.
+    /// Appends text. In a stream, a line that is redrawn after a carriage return replaces itself; the file of full
+    /// output keeps every version.
     pub fn write(&mut self, field: Field, text: &str) {
         let Some(stream) = field.stream() else {
             self.flush_streams();
@@ -156,7 +157,7 @@ impl Capture {
         self.interleaver = interleaver;
     }
 
-    /// Before anything that is known to follow all that the streams have written.
+    /// Releases the text that the interleaver holds back. Call it before adding anything that came after that text.
     fn flush_streams(&mut self) {
         std::mem::take(&mut self.interleaver).flush(&mut |stream, text| self.keep(stream.into(), text));
     }
@@ -179,7 +180,7 @@ impl Capture {
         }
     }
 
-    /// One that is past the cell's allowance is only counted.
+    /// Adds a display, or the MIME bundle of the cell's value. A display past [`DISPLAY_BYTES`] is dropped and counted.
     pub fn display(&mut self, display: Display, is_result: bool) {
         if is_result {
             self.result_parts = display.parts;
@@ -215,7 +216,7 @@ impl Capture {
         (count > 0).then(|| format!("{count} displays were dropped: a cell's displays are limited to 32 MiB together."))
     }
 
-    /// Hands the streams on as background output.
+    /// Moves the streams' text to `background`, and drops the rest.
     pub fn pass_to(self, background: &mut Self) {
         for output in self.finish(usize::MAX).outputs {
             if let Output::Stream { name, text, .. } = output {
@@ -268,7 +269,7 @@ fn shorten(part: &mut Part, limit: usize, file: Option<FullOutput>) {
     part.cut = Some(cut);
 }
 
-/// Neighbouring pieces of a stream become one output.
+/// Sorts all outputs by position, and merges neighbouring pieces of one stream.
 fn in_order(streams: [Vec<Piece>; 2], rich: Vec<(u64, Output)>) -> Vec<Output> {
     let pieces = Stream::BOTH.into_iter().zip(streams).flat_map(|(name, pieces)| {
         pieces.into_iter().map(move |Piece { position, text, cut }| (position, Output::Stream { name, text, cut }))

@@ -1,7 +1,7 @@
 //! Takes the middle out of a text. Every head-and-tail cut of the engine is chosen by [`middle`].
 //!
-//! A text may be cut twice: for a result, and again for a model. So each marker has a [`Cut`] beside the text, from
-//! which the second cut takes its count and its file. Text that only looks like a marker has none, and is just text.
+//! A text may be cut twice: for a result, and again for a model. So each marker in a text comes with a [`Cut`], from
+//! which the second cut takes the count and the file. No marker is parsed, so a cell that prints one changes nothing.
 
 use std::fmt;
 use std::ops::Range;
@@ -16,13 +16,14 @@ use super::text::units;
 #[derive(Clone, Copy)]
 pub enum Ends {
     Halves,
-    /// The tail gets what the head leaves. Both end at a line where that costs little.
+    /// The head gets up to `head`, and the tail the rest. Each is cut at a line end if that loses less than half of it.
     Lines {
         head: Size,
     },
 }
 
-/// The bytes to take out so that the rest fits `room`. They reach over `gap`, where text is missing already.
+/// The range of bytes to remove so that the rest fits `room`. It includes the offset `gap`, where text is missing
+/// already.
 pub fn middle(text: &str, gap: Option<usize>, room: Size, ends: Ends) -> Range<usize> {
     let (head_room, at_lines) = match ends {
         Ends::Halves => (room / 2, false),
@@ -36,7 +37,7 @@ pub fn middle(text: &str, gap: Option<usize>, room: Size, ends: Ends) -> Range<u
     head.len()..text.len() - tail.len()
 }
 
-/// What a text lacks at one place. It displays as the marker that stands there.
+/// Describes the part that was removed from a text. `Display` gives the marker that replaces it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Cut {
     /// Where the marker begins. Like `chars`, it is in UTF-16 units.
@@ -52,12 +53,12 @@ impl Cut {
         format!("\n{self}\n")
     }
 
-    /// The same, once `text` has been put before its own.
+    /// This cut, with its offset moved for `text` being put in front.
     pub fn after(self, text: &str) -> Self {
         Self { at: units(text) + self.at, ..self }
     }
 
-    /// What the marker leaves of `limit` characters: half at least.
+    /// The room for text when the marker and the text share `limit` characters. It is at least half of `limit`.
     pub(super) fn room_beside(&self, limit: usize) -> Size {
         Size::chars(limit.saturating_sub(units(&self.on_own_line())).max(limit / 2))
     }
@@ -78,7 +79,7 @@ pub struct Excerpt {
     text: String,
     /// The bytes of each marker, in order, and how many characters it stands for.
     markers: Vec<(Range<usize>, usize)>,
-    /// Holds all that the text was cut from.
+    /// The file that holds the uncut text.
     pub file: Option<FullOutput>,
 }
 
@@ -89,7 +90,8 @@ impl From<String> for Excerpt {
 }
 
 impl Excerpt {
-    /// The text may have been edited since its `cut`, as a traceback is folded. If that moved the marker, it is followed.
+    /// `cut` describes the marker in `text`. If the text has been edited since, as a traceback is by folding, the
+    /// marker is searched for.
     pub fn new(text: String, cut: Option<Cut>) -> Self {
         let Some(cut) = cut else { return text.into() };
         let (marker, at) = (cut.to_string(), Size::chars(cut.at).fitting(text.chars()));
@@ -107,7 +109,7 @@ impl Excerpt {
         !self.markers.is_empty()
     }
 
-    /// How many characters the bytes in `range` stand for.
+    /// The length that the bytes in `range` had before any cut, in UTF-16 units.
     pub fn original_chars(&self, range: Range<usize>) -> usize {
         let inside = self.markers.iter().filter(|(marker, _)| range.contains(&marker.start));
         inside.fold(units(&self.text[range.clone()]), |chars, (marker, missing)| {
@@ -128,7 +130,7 @@ impl Excerpt {
         self.text.push_str(&other.text);
     }
 
-    /// Puts each on lines of its own.
+    /// Joins the parts, each starting on a new line.
     pub fn join<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
         parts.into_iter().fold(Self::default(), |mut all, part| {
             all.end_line_before(&part.text);
@@ -148,7 +150,7 @@ impl Excerpt {
         self.text.push_str(text);
     }
 
-    /// Under a line of ours, which may be empty.
+    /// Puts the line `heading` above the text, unless it is empty.
     pub fn headed(self, heading: &str) -> Self {
         Self::join([&Self { text: heading.into(), markers: Vec::new(), file: self.file.clone() }, &self])
     }

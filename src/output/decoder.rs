@@ -1,6 +1,6 @@
-//! UTF-8 that arrives in pieces.
+//! Decodes UTF-8 that arrives in pieces. Invalid bytes become U+FFFD.
 
-/// Holds a decoder only in the middle of a text.
+/// The inner decoder is created by the first piece of a text, and dropped after the last.
 #[derive(Default)]
 pub struct Decoder(Option<encoding_rs::Decoder>);
 
@@ -12,6 +12,7 @@ impl Decoder {
         }
         let decoder = self.0.get_or_insert_with(|| encoding_rs::UTF_8.new_decoder_without_bom_handling());
         let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).expect("pieces are bounded"));
+        // The capacity above fits the worst case, so all of `bytes` is consumed.
         let _ = decoder.decode_to_string(bytes, &mut text, last);
         if last {
             self.0 = None;

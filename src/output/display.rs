@@ -24,10 +24,10 @@ pub struct PartHeader {
     gap: Option<Gap>,
 }
 
-/// The middle of a text that was too long to send.
+/// Where the kernel has cut a text that was too long to send.
 #[derive(Clone, Copy, Deserialize)]
 struct Gap {
-    /// In bytes.
+    /// An offset in bytes.
     at: usize,
     chars: usize,
 }
@@ -75,7 +75,7 @@ pub struct Attachment {
     path: Option<String>,
 }
 
-/// Only checked. The host gets the message as it was sent.
+/// Parsed only to validate it. The host gets the message as it was sent.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[expect(dead_code, reason = "parsing is the check")]
@@ -96,7 +96,7 @@ pub struct Display {
     pub agent_message: Option<String>,
     /// Lines for stderr about what was left out.
     pub notices: Vec<String>,
-    /// How much it holds.
+    /// The size of its content, in bytes.
     pub bytes: usize,
 }
 
@@ -120,7 +120,7 @@ impl Display {
             };
             display.notices.extend(added.err().map(|cause| format!("An output of type {mime} was dropped: {cause}.")));
         }
-        // Skills add a text for front ends that do not know their types.
+        // Drop the plain text that a skill adds as a fallback for front ends that do not know its types.
         if is_for_a_field && display.parts.iter().all(Part::is_plain) {
             display.parts.clear();
         }

@@ -12,6 +12,7 @@ use base64::engine::general_purpose::STANDARD;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::log::OrWarn;
 use crate::sys;
 
 /// The host call by which a cell on another machine reads one of these files.
@@ -20,7 +21,7 @@ const READ_BYTES: u64 = 1 << 20;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_FOLDER_BYTES: u64 = 1 << 30;
 
-/// A folder of such files. It is made on first use.
+/// The folder of these files. It is created on first use, and the oldest files are deleted once it passes 1 GiB.
 pub struct OutputFolder {
     path: PathBuf,
     /// Whether cells run on another machine, and so must ask the host for these files.
@@ -35,7 +36,7 @@ impl OutputFolder {
         Arc::new(Self { path, is_remote, files: Mutex::default() })
     }
 
-    /// It may not exist yet.
+    /// The folder's path. It may not exist yet.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -69,7 +70,7 @@ impl OutputFolder {
         Ok((sys::create_private_file(&path)?, path))
     }
 
-    fn admit(&self, path: PathBuf, bytes: u64) {
+    fn add_and_evict(&self, path: PathBuf, bytes: u64) {
         let mut files = self.files.lock();
         let files = files.get_or_insert_default();
         files.push_back((path, bytes));
@@ -77,7 +78,7 @@ impl OutputFolder {
         while total > MAX_FOLDER_BYTES
             && let Some((oldest, bytes)) = files.pop_front()
         {
-            let _ = fs::remove_file(oldest);
+            fs::remove_file(oldest).or_warn("remove an old file of full output");
             total -= bytes;
         }
     }
@@ -93,7 +94,8 @@ fn list_by_age(folder: &Path) -> VecDeque<(PathBuf, u64)> {
     files.into_iter().map(|(_, path, bytes)| (path, bytes)).collect()
 }
 
-/// A text that moves from memory to a file once it is long. The file goes again unless [`Self::keep`] is called.
+/// A text that moves from memory to a file once it is long. Dropping it deletes the file, unless [`Self::keep`] was
+/// called.
 pub struct FullText {
     folder: Arc<OutputFolder>,
     memory_bytes: usize,
@@ -107,13 +109,13 @@ pub struct FullText {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 enum Shortfall {
-    /// A part of the text had been cut before it came.
+    /// A part of the text had been cut before it reached us.
     Abridged,
     PastLimit,
     Failed(String),
 }
 
-/// Where the whole of a text is. It displays as the words that tell a reader so.
+/// Where the whole of a text is. `Display` gives the phrase for a marker.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct FullOutput {
@@ -125,7 +127,7 @@ pub struct FullOutput {
 }
 
 impl FullOutput {
-    /// For a file that was given a text with a part missing.
+    /// Marks the file as lacking a part of the text.
     pub fn abridged(self) -> Self {
         Self { shortfall: self.shortfall.or(Some(Shortfall::Abridged)), ..self }
     }
@@ -154,14 +156,14 @@ impl FullText {
         Self { folder, memory_bytes, unwritten: String::new(), file: None, written: 0, shortfall: None }
     }
 
-    /// For a text that is in hand already.
+    /// For a text that is complete already.
     pub fn of(folder: Arc<OutputFolder>, text: &str) -> Self {
         let mut whole = Self::new(folder, 0);
         whole.append(text);
         whole
     }
 
-    /// Never fails: trouble with the file is told when it is kept.
+    /// Never fails: [`Self::keep`] reports any failure to write.
     pub fn append(&mut self, text: &str) {
         if self.shortfall.is_none() {
             self.unwritten.push_str(text);
@@ -189,12 +191,12 @@ impl FullText {
         Ok((fitting < self.unwritten.len()).then_some(Shortfall::PastLimit))
     }
 
-    /// Gives the file, if there is one, and what to tell a reader of it.
+    /// Keeps the file. Returns its path, unless it could not be created, and its description for a marker.
     pub fn keep(&mut self) -> (Option<PathBuf>, FullOutput) {
         self.flush();
         let path = self.file.take().map(|(_, path)| path);
         if let Some(path) = &path {
-            self.folder.admit(path.clone(), self.written);
+            self.folder.add_and_evict(path.clone(), self.written);
         }
         let place = path.as_deref().unwrap_or(&self.folder.path).display().to_string();
         (path, FullOutput { path: place, is_remote: self.folder.is_remote, shortfall: self.shortfall.clone() })
@@ -204,7 +206,7 @@ impl FullText {
 impl Drop for FullText {
     fn drop(&mut self) {
         if let Some((_, path)) = &self.file {
-            let _ = fs::remove_file(path);
+            fs::remove_file(path).or_warn("remove an unused file of full output");
         }
     }
 }

@@ -1,5 +1,6 @@
-//! Makes images fit for the model APIs and their clients. One that an API refuses fails the whole request, and every
-//! later one of the conversation. Some APIs take only PNG and JPEG, and some clients no result over 1 MB.
+//! Converts and shrinks images to what model APIs and their clients accept. An image that an API refuses fails the
+//! whole request, and every later one of the conversation. Some APIs take only PNG and JPEG, and some clients no result
+//! over 1 MB.
 
 use std::error::Error;
 use std::io::Cursor;
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 /// The strictest bound among the APIs, which applies once a conversation holds many images.
 const MAX_PIXELS_A_SIDE: u32 = 2000;
-/// Of one image, as base64.
+/// The limit on one image, as base64.
 const MAX_BYTES: usize = 4_700_000;
 const JPEG_QUALITY: u8 = 85;
 
@@ -52,7 +53,7 @@ fn fit(image: &Image, room: usize) -> Result<Image, Box<dyn Error>> {
     let mut decoder = ImageReader::with_format(Cursor::new(&bytes), format).into_decoder()?;
     image::Limits::default().reserve(decoder.total_bytes())?;
     let orientation = decoder.orientation();
-    // Even one that is small enough, since a sound header says nothing of the rest.
+    // Decode even an image that is small enough: its header may be valid and the rest corrupt.
     let mut picture = DynamicImage::from_decoder(decoder)?;
     let is_oversized = longer_side(&picture) > MAX_PIXELS_A_SIDE;
     if matches!(format, ImageFormat::Png | ImageFormat::Jpeg) && !is_oversized && bytes.len() <= room {
@@ -61,10 +62,11 @@ fn fit(image: &Image, room: usize) -> Result<Image, Box<dyn Error>> {
     if is_oversized {
         picture = picture.thumbnail(MAX_PIXELS_A_SIDE, MAX_PIXELS_A_SIDE);
     }
-    // A camera's note of which way is up does not outlast the encoding.
+    // Encoding drops the EXIF orientation, so apply it to the pixels.
     orientation.into_iter().for_each(|orientation| picture.apply_orientation(orientation));
 
-    // PNG keeps a chart's lines sharp. It is not tried on one that is far too heavy in that very form.
+    // Prefer PNG, which keeps a chart's lines sharp. Skip it for a PNG that is far too large already: encoding it again
+    // would not help.
     if format != ImageFormat::Jpeg && (is_oversized || format != ImageFormat::Png || bytes.len() <= 4 * room) {
         let mut png = Vec::new();
         picture.write_with_encoder(PngEncoder::new_with_quality(
@@ -79,7 +81,7 @@ fn fit(image: &Image, room: usize) -> Result<Image, Box<dyn Error>> {
     as_jpeg(&opaque(picture), room)
 }
 
-/// As large as fits, to within a few attempts.
+/// Encodes the largest JPEG that fits `room`, as nearly as a few attempts find it.
 fn as_jpeg(picture: &DynamicImage, room: usize) -> Result<Image, Box<dyn Error>> {
     let full = longer_side(picture);
     let (mut side, mut too_large, mut best) = (full, full + 1, None);

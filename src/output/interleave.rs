@@ -7,14 +7,14 @@ use std::mem::take;
 
 use super::Stream;
 
-/// A line that keeps this much waiting loses its turn. It is most likely a progress bar, which may never end.
+/// Once this much is waiting, the open line is interrupted. It is most likely a progress bar, which may never end.
 const MAX_WAITING_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct Interleaver {
     /// The stream that is within a line.
     open: Option<Stream>,
-    /// Of the other stream.
+    /// The text of the other stream, held back until that line ends.
     waiting: String,
 }
 

@@ -1,4 +1,4 @@
-//! The three ways in which readers limit a text.
+//! Measures a text in characters, bytes and lines, since different harnesses limit each of these.
 
 use std::iter::Sum;
 use std::ops::{Add, Div, Sub};
@@ -12,7 +12,7 @@ use super::text::units;
 pub struct Size {
     /// UTF-16 units, as JavaScript counts them.
     pub chars: usize,
-    /// Of UTF-8, escaped as JSON, since that is how a result travels.
+    /// Bytes of UTF-8 after JSON escaping, since a result is sent as JSON.
     pub bytes: usize,
     pub newlines: usize,
 }

@@ -1,9 +1,10 @@
-//! The end of all that a kernel wrote to stderr, on disk, for whoever has to find out why it died.
+//! Keeps the end of a kernel's stderr in a file, so that a user can find out why it died.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
+use crate::log::OrWarn;
 use crate::sys;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -13,15 +14,15 @@ const KEPT_BYTES: usize = 256 << 10;
 pub struct StderrLog(File);
 
 impl StderrLog {
-    /// If it cannot be opened, the kernel goes without.
+    /// Returns `None` if the file cannot be opened. The kernel then runs without it.
     pub fn open(folder: &Path) -> Option<Self> {
-        sys::open_private_file(&folder.join("kernel-stderr.log")).ok().map(Self)
+        sys::open_private_file(&folder.join("kernel-stderr.log")).or_warn("open kernel-stderr.log").map(Self)
     }
 
-    /// A log that cannot be written must not stop a cell.
+    /// Never fails: a full disk must not stop a cell.
     pub fn append(&mut self, bytes: &[u8]) {
         if !bytes.is_empty() {
-            let _ = self.write(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
+            self.write(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]).or_warn("write kernel-stderr.log");
         }
     }
 

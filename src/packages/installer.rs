@@ -193,7 +193,7 @@ impl Installer {
             Err(Failure::Unknown(names)) => return Ok(serde_json::json!({ "describe": names }).to_string()),
             // A restart must not fail because a wheel has since been deleted, or a project no longer builds.
             Err(_) if request.is_bare() && installed.layer.is_some() => {
-                tracing::warn!("cannot resolve the kernel's packages again: reusing the layer that it had");
+                tracing::warn!("could not resolve the kernel's packages again: reusing the layer that it had");
                 (
                     Resolution { pins: request.earlier_pins(&installed), ..Resolution::default() },
                     installed.layer.clone(),

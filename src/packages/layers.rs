@@ -102,7 +102,7 @@ impl Layers<'_> {
                     Ok(more) => resolution = more,
                     Err(unknown @ Failure::Unknown(_)) => return Err(unknown),
                     Err(_) => {
-                        tracing::warn!(?project, "cannot resolve the dependencies of a skill");
+                        tracing::warn!(?project, "could not resolve the dependencies of a skill");
                         accepted.pop();
                     }
                 }

@@ -6,7 +6,7 @@ use crate::output::{Cut, Ends, Excerpt, FullOutput, Size};
 pub const MIN_SHARE: Size = Size { chars: 500, bytes: 500, newlines: 10 };
 const SHORT_MARKER: &str = "[...]";
 
-/// Gives the file that holds all of a text which is about to be cut.
+/// Returns the file that holds the whole of a text which is about to be cut.
 pub trait FileOf: FnMut(&Excerpt) -> FullOutput {}
 impl<F: FnMut(&Excerpt) -> FullOutput> FileOf for F {}
 
@@ -25,7 +25,7 @@ pub fn all(sections: &[Excerpt], room: Size, file_of: &mut impl FileOf) -> Strin
         if long.len() < count {
             continue;
         }
-        // Each may be long in another measure, and so all may fit together.
+        // One section may exceed its share in bytes and another in lines, so they may still fit together.
         if long.iter().copied().sum::<Size>().fits(left) || !MIN_SHARE.fits(share) {
             break;
         }
@@ -35,7 +35,7 @@ pub fn all(sections: &[Excerpt], room: Size, file_of: &mut impl FileOf) -> Strin
     one(&Excerpt::join(sections), room, file_of)
 }
 
-/// Says how much is missing and where it is, if there is room to.
+/// Cuts one text to `room`. The marker says how much is missing and names the file, if there is room for that.
 pub fn one(excerpt: &Excerpt, room: Size, file_of: &mut impl FileOf) -> String {
     let text = excerpt.text();
     if Size::of(text).fits(room) {
@@ -46,19 +46,19 @@ pub fn one(excerpt: &Excerpt, room: Size, file_of: &mut impl FileOf) -> String {
     if !(marker + marker + Size::NEWLINE + Size::NEWLINE).fits(room) {
         return tightly(text, room);
     }
-    around(excerpt, room, marker, |chars| Cut { chars, ..longest }.to_string())
+    cut_middle(excerpt, room, marker, |chars| Cut { chars, ..longest }.to_string())
 }
 
-/// Spends no room on saying where the rest is.
+/// Cuts a text to `room` around a bare `[...]`.
 pub fn tightly(text: &str, room: Size) -> String {
     if Size::of(text).fits(room) || !Size::of("[...]\n[...]\n[...]").fits(room) {
         return text[..room.fitting(text.chars())].into();
     }
-    around(&text.to_owned().into(), room, Size::of(SHORT_MARKER), |_| SHORT_MARKER.into())
+    cut_middle(&text.to_owned().into(), room, Size::of(SHORT_MARKER), |_| SHORT_MARKER.into())
 }
 
-/// Keeps more of the end than of the start, since that is where answers are.
-fn around(excerpt: &Excerpt, room: Size, longest_marker: Size, marker: impl FnOnce(usize) -> String) -> String {
+/// Keeps more of the end than of the start, since a cell's answer usually comes last.
+fn cut_middle(excerpt: &Excerpt, room: Size, longest_marker: Size, marker: impl FnOnce(usize) -> String) -> String {
     let (head, missing, tail) =
         excerpt.ends(room - longest_marker - Size::NEWLINE - Size::NEWLINE, Ends::Lines { head: room / 3 });
     let head = head.strip_suffix('\n').unwrap_or(head);

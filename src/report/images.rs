@@ -7,12 +7,12 @@ const MAX_IMAGES: usize = 6;
 /// The images that are shown, and what the text says of them and of the rest.
 pub struct Gallery {
     pub images: Vec<Image>,
-    /// What stands in the text for each item that had an image.
+    /// For each candidate, the text that replaces it in the report, or `None` if it had no image.
     pub captions: Vec<Option<String>>,
     pub notice: Option<String>,
 }
 
-/// Keeps the last few, since a loop that draws again and again ends with what was wanted.
+/// Keeps the last few images: in a loop that redraws a figure, the last is the finished one.
 pub fn choose(candidates: Vec<Option<Image>>, max_bytes: usize, as_figures: bool) -> Gallery {
     let has_image: Vec<bool> = candidates.iter().map(Option::is_some).collect();
     let all: Vec<Image> = candidates.into_iter().flatten().collect();

@@ -1,4 +1,4 @@
-//! Takes out of a text what costs tokens and tells nothing.
+//! Cleans terminal output for a model: removes what costs tokens and carries no information.
 
 /// Without terminal codes, overdrawn text, runs of the same line, or blank lines at either end.
 pub fn readable(text: &str) -> String {

@@ -81,7 +81,7 @@ fn remove(folder: &Path) {
     let unless_missing = |error: io::Error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) };
     let removed = fs::remove_dir_all(folder).or_else(unless_missing);
     if let Err(error) = removed.and_then(|()| fs::remove_file(lock_path(folder)).or_else(unless_missing)) {
-        tracing::warn!(?folder, %error, "cannot remove a temporary folder");
+        tracing::warn!(?folder, %error, "could not remove a temporary folder");
     }
 }
 

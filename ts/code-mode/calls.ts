@@ -12,7 +12,7 @@ export interface NativeCall {
   args?: string;
 }
 
-/** `Settled` in `src/code_mode/record.rs`. */
+/** `CallResult` in `src/code_mode/record.rs`. */
 interface CallOutcome {
   value?: string | undefined;
   error?: string | undefined;

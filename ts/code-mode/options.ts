@@ -103,7 +103,7 @@ export function nativeOptions(options: CodeModeOptions): object {
   const journalFiles = endings.map((ending) => resolve(journal + ending));
   const confinement = nativeConfinement(cwd, pythonOptions(options), journalFiles);
   return {
-    journal: typeof journal === "string" ? { file: resolve(journal) } : journal ? "hosts" : "memory",
+    journal: typeof journal === "string" ? { file: resolve(journal) } : journal ? "hostStore" : "memory",
     syncs: options.durability !== "process",
     memoryLimitBytes: check.whole(options.memoryLimitBytes ?? 256 << 20),
     busyLimitMs: check.whole(options.busyLimitMs ?? 300_000),

@@ -1,8 +1,8 @@
 //! The limit on a script's heap.
 //!
-//! QuickJS needs memory to throw for lack of it, and does not survive every failure to get that. So an allocation is
-//! refused only while there is a reserve left to report it with. A script that uses the reserve up too is ended from
-//! here, with words that were made ready beforehand.
+//! QuickJS needs memory to throw an out-of-memory error, and can crash if it does not get any. So the first allocation
+//! past the limit is refused, and small ones then come from a reserve. If the script uses up the reserve too, the
+//! allocator ends the run itself, with a frame that was encoded in advance.
 
 use std::fs::File;
 use std::io::Write;
@@ -14,7 +14,7 @@ use rquickjs::allocator::{Allocator, RustAllocator};
 use rquickjs::qjs;
 
 const RESERVE_BYTES: usize = 2 << 20;
-/// No error needs more at once.
+/// The largest allocation that the reserve serves. Throwing an error needs no more at once.
 const SMALL_BYTES: usize = RESERVE_BYTES / 8;
 
 /// The size of the heap, and all that is needed to end the run without allocating.
@@ -23,14 +23,14 @@ pub struct Limit {
     pub runtime: AtomicPtr<qjs::JSRuntime>,
     pub socket: File,
     /// A frame that ends the run.
-    pub last_words: BytesMut,
+    pub final_frame: BytesMut,
 }
 
 impl Limit {
-    /// Sends the last words, and waits to be killed.
+    /// Sends the final frame, and waits to be killed.
     pub fn end_run(&self) -> ! {
-        let _ = (&self.socket).write_all(&self.last_words);
-        // The host could hear of an exit before it had read that.
+        let _ = (&self.socket).write_all(&self.final_frame);
+        // Do not exit: the host might notice that before it reads the frame, and report a crash instead.
         loop {
             std::thread::park();
         }
@@ -50,8 +50,9 @@ pub struct Heap {
 }
 
 impl Heap {
-    /// QuickJS collects cycles once the heap has grown by half, which may be past the limit.
-    fn collect_in_time(&mut self, limit: &Limit) {
+    /// Requests a garbage collection as the heap nears the limit. By itself QuickJS waits until the heap has grown by
+    /// half, which may be past it.
+    fn collect_early(&mut self, limit: &Limit) {
         let growth = (limit.bytes.saturating_sub(self.least_used) / 2).max(limit.bytes / 32);
         if self.used > self.least_used + growth {
             self.least_used = self.used;
@@ -63,7 +64,7 @@ impl Heap {
     fn admits(&mut self, bytes: usize) -> bool {
         let Some(limit) = LIMIT.get() else { return true };
         self.least_used = self.least_used.min(self.used);
-        self.collect_in_time(limit);
+        self.collect_early(limit);
         if self.used.saturating_add(bytes) <= limit.bytes {
             return true;
         }

@@ -6,11 +6,11 @@
 #[expect(dead_code, reason = "headers are made and read in JavaScript")]
 mod frame;
 mod heap;
+mod sys;
 
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::FromRawFd;
 use std::process::exit;
 use std::rc::Rc;
 
@@ -21,7 +21,7 @@ use rquickjs::{CatchResultExt, Context, Ctx, Exception, Function, Object, Result
 use tokio_util::codec::{Decoder, Encoder};
 
 const SCRIPT_STACK_BYTES: usize = 4 << 20;
-/// Calls wait for the next flush, up to this much.
+/// Frames that need no immediate answer are buffered, up to this size.
 const UNSENT_BYTES: usize = 64 << 10;
 
 struct Host {
@@ -31,7 +31,7 @@ struct Host {
 }
 
 impl Host {
-    /// Says whether the frame was within the limit.
+    /// Returns false if the frame is too large to send.
     fn send(&mut self, frame: Frame, at_once: bool) -> bool {
         let fits = FrameCodec.encode(frame, &mut self.unsent).is_ok();
         if (at_once || self.unsent.len() > UNSENT_BYTES) && self.socket.write_all(&self.unsent.split()).is_err() {
@@ -68,15 +68,21 @@ fn runtime_of(context: &Ctx<'_>) -> *mut qjs::JSRuntime {
     unsafe { qjs::JS_GetRuntime(context.as_raw().as_ptr()) }
 }
 
-/// `last_words` is the header of the frame that ends the run, should the script be left with no memory to fail with.
-fn limit_memory(context: &Ctx<'_>, socket: &File, bytes: usize, last_words: String) {
+/// Limits the heap to `bytes`. `final_frame` is the header that ends the run if the script has no memory left even to
+/// throw.
+fn limit_memory(context: &Ctx<'_>, socket: &File, bytes: usize, final_frame: String) {
     let mut encoded = BytesMut::new();
-    FrameCodec.encode(Frame { header: last_words.into(), body: "".into() }, &mut encoded).expect("it is short");
+    FrameCodec.encode(Frame { header: final_frame.into(), body: "".into() }, &mut encoded).expect("it is short");
     let socket = socket.try_clone().expect("the system gives us a descriptor");
-    let _ = heap::LIMIT.set(heap::Limit { bytes, runtime: runtime_of(context).into(), socket, last_words: encoded });
+    heap::LIMIT.get_or_init(|| heap::Limit {
+        bytes,
+        runtime: runtime_of(context).into(),
+        socket,
+        final_frame: encoded,
+    });
 }
 
-/// Until none is left. A job throws only what no script can catch.
+/// Runs promise jobs until none is left. A job throws only errors that no script can catch.
 fn run_jobs(context: Ctx<'_>) -> Result<()> {
     let mut jobs_context = std::ptr::null_mut();
     loop {
@@ -92,8 +98,8 @@ fn run_jobs(context: Ctx<'_>) -> Result<()> {
 fn serve(context: &Ctx<'_>, socket: File) -> Result<()> {
     let host = Rc::new(RefCell::new(Host { socket, received: BytesMut::new(), unsent: BytesMut::new() }));
     let (sender, limited) = (host.clone(), host.clone());
-    let limit_memory = move |context: Ctx<'_>, bytes: f64, last_words| {
-        limit_memory(&context, &limited.borrow().socket, bytes as usize, last_words)
+    let limit_memory = move |context: Ctx<'_>, bytes: f64, final_frame| {
+        limit_memory(&context, &limited.borrow().socket, bytes as usize, final_frame)
     };
     let send = move |header: String, body: String, at_once: bool| {
         sender.borrow_mut().send(Frame { header: header.into(), body: body.into() }, at_once)
@@ -112,15 +118,16 @@ fn serve(context: &Ctx<'_>, socket: File) -> Result<()> {
     let prelude: Function<'_> = evaluate(context.clone(), prelude.into(), "<prelude>".into())?.get()?;
     prelude.call::<_, ()>((native.clone(),))?;
     let (run, fail): (Function<'_>, Function<'_>) = (native.get("run")?, native.get("fail")?);
-    // Neither returns. No JavaScript can catch QuickJS's own errors, such as a lack of memory, so they come out here.
+    // Neither function returns normally. Errors that no JavaScript can catch, such as a lack of memory, come out of
+    // `run`, and `fail` reports them.
     let _ = run.call::<_, ()>(());
     let failed = fail.call((context.catch(),));
     heap::LIMIT.get().map_or(failed, |limit| limit.end_run())
 }
 
 fn main() {
-    // SAFETY: the host hands over these two descriptors, and nothing else here knows of them.
-    let (socket, mut lifeline) = unsafe { (File::from_raw_fd(3), File::from_raw_fd(4)) };
+    // SAFETY: this is the only call.
+    let (socket, mut exit_channel) = unsafe { sys::inherited_channels() };
     let run = move || {
         let runtime = Runtime::new_with_alloc(heap::Heap::default()).expect("there is memory for QuickJS");
         runtime.set_max_stack_size(SCRIPT_STACK_BYTES);
@@ -130,7 +137,7 @@ fn main() {
         exit(1)
     };
     std::thread::Builder::new().stack_size(4 * SCRIPT_STACK_BYTES).spawn(run).expect("the system gives us a thread");
-    // Whatever the script is doing, it ends when the host says so or is gone.
-    let _ = lifeline.read(&mut [0]);
+    // The script runs on the other thread, so that even an endless loop ends when the host closes this channel or dies.
+    let _ = exit_channel.read(&mut [0]);
     exit(0);
 }

@@ -4,10 +4,10 @@
 /** Raise it whenever a script could take another path through the same results. */
 const FINGERPRINT = "javascript/1";
 const SCRIPT = "script.js";
-/** Goes on the script's own first line, so that line numbers are true. */
+/** Goes on the script's own first line, so that the line numbers in a stack match its source. */
 const OPENING = "(async function () {";
 
-// Our own references, since these are replaced, by us or by a script.
+// Keep our own references, since this file or a script replaces these globals.
 const { parse, stringify } = JSON;
 const RealDate = Date;
 
@@ -17,6 +17,7 @@ function send(header, body = "", atOnce = true) {
   }
 }
 
+/** Results that arrived while `ask` was waiting for its answer. */
 const early = [];
 
 function receive() {
@@ -63,7 +64,7 @@ const open = new Map();
 let issued = 0;
 
 function call(kind, name, args) {
-  // Made now, so that its stack shows the script's line.
+  // Create the error now, so that its stack shows the script's line.
   const error = new Error();
   return new Promise((resolve, reject) => {
     send({ type: "call", kind, name }, stringify(args) ?? "", false);
@@ -163,7 +164,7 @@ function store(given, value) {
   written.set(key, json ?? null);
 }
 
-// The end.
+// Ending the run.
 
 function finish(header) {
   send({ type: "end", ...header }, header.failure ? "" : stringify(Object.fromEntries(written)));
@@ -172,7 +173,7 @@ function finish(header) {
 
 const outOfMemory = { name: "InternalError", message: start.limits.outOfMemory, stack: "" };
 
-/** The script's own frames, with the columns that it has without our opening. */
+/** The script's own frames, with the columns of line 1 corrected for `OPENING`. */
 function stackOf(error) {
   const frames = String(error.stack ?? "").split("\n");
   const unshifted = (_all, column) => `${SCRIPT}:1:${Math.max(1, column - OPENING.length)}`;

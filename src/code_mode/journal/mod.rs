@@ -1,4 +1,4 @@
-//! Named logs of records that only grow, in SQLite or in the host's own store.
+//! The journal: named, append-only logs of records, in SQLite or in a store that the host implements.
 
 mod sqlite;
 
@@ -26,14 +26,14 @@ pub fn conversation_log(conversation_id: &str) -> String {
     format!("conversation:{conversation_id}")
 }
 
-/// The right to append to a log, until somebody claims it again.
+/// A fencing token: the right to append to a log, until another claim gives out a higher epoch.
 #[derive(Serialize)]
 pub struct Fence {
     pub log: String,
     pub epoch: i64,
 }
 
-/// Stored whole or not at all.
+/// Records that are stored atomically.
 #[derive(Serialize)]
 pub struct Commit<'a> {
     pub fence: &'a Fence,
@@ -57,14 +57,14 @@ pub struct Tail {
     last_type: String,
 }
 
-/// Its errors are messages for the caller.
+/// The errors of its methods are messages for the user.
 pub enum Journal {
     Sqlite(Database),
-    Hosts(Rc<Host>),
+    HostStore(Rc<Host>),
 }
 
 impl<'a> Commit<'a> {
-    /// To the log of the fence.
+    /// A commit of `records` to the fence's own log.
     pub fn of(fence: &'a Fence, records: Vec<Record>, sync: bool) -> Self {
         Self { fence, entries: records.into_iter().map(|record| Entry { log: &fence.log, record }).collect(), sync }
     }
@@ -80,7 +80,7 @@ fn failed(action: &str) -> impl Fn(String) -> String {
 }
 
 impl Journal {
-    /// With no path it is in memory.
+    /// Opens a SQLite journal, in memory if there is no `path`.
     pub fn open(path: Option<&Path>) -> Result<Self, String> {
         Database::open(path).map(Self::Sqlite).map_err(|cause| {
             let place = path.unwrap_or(Path::new(":memory:")).display();
@@ -88,20 +88,21 @@ impl Journal {
         })
     }
 
-    /// Fences out whoever had the log before.
+    /// Takes the right to append to `log`. Appends by its previous holder fail from now on.
     pub async fn claim(&self, log: String) -> Result<Fence, String> {
         let epoch = match self {
             Self::Sqlite(database) => database.claim(&log).map_err(|error| error.to_string()),
-            Self::Hosts(host) => ask(host, "claim", json!([log])).await,
+            Self::HostStore(host) => ask(host, "claim", json!([log])).await,
         };
         Ok(Fence { log, epoch: epoch.map_err(failed("write"))? })
     }
 
-    /// The records after the first `from`, as JSON. One from a later release must not fail before its version is seen.
+    /// The records after the first `from`. They stay JSON text, so that the caller can check the version of a record
+    /// that it cannot parse.
     pub async fn read(&self, log: &str, from: usize) -> Result<Vec<String>, String> {
         let records = match self {
             Self::Sqlite(database) => database.read(log, from).map_err(|error| error.to_string()),
-            Self::Hosts(host) => (ask::<Vec<Box<RawValue>>>(host, "read", json!([log, from])).await)
+            Self::HostStore(host) => (ask::<Vec<Box<RawValue>>>(host, "read", json!([log, from])).await)
                 .map(|records| records.into_iter().map(|record| record.get().into()).collect()),
         };
         records.map_err(failed("read"))
@@ -111,7 +112,7 @@ impl Journal {
     pub async fn append(&self, commit: Commit<'_>) -> Result<(), String> {
         let was_current = match self {
             Self::Sqlite(database) => database.append(&commit).map_err(|error| error.to_string()),
-            Self::Hosts(host) => ask(host, "append", json!([commit])).await,
+            Self::HostStore(host) => ask(host, "append", json!([commit])).await,
         };
         let stale = || format!("Another host has taken over `{}`, or it was forgotten", commit.fence.log);
         was_current.map_err(failed("write"))?.then_some(()).ok_or_else(stale)
@@ -121,7 +122,7 @@ impl Journal {
     pub async fn remove(&self, log: &str) -> Result<(), String> {
         let removed = match self {
             Self::Sqlite(database) => database.remove(log).map_err(|error| error.to_string()),
-            Self::Hosts(host) => host.ask_store("remove", json!([log])).await.map(drop),
+            Self::HostStore(host) => host.ask_store("remove", json!([log])).await.map(drop),
         };
         removed.map_err(failed("write"))
     }
@@ -130,7 +131,7 @@ impl Journal {
     pub async fn pending(&self) -> Result<Vec<String>, String> {
         let tails: Result<Vec<Tail>, _> = match self {
             Self::Sqlite(database) => database.list().map_err(|error| error.to_string()),
-            Self::Hosts(host) => ask(host, "list", json!([])).await,
+            Self::HostStore(host) => ask(host, "list", json!([])).await,
         };
         let unfinished = tails.map_err(failed("read"))?.into_iter().filter(|tail| tail.last_type != "outcome");
         Ok(unfinished.filter_map(|tail| tail.log.strip_prefix(RUN).map(Into::into)).collect())

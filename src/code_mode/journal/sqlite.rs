@@ -1,4 +1,4 @@
-//! The default store. Several hosts may share its file.
+//! The journal in SQLite. Several hosts may share its file.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,6 +10,7 @@ use rusqlite::{Connection, ErrorCode, Result, Transaction, TransactionBehavior, 
 
 use super::{Commit, Tail};
 use crate::code_mode::record::VERSION;
+use crate::log::OrWarn;
 use crate::runtime::clock::Moment;
 use crate::sys;
 
@@ -21,7 +22,8 @@ const TABLES: &str = "
     CREATE INDEX records_by_log ON records (log);
     CREATE TABLE epochs (epoch INTEGER PRIMARY KEY AUTOINCREMENT, log TEXT NOT NULL UNIQUE);";
 
-/// The files that this process has open. Two connections to one would trip over each other's locks.
+/// One connection for each file that this process has open. With `sys::isolate_sqlite_locks`, two would conflict on its
+/// locks.
 static OPEN: Mutex<BTreeMap<sys::FileId, Weak<Mutex<Connection>>>> = Mutex::new(BTreeMap::new());
 
 /// Its methods block.
@@ -29,8 +31,10 @@ pub struct Database(Arc<Mutex<Connection>>);
 
 fn connect(path: &Path) -> Result<Arc<Mutex<Connection>>, String> {
     if !path.exists() {
-        // It holds what tools were given and what they gave. If this fails, the next step does, and says why.
-        let _ = sys::create_private_folder(path.parent().unwrap_or(path)).and_then(|()| sys::create_private_file(path));
+        // Create the file ourselves, to make it private: it holds tools' arguments and results. This fails if another
+        // host has just created it; any other cause is reported by the next step.
+        let folder = sys::create_private_folder(path.parent().unwrap_or(path));
+        folder.and_then(|()| sys::create_private_file(path)).or_warn("create the journal");
     }
     let (file, mut open) = (sys::file_id(path).map_err(|error| error.to_string())?, OPEN.lock());
     if let Some(connection) = open.get(&file).and_then(Weak::upgrade) {
@@ -43,7 +47,8 @@ fn connect(path: &Path) -> Result<Arc<Mutex<Connection>>, String> {
     Ok(connection)
 }
 
-/// Gives the application and the version that it is of. Somebody else's database is left as it is.
+/// Creates the tables in an empty database, and returns its application id and version. Another program's database is
+/// left unchanged.
 fn prepare(connection: &Connection) -> Result<(i32, u32)> {
     connection.busy_timeout(LOCK_WAIT)?;
     let transaction = begin(connection)?;
@@ -56,7 +61,7 @@ fn prepare(connection: &Connection) -> Result<(i32, u32)> {
     let marks = connection.query_one(marks, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
     transaction.commit()?;
     if marks == (APPLICATION_ID, VERSION) {
-        // SQLite does not wait for this lock, which a host that opens the same new file may hold.
+        // The busy timeout does not cover this lock, which another host that is opening the same new file may hold.
         let deadline = Moment::now() + LOCK_WAIT;
         while let Err(error) = connection.pragma_update(None, "journal_mode", "WAL") {
             if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || Moment::now() > deadline {
@@ -101,7 +106,7 @@ impl Database {
         }
     }
 
-    /// Gives an epoch that is higher than any before.
+    /// Returns a new epoch for `log`, higher than any before.
     pub fn claim(&self, log: &str) -> Result<i64> {
         self.0.lock().prepare_cached("INSERT OR REPLACE INTO epochs (log) VALUES (?)")?.insert([log])
     }
@@ -112,7 +117,7 @@ impl Database {
         self.0.lock().prepare_cached(query)?.query_map(params![log, from as i64], |row| row.get(0))?.collect()
     }
 
-    /// Says whether the fence was still the log's latest.
+    /// Returns false, and writes nothing, if the commit's fence is no longer the log's latest.
     pub fn append(&self, commit: &Commit<'_>) -> Result<bool> {
         let connection = self.0.lock();
         if !commit.sync {
@@ -123,7 +128,7 @@ impl Database {
         connection.pragma_update(None, "synchronous", "NORMAL").and(written)
     }
 
-    /// Its claim goes too, which fences out whoever holds that.
+    /// Deletes the log and its epoch, so that appends by its current holder fail.
     pub fn remove(&self, log: &str) -> Result<()> {
         let connection = self.0.lock();
         let transaction = begin(&connection)?;
@@ -132,7 +137,7 @@ impl Database {
         transaction.commit()
     }
 
-    /// Oldest first.
+    /// Every log with the type of its last record, oldest first.
     pub fn list(&self) -> Result<Vec<Tail>> {
         let query = "
             SELECT records.log, iif(json_valid(record), coalesce(record ->> 'type', ''), '')

@@ -1,10 +1,14 @@
 //! One attempt at a run, as a pure state machine: events in, actions out.
 //!
-//! Invariant: the journal is ahead of the world. A call is launched only once it is committed, together with the count
-//! of calls that the script had made when it could go no further, and a result is delivered only once it is committed.
-//! A script is a function of its start and of the results in their order, so a replay makes every call that an earlier
-//! attempt can have launched, and holds them all until it has matched the whole record. What can still fail: a call
-//! that was committed but not yet launched counts as interrupted, since nothing can tell the two apart.
+//! Invariant: nothing takes effect before the journal has it. A call is launched only once it is committed, together
+//! with the number of calls that the script had made when it went idle. A result is delivered only once it is
+//! committed.
+//!
+//! A script is a function of its start and of its results in order. So a replay makes every call that an earlier
+//! attempt can have launched, and the machine launches none until the replay has matched the whole record.
+//!
+//! What can still fail: a call that was committed but not yet launched counts as interrupted, since the journal cannot
+//! tell the two apart.
 
 mod history;
 #[cfg(test)]
@@ -15,7 +19,7 @@ use std::mem::take;
 
 pub use history::History;
 
-use super::record::{Call, CallId, CallStatus, Failure, Kind, ListedCall, Millis, Record, Settled, Start, Writes};
+use super::record::{Call, CallId, CallResult, CallStatus, Failure, Kind, ListedCall, Millis, Record, Start, Writes};
 
 /// How a script ended: with the values that it stored, or with a failure.
 pub type Verdict = Result<Writes, Failure>;
@@ -34,7 +38,7 @@ pub enum Event {
     },
     Ended(Verdict),
     /// A launched call has its result.
-    Finished(Settled),
+    Finished(CallResult),
     /// The last commit is stored.
     Committed,
     /// A deadline, an abort, a limit or the guest's death.
@@ -43,13 +47,13 @@ pub enum Event {
 
 /// What the machine wants done, in this order.
 pub enum Action {
-    /// No other follows until this one is [`Event::Committed`].
+    /// Append these to the journal. No other commit follows until [`Event::Committed`].
     Commit {
         records: Vec<Record>,
         admits_unsafe: bool,
     },
     Launch(Call),
-    Deliver(Settled),
+    Deliver(CallResult),
     /// End the guest, and abort the calls that are running.
     Halt,
     /// The last action.
@@ -65,22 +69,26 @@ enum Phase {
     Over,
 }
 
-/// Tell it what has happened with [`Self::hear`], and then ask it to [`Self::decide`].
+/// Pass it events with [`Self::handle`], and then call [`Self::decide`] for the actions.
 pub struct Machine {
     phase: Phase,
     history: History,
-    /// The tools that must not run twice, and those that resolve to a value of their own.
+    /// The tools that must not run twice.
     unsafe_tools: HashSet<String>,
+    /// The tools that declare a return type, and so cannot resolve to the text of an error.
     structured_tools: HashSet<String>,
     clock: Millis,
-    /// What the script has made, and how many of those the journal has been given.
+    /// The calls that the script has made in this attempt.
     calls: Vec<Call>,
+    /// How many calls have been queued for the journal, by this attempt or an earlier one.
     admitted: usize,
-    /// How many results the script was sent, and how many times it has been idle. The first idle follows no result.
+    /// How many results the script has been sent.
     delivered: usize,
+    /// How many times the script has gone idle: once after its start, and once after each result.
     idles: usize,
-    /// Not yet given to the journal: calls and counts, and results.
+    /// The records of calls and counts that await a commit.
     reports: Vec<Record>,
+    /// The records of results that await a commit.
     results: Vec<Record>,
     committing: Option<Vec<Record>>,
     actions: Vec<Action>,
@@ -107,8 +115,8 @@ impl Machine {
         }
     }
 
-    /// Once the script has ended, only a commit still counts.
-    pub fn hear(&mut self, event: Event) {
+    /// Takes one event. Once the script has ended, all but `Committed` are ignored.
+    pub fn handle(&mut self, event: Event) {
         let is_running = matches!(self.phase, Phase::Replaying | Phase::Live);
         match event {
             Event::Committed => self.committed(),
@@ -120,18 +128,18 @@ impl Machine {
                 self.end(divergence.and(verdict));
             }
             Event::Ended(verdict) => self.end(verdict),
-            Event::Finished(result) if self.history.admit(&result) => self.settle(result),
+            Event::Finished(result) if self.history.admit(&result) => self.record_result(result),
             Event::Finished(result) => {
                 // Listed as an error, since `cancelled` would hide that it ran.
                 let error = Some("The call ran, but the run had no room for its result".into());
-                self.history.note(&Settled { error, ..result });
+                self.history.note_finished(&CallResult { error, ..result });
                 self.end(Err(Failure::new("RangeError", history::TOO_MANY_RESULTS)));
             }
             Event::Stop(failure) => self.end(Err(failure)),
         }
     }
 
-    /// What to do about all that was heard. Events that are heard together share a commit.
+    /// The actions for the events so far. Events that are handled before one call of this share a commit.
     pub fn decide(&mut self) -> Vec<Action> {
         if self.committing.is_none() {
             match std::mem::replace(&mut self.phase, Phase::Over) {
@@ -146,13 +154,14 @@ impl Machine {
         take(&mut self.actions)
     }
 
-    /// Whether the script has something to work on.
+    /// Whether the script is computing, rather than waiting for a result.
     pub fn is_busy(&self) -> bool {
         self.idles <= self.delivered
     }
 
     fn commit(&mut self) {
-        // A busy script is about to add more calls and counts, or to end. Only results cannot wait for that.
+        // Hold back calls and counts while the script is busy, since it is about to add more or to end. Results are
+        // committed at once.
         let is_due = matches!(self.phase, Phase::Live) && !self.is_busy();
         let mut records = if is_due { take(&mut self.reports) } else { Vec::new() };
         records.append(&mut self.results);
@@ -169,7 +178,7 @@ impl Machine {
         if !matches!(self.phase, Phase::Live) {
             return;
         }
-        // Calls come before results, so they are launched while the script is known not to have ended.
+        // A commit lists calls before results. So calls are launched before a delivery could let the script end.
         for record in records {
             match record {
                 Record::Call(call) => self.actions.push(Action::Launch(call)),
@@ -179,7 +188,7 @@ impl Machine {
         }
     }
 
-    fn deliver(&mut self, result: Settled) {
+    fn deliver(&mut self, result: CallResult) {
         self.delivered += 1;
         self.actions.push(Action::Deliver(result));
     }
@@ -188,11 +197,11 @@ impl Machine {
         call.kind == Kind::Tool && self.unsafe_tools.contains(&call.name)
     }
 
-    fn settle(&mut self, result: Settled) {
+    fn record_result(&mut self, result: CallResult) {
         // The script's clock never goes back, whatever the system's does.
         self.clock = self.clock.max(result.at);
-        self.history.note(&result);
-        self.results.push(Record::Result(Settled { at: self.clock, ..result }));
+        self.history.note_finished(&result);
+        self.results.push(Record::Result(CallResult { at: self.clock, ..result }));
     }
 
     fn idle(&mut self, is_stuck: bool) {
@@ -218,27 +227,28 @@ impl Machine {
         self.reports.extend(self.calls[self.admitted..].iter().cloned().map(Record::Call));
         self.admitted = self.calls.len();
         self.reports.extend((!self.history.has_count(after)).then_some(count));
-        self.history.take_unfinished().into_iter().for_each(|id| self.take_up(id));
+        self.history.take_unfinished().into_iter().for_each(|id| self.resume_call(id));
     }
 
-    /// Checks a replay that is idle `after` so many results, and sends it all that it is known to be ready for.
+    /// Checks a replay that has gone idle after `after` results, and delivers each recorded result whose call it has
+    /// made again.
     fn replay(&mut self, after: usize) -> Result<(), Failure> {
         self.history.check_count(after, self.calls.len())?;
         while let Some(result) = self.history.take_result(self.delivered, &self.calls) {
             self.deliver(result);
         }
-        if self.is_busy() { Ok(()) } else { self.history.check_standstill(after, &self.calls) }
+        if self.is_busy() { Ok(()) } else { self.history.check_stalled(after, &self.calls) }
     }
 
-    /// Sees to a call that was running when the last attempt ended.
-    fn take_up(&mut self, id: CallId) {
+    /// Handles a call that was running when the last attempt ended: a safe one runs again, and an unsafe one fails.
+    fn resume_call(&mut self, id: CallId) {
         let call = &self.calls[id - 1];
         if !self.is_unsafe(call) {
             return self.actions.push(Action::Launch(call.clone()));
         }
         let error = format!("Tool {} was interrupted and may have partially run", call.name);
         let value = (!self.structured_tools.contains(&call.name)).then(|| serde_json::json!(error).to_string());
-        self.settle(Settled { id, value, error: Some(error), ..Settled::default() });
+        self.record_result(CallResult { id, value, error: Some(error), ..CallResult::default() });
     }
 
     fn end(&mut self, verdict: Verdict) {
@@ -247,11 +257,12 @@ impl Machine {
         self.phase = Phase::Ending(verdict);
     }
 
-    /// Every call of a tool, by any attempt. Where a replay strayed, the record's version is the one that happened.
+    /// Every call of a tool, by any attempt. Where a replay diverged, the recorded call is listed, since that is the
+    /// one that ran.
     pub fn listed_calls(&self) -> Vec<ListedCall> {
         let calls = self.history.calls.iter().chain(self.calls.iter().skip(self.history.calls.len()));
         let list = |call: &Call| {
-            let (status, duration_ms, error) = match self.history.endings.get(&call.id) {
+            let (status, duration_ms, error) = match self.history.finished.get(&call.id) {
                 None => (CallStatus::Cancelled, None, None),
                 Some((duration_ms, None)) => (CallStatus::Ok, *duration_ms, None),
                 Some((duration_ms, error)) => (CallStatus::Error, *duration_ms, error.clone()),

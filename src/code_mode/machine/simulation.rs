@@ -6,16 +6,16 @@ use proptest::prelude::*;
 
 use super::{Action, Event, History, Machine, Verdict};
 use crate::code_mode::catalogue::{Catalogue, Tool};
-use crate::code_mode::record::{Call, CallId, Kind, Record, Settled, Start, Writes};
+use crate::code_mode::record::{Call, CallId, CallResult, Kind, Record, Start, Writes};
 
 const CALLEES: [(Kind, &str); 3] = [(Kind::Tool, "safe"), (Kind::Tool, "unsafe"), (Kind::Global, "global")];
 const MAX_CALLS: usize = 12;
 
 /// SplitMix64.
 #[derive(Clone)]
-struct Dice(u64);
+struct Rng(u64);
 
-impl Dice {
+impl Rng {
     fn below(&mut self, bound: usize) -> usize {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -26,46 +26,46 @@ impl Dice {
 
 /// How a script departs from its first run, in the turn after so many results.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Stray {
+enum Divergence {
     OtherArguments,
     OneCallMore,
     EarlyEnd,
 }
 
-/// What it does next depends on every result so far, on its time, and on their order.
+/// A random script. Its next step depends on every result so far, on their times, and on their order.
 struct Script {
-    dice: Dice,
-    stray: Option<(usize, Stray)>,
+    rng: Rng,
+    divergence: Option<(usize, Divergence)>,
     turns: usize,
     calls: usize,
 }
 
 impl Script {
-    fn turn(&mut self, result: Option<&Settled>) -> Vec<Event> {
+    fn turn(&mut self, result: Option<&CallResult>) -> Vec<Event> {
         for byte in format!("{result:?}").bytes() {
-            self.dice = Dice(self.dice.below(usize::MAX) as u64 ^ u64::from(byte));
+            self.rng = Rng(self.rng.below(usize::MAX) as u64 ^ u64::from(byte));
         }
-        let stray = self.stray.filter(|&(turn, _)| turn == self.turns).map(|(_, how)| how);
-        let wanted = (self.dice.below(3) + usize::from(self.turns == 0)).min(MAX_CALLS.saturating_sub(self.calls));
-        let is_done = self.calls + wanted == self.turns || (self.turns > 3 && self.dice.below(12) == 0);
+        let divergence = self.divergence.filter(|&(turn, _)| turn == self.turns).map(|(_, how)| how);
+        let wanted = (self.rng.below(3) + usize::from(self.turns == 0)).min(MAX_CALLS.saturating_sub(self.calls));
+        let is_done = self.calls + wanted == self.turns || (self.turns > 3 && self.rng.below(12) == 0);
         let mut events = Vec::new();
-        for _ in 0..wanted + usize::from(stray == Some(Stray::OneCallMore)) {
-            let (kind, name) = CALLEES[self.dice.below(CALLEES.len())];
-            let args = self.dice.below(1000) + 1000 * usize::from(stray == Some(Stray::OtherArguments));
+        for _ in 0..wanted + usize::from(divergence == Some(Divergence::OneCallMore)) {
+            let (kind, name) = CALLEES[self.rng.below(CALLEES.len())];
+            let args = self.rng.below(1000) + 1000 * usize::from(divergence == Some(Divergence::OtherArguments));
             events.push(Event::Issued { kind, name: name.into(), args: Some(args.to_string()) });
         }
         (self.calls, self.turns) = (self.calls + events.len(), self.turns + 1);
-        let ends = is_done || stray == Some(Stray::EarlyEnd);
+        let ends = is_done || divergence == Some(Divergence::EarlyEnd);
         events.push(if ends { Event::Ended(Ok(Writes::new())) } else { Event::Idle { is_stuck: false } });
         events
     }
 }
 
-/// What outlasts a crash.
+/// The state that survives a crash of the host.
 #[derive(Clone)]
 struct World {
     seed: u64,
-    dice: Dice,
+    rng: Rng,
     journal: Vec<Record>,
     /// How much of the journal would outlast a loss of power too.
     synced: usize,
@@ -75,10 +75,10 @@ struct World {
 
 impl World {
     fn new(seed: u64) -> Self {
-        Self { seed, dice: Dice(!seed), journal: Vec::new(), synced: 0, launches: HashMap::new(), clock: 0 }
+        Self { seed, rng: Rng(!seed), journal: Vec::new(), synced: 0, launches: HashMap::new(), clock: 0 }
     }
 
-    fn results(&self) -> Vec<&Settled> {
+    fn results(&self) -> Vec<&CallResult> {
         self.journal
             .iter()
             .filter_map(|record| if let Record::Result(result) = record { Some(result) } else { None })
@@ -104,13 +104,14 @@ impl World {
         );
     }
 
-    /// Each commit has two boundaries: before it is stored, and before the machine hears so. Nothing is a crash.
-    fn attempt(&mut self, mut boundaries_left: usize, stray: Option<(usize, Stray)>) -> Option<Verdict> {
+    /// Runs one attempt, and returns `None` if it crashes, which it does after `boundaries_left` boundaries. Each
+    /// commit has two: before it is stored, and before the machine learns so.
+    fn attempt(&mut self, mut boundaries_left: usize, divergence: Option<(usize, Divergence)>) -> Option<Verdict> {
         let tool = |name: &str| Tool { name: name.into(), safe: name == "safe", ..Tool::default() };
         let catalogue = Catalogue { tools: vec![tool("safe"), tool("unsafe")], ..Catalogue::default() };
         let history = History::read(self.journal.clone()).unwrap();
         let mut machine = Machine::new(&Start { catalogue, ..Start::default() }, history, self.clock, []);
-        let mut script = Script { dice: Dice(self.seed), stray, turns: 0, calls: 0 };
+        let mut script = Script { rng: Rng(self.seed), divergence, turns: 0, calls: 0 };
         let mut from_script = VecDeque::from(script.turn(None));
         let (mut running, mut commit, mut delivered) = (Vec::new(), None, 0);
         let mut has_ended = matches!(from_script.back(), Some(Event::Ended(_)));
@@ -141,15 +142,20 @@ impl World {
                     Action::Conclude(verdict) => return Some(verdict),
                 }
             }
-            for _ in 0..=self.dice.below(3) {
-                match self.dice.below(3) {
-                    0 => from_script.pop_front().into_iter().for_each(|event| machine.hear(event)),
+            for _ in 0..=self.rng.below(3) {
+                match self.rng.below(3) {
+                    0 => from_script.pop_front().into_iter().for_each(|event| machine.handle(event)),
                     1 if !running.is_empty() => {
                         // The system's clock may go back.
-                        self.clock = (self.clock + 10).saturating_sub(self.dice.below(15) as u64);
-                        let id = running.swap_remove(self.dice.below(running.len()));
-                        let value = Some(self.dice.below(1000).to_string());
-                        machine.hear(Event::Finished(Settled { id, at: self.clock, value, ..Settled::default() }));
+                        self.clock = (self.clock + 10).saturating_sub(self.rng.below(15) as u64);
+                        let id = running.swap_remove(self.rng.below(running.len()));
+                        let value = Some(self.rng.below(1000).to_string());
+                        machine.handle(Event::Finished(CallResult {
+                            id,
+                            at: self.clock,
+                            value,
+                            ..CallResult::default()
+                        }));
                     }
                     _ => {
                         let Some((records, is_synced)) = commit.take() else { continue };
@@ -157,7 +163,7 @@ impl World {
                         self.journal.extend(records);
                         self.synced = if is_synced { self.journal.len() } else { self.synced };
                         boundaries_left = boundaries_left.checked_sub(1)?;
-                        machine.hear(Event::Committed);
+                        machine.handle(Event::Committed);
                         // The driver asks for a decision after each commit.
                         break;
                     }
@@ -182,13 +188,13 @@ proptest! {
     #[test]
     fn a_script_that_crashes_anywhere_ends_well_and_repeats_nothing(seed: u64) {
         for mut world in crashes(seed) {
-            if world.dice.below(2) == 0 {
+            if world.rng.below(2) == 0 {
                 // A loss of power.
                 world.journal.truncate(world.synced);
                 let known = world.journal.iter().filter(|record| matches!(record, Record::Call(_))).count();
                 world.launches.retain(|&id, _| id <= known);
             }
-            let second_crash = world.dice.below(8);
+            let second_crash = world.rng.below(8);
             let verdict = world.attempt(second_crash, None).or_else(|| world.attempt(usize::MAX, None));
             prop_assert_eq!(verdict, Some(Ok(Writes::new())));
             prop_assert!(world.results().is_sorted_by_key(|result| result.at));
@@ -197,16 +203,16 @@ proptest! {
     }
 
     #[test]
-    fn a_replay_that_strays_launches_nothing_and_writes_nothing(seed: u64) {
+    fn a_replay_that_diverges_launches_nothing_and_writes_nothing(seed: u64) {
         for mut world in crashes(seed) {
             let counts = world.counts();
-            let Some(&(turn, calls)) = counts.get(world.dice.below(counts.len().max(1))) else { continue };
+            let Some(&(turn, calls)) = counts.get(world.rng.below(counts.len().max(1))) else { continue };
             let made_calls = turn == 0 || calls > counts[turn - 1].1;
-            let strays = [Stray::OneCallMore, Stray::EarlyEnd].into_iter().chain(made_calls.then_some(Stray::OtherArguments));
-            for stray in strays {
+            let divergences = [Divergence::OneCallMore, Divergence::EarlyEnd].into_iter().chain(made_calls.then_some(Divergence::OtherArguments));
+            for divergence in divergences {
                 let mut replayed = world.clone();
-                let failure = replayed.attempt(usize::MAX, Some((turn, stray))).unwrap().unwrap_err();
-                prop_assert!(failure.message.starts_with("The script took a different path"), "{stray:?}: {failure:?}");
+                let failure = replayed.attempt(usize::MAX, Some((turn, divergence))).unwrap().unwrap_err();
+                prop_assert!(failure.message.starts_with("The script took a different path"), "{divergence:?}: {failure:?}");
                 prop_assert_eq!((&replayed.launches, replayed.journal.len()), (&world.launches, world.journal.len()));
             }
         }

@@ -1,4 +1,5 @@
-//! Carries out what the machine decides, and tells it what the guest, the host and the clock do.
+//! One attempt at a run: performs the state machine's actions, and feeds it events from the guest, the host and the
+//! clock.
 
 use std::collections::{BTreeSet, HashSet};
 use std::future::poll_fn;
@@ -9,30 +10,31 @@ use futures_util::FutureExt;
 use futures_util::future::{Fuse, FusedFuture};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::News;
+use super::RunMessage;
 use crate::code_mode::engine::Shared;
-use crate::code_mode::guest::{Guest, Heard};
+use crate::code_mode::guest::{Guest, GuestEvent};
 use crate::code_mode::host::{self, RequestId};
 use crate::code_mode::journal::{Commit, Fence, Journal};
 use crate::code_mode::machine::{Action, Event, Machine, Verdict};
 use crate::code_mode::output::Output;
 use crate::code_mode::protocol::{FromGuest, Limits, Script, ScriptTool, ToGuest};
-use crate::code_mode::record::{Call, CallId, Failure, Kind, Millis, Settled, Start, now};
+use crate::code_mode::record::{Call, CallId, CallResult, Failure, Kind, Millis, Start, now};
 use crate::runtime::clock::{Moment, sleep_until};
 
-/// With its error and our header, a result has to fit a frame.
+/// A result, with its error and our header, must fit in one frame of 64 MiB.
 const MAX_RESULT_BYTES: usize = 32 << 20;
-/// The calls of a run are held here, outside of its heap, and its result lists them in one string.
+/// A run's calls are kept in the host's memory, where the script's heap limit does not apply, and its result lists them
+/// in one string.
 const MAX_CALL_BYTES: usize = 128 << 20;
-/// What even a call without arguments counts for.
+/// What each call counts for, besides its name and arguments.
 const MIN_CALL_BYTES: usize = 256;
 
-/// The failure of a run whose signal has fired.
+/// The failure of a run whose `AbortSignal` has fired.
 pub fn aborted() -> Failure {
     Failure::new("AbortError", "The script was aborted")
 }
 
-/// Dropping it ends its guest, and aborts its calls.
+/// Dropping an attempt kills its guest, and aborts its open calls.
 pub struct Attempt<'a> {
     shared: &'a Shared,
     request: RequestId,
@@ -43,7 +45,7 @@ pub struct Attempt<'a> {
     timers: BTreeSet<(Millis, CallId)>,
     steps: HashSet<CallId>,
     call_bytes: usize,
-    /// When the script was last given something, or last went idle with more to do.
+    /// The start of the script's current stretch of computing, which `busy_limit_ms` bounds.
     busy_since: Moment,
     /// The run's deadline, on a clock that stands still while the host is paused.
     deadline: Option<Moment>,
@@ -79,16 +81,17 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// Fails only if a commit does.
+    /// Runs the script to its verdict. Fails only if the journal cannot be written.
     pub async fn run(
         mut self,
         journal: &Journal,
         fence: &Fence,
-        mut news: UnboundedReceiver<News>,
+        mut inbox: UnboundedReceiver<RunMessage>,
     ) -> Result<Verdict, String> {
         self.send_script();
         let (mut commit, mut batch) = (std::pin::pin!(Fuse::terminated()), Vec::new());
-        // Set again only when it would ring too late, since most turns move it further off.
+        // Reset the timer only when it would fire too late. Most iterations move the deadline later, and an early
+        // wake-up is harmless.
         let (mut alarm, mut alarm_at) = (std::pin::pin!(sleep_until(None)), None);
         loop {
             for action in self.machine.decide() {
@@ -111,18 +114,18 @@ impl<'a> Attempt<'a> {
                 biased;
                 committed = &mut commit, if !commit.is_terminated() => {
                     committed?;
-                    self.machine.hear(Event::Committed);
+                    self.machine.handle(Event::Committed);
                 }
                 () = &mut alarm, if alarm_at.is_some() => {
                     alarm_at = None;
                     self.check_clock();
                 }
-                1.. = news.recv_many(&mut batch, usize::MAX) => batch.drain(..).for_each(|news| self.hear_host(news)),
-                heard = poll_fn(|context| self.guest.poll_next(context)) => {
-                    if let Err(failure) = self.hear_guest(heard).await {
-                        self.machine.hear(Event::Stop(failure));
+                1.. = inbox.recv_many(&mut batch, usize::MAX) => batch.drain(..).for_each(|message| self.on_host_message(message)),
+                event = poll_fn(|context| self.guest.poll_next(context)) => {
+                    if let Err(failure) = self.on_guest_event(event).await {
+                        self.machine.handle(Event::Stop(failure));
                     }
-                    // A flood must leave the other runs their turn.
+                    // Yield now and then, or a guest that floods us would starve the other runs.
                     tokio::task::consume_budget().await;
                 }
             }
@@ -143,14 +146,14 @@ impl<'a> Attempt<'a> {
         let json = serde_json::to_vec(&script).expect("a script is plain data");
         if json.len() > MAX_RESULT_BYTES {
             let message = "The script and the descriptions of its tools are past the limit of 32 MiB";
-            return self.machine.hear(Event::Stop(Failure::new("RangeError", message)));
+            return self.machine.handle(Event::Stop(Failure::new("RangeError", message)));
         }
         self.guest.send(&ToGuest::Start, json);
     }
 
     fn launch(&mut self, call: &Call) {
         match call.kind {
-            Kind::Tool | Kind::Global => self.shared.host.tell(&host::Event::Call { request: self.request, call }),
+            Kind::Tool | Kind::Global => self.shared.host.emit(&host::Event::Call { request: self.request, call }),
             Kind::Timer => {
                 self.timers.insert((call.args.as_deref().and_then(|at| at.parse().ok()).unwrap_or(0), call.id));
             }
@@ -162,7 +165,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn deliver(&mut self, Settled { id, at, value, error, resolves, .. }: Settled) {
+    fn deliver(&mut self, CallResult { id, at, value, error, resolves, .. }: CallResult) {
         self.busy_since = Moment::now();
         let error = error.as_deref().filter(|_| !resolves);
         self.guest.send(&ToGuest::Result { id, at, error }, value.unwrap_or_default());
@@ -170,44 +173,46 @@ impl<'a> Attempt<'a> {
 
     fn halt(&mut self) {
         if !std::mem::replace(&mut self.is_halted, true) {
-            let _ = self.output.console(&self.guest.last_printed(), 0);
+            // The verdict is fixed by now, so passing the output limit only drops this text.
+            let _ = self.output.console(&self.guest.take_printed(), 0);
             self.guest.end();
-            self.shared.host.tell(&host::Event::Halt { request: self.request });
+            self.shared.host.emit(&host::Event::Halt { request: self.request });
         }
     }
 
-    fn finish(&mut self, mut result: Settled) {
-        // JSON spells a control character in six bytes, and an error travels in the header.
+    fn finish(&mut self, mut result: CallResult) {
+        // An error travels in the frame's JSON header, where one control character takes six bytes.
         let bytes = result.value.as_ref().map_or(0, String::len) + 6 * result.error.as_ref().map_or(0, String::len);
         if bytes > MAX_RESULT_BYTES {
             let error = Some("The call ran, but its result is past the limit of 32 MiB".into());
-            result = Settled { value: None, error, resolves: false, ..result };
+            result = CallResult { value: None, error, resolves: false, ..result };
         }
-        self.machine.hear(Event::Finished(Settled { at: now(), ..result }));
+        self.machine.handle(Event::Finished(CallResult { at: now(), ..result }));
     }
 
-    fn hear_host(&mut self, news: News) {
-        match news {
-            News::Finished(result) => self.finish(result),
-            News::Aborted => self.machine.hear(Event::Stop(aborted())),
+    fn on_host_message(&mut self, message: RunMessage) {
+        match message {
+            RunMessage::Finished(result) => self.finish(result),
+            RunMessage::Aborted => self.machine.handle(Event::Stop(aborted())),
         }
     }
 
-    async fn hear_guest(&mut self, heard: Heard) -> Result<(), Failure> {
-        match heard {
-            Heard::Message(message, body) => self.hear_script(message, &body),
-            Heard::Printed(text) => self.output.console(&text, 0),
-            Heard::Garbled(what) => Err(Failure::new("CrashError", format!("The script's process sent {what}"))),
-            Heard::Lost => {
-                self.output.console(&self.guest.last_printed(), 0)?;
+    async fn on_guest_event(&mut self, event: GuestEvent) -> Result<(), Failure> {
+        match event {
+            GuestEvent::Message(message, body) => self.on_script_message(message, &body),
+            GuestEvent::Printed(text) => self.output.console(&text, 0),
+            GuestEvent::Malformed(what) => Err(Failure::new("CrashError", format!("The script's process sent {what}"))),
+            GuestEvent::Exited => {
+                tracing::warn!(request = self.request, "a script's process ended unexpectedly");
+                self.output.console(&self.guest.take_printed(), 0)?;
                 Err(self.guest.failure().await)
             }
         }
     }
 
-    fn hear_script(&mut self, message: FromGuest, body: &Bytes) -> Result<(), Failure> {
+    fn on_script_message(&mut self, message: FromGuest, body: &Bytes) -> Result<(), Failure> {
         let text = String::from_utf8_lossy(body);
-        let garbled =
+        let malformed =
             |error| Failure::new("CrashError", format!("The script's process sent a broken message: {error}"));
         match message {
             FromGuest::Call { kind, name } => {
@@ -217,14 +222,14 @@ impl<'a> Attempt<'a> {
                         "The script's calls are past the limit of 128 MiB, at 256 bytes and its arguments for each";
                     return Err(Failure::new("RangeError", message));
                 }
-                self.machine.hear(Event::Issued { kind, name, args: (!text.is_empty()).then(|| text.into()) });
+                self.machine.handle(Event::Issued { kind, name, args: (!text.is_empty()).then(|| text.into()) });
             }
             FromGuest::Idle { is_stuck } => {
                 self.busy_since = Moment::now();
-                self.machine.hear(Event::Idle { is_stuck });
+                self.machine.handle(Event::Idle { is_stuck });
             }
             FromGuest::Ask => {
-                let question = serde_json::from_str(&text).map_err(garbled)?;
+                let question = serde_json::from_str(&text).map_err(malformed)?;
                 let answer = self.start.catalogue.answer(&question, self.start.language);
                 self.guest.send(&ToGuest::Answer, serde_json::to_vec(&answer).expect("an answer is plain data"));
             }
@@ -233,15 +238,15 @@ impl<'a> Attempt<'a> {
             FromGuest::Image { mime_type } => self.output.image(mime_type, &text)?,
             FromGuest::Performed { id } if self.steps.remove(&id) => {
                 self.busy_since = Moment::now();
-                self.finish(Settled { id, value: Some(text.into()), ..Settled::default() });
+                self.finish(CallResult { id, value: Some(text.into()), ..CallResult::default() });
             }
             FromGuest::End { failure } => {
-                self.output.console(&self.guest.last_printed(), 0)?;
+                self.output.console(&self.guest.take_printed(), 0)?;
                 let verdict = match failure {
                     Some(failure) => Err(failure),
-                    None => Ok(serde_json::from_str(&text).map_err(garbled)?),
+                    None => Ok(serde_json::from_str(&text).map_err(malformed)?),
                 };
-                self.machine.hear(Event::Ended(verdict));
+                self.machine.handle(Event::Ended(verdict));
             }
             FromGuest::Ready { .. } | FromGuest::Performed { .. } => {}
         }
@@ -264,15 +269,15 @@ impl<'a> Attempt<'a> {
         let timeout = |message| Event::Stop(Failure::new("TimeoutError", message));
         if let Some(deadline) = self.start.deadline.filter(|_| self.deadline <= Some(Moment::now())) {
             self.machine
-                .hear(timeout(format!("The script timed out after {} ms", deadline.saturating_sub(self.start.at))));
+                .handle(timeout(format!("The script timed out after {} ms", deadline.saturating_sub(self.start.at))));
         } else if self.busy_until().is_some_and(|until| until <= Moment::now()) {
             let limit = self.shared.options.busy_limit_ms;
             self.machine
-                .hear(timeout(format!("The script timed out: it ran for {limit} ms without waiting for a call")));
+                .handle(timeout(format!("The script timed out: it ran for {limit} ms without waiting for a call")));
         }
         while let Some(&(_, id)) = self.timers.first().filter(|&&(at, _)| at <= now()) {
             self.timers.pop_first();
-            self.finish(Settled { id, ..Settled::default() });
+            self.finish(CallResult { id, ..CallResult::default() });
         }
     }
 }

@@ -1,10 +1,10 @@
 //! A run from its request to its stored outcome.
 
 mod attempt;
-mod past;
+mod recorded;
 
 use attempt::Attempt;
-use past::{Found, Past, cannot_resume, find};
+use recorded::{Lookup, RecordedRun, cannot_resume, find};
 use serde::Deserialize;
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -13,9 +13,10 @@ use super::engine::Shared;
 use super::host::RequestId;
 use super::journal::{Commit, Entry, Fence, Journal, conversation_log, run_log};
 use super::machine::{Machine, Verdict};
-use super::output::{Output, USUAL_TOKENS};
-use super::record::{Failure, Language, Record, RunResult, Settled, Start, VERSION, now};
+use super::output::{DEFAULT_TOKENS, Output};
+use super::record::{CallResult, Failure, Language, Record, RunResult, Start, VERSION, now};
 use super::source::options_of;
+use crate::log::OrWarn;
 use crate::runtime::blocking;
 
 const FOLDER_PREFIX: &str = "ipython-provisioner-script-";
@@ -23,13 +24,13 @@ const FOLDER_PREFIX: &str = "ipython-provisioner-script-";
 /// A request to run a script, or to resume one.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Order {
+pub struct RunRequest {
     run_id: String,
-    /// Nobody can ask for it again, so it is not kept once it has ended.
+    /// The caller gave no id and so cannot ask for the run again. It is removed from the journal once it has ended.
     is_anonymous: bool,
     /// Whether the caller's signal had fired before the call.
     is_aborted: bool,
-    /// Without it, the run must be known.
+    /// `None` to resume a run that the journal has.
     source: Option<String>,
     language: Language,
     conversation_id: String,
@@ -37,86 +38,90 @@ pub struct Order {
 }
 
 /// What the host tells a run.
-pub enum News {
-    Finished(Settled),
+pub enum RunMessage {
+    Finished(CallResult),
     Aborted,
 }
 
-/// Fails only if the run stays as it was, or can be resumed. A script's own failure is a result.
+/// Runs or resumes a script. A script's own failure is a result; after an error, the run is unchanged or can be
+/// resumed.
 ///
-/// `used` is set to the language of the guest that it takes.
+/// `used` is set to the language of the guest that the run takes, so that the caller can replace that spare.
 pub async fn run(
     shared: &Shared,
     journal: &Journal,
     request: RequestId,
-    order: Order,
-    mut news: UnboundedReceiver<News>,
+    spec: RunRequest,
+    mut inbox: UnboundedReceiver<RunMessage>,
     used: &mut Option<Language>,
 ) -> Result<RunResult, String> {
-    let log = run_log(&order.run_id);
-    // A claim would fence out whoever else is at it, so none is made only to read.
+    let log = run_log(&spec.run_id);
+    // Read before claiming: a claim takes the run away from any other host that is executing it.
     match find(journal, &log).await? {
-        Found::Finished(result) => return Ok(result),
-        Found::Nothing if order.source.is_none() => {
-            return Err(format!("Cannot resume `{}`: the journal has no such run", order.run_id));
+        Lookup::Finished(result) => return Ok(result),
+        Lookup::Nothing if spec.source.is_none() => {
+            return Err(format!("Cannot resume `{}`: the journal has no such run", spec.run_id));
         }
         _ => {}
     }
     let fence = journal.claim(log).await?;
     let now_unsafe: Vec<_> =
-        order.catalogue.tools.iter().filter(|tool| !tool.safe).map(|tool| tool.name.clone()).collect();
-    let (mut past, is_new, mut refusal) = match find(journal, &fence.log).await? {
-        Found::Finished(result) => return Ok(result),
-        Found::Unfinished(past) => {
-            let refusal = past.refusal_to_resume();
-            (*past, false, refusal)
+        spec.catalogue.tools.iter().filter(|tool| !tool.safe).map(|tool| tool.name.clone()).collect();
+    let (mut recorded, is_new, mut refusal) = match find(journal, &fence.log).await? {
+        Lookup::Finished(result) => return Ok(result),
+        Lookup::Unfinished(recorded) => {
+            let refusal = recorded.refusal_to_resume();
+            (*recorded, false, refusal)
         }
-        Found::Nothing => {
-            let (start, refusal) = begin(shared, journal, &order).await?;
-            (Past::at(start), true, refusal)
+        Lookup::Nothing => {
+            let (start, refusal) = begin(shared, journal, &spec).await?;
+            (RecordedRun::new(start), true, refusal)
         }
     };
 
-    refusal = refusal.or(order.is_aborted.then(attempt::aborted));
+    refusal = refusal.or(spec.is_aborted.then(attempt::aborted));
     let mut guest = None;
     if refusal.is_none() {
         tokio::select! {
             biased;
-            Some(News::Aborted) = news.recv() => refusal = Some(attempt::aborted()),
-            ready = shared.spares.take(past.start.language, &shared.options) => guest = Some(ready?),
+            Some(RunMessage::Aborted) = inbox.recv() => refusal = Some(attempt::aborted()),
+            ready = shared.spares.take(recorded.start.language, &shared.options) => guest = Some(ready?),
         }
-        *used = Some(past.start.language);
+        *used = Some(recorded.start.language);
     }
     // The records that go with the next commit.
     let mut uncommitted = Vec::new();
     if is_new {
-        past.start.fingerprint = guest.as_ref().map(|guest| guest.fingerprint().into()).unwrap_or_default();
-        uncommitted.push(Record::Start(past.start.clone()));
+        recorded.start.fingerprint = guest.as_ref().map(|guest| guest.fingerprint().into()).unwrap_or_default();
+        uncommitted.push(Record::Start(recorded.start.clone()));
     }
-    if let Some(other) = guest.take_if(|guest| guest.fingerprint() != past.start.fingerprint) {
-        let (before, after) = (&past.start.fingerprint, other.fingerprint());
+    if let Some(other) = guest.take_if(|guest| guest.fingerprint() != recorded.start.fingerprint) {
+        let (before, after) = (&recorded.start.fingerprint, other.fingerprint());
         refusal = Some(cannot_resume(&format!("it began on {before}, and this is {after}")));
     }
 
-    let (mut machine, mut output) = (Machine::new(&past.start, past.history, now(), now_unsafe), Output::default());
+    let (mut machine, mut output) =
+        (Machine::new(&recorded.start, recorded.history, now(), now_unsafe), Output::default());
     let verdict = match (guest, refusal) {
         (Some(guest), _) => {
-            uncommitted.push(Record::Attempt { number: past.attempts + 1, at: now() });
+            uncommitted.push(Record::Attempt { number: recorded.attempts + 1, at: now() });
             journal.append(Commit::of(&fence, std::mem::take(&mut uncommitted), false)).await?;
-            Attempt::new(shared, request, &past.start, guest, &mut machine, &mut output)
-                .run(journal, &fence, news)
+            tracing::debug!(request, attempt = recorded.attempts + 1, language = ?recorded.start.language, "running a script");
+            Attempt::new(shared, request, &recorded.start, guest, &mut machine, &mut output)
+                .run(journal, &fence, inbox)
                 .await?
         }
         (None, refusal) => Err(refusal.unwrap_or_default()),
     };
 
-    let draft = output.draft(verdict.as_ref().err(), machine.listed_calls(), past.start.max_output_tokens);
-    let elapsed = now().saturating_sub(past.start.at);
+    tracing::debug!(request, failed = verdict.is_err(), "a script has ended");
+    let draft = output.draft(verdict.as_ref().err(), machine.listed_calls(), recorded.start.max_output_tokens);
+    let elapsed = now().saturating_sub(recorded.start.at);
     let result = if draft.has_files() {
         let fresh = || shared.options.output_dir.join(format!("{FOLDER_PREFIX}{}", uuid::Uuid::new_v4().simple()));
-        let folder = past.folder.clone().unwrap_or_else(fresh);
-        // Recorded before it is made, so that `forget` finds it whenever we are killed.
-        if past.folder.is_none() {
+        let folder = recorded.folder.clone().unwrap_or_else(fresh);
+        // Record the folder before creating it, so that `forget` finds it even if the host is killed in between.
+        if recorded.folder.is_none() {
             uncommitted.push(Record::Folder { path: folder.clone() });
             journal.append(Commit::of(&fence, std::mem::take(&mut uncommitted), false)).await?;
         }
@@ -125,15 +130,15 @@ pub async fn run(
         draft.finish("".as_ref(), elapsed)
     };
     uncommitted.push(Record::Outcome { result: result.clone() });
-    conclude(journal, &fence, uncommitted, &order.run_id, &past.start, verdict).await?;
-    if order.is_anonymous {
-        // The result is in hand, and worth more than the space.
-        let _ = journal.remove(&fence.log).await;
+    conclude(journal, &fence, uncommitted, &spec.run_id, &recorded.start, verdict).await?;
+    if spec.is_anonymous {
+        // A failure here only wastes space, so it must not cost the caller the result.
+        journal.remove(&fence.log).await.or_warn("remove an anonymous run from the journal");
     }
     Ok(result)
 }
 
-/// Stores the outcome and the script's values together.
+/// Commits the outcome and the values that the script stored, atomically.
 async fn conclude(
     journal: &Journal,
     fence: &Fence,
@@ -151,26 +156,26 @@ async fn conclude(
     journal.append(commit).await
 }
 
-async fn begin(shared: &Shared, journal: &Journal, order: &Order) -> Result<(Box<Start>, Option<Failure>), String> {
-    order.catalogue.check(order.language)?;
-    let source = order.source.as_deref().ok_or("The run was forgotten while it was being resumed")?;
+async fn begin(shared: &Shared, journal: &Journal, spec: &RunRequest) -> Result<(Box<Start>, Option<Failure>), String> {
+    spec.catalogue.check(spec.language)?;
+    let source = spec.source.as_deref().ok_or("The run was forgotten while it was being resumed")?;
     let source = source.trim_start_matches('\u{feff}');
-    let (options, at) = (options_of(source, order.language), now());
+    let (options, at) = (options_of(source, spec.language), now());
     let (timeout_ms, tokens) =
         options.as_ref().map(|given| (given.timeout_ms, given.max_output_tokens)).unwrap_or_default();
     let start = Start {
         version: VERSION,
         fingerprint: String::new(),
-        language: order.language,
+        language: spec.language,
         source: source.into(),
-        conversation_id: order.conversation_id.clone(),
+        conversation_id: spec.conversation_id.clone(),
         at,
         // As many bits as JavaScript's numbers keep.
         seed: uuid::Uuid::new_v4().as_u64_pair().1 & ((1 << 53) - 1),
         deadline: timeout_ms.map(|ms| at + u64::from(ms.get())),
-        max_output_tokens: tokens.map_or(USUAL_TOKENS, |tokens| tokens as usize),
-        catalogue: order.catalogue.clone(),
-        store: shared.conversations.values(journal, &order.conversation_id).await?,
+        max_output_tokens: tokens.map_or(DEFAULT_TOKENS, |tokens| tokens as usize),
+        catalogue: spec.catalogue.clone(),
+        store: shared.conversations.values(journal, &spec.conversation_id).await?,
     };
     Ok((Box::new(start), options.err()))
 }
@@ -184,7 +189,7 @@ pub async fn forget(journal: &Journal, run_id: &str) -> Result<(), String> {
         if let Ok(Record::Folder { path }) = serde_json::from_str(&json)
             && path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(FOLDER_PREFIX.as_bytes()))
         {
-            let _ = blocking(move || std::fs::remove_dir_all(path)).await;
+            blocking(move || std::fs::remove_dir_all(path)).await.or_warn("remove the files of a run");
         }
     }
     Ok(())

@@ -107,7 +107,7 @@ pub(super) fn send(pid: Pid, signal: Signal) {
         && let Err(error) = kill(pid, signal)
         && error != Errno::ESRCH
     {
-        tracing::warn!(%pid, %signal, %error, "cannot signal a process");
+        tracing::warn!(%pid, %signal, %error, "could not signal a process");
     }
 }
 

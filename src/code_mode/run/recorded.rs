@@ -1,4 +1,4 @@
-//! What the journal has of a run, and whether it can go on.
+//! Reads a run from the journal, and decides whether it can be resumed.
 
 use std::path::PathBuf;
 
@@ -10,8 +10,8 @@ use crate::code_mode::record::{Failure, Record, RunResult, Start, VERSION, now};
 
 const MAX_ATTEMPTS: u32 = 5;
 
-/// Of a run that has no outcome.
-pub struct Past {
+/// The records of a run that has no outcome yet.
+pub struct RecordedRun {
     pub start: Box<Start>,
     pub attempts: u32,
     pub folder: Option<PathBuf>,
@@ -19,15 +19,15 @@ pub struct Past {
 }
 
 /// What a run's log holds.
-pub enum Found {
+pub enum Lookup {
     Nothing,
-    Unfinished(Box<Past>),
+    Unfinished(Box<RecordedRun>),
     Finished(RunResult),
 }
 
-/// What a record has in every version.
+/// The fields that a record has in every version of the format.
 #[derive(Deserialize)]
-struct Marks {
+struct RecordHeader {
     r#type: String,
     version: Option<u32>,
 }
@@ -37,9 +37,9 @@ pub fn cannot_resume(cause: &str) -> Failure {
     Failure::new("ResumeError", format!("The script was interrupted, and cannot resume: {cause}"))
 }
 
-impl Past {
-    /// Of a run that has only its first record.
-    pub fn at(start: Box<Start>) -> Self {
+impl RecordedRun {
+    /// A run that has only its start record.
+    pub fn new(start: Box<Start>) -> Self {
         Self { start, attempts: 0, folder: None, history: History::default() }
     }
 
@@ -71,19 +71,22 @@ impl Past {
     }
 }
 
-/// Only reads, so it needs no claim.
-pub async fn find(journal: &Journal, log: &str) -> Result<Found, String> {
+/// Looks up a run. It only reads, so it needs no claim on the log.
+pub async fn find(journal: &Journal, log: &str) -> Result<Lookup, String> {
     let texts = journal.read(log, 0).await?;
-    let (Some(first), Some(last)) = (texts.first(), texts.last()) else { return Ok(Found::Nothing) };
+    let (Some(first), Some(last)) = (texts.first(), texts.last()) else { return Ok(Lookup::Nothing) };
     if let Ok(Record::Outcome { result }) = serde_json::from_str(last) {
-        return Ok(Found::Finished(result));
+        return Ok(Lookup::Finished(result));
     }
-    let past = Past::read(log, &texts).or_else(|damage| {
-        // Records of another version need not make sense to us. Its outcome, though, is not ours to replace.
-        let marks = |json| serde_json::from_str::<Marks>(json).ok();
+    let recorded = RecordedRun::read(log, &texts).or_else(|damage| {
+        // An unfinished run of another version may not parse; return it bare, so that it fails with a message about its
+        // version. If it has an outcome, report the damage instead, since that failure would replace the outcome.
+        let marks = |json| serde_json::from_str::<RecordHeader>(json).ok();
         let has_outcome = marks(last).is_some_and(|marks| marks.r#type == "outcome");
         let version = marks(first).and_then(|marks| marks.version).filter(|&found| found != VERSION && !has_outcome);
-        version.map(|version| Past::at(Box::new(Start { version, at: now(), ..Start::default() }))).ok_or(damage)
+        version
+            .map(|version| RecordedRun::new(Box::new(Start { version, at: now(), ..Start::default() })))
+            .ok_or(damage)
     });
-    past.map(|past| Found::Unfinished(Box::new(past)))
+    recorded.map(|recorded| Lookup::Unfinished(Box::new(recorded)))
 }
