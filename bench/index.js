@@ -1,6 +1,7 @@
 // `npm run bench [-- subjects]`: prints a Markdown table. docs/performance.md describes the method.
 import { readdirSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
+import { installDevTools } from "../scripts/dependencies.js";
 import { environment, interpreter } from "../scripts/python.js";
 import { fail, run } from "../scripts/run.js";
 import { build } from "../scripts/setup.js";
@@ -14,6 +15,7 @@ for (const name of chosen) {
 }
 if (process.platform !== "linux") fail("The benchmark reads /proc, so it runs on Linux only");
 
+if (chosen.includes("code-mode")) installDevTools(); // Its contenders are npm packages.
 build();
 // Users do not set these two, and they change both start time and the cost of `print`.
 const { PYTHONUNBUFFERED, PYTHONDONTWRITEBYTECODE, ...env } = process.env;

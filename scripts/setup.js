@@ -1,6 +1,7 @@
 // The steps from a fresh clone to a usable package. Each is skipped when its inputs are unchanged.
-import { chmodSync, copyFileSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { installBuildTools } from "./dependencies.js";
 import { readJson, run, whenChanged } from "./run.js";
 
 const NATIVE_TYPES = "ts/native/binding.d.ts";
@@ -18,17 +19,9 @@ const findAddon = () => readdirSync(".").find((name) => name.endsWith(".node"));
 /** What `build` has built for, such as `linux-x64-gnu`. */
 export const builtPlatform = () => findAddon().split(".")[1];
 
-export function installNodeModules() {
-  // npm writes this file at the end of each install; a newer lock file means that the dependencies have changed.
-  const receipt = "node_modules/.package-lock.json";
-  const lockedAt = statSync("package-lock.json").mtimeMs;
-  const current = existsSync("node_modules/.bin/napi") && existsSync(receipt) && statSync(receipt).mtimeMs >= lockedAt;
-  if (!current) run("npm", ["install", "--no-save", "--ignore-scripts", "--include=dev", "--no-audit", "--no-fund"]);
-}
-
 /** The release build: the addon, `dist/` and the bundled `index.d.ts`. */
 export function build({ force = false } = {}) {
-  installNodeModules();
+  installBuildTools();
 
   const native = ["Cargo.toml", "Cargo.lock", "scripts/embed_prelude.rs", ...["src", "prelude"].flatMap(filesUnder)];
   whenChanged("addon", { inputs: native, outputs: [NATIVE_TYPES], force: force || !findAddon() }, () => {
@@ -44,10 +37,11 @@ export function build({ force = false } = {}) {
     copyFileSync(join(process.env.CARGO_TARGET_DIR ?? "target", "release/ipython-provisioner-guest"), guest);
   });
 
-  const face = ["tsconfig.json", "package.json", "package-lock.json", ...filesUnder("ts")];
-  whenChanged("dist", { inputs: face, outputs: ["dist/index.js", "index.d.ts"], force }, () => {
+  const typescript = ["tsconfig.json", "package.json", "package-lock.json", ...filesUnder("ts")];
+  whenChanged("dist", { inputs: typescript, outputs: ["dist/index.js", "index.d.ts"], force }, () => {
     rmSync("dist", { recursive: true, force: true });
-    tool("tsc");
+    // The frameworks' types may not be installed. `npm run lint` checks the types.
+    tool("tsc", "--noCheck");
     chmodSync("dist/cli/main.js", 0o755);
     const flags = ["--silent", "--no-check", "--export-referenced-types=false"];
     tool("dts-bundle-generator", ...flags, "-o", "index.d.ts", "ts/index.ts");

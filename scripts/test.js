@@ -1,9 +1,11 @@
 // `npm test`. Arguments go to vitest and leave out `cargo test`; `--rust` leaves out vitest. vitest runs on whatever
 // runs this file, so `bun scripts/test.js` tests on Bun; IPYTHON_PROVISIONER_PYTHON chooses the Python.
+import { installDevTools } from "./dependencies.js";
 import { environment, pinnedUv } from "./python.js";
 import { run } from "./run.js";
 import { build } from "./setup.js";
 
+installDevTools();
 build();
 pinnedUv();
 

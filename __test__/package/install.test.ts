@@ -60,7 +60,8 @@ describe.each([
     project = temporaryFolder();
     writeFileSync(join(project, "package.json"), "{}");
     // `nice` keeps the compiler from starving the tests that run beside this one.
-    await run(project, "nice", "npm", "install", "--no-audit", "--no-fund", "--prefer-offline", await specifier());
+    const flags = ["--allow-git=root", "--no-audit", "--no-fund", "--prefer-offline"];
+    await run(project, "nice", "npm", "install", ...flags, await specifier());
   }, INSTALL_TIMEOUT_MS);
 
   test.each([
@@ -92,7 +93,16 @@ describe.each([
     }
   });
 
-  test("the package brings its types and licence, no sources, and only the dependencies that it runs with", () => {
+  // A build from git has no framework's types, so a type inferred from one would become `any` there.
+  test("its declarations are those of the checkout", () => {
+    const installed = join(project, "node_modules/ipython-provisioner");
+    const built = readdirSync(join(root, "dist"), { recursive: true, encoding: "utf8" }).map((name) => `dist/${name}`);
+    for (const name of ["index.d.ts", ...built.filter((each) => each.endsWith(".d.ts"))]) {
+      expect(readFileSync(join(installed, name), "utf8"), name).toBe(readFileSync(join(root, name), "utf8"));
+    }
+  });
+
+  test("the package brings its types, docs and licence, no sources, and only the dependencies that it runs with", () => {
     const modules = join(project, "node_modules");
     const manifest = JSON.parse(readFileSync(join(modules, "ipython-provisioner/package.json"), "utf8"));
     const named = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies, ...manifest.devDependencies });
@@ -102,9 +112,13 @@ describe.each([
       "zod",
     ]);
     expect(readdirSync(join(modules, "ipython-provisioner")).sort()).toEqual([
+      "CHANGELOG.md",
+      "CONTRIBUTING.md",
       "LICENSE",
       "README.md",
       "dist",
+      "docs",
+      "examples",
       "index.d.ts",
       expect.stringMatching(/^ipython-provisioner\..+\.guest$/),
       expect.stringMatching(/^ipython-provisioner\..+\.node$/),

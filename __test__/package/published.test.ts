@@ -70,7 +70,8 @@ describe("the tarballs", () => {
   const installed = (...path: string[]) => join(project, "node_modules", ...path);
 
   test("the root has no binaries and no scripts, and asks for each platform package at its own version", () => {
-    expect(readdirSync(installed(NAME)).sort()).toEqual(["LICENSE", "README.md", "dist", "index.d.ts", "package.json"]);
+    const manual = ["CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md", "docs", "examples"];
+    expect(readdirSync(installed(NAME)).sort()).toEqual([...manual, "dist", "index.d.ts", "package.json"].sort());
     const { version, scripts, optionalDependencies } = listTarball(tarballs.root).manifest as Record<string, unknown>;
     expect(scripts).toBeUndefined();
     expect(optionalDependencies).toEqual(Object.fromEntries(PLATFORMS.map((name) => [`${NAME}-${name}`, version])));

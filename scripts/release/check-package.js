@@ -1,8 +1,10 @@
 // Part of `npm run lint`: publint and attw on the root tarball, as it would be published, with every rule on.
+import { installDevTools } from "../dependencies.js";
 import { fail, succeeds } from "../run.js";
 import { build } from "../setup.js";
 import { packRoot } from "./tarballs.js";
 
+installDevTools();
 build();
 const tarball = packRoot(".cache/lint");
 const results = [

@@ -11,7 +11,7 @@ import { platforms } from "./platforms.js";
  * package.json they would tie the lock file to a version that is not yet published.
  */
 export function packRoot(destination) {
-  const { scripts, devDependencies, napi, ...manifest } = readJson("package.json");
+  const { scripts, devDependencies, overrides, napi, ...manifest } = readJson("package.json");
   const files = manifest.files.filter((name) => !/\.(node|guest)$/.test(name));
   const optionalDependencies = Object.fromEntries(platforms.map((each) => [each.manifest.name, manifest.version]));
   return pack({ ...manifest, files, optionalDependencies }, destination, (folder) => {

@@ -1,0 +1,49 @@
+// Installs npm packages in two sets, so that a build never fetches what only tests use. npm installs every
+// `devDependency` of a package that comes from git, so the second set has its own manifest, in `devtools/`.
+import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { readJson, run } from "./run.js";
+
+const NPM_FLAGS = ["--ignore-scripts", "--include=dev", "--no-audit", "--no-fund"];
+
+/** The name and locked version of each package that the manifest in `folder` asks for. */
+function lockedIn(folder) {
+  const { packages } = readJson(join(folder, "package-lock.json"));
+  const names = Object.keys({ ...packages[""].dependencies, ...packages[""].devDependencies });
+  return names.map((name) => ({ name, version: packages[`node_modules/${name}`].version }));
+}
+
+function areInstalled(packages, folder) {
+  return packages.every(({ name, version }) => {
+    const manifest = join(folder, "node_modules", name, "package.json");
+    return existsSync(manifest) && readJson(manifest).version === version;
+  });
+}
+
+/** Makes `node_modules/NAME` a link to the same name in `devtools/`. */
+function link(name) {
+  const path = join("node_modules", name);
+  rmSync(path, { recursive: true, force: true });
+  mkdirSync(dirname(path), { recursive: true });
+  symlinkSync(relative(dirname(path), join("devtools", path)), path);
+}
+
+/** The package's own dependencies, and the compilers. */
+export function installBuildTools() {
+  if (!areInstalled(lockedIn("."), ".")) run("npm", ["install", "--no-save", ...NPM_FLAGS]);
+}
+
+/** Also the test runner, the linters and the frameworks. They are linked into `node_modules`, where `dist/` looks. */
+export function installDevTools() {
+  installBuildTools();
+  const packages = lockedIn("devtools");
+  if (areInstalled(packages, ".")) return;
+  if (!areInstalled(packages, "devtools")) {
+    console.error("Installing the tools for tests and linters");
+    // npm would warn of each framework that needs Node 22. Their tests are skipped on Node 20.
+    run("npm", ["ci", "--prefix=devtools", "--loglevel=error", ...NPM_FLAGS]);
+  }
+  const programs = readdirSync("devtools/node_modules/.bin").map((name) => `.bin/${name}`);
+  for (const program of programs) if (!existsSync(join("node_modules", program))) link(program);
+  for (const { name } of packages) link(name);
+}
