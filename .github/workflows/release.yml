@@ -11,6 +11,10 @@ on:
 permissions:
   contents: read
 
+env:
+  # Each release of Rust adds lints, which would fail a commit that has not changed.
+  RUSTUP_TOOLCHAIN: 1.95.0
+
 concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
@@ -33,6 +37,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - name: Allow the namespaces that bubblewrap needs
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: .ci/run
 
   root:
@@ -50,6 +55,7 @@ jobs:
       - name: Check that every version is the tag's
         if: github.ref_type == 'tag'
         run: node scripts/release/version.js --check --tag="$GITHUB_REF_NAME"
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: npm run stage -- root
       # An artifact drops the mode bits of its files. Inside a tarball they are safe.
       - uses: actions/upload-artifact@v5
@@ -87,7 +93,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - run: rustup target add "$TARGET"
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy --target "$TARGET"
       - if: runner.os == 'Linux'
         run: python -m pip install cargo-zigbuild==0.24.0 ziglang==0.15.2
       - run: npm run lint:platforms -- "$PLATFORM"

@@ -75,6 +75,9 @@ describe.runIf(needs("Slurm and munge", isInstalled))("through a real Slurm", ()
       vi.stubEnv(name, undefined);
     }
     vi.stubEnv("SLURM_CONF", writeFile(home, "slurm.conf", await settings(home)));
+    // On a machine with cgroup v2, slurmd would ask systemd for a scope, which only root gets. The v1 plugin does
+    // nothing until a setting uses it, and none here does. `disabled` needs Slurm 24.05.
+    writeFile(home, "cgroup.conf", "CgroupPlugin=cgroup/v1\n");
     for (const folder of ["state", "spool"]) mkdirSync(join(home, folder));
     writeFileSync(join(home, "munge.key"), randomBytes(64), { mode: 0o600 });
     const files = ["key", "pid", "seed"].map((kind) => `--${kind}-file=${home}/munge.${kind}`);
