@@ -1,7 +1,8 @@
 // `npm run lint` runs every checker, even after one has failed. `npm run format` applies what they can fix.
+import { installDevTools } from "./dependencies.js";
 import { environment } from "./python.js";
 import { fail, succeeds } from "./run.js";
-import { build, installNodeModules } from "./setup.js";
+import { build } from "./setup.js";
 
 const bin = environment("lint");
 const biome = "node_modules/.bin/biome";
@@ -22,13 +23,14 @@ const checkers = [
   [`${bin}/ruff`, "format", "--check"],
   [`${bin}/mypy`],
   [`${bin}/mypy`, "--platform=darwin", "--cache-dir=.cache/mypy-darwin"],
+  [process.execPath, "scripts/api/check-comments.js"],
   [process.execPath, "scripts/release/version.js", "--check"],
   [process.execPath, "scripts/release/check-package.js"],
 ];
 
 const writing = process.argv.includes("--write");
-if (writing) installNodeModules();
-else build(); // tsc needs the addon's generated types.
+installDevTools();
+if (!writing) build(); // tsc needs the addon's generated types.
 
 const failed = (writing ? formatters : checkers).filter(([command, ...args]) => !succeeds(command, args));
 if (failed.length > 0) fail(failed.map((words) => `Failed: ${words.join(" ")}`).join("\n"));

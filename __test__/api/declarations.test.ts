@@ -2,7 +2,7 @@
 // After one that is meant, run `npm test -- __test__/api --update`.
 import ts from "typescript";
 import { expect, test } from "vitest";
-import { entryPoints, statementOf, surfaceOf } from "./surface.js";
+import { entryPoints, statementOf, surfaceOf } from "../../scripts/api/surface.js";
 
 const printer = ts.createPrinter({ removeComments: true, newLine: ts.NewLineKind.LineFeed });
 const root = surfaceOf(new Map(entryPoints).get(".") ?? "");

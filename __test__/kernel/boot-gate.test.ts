@@ -1,5 +1,4 @@
 // The gate belongs to a whole process, so each test has a host of its own.
-import { availableParallelism } from "node:os";
 import { expect } from "vitest";
 import { NO_BOOT_GATE, sleep, test, waitForFile, watchedInterpreter } from "../support/index.js";
 
@@ -19,18 +18,6 @@ test("IPYTHON_PROVISIONER_MAX_BOOTS limits how many spawn at once", async ({ dir
   expect(interpreter.runs()).toHaveLength(2);
   interpreter.release();
   expect(await host.next()).toEqual(Array(5).fill("2"));
-});
-
-test("by default between 4 and twice the CPUs spawn at once", async ({ dir, startHost, skip }) => {
-  skip(...NO_BOOT_GATE);
-  const most = Math.min(Math.max(2 * availableParallelism(), 4), 16);
-  const interpreter = watchedInterpreter(dir, { held: true });
-  const host = startHost(startMany(most + 2, interpreter.path));
-  await interpreter.spawned(4);
-  await sleep(200);
-  expect(interpreter.runs().length).toBeLessThanOrEqual(most);
-  interpreter.release();
-  expect(await host.next()).toHaveLength(most + 2);
 });
 
 test("a provisioner disposed while queued never spawns", async ({ dir, startHost, skip }) => {

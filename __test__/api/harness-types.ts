@@ -1,0 +1,20 @@
+// The types that other harnesses' code imports by name. `tsc`, in `npm run lint`, fails if one is missing.
+export type {
+  CapturedKernelLifecycle,
+  ExecuteOptions,
+  ExecuteResult,
+  HostRequestHandlers,
+  KernelAttachment,
+  KernelBootstrapProgressHandler,
+  KernelClient,
+  KernelConstructorOptions,
+  KernelDiffDisplay,
+  KernelError,
+  KernelExecuteOptions,
+  KernelExecuteResult,
+  KernelSentAgentMessage,
+  KernelShutdownResult,
+  PythonSkillRuntimeInfo,
+  RestartReason,
+  RestoreResult,
+} from "ipython-provisioner";
