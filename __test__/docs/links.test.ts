@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { pages, ROOT } from "./pages.js";
+import { pages, ROOT, read } from "./pages.js";
 
 const links = pages.flatMap(({ page, prose }) =>
   [...prose.matchAll(/\]\((?!\w+:)([^)#]*)(?:#([^)]*))?\)/g)].map(([, path, anchor]) => ({
@@ -24,6 +24,11 @@ function anchorsOf(target: string): string[] {
 
 test("links lead to files that exist", () => {
   expect(links.filter(({ target }) => !existsSync(join(ROOT, target)))).toEqual([]);
+});
+
+test("links lead to files that the package carries", () => {
+  const carried = [...JSON.parse(read("package.json")).files, "README.md", "LICENSE", "package.json"];
+  expect(links.filter(({ target }) => !carried.includes(target.split("/")[0]))).toEqual([]);
 });
 
 test("links lead to headings that exist", () => {

@@ -11,13 +11,10 @@ import { blocks, blocksIn, onlyBlock, pages, ROOT, read } from "./pages.js";
 
 const { bin, scripts } = JSON.parse(read("package.json"));
 
-/** Makes `dir` a project that has the command, and gives the variables with which `npx` looks nowhere else. */
-function installCommand(dir: string): Record<string, string> {
-  writeFile(dir, "package.json", "{}");
+/** Makes `dir` a project that has the command. */
+function installCommand(dir: string): void {
   mkdirSync(join(dir, "node_modules/.bin"), { recursive: true });
   symlinkSync(join(ROOT, bin["ipython-provisioner"]), join(dir, "node_modules/.bin/ipython-provisioner"));
-  const npm = { npm_config_offline: "true", npm_config_update_notifier: "false", npm_config_cache: join(dir, "cache") };
-  return { ...(process.env as Record<string, string>), ...npm };
 }
 
 test("no block is of a kind that no test looks at", () => {
@@ -45,11 +42,19 @@ test("each `npm run` names a script that exists", () => {
   expect(named.filter((name) => !(name in scripts))).toEqual([]);
 });
 
+// Anyone could register the name until it is published, and these commands would run that person's code.
+test("no page or example runs the package through a command that can fetch it", () => {
+  const examples = readdirSync(join(ROOT, "examples")).map((name) => read(`examples/${name}`));
+  const lines = [...pages.map(({ text }) => text), ...examples].flatMap((text) => text.split("\n"));
+  expect(lines.filter((line) => /\b(npx|bunx|dlx|npm exec)\b.*ipython-provisioner/.test(line))).toEqual([]);
+});
+
 test("the MCP configuration starts the server in a project that has the package", async ({ dir }) => {
   const servers = blocksIn("json").flatMap(({ code }) => JSON.parse(code).mcpServers?.python ?? []);
   expect(new Set(servers.map((server) => JSON.stringify(server))).size).toBe(1);
 
-  const env = installCommand(dir);
+  installCommand(dir);
+  const env = process.env as Record<string, string>;
   const client = new Client({ name: "docs", version: "1.0.0" });
   try {
     await client.connect(new StdioClientTransport({ ...servers[0], cwd: dir, env }));
@@ -62,7 +67,8 @@ test("the MCP configuration starts the server in a project that has the package"
 
 test("the `run` command passes its argument on, and says where it failed as its page shows", ({ dir }) => {
   writeFile(dir, "analysis.py", "import sys\n\n# %%\nprint(sys.argv[1])\n\n# %%\n\nint('unknown')\n");
-  const options = { cwd: dir, env: installCommand(dir), encoding: "utf8" } as const;
+  installCommand(dir);
+  const options = { cwd: dir, encoding: "utf8" } as const;
   const { status, stdout, stderr } = spawnSync("sh", ["-c", onlyBlock("docs/command-line.md", "sh")], options);
   expect({ status, stdout }).toEqual({ status: 1, stdout: "2024.csv\n" });
   expect(blocksIn("text").map(({ code }) => code)).toContain(`${stderr.trimEnd().split("\n").at(-1)}\n`);
