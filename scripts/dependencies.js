@@ -13,9 +13,9 @@ function lockedIn(folder) {
   return names.map((name) => ({ name, version: packages[`node_modules/${name}`].version }));
 }
 
-function areInstalled(packages, folder) {
+function areInstalled(packages) {
   return packages.every(({ name, version }) => {
-    const manifest = join(folder, "node_modules", name, "package.json");
+    const manifest = join("node_modules", name, "package.json");
     return existsSync(manifest) && readJson(manifest).version === version;
   });
 }
@@ -30,19 +30,18 @@ function link(name) {
 
 /** The package's own dependencies, and the compilers. */
 export function installBuildTools() {
-  if (!areInstalled(lockedIn("."), ".")) run("npm", ["install", "--no-save", ...NPM_FLAGS]);
+  if (!areInstalled(lockedIn("."))) run("npm", ["install", "--no-save", ...NPM_FLAGS]);
 }
 
 /** Also the test runner, the linters and the frameworks. They are linked into `node_modules`, where `dist/` looks. */
 export function installDevTools() {
   installBuildTools();
   const packages = lockedIn("devtools");
-  if (areInstalled(packages, ".")) return;
-  if (!areInstalled(packages, "devtools")) {
-    console.error("Installing the tools for tests and linters");
-    // npm would warn of each framework that needs Node 22. Their tests are skipped on Node 20.
-    run("npm", ["ci", "--prefix=devtools", "--loglevel=error", ...NPM_FLAGS]);
-  }
+  if (areInstalled(packages)) return;
+  console.error("Installing the tools for tests and linters");
+  // Always afresh: when npm removes the links from `node_modules`, it also deletes the packages nested in their targets.
+  // It would warn of each framework that needs Node 22, whose tests are skipped on Node 20.
+  run("npm", ["ci", "--prefix=devtools", "--loglevel=error", ...NPM_FLAGS]);
   const programs = readdirSync("devtools/node_modules/.bin").map((name) => `.bin/${name}`);
   for (const program of programs) if (!existsSync(join("node_modules", program))) link(program);
   for (const { name } of packages) link(name);
