@@ -19,6 +19,21 @@ pub enum Error {
          hint: write large data to a file, and read that file from the cell"
     )]
     CellTooLarge(usize),
+    #[error("Cannot undo: this kernel keeps no history\n\nhint: set the `history` option")]
+    NoHistory,
+    #[error(
+        "Cannot undo {asked} cell{}: the history goes back {available}\n\n\
+         hint: undo fewer, or keep more with `history: {{ keep }}`",
+        if *asked == 1 { "" } else { "s" }
+    )]
+    HistoryTooShort { asked: u32, available: u32 },
+    #[error("Cannot check out cell {0}: there is no such checkpoint\n\nhint: `checkpoints()` lists them")]
+    NoCheckpoint(u64),
+    /// With the reason why its save failed, if it had one.
+    #[error("The state to return to was not saved: {}", .0.as_deref().unwrap_or("it is no longer kept"))]
+    StateLost(Option<String>),
+    #[error("Cannot save the kernel's state: {0}\n\nhint: the previous snapshot is still whole")]
+    SaveFailed(String),
     #[error("{0}")]
     Failed(String),
 }
@@ -36,7 +51,7 @@ impl Error {
             Self::Busy => "busy",
             Self::Start(_) => "start",
             Self::CellTooLarge(_) => "range",
-            Self::Disposed | Self::Failed(_) => "other",
+            _ => "other",
         }
     }
 }

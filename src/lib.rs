@@ -5,6 +5,7 @@ pub mod binding;
 mod cache;
 pub mod code_mode;
 pub mod error;
+pub mod events;
 pub mod frame;
 pub mod kernel;
 mod launcher;
@@ -16,7 +17,9 @@ pub mod process;
 pub mod report;
 mod runtime;
 mod sandbox;
-pub mod snapshot;
+pub mod session;
+pub mod state;
+pub mod store;
 mod sys;
 pub mod types;
 

@@ -78,6 +78,13 @@ test("`variables` lists them, and `undo` puts them back", async ({ dir }) => {
   expect((await server.call("undo", { cells: 9 })).isError).toBe(true);
 });
 
+test("`undo` counts a cell that crashed", async ({ dir }) => {
+  const server = await Connection.open(dir);
+  for (const code of ["x = 1", "x = 2", "import os; os._exit(1)", "x = 3"]) await server.python(code);
+  await server.call("undo", { cells: 2 });
+  expect((await server.python("x")).text).toBe("2");
+});
+
 test("`restart` ends a stuck cell and keeps the variables, or clears them", async ({ dir }) => {
   const server = await Connection.open(dir, "--kill-after", "0.1");
   await server.python("total = 42; numbers = (n for n in [1])");

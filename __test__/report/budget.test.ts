@@ -1,7 +1,8 @@
 import { type CellOutput, type ExecuteResult, formatForModel } from "ipython-provisioner";
 import { expect } from "vitest";
 import { py, test } from "../support/index.js";
-import { filesNamedIn, seeded } from "./support.js";
+import { seeded } from "../support/random.js";
+import { filesNamedIn } from "./support.js";
 
 type Random = ReturnType<typeof seeded>;
 

@@ -21,7 +21,7 @@ test("without copies a cell is undone and rolled back", async ({ provision }) =>
   await run(kernel, "rows = [1]");
   await run(kernel, "rows.append(2)");
   expect((await kernel.execute("rows.clear()\n1 / 0", { rollbackOnError: true })).rolledBack).toBe(true);
-  expect((await kernel.undo()).restored).toEqual(["rows"]);
+  expect((await kernel.undo(2)).restored).toEqual(["rows"]);
   expect(await evaluate(kernel, "rows")).toBe("[1]");
 });
 

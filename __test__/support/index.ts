@@ -7,5 +7,6 @@ export * from "./host.js";
 export * from "./interpreters.js";
 export * from "./mode.js";
 export * from "./processes.js";
+export * from "./random.js";
 export * from "./values.js";
 export * from "./wait.js";

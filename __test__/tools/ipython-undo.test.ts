@@ -1,4 +1,5 @@
 import { expect } from "vitest";
+import { seeded } from "../support/index.js";
 import { call, say, test } from "./ipython-support.js";
 
 test("undo is offered only with history, even that of a given provisioner", ({ define, provision, tool }) => {
@@ -47,11 +48,18 @@ test("an undo that goes back too far advises only what a model can do", async ({
   await expect(call(define({ history: true }), { undo: 2, code: "" })).rejects.toThrow(/\nhint: undo fewer$/);
 });
 
-test.for([
-  [1, "2"],
-  [2, "1"],
-] as const)("an undo of %d counts the cell that crashed, and leaves %s", async ([undo, total], { define }) => {
-  const tool = define({ history: true });
-  for (const code of ["total = 1", "total = 2", "total = 3\nimport os; os._exit(1)"]) await call(tool, code);
-  expect((await call(tool, { undo, code: "total" })).details.result).toBe(total);
+test.for([1, 2, 3])("undos count the cells that crashed too (seed %d)", async (seed, { define }) => {
+  const [tool, below] = [define({ history: true }), seeded(seed)];
+  const endings = ["", "", "1 / 0", "__import__('os')._exit(1)"];
+  await call(tool, "effects = []");
+  // Each cell that has not been undone, with the effect that it left.
+  const cells: number[][] = [];
+  for (let n = 0; n < 14; n++) {
+    const undo = below(3) === 0 ? Math.min(cells.length, 1 + below(3)) : 0;
+    cells.length -= undo;
+    const ending = endings[below(endings.length)] ?? "";
+    const { details } = await call(tool, { undo, code: `print(effects); effects.append(${n})\n${ending}` });
+    expect(JSON.parse(details.stdout ?? "")).toEqual(cells.flat());
+    cells.push(ending.includes("_exit") ? [] : [n]);
+  }
 });

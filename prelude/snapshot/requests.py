@@ -66,6 +66,7 @@ def answer(request: Header, control: Channel, snapshots: Channel) -> Header:
             namespace.context.run(ownership.owner.set, request["id"])
             return namespace.context.run(handler, request, blobs) or {}
     except BaseException as error:
-        hung = isinstance(error, KeyboardInterrupt) and interrupts.is_stopping()
-        return {"failure": "loading it hangs" if hung else clean(summarize(error))[:_REASON_CHARS]}
+        was_interrupted = isinstance(error, KeyboardInterrupt) and interrupts.is_stopping()
+        kind = "interrupted" if was_interrupted else "nameError" if isinstance(error, NameError) else None
+        return {"failure": clean(summarize(error))[:_REASON_CHARS], "failure_kind": kind}
     return {}

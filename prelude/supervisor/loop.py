@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _EXIT_GRACE_SECONDS = 0.25
 _WAKE_UP_SECONDS, _MAX_WAKE_UPS = 0.01, 100
-_SIGNAL_FOR = {"save": signals.SAVE, "stop": signals.STOP_SAVING, "interrupt": signals.INTERRUPT}
+_SIGNAL_FOR = {"save": signals.SAVE, "stop": signals.STOP_SAVING, "interrupt": signals.INTERRUPT, "discard": signals.KILL}
 
 
 class Supervisor:
@@ -80,11 +80,7 @@ class Supervisor:
             order = taken[0]
             if order["type"] == "end":
                 return False
-            if order["type"] == "interrupt":
-                self._interrupt(order["request"])
-            elif self._is_live_child(order["pid"]):
-                processes.send_signal(order["pid"], signals.KILL)
-                processes.send_signal(order["pid"], signals.KILL, to_group=True)
+            self._interrupt(order["request"])
         return True
 
     def _forward_snapshot_orders(self) -> bool:
@@ -99,6 +95,8 @@ class Supervisor:
                 self._status.write_save_order(taken[1])
             if self._is_live_child(pid):
                 processes.send_signal(pid, _SIGNAL_FOR[action])
+                if action == "discard":
+                    processes.send_signal(pid, signals.KILL, to_group=True)
             elif action == "save":
                 self._snapshots.send(frame({"type": "gone"}))
         return True

@@ -18,7 +18,8 @@ use napi::{Env, Result};
 use napi_derive::napi;
 use serde::de::DeserializeOwned;
 
-use crate::kernel::{Provisioner, Shutdown, State, UndoTarget, Work};
+use crate::kernel::{Lifecycle, Provisioner, Shutdown, Work};
+use crate::state::Target;
 
 /// The loader refuses an addon whose version is not its own.
 #[napi]
@@ -53,12 +54,12 @@ pub struct NativeProvisioner(Arc<Provisioner>);
 
 #[napi]
 impl NativeProvisioner {
-    /// `doorbell` does not keep the host alive.
+    /// `notify` does not keep the host alive.
     #[napi(constructor, catch_unwind)]
-    pub fn new(env: &Env, options: String, doorbell: Function<'_, (), ()>) -> Result<Self> {
-        let doorbell = doorbell.build_threadsafe_function::<()>().weak::<true>().build()?;
-        let ring = move || _ = doorbell.call((), ThreadsafeFunctionCallMode::NonBlocking);
-        let provisioner = Arc::new(Provisioner::new(parse(&options)?, ring));
+    pub fn new(env: &Env, options: String, notify: Function<'_, (), ()>) -> Result<Self> {
+        let notify = notify.build_threadsafe_function::<()>().weak::<true>().build()?;
+        let call = move || _ = notify.call((), ThreadsafeFunctionCallMode::NonBlocking);
+        let provisioner = Arc::new(Provisioner::new(parse(&options)?, call));
         end_with_environment(env, &provisioner)?;
         Ok(Self(provisioner))
     }
@@ -81,7 +82,7 @@ impl NativeProvisioner {
 
     #[napi(catch_unwind)]
     pub fn is_running(&self) -> bool {
-        self.0.status().state == State::Running
+        self.0.status().state == Lifecycle::Running
     }
 
     #[napi(catch_unwind)]
@@ -143,8 +144,8 @@ impl NativeProvisioner {
     }
 
     #[napi(catch_unwind)]
-    pub fn export(&self, id: u32, folder: String) {
-        self.0.request(id, Work::Export(folder.into()), false);
+    pub fn fork(&self, id: u32, fork: &NativeProvisioner) {
+        self.0.fork(id, &fork.0);
     }
 
     #[napi(catch_unwind)]
@@ -154,12 +155,12 @@ impl NativeProvisioner {
 
     #[napi(catch_unwind)]
     pub fn undo(&self, id: u32, cells: u32) {
-        self.0.request(id, Work::Undo(UndoTarget::Back(cells)), false);
+        self.0.request(id, Work::Undo(Target::Back(cells)), false);
     }
 
     #[napi(catch_unwind)]
     pub fn checkout(&self, id: u32, cell: u32) {
-        self.0.request(id, Work::Undo(UndoTarget::Cell(cell.into())), false);
+        self.0.request(id, Work::Undo(Target::Cell(cell.into())), false);
     }
 
     #[napi(catch_unwind)]

@@ -4,33 +4,22 @@ use napi::bindgen_prelude::AsyncTask;
 use napi::{Env, Error, Result, Task};
 use napi_derive::napi;
 
-use crate::snapshot::{self, OpenError};
+use crate::state::{Mark, branch};
 
-pub enum StoreWork {
-    List { source: String },
-    Branch { source: String, serial: u32, target: String },
+pub struct Branching {
+    source: String,
+    mark: Mark,
+    target: String,
 }
 
-fn failure(action: &str, source: &str, cause: OpenError) -> Error {
-    Error::from_reason(format!("Cannot {action} the saved state in `{source}`: {cause}"))
-}
-
-impl Task for StoreWork {
+impl Task for Branching {
     type Output = String;
     type JsValue = String;
 
     fn compute(&mut self) -> Result<String> {
-        Ok(match &*self {
-            Self::List { source } => {
-                let found = snapshot::snapshots_in(source.as_ref()).map_err(|cause| failure("read", source, cause))?;
-                serde_json::to_string(&found)?
-            }
-            Self::Branch { source, serial, target } => {
-                snapshot::branch(source.as_ref(), (*serial).into(), target.as_ref())
-                    .map_err(|cause| failure("copy", source, cause))?;
-                "null".into()
-            }
-        })
+        let Self { source, mark, target } = self;
+        let failure = |cause| Error::from_reason(format!("Cannot read the saved state in `{source}`: {cause}"));
+        Ok(serde_json::to_string(&branch(source.as_ref(), mark, target.as_ref()).map_err(failure)?)?)
     }
 
     fn resolve(&mut self, _: Env, json: String) -> Result<String> {
@@ -39,11 +28,6 @@ impl Task for StoreWork {
 }
 
 #[napi(catch_unwind, ts_return_type = "Promise<string>")]
-pub fn snapshots_in(source: String) -> AsyncTask<StoreWork> {
-    AsyncTask::new(StoreWork::List { source })
-}
-
-#[napi(catch_unwind, ts_return_type = "Promise<string>")]
-pub fn branch_store(source: String, serial: u32, target: String) -> AsyncTask<StoreWork> {
-    AsyncTask::new(StoreWork::Branch { source, serial, target })
+pub fn branch_store(source: String, mark: String, target: String) -> Result<AsyncTask<Branching>> {
+    Ok(AsyncTask::new(Branching { source, mark: super::parse(&mark)?, target }))
 }

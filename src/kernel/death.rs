@@ -2,56 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::restore::Restored;
-use super::result::CellError;
 use crate::process::Exit;
-use crate::snapshot::{Loss, Manifest};
+use crate::session::End;
+use crate::state::Restored;
+use crate::store::Manifest;
+use crate::types::{CellError, Loss, Restart, RestartReason, list, size};
 
 const PRELUDE_FILES: &str = "<ipython-provisioner>/";
-const MAX_NAMES_SHOWN: usize = 30;
-pub const RESTART_NOTICE: &str = "The Python kernel was restarted.";
-
-/// Why a kernel's life is over.
-#[derive(Debug, PartialEq)]
-pub enum End {
-    /// The process ended by itself.
-    Died,
-    /// It closed its control channel, as `exec` does, and ran on.
-    HungUp,
-    /// It sent this in place of a frame.
-    Corrupt(String),
-    /// The launcher ended, or fell silent.
-    Disconnected,
-    /// Its memory stayed past this limit.
-    OutOfMemory(u64),
-    /// Our own code panicked, with this message.
-    Bug(String),
-    /// A cell would not stop.
-    Escalated,
-    Killed,
-    ShutDown,
-}
-
-#[derive(Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum RestartReason {
-    Crash,
-    Killed,
-    Requested,
-}
-
-#[derive(Debug, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Restart {
-    pub reason: RestartReason,
-    pub restored: Vec<String>,
-    pub lost: Vec<Loss>,
-    /// Present if the snapshot is older than the last cell that finished.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub as_of_cell: Option<u64>,
-}
 
 /// A kernel that is gone.
 pub struct Death {
@@ -66,25 +23,29 @@ pub struct Death {
     pub saved: Option<Arc<Manifest>>,
 }
 
-impl Death {
-    /// Completes "The Python kernel …".
-    pub(super) fn cause(&self) -> String {
-        match &self.end {
-            End::Died => format!("died: it {}", self.exit.describe()),
-            End::HungUp => "died: it closed its control channel, and was killed".into(),
-            End::Corrupt(what) => format!("died: it sent {what} on its control channel, and was killed"),
-            End::Disconnected => "died: the connection to it was lost".into(),
-            End::OutOfMemory(limit) => {
-                format!("was killed, because it stayed past its memory limit of {}", crate::types::size(*limit))
-            }
-            End::Bug(what) => format!("was killed, because of {what}"),
-            End::Escalated => "was killed, because a cell did not stop when it was interrupted".into(),
-            End::Killed => "was killed on request".into(),
-            End::ShutDown => "was shut down".into(),
+/// Completes "The Python kernel …".
+pub fn describe_end(end: &End, exit: &Exit) -> String {
+    match end {
+        End::Died => format!("died: it {}", exit.describe()),
+        End::HungUp => "died: it closed its control channel, and was killed".into(),
+        End::Corrupt(what) => format!("died: it sent {what} on its control channel, and was killed"),
+        End::Disconnected => "died: the connection to it was lost".into(),
+        End::OutOfMemory(limit) => {
+            format!("was killed, because it stayed past its memory limit of {}", size(*limit))
         }
+        End::Bug(what) => format!("was killed, because of {what}"),
+        End::Escalated => "was killed, because a cell did not stop when it was interrupted".into(),
+        End::Killed => "was killed on request".into(),
+        End::ShutDown => "was shut down".into(),
+    }
+}
+
+impl Death {
+    pub(super) fn cause(&self) -> String {
+        describe_end(&self.end, &self.exit)
     }
 
-    fn fate_of_variables(&self) -> String {
+    pub(super) fn fate_of_variables(&self) -> String {
         match &self.saved {
             Some(saved) => {
                 let (cell, unsaved) = (saved.label.cell, names_of("Not saved", &saved.skipped));
@@ -115,12 +76,6 @@ impl Death {
         self.crash_report.lines().take_while(move |line| !is_noise(line)).filter(move |line| !is_ours(line))
     }
 
-    /// The line on stderr of a cell that was killed for not stopping.
-    pub fn escalation_notice(&self) -> Option<String> {
-        (self.end == End::Escalated)
-            .then(|| format!("The Python kernel {}. {}", self.cause(), self.fate_of_variables()))
-    }
-
     /// What the replacement's first result says.
     pub fn restart(&self, restored: Option<&Restored>) -> Restart {
         let reason = match self.end {
@@ -130,7 +85,7 @@ impl Death {
             End::Escalated | End::Killed => RestartReason::Killed,
             End::ShutDown => RestartReason::Requested,
         };
-        let Some(Restored { report, cell }) = restored else {
+        let Some(Restored { report, cell, .. }) = restored else {
             let loss = |name: &String| Loss { name: name.clone(), reason: "no saved state".into() };
             return Restart {
                 reason,
@@ -142,32 +97,10 @@ impl Death {
         let as_of_cell = Some(*cell).filter(|&cell| cell < self.last_cell);
         Restart { reason, restored: report.restored.clone(), lost: report.failed.clone(), as_of_cell }
     }
-
-    /// The line on that result's stderr, unless the caller asked for the restart.
-    pub fn restart_notice(&self, restored: Option<&Restored>) -> Option<String> {
-        if matches!(self.end, End::Killed | End::ShutDown) {
-            return None;
-        }
-        let fate = restored.map_or_else(
-            || self.fate_of_variables(),
-            |Restored { report, cell }| {
-                let missing = names_of("Not restored", &report.failed);
-                format!("Its variables were restored as they were after cell {cell}.{missing}")
-            },
-        );
-        Some(format!("{RESTART_NOTICE} The previous one {}. {fate}", self.cause()))
-    }
 }
 
 /// A sentence to append, or nothing.
-fn names_of(heading: &str, losses: &[Loss]) -> String {
+pub(super) fn names_of(heading: &str, losses: &[Loss]) -> String {
     let names = list(losses.iter().map(|loss| loss.name.as_str()));
     if losses.is_empty() { names } else { format!(" {heading}: {names}.") }
-}
-
-/// With commas, and not too many.
-pub fn list<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
-    let more = names.len().saturating_sub(MAX_NAMES_SHOWN);
-    let shown = names.take(MAX_NAMES_SHOWN).collect::<Vec<_>>().join(", ");
-    if more > 0 { format!("{shown} and {more} more") } else { shown }
 }

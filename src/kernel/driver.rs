@@ -1,181 +1,210 @@
 //! The task that owns a provisioner's kernels, one after another, from each start to each end.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc::UnboundedReceiver;
+use tracing::{error, info};
 
-use super::active::Active;
-use super::death::{Death, End};
-use super::desk::{Desk, Life, Order};
+use super::death::Death;
 use super::notebook::Notebook;
-use super::options::{Limits, Options};
-use super::outbox::Reply;
-use super::request::{Request, RequestId};
-use super::restore::Restored;
-use super::session::Remains;
+use super::options::Options;
+use super::queue::{Command, KernelRun, RequestQueue};
+use super::request::{Request, SeedSlot};
+use super::results::Results;
+use super::serve::{Server, Unanswered};
+use super::start::{Start, Started};
 use crate::error::Error;
+use crate::events::Reply;
 use crate::output::{Capture, OutputFolder};
 use crate::packages::Installer;
 use crate::runtime;
+use crate::session::{End, Host, Session};
+use crate::state::State;
 use crate::sys::TempFolder;
 
-/// Its work is spread over this module's neighbours: `start`, `serve`, `cell`, `save`, `restore` and `undo`.
 pub struct Driver {
-    pub(super) options: Options,
-    pub(super) desk: Arc<Desk>,
-    /// A temporary folder that goes with the provisioner. It is made at the first start.
-    pub(super) scratch: PathBuf,
-    /// Removes `scratch` when it is dropped.
-    scratch_guard: Option<TempFolder>,
-    pub(super) installer: Installer,
-    pub(super) output_folder: Arc<OutputFolder>,
-    pub(super) notebook: Arc<Mutex<Notebook>>,
+    options: Options,
+    queue: Arc<RequestQueue>,
+    pub host: Arc<Host>,
+    pub notebook: Arc<Mutex<Notebook>>,
+    pub seed: SeedSlot,
+    /// It is made at the first start, and removed with the provisioner.
+    scratch: TempFolder,
+    state: State,
+    results: Results,
     /// Background output that a dead kernel left for the next result.
-    pub(super) background: Option<Capture>,
-    /// The previous kernel, until a result of its replacement has told of it.
-    pub(super) predecessor: Option<Death>,
-    /// What the present kernel began with.
-    pub(super) restored: Option<Restored>,
-    /// Why loading each of these units cost a kernel, by form. They are not tried again.
-    pub(super) poisoned: HashMap<String, String>,
-    pub(super) unanswered: Option<Unanswered>,
-}
-
-/// The request that has left the queue. Whatever ends the kernel, it is answered from here.
-pub(super) enum Unanswered {
-    /// Its answer is made from what the session has captured.
-    Cell(Request),
-    /// Its answer unless a better one comes.
-    Other(RequestId, Result<Reply, Error>),
+    background: Option<Capture>,
+    unanswered: Option<Unanswered>,
 }
 
 impl Driver {
-    /// How long a kernel that is on its way out may take, before it is killed.
-    pub(super) const EXIT_WAIT: Duration = Duration::from_secs(1);
-
-    pub fn new(mut options: Options, desk: Arc<Desk>) -> Self {
-        let scratch_guard = TempFolder::new(&options.temp_dir);
-        let scratch = scratch_guard.path().to_owned();
+    pub fn new(mut options: Options, queue: Arc<RequestQueue>) -> Self {
+        let scratch = TempFolder::new(&options.temp_dir);
+        let confinement = &options.placement.confinement;
         // A sandboxed cell may read its full output, and nothing else of ours.
         let outputs = match &options.state.snapshot_dir {
-            _ if options.placement.confinement.sandbox.is_some() => scratch.join("output"),
+            _ if confinement.sandbox.is_some() => scratch.path().join("output"),
             Some(folder) => folder.join("output"),
-            None => scratch.clone(),
+            None => scratch.path().into(),
         };
-        let (background, predecessor, restored, poisoned, unanswered) = Default::default();
-        let is_remote = options.placement.confinement.launcher.is_some();
+        let is_remote = confinement.launcher.is_some();
         if is_remote {
             options.helpers.insert("hostOutputFolder".into(), outputs.display().to_string().into());
         }
-        let output_folder = OutputFolder::new(outputs, is_remote);
-        let listener = desk.clone();
-        let installer = Installer::new(options.placement.environment.clone(), move |line| listener.progress(&line));
-        Self {
-            notebook: Arc::new(Mutex::new(Notebook::new(options.temp_dir.clone()))),
-            options,
-            desk,
-            scratch,
-            scratch_guard: Some(scratch_guard),
-            installer,
-            output_folder,
-            background,
-            predecessor,
-            restored,
-            poisoned,
-            unanswered,
-        }
+        let listener = queue.clone();
+        let host = Arc::new(Host {
+            events: queue.events.clone(),
+            replies: Default::default(),
+            installer: Installer::new(options.placement.environment.clone(), move |line| {
+                listener.report_progress(&line)
+            }),
+            output_folder: OutputFolder::new(outputs, is_remote),
+        });
+        let notebook = Arc::new(Mutex::new(Notebook::new(options.temp_dir.clone())));
+        let results = Results {
+            host: host.clone(),
+            notebook: notebook.clone(),
+            memory_limit: confinement.memory_bytes,
+            background_chars: options.cells.output_chars(),
+            predecessor: None,
+            restored: None,
+            notices: Vec::new(),
+        };
+        let state = State::new(options.state.clone(), scratch.path(), options.session_id.as_deref());
+        let (seed, background, unanswered) = Default::default();
+        Self { options, queue, host, notebook, seed, scratch, state, results, background, unanswered }
     }
 
-    pub async fn run(mut self, mut orders: UnboundedReceiver<Order>) {
-        while let Some(order) = orders.recv().await {
-            match order {
-                Order::Live(life) => {
-                    if let Err(bug) = runtime::catching(self.live(&life)).await {
-                        self.give_up(&life, Error::Failed(format!("The Python kernel was lost to {bug}")));
+    pub async fn run(mut self, mut commands: UnboundedReceiver<Command>) {
+        let mut closer = None;
+        while let Some(command) = commands.recv().await {
+            match command {
+                Command::Run(run) => {
+                    if let Err(bug) = runtime::catching(self.run_kernel(&run)).await {
+                        self.recover_from_panic(&run, &bug).await;
                     }
                 }
-                Order::Confirm(id) => self.desk.outbox.settle(id, Ok(Reply::Nothing)),
-                Order::Close(id) => {
-                    self.notebook.lock().give_up(Error::Disposed);
-                    let scratch = self.scratch_guard.take();
-                    runtime::blocking(move || drop(scratch)).await;
-                    orders.close();
-                    id.into_iter().for_each(|id| self.desk.outbox.settle(id, Ok(Reply::Nothing)));
+                Command::Confirm(id) => self.queue.events.answer(id, Ok(Reply::Nothing)),
+                Command::Close(id) => {
+                    closer = id;
+                    break;
                 }
             }
         }
+        self.notebook.lock().give_up(Error::Disposed);
+        let (scratch, seed) = (self.scratch, self.seed.lock().take());
+        runtime::blocking(move || drop((scratch, seed))).await;
+        commands.close();
+        // Only confirmations can have been queued since.
+        let waiting = std::iter::from_fn(|| commands.try_recv().ok());
+        let confirmed = waiting.filter_map(|command| if let Command::Confirm(id) = command { Some(id) } else { None });
+        closer.into_iter().chain(confirmed).for_each(|id| self.queue.events.answer(id, Ok(Reply::Nothing)));
     }
 
-    async fn live(&mut self, life: &Life) {
-        // A kernel can run without it. Whatever needs the folder says why it cannot be written.
-        let _ = self.scratch_guard.as_mut().map(TempFolder::create);
-        let mut session = match self.start(life).await {
-            Ok(Some(session)) => session,
-            Ok(None) => return,
-            Err(error) => return self.desk.ended(life, Some(error)),
-        };
-        self.desk.started(life, session.local_pid(), self.restored.as_ref().map(|it| it.report.clone()));
+    async fn run_kernel(&mut self, run: &KernelRun) {
+        let Some(mut session) = self.start(run).await else { return };
+        let Self { options, queue, state, results, unanswered, .. } = self;
+        let mut server = Server { session: &mut session, run, options, queue, state, results, unanswered };
         let mut end = tokio::select! {
             biased;
-            () = life.killed.cancelled() => End::Killed,
-            end = runtime::catching(self.serve(&mut session, life)) => end.unwrap_or_else(End::Bug),
+            () = run.killed.cancelled() => End::Killed,
+            end = runtime::catching(server.serve()) => end.unwrap_or_else(End::Bug),
         };
-        self.desk.ended(life, None);
-        if end == End::Died && !session.wait_for_exit(Self::EXIT_WAIT).await {
+        self.queue.ended(run, None);
+        if end == End::Died && !session.wait_for_exit().await {
             end = End::HungUp;
         }
-        if self.options.state.is_kept() && !matches!(end, End::Killed | End::ShutDown) {
-            life.killed.run_until_cancelled(session.rescue_state()).await;
+        if self.state.is_kept() && !matches!(end, End::Killed | End::ShutDown) {
+            let rescue = async {
+                session.kill_kernel().await;
+                self.state.rescue(&mut session).await;
+            };
+            run.killed.run_until_cancelled(rescue).await;
         }
-        let mut remains = session.close(end).await;
-        remains.death.saved.take_if(|_| !self.options.state.is_kept());
-        self.bury(remains);
+        self.state.record_cell(&mut session);
+        self.handle_exit(session, end).await;
     }
 
-    /// Answers all who wait, after a panic that took the session with it. Its supervisor sweeps up by itself.
-    fn give_up(&mut self, life: &Life, error: Error) {
-        if let Some(Unanswered::Cell(Request { id, .. }) | Unanswered::Other(id, _)) = self.unanswered.take() {
-            self.desk.outbox.settle(id, Err(error.clone()));
+    /// If it gives nothing, those who waited have been answered.
+    async fn start(&mut self, run: &KernelRun) -> Option<Session> {
+        // A kernel can run without it. Whatever needs the folder says why it cannot be written.
+        if let Err(error) = self.scratch.create() {
+            tracing::warn!(%error, "cannot make the temporary folder");
         }
-        self.desk.ended(life, Some(error));
+        let previous = self.results.predecessor.as_ref().map(|death| &death.end);
+        info!(?previous, "starting a kernel");
+        let mut background = Some(self.background.take().unwrap_or_else(|| self.results.new_background()));
+        let Self { options, queue, host, state, scratch, .. } = self;
+        let mut start =
+            Start { run, options, queue, host, state, scratch: scratch.path(), background: &mut background };
+        let started = start.run(&self.seed).await;
+        self.background = background;
+        match started {
+            Ok(Some(Started { session, restored })) => {
+                info!(pid = session.pid, "the kernel is ready");
+                self.queue.set_execution_count(self.queue.execution_count().max(self.state.last_cell()));
+                self.queue.started(run, session.local_pid(), restored.as_ref().map(|it| it.report.clone()));
+                self.results.restored = restored;
+                return Some(session);
+            }
+            Ok(None) => info!("the start was cancelled"),
+            // The message may quote `bootstrapCode`.
+            Err(_) => info!("the start failed"),
+        }
+        self.state.close(None).await;
+        self.queue.ended(run, started.err());
+        None
     }
 
-    fn bury(&mut self, Remains { death, active, mut background, never_begun }: Remains) {
-        match (self.unanswered.take(), active) {
-            (Some(Unanswered::Cell(request)), Some(active)) => {
-                // The kernel died while idle, a moment before we knew. The cell has not run, so the next one can run it.
-                if never_begun && death.end == End::Died && active.ladder.reason().is_none() && !request.bounced {
-                    active.capture.pass_to(&mut background);
-                    self.desk.set_execution_count(self.desk.execution_count() - 1);
-                    self.desk.put_back(Request { bounced: true, ..request });
-                } else {
-                    let cell = self.cell_result(&request, active, Some(&death), &mut background);
-                    self.desk.outbox.settle(request.id, Ok(Reply::Cell(cell)));
-                }
-            }
-            (unanswered, active) => {
-                active.into_iter().for_each(|active| active.capture.pass_to(&mut background));
-                match unanswered {
-                    Some(Unanswered::Cell(request)) => self.desk.put_back(request),
-                    Some(Unanswered::Other(id, answer)) => self.desk.outbox.settle(id, answer),
-                    None => {}
-                }
-            }
+    /// Answers all who wait. The session went with the panic, and its supervisor cleans up by itself.
+    async fn recover_from_panic(&mut self, run: &KernelRun, bug: &str) {
+        error!(bug, "a kernel was lost");
+        let error = Error::Failed(format!("The Python kernel was lost to {bug}"));
+        if let Some(Unanswered::Cell(Request { id, .. }, _) | Unanswered::Other(id, _)) = self.unanswered.take() {
+            self.queue.events.answer(id, Err(error.clone()));
         }
+        self.queue.ended(run, Some(error));
+        self.state.close(None).await;
+    }
+
+    /// Ends the session's processes, and answers the request that it was working on.
+    async fn handle_exit(&mut self, session: Session, end: End) {
+        let left = session.close(end).await;
+        info!(end = ?left.end, exit = ?left.exit, "the kernel has ended");
+        let (mut active, mut background) = (left.active, left.background);
+        // The kernel died while idle, a moment before we knew. The cell has not run, so the next kernel can run it.
+        let can_retry = left.never_begun
+            && left.end == End::Died
+            && active.as_ref().is_some_and(|active| active.stop.reason().is_none())
+            && matches!(&self.unanswered, Some(Unanswered::Cell(request, _)) if !request.is_retry);
+        let last_cell = self.state.last_finished_cell();
+        let saved = self.state.close(left.dead_cell.filter(|_| !can_retry)).await;
+        let death = Death {
+            end: left.end,
+            exit: left.exit,
+            crash_report: left.crash_report,
+            last_cell,
+            names: left.names,
+            saved,
+        };
+        match self.unanswered.take() {
+            Some(Unanswered::Cell(request, sent)) => match active.take_if(|_| !can_retry) {
+                Some(active) => {
+                    let cell = self.results.finish(&sent, active, Some(&death), &mut background);
+                    self.queue.events.answer(request.id, Ok(Reply::Cell(cell)));
+                }
+                None => {
+                    self.queue.set_execution_count(sent.number - 1);
+                    self.queue.put_back(Request { is_retry: true, ..request });
+                }
+            },
+            Some(Unanswered::Other(id, answer)) => self.queue.events.answer(id, answer),
+            None => {}
+        }
+        active.into_iter().for_each(|active| active.capture.pass_to(&mut background));
         self.background = Some(background);
-        // If no result has told of an earlier death, that one took the variables.
-        self.predecessor.get_or_insert(death);
-    }
-
-    pub(super) fn new_active(&self, limits: &Limits) -> Active {
-        Active::new(Capture::new(&self.output_folder, limits.output_chars()), limits)
-    }
-
-    pub(super) fn new_background(&self) -> Capture {
-        Capture::new(&self.output_folder, self.options.cells.output_chars()).merging_streams()
+        // If two kernels die before a result reports it, report the first: the variables were lost then.
+        self.results.predecessor.get_or_insert(death);
     }
 }

@@ -1,38 +1,23 @@
-//! The kernel's life and its queue of requests.
+//! A provisioner: its queue of requests, and the kernels that serve them one after another.
 //!
-//! The host's thread talks only to the [`desk`], under one lock and without waiting, so what it sees is in call order.
-//! One task, the [`driver`], owns the process and does all that takes time. Every answer goes through the [`outbox`].
+//! The host's thread only touches the [`queue`], and never waits. One task, the [`driver`], does all that takes time: it
+//! has [`start`] bring up a kernel, lets [`serve`] run requests on it, and deals with its end.
 
-mod active;
-mod calls;
-mod cell;
 mod death;
-mod desk;
 mod driver;
 mod notebook;
+mod notice;
 mod options;
-mod outbox;
-mod protocol;
 mod provisioner;
+mod queue;
 mod request;
-mod restore;
-mod result;
-mod save;
+mod results;
 mod serve;
-mod session;
 mod start;
-mod stop;
 #[cfg(test)]
 mod tests;
-mod undo;
 
-pub use calls::CallId;
-pub use cell::TIMEOUT_NOTICE;
-pub use death::{RESTART_NOTICE, Restart, RestartReason, list};
-pub use desk::{Shutdown, Stage, State, Status};
-pub use options::{CellOptions, Hears, Options};
-pub use outbox::{Event, Reply};
-pub use protocol::FromKernel;
+pub use options::{CellOptions, Options};
 pub use provisioner::Provisioner;
-pub use request::{RequestId, UndoTarget, Work};
-pub use result::{CellError, CellResult, CellStatus};
+pub use queue::{Lifecycle, Shutdown, Status};
+pub use request::Work;

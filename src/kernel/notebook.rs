@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::result::CellResult;
 use crate::error::Error;
+use crate::events::CellResult;
 use crate::output::{Output, Part, Stream};
 
 const MEMORY_BYTES: usize = 256 << 10;

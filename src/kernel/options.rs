@@ -5,11 +5,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use crate::placement::PlacementOptions;
-use crate::snapshot::StateOptions;
-
-const DEFAULT_OUTPUT_CHARS: usize = 65_536;
-/// Well within the longest string that JavaScript engines allow.
-const MAX_OUTPUT_CHARS: usize = 1 << 28;
+use crate::session::{Limits, Listeners};
+use crate::state::StateOptions;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -33,48 +30,15 @@ pub struct Options {
     pub cells: Limits,
 }
 
-/// What a cell may set for itself, and a provisioner for all its cells.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Limits {
-    pub timeout_ms: Option<u64>,
-    pub kill_after_ms: Option<u64>,
-    pub max_output_chars: Option<usize>,
-}
-
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CellOptions {
     #[serde(flatten)]
     pub limits: Limits,
-    pub hears: Hears,
+    pub listeners: Listeners,
     pub native_recovery: bool,
     pub rollback_on_error: bool,
     pub report_changes: bool,
     /// Whether the caller's signal had fired before the call.
     pub aborted: bool,
-}
-
-/// Which events of a cell somebody listens to.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Hears {
-    pub streams: bool,
-    pub displays: bool,
-    pub events: bool,
-    pub late_messages: bool,
-}
-
-impl Limits {
-    pub fn or(self, defaults: Self) -> Self {
-        Self {
-            timeout_ms: self.timeout_ms.or(defaults.timeout_ms),
-            kill_after_ms: self.kill_after_ms.or(defaults.kill_after_ms),
-            max_output_chars: self.max_output_chars.or(defaults.max_output_chars),
-        }
-    }
-
-    pub fn output_chars(&self) -> usize {
-        self.max_output_chars.unwrap_or(DEFAULT_OUTPUT_CHARS).min(MAX_OUTPUT_CHARS)
-    }
 }

@@ -1,20 +1,22 @@
 //! What waits in the queue.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::options::{CellOptions, Limits};
-use super::outbox::Reply;
-use super::result::CellResult;
+use parking_lot::Mutex;
+
+use super::options::CellOptions;
 use crate::error::Error;
+use crate::events::{CellResult, Reply, RequestId};
+use crate::state::{Seed, Target};
 
-/// Chosen by the caller, and given back with every event of that request.
-pub type RequestId = u32;
+/// Where a provisioner finds the state to start from, once its parent has put it there.
+pub type SeedSlot = Arc<Mutex<Option<Seed>>>;
 
 pub struct Request {
     pub id: RequestId,
     pub work: Work,
-    /// Whether it has been handed to a kernel that died before beginning it.
-    pub bounced: bool,
+    /// Whether it was sent to a kernel that died before beginning it. It gets no third try.
+    pub is_retry: bool,
 }
 
 pub enum Work {
@@ -31,18 +33,10 @@ pub enum Work {
     },
     Save,
     Prune,
-    /// Makes a store of the present state in this folder.
-    Export(PathBuf),
+    /// Copies the present state for another provisioner.
+    Fork(SeedSlot),
     Checkpoints,
-    Undo(UndoTarget),
-}
-
-#[derive(Clone, Copy)]
-pub enum UndoTarget {
-    /// Before this many cells.
-    Back(u32),
-    /// After this cell.
-    Cell(u64),
+    Undo(Target),
 }
 
 impl Work {
@@ -54,10 +48,6 @@ impl Work {
     /// Whether it moves the kernel on from the last cell, rather than looks at what that cell left.
     pub(super) fn changes_state(&self) -> bool {
         matches!(self, Self::Cell { .. } | Self::Undo(_) | Self::Invoke { changes: true, .. })
-    }
-
-    pub(super) fn limits(&self) -> Limits {
-        if let Self::Cell { options, .. } = self { options.limits } else { Limits::default() }
     }
 
     pub(super) fn when_aborted(&self, execution_count: u64) -> Result<Reply, Error> {

@@ -1,243 +1,271 @@
-//! Runs the queue against a live kernel.
+//! Runs the queue's requests on a live kernel, until that ends or is asked to.
 
 use std::time::{Duration, Instant};
 
-use super::active::Active;
-use super::death::End;
-use super::desk::Life;
-use super::driver::{Driver, Unanswered};
-use super::options::Limits;
-use super::outbox::Reply;
-use super::protocol::{Done, Task};
-use super::request::{Request, RequestId, Work};
-use super::session::Session;
-use super::stop::{Ladder, Step, StopReason};
+use super::notice::Notice;
+use super::options::{CellOptions, Options};
+use super::queue::{KernelRun, RequestQueue};
+use super::request::{Request, Work};
+use super::results::{Results, SentCell, add_notice};
 use crate::error::Error;
+use crate::events::{Event, Reply, RequestId};
 use crate::packages::INSTALL_FUNCTION;
 use crate::runtime::clock::{Moment, sleep_until};
+use crate::session::{ActiveRequest, End, Fault, Progress, Recovery, Session, Step, StopPolicy, StopReason, Task};
+use crate::state::State;
+use crate::store::Serial;
+use crate::types::CellStatus;
 
 /// How long a shutdown gives open host calls.
 const DRAIN_WAIT: Duration = Duration::from_secs(2);
 
-/// Why work with a kernel came to nothing.
-pub(super) enum Fault {
-    Ended(End),
-    /// The kernel lives on.
-    Failed(Error),
+/// The request that has left the queue. If the kernel ends, the driver answers it from this.
+pub enum Unanswered {
+    /// Its answer is made from what the session has captured.
+    Cell(Request, SentCell),
+    /// With the answer that it gets unless a better one comes.
+    Other(RequestId, Result<Reply, Error>),
 }
 
-impl From<End> for Fault {
-    fn from(end: End) -> Self {
-        Self::Ended(end)
-    }
+/// Its work can be cancelled at any `await`, by a kill. So all that must outlive it is borrowed from the driver.
+pub struct Server<'a> {
+    pub session: &'a mut Session,
+    pub run: &'a KernelRun,
+    pub options: &'a Options,
+    pub queue: &'a RequestQueue,
+    pub state: &'a mut State,
+    pub results: &'a mut Results,
+    pub unanswered: &'a mut Option<Unanswered>,
 }
 
-impl Fault {
-    pub fn failed(message: impl Into<String>) -> Self {
-        Self::Failed(Error::Failed(message.into()))
-    }
-
-    /// Sets the kernel's end apart, for `?`.
-    pub fn split<T>(result: Result<T, Self>) -> Result<Result<T, Error>, End> {
-        match result {
-            Ok(value) => Ok(Ok(value)),
-            Err(Self::Failed(error)) => Ok(Err(error)),
-            Err(Self::Ended(end)) => Err(end),
-        }
-    }
-}
-
-impl Driver {
-    pub(super) async fn serve(&mut self, session: &mut Session, life: &Life) -> End {
+impl Server<'_> {
+    pub async fn serve(&mut self) -> End {
         let served = async {
-            while let Some(request) = self.next_request(session, life).await? {
-                self.handle(session, life, request).await?;
+            while let Some(request) = self.next_request().await? {
+                self.handle(request).await?;
             }
-            self.shut_down(session, life).await
+            self.shut_down().await
         };
         served.await.unwrap_or_else(|end| end)
     }
 
-    async fn shut_down(&mut self, session: &mut Session, life: &Life) -> Result<End, End> {
-        let Some((how, _)) = life.shutdown.get().filter(|_| !life.killed.is_cancelled()) else {
-            return Ok(End::Killed);
-        };
-        while let Some(until) = draining_until(session, life) {
-            self.wait(session, Some(until)).await?;
+    /// Waits for anything to happen, or for `until`.
+    async fn wait(&mut self, until: Option<Moment>) -> Result<(), End> {
+        tokio::select! {
+            biased;
+            () = self.state.advance() => {}
+            advanced = self.session.advance() => advanced?,
+            () = self.queue.changed() => {}
+            () = sleep_until(until) => {}
         }
-        session.settle().await?;
-        if how.snapshot && self.options.state.is_saved_at_shutdown() {
-            self.save_finally(session, life).await?;
-        }
-        if session.is_free() {
-            session.ask_to_exit();
-            session.wait_for_exit(Self::EXIT_WAIT).await;
-        }
-        Ok(End::ShutDown)
+        self.state.record_cell(self.session);
+        Ok(())
     }
 
-    /// Waits until there is a request and the kernel is free for it. Gives nothing once the life is ending.
-    async fn next_request(&mut self, session: &mut Session, life: &Life) -> Result<Option<Request>, End> {
-        let mut blocked: Option<(RequestId, Ladder)> = None;
-        while !life.ending.is_cancelled() {
-            let mut due;
-            if session.is_free() {
-                let owed_in = session.keeper.owed_by_kernel().map(|due| due.saturating_duration_since(Instant::now()));
-                (blocked, due) = (None, owed_in.map(|wait| Moment::now() + wait));
-                if owed_in.is_some_and(|wait| wait.is_zero()) {
-                    self.save_what_is_owed(session, life).await?;
+    /// Waits until there is a request and the kernel is free for it. Gives nothing once the run is ending.
+    async fn next_request(&mut self) -> Result<Option<Request>, End> {
+        let mut blocked = None;
+        while !self.run.ending.is_cancelled() {
+            let until = if self.session.is_free() {
+                let save_in = self.state.due_in_kernel().map(|due| due.saturating_duration_since(Instant::now()));
+                if save_in.is_some_and(|wait| wait.is_zero()) {
+                    self.state.save_in_kernel(self.session).await?;
                     continue;
                 }
-                if let Some(request) = session.keeper.has_room().then(|| self.desk.take(life)).flatten() {
+                if let Some(request) = self.state.has_room().then(|| self.queue.take(self.run)).flatten() {
                     return Ok(Some(request));
                 }
+                save_in.map(|wait| Moment::now() + wait)
             } else {
-                let (first, now) = (self.desk.first_in_queue(life), Moment::now());
-                blocked = first.map(|id| match blocked.take() {
-                    Some(same) if same.0 == id => same,
-                    _ => (id, Ladder::behind_stuck_cell(now)),
-                });
-                due = None;
-                if let Some((id, ladder)) = &mut blocked {
-                    match ladder.step(now) {
-                        // The cell may be cleaning up, which a request that only reads has no right to cut short.
-                        Some(Step::Interrupt) if self.desk.has_queued_change() => session.interrupt(),
-                        Some(Step::GiveUp | Step::Kill) => self.desk.turn_away(*id, Error::Busy),
-                        Some(Step::Interrupt) | None => {}
-                    }
-                    due = ladder.due();
-                }
-            }
-            self.wait(session, due).await?;
+                self.press_stuck_cell(&mut blocked)
+            };
+            self.wait(until).await?;
         }
         Ok(None)
     }
 
-    async fn handle(&mut self, session: &mut Session, life: &Life, request: Request) -> Result<(), End> {
+    /// While a cell that nobody waits for keeps the first request waiting, interrupts that cell, and in the end rejects
+    /// that request. Gives when to call it again.
+    fn press_stuck_cell(&mut self, blocked: &mut Option<(RequestId, StopPolicy)>) -> Option<Moment> {
+        let (first, now) = (self.queue.first_in_queue(self.run)?, Moment::now());
+        blocked.take_if(|(id, _)| *id != first);
+        let (_, policy) = blocked.get_or_insert_with(|| (first, StopPolicy::behind_stuck_cell(now)));
+        match policy.step(now) {
+            // The cell may be cleaning up, which a request that only reads has no right to cut short.
+            Some(Step::Interrupt) if self.queue.has_queued_change() => self.session.interrupt(),
+            Some(Step::GiveUp | Step::Kill) => self.queue.reject_first(first, Error::Busy),
+            Some(Step::Interrupt) | None => {}
+        }
+        policy.due()
+    }
+
+    async fn handle(&mut self, request: Request) -> Result<(), End> {
         let id = request.id;
-        let if_it_dies = match request.work {
-            Work::Cell { .. } => return self.run_cell(session, life, request).await,
+        let if_kernel_ends = match request.work {
+            Work::Cell { .. } => Err(Error::Failed("The Python kernel ended before this cell could begin".into())),
             Work::ListNames | Work::Invoke { changes: false, .. } => Ok(Reply::Nothing),
             _ => Err(Error::Failed("The Python kernel ended before it had finished this request".into())),
         };
-        self.unanswered = Some(Unanswered::Other(id, if_it_dies));
+        *self.unanswered = Some(Unanswered::Other(id, if_kernel_ends));
+        let (session, state) = (&mut *self.session, &mut *self.state);
         let answer = match request.work {
-            Work::Cell { .. } | Work::ListNames => self.list_names(session, life, id).await,
-            Work::Invoke { function, argument, changes } => {
-                self.invoke(session, life, id, &function, argument, changes).await
+            Work::Cell { ref code, options } => return self.run_cell(code.clone(), options, request).await,
+            Work::ListNames => self.list_names(id).await,
+            Work::Invoke { function, argument, changes } => self.invoke(id, &function, argument, changes).await,
+            Work::Save => state.save(session).await.map(|it| it.map_or(Reply::Nothing, |it| Reply::Saved(it.into()))),
+            Work::Prune => state.prune(session).await.map(|names| names.map_or(Reply::Nothing, Reply::Names)),
+            Work::Fork(slot) => state.seed(session, &self.options.temp_dir).await.map(|seed| {
+                *slot.lock() = Some(seed);
+                Reply::Nothing
+            }),
+            Work::Checkpoints => {
+                state.flush_history(session).await?;
+                Ok(Reply::Checkpoints(state.checkpoints()))
             }
-            Work::Save => self.save_on_request(session, life).await,
-            Work::Prune => self.prune(session, life).await,
-            Work::Export(folder) => self.export(session, life, folder).await,
-            Work::Checkpoints => self.checkpoints(session).await,
-            Work::Undo(target) => self.undo(session, life, target).await,
+            Work::Undo(target) => state.undo(session, target).await.map(Reply::Undone),
         };
         self.answer(id, Fault::split(answer)?);
         Ok(())
     }
 
-    pub(super) fn answer(&mut self, id: RequestId, answer: Result<Reply, Error>) {
-        self.unanswered = None;
-        self.desk.outbox.settle(id, answer);
+    fn answer(&mut self, id: RequestId, answer: Result<Reply, Error>) {
+        *self.unanswered = None;
+        self.queue.events.answer(id, answer);
     }
 
-    async fn list_names(&self, session: &mut Session, life: &Life, id: RequestId) -> Result<Reply, Fault> {
-        session.begin(self.new_active(&Limits::default()), &Task::Look, false, "");
-        self.drive(session, life, Some(id)).await?;
-        session.finish_step().ok_or(Fault::Failed(Error::Aborted))?;
-        Ok(Reply::Names(session.public_names().cloned().collect()))
+    async fn list_names(&mut self, id: RequestId) -> Result<Reply, Fault> {
+        self.session.begin_step(&Task::Look, false, "");
+        self.follow(id).await?;
+        self.session.finish_step().ok_or(Error::Aborted)?;
+        Ok(Reply::Names(self.session.public_names().cloned().collect()))
     }
 
-    async fn invoke(
-        &self,
-        session: &mut Session,
-        life: &Life,
-        id: RequestId,
-        function: &str,
-        argument: String,
-        changes: bool,
-    ) -> Result<Reply, Fault> {
+    async fn invoke(&mut self, id: RequestId, function: &str, argument: String, changes: bool) -> Result<Reply, Fault> {
         if function == INSTALL_FUNCTION {
-            self.installer.vouch_for(&argument);
+            self.results.host.installer.vouch_for(&argument);
         }
-        let freeze = changes && self.options.state.is_kept();
-        session.begin(self.new_active(&Limits::default()), &Task::Invoke { function }, freeze, argument);
-        self.drive(session, life, Some(id)).await?;
-        let was_stopped = session.active.as_ref().is_some_and(|active| active.ladder.reason().is_some());
-        let done = session.finish_step().ok_or(Fault::Failed(Error::Aborted))?;
+        let freeze = changes && self.state.is_kept();
+        self.session.begin_step(&Task::Invoke { function }, freeze, argument);
+        self.follow(id).await?;
+        let was_stopped = self.session.active.as_ref().is_some_and(|active| active.stop.reason().is_some());
+        let answer = self.session.finish_step().ok_or(Error::Aborted)?;
         if freeze {
-            session.keeper.changed(done.copy);
+            self.state.record_change(answer.copy);
         }
-        match done.value {
+        match answer.done.value {
             Some(json) => Ok(Reply::Json(json)),
-            None if was_stopped => Err(Fault::Failed(Error::Aborted)),
-            None => Err(Fault::failed(done.failure.unwrap_or_default())),
+            None if was_stopped => Err(Error::Aborted.into()),
+            None => Err(Error::Failed(answer.done.failure.unwrap_or_default()).into()),
         }
     }
 
-    /// A short request of our own.
-    pub(super) async fn step(
-        &self,
-        session: &mut Session,
-        life: &Life,
-        task: &Task<'_>,
-        freeze: bool,
-    ) -> Result<Done, Fault> {
-        session.settle().await?;
-        if !session.is_free() {
-            return Err(Fault::Failed(Error::Busy));
+    async fn run_cell(&mut self, code: bytes::Bytes, options: CellOptions, request: Request) -> Result<(), End> {
+        let (id, limits) = (request.id, options.limits.or(self.options.cells));
+        let pinned =
+            if options.rollback_on_error { Some(Fault::split(self.state.pin(self.session).await)?) } else { None };
+        let before = match pinned.transpose() {
+            Ok(before) => before,
+            Err(error) => return Ok(self.answer(id, Err(error))),
+        };
+
+        let number = self.queue.execution_count() + 1;
+        self.queue.set_execution_count(number);
+        let (listeners, recovery) = (options.listeners, options.native_recovery.then(Recovery::default));
+        let mut active = ActiveRequest { id: Some(id), listeners, recovery, ..self.session.new_request(&limits) };
+        self.results.begin(&mut active, self.state.unreported_failure.take());
+        let task = Task::Execute { filename: &format!("<cell {number}>"), report_changes: options.report_changes };
+        self.session.begin(active, &task, self.state.is_kept(), code.clone());
+        self.session.running_cell = Some((number, code.clone()));
+        *self.unanswered = Some(Unanswered::Cell(request, SentCell { number, code, limits }));
+        self.follow(id).await?;
+        // A process that was killed for memory before the cell ended is reported with this cell.
+        if self.results.memory_limit.is_some() {
+            self.session.catch_up_with_supervisor().await?;
         }
-        let ladder = Ladder::without_interrupts(Moment::now());
-        session.begin(Active { ladder, ..self.new_active(&Limits::default()) }, task, freeze, "");
-        self.drive(session, life, None).await?;
-        match session.finish_step().ok_or(Fault::Failed(Error::Busy))? {
-            Done { failure: Some(cause), .. } => Err(Fault::failed(cause)),
-            done => Ok(done),
+        // A cell that will not stop for a shutdown is answered once its kernel is gone.
+        if self.run.shutdown.get().is_some() && self.session.running_cell.is_some() {
+            return Ok(());
         }
+        let (Some(active), Some(Unanswered::Cell(_, sent))) = (self.session.take_active(), self.unanswered.take())
+        else {
+            unreachable!("both were set above");
+        };
+        *self.unanswered = Some(Unanswered::Other(id, Err(Error::Failed("The cell's result was lost".into()))));
+        let cell = self.results.finish(&sent, active, None, &mut self.session.background);
+        let has_failed = cell.status != CellStatus::Ok && !cell.still_running;
+        *self.unanswered = Some(Unanswered::Other(id, Ok(Reply::Cell(cell))));
+        if let Some(before) = before {
+            if has_failed {
+                self.roll_back(before).await?;
+            }
+            self.state.unpin();
+        }
+        if let Some(Unanswered::Other(_, answer)) = self.unanswered.take() {
+            self.answer(id, answer);
+        }
+        Ok(())
     }
 
-    /// Follows the active request until the kernel has answered it, or its ladder has given up on it.
-    ///
-    /// A `caller`'s request is stopped by an abort or a shutdown. One of our own is only stopped by its timeout.
-    pub(super) async fn drive(&self, session: &mut Session, life: &Life, caller: Option<RequestId>) -> Result<(), End> {
+    /// Notes the outcome in the result that waits in `unanswered`.
+    async fn roll_back(&mut self, before: Serial) -> Result<(), End> {
+        let outcome = Fault::split(self.state.roll_back(self.session, before).await)?;
+        if let Some(Unanswered::Other(_, Ok(Reply::Cell(cell)))) = self.unanswered {
+            cell.rolled_back = outcome.is_ok();
+            match outcome {
+                Ok(undone) if undone.kept.is_empty() && undone.failed.is_empty() => {}
+                Ok(undone) => add_notice(cell, &Notice::RolledBackInPart(&undone)),
+                Err(error) => add_notice(cell, &Notice::RollbackFailed(error)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows a caller's request, which an abort or a shutdown can stop.
+    async fn follow(&mut self, id: RequestId) -> Result<(), End> {
         loop {
-            let (now, draining) = (Moment::now(), draining_until(session, life));
-            let (pause, pause_changes) = session.pause(now);
-            let Some(active) = session.active.as_mut().filter(|active| active.done.is_none()) else { return Ok(()) };
-            active.ladder.set_paused(pause, now);
-            if life.killed.is_cancelled() {
+            if self.run.killed.is_cancelled() {
                 return Err(End::Killed);
-            } else if caller.is_some() && life.shutdown.get().is_some() && draining.is_none() {
-                active.ladder.hurry(now);
-            } else if caller.is_some_and(|id| self.desk.is_aborted(id)) {
-                active.ladder.stop(StopReason::Abort, now);
             }
-            let step = active.ladder.step(now);
-            let due = [active.ladder.due(), draining, pause_changes].into_iter().flatten().min();
-            match step {
-                Some(Step::Interrupt) => session.interrupt(),
-                Some(Step::GiveUp) => return Ok(()),
-                Some(Step::Kill) => return Err(End::Escalated),
-                None => {}
+            let (now, draining) = (Moment::now(), self.draining_until());
+            if let Some(active) = self.session.active.as_mut().filter(|active| active.answer.is_none()) {
+                if self.run.shutdown.get().is_some() && draining.is_none() {
+                    active.stop.hurry(now);
+                } else if self.queue.is_aborted(id) {
+                    active.stop.stop(StopReason::Abort, now);
+                }
             }
-            self.wait(session, due).await?;
+            let Progress::Running(until) = self.session.enforce(now)? else { return Ok(()) };
+            self.wait(until.into_iter().chain(draining).min()).await?;
         }
     }
 
-    /// Waits for anything to happen.
-    pub(super) async fn wait(&self, session: &mut Session, until: Option<Moment>) -> Result<(), End> {
-        tokio::select! {
-            biased;
-            advanced = session.advance() => advanced,
-            () = self.desk.changed() => Ok(()),
-            () = sleep_until(until) => Ok(()),
-        }
+    /// While a shutdown is giving open host calls time to finish, when that time is up.
+    fn draining_until(&self) -> Option<Moment> {
+        let (how, asked) = self.run.shutdown.get()?;
+        let drains = how.drain_host_requests && self.session.has_open_calls();
+        Some(*asked + DRAIN_WAIT).filter(|&until| drains && Moment::now() < until)
     }
-}
 
-/// While a shutdown is giving open host calls time to finish, when that time is up.
-fn draining_until(session: &Session, life: &Life) -> Option<Moment> {
-    let (how, asked) = life.shutdown.get()?;
-    let drains = how.drain_host_requests && !session.calls.is_empty();
-    Some(*asked + DRAIN_WAIT).filter(|&until| drains && Moment::now() < until)
+    async fn shut_down(&mut self) -> Result<End, End> {
+        let Some((how, _)) = self.run.shutdown.get().filter(|_| !self.run.killed.is_cancelled()) else {
+            return Ok(End::Killed);
+        };
+        while let Some(until) = self.draining_until() {
+            self.wait(Some(until)).await?;
+        }
+        self.session.await_interrupts().await?;
+        if how.snapshot
+            && self.state.is_kept()
+            && let Some(cause) = self.state.save_finally(self.session).await?
+        {
+            // No result is left that could carry it.
+            let message = format!("The Python kernel's last state could not be saved: {cause}");
+            self.queue.events.push(Event::Warning { message }, 0);
+        }
+        if self.session.is_free() {
+            self.session.ask_to_exit();
+            self.session.wait_for_exit().await;
+        }
+        Ok(End::ShutDown)
+    }
 }

@@ -1,24 +1,23 @@
 //! Brings a kernel up: the gates, the spawn, the handshake, the restore and the bootstrap code.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use super::calls::OpenCalls;
-use super::death::End;
-use super::desk::{Life, Stage};
-use super::driver::Driver;
-use super::options::Limits;
-use super::protocol::{StateStep, Task};
-use super::provisioner::MAX_CELL_BYTES;
-use super::serve::Fault;
-use super::session::{Remains, Session};
+use super::death::describe_end;
+use super::options::Options;
+use super::queue::{KernelRun, RequestQueue};
+use super::request::SeedSlot;
 use crate::error::Error;
-use crate::output::{Captured, StderrLog};
+use crate::events::Stage;
+use crate::output::{Capture, Captured, StderrLog};
 use crate::packages::INSTALL_FUNCTION;
 use crate::placement::{Folders, Interpreter, Launch, Site};
 use crate::process::{Process, Settings, boot_gate};
-use crate::runtime::blocking;
 use crate::runtime::clock;
-use crate::snapshot::{Keeper, OpenError, Store};
+use crate::session::{End, Host, Session, SessionEnd, Task};
+use crate::state::{Restored, State};
+
+pub const MAX_CELL_BYTES: usize = 16 << 20;
 
 /// Why a spawned process did not become a kernel.
 enum Failure {
@@ -32,27 +31,43 @@ enum Failure {
 }
 
 enum Attempt {
-    Ready(Box<Session>),
+    Ready(Box<Started>),
     Again,
     Cancelled,
 }
 
-impl Driver {
-    /// Gives nothing if the life ended meanwhile. No process is left unless a session is returned.
-    pub(super) async fn start(&mut self, life: &Life) -> Result<Option<Session>, Error> {
+pub struct Started {
+    pub session: Session,
+    pub restored: Option<Restored>,
+}
+
+pub struct Start<'a> {
+    pub run: &'a KernelRun,
+    pub options: &'a Options,
+    pub queue: &'a RequestQueue,
+    pub host: &'a Arc<Host>,
+    pub state: &'a mut State,
+    pub scratch: &'a Path,
+    /// Each session takes it, and gives it back if it fails.
+    pub background: &'a mut Option<Capture>,
+}
+
+impl Start<'_> {
+    /// Gives nothing if the run ended meanwhile. No process is left unless a session is returned.
+    pub async fn run(&mut self, seed: &SeedSlot) -> Result<Option<Started>, Error> {
+        let run = self.run;
         let preflight = async {
-            self.desk.gate.cancelled().await;
-            self.desk.reach(life, Stage::Starting);
-            let site = self.options.placement.site(&life.host_environment, &self.installer, &self.folders()).await?;
-            Ok((site, self.store_to_resume_from().await?))
+            self.queue.gate.cancelled().await;
+            self.queue.report_stage(run, Stage::Starting);
+            let site =
+                self.options.placement.site(&run.host_environment, &self.host.installer, &self.folders()).await?;
+            let seed = seed.lock().take();
+            self.state.open(seed).await.map(|()| site)
         };
-        let Some((site, store)) = life.ending.run_until_cancelled(preflight).await.transpose()? else {
-            return Ok(None);
-        };
-        self.options.state.seed = None;
+        let Some(site) = run.ending.run_until_cancelled(preflight).await.transpose()? else { return Ok(None) };
         loop {
-            match self.attempt(life, &site, store.as_ref()).await? {
-                Attempt::Ready(session) => return Ok(Some(*session)),
+            match self.attempt(&site).await? {
+                Attempt::Ready(started) => return Ok(Some(*started)),
                 Attempt::Cancelled => return Ok(None),
                 Attempt::Again => {}
             }
@@ -61,51 +76,33 @@ impl Driver {
 
     fn folders(&self) -> Folders<'_> {
         let snapshots = self.options.state.snapshot_dir.as_deref();
-        Folders { scratch: &self.scratch, output: self.output_folder.path(), snapshots }
+        Folders { scratch: self.scratch, output: self.host.output_folder.path(), snapshots }
     }
 
-    async fn store_to_resume_from(&self) -> Result<Option<Arc<Store>>, Error> {
-        let Some(seed) = self.options.state.seed.clone() else {
-            return if self.options.state.is_kept() { self.open_store().await.map(Some) } else { Ok(None) };
-        };
-        let store = self.open_store().await?;
-        if store.latest().is_some() {
-            let problem = format!("Cannot fork into `{}`: it holds a snapshot already", store.path.display());
-            return Err(Error::start(problem, "give the fork an empty `snapshotDir`"));
-        }
-        let adopt = move || {
-            let seed = Store::open(&seed, "")?;
-            seed.latest().map(|latest| store.adopt(&seed, &latest)).transpose()?;
-            Ok(Some(store))
-        };
-        blocking(adopt).await.map_err(|error: OpenError| {
-            Error::start(format!("Cannot take over the forked state: {error}"), "check the space on the disk")
-        })
-    }
-
-    async fn attempt(&mut self, life: &Life, site: &Site, store: Option<&Arc<Store>>) -> Result<Attempt, Error> {
-        let width = life.host_environment.get("IPYTHON_PROVISIONER_MAX_BOOTS").map(String::as_str);
-        let permit = life.ending.run_until_cancelled(boot_gate::enter(width)).await;
-        let Some(permit) = permit.filter(|_| !life.ending.is_cancelled()) else { return Ok(Attempt::Cancelled) };
-        let (mut session, interpreter) = (self.spawn(life, site)?, &site.interpreter);
-        // The wait for another machine takes nothing from this one.
+    async fn attempt(&mut self, site: &Site) -> Result<Attempt, Error> {
+        let run = self.run;
+        let width = run.host_environment.get("IPYTHON_PROVISIONER_MAX_BOOTS").map(String::as_str);
+        let permit = run.ending.run_until_cancelled(boot_gate::enter(width)).await;
+        let Some(permit) = permit.filter(|_| !run.ending.is_cancelled()) else { return Ok(Attempt::Cancelled) };
+        let (mut session, interpreter) = (self.spawn(site)?, &site.interpreter);
+        // The permit limits how many interpreters boot on this machine's cores at once, which a remote one does not use.
         let permit = (!session.is_elsewhere()).then_some(permit);
         let failure = tokio::select! {
             biased;
-            () = life.ending.cancelled() => Failure::Cancelled,
-            prepared = self.prepare(&mut session, life, permit, store) => match prepared {
-                Ok(()) => return Ok(Attempt::Ready(Box::new(session))),
+            () = run.ending.cancelled() => Failure::Cancelled,
+            prepared = self.prepare(&mut session, permit) => match prepared {
+                Ok(restored) => return Ok(Attempt::Ready(Box::new(Started { session, restored }))),
                 Err(failure) => failure,
             },
         };
         if matches!(failure, Failure::Ended(End::Died)) {
-            session.wait_for_exit(Self::EXIT_WAIT).await;
+            session.wait_for_exit().await;
         }
         let was_ready = session.pid.is_some();
-        let Remains { death, active, background, .. } = session.close(End::Died).await;
-        self.background = Some(background);
+        let SessionEnd { end, exit, active, background, .. } = session.close(End::Died).await;
+        *self.background = Some(background);
         let stderr = active.map(|active| active.capture.finish(usize::MAX).stderr).unwrap_or_default();
-        let (how, quoted) = (death.exit.describe(), Interpreter::quote(&stderr));
+        let (how, quoted) = (exit.describe(), Interpreter::quote(&stderr));
         Err(match failure {
             Failure::Cancelled => return Ok(Attempt::Cancelled),
             Failure::Poisoned => return Ok(Attempt::Again),
@@ -114,11 +111,11 @@ impl Driver {
                 format!("it was not ready within {} ms{quoted}", self.options.placement.startup_timeout().as_millis()),
                 "check that it is a Python interpreter, or raise `startupTimeoutMs`",
             ),
-            Failure::Ended(_) if matches!(death.end, End::OutOfMemory(_)) => Error::start(
-                format!("Cannot start the Python kernel: it {}", death.cause()),
+            Failure::Ended(_) if matches!(end, End::OutOfMemory(_)) => Error::start(
+                format!("Cannot start the Python kernel: it {}", describe_end(&end, &exit)),
                 "raise `limits.memoryBytes`",
             ),
-            Failure::Ended(_) if !was_ready => interpreter.ended_early(death.exit.code, &how, &stderr),
+            Failure::Ended(_) if !was_ready => interpreter.ended_early(exit.code, &how, &stderr),
             Failure::Ended(_) => Error::start(
                 format!("Cannot start the Python kernel: it {how} while it was being prepared{quoted}"),
                 "check `bootstrapCode` and `pythonSkills`",
@@ -130,37 +127,35 @@ impl Driver {
         })
     }
 
-    fn spawn(&mut self, life: &Life, site: &Site) -> Result<Session, Error> {
+    fn spawn(&mut self, site: &Site) -> Result<Session, Error> {
         let mut start_code = self.options.skills_code.iter().chain(&self.options.bootstrap_code);
         if let Some(code) = start_code.find(|code| code.len() > MAX_CELL_BYTES) {
             return Err(Error::CellTooLarge(code.len()));
         }
         let Site { interpreter, placement } = site;
-        let mut variables = self.options.placement.kernel_environment(&life.host_environment);
+        let mut variables = self.options.placement.kernel_environment(&self.run.host_environment);
         if let Some(prefix) =
             interpreter.path().ancestors().nth(2).filter(|_| self.options.placement.environment.is_managed())
         {
             // So that uv, run by a cell, installs into the kernel's own environment.
             variables.insert("VIRTUAL_ENV".into(), prefix.to_string_lossy().into());
         }
-        let (process, snapshots) = Process::spawn(&Launch {
+        let process = Process::spawn(&Launch {
             interpreter,
             placement,
             cwd: &self.options.placement.cwd,
             environment: &variables,
             settings: &Settings {
-                cache: &self.folders().cache(&life.host_environment).join("bytecode"),
-                scratch: &self.scratch,
+                cache: &self.folders().cache(&self.run.host_environment).join("bytecode"),
+                scratch: self.scratch,
                 memory_bytes: self.options.placement.confinement.memory_bytes,
                 is_offline: false,
                 helpers: &self.options.helpers,
                 tools: self.options.tools.as_deref().unwrap_or("{}"),
             },
         })?;
-        let background = self.background.take().unwrap_or_else(|| self.new_background());
-        let (keeper, handshake) = (Keeper::new(snapshots, &self.options.state), self.new_active(&Limits::default()));
-        let calls = OpenCalls::new(self.desk.clone(), self.installer.clone(), self.output_folder.clone());
-        let mut session = Session::new(process, keeper, calls, self.desk.clone(), handshake, background);
+        let background = self.background.take().expect("no other session has it");
+        let mut session = Session::new(process, self.host.clone(), background);
         session.stderr_log = self.options.state.snapshot_dir.as_deref().and_then(StderrLog::open);
         Ok(session)
     }
@@ -168,52 +163,35 @@ impl Driver {
     async fn prepare(
         &mut self,
         session: &mut Session,
-        life: &Life,
         permit: Option<boot_gate::Permit>,
-        store: Option<&Arc<Store>>,
-    ) -> Result<(), Failure> {
+    ) -> Result<Option<Restored>, Failure> {
         let handshake = clock::timeout(self.options.placement.startup_timeout(), finish_step(session));
         handshake.await.ok_or(Failure::Silent)??;
         drop(permit);
 
-        if self.installer.has_packages() {
-            let install = Task::Invoke { function: INSTALL_FUNCTION };
-            session.begin(self.new_active(&Limits::default()), &install, false, "{}");
+        if self.host.installer.has_packages() {
+            session.begin_step(&Task::Invoke { function: INSTALL_FUNCTION }, false, "{}");
             finish_step(session).await?;
         }
-        self.restored = None;
-        if let Some(store) = store {
-            if self.options.state.snapshot_dir.is_some() {
-                self.desk.reach(life, Stage::Restoring);
-            }
-            session.keeper.attach(store.clone());
-            let known = self.poisoned.len();
-            let restored = self.restore(session, life, store).await;
-            self.restored = restored
-                .map_err(|end| if self.poisoned.len() > known { Failure::Poisoned } else { Failure::Ended(end) })?;
+        if self.options.state.snapshot_dir.is_some() {
+            self.queue.report_stage(self.run, Stage::Restoring);
         }
+        let known = self.state.values_to_avoid();
+        let restored = self.state.restore(session).await;
+        let restored = restored.map_err(|end| {
+            if self.state.values_to_avoid() > known { Failure::Poisoned } else { Failure::Ended(end) }
+        })?;
 
-        self.desk.reach(life, Stage::Preparing);
+        self.queue.report_stage(self.run, Stage::Preparing);
         let steps = [("<pythonSkills>", &self.options.skills_code), ("<bootstrapCode>", &self.options.bootstrap_code)];
         for (filename, code) in steps {
             let Some(code) = code else { continue };
-            session.settle().await.map_err(Failure::Ended)?;
-            session.begin(
-                self.new_active(&Limits::default()),
-                &Task::Execute { filename, report_changes: false },
-                false,
-                code.clone(),
-            );
+            session.await_interrupts().await.map_err(Failure::Ended)?;
+            session.begin_step(&Task::Execute { filename, report_changes: false }, false, code.clone());
             finish_step(session).await?;
         }
-        // The state that an undo of the first cell returns to, or that an older harness's file gave.
-        if self.options.state.history.is_some() || session.has_run_cells {
-            let first_state = self.step(session, life, &Task::state(StateStep::Warm), true).await;
-            if let Ok(done) = Fault::split(first_state).map_err(Failure::Ended)? {
-                session.keeper.changed(done.copy);
-            }
-        }
-        Ok(())
+        self.state.record_start(session).await.map_err(Failure::Ended)?;
+        Ok(restored)
     }
 }
 
@@ -222,11 +200,12 @@ async fn finish_step(session: &mut Session) -> Result<(), Failure> {
     while !session.is_free() {
         session.advance().await.map_err(Failure::Ended)?;
     }
-    match session.active.take_if(|active| active.done.as_ref().is_some_and(|done| done.ename.is_some())) {
+    match session.active.take_if(|active| active.answer.as_ref().is_some_and(|answer| answer.done.ename.is_some())) {
         Some(failed) => Err(Failure::Bootstrap(Box::new(failed.capture.finish(usize::MAX)))),
-        None => {
-            session.finish_step().and_then(|done| done.failure).map_or(Ok(()), |cause| Err(Failure::Packages(cause)))
-        }
+        None => session
+            .finish_step()
+            .and_then(|answer| answer.done.failure)
+            .map_or(Ok(()), |cause| Err(Failure::Packages(cause))),
     }
 }
 

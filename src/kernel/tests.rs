@@ -5,11 +5,14 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use super::*;
+use crate::events::{CellResult, Event, EventQueue, Reply, RequestId};
 use crate::placement::PlacementOptions;
+use crate::session::Listeners;
+use crate::types::CellStatus;
 
 struct Host {
     provisioner: Provisioner,
-    doorbell: mpsc::Receiver<()>,
+    notified: mpsc::Receiver<()>,
     _folder: tempfile::TempDir,
 }
 
@@ -18,40 +21,40 @@ impl Host {
         Self::panicking_when(|| false)
     }
 
-    /// `hook` is asked in the driver, whenever that rings the doorbell.
+    /// `hook` is asked in the driver, whenever that notifies the host.
     fn panicking_when(hook: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let placement = PlacementOptions { cwd: folder.path().into(), ..PlacementOptions::default() };
         let options = Options { placement, temp_dir: folder.path().into(), ..Options::default() };
-        let (ring, doorbell) = mpsc::channel();
+        let (notify, notified) = mpsc::channel();
         let provisioner = Provisioner::new(options, move || {
             let panics = hook();
-            let _ = ring.send(());
+            let _ = notify.send(());
             assert!(!panics, "planted");
         });
         provisioner.set_host_environment(std::env::vars().collect());
-        Self { provisioner, doorbell, _folder: folder }
+        Self { provisioner, notified, _folder: folder }
     }
 
     fn send(&self, id: RequestId, code: &str) {
-        let hears = Hears { streams: true, ..Hears::default() };
-        self.provisioner.execute(id, code.into(), CellOptions { hears, ..CellOptions::default() });
+        let listeners = Listeners { streams: true, ..Listeners::default() };
+        self.provisioner.execute(id, code.into(), CellOptions { listeners, ..CellOptions::default() });
     }
 
     fn next_events(&self) -> Vec<Event> {
-        self.doorbell.recv_timeout(Duration::from_secs(60)).expect("the engine answers");
+        self.notified.recv_timeout(Duration::from_secs(60)).expect("the engine answers");
         self.provisioner.take_events()
     }
 
-    /// The next `count` results. Every other event goes to `hear`.
-    fn results(&self, count: usize, mut hear: impl FnMut(Event)) -> Vec<(RequestId, CellResult)> {
+    /// The next `count` results. Every other event goes to `listener`.
+    fn results(&self, count: usize, mut listener: impl FnMut(Event)) -> Vec<(RequestId, CellResult)> {
         let mut results = Vec::new();
         while results.len() < count {
             for event in self.next_events() {
                 match event {
                     Event::Resolved { id, value: Reply::Cell(cell) } => results.push((id, *cell)),
                     Event::Rejected { message, .. } => panic!("{message}"),
-                    other => hear(other),
+                    other => listener(other),
                 }
             }
         }
@@ -101,7 +104,7 @@ fn a_death_is_reported_by_its_cell_and_once_by_the_replacement() {
     assert!(host.run("1").restart.is_none());
 }
 
-/// Its driver panics at the next doorbell after the flag has been set.
+/// Its driver panics at the next notification after the flag has been set.
 fn host_that_panics() -> (Host, Arc<AtomicBool>) {
     let armed = Arc::new(AtomicBool::new(false));
     let flag = armed.clone();
@@ -147,18 +150,18 @@ fn a_start_that_nobody_waits_for_is_cancelled() {
     provisioner.ensure(1);
     provisioner.ensure(2);
     provisioner.abort(1);
-    assert_eq!(provisioner.status().state, State::Provisioning);
+    assert_eq!(provisioner.status().state, Lifecycle::Provisioning);
     provisioner.abort(2);
-    assert_eq!(provisioner.status().state, State::Shutdown);
+    assert_eq!(provisioner.status().state, Lifecycle::Shutdown);
 }
 
 #[test]
 fn an_end_just_before_the_driver_waits_still_wakes_it() {
     use futures_util::FutureExt;
 
-    let (desk, _orders) = super::desk::Desk::new(super::outbox::Outbox::new(Box::new(|| ())));
-    desk.join(None);
-    assert!(desk.changed().now_or_never().is_none());
-    desk.end(Some(1), Some(super::Shutdown { snapshot: false, drain_host_requests: false }), true);
-    assert!(desk.changed().now_or_never().is_some());
+    let (queue, _commands) = queue::RequestQueue::new(Arc::new(EventQueue::new(Box::new(|| ()))));
+    queue.join(None);
+    assert!(queue.changed().now_or_never().is_none());
+    queue.end(Some(1), Some(super::Shutdown { snapshot: false, drain_host_requests: false }), true);
+    assert!(queue.changed().now_or_never().is_some());
 }

@@ -10,10 +10,6 @@ pub enum ToSupervisor {
     Interrupt {
         request: u64,
     },
-    /// Kill this child of the supervisor, and its process group.
-    Discard {
-        pid: u32,
-    },
     /// Kill every descendant, and exit.
     End,
 }

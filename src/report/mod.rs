@@ -14,10 +14,9 @@ use std::sync::Arc;
 use fit::cost;
 use images::Gallery;
 use serde::{Deserialize, Serialize};
-pub use state::Changes;
 
-use crate::kernel::{CellError, CellStatus, Restart};
 use crate::output::{Cut, Excerpt, FullText, Image, OutputFolder, Size};
+use crate::types::{CellError, CellStatus, Changes, NoticeKind, Restart};
 
 const NO_OUTPUT: &str = "(no output)";
 const BACKGROUND: &str = "[background output (unattributed)]";
@@ -30,6 +29,7 @@ pub struct Cell {
     items: Vec<Item>,
     error: Option<CellError>,
     notices: Vec<String>,
+    notice_kinds: Vec<NoticeKind>,
     traceback_cut: Option<Cut>,
     never_ran: bool,
     timed_out: bool,

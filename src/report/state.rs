@@ -1,41 +1,9 @@
 //! Tells a model what became of its kernel and its variables.
 
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
-
 use super::Cell;
-use crate::kernel::{CellStatus, RESTART_NOTICE, Restart, RestartReason, TIMEOUT_NOTICE, list};
+use crate::types::{CellStatus, Changes, NoticeKind, Restart, RestartReason, list};
 
 const MAX_REASON_CHARS: usize = 100;
-
-/// What a cell did to the variables, by name.
-#[derive(Debug, Default, Deserialize, Serialize)]
-pub struct Changes {
-    pub added: Vec<String>,
-    pub changed: Vec<String>,
-    pub removed: Vec<String>,
-    pub unknown: Vec<String>,
-    /// Those of `added` that hold a library's code. A result has them beside its changes.
-    #[serde(default, skip_serializing)]
-    pub imported: Vec<String>,
-}
-
-impl Changes {
-    /// What is left of them once these variables are gone.
-    pub fn after_deleting(mut self, deleted: &[String]) -> Self {
-        let mut were_there: BTreeSet<_> = deleted.iter().collect();
-        for names in [&mut self.changed, &mut self.unknown, &mut self.imported] {
-            names.retain(|name| !were_there.contains(name));
-        }
-        self.added.retain(|name| !were_there.remove(name));
-        if !were_there.is_empty() {
-            self.removed.extend(were_there.into_iter().cloned());
-            self.removed.sort();
-        }
-        self
-    }
-}
 
 /// Opens the report of the first cell after a restart.
 pub fn reset_block(restart: &Restart) -> String {
@@ -61,8 +29,9 @@ pub fn reset_block(restart: &Restart) -> String {
     format!("<ipython_kernel_reset>\n{}\n</ipython_kernel_reset>", lines.join("\n"))
 }
 
-fn is_about_timeout(notice: &str) -> bool {
-    notice.starts_with(TIMEOUT_NOTICE)
+/// A notice that a tool has added has no kind.
+fn notices_with_kinds(cell: &Cell) -> impl Iterator<Item = (&String, NoticeKind)> {
+    cell.notices.iter().zip(cell.notice_kinds.iter().copied().chain(std::iter::repeat(NoticeKind::Other)))
 }
 
 /// The status line of an aborted cell.
@@ -73,21 +42,16 @@ pub fn why_stopped(cell: &Cell) -> String {
     if !cell.timed_out {
         return "[aborted] The cell was interrupted.".into();
     }
-    match cell.notices.iter().find(|notice| is_about_timeout(notice)) {
-        Some(notice) => format!("[timeout] {notice}"),
-        None => format!("[timeout] {TIMEOUT_NOTICE} and was interrupted."),
+    match notices_with_kinds(cell).find(|&(_, kind)| kind == NoticeKind::TimedOut) {
+        Some((notice, _)) => format!("[timeout] {notice}"),
+        None => "[timeout] The cell timed out and was interrupted.".into(),
     }
 }
 
 /// The engine's notices, but for those that the reset block, the status or the error tell already.
 pub fn notices(cell: &Cell) -> impl Iterator<Item = String> {
-    let is_told = |notice: &str| {
-        let error = cell.error.as_ref().filter(|error| error.ename == "KernelDied");
-        is_about_timeout(notice)
-            || notice.starts_with(RESTART_NOTICE)
-            || error.is_some_and(|error| notice.starts_with(&error.evalue))
-    };
-    cell.notices.iter().filter(move |notice| !is_told(notice)).map(|notice| format!("[{notice}]"))
+    let is_untold = |&(_, kind): &(_, NoticeKind)| kind == NoticeKind::Other;
+    notices_with_kinds(cell).filter(is_untold).map(|(notice, _)| format!("[{notice}]"))
 }
 
 /// What became of the variables of a cell that did not run to its end.

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::{join, plain};
-use crate::kernel::CellError;
 use crate::output::shortened;
+use crate::types::CellError;
 
 const MAX_FRAMES: usize = 9;
 const MAX_RELATED: usize = 5;

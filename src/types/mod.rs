@@ -1,6 +1,12 @@
 //! Plain data that several layers share.
 
+mod cell;
+
 use std::collections::BTreeMap;
+
+pub use cell::{CellError, CellStatus, Changes, Loss, NoticeKind, Restart, RestartReason, SystemExit};
+
+const MAX_NAMES_SHOWN: usize = 30;
 
 /// Environment variables, by name.
 pub type Variables = BTreeMap<String, String>;
@@ -12,4 +18,11 @@ pub fn size(bytes: u64) -> String {
     } else {
         format!("{} MiB", (bytes + (1 << 19)) >> 20)
     }
+}
+
+/// Joins names with commas, and only counts those after the first few.
+pub fn list<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    let more = names.len().saturating_sub(MAX_NAMES_SHOWN);
+    let shown = names.take(MAX_NAMES_SHOWN).collect::<Vec<_>>().join(", ");
+    if more > 0 { format!("{shown} and {more} more") } else { shown }
 }

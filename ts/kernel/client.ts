@@ -70,9 +70,6 @@ export class Client implements KernelClient {
   readonly #engine: Engine;
   readonly ownerSessionId: string | undefined;
 
-  /** How many of the latest cells took their kernel with them. They have no checkpoint, and left nothing to undo. */
-  cellsThatDied = 0;
-
   #outputFolder: string | undefined;
   #saveAtExit: (() => Promise<unknown>) | undefined;
 
@@ -128,7 +125,6 @@ export class Client implements KernelClient {
       runNativeRecovery: options?.runNativeRecovery,
     };
     const result = toExecuteResult(await engine.request<NativeResult>(send, options?.signal, listeners));
-    if (result.durationMs > 0) this.cellsThatDied = result.kernelExit ? this.cellsThatDied + 1 : 0;
     if (result.outputs.length > 0 || result.backgroundOutput) result.outputFolder = this.outputFolder;
     return result;
   }
@@ -191,9 +187,9 @@ export class Client implements KernelClient {
     return this.#change((native, id) => native.checkout(id, cell));
   }
 
-  /** Makes a store of the present state in `folder`. */
-  export(folder: string): Promise<void> {
-    return this.#queue((native, id) => native.export(id, folder));
+  /** Copies the present state for `fork` to start from. */
+  seed(fork: Client): Promise<void> {
+    return this.#queue((native, id) => native.fork(id, fork.#engine.native));
   }
 
   #change<Value>(send: (native: NativeProvisioner, id: number) => void): Promise<Value> {

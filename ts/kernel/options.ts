@@ -217,7 +217,7 @@ function bindingCode(options: IpythonKernelProvisionerOptions & { [lazyImports]?
 }
 
 /** `Options` in `src/kernel/options.rs`. */
-export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOptions, seed?: string): object {
+export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOptions): object {
   const roots = Object.entries(options.localRoots ?? {}).map(([scheme, root]) => [scheme, root && resolve(cwd, root)]);
   return {
     ...nativeLimits(options),
@@ -235,7 +235,7 @@ export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOpti
       statusEvents: options.statusEvents,
     },
     sessionId: options.sessionId?.replace(/\p{Cs}/gu, "?"),
-    state: nativeStateOptions(cwd, options, seed),
+    state: nativeStateOptions(cwd, options),
     environment: nativeEnvironmentOptions(cwd, options, options.pythonSkills),
     confinement: nativeConfinement(cwd, options),
     tools: describeTools(options.tools),
@@ -247,7 +247,7 @@ export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOpti
 
 /** `CellOptions` in `src/kernel/options.rs`. */
 export function nativeCellOptions(options: ExecuteOptions): object {
-  const hears = {
+  const listeners = {
     streams: Boolean(options.onStream),
     displays: Boolean(options.onDisplay),
     events: Boolean(options.onEvent),
@@ -259,7 +259,7 @@ export function nativeCellOptions(options: ExecuteOptions): object {
     timeoutMs,
     killAfterMs,
     maxOutputChars,
-    hears,
+    listeners,
     rollbackOnError: options.rollbackOnError,
     reportChanges: options.reportChanges,
     nativeRecovery: options.nativeRecovery,

@@ -3,7 +3,6 @@ import { guard } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
 import { messageOf, warn } from "../common/errors.js";
 import { logFailure, logging } from "../native/log.js";
-import { TempFolder } from "../native/temp-folder.js";
 import { Client, checkShutdownOptions, type KernelClient } from "./client.js";
 import { hiding } from "./confinement.js";
 import { Engine } from "./engine.js";
@@ -52,8 +51,6 @@ export class IpythonKernelProvisioner {
   readonly #cwd: string;
   readonly #options: IpythonKernelProvisionerOptions;
   #parts: { engine: Engine; client: Client } | undefined;
-  /** The store that a fork starts from. */
-  #seed: string | undefined;
   #lastRestore: RestoreResult | undefined;
   #disposal: Promise<void> | undefined;
 
@@ -80,7 +77,7 @@ export class IpythonKernelProvisioner {
   get #open(): { engine: Engine; client: Client } {
     if (!this.#parts) {
       const onRestore = guard("onRestore", this.#options.onRestore);
-      const engine = new Engine(nativeOptions(this.#cwd, this.#options, this.#seed), this.#options, (restore) => {
+      const engine = new Engine(nativeOptions(this.#cwd, this.#options), this.#options, (restore) => {
         this.#lastRestore = restore;
         if (restore) onRestore?.(restore);
       });
@@ -160,18 +157,14 @@ export class IpythonKernelProvisioner {
     if (options.python) inherited.pythonVersion = undefined;
     const all = { ...inherited, ...provisionerOptionsIn(options), cwd };
     const fork = new IpythonKernelProvisioner(cwd, hiding(all, snapshotDir));
-    const seed = new TempFolder();
-    fork.#seed = seed.path;
     try {
-      await this.#open.client.export(seed.path);
+      await this.#open.client.seed(fork.#open.client);
       await fork.ensure();
       if (options.cwd) await fork.#open.client.invoke("snapshot.fork.enter", cwd, { changes: true });
       return fork;
     } catch (error) {
       await fork.dispose({ snapshot: false });
       throw error;
-    } finally {
-      await seed.remove();
     }
   }
 

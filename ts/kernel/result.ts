@@ -116,6 +116,8 @@ export interface ExecuteResult {
   imported?: string[];
   /** The lines that we added to stderr about the cell's fate and the kernel's state, without their brackets. */
   notices?: string[];
+  /** @internal What each of `notices` is about. */
+  noticeKinds?: string[];
 }
 
 export const neverRan = (): ExecuteResult => ({

@@ -56,11 +56,7 @@ interface TemporaryStore {
 }
 
 /** `StateOptions` in `src/snapshot/options.rs`. */
-export function nativeStateOptions(
-  cwd: string,
-  options: StateOptions & { [temporaryStore]?: TemporaryStore },
-  seed?: string,
-) {
+export function nativeStateOptions(cwd: string, options: StateOptions & { [temporaryStore]?: TemporaryStore }) {
   const { snapshotDir, history, snapshot, [temporaryStore]: temporary } = options;
   return {
     snapshotDir: snapshotDir ? resolve(cwd, snapshotDir) : temporary?.folder,
@@ -69,6 +65,5 @@ export function nativeStateOptions(
     maxVariableBytes: check.whole(snapshot?.maxVariableBytes),
     maxBytes: check.whole(snapshot?.maxBytes),
     savesOnlyAtShutdown: temporary?.savesOnlyAtShutdown,
-    seed,
   };
 }

@@ -75,9 +75,9 @@ function fromNative(report: unknown): FormattedResult {
 }
 
 function toNative(result: ExecuteResult, options: ToolFormatOptions) {
-  const { status, error, notices, tracebackCut, timedOut, stillRunning, rolledBack, restart } = result;
+  const { status, error, notices, noticeKinds, tracebackCut, timedOut, stillRunning, rolledBack, restart } = result;
   const changes = result.changes && { ...result.changes, imported: result.imported ?? [] };
-  const fields = { status, notices, tracebackCut, timedOut, stillRunning, rolledBack, restart, changes };
+  const fields = { status, notices, noticeKinds, tracebackCut, timedOut, stillRunning, rolledBack, restart, changes };
   // `Cell` in `src/report/mod.rs`.
   const cell = {
     ...Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),

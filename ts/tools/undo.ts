@@ -1,20 +1,9 @@
-import type { KernelClient, UndoResult } from "../index.js";
-import type { Client } from "../kernel/client.js";
+import type { KernelClient } from "../index.js";
 import { listOf } from "./notices.js";
 
-/** Undoes cells as a model counts them, those that died included, and says so in one line. */
+/** Undoes cells, and says in one line what that did. */
 export async function undoForModel(kernel: KernelClient, cells: number): Promise<string> {
-  const client = kernel as Client;
-  const died = Math.min(client.cellsThatDied, cells);
-  const line =
-    cells > died
-      ? describeUndo(await client.undo(cells - died))
-      : "[undo] A cell that ends its kernel leaves no change to the variables, so there was nothing to undo.";
-  client.cellsThatDied -= died;
-  return line;
-}
-
-function describeUndo({ restored, removed, kept, failed = [] }: UndoResult): string {
+  const { restored, removed, kept, failed = [] } = await kernel.undo(cells);
   const lists = {
     Restored: restored,
     Removed: removed,

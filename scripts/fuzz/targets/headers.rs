@@ -5,7 +5,7 @@ mod mutator;
 
 use bytes::Bytes;
 use ipython_provisioner::frame::Frame;
-use ipython_provisioner::kernel::FromKernel;
+use ipython_provisioner::session::FromKernel;
 use ipython_provisioner::process::{Exit, FromSupervisor};
 
 libfuzzer_sys::fuzz_target!(|header: &[u8]| {

@@ -7,7 +7,8 @@ mod seal;
 use std::hint::black_box;
 
 use ipython_provisioner::frame::MAX_FRAME_BYTES;
-use ipython_provisioner::snapshot::{Difference, Manifest, Unit, loading_order};
+use ipython_provisioner::state::{Difference, loading_order};
+use ipython_provisioner::store::{Manifest, Unit};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     [Manifest::decode(data), Manifest::decode(&seal::seal(data))].iter().flatten().for_each(check);

@@ -8,7 +8,8 @@ mod seal;
 use std::fs;
 use std::path::Path;
 
-use ipython_provisioner::snapshot::{Store, branch, snapshots_in};
+use ipython_provisioner::state::{Mark, branch};
+use ipython_provisioner::store::{Store, snapshots_in};
 
 const MAX_MANIFESTS: usize = 4;
 /// A file beside the stores, which `fuzz.dict` has a path to.
@@ -24,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let store = Store::open(&source, "").unwrap();
     assert_eq!(snapshots_in(&source).unwrap().len(), listed, "opening keeps every manifest that can be read");
     if let Some(latest) = store.latest() {
-        branch(&source, latest.label.serial, &branched).unwrap();
+        branch(&source, &Mark { cell: u64::MAX, has_undone: true, is_last: false }, &branched).unwrap();
         assert_eq!(Store::open(&branched, "").unwrap().latest().as_ref(), Some(&latest));
 
         let fork = Store::open(&forked, "").unwrap();
@@ -32,7 +33,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         assert_eq!(fork.latest().unwrap().units, latest.units);
 
         latest.chunks().for_each(|name| _ = store.chunks.get(name));
-        store.collect(1, latest.label.head);
+        store.collect(&latest.label.head.into_iter().collect());
         drop(store);
         assert_eq!(Store::open(&source, "").unwrap().latest(), Some(latest));
     }

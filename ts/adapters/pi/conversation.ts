@@ -10,6 +10,7 @@ import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import { hidingStores } from "../../kernel/confinement.js";
+import { loadAddon } from "../../native/addon.js";
 import { logging } from "../../native/log.js";
 import type { IpythonToolInput } from "../../tools/ipython-types.js";
 import type { Previews } from "../../tools/previews.js";
@@ -17,7 +18,6 @@ import { holderOf, isDisposed, SessionKernel } from "./kernel.js";
 import { folderOf, lastMark, type Mark, sameMark } from "./marks.js";
 import type { PythonExtensionOptions } from "./options.js";
 import { rootOf } from "./roots.js";
-import { branchStore, snapshotAt, snapshotsIn } from "./stores.js";
 
 /** A kernel, and the point in the conversation whose state it holds. */
 interface Position {
@@ -108,13 +108,14 @@ export class Conversation {
     // If the save fails, the model learns below which cells are missing.
     await (isOwnEnd ? holderOf(source)?.close() : holderOf(source)?.save())?.catch(logging("save the branch's state"));
 
-    const snapshots = await snapshotsIn(source);
-    const [latest, wanted] = [snapshots.at(-1), snapshotAt(snapshots, mark)];
-    // A store can be ahead of its last mark, by a cell during which the session was disposed.
-    if (isOwnEnd && latest && (latest.cell === mark.cell || !wanted)) return position(mark.store, latest.cell);
-    if (!wanted) return position(fresh, 0, NOT_KEPT);
-    await branchStore(source, wanted.serial, join(root, folderOf({ session, store: fresh })));
-    return position(fresh, wanted.cell, wanted.cell < mark.cell ? behind(mark.cell - wanted.cell) : undefined);
+    const target = join(root, folderOf({ session, store: fresh }));
+    const at = JSON.stringify({ cell: mark.cell, hasUndone: mark.undos > 0, isLast: isOwnEnd });
+    const branch: { isNew: boolean; cell: number } | null = JSON.parse(
+      await loadAddon().branchStore(source, at, target),
+    );
+    if (!branch) return position(fresh, 0, NOT_KEPT);
+    if (!branch.isNew) return position(mark.store, branch.cell);
+    return position(fresh, branch.cell, branch.cell < mark.cell ? behind(mark.cell - branch.cell) : undefined);
   }
 }
 

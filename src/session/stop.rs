@@ -1,12 +1,12 @@
-//! The stop ladder: when to interrupt a cell, when to stop waiting for it, and when to kill it. It does no I/O.
+//! When to interrupt a cell, when to stop waiting for it, and when to kill it. It does no I/O.
 
 use std::time::Duration;
 
-use super::options::Limits;
+use super::active::Limits;
 use crate::runtime::clock::Moment;
 
 /// How long an abort waits for the cell when it may not kill. The caller is promised an answer within a second.
-const PATIENCE: Duration = Duration::from_millis(950);
+const ABORT_WAIT: Duration = Duration::from_millis(950);
 const REPEAT: Duration = Duration::from_millis(500);
 const KILL_AFTER_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a request waits behind a cell that will not stop.
@@ -36,51 +36,51 @@ pub enum Pause {
 }
 
 #[derive(Clone, Copy)]
-enum Rung {
+enum StopPhase {
     Running { deadline: Option<Moment> },
     Stopping { reason: StopReason, next_interrupt: Option<Moment>, repeat: Option<Duration>, end: (Moment, Step) },
 }
 
-pub struct Ladder {
+pub struct StopPolicy {
     kill_after: Option<Duration>,
-    rung: Rung,
+    phase: StopPhase,
     paused_since: Option<Moment>,
 }
 
-impl Ladder {
+impl StopPolicy {
     pub fn new(limits: &Limits, now: Moment) -> Self {
         let deadline = limits.timeout_ms.filter(|&ms| ms > 0).map(|ms| now + Duration::from_millis(ms));
         let kill_after = limits.kill_after_ms.map(Duration::from_millis);
-        Self { kill_after, rung: Rung::Running { deadline }, paused_since: None }
+        Self { kill_after, phase: StopPhase::Running { deadline }, paused_since: None }
     }
 
-    /// The ladder of a request that finds an earlier cell still running.
+    /// The policy of a request that finds an earlier cell still running.
     pub fn behind_stuck_cell(now: Moment) -> Self {
         let (next_interrupt, end) = (Some(now), (now + BUSY_WAIT, Step::GiveUp));
-        let rung = Rung::Stopping { reason: StopReason::Abort, next_interrupt, repeat: Some(REPEAT), end };
-        Self { kill_after: None, rung, paused_since: None }
+        let phase = StopPhase::Stopping { reason: StopReason::Abort, next_interrupt, repeat: Some(REPEAT), end };
+        Self { kill_after: None, phase, paused_since: None }
     }
 
-    /// The ladder of a request of ours that should be instant. A cell's task may be hogging the kernel.
+    /// The policy of a request of ours that should be instant. A cell's task may be hogging the kernel.
     pub fn without_interrupts(now: Moment) -> Self {
         let end = (now + BUSY_WAIT, Step::GiveUp);
-        let rung = Rung::Stopping { reason: StopReason::Abort, next_interrupt: None, repeat: None, end };
-        Self { kill_after: None, rung, paused_since: None }
+        let phase = StopPhase::Stopping { reason: StopReason::Abort, next_interrupt: None, repeat: None, end };
+        Self { kill_after: None, phase, paused_since: None }
     }
 
     pub fn reason(&self) -> Option<StopReason> {
-        match self.rung {
-            Rung::Stopping { reason, .. } => Some(reason),
-            Rung::Running { .. } => None,
+        match self.phase {
+            StopPhase::Stopping { reason, .. } => Some(reason),
+            StopPhase::Running { .. } => None,
         }
     }
 
     /// Stops the clock, or lets it run on.
     pub fn set_paused(&mut self, pause: Option<Pause>, now: Moment) {
         if let Some(paused_for) = self.paused_since.take().map(|since| now - since) {
-            match &mut self.rung {
-                Rung::Running { deadline } => *deadline = deadline.map(|at| at + paused_for),
-                Rung::Stopping { next_interrupt, end, .. } => {
+            match &mut self.phase {
+                StopPhase::Running { deadline } => *deadline = deadline.map(|at| at + paused_for),
+                StopPhase::Stopping { next_interrupt, end, .. } => {
                     (*next_interrupt, end.0) = (next_interrupt.map(|at| at + paused_for), end.0 + paused_for);
                 }
             }
@@ -98,26 +98,29 @@ impl Ladder {
         let kill_after = self.kill_after.or((reason != StopReason::Abort).then_some(KILL_AFTER_TIMEOUT));
         // Without a kill to come, a second interrupt would only cut the cell's `finally` blocks short.
         let repeat = kill_after.map(|wait| REPEAT.min(wait / 2).max(Duration::from_millis(10)));
-        let end = kill_after.map_or((now + PATIENCE, Step::GiveUp), |wait| (now + wait, Step::Kill));
-        (self.rung, self.paused_since) = (Rung::Stopping { reason, next_interrupt: Some(now), repeat, end }, None);
+        let end = kill_after.map_or((now + ABORT_WAIT, Step::GiveUp), |wait| (now + wait, Step::Kill));
+        (self.phase, self.paused_since) =
+            (StopPhase::Stopping { reason, next_interrupt: Some(now), repeat, end }, None);
     }
 
-    /// Makes sure that the cell is given up on soon, whatever its own limits say.
+    /// For a shutdown: stops the cell, and gives up on it soon whatever its own limits say.
     pub fn hurry(&mut self, now: Moment) {
         self.stop(StopReason::Abort, now);
-        if let Rung::Stopping { end, .. } = &mut self.rung
-            && end.0 > now + PATIENCE
+        if let StopPhase::Stopping { end, .. } = &mut self.phase
+            && end.0 > now + ABORT_WAIT
         {
-            *end = (now + PATIENCE, Step::GiveUp);
+            *end = (now + ABORT_WAIT, Step::GiveUp);
         }
     }
 
     /// When [`Self::step`] will next have something to do.
     pub fn due(&self) -> Option<Moment> {
-        match self.rung {
+        match self.phase {
             _ if self.paused_since.is_some() => None,
-            Rung::Running { deadline } => deadline,
-            Rung::Stopping { next_interrupt, end: (end, _), .. } => Some(next_interrupt.map_or(end, |at| at.min(end))),
+            StopPhase::Running { deadline } => deadline,
+            StopPhase::Stopping { next_interrupt, end: (end, _), .. } => {
+                Some(next_interrupt.map_or(end, |at| at.min(end)))
+            }
         }
     }
 
@@ -125,8 +128,11 @@ impl Ladder {
         if self.due().is_none_or(|due| now < due) {
             return None;
         }
+        // In the running phase, the only thing that can be due is the timeout.
         self.stop(StopReason::Deadline, now);
-        let Rung::Stopping { next_interrupt, repeat, end: (end, last_step), .. } = &mut self.rung else { return None };
+        let StopPhase::Stopping { next_interrupt, repeat, end: (end, last_step), .. } = &mut self.phase else {
+            return None;
+        };
         if now >= *end {
             return Some(*last_step);
         }
@@ -145,19 +151,19 @@ mod tests {
     }
 
     /// Every step for a cell that never stops, with its time in milliseconds.
-    fn climb(mut ladder: Ladder, start: Moment) -> Vec<(u128, Step)> {
+    fn steps_of(mut policy: StopPolicy, start: Moment) -> Vec<(u128, Step)> {
         let mut steps = Vec::new();
-        while let Some(due) = ladder.due().filter(|_| matches!(steps.last(), None | Some((_, Interrupt)))) {
-            steps.push(((due - start).as_millis(), ladder.step(due).unwrap()));
+        while let Some(due) = policy.due().filter(|_| matches!(steps.last(), None | Some((_, Interrupt)))) {
+            steps.push(((due - start).as_millis(), policy.step(due).unwrap()));
         }
         steps
     }
 
     fn aborted(limits: Limits) -> Vec<(u128, Step)> {
         let now = Moment::now();
-        let mut ladder = Ladder::new(&limits, now);
-        ladder.stop(StopReason::Abort, now);
-        climb(ladder, now)
+        let mut policy = StopPolicy::new(&limits, now);
+        policy.stop(StopReason::Abort, now);
+        steps_of(policy, now)
     }
 
     #[test]
@@ -174,42 +180,42 @@ mod tests {
     #[test]
     fn a_timeout_kills_five_seconds_after_its_first_interrupt() {
         let now = Moment::now();
-        let steps = climb(Ladder::new(&limits(Some(100), None), now), now);
+        let steps = steps_of(StopPolicy::new(&limits(Some(100), None), now), now);
         assert_eq!((steps[0], steps[steps.len() - 1]), ((100, Interrupt), (5100, Kill)));
     }
 
     #[test]
     fn the_clock_stands_still_while_paused() {
         let now = Moment::now();
-        let mut ladder = Ladder::new(&limits(Some(100), None), now);
-        ladder.set_paused(Some(Pause::HostCall), now + Duration::from_millis(30));
-        assert_eq!(ladder.due(), None);
-        ladder.set_paused(None, now + Duration::from_millis(1000));
-        assert_eq!(climb(ladder, now)[0], (1070, Interrupt));
+        let mut policy = StopPolicy::new(&limits(Some(100), None), now);
+        policy.set_paused(Some(Pause::HostCall), now + Duration::from_millis(30));
+        assert_eq!(policy.due(), None);
+        policy.set_paused(None, now + Duration::from_millis(1000));
+        assert_eq!(steps_of(policy, now)[0], (1070, Interrupt));
     }
 
     #[test]
     fn only_a_blocked_host_puts_off_a_kill() {
         for (pause, killed_at) in [(Pause::HostCall, 300), (Pause::HostBlocked, 500)] {
             let now = Moment::now();
-            let mut ladder = Ladder::new(&limits(None, Some(300)), now);
-            ladder.stop(StopReason::Abort, now);
-            assert_eq!(ladder.step(now), Some(Interrupt));
-            ladder.set_paused(Some(pause), now);
-            ladder.set_paused(None, now + Duration::from_millis(200));
-            assert_eq!(climb(ladder, now).pop(), Some((killed_at, Kill)));
+            let mut policy = StopPolicy::new(&limits(None, Some(300)), now);
+            policy.stop(StopReason::Abort, now);
+            assert_eq!(policy.step(now), Some(Interrupt));
+            policy.set_paused(Some(pause), now);
+            policy.set_paused(None, now + Duration::from_millis(200));
+            assert_eq!(steps_of(policy, now).pop(), Some((killed_at, Kill)));
         }
     }
 
     #[test]
     fn a_timeout_of_zero_is_none() {
-        assert_eq!(Ladder::new(&limits(Some(0), None), Moment::now()).due(), None);
+        assert_eq!(StopPolicy::new(&limits(Some(0), None), Moment::now()).due(), None);
     }
 
     #[test]
     fn a_request_behind_a_stuck_cell_interrupts_ten_times_and_gives_up() {
         let now = Moment::now();
-        let steps = climb(Ladder::behind_stuck_cell(now), now);
+        let steps = steps_of(StopPolicy::behind_stuck_cell(now), now);
         assert_eq!((steps.len(), steps[10]), (11, (5000, GiveUp)));
     }
 }

@@ -6,37 +6,32 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::poll_immediate;
 
-use super::{Exited, Session, WAITING_LEASE};
+use super::calls::receipt;
+use super::protocol::{Done, FromKernel, Sequence};
+use super::request::Answer;
+use super::{End, Exited, FinishedCell, FrozenCopy, Session, StopReason, WAITING_LEASE};
+use crate::events::{Event, notice_line};
 use crate::frame::{Frame, FrameError};
-use crate::kernel::calls::receipt;
-use crate::kernel::death::End;
-use crate::kernel::outbox::Event;
-use crate::kernel::protocol::{Done, FromKernel, Sequence};
-use crate::kernel::result::{CellStatus, notice_line};
-use crate::kernel::stop::StopReason;
 use crate::output::{Display, Field, Stream};
-use crate::process::{FromSupervisor, Incoming, Peer, ToSupervisor};
+use crate::process::{FromSupervisor, Incoming, Peer};
 use crate::runtime;
 use crate::runtime::clock::Moment;
+use crate::types::{CellStatus, size};
 
 impl Session {
     /// Deals with the next thing that the process sends. Cancel safe.
     pub async fn advance(&mut self) -> Result<(), End> {
         runtime::pace().await;
-        for pid in self.keeper.discarded.drain(..) {
-            self.process.send(Peer::Supervisor, Frame::new(&ToSupervisor::Discard { pid }, ""));
-        }
-        let held = self.desk.outbox.full_since().is_some();
+        let held = self.host.events.full_since().is_some();
         let incoming = tokio::select! {
             biased;
-            (call, answer) = self.desk.inbox.next() => {
+            (call, answer) = self.host.replies.next() => {
                 let reply = self.calls.answer(call, answer, self.active.as_mut());
                 self.reply(reply);
                 return Ok(());
             }
-            () = self.keeper.advance() => return Ok(()),
             incoming = poll_fn(|context| self.process.poll_next(context, held)) => incoming,
-            () = self.desk.outbox.emptied(), if held => return Ok(()),
+            () = self.host.events.emptied(), if held => return Ok(()),
         };
         self.receive(incoming)
     }
@@ -56,30 +51,31 @@ impl Session {
         match incoming {
             Incoming::Output(stream, bytes) => self.output(stream, &bytes, false),
             Incoming::Frame(Peer::Kernel | Peer::Callers, frame) => {
-                self.hear_kernel(frame.parse().map_err(corrupt)?, frame.body).map_err(corrupt)?;
+                self.receive_from_kernel(frame.parse().map_err(corrupt)?, frame.body).map_err(corrupt)?;
             }
             Incoming::Frame(Peer::Supervisor, frame) => match frame.parse().map_err(corrupt)? {
                 FromSupervisor::Interrupted => {
                     self.interrupts_under_way = self.interrupts_under_way.saturating_sub(1);
-                    // Only now, so that the main thread hears of the abort once, from the signal.
+                    // Not before the signal, or a cell that waits for a call would be interrupted twice.
                     let replies = self.calls.abort_those_of(self.sequence);
                     self.reply(replies);
                 }
                 FromSupervisor::OverLimit { request } => {
                     let is_running = request == self.sequence && self.running_cell.is_some();
                     if let Some(active) = self.active.as_mut().filter(|_| is_running) {
-                        active.ladder.stop(StopReason::Memory, Moment::now());
+                        active.stop.stop(StopReason::Memory, Moment::now());
                     }
                 }
                 FromSupervisor::Killing { limit, is_kernel: true, .. } => self.killed_for = Some(limit),
                 FromSupervisor::Killing { limit, pid, .. } => {
-                    let limit = crate::types::size(limit);
+                    tracing::info!(pid, limit, "a child process was killed for the memory limit");
+                    let limit = size(limit);
                     let line =
                         format!("Process {pid} was killed: the kernel's processes were past their limit of {limit}.");
                     self.background
                         .write(Field::Stdout, &notice_line(&line, self.background.is_mid_line(Field::Stdout)));
                 }
-                FromSupervisor::Swept => self.swept = true,
+                FromSupervisor::Swept => self.is_swept = true,
                 FromSupervisor::Exited { status, last_begun } => {
                     self.exited = Some(Exited { status, last_begun, crash_report: frame.body });
                     return Err(End::Died);
@@ -91,7 +87,7 @@ impl Session {
         Ok(())
     }
 
-    fn hear_kernel(&mut self, message: FromKernel, body: Bytes) -> Result<(), FrameError> {
+    fn receive_from_kernel(&mut self, message: FromKernel, body: Bytes) -> Result<(), FrameError> {
         match message {
             FromKernel::Ready { pid } => {
                 self.pid.get_or_insert(pid);
@@ -112,7 +108,7 @@ impl Session {
             FromKernel::Event { call } => {
                 self.fence(false);
                 if let Some(active) = &self.active {
-                    active.event(&self.desk, &body);
+                    active.event(&self.host.events, &body);
                 }
                 self.reply(call.map(receipt));
             }
@@ -120,7 +116,7 @@ impl Session {
                 self.fence(false);
                 // The first report comes a moment after the call.
                 self.waits_until.get_or_insert_with(|| Moment::now() + WAITING_LEASE);
-                let caller = self.active.as_mut().filter(|active| cell == self.sequence && active.done.is_none());
+                let caller = self.active.as_mut().filter(|active| cell == self.sequence && active.answer.is_none());
                 let refusal = self.calls.open(call, kind, cell, blocks_cell, &body, caller);
                 self.reply(refusal);
             }
@@ -131,7 +127,7 @@ impl Session {
                 let reply = self.calls.cancel(call);
                 self.reply(reply);
             }
-            FromKernel::Installed(offer) => self.calls.installer.confirm(offer),
+            FromKernel::Installed(offer) => self.host.installer.confirm(offer),
             FromKernel::Done(done) => {
                 self.answered(done);
                 self.text(Field::Result, &body);
@@ -146,8 +142,8 @@ impl Session {
 
     fn display(&mut self, cell: Sequence, is_result: bool, display: Display) {
         self.fence(false);
-        if let Some(active) = self.active.as_mut().filter(|active| cell == self.sequence && active.done.is_none()) {
-            return active.display(&self.desk, display, is_result);
+        if let Some(active) = self.active.as_mut().filter(|active| cell == self.sequence && active.answer.is_none()) {
+            return active.display(&self.host.events, display, is_result);
         }
         if let Some(text) = display.plain_text() {
             self.background.write(Field::Stdout, &format!("{text}\n"));
@@ -155,7 +151,7 @@ impl Session {
         let listener = self.late_listeners.iter().find(|&&(sequence, _)| sequence == cell);
         if let (Some(&(_, id)), Some(json)) = (listener, display.agent_message) {
             let bytes = json.len();
-            self.desk.outbox.push(Event::LateMessage { id, json }, bytes);
+            self.host.events.push(Event::LateMessage { id, json }, bytes);
         }
     }
 
@@ -167,27 +163,27 @@ impl Session {
 
     fn answered(&mut self, mut done: Done) {
         self.fence(true);
-        self.working = false;
+        self.is_working = false;
         if let Some(names) = done.names.take() {
             self.names = names;
         }
-        if let Some((cell, code)) = self.running_cell.take() {
+        let mut copy = done.copy.map(|pid| FrozenCopy { pid, channel: self.snapshots.clone() });
+        if let Some((number, code)) = self.running_cell.take() {
             let status = match (self.was_interrupted, &done.ename) {
                 _ if done.freed.is_some() => CellStatus::Error,
                 (true, _) => CellStatus::Aborted,
                 (false, Some(_)) => CellStatus::Error,
                 (false, None) => CellStatus::Ok,
             };
-            self.has_run_cells = true;
-            self.keeper.cell_finished(cell, &code, status, done.copy.take());
+            self.finished_cell = Some(FinishedCell { number, code, status, copy: copy.take() });
         }
-        match &mut self.active {
-            Some(active) => active.done = Some(done),
-            None => self.keeper.discarded.extend(done.copy),
+        if let Some(active) = &mut self.active {
+            active.answer = Some(Answer { done, copy });
         }
     }
 
-    /// Takes in all that has been written so far. At a `boundary` between owners, a split character is not held back.
+    /// Reads all that the pipes hold, so that it comes before the frame in hand. At a `boundary` between two requests,
+    /// half a character is not held back.
     pub(super) fn fence(&mut self, boundary: bool) {
         for stream in Stream::BOTH {
             let bytes = self.process.fence(stream);
@@ -202,7 +198,7 @@ impl Session {
         let text = self.decoders[stream as usize].decode(bytes, last);
         match &mut self.active {
             _ if text.is_empty() => {}
-            Some(active) if active.done.is_none() => active.write(&self.desk, stream, text),
+            Some(active) if active.answer.is_none() => active.write(&self.host.events, stream, text),
             _ => self.background.write(stream.into(), &text),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::manifest::{Manifest, Unit};
+use crate::store::{Manifest, Unit};
 
 /// By rank, except that a unit comes no later than those that need it. `units` has each after those that it needs.
 pub fn loading_order(units: Vec<&Unit>) -> Vec<&Unit> {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::chunks::Chunks;
-use super::manifest::{Checkpoint, Label, Manifest, Serial, Unreadable, VERSION};
+use super::manifest::{Label, Manifest, Serial, Unreadable, VERSION};
 use crate::sys;
 
 /// Each manifest is written under both, so that damage to one file costs nothing.
@@ -64,8 +64,9 @@ impl Store {
             sys::create_private_folder(aside)?;
             ["manifests", "chunks"].into_iter().try_for_each(|name| fs::rename(path.join(name), aside.join(name)))?;
             store.create_folders()?;
-            let old = Chunks(aside.join("chunks"));
-            readable.for_each(|manifest| _ = store.copy_in(&old, manifest));
+            for error in readable.filter_map(|manifest| store.copy_in(aside, manifest).err()) {
+                tracing::warn!(%error, "an older snapshot could not be taken from a damaged store");
+            }
         } else {
             store.create_folders()?;
             store.manifests.lock().extend(readable.map(|manifest| (manifest.label.serial, Arc::new(manifest))));
@@ -82,14 +83,9 @@ impl Store {
         self.manifests.lock().values().next_back().cloned()
     }
 
-    pub fn get(&self, serial: Serial) -> Option<Arc<Manifest>> {
-        self.manifests.lock().get(&serial).cloned()
-    }
-
     /// Oldest first.
-    pub fn checkpoints(&self) -> Vec<(Serial, Checkpoint)> {
-        let manifests = self.manifests.lock();
-        manifests.iter().filter_map(|(&serial, manifest)| Some((serial, manifest.label.checkpoint.clone()?))).collect()
+    pub fn snapshots(&self) -> Vec<Arc<Manifest>> {
+        self.manifests.lock().values().cloned().collect()
     }
 
     fn manifest_path(&self, serial: Serial, extension: &str) -> PathBuf {
@@ -114,12 +110,14 @@ impl Store {
     /// Takes over a snapshot of another store, without its history. This one must be empty.
     pub fn adopt(&self, other: &Self, manifest: &Manifest) -> io::Result<()> {
         let label = Label { serial: 1, cell: manifest.label.cell, head: None, checkpoint: None };
-        self.copy_in(&other.chunks, Manifest { label, ..manifest.clone() })
+        self.copy_in(&other.path, Manifest { label, ..manifest.clone() })
     }
 
-    pub(super) fn copy_in(&self, source: &Chunks, manifest: Manifest) -> io::Result<()> {
+    /// Adds a snapshot whose chunks are in the store at `source`.
+    pub fn copy_in(&self, source: &Path, manifest: Manifest) -> io::Result<()> {
+        let source = Chunks(source.join("chunks"));
         for name in manifest.chunks() {
-            match self.chunks.copy_from(source, name) {
+            match self.chunks.copy_from(&source, name) {
                 // Missing or damaged there, it costs only its names here.
                 Err(error) if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidData) => {
                     return Err(error);
@@ -130,11 +128,9 @@ impl Store {
         self.commit(manifest).map(drop)
     }
 
-    /// Keeps the latest snapshot, `pinned`, and the last `checkpoints` with the states before them. Removes the rest.
-    pub fn collect(&self, checkpoints: usize, pinned: Option<Serial>) {
-        let recent = self.checkpoints().into_iter().rev().take(checkpoints);
-        let mut kept: HashSet<_> = recent.flat_map(|(serial, checkpoint)| [serial, checkpoint.before]).collect();
-        kept.extend(pinned.into_iter().chain(self.latest().map(|latest| latest.label.serial)));
+    /// Removes all but the latest snapshot and those `in_use`.
+    pub fn collect(&self, in_use: &HashSet<Serial>) {
+        let kept: HashSet<_> = in_use.iter().copied().chain(self.latest().map(|latest| latest.label.serial)).collect();
         self.manifests.lock().retain(|serial, _| kept.contains(serial));
 
         for entry in fs::read_dir(self.path.join("manifests")).into_iter().flatten().flatten() {
@@ -143,7 +139,7 @@ impl Store {
                 let _ = fs::remove_file(entry.path());
             }
         }
-        let manifests: Vec<_> = self.manifests.lock().values().cloned().collect();
+        let manifests = self.snapshots();
         self.chunks.remove_all_but(&manifests.iter().flat_map(|each| each.chunks()).map(String::as_str).collect());
     }
 }
@@ -152,8 +148,13 @@ fn serial_of(path: &Path) -> Option<Serial> {
     MANIFEST_EXTENSIONS.contains(&path.extension()?.to_str()?).then_some(path.file_stem()?.to_str()?.parse().ok()?)
 }
 
+/// Oldest first, and without the damaged ones. It takes no lock, so it can read a store that is in use.
+pub fn snapshots_in(folder: &Path) -> Result<Vec<Manifest>, OpenError> {
+    Ok(read_manifests(&folder.join("manifests"))?.into_values().flatten().collect())
+}
+
 /// Nothing for a serial whose files are all damaged.
-pub(super) fn read_manifests(folder: &Path) -> Result<BTreeMap<Serial, Option<Manifest>>, OpenError> {
+fn read_manifests(folder: &Path) -> Result<BTreeMap<Serial, Option<Manifest>>, OpenError> {
     let mut found: BTreeMap<Serial, Option<Manifest>> = BTreeMap::new();
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(found),
@@ -194,11 +195,11 @@ mod tests {
     }
 
     #[test]
-    fn collecting_keeps_the_latest_and_the_pinned() {
+    fn collecting_keeps_the_latest_and_those_in_use() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path(), "").unwrap();
         let names = [save(&store, 1, b"a"), save(&store, 2, b"b"), save(&store, 3, b"c")];
-        store.collect(0, Some(1));
+        store.collect(&[1].into());
         assert_eq!(names.map(|name| store.chunks.get(&name).is_ok()), [true, false, true]);
     }
 
@@ -218,7 +219,7 @@ mod tests {
         MANIFEST_EXTENSIONS.iter().for_each(|extension| fs::write(store.manifest_path(2, extension), "{").unwrap());
         drop(store);
         let store = Store::open(folder.path(), "").unwrap();
-        store.collect(0, None);
+        store.collect(&HashSet::new());
         assert_eq!((store.latest().unwrap().label.serial, store.chunks.get(&older).unwrap()), (1, b"a".to_vec()));
         assert!(store.set_aside.unwrap().join("chunks").join(newer).exists());
     }

@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::{SinkExt, StreamExt};
-use serde::{Deserialize, Serialize};
+use futures_util::StreamExt;
+use serde::Deserialize;
 use tokio::io::AsyncReadExt;
-use tokio_util::codec::Framed;
+use tokio_util::codec::FramedRead;
+use tokio_util::sync::CancellationToken;
 
 use super::assembly::{Assembly, Received, Skipped};
-use super::manifest::{Loss, Unit};
 use super::options::StateOptions;
-use super::store::Store;
-use crate::frame::{Frame, FrameCodec};
+use crate::frame::FrameCodec;
 use crate::runtime::clock::timeout;
-use crate::sys::{self, Socket};
+use crate::session::{Action, FrozenCopy, SaveOrder, SnapshotChannel, SuspectValue};
+use crate::store::{Store, Unit};
+use crate::sys;
+use crate::types::Loss;
 
 /// A pickler that is silent for this long hangs.
 const STALL: Duration = Duration::from_secs(5);
@@ -28,41 +30,34 @@ const SUSPECT_REST: Duration = Duration::from_secs(60);
 const QUIET: Duration = Duration::from_millis(50);
 const MAX_ATTEMPTS: usize = 12;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The process that pickles.
 pub enum Source {
-    Copy(u32),
-    Kernel(u32),
+    Copy(Arc<FrozenCopy>),
+    /// With its pid.
+    Kernel(u32, Arc<SnapshotChannel>),
+}
+
+impl Source {
+    fn channel(&self) -> &SnapshotChannel {
+        match self {
+            Self::Copy(copy) => &copy.channel,
+            Self::Kernel(_, channel) => channel,
+        }
+    }
+
+    fn stop_worker(&self) {
+        if let Self::Copy(copy) = self {
+            copy.channel.send(Action::Stop, copy.pid, Vec::new());
+        }
+    }
 }
 
 /// A value that has stopped a pickler. It is passed over while its name holds the same object, until it is forgiven.
-#[derive(Clone, Serialize)]
 struct Suspect {
-    name: String,
-    address: u64,
-    reason: String,
+    value: SuspectValue,
     /// It may only have been waiting for a thread, which a copy does not have.
-    #[serde(skip)]
     waited_in_copy: bool,
-    #[serde(skip)]
     since: Instant,
-}
-
-/// What the pickler is told.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Order {
-    /// Describe only these names, to compare them, and store nothing.
-    only: Option<Vec<String>>,
-    suspects: Vec<Suspect>,
-    max_variable_bytes: u64,
-    max_bytes: u64,
-}
-
-/// For the supervisor, which turns it into a signal.
-#[derive(Serialize)]
-struct Command {
-    action: &'static str,
-    pid: u32,
 }
 
 #[derive(Deserialize)]
@@ -109,28 +104,24 @@ enum Setback {
     Other(String),
 }
 
+#[derive(Default)]
 pub struct Saver {
-    socket: Socket,
-    options: StateOptions,
     /// By name.
     suspects: BTreeMap<String, Suspect>,
     /// Units that failed to load, and go into every new snapshot.
     pub carried: Vec<Unit>,
+    /// Ends the present save.
+    pub cancelled: CancellationToken,
 }
 
 impl Saver {
-    pub fn new(socket: Socket, options: StateOptions) -> Self {
-        Self { socket, options, suspects: BTreeMap::new(), carried: Vec::new() }
-    }
-
-    pub fn order(&self, source: Source, only: Option<Vec<String>>) -> Order {
-        let applies = |suspect: &&Suspect| matches!(source, Source::Copy(_)) || !suspect.waited_in_copy;
-        let suspects = self.suspects.values().filter(applies).cloned().collect();
-        Order {
+    pub fn order(&self, is_for_copy: bool, options: &StateOptions, only: Option<Vec<String>>) -> SaveOrder {
+        let suspects = self.suspects.values().filter(|suspect| is_for_copy || !suspect.waited_in_copy);
+        SaveOrder {
             only,
-            suspects,
-            max_variable_bytes: self.options.variable_limit(),
-            max_bytes: self.options.total_limit(),
+            suspects: suspects.map(|suspect| suspect.value.clone()).collect(),
+            max_variable_bytes: options.variable_limit(),
+            max_bytes: options.total_limit(),
         }
     }
 
@@ -148,42 +139,47 @@ impl Saver {
     /// The kernel must be sent its [`Self::order`] as a request. A copy gets it from here.
     pub async fn receive(
         &mut self,
-        source: Source,
+        source: &Source,
+        options: &StateOptions,
         only: Option<Vec<String>>,
-        store: &Arc<Store>,
+        store: Option<&Arc<Store>>,
     ) -> Result<Received, String> {
         for _ in 0..MAX_ATTEMPTS {
-            let order = self.order(source, only.clone());
-            let mut assembly = Assembly::new(only.is_none().then(|| store.clone()), order.max_bytes);
-            let attempt = self.attempt(source, &order, &mut assembly).await;
+            let order = self.order(matches!(source, Source::Copy(_)), options, only.clone());
+            let mut assembly = Assembly::new(store.cloned(), order.max_bytes);
+            let attempt =
+                self.cancelled.clone().run_until_cancelled_owned(self.attempt(source, &order, &mut assembly)).await;
+            let attempt = attempt.unwrap_or_else(|| Err(Setback::Other("it was cancelled".into())));
             // No write may still be under way when stray chunks are collected.
-            assembly.settle(0).await;
+            assembly.await_writes(0).await;
             let setback = match attempt {
                 Ok(()) => return assembly.finish(),
                 Err(setback) => setback,
             };
-            self.start_afresh(source).await;
+            source.stop_worker();
+            discard_unread(source.channel()).await;
             match setback {
-                Setback::Value(suspect) => _ = self.suspects.insert(suspect.name.clone(), suspect),
+                Setback::Value(suspect) => {
+                    tracing::debug!(reason = suspect.value.reason, "saving again without a value");
+                    self.suspects.insert(suspect.value.name.clone(), suspect);
+                }
                 Setback::Other(cause) => return Err(cause),
             }
         }
         Err(format!("more than {MAX_ATTEMPTS} values hang or crash when they are pickled"))
     }
 
-    async fn attempt(&mut self, source: Source, order: &Order, assembly: &mut Assembly) -> Result<(), Setback> {
+    async fn attempt(&mut self, source: &Source, order: &SaveOrder, assembly: &mut Assembly) -> Result<(), Setback> {
         let broken = |_| Setback::Other("the kernel's snapshot channel is broken".into());
-        let mut channel = Framed::with_capacity(&mut self.socket, FrameCodec, 1 << 20);
-        if let Source::Copy(pid) = source {
-            let order = serde_json::to_vec(order).expect("an order is plain data");
-            channel.send(Frame::new(&Command { action: "save", pid }, order)).await.map_err(broken)?;
+        let mut pickles = source.channel().pickles().await;
+        let mut channel = FramedRead::with_capacity(&mut *pickles, FrameCodec, 1 << 20);
+        if let Source::Copy(copy) = source {
+            copy.channel.send(Action::Save, copy.pid, serde_json::to_vec(order).expect("an order is plain data"));
         }
         let (mut working, mut patience): (Option<(String, u64)>, _) = (None, FIRST_WORD);
         let blame = |working: Option<(String, u64)>, cause: &str, waited_in_copy| match working {
             Some((name, address)) => Setback::Value(Suspect {
-                name,
-                address,
-                reason: format!("pickling it {cause}"),
+                value: SuspectValue { name, address, reason: format!("pickling it {cause}") },
                 waited_in_copy,
                 since: Instant::now(),
             }),
@@ -193,8 +189,8 @@ impl Saver {
             let frame = match (timeout(patience, channel.next()).await, source) {
                 (Some(Some(frame)), _) => frame.map_err(broken)?,
                 (Some(None), _) => return Err(Setback::Other("the kernel is gone".into())),
-                (None, Source::Copy(pid)) => {
-                    channel.send(Frame::new(&Command { action: "stop", pid }, "")).await.map_err(broken)?;
+                (None, Source::Copy(_)) => {
+                    source.stop_worker();
                     let report =
                         timeout(STALL, channel.next()).await.flatten().and_then(|frame| frame.ok()?.parse().ok());
                     // One that was computing would do the same in the kernel, where it might be past interrupting.
@@ -205,10 +201,10 @@ impl Saver {
                     ));
                 }
                 // The kernel passes over the value that it is interrupted in, and goes on.
-                (None, Source::Kernel(pid)) => match blame(working.take(), "hangs", false) {
+                (None, Source::Kernel(pid, commands)) => match blame(working.take(), "hangs", false) {
                     Setback::Value(suspect) => {
-                        self.suspects.insert(suspect.name.clone(), suspect);
-                        channel.send(Frame::new(&Command { action: "interrupt", pid }, "")).await.map_err(broken)?;
+                        self.suspects.insert(suspect.value.name.clone(), suspect);
+                        commands.send(Action::Interrupt, *pid, Vec::new());
                         continue;
                     }
                     other => return Err(other),
@@ -241,15 +237,10 @@ impl Saver {
             }
         }
     }
+}
 
-    /// Stops the worker, and throws away what it had sent, which may end in the middle of a frame.
-    async fn start_afresh(&mut self, source: Source) {
-        if let Source::Copy(pid) = source {
-            let _ =
-                Framed::new(&mut self.socket, FrameCodec).send(Frame::new(&Command { action: "stop", pid }, "")).await;
-        }
-        let mut waste = vec![0; 64 << 10];
-        let drain = async { while let Some(Ok(1..)) = timeout(QUIET, self.socket.read(&mut waste)).await {} };
-        let _ = timeout(STALL, drain).await;
-    }
+/// Throws away what a worker that was stopped had sent, which may end in the middle of a frame.
+async fn discard_unread(channel: &SnapshotChannel) {
+    let (mut pickles, mut waste) = (channel.pickles().await, vec![0; 64 << 10]);
+    timeout(STALL, async { while let Some(Ok(1..)) = timeout(QUIET, pickles.read(&mut waste)).await {} }).await;
 }

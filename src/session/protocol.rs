@@ -1,14 +1,13 @@
-//! The headers of the frames between host, kernel and supervisor. Nothing that is received is trusted.
+//! The headers of the frames between host and kernel. Nothing that is received is trusted.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::result::SystemExit;
 use crate::output::{Field, PartHeader};
 use crate::packages::Offer;
-use crate::report::Changes;
-use crate::snapshot::{Loss, Order, Unit};
+use crate::store::Unit;
+use crate::types::{Changes, Loss, SystemExit};
 
 /// Numbers the requests to one process from 1.
 pub type Sequence = u64;
@@ -55,7 +54,7 @@ pub enum StateStep<'a> {
     /// Loads the pickler now, so that no copy has to.
     Warm,
     Save {
-        order: &'a Order,
+        order: &'a SaveOrder,
     },
     Enter,
     Load {
@@ -70,6 +69,25 @@ pub enum StateStep<'a> {
     },
     Finish,
     Legacy,
+}
+
+/// What a pickler is told.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SaveOrder {
+    /// Pickle only these variables, which the host wants to compare.
+    pub only: Option<Vec<String>>,
+    pub suspects: Vec<SuspectValue>,
+    pub max_variable_bytes: u64,
+    pub max_bytes: u64,
+}
+
+/// A value to skip for this reason, if the variable still holds the object at this address.
+#[derive(Clone, Serialize)]
+pub struct SuspectValue {
+    pub name: String,
+    pub address: u64,
+    pub reason: String,
 }
 
 #[derive(Serialize)]
@@ -154,9 +172,18 @@ pub struct Done {
     pub value: Option<String>,
     /// Why a step of ours failed.
     pub failure: Option<String>,
+    pub failure_kind: Option<FailureKind>,
     /// What a step that loads several things came to.
     pub restored: Vec<String>,
     pub failed: Vec<Loss>,
+}
+
+/// The failures of a step that the host acts on.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum FailureKind {
+    Interrupted,
+    NameError,
 }
 
 /// The body is the value as JSON, or the error's message.

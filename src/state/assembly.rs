@@ -8,9 +8,8 @@ use bytes::Bytes;
 use serde::Deserialize;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use super::chunks::name_of;
-use super::manifest::{Blob, Loss, Manifest, Unit};
-use super::store::Store;
+use crate::store::{Blob, Manifest, Store, Unit, name_of};
+use crate::types::Loss;
 
 const CHUNKS_IN_FLIGHT: usize = 4;
 /// Room beyond `maxBytes` for the surroundings.
@@ -72,15 +71,17 @@ impl Assembly {
             };
             self.in_flight.push_back((spawn_blocking(work), ends_blob));
         }
-        self.settle(CHUNKS_IN_FLIGHT).await;
+        self.await_writes(CHUNKS_IN_FLIGHT).await;
     }
 
     /// Waits until no more than `allowed` chunks are under way.
-    pub async fn settle(&mut self, allowed: usize) {
+    pub async fn await_writes(&mut self, allowed: usize) {
         while self.in_flight.len() > allowed
-            && let Some((work, ends_blob)) = self.in_flight.pop_front()
+            && let Some((work, _)) = self.in_flight.front_mut()
         {
+            // It stays in the queue until it is done, so that a later call waits for it if this one is cancelled.
             let Stored { name, bytes, written } = work.await.expect("storing a chunk does not panic");
+            let ends_blob = self.in_flight.pop_front().is_some_and(|(_, ends_blob)| ends_blob);
             match written {
                 Ok(written) => self.received.bytes_written += if written { bytes } else { 0 },
                 Err(error) => self.fail(error),
@@ -94,7 +95,7 @@ impl Assembly {
     }
 
     pub async fn unit(&mut self, mut unit: Unit, needs: Vec<String>, class_tokens: &[String]) {
-        self.settle(0).await;
+        self.await_writes(0).await;
         unit.blobs = std::mem::take(&mut self.blobs);
         for member in needs {
             match self.homes.get(&member) {
@@ -116,7 +117,7 @@ impl Assembly {
     }
 
     pub async fn end(&mut self, skipped: Vec<Skipped>) {
-        self.settle(0).await;
+        self.await_writes(0).await;
         self.received.manifest.surroundings = self.blobs.pop().unwrap_or_default();
         for Skipped { loss, oversized } in skipped {
             self.received.oversized.extend(oversized.then(|| loss.name.clone()));

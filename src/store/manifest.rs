@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::frame::MAX_FRAME_BYTES;
-use crate::kernel::CellStatus;
+use crate::types::{CellStatus, Loss};
 
 pub const VERSION: u32 = 1;
 /// Serials and cells are counted on from, and reach JavaScript as numbers.
@@ -74,13 +74,6 @@ pub struct Blob {
     pub chunks: Vec<String>,
 }
 
-/// A variable that was not saved or not restored.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Loss {
-    pub name: String,
-    pub reason: String,
-}
-
 #[derive(Deserialize, Serialize)]
 struct Envelope {
     version: u32,
@@ -92,6 +85,13 @@ struct Envelope {
 pub enum Unreadable {
     Damaged,
     Newer(u32),
+}
+
+impl Label {
+    /// The highest number of a cell that it knows of. Unlike `cell`, it counts one that ended its kernel.
+    pub fn last_cell(&self) -> u64 {
+        self.checkpoint.as_ref().map_or(self.cell, |checkpoint| checkpoint.cell.max(self.cell))
+    }
 }
 
 impl Unit {
@@ -120,7 +120,7 @@ impl Manifest {
     /// A checksum shows only that the file is as it was written. Chunk names become paths, and a blob's size is
     /// allocated before its chunks come.
     fn is_safe_to_use(&self) -> bool {
-        self.label.serial.max(self.label.cell) <= MAX_COUNT
+        self.label.serial.max(self.label.last_cell()) <= MAX_COUNT
             && self.chunks().all(|name| blake3::Hash::from_hex(name).is_ok())
             && self.blobs().all(|blob| blob.bytes.div_ceil(MAX_FRAME_BYTES as u64) <= blob.chunks.len() as u64)
     }

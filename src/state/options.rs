@@ -16,8 +16,6 @@ pub struct StateOptions {
     pub max_bytes: Option<u64>,
     /// Cells then cost nothing more, but a crash loses the state. The folder must not hold a snapshot yet.
     pub saves_only_at_shutdown: bool,
-    /// A store whose latest snapshot the first start takes over, for a fork.
-    pub seed: Option<PathBuf>,
 }
 
 impl StateOptions {

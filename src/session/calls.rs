@@ -8,42 +8,39 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::active::Active;
-use super::desk::Desk;
-use super::outbox::Event;
+use super::Host;
+use super::active::ActiveRequest;
 use super::protocol::{CallOutcome, Sequence, ToCaller};
-use super::request::RequestId;
+use crate::events::{CallId, Event, RequestId};
 use crate::frame::{Frame, MAX_FRAME_BYTES};
-use crate::output::{OutputFolder, READ_CALL};
-use crate::packages::{INSTALL_CALL, Installer};
+use crate::output::READ_CALL;
+use crate::packages::INSTALL_CALL;
 use crate::runtime;
 
-/// Unique within a provisioner, so that a late reply cannot reach the next kernel.
-pub type CallId = u32;
 /// JSON, or an error's message.
-type Answer = Result<String, String>;
+type CallReply = Result<String, String>;
 
 const MAX_REPLY_BYTES: usize = MAX_FRAME_BYTES - 256;
 const RECOVERY_KIND: &str = "prime_context";
 const RECOVERY_REQUESTS: usize = 8;
 const RECOVERY_BYTES: usize = 64 << 10;
 
-/// The host's answers, on their way to the driver.
+/// The host's answers, on their way to the session.
 #[derive(Default)]
-pub struct Inbox {
-    answers: Mutex<VecDeque<(CallId, Answer)>>,
+pub struct CallReplies {
+    answers: Mutex<VecDeque<(CallId, CallReply)>>,
     arrived: Notify,
     last_id: AtomicU32,
 }
 
-impl Inbox {
-    pub fn push(&self, call: CallId, answer: Answer) {
+impl CallReplies {
+    pub fn push(&self, call: CallId, answer: CallReply) {
         self.answers.lock().push_back((call, answer));
         self.arrived.notify_one();
     }
 
     /// Cancel safe.
-    pub async fn next(&self) -> (CallId, Answer) {
+    pub async fn next(&self) -> (CallId, CallReply) {
         loop {
             if let Some(next) = self.answers.lock().pop_front() {
                 return next;
@@ -78,9 +75,7 @@ struct Call {
 
 /// Methods give the frames that are to go to the callers.
 pub struct OpenCalls {
-    desk: Arc<Desk>,
-    pub installer: Installer,
-    output_folder: Arc<OutputFolder>,
+    host: Arc<Host>,
     calls: BTreeMap<CallId, Call>,
     ids: BTreeMap<u64, CallId>,
     /// How many each request has open.
@@ -103,16 +98,8 @@ fn refusal(call: u64, status: &str, reason: &str) -> Frame {
 }
 
 impl OpenCalls {
-    pub fn new(desk: Arc<Desk>, installer: Installer, output_folder: Arc<OutputFolder>) -> Self {
-        Self {
-            desk,
-            installer,
-            output_folder,
-            calls: BTreeMap::new(),
-            ids: BTreeMap::new(),
-            counts: BTreeMap::new(),
-            blocking: None,
-        }
+    pub fn new(host: Arc<Host>) -> Self {
+        Self { host, calls: BTreeMap::new(), ids: BTreeMap::new(), counts: BTreeMap::new(), blocking: None }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -136,9 +123,9 @@ impl OpenCalls {
         cell: Sequence,
         blocks_cell: bool,
         payload: &[u8],
-        caller: Option<&mut Active>,
+        caller: Option<&mut ActiveRequest>,
     ) -> Option<Frame> {
-        let id = caller.as_ref().and_then(|active| active.request);
+        let id = caller.as_ref().and_then(|active| active.id);
         let mut recovery_bytes = None;
         if kind == RECOVERY_KIND {
             let Some(recovery) = caller.and_then(|active| active.recovery.as_mut()) else {
@@ -150,15 +137,15 @@ impl OpenCalls {
             }
             recovery_bytes = Some(recovery.bytes_left());
         }
-        let call = self.desk.inbox.last_id.fetch_add(1, Ordering::Relaxed);
+        let call = self.host.replies.last_id.fetch_add(1, Ordering::Relaxed);
         let (bytes, payload) = (payload.len(), String::from_utf8_lossy(payload).into());
         let work = if kind == INSTALL_CALL {
-            Some(self.answer_with(call, self.installer.clone().answer(payload)))
+            Some(self.answer_with(call, self.host.installer.clone().answer(payload)))
         } else if kind == READ_CALL {
-            let folder = self.output_folder.clone();
+            let folder = self.host.output_folder.clone();
             Some(self.answer_with(call, runtime::blocking(move || folder.answer_read(&payload))))
         } else {
-            self.desk.outbox.push(Event::Call { call, id, kind, payload, recovery_bytes }, bytes);
+            self.host.events.push(Event::Call { call, id, kind, payload, recovery_bytes }, bytes);
             None
         };
         self.calls.insert(call, Call { number, cell, recovers_for: recovery_bytes.and(id), _work: work });
@@ -171,12 +158,12 @@ impl OpenCalls {
     fn answer_with(
         &self,
         call: CallId,
-        answer: impl Future<Output = Answer> + Send + 'static,
+        answer: impl Future<Output = CallReply> + Send + 'static,
     ) -> AbortOnDropHandle<()> {
-        let desk = self.desk.clone();
-        AbortOnDropHandle::new(tokio::spawn(
-            async move { desk.inbox.push(call, runtime::catching(answer).await.flatten()) },
-        ))
+        let host = self.host.clone();
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            host.replies.push(call, runtime::catching(answer).await.flatten())
+        }))
     }
 
     fn close(&mut self, id: CallId) -> Option<Call> {
@@ -189,7 +176,7 @@ impl OpenCalls {
     }
 
     /// Gives nothing for a late answer.
-    pub fn answer(&mut self, id: CallId, answer: Answer, active: Option<&mut Active>) -> Option<Frame> {
+    pub fn answer(&mut self, id: CallId, answer: CallReply, active: Option<&mut ActiveRequest>) -> Option<Frame> {
         let Call { number, recovers_for, .. } = self.close(id)?;
         let (Ok(text) | Err(text)) = &answer;
         if text.len() > MAX_REPLY_BYTES {
@@ -199,24 +186,22 @@ impl OpenCalls {
         Some(match answer {
             Err(message) => reply(number, CallOutcome::Error, message),
             Ok(json) if recovers_for.is_none() => reply(number, CallOutcome::Value, json),
-            Ok(json) => {
-                match active.filter(|active| active.request == recovers_for).and_then(|it| it.recovery.as_mut()) {
-                    None => refusal(number, "not_authorized", "active_cell_required"),
-                    Some(recovery) if json.len() > recovery.bytes_left() => {
-                        refusal(number, "budget_refused", "cell_byte_limit")
-                    }
-                    Some(recovery) => {
-                        recovery.replies.push(json.clone());
-                        reply(number, CallOutcome::Value, json)
-                    }
+            Ok(json) => match active.filter(|active| active.id == recovers_for).and_then(|it| it.recovery.as_mut()) {
+                None => refusal(number, "not_authorized", "active_cell_required"),
+                Some(recovery) if json.len() > recovery.bytes_left() => {
+                    refusal(number, "budget_refused", "cell_byte_limit")
                 }
-            }
+                Some(recovery) => {
+                    recovery.replies.push(json.clone());
+                    reply(number, CallOutcome::Value, json)
+                }
+            },
         })
     }
 
     fn abort(&mut self, id: CallId) -> Option<Frame> {
         let call = self.close(id)?;
-        self.desk.outbox.push(Event::CallCancelled { call: id }, 0);
+        self.host.events.push(Event::CallCancelled { call: id }, 0);
         Some(reply(call.number, CallOutcome::Aborted, String::new()))
     }
 

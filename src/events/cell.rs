@@ -1,0 +1,73 @@
+//! A cell's result.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::output::{Cut, Output, Part};
+use crate::process::Exit;
+use crate::types::{CellError, CellStatus, Changes, NoticeKind, Restart, SystemExit};
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CellResult {
+    pub status: CellStatus,
+    pub stdout: String,
+    pub stderr: String,
+    pub duration_ms: f64,
+    pub execution_count: u64,
+    pub outputs: Vec<Output>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<String>,
+    /// The result's forms besides its text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub result_parts: Vec<Part>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result_cut: Option<Cut>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceback_cut: Option<Cut>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub background_cut: Option<Cut>,
+    /// Each is JSON.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub native_recoveries: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<CellError>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_exit: Option<SystemExit>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub background_output: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub full_output_path: Option<PathBuf>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub timed_out: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub still_running: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub rolled_back: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel_exit: Option<Exit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart: Option<Restart>,
+    /// Our own lines on stderr about the cell's fate and the kernel's state.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
+    /// One for each of `notices`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notice_kinds: Vec<NoticeKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub imported: Vec<String>,
+}
+
+/// A notice as it stands in a stream.
+pub fn notice_line(line: &str, is_mid_line: bool) -> String {
+    format!("{}[{line}]\n", if is_mid_line { "\n" } else { "" })
+}
+
+impl CellResult {
+    pub fn never_ran(execution_count: u64) -> Self {
+        Self { execution_count, ..Self::default() }
+    }
+}

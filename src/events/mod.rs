@@ -1,0 +1,134 @@
+//! All that the engine tells the host: output, calls and answers.
+
+mod cell;
+mod queue;
+
+use std::path::PathBuf;
+
+pub use cell::{CellResult, notice_line};
+pub use queue::EventQueue;
+use serde::Serialize;
+
+use crate::output::{Part, Stream};
+use crate::store::Checkpoint;
+use crate::types::Loss;
+
+/// Chosen by the caller, and given back with every event of that request.
+pub type RequestId = u32;
+/// Unique within a provisioner, so that a late reply cannot reach the next kernel.
+pub type CallId = u32;
+
+/// How far a start has got.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize)]
+pub enum Stage {
+    #[serde(rename = "Starting Python kernel...")]
+    Starting,
+    #[serde(rename = "Restoring Python state...")]
+    Restoring,
+    #[serde(rename = "Preparing Python runtime...")]
+    Preparing,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Event {
+    Stage {
+        id: RequestId,
+        stage: Stage,
+    },
+    /// A step within a stage.
+    #[serde(rename = "stage")]
+    Progress {
+        id: RequestId,
+        stage: String,
+    },
+    Stream {
+        id: RequestId,
+        name: Stream,
+        text: String,
+    },
+    Display {
+        id: RequestId,
+        parts: Vec<Part>,
+    },
+    /// For `onEvent`.
+    CellEvent {
+        id: RequestId,
+        json: String,
+    },
+    /// An agent message from a cell that has been answered.
+    LateMessage {
+        id: RequestId,
+        json: String,
+    },
+    /// `id` is the cell that calls, unless it has been answered. `recovery_bytes` is what a recovery read may give.
+    Call {
+        call: CallId,
+        id: Option<RequestId>,
+        kind: String,
+        payload: String,
+        recovery_bytes: Option<usize>,
+    },
+    /// A start has succeeded, from this snapshot if there was one.
+    Started {
+        restore: Option<RestoreReport>,
+    },
+    /// For `process.emitWarning`.
+    Warning {
+        message: String,
+    },
+    CallCancelled {
+        call: CallId,
+    },
+    Resolved {
+        id: RequestId,
+        value: Reply,
+    },
+    Rejected {
+        id: RequestId,
+        kind: &'static str,
+        message: String,
+    },
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Reply {
+    Nothing,
+    Names(Vec<String>),
+    Json(String),
+    Cell(Box<CellResult>),
+    Saved(Box<Saved>),
+    Checkpoints(Vec<Checkpoint>),
+    Undone(Undone),
+}
+
+/// What a start got back from its snapshot.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct RestoreReport {
+    pub restored: Vec<String>,
+    pub failed: Vec<Loss>,
+    pub path: PathBuf,
+}
+
+/// What `snapshotState()` gives.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Saved {
+    pub saved: Vec<String>,
+    pub skipped: Vec<Loss>,
+    pub bytes: u64,
+    pub bytes_written: u64,
+    pub path: PathBuf,
+}
+
+/// What an undo did to the variables.
+#[derive(Debug, Serialize)]
+pub struct Undone {
+    pub restored: Vec<String>,
+    pub removed: Vec<String>,
+    pub kept: Vec<String>,
+    /// What was there, and could not be brought back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed: Vec<Loss>,
+}

@@ -1,0 +1,74 @@
+//! The lines that we add to a cell's stderr, so that a model which is shown nothing else still learns what happened.
+
+use std::fmt;
+
+use super::death::{Death, names_of};
+use crate::error::Error;
+use crate::events::Undone;
+use crate::state::Restored;
+use crate::types::{Loss, NoticeKind, list};
+
+pub enum Notice<'a> {
+    TimedOut {
+        after_ms: u64,
+    },
+    /// The kernel was replaced before this cell, and the caller had not asked for that.
+    Restarted {
+        death: &'a Death,
+        restored: Option<&'a Restored>,
+    },
+    /// The cell would not stop.
+    Killed(&'a Death),
+    SaveFailed {
+        cause: String,
+    },
+    /// These variables were deleted to get back under the memory limit.
+    Freed(&'a [String]),
+    DisplaysDropped(String),
+    RolledBackInPart(&'a Undone),
+    RollbackFailed(Error),
+}
+
+impl Notice<'_> {
+    pub fn kind(&self) -> NoticeKind {
+        match self {
+            Self::TimedOut { .. } => NoticeKind::TimedOut,
+            Self::Restarted { .. } => NoticeKind::Restarted,
+            Self::Killed(_) => NoticeKind::Killed,
+            _ => NoticeKind::Other,
+        }
+    }
+}
+
+impl fmt::Display for Notice<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TimedOut { after_ms } => write!(out, "The cell timed out after {after_ms} ms and was interrupted."),
+            Self::Restarted { death, restored } => {
+                write!(out, "The Python kernel was restarted. The previous one {}. ", death.cause())?;
+                let Some(Restored { report, cell, .. }) = restored else {
+                    return out.write_str(&death.fate_of_variables());
+                };
+                let missing = names_of("Not restored", &report.failed);
+                write!(out, "Its variables were restored as they were after cell {cell}.{missing}")
+            }
+            Self::Killed(death) => write!(out, "The Python kernel {}. {}", death.cause(), death.fate_of_variables()),
+            Self::SaveFailed { cause } => write!(out, "The variables could not be saved: {cause}."),
+            Self::Freed(names) => {
+                let names = list(names.iter().map(String::as_str));
+                write!(out, "To free memory, what the cell had set was deleted: {names}.")
+            }
+            Self::DisplaysDropped(line) => out.write_str(line),
+            Self::RolledBackInPart(Undone { kept, failed, .. }) => {
+                let kept = kept.iter().map(|name| format!("`{name}` (it has no saved form, and stays as it is)"));
+                let failed = failed.iter().map(|Loss { name, reason }| format!("`{name}` ({reason})"));
+                write!(
+                    out,
+                    "The cell was rolled back, except for {}.",
+                    kept.chain(failed).collect::<Vec<_>>().join(", ")
+                )
+            }
+            Self::RollbackFailed(error) => write!(out, "The cell could not be rolled back: {error}"),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Makes the results of cells. It outlives each kernel, since a result also tells of the kernel before its own.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::death::Death;
+use super::notebook::Notebook;
+use super::notice::Notice;
+use crate::events::{CellResult, notice_line};
+use crate::output::{Capture, Captured, Output, Stream};
+use crate::session::{ActiveRequest, End, Host, Limits, StopReason};
+use crate::state::Restored;
+use crate::types::{CellError, CellStatus, NoticeKind, size};
+
+/// A cell that has been sent to a kernel.
+pub struct SentCell {
+    pub number: u64,
+    pub code: bytes::Bytes,
+    pub limits: Limits,
+}
+
+pub struct Results {
+    pub host: Arc<Host>,
+    pub notebook: Arc<Mutex<Notebook>>,
+    pub memory_limit: Option<u64>,
+    /// How much background output is held between results.
+    pub background_chars: usize,
+    /// The previous kernel, until a result of its replacement has told of it.
+    pub predecessor: Option<Death>,
+    /// What the present kernel began with.
+    pub restored: Option<Restored>,
+    /// Those of the running cell.
+    pub notices: Vec<(NoticeKind, String)>,
+}
+
+impl Results {
+    pub fn new_background(&self) -> Capture {
+        Capture::new(&self.host.output_folder, self.background_chars).merging_streams()
+    }
+
+    /// Begins a cell's stderr with what has gone wrong since the last result.
+    pub fn begin(&mut self, request: &mut ActiveRequest, save_failure: Option<String>) {
+        let death = self.predecessor.as_ref().filter(|death| !matches!(death.end, End::Killed | End::ShutDown));
+        let restarted = death.map(|death| Notice::Restarted { death, restored: self.restored.as_ref() });
+        let notices = restarted.into_iter().chain(save_failure.map(|cause| Notice::SaveFailed { cause }));
+        self.notices = notices.map(|notice| self.write(request, &notice)).collect();
+    }
+
+    fn write(&self, request: &mut ActiveRequest, notice: &Notice<'_>) -> (NoticeKind, String) {
+        let line = notice.to_string();
+        request.write_notice(&self.host.events, &line);
+        (notice.kind(), line)
+    }
+
+    /// `death` is given if the kernel ended during the cell. The result takes what `background` holds.
+    pub fn finish(
+        &mut self,
+        sent: &SentCell,
+        mut request: ActiveRequest,
+        death: Option<&Death>,
+        background: &mut Capture,
+    ) -> Box<CellResult> {
+        let (stop, answer) = (request.stop.reason(), request.answer.take());
+        let (is_answered, done) = (answer.is_some(), answer.unwrap_or_default().done);
+        let freed = done.freed.as_deref().unwrap_or_default();
+        let notices = [
+            sent.limits
+                .timeout_ms
+                .filter(|_| stop == Some(StopReason::Deadline))
+                .map(|after_ms| Notice::TimedOut { after_ms }),
+            request.capture.dropped_displays().map(Notice::DisplaysDropped),
+            (!freed.is_empty()).then_some(Notice::Freed(freed)),
+            death.filter(|death| death.end == End::Escalated).map(Notice::Killed),
+        ];
+        let mut all_notices = std::mem::take(&mut self.notices);
+        all_notices.extend(notices.iter().flatten().map(|notice| self.write(&mut request, notice)));
+        let (notice_kinds, notices) = all_notices.into_iter().unzip();
+
+        let chars = sent.limits.output_chars();
+        let own = request.capture.finish(chars);
+        let background = if background.is_empty() {
+            Captured::default()
+        } else {
+            std::mem::replace(background, self.new_background()).finish(chars)
+        };
+        let changes = done.changes.map(|changes| changes.after_deleting(freed));
+        let death = death.filter(|_| !is_answered);
+        let raised = done.ename.map(|ename| CellError { ename, evalue: own.evalue, traceback: own.traceback });
+        let error = raised.or_else(|| death.map(Death::error));
+        let mut cell = Box::new(CellResult {
+            status: match (stop, &error) {
+                (Some(StopReason::Memory), _) | (None, Some(_)) => CellStatus::Error,
+                (Some(_), _) => CellStatus::Aborted,
+                (None, None) => CellStatus::Ok,
+            },
+            stdout: own.stdout,
+            stderr: own.stderr,
+            duration_ms: request.started.elapsed().as_secs_f64() * 1000.0,
+            execution_count: sent.number,
+            outputs: own.outputs,
+            result: own.result,
+            result_parts: own.result_parts,
+            result_cut: own.result_cut,
+            traceback_cut: own.traceback_cut,
+            background_cut: background.outputs.into_iter().find_map(|output| match output {
+                Output::Stream { cut, .. } => cut,
+                _ => None,
+            }),
+            native_recoveries: request.recovery.map(|recovery| recovery.replies).unwrap_or_default(),
+            error,
+            system_exit: done.system_exit,
+            background_output: background.stdout,
+            full_output_path: own.full_output_path.or(background.full_output_path),
+            timed_out: stop == Some(StopReason::Deadline),
+            still_running: !is_answered && death.is_none(),
+            rolled_back: false,
+            kernel_exit: death.map(|death| death.exit.clone()),
+            restart: self.predecessor.take().map(|death| death.restart(self.restored.as_ref())),
+            notices,
+            notice_kinds,
+            imported: changes.as_ref().map(|changes| changes.imported.clone()).unwrap_or_default(),
+            changes,
+        });
+        let passed_limit = stop == Some(StopReason::Memory) || (stop.is_none() && done.freed.is_some());
+        if let Some(limit) = self.memory_limit.filter(|_| passed_limit && death.is_none()) {
+            blame_memory(&mut cell, limit);
+        }
+        self.notebook.lock().add(&String::from_utf8_lossy(&sent.code), &cell);
+        cell
+    }
+}
+
+/// Adds a line of ours to a finished result.
+pub fn add_notice(cell: &mut CellResult, notice: &Notice<'_>) {
+    let line = notice.to_string();
+    let text = notice_line(&line, !cell.stderr.is_empty() && !cell.stderr.ends_with('\n'));
+    cell.notices.push(line);
+    cell.notice_kinds.push(notice.kind());
+    cell.stderr.push_str(&text);
+    cell.outputs.push(Output::Stream { name: Stream::Stderr, text, cut: None });
+}
+
+/// Makes the error that of a cell which passed the limit, at the place where it was interrupted.
+fn blame_memory(cell: &mut CellResult, limit: u64) {
+    let evalue = format!("The cell was stopped: the kernel passed its memory limit of {}", size(limit));
+    let interrupted = cell.error.take().filter(|error| error.ename == "KeyboardInterrupt");
+    let frames = interrupted.as_ref().and_then(|error| error.traceback.strip_suffix(&error.ename)).unwrap_or_default();
+    let traceback = format!("{frames}MemoryError: {evalue}");
+    (cell.system_exit, cell.traceback_cut) = (None, None);
+    (cell.status, cell.error) = (CellStatus::Error, Some(CellError { ename: "MemoryError".into(), evalue, traceback }));
+}

@@ -1,0 +1,193 @@
+//! One kernel process, from its spawn to its reaping: the requests that are put to it, and all that it sends back.
+
+mod active;
+mod calls;
+mod copies;
+mod end;
+mod protocol;
+mod receive;
+mod request;
+mod stop;
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use active::{ActiveRequest, Limits, Listeners};
+use bytes::Bytes;
+use calls::OpenCalls;
+pub use calls::{CallReplies, Recovery};
+pub use copies::{Action, FrozenCopy, SnapshotChannel};
+pub use end::{End, SessionEnd};
+use protocol::Sequence;
+pub use protocol::{Done, FailureKind, FromKernel, SaveOrder, StateStep, SuspectValue, Task};
+pub use request::{Fault, Progress};
+use stop::Pause;
+pub use stop::{Step, StopPolicy, StopReason};
+
+use crate::events::{EventQueue, RequestId};
+use crate::frame::Frame;
+use crate::output::{Capture, Decoder, OutputFolder, StderrLog};
+use crate::packages::Installer;
+use crate::process::{Peer, Process, ToSupervisor};
+use crate::runtime::clock::{Moment, timeout};
+use crate::sys::Socket;
+use crate::types::CellStatus;
+
+/// The supervisor confirms an interrupt at once. One that takes longer than this is as good as dead.
+const CONFIRMATION_WAIT: Duration = Duration::from_secs(5);
+/// A host that leaves its events unread for longer than this is blocked or in a debugger, rather than slow.
+const SLOWEST_READER: Duration = Duration::from_millis(100);
+/// How long a report that the cell waits for its calls holds. Code that keeps the GIL stops the reports.
+const WAITING_LEASE: Duration = Duration::from_secs(1);
+/// How many answered cells are remembered for their late messages. TypeScript keeps as many callbacks.
+const LATE_LISTENERS: usize = 256;
+
+/// What the sessions of one provisioner need of the host.
+pub struct Host {
+    pub events: Arc<EventQueue>,
+    pub replies: CallReplies,
+    pub installer: Installer,
+    pub output_folder: Arc<OutputFolder>,
+}
+
+/// A cell that is over, for the history.
+pub struct FinishedCell {
+    pub number: u64,
+    pub code: Bytes,
+    pub status: CellStatus,
+    pub copy: Option<FrozenCopy>,
+}
+
+/// The supervisor's report of the kernel's exit.
+struct Exited {
+    status: i32,
+    last_begun: Sequence,
+    crash_report: Bytes,
+}
+
+pub struct Session {
+    process: Process,
+    host: Arc<Host>,
+    pub snapshots: Arc<SnapshotChannel>,
+    /// The kernel's own number for itself, once it is ready.
+    pub pid: Option<u32>,
+    pub active: Option<ActiveRequest>,
+    /// Output that belongs to no running cell.
+    pub background: Capture,
+    /// The user's variables, underscore names included.
+    pub names: Vec<String>,
+    /// The number and source of the cell that the kernel is working on, even if nobody waits for it.
+    pub running_cell: Option<(u64, Bytes)>,
+    /// It must be taken before the next cell begins.
+    pub finished_cell: Option<FinishedCell>,
+    pub stderr_log: Option<StderrLog>,
+    /// The memory limit for which the supervisor has killed the kernel.
+    pub killed_for: Option<u64>,
+    was_interrupted: bool,
+    calls: OpenCalls,
+    /// Until when the running request is taken to be waiting for the calls that its threads and tasks have open.
+    waits_until: Option<Moment>,
+    late_listeners: VecDeque<(Sequence, RequestId)>,
+    /// For stdout, stderr and background frames.
+    decoders: [Decoder; 3],
+    sequence: Sequence,
+    /// Whether the kernel has yet to answer `sequence`.
+    is_working: bool,
+    /// Interrupts that may not have landed yet, and could hit the next request.
+    interrupts_under_way: u32,
+    exited: Option<Exited>,
+    /// Whether the supervisor has reported that none of its descendants is left.
+    is_swept: bool,
+}
+
+impl Session {
+    /// Its first request is the handshake, which gets whatever the interpreter writes until it is ready.
+    pub fn new((process, snapshots): (Process, Socket), host: Arc<Host>, background: Capture) -> Self {
+        let mut session = Self {
+            process,
+            calls: OpenCalls::new(host.clone()),
+            host,
+            snapshots: SnapshotChannel::new(snapshots),
+            pid: None,
+            active: None,
+            background,
+            names: Vec::new(),
+            running_cell: None,
+            finished_cell: None,
+            stderr_log: None,
+            killed_for: None,
+            was_interrupted: false,
+            waits_until: None,
+            late_listeners: VecDeque::new(),
+            decoders: Default::default(),
+            sequence: 0,
+            is_working: true,
+            interrupts_under_way: 0,
+            exited: None,
+            is_swept: false,
+        };
+        session.active = Some(session.new_request(&Limits::default()));
+        session
+    }
+
+    pub fn is_elsewhere(&self) -> bool {
+        self.process.is_elsewhere()
+    }
+
+    pub fn local_pid(&self) -> Option<u32> {
+        self.process.local_pid(self.pid?)
+    }
+
+    pub fn has_supervisor(&self) -> bool {
+        self.process.is_open(Peer::Supervisor)
+    }
+
+    pub fn has_open_calls(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
+    /// Whether the next request may begin.
+    pub fn is_free(&self) -> bool {
+        !self.is_working && self.interrupts_under_way == 0
+    }
+
+    pub fn public_names(&self) -> impl Iterator<Item = &String> {
+        self.names.iter().filter(|name| !name.starts_with('_'))
+    }
+
+    /// Sends part of a blob that the active request announced, and waits until it has gone out.
+    pub async fn send_chunk(&mut self, content: Vec<u8>) {
+        self.process.send(Peer::Kernel, Frame { header: Bytes::new(), body: content.into() });
+        poll_fn(|context| self.process.poll_sent(Peer::Kernel, context)).await;
+    }
+
+    pub fn interrupt(&mut self) {
+        if self.is_working {
+            self.interrupts_under_way += 1;
+            self.was_interrupted = true;
+            self.process.send(Peer::Supervisor, Frame::new(&ToSupervisor::Interrupt { request: self.sequence }, ""));
+        }
+    }
+
+    /// Waits for the supervisor to confirm the interrupts of a request that has ended.
+    pub async fn await_interrupts(&mut self) -> Result<(), End> {
+        while !self.is_working && self.interrupts_under_way > 0 {
+            timeout(CONFIRMATION_WAIT, self.advance()).await.ok_or(End::HungUp)??;
+        }
+        Ok(())
+    }
+
+    /// Why the running request's time is not passing, if so, and when that may change although nothing arrives.
+    fn pause(&self, now: Moment) -> (Option<Pause>, Option<Moment>) {
+        let unread_from = self.host.events.full_since().map(|since| since + SLOWEST_READER);
+        let waits_until = self.waits_until.filter(|&until| now < until && self.calls.any_of(self.sequence));
+        let pause = if unread_from.is_some_and(|from| from <= now) {
+            Some(Pause::HostBlocked)
+        } else {
+            (waits_until.is_some() || self.calls.blocks(self.sequence)).then_some(Pause::HostCall)
+        };
+        (pause, unread_from.filter(|&from| now < from).into_iter().chain(waits_until).min())
+    }
+}

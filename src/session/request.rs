@@ -1,0 +1,148 @@
+//! Puts a request to the kernel, and follows it until it is answered, given up on or killed.
+
+use bytes::Bytes;
+use tracing::debug;
+
+use super::active::{ActiveRequest, Limits};
+use super::protocol::{Done, Task, ToKernel};
+use super::stop::{Step, StopPolicy};
+use super::{End, FrozenCopy, LATE_LISTENERS, Session};
+use crate::error::Error;
+use crate::frame::Frame;
+use crate::output::Capture;
+use crate::process::Peer;
+use crate::runtime::clock::{Moment, sleep_until};
+
+/// Why work with a kernel came to nothing.
+pub enum Fault {
+    Ended(End),
+    /// The kernel lives on.
+    Failed(Error),
+}
+
+impl From<End> for Fault {
+    fn from(end: End) -> Self {
+        Self::Ended(end)
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Fault {
+    /// Sets the kernel's end apart, for `?`.
+    pub fn split<T>(result: Result<T, Self>) -> Result<Result<T, Error>, End> {
+        match result {
+            Ok(value) => Ok(Ok(value)),
+            Err(Self::Failed(error)) => Ok(Err(error)),
+            Err(Self::Ended(end)) => Err(end),
+        }
+    }
+}
+
+/// The kernel's answer to a request.
+#[derive(Default)]
+pub struct Answer {
+    pub done: Done,
+    /// Present if one was asked for and could be had. That of a cell is in [`Session::finished_cell`] instead.
+    pub copy: Option<FrozenCopy>,
+}
+
+pub enum Progress {
+    /// The kernel has answered, or the request's stop policy has given up on it.
+    Over,
+    /// Look again after the next event, and at this moment at the latest.
+    Running(Option<Moment>),
+}
+
+impl Session {
+    pub fn new_request(&self, limits: &Limits) -> ActiveRequest {
+        ActiveRequest::new(Capture::new(&self.host.output_folder, limits.output_chars()), limits)
+    }
+
+    /// With `freeze`, the kernel takes a frozen copy before it answers.
+    pub fn begin(&mut self, request: ActiveRequest, task: &Task<'_>, freeze: bool, body: impl Into<Bytes>) {
+        self.fence(true);
+        self.sequence += 1;
+        (self.is_working, self.was_interrupted, self.waits_until) = (true, false, None);
+        if let Some(id) = request.id.filter(|_| request.listeners.late_messages) {
+            self.late_listeners.truncate(LATE_LISTENERS - 1);
+            self.late_listeners.push_front((self.sequence, id));
+        }
+        self.active = Some(request);
+        self.process.send(Peer::Kernel, Frame::new(&ToKernel { id: self.sequence, freeze, task }, body));
+    }
+
+    /// Begins a request that is no cell, with no time limit.
+    pub fn begin_step(&mut self, task: &Task<'_>, freeze: bool, body: impl Into<Bytes>) {
+        self.begin(self.new_request(&Limits::default()), task, freeze, body);
+    }
+
+    /// Does what the active request's stop policy has come to by now.
+    pub fn enforce(&mut self, now: Moment) -> Result<Progress, End> {
+        let (pause, pause_changes) = self.pause(now);
+        let Some(request) = self.active.as_mut().filter(|request| request.answer.is_none()) else {
+            return Ok(Progress::Over);
+        };
+        request.stop.set_paused(pause, now);
+        let (step, due) = (request.stop.step(now), request.stop.due());
+        if let Some(step) = step {
+            debug!(request = self.sequence, reason = ?request.stop.reason(), ?step, "stopping a request");
+        }
+        match step {
+            Some(Step::Interrupt) => self.interrupt(),
+            Some(Step::GiveUp) => return Ok(Progress::Over),
+            Some(Step::Kill) => return Err(End::Escalated),
+            None => {}
+        }
+        Ok(Progress::Running(due.into_iter().chain(pause_changes).min()))
+    }
+
+    /// Follows a request that only its own stop policy can stop.
+    pub async fn follow(&mut self) -> Result<(), End> {
+        while let Progress::Running(until) = self.enforce(Moment::now())? {
+            tokio::select! {
+                biased;
+                advanced = self.advance() => advanced?,
+                () = sleep_until(until) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Stops waiting for the request. If it is still running, what it writes from now on is background output.
+    pub fn take_active(&mut self) -> Option<ActiveRequest> {
+        if self.is_working {
+            self.fence(true);
+        }
+        self.active.take()
+    }
+
+    /// Ends a request that is no cell, and gives its answer if it has one. What it wrote is background output.
+    pub fn finish_step(&mut self) -> Option<Answer> {
+        let ActiveRequest { capture, answer, .. } = self.take_active()?;
+        capture.pass_to(&mut self.background);
+        answer
+    }
+
+    /// A request that should take no time. It gives up if a cell's task is hogging the kernel.
+    pub async fn step(&mut self, task: &Task<'_>, freeze: bool) -> Result<Answer, Fault> {
+        self.await_interrupts().await?;
+        if !self.is_free() {
+            return Err(Error::Busy.into());
+        }
+        let stop = StopPolicy::without_interrupts(Moment::now());
+        self.begin(ActiveRequest { stop, ..self.new_request(&Limits::default()) }, task, freeze, "");
+        self.follow().await?;
+        let mut answer = self.finish_step().ok_or(Error::Busy)?;
+        answer.done.failure.take().map_or(Ok(answer), |cause| Err(Error::Failed(cause).into()))
+    }
+
+    /// Takes a frozen copy of the kernel, if one can be had.
+    pub async fn freeze(&mut self) -> Result<Option<FrozenCopy>, Fault> {
+        Ok(self.step(&Task::Look, true).await?.copy)
+    }
+}

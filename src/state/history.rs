@@ -1,0 +1,317 @@
+//! Every state that a provisioner's kernels have been in and may return to. No I/O.
+//!
+//! Each cell that ran adds an entry, whatever became of it, and so does any other change: an undo, an install, a
+//! restart. Entries are never changed or reordered. An undo adds one whose `head` points further back, so undone cells
+//! can still be checked out.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use crate::error::Error;
+use crate::session::{FinishedCell, FrozenCopy};
+use crate::store::{Checkpoint, Label, Manifest, Serial};
+
+const MAX_CODE_BYTES: usize = 1 << 20;
+
+/// Which state to go to.
+#[derive(Clone, Copy, Debug)]
+pub enum Target {
+    /// Before this many cells.
+    Back(u32),
+    /// After this cell.
+    Cell(u64),
+}
+
+/// The forms in which a state is held. Entries share them when they are the same state.
+#[derive(Clone, Default)]
+pub struct Contents {
+    pub copy: Option<Arc<FrozenCopy>>,
+    /// It may have been stored under another entry's label.
+    pub snapshot: Option<Arc<Manifest>>,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub label: Label,
+    pub contents: Contents,
+    /// Why the last attempt to save it failed.
+    pub failure: Option<String>,
+}
+
+#[derive(Default)]
+pub struct History {
+    entries: BTreeMap<Serial, Entry>,
+    /// The label of the latest entry, without its `checkpoint`.
+    present: Label,
+    /// How many cells can be undone, if any.
+    keep: Option<usize>,
+    /// The state that a running cell may be rolled back to.
+    pinned: Option<Serial>,
+}
+
+impl Contents {
+    pub fn of_copy(copy: Option<FrozenCopy>) -> Self {
+        Self { copy: copy.map(Arc::new), snapshot: None }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.copy.is_none() && self.snapshot.is_none()
+    }
+}
+
+impl Entry {
+    fn stored(snapshot: Arc<Manifest>) -> Self {
+        Self {
+            label: snapshot.label.clone(),
+            contents: Contents { copy: None, snapshot: Some(snapshot) },
+            failure: None,
+        }
+    }
+
+    /// Whether the store has it, under its own label.
+    pub fn is_stored(&self) -> bool {
+        self.contents.snapshot.as_ref().is_some_and(|snapshot| snapshot.label.serial == self.label.serial)
+    }
+}
+
+impl History {
+    pub fn new(keep: Option<usize>) -> Self {
+        Self { keep, ..Self::default() }
+    }
+
+    /// Begins again from a store's snapshots.
+    pub fn load(&mut self, snapshots: Vec<Arc<Manifest>>) {
+        self.entries = snapshots.into_iter().map(|snapshot| (snapshot.label.serial, Entry::stored(snapshot))).collect();
+        let latest = self.entries.values().next_back().map(|entry| entry.label.clone());
+        self.present = Label { checkpoint: None, ..latest.unwrap_or_default() };
+    }
+
+    pub fn get(&self, serial: Serial) -> Option<&Entry> {
+        self.entries.get(&serial)
+    }
+
+    /// Oldest first.
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.entries.values()
+    }
+
+    pub fn present(&self) -> &Label {
+        &self.present
+    }
+
+    /// The highest number that a cell has had.
+    pub fn last_cell(&self) -> u64 {
+        self.entries().map(|entry| entry.label.last_cell()).fold(self.present.cell, u64::max)
+    }
+
+    /// Adds the state after a change that was no cell.
+    pub fn push(&mut self, contents: Contents) -> Serial {
+        self.push_entry(contents, None)
+    }
+
+    /// Adds the state that a cell left.
+    pub fn push_cell(&mut self, mut cell: FinishedCell) {
+        self.present.cell = cell.number;
+        self.push_entry(Contents::of_copy(cell.copy.take()), Some(&cell));
+    }
+
+    /// Adds the state after a return to `target`, from which the next undo goes on.
+    pub fn push_checkout(&mut self, target: &Label, contents: Contents) {
+        self.present.head = target.head;
+        self.push(contents);
+    }
+
+    fn push_entry(&mut self, contents: Contents, cell: Option<&FinishedCell>) -> Serial {
+        let before = self.present.serial;
+        self.present.serial += 1;
+        let checkpoint = cell.filter(|_| self.keep.is_some()).map(|cell| Checkpoint {
+            cell: cell.number,
+            code: String::from_utf8_lossy(&cell.code[..cell.code.len().min(MAX_CODE_BYTES)]).into(),
+            status: cell.status,
+            at: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64),
+            before,
+        });
+        if checkpoint.is_some() {
+            self.present.head = Some(self.present.serial);
+        }
+        let label = Label { checkpoint, ..self.present.clone() };
+        self.entries.insert(label.serial, Entry { label, contents, failure: None });
+        self.trim();
+        self.present.serial
+    }
+
+    /// The kernel has ended, in the middle of `dead_cell` if that is given. The next one will begin from the latest
+    /// state that is still held, so that is also the state after the dead cell.
+    pub fn push_death(&mut self, dead_cell: Option<&FinishedCell>) {
+        let latest = self.entries().rfind(|entry| !entry.contents.is_empty()).cloned();
+        let is_present = latest.as_ref().is_none_or(|latest| latest.label.serial == self.present.serial);
+        if dead_cell.is_some() || !is_present {
+            self.present.cell = latest.as_ref().map_or(0, |latest| latest.label.cell);
+            self.push_entry(latest.map(|latest| latest.contents).unwrap_or_default(), dead_cell);
+        }
+    }
+
+    /// Notes how the save of `saved` ended. It may have left the history meanwhile.
+    pub fn note_save(&mut self, saved: &Entry, outcome: Result<Arc<Manifest>, String>) {
+        let copy = saved.contents.copy.as_ref().map(Arc::as_ptr);
+        for entry in self.entries.values_mut() {
+            let is_same_state = copy.is_some() && entry.contents.copy.as_ref().map(Arc::as_ptr) == copy;
+            if entry.label.serial == saved.label.serial || (is_same_state && !entry.is_stored()) {
+                entry.contents.snapshot = outcome.clone().ok().or(entry.contents.snapshot.take());
+                entry.failure = outcome.clone().err();
+            }
+        }
+        if let Ok(snapshot) = outcome {
+            self.entries.entry(snapshot.label.serial).or_insert_with(|| Entry::stored(snapshot));
+        }
+        self.trim();
+    }
+
+    /// Gives the present state's save another try, if it has failed.
+    pub fn retry_present(&mut self) {
+        self.entries.values_mut().next_back().into_iter().for_each(|entry| entry.failure = None);
+    }
+
+    /// Ends the frozen copies of the entries that `should_end`.
+    pub fn end_copies(&mut self, mut should_end: impl FnMut(&Entry) -> bool) {
+        self.entries.values_mut().filter(|entry| should_end(entry)).for_each(|entry| entry.contents.copy = None);
+    }
+
+    /// For when nothing is kept from one kernel to the next.
+    pub fn clear(&mut self) {
+        self.entries.clear();
+    }
+
+    /// Keeps that state, and no longer the one that was pinned before.
+    pub fn pin(&mut self, serial: Option<Serial>) {
+        self.pinned = serial;
+        self.trim();
+    }
+
+    /// The cells that can be checked out, oldest first.
+    pub fn checkpoints(&self) -> Vec<Checkpoint> {
+        let held = self.recent_cells().filter(|(entry, _)| !entry.contents.is_empty());
+        let mut checkpoints: Vec<_> = held.map(|(_, checkpoint)| checkpoint.clone()).collect();
+        checkpoints.reverse();
+        checkpoints
+    }
+
+    /// The newest first.
+    fn recent_cells(&self) -> impl Iterator<Item = (&Entry, &Checkpoint)> {
+        let cells = self.entries().rev().filter_map(|entry| Some((entry, entry.label.checkpoint.as_ref()?)));
+        cells.take(self.keep.unwrap_or(0))
+    }
+
+    /// The present state, the pinned one, and those before and after each recent cell.
+    fn reachable(&self) -> HashSet<Serial> {
+        let around_cells = self.recent_cells().flat_map(|(entry, checkpoint)| [entry.label.serial, checkpoint.before]);
+        around_cells.chain(self.pinned).chain([self.present.serial]).collect()
+    }
+
+    /// The snapshots that the store must not collect.
+    pub fn snapshots_in_use(&self) -> HashSet<Serial> {
+        let reachable = self.reachable();
+        let snapshots = reachable.iter().filter_map(|&serial| self.get(serial)?.contents.snapshot.as_ref());
+        snapshots.map(|snapshot| snapshot.label.serial).chain(reachable.iter().copied()).collect()
+    }
+
+    fn trim(&mut self) {
+        let mut kept = self.reachable();
+        // What a restart falls back on if the later ones are never saved.
+        kept.extend(self.entries().rfind(|entry| entry.is_stored()).map(|entry| entry.label.serial));
+        self.entries.retain(|serial, _| kept.contains(serial));
+    }
+
+    pub fn find(&self, target: Target) -> Result<Serial, Error> {
+        if self.keep.is_none() {
+            return Err(Error::NoHistory);
+        }
+        match target {
+            Target::Cell(cell) => {
+                let is_it = |entry: &&Entry| entry.label.checkpoint.as_ref().is_some_and(|it| it.cell == cell);
+                self.entries().rfind(is_it).map(|entry| entry.label.serial).ok_or(Error::NoCheckpoint(cell))
+            }
+            Target::Back(asked) => {
+                let found = (0..asked).try_fold(&self.present, |label, available| {
+                    let before =
+                        label.head.and_then(|head| self.get(self.get(head)?.label.checkpoint.as_ref()?.before));
+                    before.map(|entry| &entry.label).ok_or(Error::HistoryTooShort { asked, available })
+                });
+                found.map(|label| label.serial)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::types::CellStatus;
+
+    /// A state is the list of the cells whose effects it has. Here a snapshot holds that list as its chunks.
+    fn contents(effects: &[u64]) -> Contents {
+        let mut snapshot = Manifest::default();
+        snapshot.surroundings.chunks = effects.iter().map(u64::to_string).collect();
+        Contents { copy: None, snapshot: Some(Arc::new(snapshot)) }
+    }
+
+    fn effects(entry: &Entry) -> Vec<u64> {
+        let chunks = &entry.contents.snapshot.as_ref().unwrap().surroundings.chunks;
+        chunks.iter().map(|cell| cell.parse().unwrap()).collect()
+    }
+
+    #[derive(Clone, Debug)]
+    enum Step {
+        Run,
+        Crash,
+        RollBack,
+        Undo(u32),
+    }
+
+    fn steps() -> impl Strategy<Value = Vec<Step>> {
+        let step =
+            prop_oneof![Just(Step::Run), Just(Step::Crash), Just(Step::RollBack), (1..4_u32).prop_map(Step::Undo)];
+        proptest::collection::vec(step, 0..30)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_undo_counts_every_cell_that_ran(steps in steps()) {
+            let mut history = History::new(Some(100));
+            history.push(contents(&[]));
+            // The cells that have not been undone, each with whether it left an effect.
+            let mut model: Vec<(u64, bool)> = Vec::new();
+            let surviving = |model: &[(u64, bool)]| model.iter().filter(|it| it.1).map(|it| it.0).collect::<Vec<_>>();
+            for (number, step) in (1..).zip(steps) {
+                let cell = FinishedCell { number, code: "".into(), status: CellStatus::Ok, copy: None };
+                match step {
+                    Step::Run | Step::RollBack => {
+                        history.push_entry(contents(&[surviving(&model), vec![number]].concat()), Some(&cell));
+                        model.push((number, matches!(step, Step::Run)));
+                        if matches!(step, Step::RollBack) {
+                            history.push(contents(&surviving(&model)));
+                        }
+                    }
+                    Step::Crash => {
+                        history.push_death(Some(&cell));
+                        model.push((number, false));
+                    }
+                    Step::Undo(asked) => match (history.find(Target::Back(asked)), model.len().checked_sub(asked as usize)) {
+                        (Ok(serial), Some(left)) => {
+                            let target = history.get(serial).unwrap().clone();
+                            history.push_checkout(&target.label, target.contents);
+                            model.truncate(left);
+                        }
+                        (found, _) => prop_assert_eq!(found, Err(Error::HistoryTooShort { asked, available: model.len() as u32 })),
+                    },
+                }
+                prop_assert_eq!(effects(history.get(history.present().serial).unwrap()), surviving(&model));
+            }
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Snapshots on disk: manifests, and the chunks of pickles that they name. The pickles themselves are never read here.
+
+mod chunks;
+mod folder;
+mod manifest;
+
+pub use chunks::name_of;
+pub use folder::{OpenError, Store, snapshots_in};
+pub use manifest::{Blob, Checkpoint, Label, Manifest, Serial, Unit};

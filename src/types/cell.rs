@@ -1,0 +1,94 @@
+//! The parts of a cell's result that both the kernel and the report for a model know.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CellStatus {
+    Ok,
+    Error,
+    #[default]
+    Aborted,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct CellError {
+    pub ename: String,
+    pub evalue: String,
+    pub traceback: String,
+}
+
+/// How a script would have ended on the `SystemExit` that a cell raised.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct SystemExit {
+    pub code: i32,
+    /// Whether its message goes to stderr.
+    pub prints: bool,
+}
+
+/// What a cell did to the variables, by name.
+#[derive(Debug, Default, Deserialize, Serialize)]
+pub struct Changes {
+    pub added: Vec<String>,
+    pub changed: Vec<String>,
+    pub removed: Vec<String>,
+    pub unknown: Vec<String>,
+    /// Those of `added` that hold a library's code. A result has them beside its changes.
+    #[serde(default, skip_serializing)]
+    pub imported: Vec<String>,
+}
+
+impl Changes {
+    /// What is left of them once these variables are gone.
+    pub fn after_deleting(mut self, deleted: &[String]) -> Self {
+        let mut were_there: BTreeSet<_> = deleted.iter().collect();
+        for names in [&mut self.changed, &mut self.unknown, &mut self.imported] {
+            names.retain(|name| !were_there.contains(name));
+        }
+        self.added.retain(|name| !were_there.remove(name));
+        if !were_there.is_empty() {
+            self.removed.extend(were_there.into_iter().cloned());
+            self.removed.sort();
+        }
+        self
+    }
+}
+
+/// A variable that was not saved or not restored.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Loss {
+    pub name: String,
+    pub reason: String,
+}
+
+#[derive(Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RestartReason {
+    Crash,
+    Killed,
+    Requested,
+}
+
+/// What the first result of a replacement kernel says.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Restart {
+    pub reason: RestartReason,
+    pub restored: Vec<String>,
+    pub lost: Vec<Loss>,
+    /// Present if the snapshot is older than the last cell that finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub as_of_cell: Option<u64>,
+}
+
+/// What a line that we add to a cell's stderr is about, so that a report need not say it twice.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum NoticeKind {
+    TimedOut,
+    Restarted,
+    Killed,
+    Other,
+}
