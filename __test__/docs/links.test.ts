@@ -46,6 +46,6 @@ test("the source files that the pages name exist", () => {
     readdirSync(join(ROOT, folder), { recursive: true, encoding: "utf8" }).map((path) => `/${folder}/${path}`),
   );
   const named = pages.flatMap(({ prose }) => prose.match(/(?<=`)\w[\w/-]*\.(rs|py|ts|test\.ts)(?=`)/g) ?? []);
-  expect(named).toContain("kernel/desk.rs");
+  expect(named).toContain("src/kernel/queue.rs");
   expect(named.filter((name) => !sources.some((path) => path.endsWith(`/${name}`)))).toEqual([]);
 });

@@ -2,7 +2,7 @@ import { AsyncLocalStorage, type AsyncResource } from "node:async_hooks";
 import { messageOf } from "../common/errors.js";
 import { type HostOptions, type HostRequestContext, route } from "./handlers.js";
 
-/** `Event::Call` in `src/kernel/outbox.rs`. */
+/** `Event::Call` in `src/events/mod.rs`. */
 export interface NativeCall {
   call: number;
   kind: string;

@@ -16,7 +16,7 @@ import {
 import type { KernelLifecycleState } from "./provisioner.js";
 import type { RestoreResult } from "./state-results.js";
 
-/** `Event` in `src/kernel/outbox.rs`. */
+/** `Event` in `src/events/mod.rs`. */
 type EngineEvent =
   | RequestEvent
   | { type: "lateMessage"; id: number; json: string }
@@ -34,7 +34,7 @@ type RequestEvent = { id: number } & (
   | { type: "rejected"; kind: keyof typeof errorClasses; message: string }
 );
 
-/** `Status` in `src/kernel/desk.rs`. */
+/** `Status` in `src/kernel/queue.rs`. */
 export interface Status {
   state: KernelLifecycleState;
   generation: number;
@@ -58,7 +58,7 @@ interface Pending {
   reject(error: Error): void;
 }
 
-/** `LATE_LISTENERS` in `src/kernel/session/mod.rs`. */
+/** `LATE_LISTENERS` in `src/session/mod.rs`. */
 const lateListenersKept = 256;
 
 /** Keeps each engine from being collected: a kernel lives until it is disposed, even if nothing refers to it. */

@@ -146,7 +146,7 @@ type NativeOutput =
   | { type: "attachment"; attachment: KernelAttachment }
   | { type: "agentMessage"; json: string };
 
-/** `CellResult` in `src/kernel/result.rs`. */
+/** `CellResult` in `src/events/cell.rs`. */
 export interface NativeResult extends Omit<ExecuteResult, "outputs" | "error" | "nativeRecoveries"> {
   outputs: NativeOutput[];
   resultParts?: NativePart[];

@@ -55,7 +55,7 @@ interface TemporaryStore {
   savesOnlyAtShutdown: boolean;
 }
 
-/** `StateOptions` in `src/snapshot/options.rs`. */
+/** `StateOptions` in `src/state/options.rs`. */
 export function nativeStateOptions(cwd: string, options: StateOptions & { [temporaryStore]?: TemporaryStore }) {
   const { snapshotDir, history, snapshot, [temporaryStore]: temporary } = options;
   return {
