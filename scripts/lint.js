@@ -17,6 +17,7 @@ const formatters = [
 const checkers = [
   ["cargo", "fmt", "--all", "--check"],
   ["cargo", "clippy", "--workspace", "--all-targets", "--all-features", "--", "-D", "warnings"],
+  [process.execPath, "scripts/rust-layers.js"],
   [biome, "check", "--error-on-warnings"],
   ["node_modules/.bin/tsc", "--project", "tsconfig.check.json"],
   [`${bin}/ruff`, "check"],
