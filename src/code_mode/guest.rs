@@ -168,7 +168,7 @@ fn spawn_javascript(options: &Options) -> Result<Process, String> {
 
 fn spawn_python(options: &Options) -> Result<(Process, Option<Interpreter>), crate::error::Error> {
     let kernel = &options.python;
-    let site = kernel.plain_site(&options.host_environment)?;
+    let target = kernel.resolve_plain(&options.host_environment)?;
     let mut environment = kernel.kernel_environment(&options.host_environment);
     // The order of a set of strings, and the local time, must be those of the first attempt.
     environment.extend([("PYTHONHASHSEED".into(), "0".into()), ("TZ".into(), "UTC".into())]);
@@ -182,8 +182,8 @@ fn spawn_python(options: &Options) -> Result<(Process, Option<Interpreter>), cra
         helpers: &[("runsScript".to_owned(), true.into())].into_iter().collect(),
         tools: "",
     };
-    let (process, _) = site.spawn(&kernel.cwd, &environment, settings)?;
-    Ok((process, Some(site.interpreter)))
+    let (process, _) = target.spawn(&kernel.cwd, &environment, settings)?;
+    Ok((process, Some(target.interpreter)))
 }
 
 fn exit_status(frame: &Frame) -> Option<i32> {

@@ -142,7 +142,7 @@ impl Server<'_> {
 
     async fn invoke(&mut self, id: RequestId, function: &str, argument: String, changes: bool) -> Result<Reply, Fault> {
         if function == INSTALL_FUNCTION {
-            self.results.host.installer.vouch_for(&argument);
+            self.results.host.installer.allow_host_requirements(&argument);
         }
         let freeze = changes && self.state.is_kept();
         self.session.begin_step(&Task::Invoke { function }, freeze, argument);

@@ -11,8 +11,8 @@ use crate::error::Error;
 use crate::events::Stage;
 use crate::output::{Capture, Captured, StderrLog};
 use crate::packages::INSTALL_FUNCTION;
-use crate::placement::{Folders, Interpreter, Launch, Site};
-use crate::process::{Process, Settings, boot_gate};
+use crate::placement::{Folders, Interpreter, Target};
+use crate::process::{Settings, boot_gate};
 use crate::runtime::clock;
 use crate::session::{End, Host, Session, SessionEnd, Task};
 use crate::state::{Restored, State};
@@ -59,14 +59,14 @@ impl Start<'_> {
         let preflight = async {
             self.queue.gate.cancelled().await;
             self.queue.report_stage(run, Stage::Starting);
-            let site =
-                self.options.placement.site(&run.host_environment, &self.host.installer, &self.folders()).await?;
+            let target =
+                self.options.placement.resolve(&run.host_environment, &self.host.installer, &self.folders()).await?;
             let seed = seed.lock().take();
-            self.state.open(seed).await.map(|()| site)
+            self.state.open(seed).await.map(|()| target)
         };
-        let Some(site) = run.ending.run_until_cancelled(preflight).await.transpose()? else { return Ok(None) };
+        let Some(target) = run.ending.run_until_cancelled(preflight).await.transpose()? else { return Ok(None) };
         loop {
-            match self.attempt(&site).await? {
+            match self.attempt(&target).await? {
                 Attempt::Ready(started) => return Ok(Some(*started)),
                 Attempt::Cancelled => return Ok(None),
                 Attempt::Again => {}
@@ -79,14 +79,14 @@ impl Start<'_> {
         Folders { scratch: self.scratch, output: self.host.output_folder.path(), snapshots }
     }
 
-    async fn attempt(&mut self, site: &Site) -> Result<Attempt, Error> {
+    async fn attempt(&mut self, target: &Target) -> Result<Attempt, Error> {
         let run = self.run;
         let width = run.host_environment.get("IPYTHON_PROVISIONER_MAX_BOOTS").map(String::as_str);
         let permit = run.ending.run_until_cancelled(boot_gate::enter(width)).await;
         let Some(permit) = permit.filter(|_| !run.ending.is_cancelled()) else { return Ok(Attempt::Cancelled) };
-        let (mut session, interpreter) = (self.spawn(site)?, &site.interpreter);
+        let (mut session, interpreter) = (self.spawn(target)?, &target.interpreter);
         // The permit limits how many interpreters boot on this machine's cores at once, which a remote one does not use.
-        let permit = (!session.is_elsewhere()).then_some(permit);
+        let permit = (!session.is_remote()).then_some(permit);
         let failure = tokio::select! {
             biased;
             () = run.ending.cancelled() => Failure::Cancelled,
@@ -127,33 +127,27 @@ impl Start<'_> {
         })
     }
 
-    fn spawn(&mut self, site: &Site) -> Result<Session, Error> {
+    fn spawn(&mut self, target: &Target) -> Result<Session, Error> {
         let mut start_code = self.options.skills_code.iter().chain(&self.options.bootstrap_code);
         if let Some(code) = start_code.find(|code| code.len() > MAX_CELL_BYTES) {
             return Err(Error::CellTooLarge(code.len()));
         }
-        let Site { interpreter, placement } = site;
         let mut variables = self.options.placement.kernel_environment(&self.run.host_environment);
         if let Some(prefix) =
-            interpreter.path().ancestors().nth(2).filter(|_| self.options.placement.environment.is_managed())
+            target.interpreter.path().ancestors().nth(2).filter(|_| self.options.placement.environment.is_managed())
         {
             // So that uv, run by a cell, installs into the kernel's own environment.
             variables.insert("VIRTUAL_ENV".into(), prefix.to_string_lossy().into());
         }
-        let process = Process::spawn(&Launch {
-            interpreter,
-            placement,
-            cwd: &self.options.placement.cwd,
-            environment: &variables,
-            settings: &Settings {
-                cache: &self.folders().cache(&self.run.host_environment).join("bytecode"),
-                scratch: self.scratch,
-                memory_bytes: self.options.placement.confinement.memory_bytes,
-                is_offline: false,
-                helpers: &self.options.helpers,
-                tools: self.options.tools.as_deref().unwrap_or("{}"),
-            },
-        })?;
+        let settings = Settings {
+            cache: &self.folders().cache(&self.run.host_environment).join("bytecode"),
+            scratch: self.scratch,
+            memory_bytes: self.options.placement.confinement.memory_bytes,
+            is_offline: false,
+            helpers: &self.options.helpers,
+            tools: self.options.tools.as_deref().unwrap_or("{}"),
+        };
+        let process = target.spawn(&self.options.placement.cwd, &variables, settings)?;
         let background = self.background.take().expect("no other session has it");
         let mut session = Session::new(process, self.host.clone(), background);
         session.stderr_log = self.options.state.snapshot_dir.as_deref().and_then(StderrLog::open);

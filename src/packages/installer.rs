@@ -75,7 +75,7 @@ impl Installer {
 
     /// Records the requirements that the host is about to pass to [`INSTALL_FUNCTION`], so that a sandbox allows paths
     /// and URLs among them.
-    pub fn vouch_for(&self, argument: &str) {
+    pub fn allow_host_requirements(&self, argument: &str) {
         let request: Request = serde_json::from_str(argument).unwrap_or_default();
         self.host_requirements.lock().extend(request.requirements.iter().map(|text| text.trim().into()));
     }

@@ -11,7 +11,6 @@ use std::sync::Arc;
 pub use interpreter::Interpreter;
 use interpreter::check_folder;
 pub use options::PlacementOptions;
-pub use spawn::Launch;
 
 use crate::cache::{user_cache, user_cache_or_nowhere};
 use crate::error::Error;
@@ -22,12 +21,12 @@ use crate::sandbox::{OwnFolders, Sandbox, SandboxBuilder};
 use crate::types::Variables;
 
 /// An interpreter, and where it runs.
-pub struct Site {
+pub struct Target {
     pub interpreter: Interpreter,
-    pub placement: Placement,
+    placement: Placement,
 }
 
-pub enum Placement {
+enum Placement {
     Local,
     Sandbox(Box<Sandbox>),
     Remote(Launcher),
@@ -54,12 +53,12 @@ impl PlacementOptions {
         host.clone().into_iter().chain(self.env.clone()).collect()
     }
 
-    fn remote_site(&self, host: &Variables) -> Option<Site> {
+    fn remote_target(&self, host: &Variables) -> Option<Target> {
         let command = self.confinement.launcher.clone()?;
         let keeps_remote_variables = self.inherit_env.as_ref().is_none_or(|inherited| inherited.is_all());
         let launcher = Launcher { command, environment: host.clone(), keeps_remote_variables };
         let interpreter = Interpreter::remote(self.python.as_deref(), &self.all_variables(host), launcher.name());
-        Some(Site { interpreter, placement: Placement::Remote(launcher) })
+        Some(Target { interpreter, placement: Placement::Remote(launcher) })
     }
 
     fn builder(&self, host: &Variables) -> Result<Option<SandboxBuilder>, Error> {
@@ -77,17 +76,17 @@ impl PlacementOptions {
         }
     }
 
-    /// Like [`Self::site`], for a process that installs no packages and keeps no state. Blocks.
-    pub fn plain_site(&self, host: &Variables) -> Result<Site, Error> {
-        if let Some(site) = self.remote_site(host) {
-            return Ok(site);
+    /// Like [`Self::resolve`], for a process that installs no packages and keeps no state. Blocks.
+    pub fn resolve_plain(&self, host: &Variables) -> Result<Target, Error> {
+        if let Some(target) = self.remote_target(host) {
+            return Ok(target);
         }
         let builder = self.builder(host)?;
         let interpreter = self.local_interpreter(host, builder.as_ref())?;
         let cache = user_cache_or_nowhere(host);
         let sandbox =
             builder.map(|builder| builder.finish(interpreter.path(), &cache, OwnFolders::default())).transpose()?;
-        Ok(Site {
+        Ok(Target {
             interpreter,
             placement: sandbox.map_or(Placement::Local, |sandbox| Placement::Sandbox(sandbox.into())),
         })
@@ -95,7 +94,7 @@ impl PlacementOptions {
 
     /// Finds the interpreter, creates the kernel's own virtual environment if the options ask for one, and prepares the
     /// sandbox.
-    pub async fn site(&self, host: &Variables, installer: &Installer, own: &Folders<'_>) -> Result<Site, Error> {
+    pub async fn resolve(&self, host: &Variables, installer: &Installer, own: &Folders<'_>) -> Result<Target, Error> {
         let mut context = InstallContext {
             variables: self.all_variables(host),
             cwd: self.cwd.clone(),
@@ -103,10 +102,10 @@ impl PlacementOptions {
             scratch: own.scratch.into(),
             location: KernelLocation::Host,
         };
-        if let Some(site) = self.remote_site(host) {
+        if let Some(target) = self.remote_target(host) {
             context.location = KernelLocation::Remote;
-            installer.prepare(Arc::new(context), Some(site.interpreter.path())).await.map_err(Error::Start)?;
-            return Ok(site);
+            installer.prepare(Arc::new(context), Some(target.interpreter.path())).await.map_err(Error::Start)?;
+            return Ok(target);
         }
         let (owned_options, owned_host) = (self.clone(), host.clone());
         let find = move || {
@@ -125,7 +124,7 @@ impl PlacementOptions {
         let context = Arc::new(context);
         let python = installer.prepare(context.clone(), base.as_deref()).await.map_err(Error::Start)?;
         let interpreter = Interpreter::at(python.clone());
-        let Some(mut builder) = builder else { return Ok(Site { interpreter, placement: Placement::Local }) };
+        let Some(mut builder) = builder else { return Ok(Target { interpreter, placement: Placement::Local }) };
 
         let mut folders = context.folders_for_sandbox(&self.environment);
         folders.private.extend(own.snapshots.into_iter().chain([own.scratch]).map(Into::into));
@@ -136,6 +135,6 @@ impl PlacementOptions {
             skills.iter().for_each(|skill| builder.show(skill));
             builder.finish(&python, &context.cache, folders)
         };
-        Ok(Site { interpreter, placement: Placement::Sandbox(blocking(finish).await?.into()) })
+        Ok(Target { interpreter, placement: Placement::Sandbox(blocking(finish).await?.into()) })
     }
 }

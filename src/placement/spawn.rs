@@ -3,35 +3,18 @@
 use std::io;
 use std::path::Path;
 
-use super::{Placement, Site};
+use super::{Placement, Target};
 use crate::error::Error;
 use crate::process::{Bundle, Process, Settings};
 use crate::sys::{Command, Socket};
 use crate::types::Variables;
 
-impl Site {
+impl Target {
     /// Starts Python with the prelude. Also returns the socket on which it streams snapshots.
     pub fn spawn(&self, cwd: &Path, variables: &Variables, settings: Settings<'_>) -> Result<(Process, Socket), Error> {
         self.placement
             .spawn(self.interpreter.path(), cwd, variables, settings)
             .map_err(|error| self.interpreter.cannot_start(error))
-    }
-}
-
-pub struct Launch<'a> {
-    pub interpreter: &'a super::Interpreter,
-    pub placement: &'a Placement,
-    pub cwd: &'a Path,
-    pub environment: &'a Variables,
-    pub settings: &'a Settings<'a>,
-}
-
-impl Process {
-    pub fn spawn(launch: &Launch<'_>) -> Result<(Self, Socket), Error> {
-        let Launch { interpreter, placement, cwd, environment, settings } = *launch;
-        placement
-            .spawn(interpreter.path(), cwd, environment, *settings)
-            .map_err(|error| interpreter.cannot_start(error))
     }
 }
 

@@ -108,7 +108,7 @@ impl Process {
     }
 
     /// Whether it runs through a launcher.
-    pub fn is_elsewhere(&self) -> bool {
+    pub fn is_remote(&self) -> bool {
         matches!(self.wrapper, Wrapper::Launcher(_))
     }
 

@@ -97,7 +97,7 @@ impl Session {
         self.fence(true);
         self.calls.cancel_all();
         let names = self.public_names().cloned().collect();
-        let is_cut_off = self.is_elsewhere() && self.pid.is_some() && self.exited.is_none() && !self.is_swept;
+        let is_cut_off = self.is_remote() && self.pid.is_some() && self.exited.is_none() && !self.is_swept;
         let end = match (end, self.killed_for) {
             (End::Died | End::HungUp, Some(limit)) => End::OutOfMemory(limit),
             (End::Died | End::HungUp, _) if is_cut_off => End::Disconnected,

@@ -132,8 +132,8 @@ impl Session {
         session
     }
 
-    pub fn is_elsewhere(&self) -> bool {
-        self.process.is_elsewhere()
+    pub fn is_remote(&self) -> bool {
+        self.process.is_remote()
     }
 
     pub fn local_pid(&self) -> Option<u32> {
