@@ -25,14 +25,14 @@ bundled: "dict[str, memoryview]" = {}
 
 
 def code_of(path: str) -> "CodeType":
-    """Compiles a file of the bundle, through a cache that is named by content and interpreter."""
+    """Compiles a file of the bundle, or loads its bytecode from a cache keyed by source and Python version."""
     source = bundled[path]
     folder = os.fsdecode(given[b"cache"])
     key = source_hash(0, f"{sys.version}{path}".encode() + source).hex()
     try:
         with open(f"{folder}/{key}", "rb", 0) as file:
             code: CodeType = marshal.loads(file.readall())
-    except (OSError, EOFError, ValueError, TypeError):
+    except (OSError, EOFError, ValueError, TypeError):  # Not cached yet, or damaged.
         code = compile(bytes(source), FILE_PREFIX + path, "exec", _POSTPONED_ANNOTATIONS, True, 0)
         draft = f"{folder}/{key}.{os.urandom(8).hex()}"
         try:
@@ -41,7 +41,7 @@ def code_of(path: str) -> "CodeType":
                 marshal.dump(code, output)
             os.replace(draft, f"{folder}/{key}")
         except OSError:
-            pass  # Without a cache a start is slower, and no less right.
+            pass  # The cache is optional: without it a start is only slower.
     return code
 
 
@@ -56,18 +56,18 @@ def _index(files: bytes) -> None:
 
 
 def unpack(from_host: "dict[bytes, bytes]", files: bytes, was_cached: bool) -> None:
-    """Turns the dictionary that this file was run in into the package, and starts it."""
+    """`boot.py` runs this file in a plain dictionary. This turns that into the package, and calls `start.main`."""
     given.update(from_host)
     _index(files)
-    if b"compile" in given:
+    if b"compile" in given:  # This run only fills the cache, which a sandbox then sees read-only.
         for path in filter(lambda path: path.endswith(".py"), bundled):
             code_of(path)
         return
-    if not given[b"cache"]:  # The host is on another machine.
-        caches = os.environb.get(b"XDG_CACHE_HOME") or os.environb.get(b"HOME", os.devnull.encode()) + b"/.cache"
-        given[b"cache"] = caches + b"/ipython-provisioner/bytecode"
+    if not given[b"cache"]:  # The host is on another machine, and does not know this one's folders.
+        caches = os.environ.get("XDG_CACHE_HOME") or f"{os.environ.get('HOME', os.devnull)}/.cache"
+        given[b"cache"] = os.fsencode(f"{caches}/ipython-provisioner/bytecode")
     elif not was_cached:
-        code_of("__init__.py")
+        code_of("__init__.py")  # For `boot.py` to find next time.
     package = sys.modules[PACKAGE] = type(sys)(PACKAGE)
     vars(package).update(globals(), __name__=PACKAGE, __path__=[])
     imports = sys.modules[f"{PACKAGE}.imports"] = type(sys)(f"{PACKAGE}.imports")

@@ -1,4 +1,7 @@
-"""Runs `__init__.py`, from the cache if `code_of` has left it there. Compiled at every start, so keep it small."""
+"""The first code to run: it runs `__init__.py`, from its cached bytecode if there is any.
+
+This file is compiled at every start, so keep it small. `key` must match that of `code_of` in `__init__.py`.
+"""
 
 import marshal
 import sys
@@ -11,7 +14,7 @@ def boot(given: "dict[bytes, bytes]", files: bytes) -> None:
     try:
         with open(given[b"cache"] + b"/" + key.encode(), "rb", 0) as file:
             code = marshal.loads(file.read())
-    except Exception:
+    except Exception:  # Not cached yet, or damaged.
         code = None
     scope: dict = {}  # type: ignore[type-arg]
     exec(code or compile(source, "<ipython-provisioner>/__init__.py", "exec"), scope)

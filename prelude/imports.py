@@ -29,19 +29,19 @@ _this_thread = _local()
 _patches: dict[str, list[Patch]] = {}
 _usual_finders = list(sys.meta_path)
 _imported_by_cells: set[str] = set()
-"""Standard names under which a cell may have loaded a file of the user's."""
+"""Names of standard modules that cells imported, and so may have got a file of the user's instead."""
 _seen: dict[str, ModuleType] = {}
-"""What was loaded when we last imported something."""
+"""A copy of `sys.modules`, from which `_restore_modules` recovers after a cell has cleared that."""
 
 
 def shielded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """While this runs, a `token.py` in the working directory does not shadow the standard library's."""
+    """Calls `function` so that its imports get the standard library's `token`, say, and not a user's `token.py`."""
     if getattr(_this_thread, "shadowed", None) is not None:
         return function(*args, **kwargs)
     if PACKAGE not in _modules:
         _restore_modules()
     shadowed: list[str] = []
-    hidden = _hide_namesakes() if _imported_by_cells else {}
+    hidden = _hide_shadowing_modules() if _imported_by_cells else {}
     count = len(_modules)
     try:
         _this_thread.shadowed = shadowed
@@ -49,7 +49,7 @@ def shielded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     finally:
         _this_thread.shadowed = None
         if shadowed:
-            # Those who imported them keep them, and a cell's own `import token` finds the user's file.
+            # Unregister them, so that a cell's `import token` finds the user's file. Importers keep their references.
             for name in [name for name in _modules.copy() if name.partition(".")[0] in shadowed]:
                 _modules.pop(name, None)
         if len(_modules) != count:
@@ -57,11 +57,11 @@ def shielded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         _modules.update(hidden)
 
 
-def _hide_namesakes() -> dict[str, ModuleType]:
-    """Takes the user's own `token` and the like out of `sys.modules`, and gives them."""
+def _hide_shadowing_modules() -> dict[str, ModuleType]:
+    """Takes the user's own `token` and the like out of `sys.modules`, and returns them."""
     for name in _imported_by_cells.copy():
         spec = getattr(_modules.get(name), "__spec__", None)
-        if not (spec and spec.has_location and _is_namesake(spec)):
+        if not (spec and spec.has_location and _shadows_stdlib(spec)):
             _imported_by_cells.discard(name)
     loaded = _modules.copy() if _imported_by_cells else {}
     names = [name for name in loaded if str(name).partition(".")[0] in _imported_by_cells]
@@ -69,7 +69,7 @@ def _hide_namesakes() -> dict[str, ModuleType]:
 
 
 def with_our_aliases(import_module: Callable[[str], ModuleType], name: str) -> ModuleType:
-    """Imports a skill, which means our `rlm` even where the user has one. Cells are left to find theirs."""
+    """Imports `name` with `aliases` taking priority over the user's modules, for this one import."""
     if name.partition(".")[0] in aliases:
         return import_module(name)
     outer = {alias: _modules.pop(alias) for alias in aliases if alias in _modules}
@@ -88,14 +88,14 @@ def _shielded_import(*args: Any, **kwargs: Any) -> Any:
 
 
 def _restore_modules() -> None:
-    """After `sys.modules.clear()`. Neither we nor the standard library work as two copies; the user's modules may."""
+    """Undoes `sys.modules.clear()` for the prelude and the standard library, which break if loaded a second time."""
     for name, module in _seen.copy().items():
         top = str(name).partition(".")[0]
         if top == PACKAGE or top in _standard_names:
             _modules.setdefault(name, module)
 
 
-# A copy, so that a cell which patches `builtins` changes nothing for us.
+# The prelude's modules get this copy, so their imports are shielded and a cell's patches to `builtins` miss them.
 _builtins = {**vars(builtins), "__import__": _shielded_import}
 
 
@@ -107,7 +107,10 @@ def when_imported(name: str, patch: Patch) -> None:
 
 
 def load(module: str) -> Any:
-    """Imports a module of the prelude by its name within the package."""
+    """Imports a module of the prelude by its name within the package.
+
+    The check of layers cannot see these imports, so the name must come from `kernel/` or be in the caller's own folder.
+    """
     return _shielded_import(f"{PACKAGE}.{module}", fromlist=["__name__"])
 
 
@@ -119,7 +122,7 @@ class _BundleLoader:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        # cloudpickle hands its own builtins to the functions that it restores.
+        # Not for cloudpickle, which would pass our builtins on to the user's functions that it restores.
         if not self.path.startswith("vendor/"):
             vars(module)["__builtins__"] = _builtins
         if self.path in bundled:
@@ -127,12 +130,16 @@ class _BundleLoader:
 
 
 class _AliasLoader(_BundleLoader):
+    """Registers an existing module of the prelude under a second name."""
+
     def exec_module(self, module: ModuleType) -> None:
         real = _modules[module.__name__] = load(self.path)
         vars(real).setdefault("__path__", [])  # So that an alias can have submodules.
 
 
 class _PatchingLoader:
+    """Wraps a library's real loader, to apply the patches of `when_imported` once the module has run."""
+
     def __init__(self, loader: Any) -> None:
         self.loader = loader
 
@@ -168,13 +175,13 @@ class _Finder:
             if name in sys.builtin_module_names:
                 return None
             spec = PathFinder.find_spec(name, _standard_path)
-            if spec and _has_namesake(name):
+            if spec and _is_shadowed(name):
                 shadowed.append(name)
         elif name in _standard_names:
             _imported_by_cells.add(name)
         if name in _patches:
             spec = spec or self._ask_others(name, path, target)
-            if spec and spec.loader and not _is_namesake(spec):
+            if spec and spec.loader and not _shadows_stdlib(spec):
                 loader = _PatchingLoader(spec.loader)
                 spec.loader = loader
         return spec
@@ -191,18 +198,18 @@ class _Finder:
 
 
 def _is_folder_of_data(spec: ModuleSpec) -> bool:
-    """Python takes any folder for a package, if it finds nothing better."""
+    """Whether this is a namespace package with no Python in it. Such a folder must not hide an alias."""
     folders = spec.submodule_search_locations or ()
     files = (file for folder in folders for _, _, files in os.walk(folder) for file in files)
     return spec.loader is None and not any(file.endswith(".py") for file in files)
 
 
-def _is_namesake(spec: ModuleSpec) -> bool:
-    """Whether this is the user's own `inspect.py`, say, which must be left as it is."""
+def _shadows_stdlib(spec: ModuleSpec) -> bool:
+    """Whether this is a user's file with a standard module's name, such as `inspect.py`. We must not patch those."""
     return spec.name in _standard_names and not (spec.origin or "").startswith(tuple(_standard_path))
 
 
-def _has_namesake(name: str) -> bool:
+def _is_shadowed(name: str) -> bool:
     spec = PathFinder.find_spec(name, [folder for folder in getattr(sys, "path", ()) if folder not in _standard_path])
     return bool(spec and spec.origin)
 
@@ -224,7 +231,8 @@ def keep_finder() -> None:
 
 def install() -> Any:
     """Makes the prelude importable, and returns its entry module."""
-    # These two were made by hand, and from 3.15 `linecache` warns of a frame whose module has no spec.
+    # `__init__.py` created these two modules without a loader, and from 3.15
+    # `linecache` warns of a frame whose module has no spec.
     for name, path in ((PACKAGE, "__init__.py"), (__name__, "imports.py")):
         loader: Any = _BundleLoader(path)
         _modules[name].__spec__ = ModuleSpec(name, loader, is_package=name == PACKAGE)

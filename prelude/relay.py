@@ -19,18 +19,23 @@ if TYPE_CHECKING:
 _OUTPUTS, _SOCKETS = (1, 2), (3, 4, 5, 6)
 _CONTROL, _SUPERVISOR = 3, 4
 _RECEIPT = 0x80
+"""In a frame's one-byte header, beside a descriptor's number: the body is a count of bytes consumed."""
 _HEARTBEAT = raw_frame(b"\0", b"")
 _WINDOW_BYTES = 1 << 20
 _READ_BYTES = 64 << 10
 _PROBE_AFTER_MS = 60_000
 _SILENCE_SECONDS = 24 * 3600
-"""For a launcher that never notices."""
+"""How long the host may be silent, in case a launcher never notices that its connection is dead."""
 _EXIT_GRACE_SECONDS = 0.5
 _FORCE_COLOUR = (b"FORCE_COLOR", b"CLICOLOR_FORCE", b"PYTHON_COLORS")
 
 
 class _End:
-    """Our end of one of the supervisor's descriptors."""
+    """Our end of one of the supervisor's descriptors.
+
+    `lane` is the flow-control window that it uses: stdout and stderr share the control channel's. `passed_on` counts
+    the host's bytes that have been written to it since the last receipt.
+    """
 
     def __init__(self, number: int, fd: int) -> None:
         descriptors.set_blocking(fd, False)
@@ -57,7 +62,7 @@ def _start_supervisor() -> tuple[int, dict[int, _End]]:
         os.close(fd)
     ends = {number: _End(number, pair[0]) for number, pair in pairs.items()}
     ends[_CONTROL].unwritten += bundle
-    # The host has spent no credit on these.
+    # We supply the bundle ourselves, so it must not count toward a receipt to the host.
     ends[_CONTROL].passed_on = -len(bundle)
     return pid, ends
 
@@ -74,7 +79,7 @@ class _Relay:
         self._watched: dict[int, int] = {}
 
     def run(self) -> None:
-        """Until the supervisor or the host is gone."""
+        """Returns when the supervisor is gone, and raises `EOFError` when the host is."""
         self._watch_all()
         while _SUPERVISOR in self._ends:
             self._flush()
@@ -129,13 +134,14 @@ class _Relay:
             self._watch_all()
 
     def _forward(self, end: _End) -> bool:
-        """Says whether there was anything to read."""
+        """Returns whether there was anything to read."""
         try:
             data = os.read(end.fd, _READ_BYTES)
         except BlockingIOError:
             return False
         except ConnectionError:
             data = b""
+        # Output that was written before this frame, or before the exit, must reach the host first.
         if end.number == _CONTROL or (end.number == _SUPERVISOR and not data):
             for output in filter(None, map(self._ends.get, _OUTPUTS)):
                 if waiting := descriptors.bytes_waiting(output.fd):
@@ -149,7 +155,7 @@ class _Relay:
         except BlockingIOError:
             count = 0
         except ConnectionError:
-            count = len(end.unwritten)
+            count = len(end.unwritten)  # The reader is gone. The next read tells the host.
         del end.unwritten[:count]
         end.passed_on += count
         if end.passed_on > _WINDOW_BYTES // 4:
@@ -174,7 +180,7 @@ class _Relay:
                 continue
             elif body:
                 if mark == _SUPERVISOR:
-                    # Something may have stopped it. It is unreaped, so the pid is still its own.
+                    # The supervisor may have been stopped. We have not reaped it, so its pid cannot have been reused.
                     processes.send_signal(self._supervisor_pid, signals.RESUME)
                 end.unwritten += body
                 self._write(end)
@@ -195,7 +201,7 @@ def _give_up(number: int, frame: object) -> None:
 
 
 def relay() -> NoReturn:
-    """The whole life of the process that a launcher started."""
+    """Relays until either side is gone, kills whatever is left, and exits."""
     lifetime.adopt_orphans()
     signals.block_only(())
     supervisor_pid, ends = _start_supervisor()
@@ -215,5 +221,5 @@ def relay() -> NoReturn:
             sleep(0.001)
     finally:
         processes.kill_descendants(_has_children)
-        # It says why an interpreter ended before it was ready.
+        # Pass on the supervisor's exit code, which tells the host why an interpreter failed to start.
         os._exit(max(_exit_codes.get(supervisor_pid, 0), 0))

@@ -24,6 +24,9 @@ const checkers = [
   [`${bin}/ruff`, "format", "--check"],
   [`${bin}/mypy`],
   [`${bin}/mypy`, "--platform=darwin", "--cache-dir=.cache/mypy-darwin"],
+  // Fails on any POSIX-only name outside of that folder.
+  [`${bin}/mypy`, "--platform=win32", "--exclude=sys/posix", "--follow-imports=silent", "--cache-dir=.cache/mypy-win"],
+  [`${bin}/lint-imports`, "--no-cache", "--no-logo"],
   [process.execPath, "scripts/api/check-comments.js"],
   [process.execPath, "scripts/release/version.js", "--check"],
   [process.execPath, "scripts/release/check-package.js"],

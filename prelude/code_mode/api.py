@@ -13,7 +13,7 @@ from ..wire import clean
 from .engine import Engine
 from .loop import ScriptLoop, ToolError, to_json
 
-QUESTIONS = ("search_tools", "describe_tool", "describe_namespace")
+CATALOGUE_FUNCTIONS = ("search_tools", "describe_tool", "describe_namespace")
 _DATA_URL = re.compile(r"data:(image/(?:png|jpeg|gif|webp));base64,(.+)", re.DOTALL)
 
 
@@ -47,7 +47,7 @@ def _global(loop: ScriptLoop, name: str, /, *args: Any, **keywords: Any) -> Any:
 
 
 class _Store:
-    """Values as JSON, measured in UTF-16 units as JavaScript's are."""
+    """Backs `store()` and `load()`. Sizes are in UTF-16 units of JSON, so that limits match the JavaScript guest's."""
 
     def __init__(self, values: dict[str, str], limits: dict[str, Any]) -> None:
         self._values, self._limits = values, limits
@@ -72,7 +72,7 @@ class _Store:
             self._values.pop(key, None)
 
     def load(self, key: str, default: object = None) -> Any:
-        """Gives what this script or an earlier one of the conversation stored, or else `default`."""
+        """Returns what this script or an earlier one of the conversation stored, or else `default`."""
         return json.loads(self._values[_checked(key)]) if _checked(key) in self._values else default
 
 
@@ -87,7 +87,7 @@ def _checked(key: object) -> str:
 
 
 class Api:
-    """`names()` gives all of them."""
+    """The script's built-in functions. `start` is the host's description of the run."""
 
     def __init__(self, start: dict[str, Any], engine: Engine, loop: ScriptLoop) -> None:
         self._start, self._engine, self._loop = start, engine, loop
@@ -96,7 +96,7 @@ class Api:
         self._items = itertools.count(1)
 
     def names(self) -> dict[str, Any]:
-        """Each by the name that a script calls it."""
+        """The globals to bind for the script."""
         start, engine, loop = self._start, self._engine, self._loop
         return {
             "asyncio": asyncio,
@@ -122,7 +122,7 @@ class Api:
         builtins.print(*values, **options)
 
     def text(self, value: object) -> None:
-        """Puts out a string as it is, and anything else as JSON if it fits that."""
+        """Outputs a string as it is, and anything else as JSON, or else as its `repr`."""
         self._loop.refuse_in_step("call text()")
         try:
             shown = value if isinstance(value, str) else to_json(value)
@@ -132,7 +132,7 @@ class Api:
         self._engine.send({"type": "text"}, shown[: self._limits["outputChars"] + 1])
 
     def image(self, source: object) -> None:
-        """Puts out a base64 data URL, or an image block."""
+        """Outputs a base64 data URL, or an image block."""
         self._loop.refuse_in_step("call image()")
         if isinstance(source, dict):
             source = f"data:{source.get('mimeType')};base64,{source.get('data')}"
@@ -158,11 +158,11 @@ class Api:
         return self._engine.ask("search", query=str(query), limit=limit, namespace=within)
 
     def describe_tool(self, name: str) -> Any:
-        """Gives a tool's signature and description, or None if there is no such tool."""
+        """Returns a tool's signature and description, or None if there is no such tool."""
         return self._engine.ask("tool", name=str(name))
 
     def describe_namespace(self, name: str) -> Any:
-        """Gives a namespace's name, description and tools, or None if there is no such namespace."""
+        """Returns a namespace's name, description and tools, or None if there is no such namespace."""
         return self._engine.ask("namespace", name=str(name))
 
     def exit(self, code: object = None) -> NoReturn:

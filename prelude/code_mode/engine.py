@@ -33,7 +33,7 @@ class Engine:
             self._channel.send(whole)
 
     def receive(self) -> Frame:
-        """The next frame. Those that came during a question are given first."""
+        """The next frame, beginning with those that `ask` set aside while it waited for its answer."""
         return self._early.popleft() if self._early else self._read()
 
     def _read(self) -> Frame:
@@ -42,11 +42,11 @@ class Engine:
                 self._channel.wait()
                 self._channel.fill()
         except EOFError:
-            os._exit(0)
+            os._exit(0)  # The host is gone.
         return message
 
     def ask(self, about: str, **question: object) -> Any:
-        """About the recorded catalogue. The answer is the same in every replay, so it is not journaled."""
+        """Queries the host's catalogue of tools. The answer is the same in every replay, so it is not journaled."""
         cleaned = {key: clean(value) if isinstance(value, str) else value for key, value in question.items()}
         self.send({"type": "ask"}, to_json({"about": about, **cleaned}).decode())
         while (message := self._read())[0]["type"] != "answer":
@@ -54,7 +54,7 @@ class Engine:
         return from_json(message[1])
 
     def end(self, header: Header, text: str = "") -> NoReturn:
-        """No `finally` of the script runs after this. A forked child that gets here just exits."""
+        """Reports the end, and waits to be killed, so no `finally` of the script runs. A forked child just exits."""
         if os.getpid() != self._pid:
             os._exit(int("failure" in header))
         self.send({"type": "end", **header}, text)

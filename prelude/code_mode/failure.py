@@ -1,4 +1,4 @@
-"""What is said of an exception that ends a script."""
+"""Describes an exception that ends a script."""
 
 import linecache
 import sys

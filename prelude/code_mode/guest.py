@@ -1,4 +1,4 @@
-"""Waits for a script, and runs it to its end. All imports come first, while this process is still a spare."""
+"""Waits for a script, and runs it. All imports are at the top, so that a pre-started process has done them."""
 
 import ast
 import inspect
@@ -9,25 +9,25 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from ..wire import Channel, from_json
-from .api import QUESTIONS, Api
+from .api import CATALOGUE_FUNCTIONS, Api
 from .engine import Engine
 from .failure import message_of, stack_of
 from .heap import HeapLimit
 from .loop import ScriptLoop, install
-from .world import World
+from .world import VirtualWorld
 
 _FINGERPRINT = f"python/1 {sys.implementation.name} {sys.version_info[0]}.{sys.version_info[1]}"
-"""Raise its number whenever a script could take another path through the same results."""
+"""Increase its number with any change that could make a replay take another path than the original run."""
 _SCRIPT = "<script>"
 
 
-class _AnswersAtOnce(ast.NodeTransformer):
-    """Models await these as they do tools, though there is nothing to wait for."""
+class _DropNeedlessAwaits(ast.NodeTransformer):
+    """Models often await the catalogue functions as if they were tools, although they return at once."""
 
     def visit_Await(self, node: ast.Await) -> ast.AST:
         self.generic_visit(node)
         function = node.value.func if isinstance(node.value, ast.Call) else None
-        return node.value if isinstance(function, ast.Name) and function.id in QUESTIONS else node
+        return node.value if isinstance(function, ast.Name) and function.id in CATALOGUE_FUNCTIONS else node
 
 
 def _compile(source: str) -> Iterator[Any]:
@@ -36,8 +36,10 @@ def _compile(source: str) -> Iterator[Any]:
     linecache.cache[_SCRIPT] = len(source), None, [f"{line}\n" for line in source.split("\n")], _SCRIPT
     # Not `ast.parse`, whose frame would be in the stack of a syntax error.
     tree: Any = compile(source, _SCRIPT, "exec", ast.PyCF_ONLY_AST, True)
-    if any(name in source for name in QUESTIONS) and not any(f"def {name}" in source for name in QUESTIONS):
-        tree = _AnswersAtOnce().visit(tree)
+    if any(name in source for name in CATALOGUE_FUNCTIONS) and not any(
+        f"def {name}" in source for name in CATALOGUE_FUNCTIONS
+    ):
+        tree = _DropNeedlessAwaits().visit(tree)
     last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
     yield compile(tree, _SCRIPT, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
     if isinstance(last, ast.Expr):
@@ -57,9 +59,9 @@ def _evaluate(codes: list[Any], variables: dict[str, Any], loop: ScriptLoop) -> 
 
 
 def run_script(channel: Channel) -> NoReturn:
-    """The whole life of a guest."""
+    """Runs one script. The process is never used for another."""
     engine = Engine(channel)
-    # One pipe keeps the two in order.
+    # Send stderr through stdout's pipe, which keeps the two in order.
     os.dup2(1, 2)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
@@ -68,7 +70,7 @@ def run_script(channel: Channel) -> NoReturn:
     start = from_json(engine.receive()[1])
 
     main = sys.modules["__main__"] = type(sys)("__main__")
-    world = World(start["at"], start["seed"], vars(main))
+    world = VirtualWorld(start["at"], start["seed"], vars(main))
     loop = ScriptLoop(engine, world)
     install(loop, world)
     api = Api(start, engine, loop)
@@ -76,7 +78,7 @@ def run_script(channel: Channel) -> NoReturn:
     sys.path.insert(0, "")
     try:
         try:
-            heap.impose(start["limits"]["memoryBytes"])
+            heap.apply(start["limits"]["memoryBytes"])
             value = _evaluate(list(_compile(start["source"])), vars(main), loop)
             if inspect.iscoroutine(value):
                 raise TypeError(f"The script ends in a call of {value.__qualname__}() that lacks its `await`")

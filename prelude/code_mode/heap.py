@@ -7,7 +7,6 @@ while a module loads or a thread or a program starts, and is raised by whatever 
 
 import functools
 import os
-import resource
 import subprocess
 import threading
 from collections.abc import Callable
@@ -18,10 +17,10 @@ from ..sys import lifetime, memory
 
 
 class HeapLimit:
-    """Holds nothing back until it is imposed."""
+    """Has no effect until `apply` is called."""
 
     def __init__(self) -> None:
-        self._usual = resource.getrlimit(resource.RLIMIT_DATA)
+        self._set_limit = memory.heap_limiter()
         self._most: int | None = None
         self._lock = threading.RLock()
         self._lifts = self._before = 0
@@ -35,38 +34,35 @@ class HeapLimit:
         ]:
             setattr(owner, name, self._uncounted(getattr(owner, name)))
         lifetime.in_forked_children(self.remove)
-        # The host set it so that Python's own allocator maps memory only as it is needed. It has been read by now.
+        # The host set this to keep Python's allocator from reserving memory ahead. Children must not inherit it.
         os.environ.pop("MIMALLOC_ARENA_RESERVE", None)
 
-    def impose(self, more_bytes: int) -> None:
+    def apply(self, more_bytes: int) -> None:
         """Allows this much on top of what is in use now, where the system has such a limit."""
         if memory.CAN_LIMIT_HEAP:
             self._most = memory.heap_bytes() + more_bytes
-            self._apply()
+            self._update()
 
     def remove(self) -> None:
         """Goes back to the limit that the process began with."""
         self._most = None
-        self._apply()
+        self._update()
 
-    def _apply(self) -> None:
-        soft, hard = self._usual
-        if self._most is not None and not self._lifts and not 0 <= soft < self._most:
-            soft = self._most
-        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+    def _update(self) -> None:
+        self._set_limit(None if self._lifts else self._most)
 
     def _lift(self, change: int) -> None:
-        """Lifts nest, and those of several threads overlap."""
+        """Begins (1) or ends (-1) a period without the limit. Periods nest, and overlap between threads."""
         if self._most is None:
             return
         with self._lock:
             self._lifts += change
             if (self._lifts, change) == (1, 1):
-                self._apply()
+                self._update()
                 self._before = memory.heap_bytes()
             elif self._lifts == 0:
                 self._most += max(0, memory.heap_bytes() - self._before)
-                self._apply()
+                self._update()
 
     def _uncounted(self, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)

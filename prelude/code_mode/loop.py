@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 from ..cpython import loops
 from . import raised
 from .engine import Engine
-from .world import World
+from .world import VirtualWorld
 
 _numbers = itertools.count()
 _UNDEFINED = object()
@@ -56,14 +56,14 @@ def _refuse_io() -> NoReturn:
 class ScriptLoop(loops.LoopWithoutIO):
     """Its clock is the script's, and its waits are calls that the engine records."""
 
-    def __init__(self, engine: Engine, world: World) -> None:
+    def __init__(self, engine: Engine, world: VirtualWorld) -> None:
         super().__init__(clock_resolution=1e-4, refuse=_refuse_io)
         self._engine, self._world = engine, world
         self._issued = 0
         self._open: dict[int, asyncio.Future[Any]] = {}
         self._steps: dict[int, Callable[[], Any]] = {}
         self._timers: dict[int, int] = {}
-        """When each open timer is over, by its id."""
+        """When each open timer expires, by its id."""
         self.set_task_factory(lambda loop, coroutine, **options: _Task(coroutine, loop=loop, **options))
 
     def time(self) -> float:
@@ -73,7 +73,7 @@ class ScriptLoop(loops.LoopWithoutIO):
         return _Future(loop=self)
 
     def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> Any:  # type: ignore[override]
-        """At once, since threads finish in no fixed order."""
+        """Runs `func` at once on this thread, since a pool's threads would finish in no fixed order."""
         future = self.create_future()
         try:
             future.set_result(func(*args))
@@ -93,7 +93,7 @@ class ScriptLoop(loops.LoopWithoutIO):
         return self._issued
 
     async def call(self, kind: str, name: str, *args: object) -> Any:
-        """Has the engine make a call, and gives its result."""
+        """Has the engine make a call, and returns its result."""
         return await self._result_of(self._issue(kind, name, *args))
 
     def _result_of(self, call: int) -> asyncio.Future[Any]:
@@ -108,21 +108,21 @@ class ScriptLoop(loops.LoopWithoutIO):
         outcome = await self._result_of(call)
         print(outcome["printed"], end="")
         if "raised" in outcome:
-            with self._apart():
+            with self._in_step():
                 error = raised.revive(*outcome["raised"])
             raise error
         return outcome["value"]
 
     @contextlib.contextmanager
-    def _apart(self) -> Iterator[io.StringIO]:
-        """For code that a replay may not run: it leaves the script's randomness and output alone."""
+    def _in_step(self) -> Iterator[io.StringIO]:
+        """Captures a block's output and isolates its randomness, so that a replay which skips it sees no difference."""
         printed = io.StringIO()
         with self._world.real(), contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
             yield printed
 
     def _perform(self, call: int) -> None:
         loops.set_running_loop(None)
-        with self._apart() as printed:
+        with self._in_step() as printed:
             try:
                 value = self._steps[call]()
                 if inspect.iscoroutine(value):
@@ -136,7 +136,7 @@ class ScriptLoop(loops.LoopWithoutIO):
         self._engine.send({"type": "performed", "id": call}, outcome)
 
     def select(self, timeout: float | None) -> None:
-        """What the base class calls to wait. With no time to wait, the script can still go further."""
+        """The base class calls this to wait. A timeout of 0 means that tasks are ready, so no result is taken yet."""
         if timeout == 0:
             return
         if (due := self.next_timer()) is not None:
@@ -166,8 +166,8 @@ class ScriptLoop(loops.LoopWithoutIO):
             future.set_result(value)
 
 
-def install(loop: ScriptLoop, world: World) -> None:
-    """Makes the rest of `asyncio` keep to this loop and to a fixed order."""
+def install(loop: ScriptLoop, world: VirtualWorld) -> None:
+    """Makes the rest of `asyncio` use this loop, and a fixed order."""
     run, as_completed = asyncio.run, asyncio.as_completed
 
     def run_here(main: Any, **options: Any) -> Any:

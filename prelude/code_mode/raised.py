@@ -1,4 +1,4 @@
-"""What a step raised, as the journal holds it. The script gets a stand-in, the same the first time as in a replay."""
+"""Records the exception that a step raised. The script gets a proxy for it, the same in the first run and a replay."""
 
 import sys
 from ast import literal_eval
@@ -11,11 +11,11 @@ from typing import Any, NoReturn
 
 _PLAIN = (type(None), bool, int, float, str, bytes, tuple, list, dict, set)
 _MAX_DETAIL_CHARS = 1 << 21
-"""For the attributes together, and for the `repr`: with both, a record stays far below the limit of a result."""
+"""Applies to all attributes together, and again to the `repr`. That keeps a record far below a result's limit."""
 
 
 def record(error: Exception) -> list[object]:
-    """The arguments of `revive`."""
+    """What the journal stores, which is the arguments of `revive`."""
     classes = [
         (cls.__module__, cls.__qualname__)
         for cls in type(error).__mro__
@@ -39,7 +39,7 @@ def _literals(error: Exception) -> dict[str, str]:
     fields = [name for name, member in members if type(member) is MemberDescriptorType]
     literals = {}
     for name in ("args", *fields, *vars(error)):
-        with suppress(Exception):
+        with suppress(Exception):  # An attribute that is not plain data is left out, and reading it says so.
             value = getattr(error, name)
             if type(value) in _PLAIN and len(text := ascii(value)) <= _MAX_DETAIL_CHARS and literal_eval(text) == value:
                 literals[name] = text
@@ -51,14 +51,14 @@ def _literals(error: Exception) -> dict[str, str]:
 
 
 def _find(module: str, name: str) -> Any:
-    """Imports, since a replay has skipped the step that did."""
+    """The class, or None. It imports the module, since a replay skips the step that first did."""
     try:
         return reduce(getattr, name.split("."), import_module(module))
     except Exception:
         return None
 
 
-class _StandIn:
+class _Proxy:
     """Comes before the exception's own classes, whose methods may need what the journal could not hold."""
 
     __slots__ = ()
@@ -66,7 +66,7 @@ class _StandIn:
     __setattr__ = Exception.__setattr__
 
     def __init_subclass__(cls) -> None:
-        """Their hooks are for the script's classes."""
+        """Keeps those classes' own hooks from running: they expect a class that the script defined."""
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(
@@ -81,7 +81,7 @@ def revive(
     literals: dict[str, str] | None = None,
     shown: str | None = None,
 ) -> Exception:
-    """An instance of as many of its classes as allow it. Some journals have only a built-in name and a message."""
+    """A proxy that inherits from as many of the original's classes as it can. Old records have only two arguments."""
     bases = [found for place in classes or [("builtins", name)] if (found := _find(*place))]
     body = {
         "__module__": classes[0][0] if classes else "builtins",
@@ -90,11 +90,11 @@ def revive(
     }
     while True:
         try:
-            error: Exception = type(name, (_StandIn, *(bases or [Exception])), body)(message)
+            error: Exception = type(name, (_Proxy, *(bases or [Exception])), body)(message)
             break
         except Exception:
-            del bases[0]
+            del bases[0]  # That class cannot be subclassed this way, so try its ancestors.
     for attribute, text in (literals or {}).items():
-        with suppress(Exception):
+        with suppress(Exception):  # It is read-only.
             setattr(error, attribute, literal_eval(text))
     return error

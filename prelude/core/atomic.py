@@ -1,8 +1,8 @@
-"""Bookkeeping that an abort must not cut in two, whichever thread it runs on.
+"""Protects bookkeeping that an abort must not leave half done, whichever thread it runs on.
 
-The main thread is stopped by a signal, which `uninterruptible` holds back. A thread of `parallel()` is stopped by an
-exception that is set from outside, and only under the control lock. One that was set while the thread waited for that
-lock is raised on entering the function, before any of its work.
+An abort stops the main thread with a signal, which `uninterruptible` defers. It stops a worker thread of `parallel()`
+with an asynchronous exception, which is only ever set under the control lock. So a worker that holds the lock is safe.
+An exception that was set while it waited for the lock is raised on entering the function, before any of its work.
 """
 
 from _thread import allocate_lock, get_ident, start_new_thread
@@ -18,13 +18,15 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 WAKE_SECONDS = 0.1
-"""A thread of `parallel()` sees an abort only between bytecodes, so no wait of ours in one may be endless."""
+"""How often to wake during a wait. A thread of `parallel()` can receive an abort only between bytecodes."""
 
 
 def atomic(function: Callable[P, T]) -> Callable[P, T]:
+    """Runs `function` under the control lock, and defers interrupts until it returns. It takes no keywords."""
+
     def locked(*args: Any) -> T:
         run: Callable[..., T] = function
-        # In a child, the lock may belong to a thread that the fork left behind.
+        # In a forked child, the lock may be held by a thread that exists only in the parent.
         if ownership.forked:
             return run(*args)
         return control.call_locked(run, *args)
@@ -33,7 +35,11 @@ def atomic(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def start_thread(function: Callable[..., object], *args: object) -> None:
-    """For use in an atomic function. Until a thread runs it has its parent's id, and would take its parent's abort."""
+    """Starts a thread from within an atomic function.
+
+    A worker waits until the new thread runs. Before that, CPython lists the new thread under its creator's id, so an
+    abort meant for the creator could be raised in it instead.
+    """
     started = allocate_lock()
     started.acquire()
 

@@ -30,7 +30,7 @@ class Compiled:
     expression: CodeType | None = None
     awaits = False
     magic: Callable[[], object] | None = None
-    """Runs in place of the code, for a cell that starts with `%%`."""
+    """Called in place of the code, for a cell that starts with `%%`."""
 
 
 def install(magics_loader: Callable[[], Magics]) -> None:
@@ -54,7 +54,7 @@ def compile_cell(source: str, filename: str) -> Compiled:
 
 
 def compile_source(source: str, filename: str) -> Compiled:
-    """Only what Python itself refuses is searched for magics."""
+    """Looks for magics only after a syntax error, so that valid Python always means what it says."""
     try:
         tree = parse(source, filename)
     except SyntaxError:
@@ -88,12 +88,13 @@ def _lone_expression(source: str, filename: str) -> Compiled | None:
     try:
         code = compiled.expression = compile(source, filename, "eval", _flags, True)
     except SyntaxError:
-        return None
+        return None  # It may be a statement. If not, the full compiler raises the error.
     compiled.awaits = awaits(code)
     return compiled
 
 
 def _shows_value(statements: list[Any], source: str) -> bool:
+    """Whether the cell ends in an expression with no `;` after it."""
     if not statements or type(statements[-1]) is not Expr:
         return False
     if ";" not in source:

@@ -1,4 +1,4 @@
-"""Sends frames to the host, from any thread, whole and in order."""
+"""The control channel: reads the host's requests, and sends frames from any thread, whole and in order."""
 
 from ..cpython import RLock, is_held
 from ..wire import frame, to_utf8
@@ -18,7 +18,7 @@ TEXT_PART_CHARS = 1 << 18
 
 _channel: Channel
 replies: Channel
-"""Carries the host's replies to calls, apart from its requests."""
+"""The host's replies to our calls. They have their own channel, so that any thread can read them during a cell."""
 while_idle: Callable[[int], None] | None = None
 """Once `asyncio` is loaded: runs background tasks until the given descriptor is readable."""
 lock = RLock()
@@ -43,7 +43,7 @@ def next_request() -> Frame:
 
 
 def call_locked(function: Callable[..., T], *args: object) -> T:
-    """Not `with lock`: from 3.14, an exception that another thread has set can land between that and its block."""
+    """Not `with lock`: from 3.14, an asynchronous exception can land between acquiring it and entering the block."""
     try:
         lock.acquire()
         return function(*args)
@@ -76,6 +76,6 @@ def is_held_by_this_thread() -> bool:
 
 
 def send_text(field: str, text: str) -> None:
-    """In parts, since a text may be longer than a frame."""
+    """Sends one field of the running cell's result, in parts, since a text may be longer than a frame."""
     for start in range(0, len(text), TEXT_PART_CHARS):
         send(frame({"type": "text", "field": field}, to_utf8(text[start : start + TEXT_PART_CHARS])))

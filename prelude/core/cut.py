@@ -14,5 +14,5 @@ def ends(text: Text, head: int, tail: int) -> tuple[Text, int, Text]:
 
 
 def marked(head: str, missing: int, tail: str, unit: str = "characters") -> str:
-    """For a text that goes to its reader as it is. The host is told of a cut as data, and words it itself."""
+    """Joins the ends with a marker, for text that the host passes on unchanged. Elsewhere, send the count instead."""
     return f"{head}\n[... {missing} {unit} truncated ...]\n{tail}" if missing else head + tail

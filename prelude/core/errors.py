@@ -26,7 +26,7 @@ def summarize(error: BaseException) -> str:
 
 
 def safe_repr(value: object) -> str:
-    """The cell itself went well, so a broken `__repr__` is described rather than raised."""
+    """Describes a `__repr__` that raises, so that showing a value cannot fail the cell that computed it."""
     try:
         return repr(value)
     except Exception as error:
@@ -36,7 +36,7 @@ def safe_repr(value: object) -> str:
 def _full_traceback(error: BaseException) -> str:
     from .tracebacks import format_traceback
 
-    # `traceback` imports more as it goes.
+    # `traceback` imports modules while it formats, and must not get a user's file of the same name.
     return str(shielded(format_traceback, error))
 
 
@@ -64,7 +64,7 @@ def send_error(error: BaseException) -> str:
         if not (type(error) is KeyboardInterrupt and interrupts.is_stopping()):
             traceback = interrupts.call_user(_full_traceback, error)
     except BaseException:
-        traceback = ""
+        traceback = ""  # The user's code failed or was interrupted. The plain traceback runs none.
     traceback = traceback or _plain_traceback(error, message)
     control.send_text("evalue", message)
     control.send_text("traceback", traceback)
@@ -72,7 +72,7 @@ def send_error(error: BaseException) -> str:
 
 
 def exit_of(error: BaseException) -> dict[str, int]:
-    """How Python itself would end: anything but a number is printed, and a number is cut down to C's `int`."""
+    """The exit code that a script would have after this `SystemExit`, and whether Python would print its argument."""
     code = vars(SystemExit)["code"].__get__(error)
     if code is not None and not issubclass(type(code), int):
         return {"code": 1, "prints": True}
@@ -81,6 +81,7 @@ def exit_of(error: BaseException) -> dict[str, int]:
 
 
 def describe(error: BaseException) -> str:
+    """The full traceback, or a plain one if formatting that fails."""
     try:
         return _full_traceback(error)
     except Exception:

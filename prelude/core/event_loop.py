@@ -25,21 +25,21 @@ _run = asyncio.run
 _set_event_loop = asyncio.set_event_loop
 
 _abandoned: list[asyncio.AbstractEventLoop] = []
-"""Kept, since collecting a loop closes descriptors whose numbers may be somebody else's by now."""
+"""Kept alive, since collecting a loop would close descriptors whose numbers may have been reused."""
 
 
 class _KernelLoop(loops.SelectorLoop):
-    """Cells can get hold of this loop, and so close its descriptors, give it to a thread or take it into a fork."""
+    """Detects what a cell may have done to it: closed its descriptors, run it on a thread, or forked with it."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._born_with = self.self_pipe()
+        self._original_pipe = self.self_pipe()
         self.set_exception_handler(_report)
 
     def is_broken(self) -> bool:
-        return not self.is_closed() and self.self_pipe() != self._born_with
+        return not self.is_closed() and self.self_pipe() != self._original_pipe
 
-    def is_taken(self) -> bool:
+    def runs_on_other_thread(self) -> bool:
         return self.running_thread() not in (None, threading.get_ident())
 
     def abandon(self) -> None:
@@ -48,14 +48,14 @@ class _KernelLoop(loops.SelectorLoop):
         _abandoned.append(self)
 
     def close(self) -> None:
-        # A child shares the selector, and closing would take the kernel's wake-up out of it.
+        # A forked child shares the selector, so closing there would unregister the kernel's wake-up socket too.
         if ownership.forked or self.is_broken():
             self.abandon()
         else:
             super().close()
 
     def __del__(self) -> None:
-        """The usual one would complain, in a later cell, of a loop that could not be made or that a thread took."""
+        """The default would warn in a later cell, about a loop that failed to start or was never closed."""
 
 
 def _report(loop: asyncio.AbstractEventLoop, details: dict[str, Any]) -> None:
@@ -67,30 +67,31 @@ def _report(loop: asyncio.AbstractEventLoop, details: dict[str, Any]) -> None:
 _loop = _KernelLoop()
 _cell_task: asyncio.Task[None] | None = None
 cell_coroutine: object = None
-"""The code of the running cell, if that awaits."""
+"""The running cell's coroutine, if the cell awaits."""
 _new_tasks: WeakKeyDictionary[asyncio.Task[Any], int] = WeakKeyDictionary()
 """The tasks that the latest cell started, each with its request."""
 
 
 def kernel_loop() -> _KernelLoop:
+    """Replaces the loop first if a cell has made it unusable."""
     global _loop
     if _loop.is_broken():
         _loop.abandon()
-    if _loop.is_closed() or _loop.is_taken():
+    if _loop.is_closed() or _loop.runs_on_other_thread():
         _loop = _KernelLoop()
     return _loop
 
 
-def _offer(loop: asyncio.AbstractEventLoop) -> None:
+def _set_as_current(loop: asyncio.AbstractEventLoop) -> None:
     """Makes `loop` the current one if there is none, as after `asyncio.run()`. A cell's own choice stands."""
-    with suppress(BaseException):  # The policy may be a cell's.
+    with suppress(BaseException):  # A cell may have installed a policy that refuses.
         current = loops.current_loop()
         if current is None or current.is_closed():
             _set_event_loop(loop)
 
 
 def _reset_in_child() -> None:
-    """A forked child that asks for a loop gets one of its own. Python sees to that itself from 3.12."""
+    """Makes a forked child create a loop of its own, as Python does by itself from 3.12."""
     if isinstance(loops.current_loop(), _KernelLoop):
         loops.forget_current_loop()
 
@@ -108,7 +109,7 @@ def _create_noted_task(loop: asyncio.BaseEventLoop, /, *args: Any, **options: An
 
 
 def _cancel_aborted_tasks() -> None:
-    """An aborted cell's tasks end with it, as its processes do."""
+    """Cancels the tasks that the latest cell started, if it was aborted."""
     while _new_tasks:
         task, request = _new_tasks.popitem()
         if request == interrupts.last_stopped():
@@ -140,7 +141,7 @@ def _run_anywhere(main: Coroutine[Any, Any, Any], **options: Any) -> Any:
         loops.enter_task(_loop, task)
 
 
-def _spin(loop: _KernelLoop) -> None:
+def _run_until_stopped(loop: _KernelLoop) -> None:
     """Runs until something stops the loop. A task that exits or is interrupted ends only itself."""
     try:
         loop.run_forever()
@@ -148,27 +149,30 @@ def _spin(loop: _KernelLoop) -> None:
         return
 
 
-def _give_up(loop: _KernelLoop) -> None:
-    """After the loop itself has failed, so that `kernel_loop` makes another."""
+def _discard(loop: _KernelLoop) -> None:
+    """Marks a loop that has failed as closed, so that `kernel_loop` makes another."""
     loops.set_running_loop(None)
-    if not loop.is_closed() and not loop.is_taken():
+    if not loop.is_closed() and not loop.runs_on_other_thread():
         loop.abandon()
 
 
 def _run_tasks_until_readable(fd: int) -> None:
-    """Never raises. If a new loop fails too, the kernel waits for its next request without one."""
+    """Runs background tasks between cells. It never raises, since that would end the kernel.
+
+    A loop that fails is replaced once. If the new one fails too, the kernel waits for its next request without one.
+    """
     with suppress(BaseException):
         _cancel_aborted_tasks()
     for _ in range(2):
         try:
-            return _spin_until_readable(kernel_loop(), fd)
+            return _run_loop_until_readable(kernel_loop(), fd)
         except BaseException:
             with suppress(BaseException):
-                _give_up(_loop)
+                _discard(_loop)
 
 
-def _spin_until_readable(loop: _KernelLoop, fd: int) -> None:
-    _offer(loop)
+def _run_loop_until_readable(loop: _KernelLoop, fd: int) -> None:
+    _set_as_current(loop)
     readable = False
 
     def wake() -> None:
@@ -179,7 +183,7 @@ def _spin_until_readable(loop: _KernelLoop, fd: int) -> None:
     loop.add_reader(fd, wake)
     try:
         while not readable:
-            _spin(loop)
+            _run_until_stopped(loop)
     finally:
         loop.remove_reader(fd)
 
@@ -207,6 +211,8 @@ def _as_cell(coroutine: Coroutine[Any, Any, Any] | Generator[Any, Any, Any]) -> 
 
 
 class _AwaitingCell:
+    """The outcome of a cell that runs as a task. An interrupt cancels the task, and becomes its failure."""
+
     value: object = None
     failure: BaseException | None = None
     cancelled_by: BaseException | None = None
@@ -255,9 +261,9 @@ def _run_as_cell(work: Callable[[], Awaitable[object]]) -> object:
     task.add_done_callback(lambda task: loop.stop())
     try:
         while not task.done():
-            _spin(loop)
+            _run_until_stopped(loop)
     except BaseException:
-        _give_up(loop)
+        _discard(loop)
         raise
     finally:
         _cell_task = interrupts.cancel_awaiting_cell = None
@@ -293,4 +299,4 @@ interrupts.loop_callback_code = loops.CALLBACK_CODE
 control.while_idle = _run_tasks_until_readable
 lifetime.in_forked_children(_reset_in_child)
 if _on_kernel_thread():
-    _offer(_loop)
+    _set_as_current(_loop)

@@ -1,8 +1,7 @@
 """The one way to call the host. Calls go out on the control channel; replies come back on a channel of their own.
 
-Somebody has to read that channel while calls are open. The main thread does it itself when it is alone, which saves a
-thread switch on every call. Otherwise a helper thread reads, and ends with the last open call, so that a kernel which
-is not calling has no thread of ours.
+One thread reads the replies while calls are open. The main thread does so when no other call is open, which saves a
+thread switch. Otherwise a helper thread reads, and exits with the last open call, so an idle kernel has just one.
 """
 
 from _thread import allocate_lock, get_ident
@@ -49,7 +48,7 @@ class _Call:
 
 @atomic
 def _send(call: _Call, may_read: bool) -> bool:
-    """Says whether the caller is to read replies itself."""
+    """Returns whether the caller must read the replies itself."""
     global _reader
     with _lock:
         _open[call.number] = call
@@ -67,7 +66,7 @@ def _send(call: _Call, may_read: bool) -> bool:
 def _close(call: _Call, may_read: bool) -> None:
     global _reader
     with _lock:
-        # It stays open until the host confirms, which is also what lets the helper thread end.
+        # An unanswered call stays in `_open` until the host confirms its cancellation. That reply wakes the reader.
         abandoned = call.number in _open
         if may_read and _reader == _MAIN_THREAD:
             _reader = _NOBODY
@@ -110,7 +109,7 @@ def _read_while_open() -> None:
                 _reader, _helper_thread = _NOBODY, None
                 return
         has_reply = _replies.wait(waiting.PERIOD_MS)
-        # First, since the reply ends the wait that is to be reported.
+        # Report before reading: the reply would end the wait, and the host would count it against the timeout.
         waiting.report()
         if has_reply:
             _read_replies()
@@ -146,7 +145,7 @@ def request(kind: str, payload: dict[str, Any] | None = None) -> Any:
 
 
 def send_in_order(header: Header, body: bytes) -> None:
-    """Waits until the host has taken the frame. Otherwise what is printed next could reach it first, by the pipe."""
+    """Sends a frame and waits for the host to acknowledge it. Otherwise later stdout could reach the host first."""
     if ownership.forked or _would_wait_for_itself():
         control.send(frame(header, body))
     else:

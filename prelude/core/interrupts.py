@@ -1,13 +1,14 @@
-"""Decides what a signal does from the stack it lands on: it raises in the user's code, and waits in ours.
+"""Decides what an interrupt does from the stack it lands on: it raises in the user's code, and is deferred in ours.
 
-Invariant: no exception from a signal ever crosses our bookkeeping, and none is lost. `call_user` marks where the
-user's code begins, `uninterruptible` marks the parts of ours that the user's code calls, and the innermost mark wins.
-An exception that cannot be raised at once is pending, and whichever of these comes first takes it: the next entry into
-the cell's code, the event loop, which cancels an awaiting cell, or a nudge. The supervisor nudges with SIGURG until the
-status says that nothing is pending. That also ends a system call which began just after SIGINT had come and gone.
+Invariant: no exception from a signal ever unwinds our bookkeeping, and none is lost. `call_user` marks where the user's
+code begins, `uninterruptible` marks the parts of ours that the user's code calls, and the innermost mark wins.
+
+An exception that cannot be raised at once is pending. Whichever comes first takes it: the next entry into the cell's
+code; the event loop, which cancels an awaiting cell; or a wake-up signal. The supervisor repeats that signal until the
+shared status says that nothing is pending. It also ends a system call that began just after SIGINT had been handled.
 
 What can still fail: C code that never checks for signals, Python code that swallows the exception, and a task that
-begins to block once the cell has been cancelled. The host's stop ladder is for those.
+begins to block once the cell has been cancelled. For those, the host interrupts again and in the end kills the kernel.
 """
 
 from _thread import get_ident
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 _IN_CELL, _IN_TASK, _IN_OURS = range(3)
 _TASK_PATIENCE_SECONDS = 0.2
-"""Time for a task to reach an await. If it is interrupted first, the cancellation can cut its clean-up short."""
+"""How long a task gets to reach an await and be cancelled. An interrupt on top of that could cut its clean-up short."""
 main_thread = get_ident()
 _status: shared_status.SharedStatus
 _print_error: Callable[[BaseException], None]
@@ -40,15 +41,16 @@ _interrupted_at = 0.0
 _ever_stopped: set[int] = set()
 _pending: BaseException | None = None
 _interrupted_callback: FrameType | None = None
-"""Where a task was last interrupted. It may be tidying up, so nudges leave it alone."""
+"""The loop callback in which a task was last interrupted. It may be cleaning up, so wake-ups leave it alone."""
 
 cancel_awaiting_cell: Callable[[], object] | None = None
 """Set while the running cell is a task of the event loop. It has the loop call `take_pending` soon."""
 loop_callback_code: CodeType | None = None
-"""The frame under every callback of an event loop."""
+"""Once `asyncio` is loaded: the code of the frame that runs each callback of a loop."""
 
 
 def call_user(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Calls the user's code. An interrupt is raised anywhere below this frame."""
     if _pending and not cancel_awaiting_cell:
         raise_pending()
     return function(*args, **kwargs)
@@ -59,7 +61,7 @@ def _call_ours(function: Callable[..., T], args: Any) -> T:
 
 
 def uninterruptible(function: Callable[P, T]) -> Callable[P, T]:
-    """Holds a signal's exception back until `function` has returned."""
+    """Defers a signal's exception until `function` has returned. The wrapper takes no keywords."""
 
     def protected(*args: Any) -> T:
         try:
@@ -84,7 +86,7 @@ def raise_pending() -> None:
 
 
 def _locate(innermost: FrameType | None) -> tuple[int, FrameType | None]:
-    """The place, and for a task the frame of the loop's callback."""
+    """Whose code a stack is running, and for a task the frame of the loop's callback."""
     callback, frame = None, innermost
     while innermost and frame:
         code = frame.f_code
@@ -118,7 +120,7 @@ def _interrupt_task(callback: FrameType | None) -> NoReturn:
 def _on_interrupt(number: int, frame: FrameType | None) -> None:
     global _asked_to_stop, _interrupted_at
     request = _status.asked_to_stop()
-    insisting = _finished < request == _asked_to_stop
+    is_repeated = _finished < request == _asked_to_stop
     _asked_to_stop, _interrupted_at = request, clock.monotonic()
     _ever_stopped.add(request)
     place, callback = _locate(frame)
@@ -127,8 +129,8 @@ def _on_interrupt(number: int, frame: FrameType | None) -> None:
         raise KeyboardInterrupt
     if ownership.running:
         _deliver_later(KeyboardInterrupt())
-    # An earlier cell's task is spared, unless it hogs the loop and so keeps this cell from starting or stopping.
-    if place == _IN_TASK and (insisting or _is_cells_own_task()):
+    # An earlier cell's task is spared, unless a second interrupt shows that it is blocking the loop.
+    if place == _IN_TASK and (is_repeated or _is_cells_own_task()):
         _interrupt_task(callback)
 
 
@@ -140,15 +142,15 @@ def _is_in_handler(frame: FrameType | None) -> bool:
 
 def _on_wake_up(number: int, frame: FrameType | None) -> None:
     if _is_in_handler(frame) or signals.is_interrupt_queued():
-        return  # Too early to tell.
+        return  # The interrupt itself is still to be handled.
     if not (error := _pending):
         return _status.mark_delivered()
     if getsignal(SIGINT) is not _on_interrupt:
-        return  # The cell has since shielded itself.
+        return  # The cell has installed its own SIGINT handler, or ignores the signal.
     place, callback = _locate(frame)
     if place == _IN_CELL:
         return raise_pending()
-    # Again, since this may have landed in the very callback that was to cancel the cell.
+    # Schedule the cancellation again: this signal may have landed in the callback that was to do it.
     _deliver_later(error)
     is_overdue = clock.monotonic() > _interrupted_at + _TASK_PATIENCE_SECONDS
     if place == _IN_TASK and is_overdue and callback is not _interrupted_callback and _is_cells_own_task():
@@ -156,7 +158,7 @@ def _on_wake_up(number: int, frame: FrameType | None) -> None:
 
 
 class _GuardedHandler:
-    """A cell's own signal handler. It may raise, and it may fire long after that cell."""
+    """Wraps a signal handler that a cell installed, so that what it raises never unwinds our own code."""
 
     def __init__(self, handler: Callable[[int, FrameType | None], object]) -> None:
         self.handler = handler
@@ -187,13 +189,13 @@ def install(status: shared_status.SharedStatus, print_error: Callable[[BaseExcep
     global _status, _print_error
     _status, _print_error = status, print_error
     replace_signal_functions(signal=_guarded_signal, getsignal=lambda number, /: _unwrap(getsignal(number)))
-    # Only once: a library written in Go replaces this handler, needs its own, and passes the signal on.
+    # Never reinstalled: a library written in Go replaces this handler with one that it needs, which calls ours.
     signals.on_wake_up(_on_wake_up)
     restore_handler()
 
 
 def reset_in_child() -> None:
-    """Gives a forked child the handling that any script has."""
+    """Returns a forked child the handling that any script has."""
     global _pending, main_thread
     _pending, main_thread = None, get_ident()
     if getsignal(SIGINT) is _on_interrupt:
@@ -221,7 +223,10 @@ def is_stopping() -> bool:
 
 
 def was_own_cell_stopped() -> bool:
-    """For any thread. The status knows before the cell's processes get their signal, and our handler only after."""
+    """Whether the cell that this thread works for was aborted.
+
+    It also reads the shared status, since a child process can die of the interrupt before our handler has run.
+    """
     cell = 0 if ownership.forked else ownership.working_for()
     return cell != 0 and (cell == _status.asked_to_stop() or cell in _ever_stopped)
 
@@ -232,6 +237,6 @@ def end() -> None:
 
 
 def restore_handler() -> None:
-    """Puts our handler back. There is no telling whether a C library has replaced it."""
+    """Called after every cell, since Python cannot tell whether a C library has replaced our handler."""
     signal(SIGINT, _on_interrupt)
     signals.repair()

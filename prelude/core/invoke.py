@@ -17,14 +17,17 @@ _committed: object = None
 
 
 def commit_result(argument: object, value: object) -> None:
-    """Makes `value` the answer, if the host passed `argument`. The work is done, and no abort can take it back."""
+    """For an invoked function whose work cannot be undone: makes `value` its answer, even if an abort follows.
+
+    It does nothing unless `argument` is the object that the host passed, since cells call the same functions.
+    """
     global _committed
     if argument is _argument:
         _committed = value
 
 
 def invoke(request: Header, argument: bytes, find_function: Callable[[str], Callable[..., object]]) -> Header:
-    """What to add to the request's `done` frame."""
+    """Returns what to add to the request's `done` frame."""
     global _argument, _committed
     context.run(ownership.owner.set, request["id"])
     try:
@@ -33,7 +36,7 @@ def invoke(request: Header, argument: bytes, find_function: Callable[[str], Call
     except BaseException as error:
         if _committed is not None:
             return {"value": to_json(_committed).decode()}
-        # The host's own words come back to it as they are.
+        # A `RuntimeError` carries the message of a failed host call, which needs no type name in front.
         return {"failure": clean(str(error) if type(error) is RuntimeError else summarize(error))}
     finally:
         _argument = _committed = None

@@ -22,7 +22,7 @@ def _encode(value: object, *, is_ascii: bool) -> str:
 
 
 def for_host(value: object) -> bytes:
-    """Exact, or an error."""
+    """For a host call. Raises for whatever JSON cannot hold exactly."""
     return _encode(value, is_ascii=True).encode()
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def bind(value: object) -> None:
     """Does nothing if the name is the user's."""
-    # Not any value there, since `sys.displayhook` leaves results in `builtins`, as under doctest.
+    # Only a callable `_` in `builtins` is the user's: `sys.displayhook` also leaves results there, as under doctest.
     if callable(vars(builtins).get("_")):
         unbind()
     elif "_" not in variables or namespace.holds_last_result():
@@ -29,7 +29,7 @@ def unbind() -> None:
 
 
 def note_assignment(code: CodeType) -> None:
-    """After `code` has run. If it assigned the very object that `_` held, as in `_ = _`, only the code shows that."""
+    """Makes `_` the user's if `code` assigned to it. Comparing values would miss `_ = _`."""
     if "_" in code.co_names and namespace.holds_last_result():
         from dis import get_instructions
 
@@ -38,7 +38,7 @@ def note_assignment(code: CodeType) -> None:
 
 
 def _yield_to_gettext(gettext: Any) -> None:
-    """`install` puts its `_` in `builtins`, where ours would hide it from the rest of that cell."""
+    """gettext's `install` puts its `_` in `builtins`, where ours would hide it from the rest of that cell."""
     usual = gettext.NullTranslations.install
 
     def install(self: object, names: object = None) -> None:

@@ -22,6 +22,7 @@ _SMALL_KINDS = (type(os), type, type(lambda: None), bool, int, float)
 _PAUSE_SECONDS = 0.02
 
 has_run_cells = False
+"""False while a new kernel is still restoring its variables."""
 
 
 def _is_over() -> bool:
@@ -29,7 +30,7 @@ def _is_over() -> bool:
 
 
 def fits() -> bool:
-    """Whether the limit is kept, once all that is unused has been given back."""
+    """Whether memory use is within the limit, after freeing garbage if need be."""
     if not _is_over():
         return True
     gc.collect()
@@ -47,25 +48,25 @@ class MemoryGuard:
         self._ids = {name: id(value) for name, value in namespace.variables.copy().items()}
 
     def enforce(self) -> list[str] | None:
-        """The variables that had to go, or None if the cell kept to the limit."""
+        """Waits until memory use is within the limit. Returns the variables deleted, or None if it never was over."""
         if self._status.over_limit() != self._request["id"] and not _is_over():
             return None
         freed = [] if fits() or self._fits_once_children_end() else self._delete_new_values()
-        # From here on it is the supervisor's turn.
-        # The pause is for a child that was interrupted in the middle of an allocation, and is about to pass it again.
+        # If that was not enough, the supervisor kills the largest process while we wait. Pause first, since a child
+        # that was interrupted in the middle of an allocation may be about to pass the limit again.
         sleep(_PAUSE_SECONDS)
         while _is_over():
             sleep(_PAUSE_SECONDS)
         return freed
 
     def _fits_once_children_end(self) -> bool:
-        """If another process uses most, it is about to end: by the interrupt, or else by the supervisor."""
+        """Waits while a child is the largest process, since the interrupt or the supervisor is about to end it."""
         while (measured := usage.measure(_SUPERVISOR, _LIMIT))[0] > _LIMIT and measured[1] != os.getpid():
             sleep(_PAUSE_SECONDS)
         return not _is_over()
 
     def _delete_new_values(self) -> list[str]:
-        # Where state is kept, a restart brings back what a name held before, which is better than having nothing.
+        # If state is saved, keep names that were bound again: a kill and a restore bring back their earlier values.
         rebound = not self._request.get("freeze")
         names = [
             name

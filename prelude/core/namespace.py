@@ -16,17 +16,17 @@ variables.update(__builtins__=builtins, __annotations__={}, __loader__=sys.modul
 _essentials = dict(variables)
 _PYTHONS_OWN = {*variables, "__annotate__", "__conditional_annotations__", "__warningregistry__"}
 _modules = sys.modules
-# The module that we replace still has our first frames running in it.
+# Keeps the original `__main__` alive, since the frames that started the prelude are still running in it.
 _replaced = _modules["__main__"]
 
 context = copy_context()
 """Every cell runs in this one context, awaiting or not, so that context variables carry over."""
 
 helpers: dict[str, object] = {}
-"""What we bound. A name that holds anything else is the user's."""
+"""The values that the kernel bound itself. A name that holds any other value is a user's variable."""
 
 last_result_id: int | None = None
-"""Of the result that we bound to `_`. Not the object, which `del _` must free."""
+"""The id of the result that we bound to `_`. A reference would keep `del _` from freeing it."""
 
 _reported: tuple[object, ...] = ()
 
@@ -37,7 +37,7 @@ def holds_last_result() -> bool:
 
 
 def bind(names: list[str], value: object) -> None:
-    """As a cell's assignment would."""
+    """Binds each name to `value`, as an assignment in a cell would."""
     global last_result_id
     variables.update(dict.fromkeys(map(sys.intern, names), value))
     if "_" in names:
@@ -45,6 +45,7 @@ def bind(names: list[str], value: object) -> None:
 
 
 def repair() -> None:
+    """Puts back what a cell may have deleted or replaced, and the next cell needs."""
     global last_result_id
     if not holds_last_result():
         last_result_id = None  # Another object may get that address.
@@ -70,13 +71,13 @@ def user_names() -> list[str]:
 
 
 def is_lazy_import(value: object) -> bool:
-    """What `lazy import` binds, from Python 3.15, until the name is first used."""
+    """Whether this is what `lazy import` binds, from Python 3.15, until the name is first used."""
     kind = type(value)
     return type(kind) is type and kind.__name__ == "lazy_import" and kind.__module__ == "builtins"
 
 
 def names_of_values(_: None) -> list[str]:
-    """Without modules and underscore names."""
+    """The names of the variables, less modules and names that begin with `_`. The host invokes this."""
     is_module = {
         name: issubclass(type(value), type(sys)) or is_lazy_import(value) for name, value in user_variables().items()
     }
@@ -84,7 +85,7 @@ def names_of_values(_: None) -> list[str]:
 
 
 def names_if_changed() -> list[str] | None:
-    """The host keeps the latest list, to say what was lost if this process dies."""
+    """The variables' names, or None if they are as last time. The host needs them to say what a crash has lost."""
     global _reported
     names = (*variables, holds_last_result(), *map(is_, map(variables.get, helpers), helpers.values()))
     if names == _reported:

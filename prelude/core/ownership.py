@@ -1,6 +1,6 @@
 """Knows which cell a thread or task works for, so that an earlier cell's printing is not taken for this one's.
 
-Tasks inherit a context variable. Threads are tagged when they start, and a pool's work when it is handed in.
+Tasks inherit a context variable. Threads are tagged when they start, and a pool's work when it is submitted.
 """
 
 from ..cpython import ContextVar, internals
@@ -22,12 +22,12 @@ _current_thread: Callable[[], object] = object
 
 
 def current() -> int:
-    """The request that this code works for, or 0 where nobody knows."""
+    """The request that this code works for, or 0 if that is unknown."""
     return owner.get(0) or getattr(_current_thread(), _TAG, 0)
 
 
 def working_for() -> int:
-    """Like `current`, but code that nobody knows is taken for the running cell's."""
+    """Like `current`, but code of unknown origin counts as the running cell's."""
     return current() or running
 
 

@@ -1,4 +1,4 @@
-"""Sends an abort again: Python throws away one that lands in a finalizer, and a thread may not be ready for it."""
+"""Repeats an abort that was lost: Python discards an exception raised in a finalizer, and a thread may be importing."""
 
 import sys
 from _thread import get_ident, start_new_thread
@@ -40,14 +40,14 @@ def _interrupt_again(thread: int, request: int) -> None:
 
 
 def stop_thread(thread: int, interrupt: Callable[[], bool]) -> None:
-    """Calls `interrupt` until it says that it has, and again if that is swallowed. Hold the control lock."""
+    """Calls `interrupt` until it returns True, and again if a finalizer swallows the error. Hold the control lock."""
     _stopping_threads[thread] = interrupt
     if not interrupt():
         start_new_thread(_interrupt_again, (thread, 0))
 
 
 def note_stopped() -> None:
-    """For a thread to call before it ends. Hold the control lock."""
+    """A thread calls this before it ends, to stop the retries. Hold the control lock."""
     _stopping_threads.pop(get_ident(), None)
 
 

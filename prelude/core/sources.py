@@ -11,16 +11,16 @@ by_filename: dict[str, str] = {}
 filename_of_request: dict[int, str] = {}
 _linecache: Any = None
 _classes: dict[int, tuple[ref[type], str]] = {}
-"""By id, since a metaclass may not hash: each class of the cells, and the cell after which it was first seen."""
+"""Each class of the cells, and the cell after which it was first seen. By id, since a class may be unhashable."""
 
 
 def _entry(filename: str, source: str) -> tuple[int, None, list[str], str]:
-    # Not `splitlines`, which also breaks at U+2028. With no time, `checkcache` leaves the entry alone.
+    # Not `splitlines`, which also breaks at U+2028. With None as its mtime, `checkcache` leaves the entry alone.
     return len(source), None, [f"{line}\n" for line in source.removesuffix("\n").split("\n")], filename
 
 
 def remember(filename: str, source: str) -> None:
-    """Replaces whatever had that name before."""
+    """Stores a cell's source, replacing any under the same file name."""
     by_filename[filename] = source
     if _linecache:
         _linecache.cache.pop(filename, None)
@@ -50,12 +50,12 @@ def first_seen(cls: type) -> str | None:
 
 
 def of_request(request: int) -> str:
-    """Empty for a request that ran no cell."""
+    """The source of the cell that a request ran, or an empty text if it ran none."""
     return by_filename.get(filename_of_request.get(request, ""), "")
 
 
 def share(linecache: Any) -> None:
-    """Has `linecache` ask us for what it lacks, which also outlasts a `clearcache()`."""
+    """Patches `linecache` to look up cells here. Entries in its cache would be lost to a `clearcache()`."""
     global _linecache
     _linecache = linecache
     update = linecache.updatecache

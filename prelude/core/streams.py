@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _BACKGROUND_CHUNK_BYTES = 1 << 20
-_NOBODY = -1
-"""The owner of writes that are thrown away."""
+_DISCARDED = -1
+"""A cell number for writes that are to be thrown away."""
 _LATE_WRITE_POLLS = 200
 _write = FileIO.write
 _writers: set[int] = set()
@@ -26,6 +26,8 @@ _sys = vars(sys)
 
 
 class _Output(FileIO):
+    """Writes the running cell's output to the pipe, and sends an earlier cell's as background frames."""
+
     def write(self, data: Any, /) -> int:
         thread = get_ident()
         _writers.add(thread)
@@ -37,7 +39,7 @@ class _Output(FileIO):
             _writers.discard(thread)
         if is_background:
             view = memoryview(data).cast("B")
-            return len(view) if cell == _NOBODY else _write_background(view)
+            return len(view) if cell == _DISCARDED else _write_background(view)
         if type(data) is bytes and written == len(data):
             return written
         # A signal cut the write short, or a child made the shared pipe non-blocking.
@@ -49,7 +51,7 @@ class _Output(FileIO):
         return written
 
     def close(self) -> None:
-        """Stays open: log handlers hold on to it, and a dropped `TextIOWrapper` around it would close it."""
+        """Does nothing. Log handlers keep using this file, and a cell's discarded `TextIOWrapper` would close it."""
 
 
 def _write_background(data: memoryview) -> int:
@@ -59,18 +61,18 @@ def _write_background(data: memoryview) -> int:
 
 
 def _write_nothing(stream: Any) -> None:
-    # A wrapper may add text of its own to each write, such as the time.
-    owner.set(_NOBODY)
+    # Discard the output, since a cell's wrapper may add text of its own to each write, such as the time.
+    owner.set(_DISCARDED)
     stream.write("")
 
 
 def _reset(text: TextIOWrapper) -> None:
-    """In place, since log handlers hold on to the stream. Raises if it is closed or detached."""
+    """Restores a stream's settings in place, since log handlers keep using it. Raises if it is closed or detached."""
     for layer in (text, text.buffer):
         for method in ("write", "flush"):
             vars(layer).pop(method, None)
     if not (text.write_through and text.encoding == "utf-8" and text.errors == "backslashreplace"):
-        # A buffer of the cell's own is beyond `write_through`, but is flushed at the end of a line.
+        # `write_through` does not flush a buffer that a cell put underneath, but line buffering does.
         by_line = not isinstance(text.buffer, FileIO)
         text.reconfigure(
             encoding="utf-8", errors="backslashreplace", newline="\n", line_buffering=by_line, write_through=True
@@ -78,11 +80,14 @@ def _reset(text: TextIOWrapper) -> None:
 
 
 class _Stream:
+    """One of the three. `text` is our wrapper, and `spare` a copy of the descriptor in case a cell closes it."""
+
     def __init__(self, fd: int, name: str) -> None:
         self.fd, self.name, self.original_name = fd, name, f"__{name}__"
         self.spare = descriptors.reserve_copy(fd)
         self.text = self.open()
-        self.may_stay: object = None
+        self.users_stream: object = None
+        """A replacement that a cell bound, and that stays because it still reaches the same descriptor."""
 
     def open(self) -> TextIOWrapper:
         if self.fd == 0:
@@ -93,8 +98,8 @@ class _Stream:
         vars(text)["mode"] = "w"
         return text
 
-    def mend(self, text: TextIOWrapper) -> bool:
-        """Returns whether it can still be used."""
+    def try_reset(self, text: TextIOWrapper) -> bool:
+        """Returns whether `text` can still be used."""
         try:
             if self.fd:
                 _reset(text)
@@ -103,19 +108,19 @@ class _Stream:
             return False
 
     def flush(self) -> None:
-        """Flushes whatever the cell made buffered, and notes whether its own stream may stay."""
+        """Flushes whatever the cell made buffered, and decides whether a replacement stream may stay."""
         bound: Any = _sys.get(self.name)
-        known, self.may_stay = self.may_stay, None
+        known, self.users_stream = self.users_stream, None
         try:
             if bound is not self.text or (self.fd and not bound.write_through):
                 call_user(bound.flush)
                 if bound is not self.text and call_user(bound.fileno) == self.fd:
-                    self.may_stay = bound if bound is known or call_user(self.is_for_text, bound) else None
+                    self.users_stream = bound if bound is known or call_user(self.is_for_text, bound) else None
         except BaseException:
-            return
+            return  # The replacement is broken, so `rebind` drops it.
 
     def is_for_text(self, stream: Any) -> bool:
-        """May also raise, as a stream of bytes does."""
+        """A stream of bytes makes this return False, or raise."""
         if self.fd == 0:
             return isinstance(stream.read(0), str)
         copy_context().run(_write_nothing, stream)
@@ -129,15 +134,15 @@ class _Stream:
             return  # The cell has closed the spare as well.
 
     def rebind(self) -> bool:
-        """Returns whether a stream of the cell's may have been dropped."""
-        if not self.mend(self.text):
+        """Binds a working stream in `sys`. Returns whether that may have dropped one of the cell's."""
+        if not self.try_reset(self.text):
             try:
                 self.text = self.open()
             except BaseException:
                 return False  # The next repair tries again.
-        if type(self.may_stay) is TextIOWrapper and not self.mend(self.may_stay):
-            self.may_stay = None
-        wanted = self.text if self.may_stay is None else self.may_stay
+        if type(self.users_stream) is TextIOWrapper and not self.try_reset(self.users_stream):
+            self.users_stream = None
+        wanted = self.text if self.users_stream is None else self.users_stream
         changed = _sys.get(self.name) is not wanted or _sys.get(self.original_name) is not self.text
         _sys[self.original_name], _sys[self.name] = self.text, wanted
         return changed
@@ -163,18 +168,18 @@ def repair() -> None:
         stream.restore_descriptor()
         dropped |= stream.rebind()
     if dropped:
-        # A file such as `open(1, "wb")` closes its descriptor as it goes.
+        # A file such as `open(1, "wb")` closes the standard descriptor when it is dropped.
         for stream in _streams:
             stream.restore_descriptor()
 
 
 def wait_for_writes() -> None:
-    """A thread that was taken for the cell's a moment before the cell ended must get its text into the pipe first."""
+    """Waits briefly for threads that are in the middle of a write, or their text would count as the next cell's."""
     for _ in range(_LATE_WRITE_POLLS):
         if not _writers or _writers == {get_ident()}:
             break
         sleep(0.0001)
-    # An interrupt can keep a writer from taking itself off the list.
+    # An interrupt can keep a writer from removing itself.
     _writers.clear()
 
 
@@ -182,4 +187,4 @@ def write_stderr(text: str) -> None:
     try:
         _streams[2].text.write(text)
     except Exception:
-        return  # The cell has closed or patched it.
+        return  # The cell has closed or patched stderr, and there is nowhere else to write.

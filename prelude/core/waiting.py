@@ -1,7 +1,7 @@
-"""Tells the host whether the running cell is waiting for the calls of its threads and tasks, or is busy beside them.
+"""Tells the host whether the running cell is waiting for host calls that its threads or tasks made, or is busy.
 
-The host stops the cell's timeout only in the first case. There is no telling what a lock or a future is waited for, so
-any wait on one counts. A sleep, a command and a computation do not.
+The host pauses the cell's timeout only in the first case. We cannot tell what a lock or a future stands for, so any
+wait on one counts as waiting. A sleep, a command and a computation do not.
 """
 
 import sys
@@ -28,7 +28,7 @@ _reported_at = _cpu_seconds = 0.0
 
 
 def report() -> None:
-    """For a thread other than the main one to call while calls are open, at least once a period."""
+    """The thread that reads replies calls this at least every `PERIOD_MS`. It must not be the main thread."""
     global _reported_at, _cpu_seconds
     elapsed = (now := clock.monotonic()) - _reported_at
     if elapsed < PERIOD_MS / 2000 or not ownership.running:
@@ -58,7 +58,7 @@ def _is_blocked(stack: FrameType | None) -> bool:
 
 
 def _awaits_other_work() -> bool:
-    """The event loop is idle during `await asyncio.sleep(60)` too."""
+    """Whether the cell awaits a sleep, a stream or a command. The loop is idle then too, but the timeout must run."""
     awaited: Any = getattr(sys.modules.get(f"{PACKAGE}.core.event_loop"), "cell_coroutine", None)
     while stack := getattr(awaited, "cr_frame", None) or getattr(awaited, "gi_frame", None):
         module = _module_of(stack)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 is_held: Callable[[RLock], bool] = vars(RLock)["_is_owned"]
-"""Whether this thread holds the lock. Nothing public says."""
+"""Whether this thread holds the lock. There is no public way to ask."""
 
 
 class _Dialect:
@@ -36,11 +36,11 @@ class _Dialect:
     parse_int = int
 
     def __getattr__(self, hook: str) -> None:
-        """The scanner reads every hook that its version of `JSONDecoder` has, and none is wanted."""
+        """The scanner reads every hook that its version of `JSONDecoder` has, and we set none."""
 
 
 def json_scanner() -> Callable[[str, int], tuple[Any, int]]:
-    """It gives the value that begins at an index, and where that ends."""
+    """A function that parses the JSON value at an index of a text, and returns it with the index of its end."""
     dialect: Any = _Dialect()
     return make_scanner(dialect)
 
@@ -48,24 +48,17 @@ def json_scanner() -> Callable[[str, int], tuple[Any, int]]:
 def json_encoder(
     default: Callable[[Any], object], *, is_ascii: bool, finds_cycles: bool
 ) -> Callable[[object, int], Iterable[str]]:
-    """Compact, and refuses NaN. It takes a value and 0. One that finds cycles is good for one value only."""
+    """A function of a value and 0 that gives compact JSON in pieces. With `finds_cycles`, use it for one value only."""
     quote = encode_basestring_ascii if is_ascii else encode_basestring
     return make_encoder({} if finds_cycles else None, default, quote, None, ":", ",", False, False, False)
 
 
 def replace_signal_functions(**functions: object) -> None:
-    """For all who call them through the `signal` module. Those that this file exports stay Python's own."""
+    """Replaces what the `signal` module calls. The functions that this file exports remain the originals."""
     vars(_signal).update(functions)
 
 
-def socketpair() -> tuple[Any, Any]:
-    """Two connected sockets. Only a relay needs them, so their module is not loaded before."""
-    import _socket
-
-    return _socket.socketpair()
-
-
 def call_c_function(name: str, arguments: tuple[int | bytes, ...]) -> int:
-    """One of the process's own. Raises `ImportError` in a Python without `ctypes`."""
+    """Calls a C function that is already linked into the process. Raises `ImportError` in a Python without `ctypes`."""
     ffi: Any = __import__("_ctypes")
     return int(ffi.call_function(ffi.dlsym(ffi.dlopen(None), name), arguments))

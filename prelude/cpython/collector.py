@@ -1,10 +1,10 @@
-"""Keeps Python's cycle collector out of work that it would slow or upset."""
+"""Pauses Python's cycle collector."""
 
 import gc
 
 
 class NoCollection:
-    """A collection would run the cells' finalizers, and can take far longer than the work that it interrupts."""
+    """Disables it for a block. A collection would run the cells' finalizers, and can take longer than the block."""
 
     def __enter__(self) -> None:
         self._was_enabled = gc.isenabled()

@@ -12,7 +12,7 @@ POOL_SUBMITTERS = ("apply_async", "_map_async", "imap", "imap_unordered")
 
 
 def thread_finder(threading: Any) -> Callable[[], object]:
-    """Like `current_thread`, but gives None for a foreign thread, which that would register."""
+    """Like `current_thread`, but for a thread started outside `threading` it gives None and registers nothing."""
     active, get_ident = threading._active, threading.get_ident
     return lambda: active.get(get_ident())
 
@@ -28,7 +28,7 @@ def work_item_class(thread_pools: Any) -> Any:
 
 
 def forkserver_pid(server: Any) -> int:
-    """Of one that is running."""
+    """The server must be running."""
     return int(server._forkserver_pid)
 
 
@@ -38,12 +38,12 @@ def importer() -> tuple[object, str]:
 
 
 def program_starter(subprocess: Any) -> tuple[object, str]:
-    """Likewise, the method that starts the child of a `Popen`."""
+    """The method that starts the child of a `Popen`, as its owner and its name."""
     return subprocess.Popen, "_execute_child"
 
 
 def set_in_builtin_class(cls: type, **members: object) -> None:
-    """Python refuses `setattr` on a class that is written in C."""
+    """Sets attributes of a class that is written in C, where `setattr` is refused."""
     from gc import get_referents
 
     get_referents(vars(cls))[0].update(members)

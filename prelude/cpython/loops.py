@@ -12,7 +12,7 @@ running_loop = asyncio._get_running_loop
 set_running_loop = asyncio._set_running_loop
 enter_task, leave_task = _tasks._enter_task, _tasks._leave_task
 CALLBACK_CODE = asyncio.Handle._run.__code__
-"""Of the frame under every callback of a loop."""
+"""The code of the frame that runs each callback of a loop."""
 
 
 def current_loop() -> Any:
@@ -21,25 +21,25 @@ def current_loop() -> Any:
 
 
 def forget_current_loop() -> None:
-    """As if none had ever been set. After `set_event_loop(None)`, `get_event_loop()` would refuse to make one."""
+    """As if no loop had ever been set. After `set_event_loop(None)`, `get_event_loop()` would refuse to make one."""
     policy = _events._event_loop_policy
     policy._local = type(policy._local)()
 
 
 def mix_into_gather(mixin: type) -> None:
-    """Makes it a base of the futures that `gather` returns, which no loop's factory makes."""
+    """Makes `mixin` a base of the futures that `gather` returns, which no loop's factory makes."""
     _tasks._GatheringFuture = type("_GatheringFuture", (mixin, _tasks._GatheringFuture), {})
 
 
 class SelectorLoop(asyncio.SelectorEventLoop):
-    """The usual loop, with some of its state laid open."""
+    """The default loop, with access to some of its private state."""
 
     _ssock: Any
     _csock: Any
     _thread_id: int | None
 
     def self_pipe(self) -> list[int] | None:
-        """By inode, since the number of a closed descriptor is soon taken again. None if an end is closed."""
+        """The inodes of the loop's wake-up sockets, or None if one is closed. Descriptor numbers would be reused."""
         try:
             return [fstat(end.fileno()).st_ino for end in (self._ssock, self._csock)]
         except OSError:
@@ -50,7 +50,7 @@ class SelectorLoop(asyncio.SelectorEventLoop):
         return self._thread_id
 
     def mark_closed(self) -> None:
-        """Closes nothing."""
+        """Makes `is_closed()` true without closing any descriptor."""
         self._closed = True
 
 

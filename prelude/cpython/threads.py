@@ -1,4 +1,4 @@
-"""Reaches into other threads."""
+"""Interrupts another thread, through the C API."""
 
 import sys
 import threading
@@ -9,20 +9,20 @@ from .collector import NoCollection
 def interrupt_thread(thread: threading.Thread) -> bool:
     """Raises KeyboardInterrupt in it at its next bytecode. A blocking C call runs to its end first.
 
-    Gives False, and does nothing, while the thread is importing: it could be stopped holding a module's lock, for which
-    other threads would then wait for ever.
+    Returns False, meaning try again, while the thread is importing: it could be stopped holding a module's lock, and
+    other threads would wait for that for ever.
     """
     try:
         from ctypes import c_ulong, py_object, pythonapi
     except ImportError:
-        return True
+        return True  # Without `ctypes` there is no way, and trying again would not help.
     # Not `is_alive()`, which before 3.13 is wrong after an interrupted `join`.
     if not thread.ident or thread not in threading.enumerate():
         return True
     if _is_importing(thread.ident):
         return False
     pythonapi.PyThreadState_SetAsyncExc(c_ulong(thread.ident), py_object(KeyboardInterrupt))
-    # It may have had a turn since we looked.
+    # The thread may have begun an import since the first check. If so, take the exception back.
     if _is_importing(thread.ident):
         pythonapi.PyThreadState_SetAsyncExc(c_ulong(thread.ident), None)
         return False

@@ -37,7 +37,7 @@ def _has_hook(value: object, hook: str) -> bool:
 
 
 def _ask(value: object, hook: str, **options: object) -> Any:
-    """What a hook gives, or None if it is absent or broken."""
+    """What a hook returns, or None if it is absent or raises. A value can always be shown as plain text instead."""
     try:
         content: Any = getattr(value, hook)(**options) if _has_hook(value, hook) else None
     except Exception:
@@ -47,7 +47,7 @@ def _ask(value: object, hook: str, **options: object) -> Any:
 
 
 def normalize(bundle: dict[Any, Any]) -> Bundle:
-    """Keeps the entries that are what their type says. Binary content becomes bytes."""
+    """Drops each entry whose content does not suit its MIME type. Binary content becomes bytes."""
     kept = {}
     for mime, content in bundle.items():
         if not isinstance(mime, str) or content is None:
@@ -68,14 +68,14 @@ def normalize(bundle: dict[Any, Any]) -> Bundle:
 
 
 def rich_forms(value: object) -> Bundle:
-    """Of a cell's final value. One that has none may put out displays of its own instead."""
+    """The rich forms of a cell's final value. A value that has none gets the chance to display itself."""
     if not (bundle := offered_forms(value)):
         show_itself(value)
     return bundle
 
 
 def show_itself(value: Any) -> bool:
-    """Says whether it did. Only a last resort, since outside of IPython Plotly's hook would open a browser."""
+    """Calls `_ipython_display_`, and returns whether that worked. A last resort: Plotly's would open a browser."""
     if id(value) in _showing:
         return False
     try:
@@ -84,7 +84,7 @@ def show_itself(value: Any) -> bool:
             value._ipython_display_()
         return has_hook
     except Exception:
-        return False
+        return False  # The caller shows plain text instead.
     finally:
         _showing.discard(id(value))
 
@@ -99,16 +99,16 @@ def offered_forms(value: object) -> Bundle:
         if mime not in bundle and not is_second_copy:
             bundle.update(normalize({mime: _ask(value, hook)}))
     if not bundle and _is_pillow(value):
-        return _in_plain_colours(value)
+        return _as_rgb_png(value)
     return bundle
 
 
-def _in_plain_colours(image: Any) -> Bundle:
-    """For the modes that neither PNG nor JPEG can hold, such as the `F` of an array of floats."""
+def _as_rgb_png(image: Any) -> Bundle:
+    """Converts a Pillow image in one of the modes that neither PNG nor JPEG can hold, such as `F`."""
     try:
         return normalize({"image/png": image.convert("RGB")._repr_png_()})
     except Exception:
-        return {}
+        return {}  # The caller shows plain text instead.
 
 
 def _is_pillow(value: object) -> bool:

@@ -1,4 +1,4 @@
-"""Matplotlib without a screen: each figure comes out once, as PNG, and is closed."""
+"""Matplotlib without a screen: each figure is shown once, as PNG, and then closed."""
 
 from _thread import get_ident
 from functools import wraps
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _shown: WeakSet[Any] = WeakSet()
-"""The figures that the running cell has put out."""
+"""The figures that the running cell has shown."""
 _makers: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
 """The thread that made each figure."""
 
@@ -30,7 +30,7 @@ def _close(figure: Any) -> None:
     Gcf.destroy_fig(figure)
 
 
-def _put_out(figure: Any) -> None:
+def _show_and_close(figure: Any) -> None:
     _shown.add(figure)
     try:
         image = BytesIO()
@@ -41,14 +41,14 @@ def _put_out(figure: Any) -> None:
 
 
 def show(*args: object, **options: object) -> None:
-    """Put out every open figure, and close it."""
+    """Show every open figure, and close it."""
     for figure in _open_figures():
-        # Another thread may still be drawing on its own.
+        # A worker thread shows only its own figures, since another may still be drawing.
         if get_ident() not in (interrupts.main_thread, _makers.get(figure)):
             continue
         # The first child is the background, which even an empty figure has.
         if len(figure.get_children()) > 1:
-            _put_out(figure)
+            _show_and_close(figure)
         else:
             _close(figure)
 
@@ -65,13 +65,13 @@ def _flush() -> None:
     _shown.clear()
 
 
-def adopt_figures(module: Any) -> None:
+def patch_figures(module: Any) -> None:
     """Hooks `matplotlib.figure`, once that has been imported."""
 
     def show_figure(value: object, again: bool) -> bool:
         is_figure = issubclass(type(value), module.Figure)
         if is_figure and (again or value not in _shown):
-            _put_out(value)
+            _show_and_close(value)
         return is_figure
 
     create = module.Figure.__init__
@@ -82,11 +82,11 @@ def adopt_figures(module: Any) -> None:
         create(figure, *args, **kwargs)
 
     module.Figure.__init__ = noting_create
-    module.Figure.show = lambda self, warn=True: None if self in _shown else _put_out(self)
+    module.Figure.show = lambda self, warn=True: None if self in _shown else _show_and_close(self)
     cell.show_figure = show_figure
     cell.flush_figures = _flush
 
 
-def adopt_pyplot(pyplot: Any) -> None:
-    """Makes `pyplot.show()` ours."""
+def patch_pyplot(pyplot: Any) -> None:
+    """Makes `pyplot.show()` send the figures to the host."""
     pyplot.show = show

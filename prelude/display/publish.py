@@ -20,7 +20,7 @@ captured: list[Bundle] | None = None
 
 
 def display_frame(bundle: Bundle, *, is_result: bool = False) -> Frame:
-    """The host applies the limits. A part that no frame could carry is only announced."""
+    """The host applies the user's limits. A part too large for a frame is listed as omitted, with its size."""
     parts: list[dict[str, object]] = []
     contents = []
     room = MAX_FRAME_BYTES // 2
@@ -30,7 +30,7 @@ def display_frame(bundle: Bundle, *, is_result: bool = False) -> Frame:
             try:
                 kind, data = "json", json_text.for_display(content)
             except Exception:
-                continue
+                continue  # `display()` offers every dict and list as JSON, and many are not. They keep their text.
         elif isinstance(content, bytes):
             kind, data = "binary", content
         elif mime == "text/plain":
@@ -51,7 +51,7 @@ def display_frame(bundle: Bundle, *, is_result: bool = False) -> Frame:
 
 
 def publish(bundle: Bundle) -> None:
-    """Goes to `%%capture` if one is open. A forked child can only print the plain text."""
+    """Sends a display to the host, or to `%%capture` if one is open. A forked child prints its plain text."""
     if captured is not None:
         captured.append(bundle)
     elif ownership.forked:
@@ -61,7 +61,7 @@ def publish(bundle: Bundle) -> None:
 
 
 def send_event(**event: Any) -> None:
-    """Long strings among its members are cut."""
+    """Sends an event to the host, with long strings cut in the middle."""
     short = {
         key: cut.marked(*cut.ends(value, _EVENT_END_CHARS, _EVENT_END_CHARS)) if type(value) is str else value
         for key, value in event.items()

@@ -1,4 +1,4 @@
-"""`display`, `emit`, and the hooks that lead other libraries' display here."""
+"""`display`, `emit`, and the patches that redirect other libraries' displays to them."""
 
 from ..core import cell, errors
 from .bundle import normalize, offered_forms, show_itself
@@ -32,8 +32,8 @@ def emit(bundle: dict[str, Any]) -> None:
     publish(normalize(bundle))
 
 
-def adopt_ipython(functions: Any) -> None:
-    """Leads IPython's own `display` here, for the libraries that import it."""
+def patch_ipython(functions: Any) -> None:
+    """Redirects IPython's own `display` to ours, for the libraries that import it."""
 
     def display_with_handle(*objects: Any, display_id: Any = None, **options: Any) -> Any:
         """Like `display`. What was shown cannot be changed, so an update through the handle is one more display."""
@@ -47,6 +47,6 @@ def adopt_ipython(functions: Any) -> None:
     )
 
 
-def adopt_pillow(module: Any) -> None:
+def patch_pillow(module: Any) -> None:
     """Makes `Image.show()` a display, and not a viewer's window."""
     module.Image.show = lambda self, title=None: display(self)

@@ -9,13 +9,13 @@ if TYPE_CHECKING:
 
 
 class Distribution:
-    """One that is installed."""
+    """An installed package. `metadata` is its `.dist-info` or `.egg-info` folder."""
 
     def __init__(self, version: str, metadata: str) -> None:
         self.version, self.metadata = version, metadata
 
     def lines(self, name: str) -> list[str]:
-        """Of one of its files of metadata. A missing one has none."""
+        """The lines of one of its metadata files, or none if that is missing."""
         try:
             with open(f"{self.metadata}/{name}", encoding="utf-8", errors="replace") as file:
                 return file.read().splitlines()
@@ -50,7 +50,7 @@ def find(folders: Iterable[str]) -> dict[str, Distribution]:
         try:
             entries = os.listdir(folder)
         except (OSError, TypeError, ValueError):
-            continue
+            continue  # `sys.path` may hold anything, and imports skip such entries too.
         for entry in entries:
             stem, _, kind = entry.rpartition(".")
             name, _, version = stem.partition("-")

@@ -1,4 +1,4 @@
-"""Asks the host for a layer of packages, and puts it in front of the interpreter's own."""
+"""Asks the host to build a layer, a folder of packages, and puts that in front of the interpreter's own packages."""
 
 import os
 import site
@@ -8,6 +8,7 @@ from ..core import control, invoke
 from ..core.atomic import atomic
 from ..core.host_calls import request
 from ..core.interrupts import uninterruptible
+from ..sys import system
 from ..wire import frame
 from . import baseline, distributions
 
@@ -20,7 +21,7 @@ _LINK_FILE = "0-ipython-provisioner.pth"
 _own_bin = os.path.dirname(sys.executable)
 _layer: str | None = None
 _loaded: dict[str, distributions.Distribution] = {}
-"""The one that is in memory, of each imported distribution that has since been replaced."""
+"""For each package that an install replaced after it was imported, the version that is still in memory."""
 
 
 def install(wanted: dict[str, Any]) -> dict[str, list[str]]:
@@ -33,14 +34,14 @@ def _for_host(outcome: dict[str, Any]) -> dict[str, list[str]]:
 
 
 def install_in_detail(wanted: dict[str, Any]) -> dict[str, Any]:
-    """Gives the host's answer, with `needsRestart`, and in `changed` the new version of each that was replaced."""
+    """Returns the host's answer, with `needsRestart`, and in `changed` the new version of each that was replaced."""
     base = distributions.find(folder for folder in baseline.path if folder and folder != _layer)
     needs: dict[str, list[dict[str, object]]] = {}
     payload = {
         **wanted,
         "base": {"versions": {name: found.version for name, found in base.items()}, "needs": needs},
         "pythonVersion": ".".join(map(str, sys.version_info[:3])),
-        "platform": f"{sys.version} {sys.abiflags} {sys.platform} {os.uname().machine}",
+        "platform": system.describe_build(),
     }
     while True:
         held = baseline.packages
@@ -49,13 +50,13 @@ def install_in_detail(wanted: dict[str, Any]) -> dict[str, Any]:
             from .dependents import needs_for
 
             needs.update(needs_for(answer["describe"], base))
-        elif outcome := _take_up(wanted, held, answer):
+        elif outcome := _apply_offer(wanted, held, answer):
             return outcome
 
 
 @uninterruptible
-def _take_up(wanted: dict[str, Any], held: object, answer: dict[str, Any]) -> dict[str, Any] | None:
-    """An abort before this finds nothing changed, here or in the host, and one after it comes too late."""
+def _apply_offer(wanted: dict[str, Any], held: object, answer: dict[str, Any]) -> dict[str, Any] | None:
+    """The commit point: an earlier abort leaves kernel and host unchanged, and a later one undoes nothing."""
     if not _confirm(held, answer["offer"]):
         return None
     changed = _switch(answer)
@@ -70,7 +71,7 @@ def _take_up(wanted: dict[str, Any], held: object, answer: dict[str, Any]) -> di
 
 @atomic
 def _confirm(held: object, offer: dict[str, Any]) -> bool:
-    """False if another thread has installed something since `held`, which the offer would then lack."""
+    """Tells the host that we accept its layer. False if another thread has installed since, so the layer lacks that."""
     if baseline.packages is not held:
         return False
     control.send(frame({"type": "installed", **offer}))
@@ -79,7 +80,7 @@ def _confirm(held: object, offer: dict[str, Any]) -> bool:
 
 
 def _switch(answer: dict[str, Any]) -> dict[str, distributions.Distribution]:
-    """Gives the distributions that have taken another's place."""
+    """Replaces the old layer with the new one. Returns the distributions that replaced another version."""
     global _layer
     old, _layer = _layer, answer["layer"]
     if _layer == old:
@@ -88,7 +89,7 @@ def _switch(answer: dict[str, Any]) -> dict[str, distributions.Distribution]:
     with baseline.Updating():
         _put_on_path(old)
         _replace_in_variable("PATH", old and f"{old}/bin", _layer and f"{_layer}/bin")
-        # For child processes. An interpreter that is not ours cannot be given a file.
+        # Child processes need the layer too. We write a `.pth` file only into an environment that we created.
         if answer["owned"]:
             with open(f"{site.getsitepackages()[0]}/{_LINK_FILE}", "w", encoding="ascii") as link:
                 link.write(
@@ -105,7 +106,7 @@ def _switch(answer: dict[str, Any]) -> dict[str, distributions.Distribution]:
 
 
 def _put_on_path(old: str | None) -> None:
-    """After the standard library and the user's own folders, and before every `site-packages`."""
+    """Puts the layer after the standard library and the user's own folders, and before every `site-packages`."""
     sys.path[:] = [folder for folder in sys.path if folder not in (old, _layer)]
     if _layer:
         sites = (

@@ -1,8 +1,8 @@
-"""Binds the helpers in the cells' namespace. Each is a stand-in until its first use, so that it costs nothing."""
+"""Binds the helpers in the cells' namespace. Each is a proxy until its first use, so that it costs nothing."""
 
 from ..core import namespace
 from ..cpython import PathFinder
-from ..imports import load, when_imported
+from ..imports import load, when_imported  # noqa: TID251 (`install` is given the names)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,41 +22,41 @@ def bind_lazy_imports(modules: dict[str, str]) -> None:
     for name, module in modules.items():
         if PathFinder.find_spec(module.partition(".")[0]):
             _lazy_modules[name] = module
-            namespace.variables.setdefault(name, namespace.helpers.setdefault(name, _StandIn(name)))
+            namespace.variables.setdefault(name, namespace.helpers.setdefault(name, _Proxy(name)))
 
 
 def resolve(name: str) -> Any:
-    """Loads a helper, and puts it in its stand-in's place."""
+    """Loads a helper, and puts it in its proxy's place. Stored pickles call this, so it must keep its name."""
     real = _import_lazy(name) if name in _lazy_modules else getattr(load(_homes[name]), name)
-    replace_stand_in(name, real)
+    replace_proxy(name, real)
     return real
 
 
-def replace_stand_in(name: str, real: object) -> None:
-    """Leaves the name alone if a cell has bound it to something else."""
-    if type(namespace.helpers[name]) is _StandIn:
+def replace_proxy(name: str, real: object) -> None:
+    """Puts a loaded helper in its proxy's place, unless a cell has bound the name to something else."""
+    if type(namespace.helpers[name]) is _Proxy:
         if namespace.variables.get(name) is namespace.helpers[name]:
             namespace.variables[name] = real
         namespace.helpers[name] = real
 
 
-def _real(stand_in: object) -> Any:
-    return resolve(object.__getattribute__(stand_in, "name"))
+def _real(proxy: object) -> Any:
+    return resolve(object.__getattribute__(proxy, "name"))
 
 
 def _reduce(name: str) -> object:
-    """A lazy import is saved as its module, since a restore comes before such names are bound."""
+    """How a proxy is pickled. A lazy import names its module, since a restore runs before `bind_lazy_imports`."""
     if name in _lazy_modules:
         return __import__("importlib").import_module, (_lazy_modules[name],)
     return resolve, (name,)
 
 
 def unwrap(value: object) -> Any:
-    """The helper behind a stand-in. Any other value is given back."""
-    return _real(value) if type(value) is _StandIn else value
+    """The helper behind a proxy. Any other value is given back."""
+    return _real(value) if type(value) is _Proxy else value
 
 
-class _StandIn:
+class _Proxy:
     def __init__(self, name: str) -> None:
         object.__setattr__(self, "name", name)
 
@@ -85,12 +85,12 @@ class _StandIn:
 
     @property
     def __doc__(self) -> str:  # type: ignore[override]
-        # `help` reads this one past `__getattribute__`.
+        # `help` reads this without going through `__getattribute__`.
         return str(_real(self).__doc__)
 
 
 def bind() -> None:
-    """Over whatever the cells have bound to those names."""
+    """Binds every helper again, replacing any variable of the same name."""
     namespace.variables.update(namespace.helpers)
 
 
@@ -107,14 +107,14 @@ def _show() -> Any:
 
 
 def install(homes: dict[str, str]) -> None:
-    """Binds the stand-ins, and hooks the libraries that display, without importing any."""
+    """Binds the proxies, and hooks the libraries that display, without importing any."""
     _homes.update(homes)
-    namespace.helpers.update({name: _StandIn(name) for name in _homes})
+    namespace.helpers.update({name: _Proxy(name) for name in _homes})
     bind()
-    # `import asyncio` binds the real module, which is then still the helper and not a variable.
-    when_imported("asyncio", lambda module: replace_stand_in("asyncio", module))
+    # `import asyncio` binds the real module, which must not count as a user's variable.
+    when_imported("asyncio", lambda module: replace_proxy("asyncio", module))
     when_imported("matplotlib", lambda module: module.use("agg"))
-    when_imported("matplotlib.figure", lambda module: _figures().adopt_figures(module))
-    when_imported("matplotlib.pyplot", lambda module: _figures().adopt_pyplot(module))
-    when_imported("PIL.Image", lambda module: _show().adopt_pillow(module))
-    when_imported("IPython.core.display_functions", lambda module: _show().adopt_ipython(module))
+    when_imported("matplotlib.figure", lambda module: _figures().patch_figures(module))
+    when_imported("matplotlib.pyplot", lambda module: _figures().patch_pyplot(module))
+    when_imported("PIL.Image", lambda module: _show().patch_pillow(module))
+    when_imported("IPython.core.display_functions", lambda module: _show().patch_ipython(module))

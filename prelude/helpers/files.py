@@ -36,7 +36,7 @@ def _resolve(path: str | PathLike[str]) -> Path:
 
 
 class _HostOutput(RawIOBase):
-    """A file of full output, which stays on the host when the kernel runs elsewhere."""
+    """Reads the file with a cell's untruncated output through host calls, for a kernel on another machine."""
 
     def __init__(self, name: str) -> None:
         self._name, self._offset, self._fetched = name, 0, memoryview(b"")
@@ -72,10 +72,10 @@ def read(path: str | PathLike[str], offset: int = 1, limit: int | None = None) -
 
 
 def write(path: str | PathLike[str], content: str | bytes) -> Path:
-    """Write text as UTF-8, or bytes as they are, making the folders on the way. Gives the file's path."""
+    """Write text as UTF-8, or bytes as they are, making the folders on the way. Returns the file's path."""
     if not isinstance(content, str | bytes):
         raise TypeError(f"write() takes str or bytes, not {type(content).__name__}")
-    # Encoded first, so that text which cannot be leaves the old file whole.
+    # Encode before opening, so that an encoding error leaves the old file intact.
     data = content.encode() if isinstance(content, str) else content
     file = _resolve(path)
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -44,7 +44,7 @@ def _make_importable(name: str, package_path: str) -> None:
     path = os.path.abspath(package_path)
     for folder in (os.path.join(path, "src"), path, os.path.dirname(path)):
         stem = os.path.join(folder, name.partition(".")[0])
-        # A project's folder often has its package's name, so only the last choice may take `path` for the package.
+        # A project's folder often has its package's name, so try `path` as the package itself only last.
         if os.path.isfile(f"{stem}.py") or os.path.isdir(stem):
             if folder not in sys.path:
                 sys.path.insert(1, folder)
@@ -67,19 +67,19 @@ def _load(name: str, package_path: str | None) -> object:
 
         module.__class__ = _CallableSkill
         module.__doc__ = run.__doc__ or module.__doc__
-        with suppress(TypeError, ValueError):
+        with suppress(TypeError, ValueError):  # Some callables have no signature.
             vars(module)["__signature__"] = signature(run)
     return module
 
 
 def bind_again(skills_json: str) -> None:
-    """What `buildRlmBootstrapCode` calls."""
+    """Binds skills and helpers anew. The code that the host's `buildRlmBootstrapCode` generates calls this."""
     bind(skills_json)
     bind_helpers()
 
 
 def bind(skills_json: str) -> None:
-    """A restored variable that has taken the name of a skill keeps it."""
+    """Imports and binds each skill. A restored variable of the same name is left as it is."""
     for skill in from_json(skills_json.encode()):
         name = skill["importName"]
         module = _load(name, skill.get("packagePath"))

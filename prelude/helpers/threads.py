@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _finish(value: Any) -> Any:
-    """An async function, or a `bash()` handle, is run to its end like any other work."""
+    """Waits for the value if it is awaitable, such as a coroutine or a `bash()` handle."""
     if not hasattr(type(value), "__await__"):
         return value
     if hasattr(type(value), "wait_blocking"):
@@ -69,7 +69,7 @@ def parallel(callables: Iterable[Callable[[], Any]]) -> list[Any]:
                     results[index] = context.copy().run(lambda: _finish(work()))  # noqa: B023
                 except BaseException as error:
                     failures[index] = error
-                    # An aborted host call can get here before the signal has reached the main thread.
+                    # Start no more work: an aborted host call can raise here before the main thread is signalled.
                     if not isinstance(error, Exception | SystemExit):
                         atomic(waiting.clear)()
         except KeyboardInterrupt:

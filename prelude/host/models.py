@@ -21,7 +21,7 @@ def _given(**options: object) -> dict[str, object]:
 
 
 def completion(prompt: Any, model: str = "default", system: str | None = None, schema: Any = None, **opts: Any) -> Any:
-    """Ask a model once, with no tools or history. Gives its text, or with a JSON `schema`, the value."""
+    """Ask a model once, with no tools or history. Returns its text, or with a JSON `schema`, the value."""
     chosen = _given(model=None if model == "default" else model, system=system, schema=schema)
     reply = request("completion", {"prompt": prompt, "opts": {**chosen, **opts}})
     if not isinstance(reply, dict):
@@ -41,7 +41,7 @@ def agent(
     merge: bool | None = None,
     handle: bool = False,
 ) -> Any:
-    """Run a subagent to its end. Gives its text; with a `schema`, its data; with `handle`, a dict that describes it."""
+    """Run a subagent to its end. Returns its text; with a `schema`, its data; with `handle`, a dict describing it."""
     options = _given(agent=agent, model=model, label=label, schema=schema, isolated=isolated, apply=apply, merge=merge)
     reply = request("agent", {"prompt": prompt, **options, **({"handle": True} if handle else {})})
     if not isinstance(reply, dict):
@@ -77,7 +77,7 @@ def _parse(text: Any) -> Any:
 
 
 def output(*ids: str, format: str = "raw", offset: int | None = None, limit: int | None = None) -> Any:
-    """Read what subagents or tasks put out, by id."""
+    """Read the output of subagents or tasks, by id."""
     if not ids:
         raise ValueError("output() needs at least one id")
     if format not in ("raw", "tail"):

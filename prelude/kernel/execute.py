@@ -12,7 +12,7 @@ from ..wire import frame, to_utf8
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..report.changes import Watch
+    from ..report.changes import ChangeTracker
     from ..wire import Header
 
 _MIN_RECURSION_LIMIT = 150
@@ -28,17 +28,17 @@ def install() -> None:
 
 
 def execute(request: Header, source: str) -> tuple[Header, bytes]:
-    """Gives what to add to the request's `done` frame, and its body."""
+    """Returns what to add to the request's `done` frame, and its body."""
     context.run(ownership.owner.set, request["id"])
     sources.filename_of_request[request["id"]] = request["filename"]
     result: bytes = b""
     failure: BaseException | None = None
-    watch = _watch_changes() if "report_changes" in request else None
+    tracker = _track_changes() if "report_changes" in request else None
     try:
         try:
             compiled = call_user(compile_cell, source, request["filename"])
-            if watch:
-                watch.begin(compiled, source)
+            if tracker:
+                tracker.begin(compiled, source)
             value = cell.evaluate(compiled)
             if compiled.statements:
                 last_result.note_assignment(compiled.statements)
@@ -46,7 +46,7 @@ def execute(request: Header, source: str) -> tuple[Header, bytes]:
                 last_result.bind(value)
                 result = cell.run_as_user(_result_text, value)
         finally:
-            # Inline, since a tracer or a low limit may not let us make one more call.
+            # Not in a function: the cell's tracer or its recursion limit could make that call fail.
             settrace(None)
             setprofile(None)
             if getrecursionlimit() < _MIN_RECURSION_LIMIT:
@@ -69,18 +69,18 @@ def execute(request: Header, source: str) -> tuple[Header, bytes]:
         done["ename"] = errors.send_error(failure)
         if issubclass(type(failure), SystemExit):
             done["system_exit"] = errors.exit_of(failure)
-        # The traceback holds this frame, and through it everything that the cell's frames held.
+        # Break the cycle between this frame and the traceback, which would keep the cell's locals alive.
         failure = None
-    if watch and (changes := watch.changes()):
+    if tracker and (changes := tracker.changes()):
         done["changes"] = changes
     streams.flush()
     return done, result
 
 
-def _watch_changes() -> Watch:
-    from ..report.changes import Watch
+def _track_changes() -> ChangeTracker:
+    from ..report.changes import ChangeTracker
 
-    return Watch()
+    return ChangeTracker()
 
 
 def _result_text(value: object) -> bytes:
@@ -103,7 +103,7 @@ def _result_text(value: object) -> bytes:
 
 
 def _end_forked_child(failure: BaseException | None) -> None:
-    """A child that runs off the end of its cell exits as it would at the end of a script."""
+    """A forked child that reaches the end of its cell exits as it would at the end of a script."""
     status = 0
     try:
         if isinstance(failure, SystemExit) and isinstance(failure.code, int | None):

@@ -72,7 +72,7 @@ def install(status: shared_status.SharedStatus) -> None:
 def find_function(dotted_name: str) -> Any:
     """The function of the prelude that the host names in an `invoke` request."""
     module, _, name = dotted_name.rpartition(".")
-    return getattr(imports.load(module), name)
+    return getattr(imports.load(module), name)  # noqa: TID251 (this layer may import any other)
 
 
 def _load_magics() -> compiler.Magics:

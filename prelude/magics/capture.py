@@ -17,14 +17,14 @@ _FLAGS = ("--no-stdout", "--no-stderr", "--no-display")
 
 
 class CapturedIO:
-    """What a cell put out under `%%capture`. `show()` puts it out after all."""
+    """A cell's output under `%%capture`. `show()` shows it after all."""
 
     def __init__(self) -> None:
         self.stdout = self.stderr = ""
         self.outputs: list[dict[str, Any]] = []
 
     def show(self) -> None:
-        """Put out stdout, stderr and the displays, in that order."""
+        """Show stdout, stderr and the displays, in that order."""
         sys.stdout.write(self.stdout)
         sys.stderr.write(self.stderr)
         for bundle in self.outputs:

@@ -46,7 +46,7 @@ def _stream(command: str, copy: list[str] | None = None, shell: str = default_sh
         job.cancel()
         raise
     finally:
-        # What a background child prints later must not pile up here.
+        # Stop collecting: a background child may print for ever, and the list would grow with it.
         copy = None
     return job.exit_code or 0
 

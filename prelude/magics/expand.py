@@ -55,14 +55,14 @@ def _value(field: str, scope: Scope) -> str | None:
             if _is_meant_for_python(expression, scope):
                 return f"{{{form}}}".format(eval(expression.strip(), names))
         except Exception:
-            continue
+            continue  # It is not Python, so it is left for the shell.
     return None
 
 
 def expand(text: str, scope: Scope) -> str:
     """Fills in each `{expression}` and `$name`."""
     open_quote, open_braces = "", 0
-    # The `$f` of `for f in *; do` is the shell's, although some earlier cell will have left an `f` behind.
+    # The `$f` of `for f in *; do` is the shell's, even if a Python variable is called `f`.
     loop_variables = {name for found in _SHELL_LOOP.findall(text) for name in " ".join(found).split()}
 
     def replace(field: re.Match[str]) -> str:
@@ -96,7 +96,7 @@ def _dotted_value(dotted: str, scope: Scope) -> str | None:
 
 
 def split_words(text: str) -> list[str]:
-    """As a shell would. An unclosed quote is a `UsageError`."""
+    """Splits as a shell would. An unclosed quote is a `UsageError`."""
     try:
         return shlex.split(text)
     except ValueError as error:

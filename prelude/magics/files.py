@@ -54,7 +54,7 @@ def env(arguments: str, scope: Scope) -> object:
 
 
 def matplotlib(arguments: str, scope: Scope) -> None:
-    """Accepted, since figures come out inline whatever it says."""
+    """`%matplotlib` does nothing, since figures are always shown inline."""
 
 
 def run(arguments: str, scope: Scope) -> None:

@@ -10,7 +10,7 @@ from ..environment import distributions, packages
 from .expand import expand, split_words
 from .table import Scope, UsageError
 
-# Models add these by habit. They say how pip should look, or where it should write, which here is not for it to say.
+# Models add these by habit. They only affect pip's output or where it writes, and the host decides both.
 _IGNORED = {"-q", "--quiet", "--user", "--no-cache-dir", "--break-system-packages", "--disable-pip-version-check"}
 _UPGRADE = {"-U", "--upgrade"}
 _USAGE = "usage: %pip install [-U] [-r FILE] REQUIREMENT ..., or %pip list"
@@ -21,13 +21,13 @@ def _without_comment(line: str) -> str:
 
 
 def _anchored(requirement: str) -> str:
-    """The host resolves paths from its own working directory, and the cell may have left that."""
+    """Makes a path absolute: the host would resolve it from its own working directory, and not the cell's."""
     is_path = re.fullmatch(r"\..*|[^:@;]*(/[^:@;]*|\.whl|\.tar\.gz|\.zip)", requirement)
     return str(Path(requirement).absolute()) if is_path and not requirement.startswith("-") else requirement
 
 
 def _from_file(path: Path, seen: set[Path]) -> Iterator[str]:
-    """Options other than `-r` are passed on, for the host to refuse."""
+    """The lines of a requirements file, following `-r`. Other options are passed on, for the host to refuse."""
     if path.resolve() in seen:
         return
     seen.add(path.resolve())

@@ -15,7 +15,7 @@ _RUNNER = f"__import__('{PACKAGE}.magics.table', fromlist=['run']).run"
 
 
 def has_magics(source: str) -> bool:
-    """Whether it has any outside of its strings and comments."""
+    """Whether the source has a magic outside of its strings and comments."""
     return any(find_magics(source))
 
 
@@ -24,7 +24,7 @@ def _body_after(head: re.Match[str], filename: str) -> table.Body:
 
 
 def compile_with_magics(source: str, filename: str) -> Compiled:
-    """For a cell that is not plain Python."""
+    """Compiles a cell that is not plain Python."""
     if head := _CELL_MAGIC.match(source):
         body = _body_after(head, filename)
         compiled = Compiled()
@@ -48,7 +48,7 @@ def compile_with_magics(source: str, filename: str) -> Compiled:
 
 
 def as_python(source: str) -> str:
-    """For code that is run by something other than our compiler."""
+    """Rewrites line magics as calls, for code that `timeit` or `ast` is to read."""
     try:
         ast.parse(source)
     except SyntaxError:
@@ -57,7 +57,7 @@ def as_python(source: str) -> str:
 
 
 def python_of_cell(source: str) -> str:
-    """What a cell runs among the variables, with each line at its number."""
+    """The part of a cell that runs in its namespace, as Python with the same line numbers."""
     if head := _CELL_MAGIC.match(source):
         return python_of_cell(_body_after(head, "").in_place()) if head["name"] in ("time", "capture") else ""
     try:
@@ -93,6 +93,6 @@ def _call(magic: Magic) -> str:
         name, arguments = [*text[1:].split(None, 1), ""][:2]
     else:
         name, arguments = "?" * text.count("?"), text.strip("? \t")
-    # Now, so that a misspelt magic stops the cell before any of it has run.
+    # Look it up now, so that a misspelt magic stops the cell before any of it has run.
     table.line_magic(name)
     return f"{_RUNNER}({name!r}, {arguments!r})"

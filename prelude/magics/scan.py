@@ -22,7 +22,7 @@ _TOKEN = re.compile(
 
 
 class Magic(NamedTuple):
-    """Where one stands in the source, and its text with continued lines joined."""
+    """A magic's position in the source, and its text with continued lines joined."""
 
     start: int
     end: int

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..imports import load
+from ..imports import load  # noqa: TID251 (only for modules of this folder)
 
 _LINE_MAGICS = {
     "!": "commands.run",
@@ -42,7 +42,7 @@ class UsageError(Exception):
 
 
 class Scope(NamedTuple):
-    """Where a line magic stands."""
+    """The variables and the position of the code that contains a line magic."""
 
     globals: dict[str, Any]
     locals: Any
@@ -71,17 +71,17 @@ def _find(table: dict[str, str], mark: str, name: str) -> Any:
 
 
 def line_magic(name: str) -> Callable[[str, Scope], object]:
-    """Loads it by its name, which has no `%`."""
+    """Loads a line magic by its name, without the `%`."""
     return _find(_LINE_MAGICS, "%", name)  # type: ignore[no-any-return]
 
 
 def cell_magic(name: str) -> Callable[[str, Body], object]:
-    """Loads it by its name, which has no `%%`."""
+    """Loads a cell magic by its name, without the `%%`."""
     return _find(_CELL_MAGICS, "%%", name)  # type: ignore[no-any-return]
 
 
 def run(name: str, arguments: str) -> object:
-    """What a rewritten line calls. The magic sees its caller's variables."""
+    """Runs a line magic with its caller's variables. Rewritten cells, stored ones too, call this by name."""
     caller = sys._getframe(1)
     return line_magic(name)(
         arguments, Scope(caller.f_globals, caller.f_locals, caller.f_code.co_filename, caller.f_lineno)

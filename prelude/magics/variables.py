@@ -31,7 +31,7 @@ def who(types: str, scope: Scope) -> None:
 
 
 def _summary(value: object) -> str:
-    with suppress(Exception):
+    with suppress(Exception):  # The `repr` below will do.
         if isinstance(shape := getattr(value, "shape", None), tuple):
             return f"shape {shape}"
         if isinstance(value, list | tuple | dict | set):
@@ -68,11 +68,11 @@ def describe(name: str, scope: Scope, *, with_source: bool = False) -> None:
         return
     facts = {"Type": type(value).__name__}
     if callable(value):
-        with suppress(TypeError, ValueError):
+        with suppress(TypeError, ValueError):  # Some callables have no signature.
             facts["Signature"] = f"{name}{inspect.signature(value)}"
     else:
         facts["String form"] = safe_repr(value)[:_SHOWN_CHARS]
-    with suppress(TypeError, OSError):
+    with suppress(TypeError, OSError):  # Built-in objects have no source.
         facts["File"] = inspect.getfile(value)
         if with_source:
             facts["Source"] = f"\n{inspect.getsource(value).rstrip()}"

@@ -20,7 +20,7 @@ async def list_tools(server: str) -> Any:
 
 
 async def call_tool(server: str, tool: str, arguments: dict[str, Any] | None = None) -> Any:
-    """Gives the tool's structured content, else its text, else its content blocks."""
+    """Returns the tool's structured content, else its text, else its content blocks."""
     reply = await host_request("mcp.call_tool", {"server": server, "tool": tool, "arguments": arguments or {}})
     if not isinstance(reply, dict) or not reply.keys() & {"content", "structuredContent", "isError"}:
         return reply

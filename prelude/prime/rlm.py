@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from ..core.host_calls import host_request
 from ..display.show import emit
-from ..helpers import replace_stand_in
+from ..helpers import replace_proxy
 from ..shell.handle import BashHandle, BashResult, bash
 from . import mcp
 from .mcp import McpToolError
@@ -118,5 +118,5 @@ class _CallableModule(ModuleType):
 
 rlm = sys.modules[__name__]
 rlm.__class__ = _CallableModule
-# `import rlm` binds this very module, which is then still the helper and not a variable.
-replace_stand_in("rlm", rlm)
+# `import rlm` binds this very module, which must not count as a user's variable.
+replace_proxy("rlm", rlm)

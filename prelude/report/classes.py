@@ -16,12 +16,12 @@ _VALUES = {
     *("numpy.ufunc", "numpy._ArrayFunctionDispatcher", "builtins.method_descriptor", "builtins.wrapper_descriptor"),
     *("_collections._tuplegetter", "collections._tuplegetter"),
 }
-"""Immutable, and all said by their `repr`."""
+"""Immutable classes whose `repr` shows their whole value."""
 _TRUSTED = {name.partition(".")[0] for name in _VALUES} | {"dateutil", "polars", "pyarrow", "pytz", "zoneinfo"}
 
 
 def field_of(cls: type, name: str) -> Any:
-    """One of `type`'s own attributes."""
+    """Reads an attribute that `type` defines, bypassing any metaclass."""
     return type.__dict__[name].__get__(cls)
 
 
@@ -36,7 +36,7 @@ def ancestors_of(cls: type) -> Any:
 
 
 def module_of(cls: type) -> str:
-    """Empty if it names none."""
+    """Its `__module__`, or an empty text."""
     try:
         module = field_of(cls, "__module__")
     except AttributeError:
@@ -45,7 +45,7 @@ def module_of(cls: type) -> str:
 
 
 def name_of(cls: type) -> str:
-    """With its module."""
+    """Its name, with its module."""
     return ".".join((module_of(cls), field_of(cls, "__name__")))
 
 
@@ -55,7 +55,7 @@ def is_trusted(cls: type) -> bool:
 
 
 def repr_if_plain_value(value: Any) -> str | None:
-    """Only for a library's simple values, whose `repr` runs none of the cells' code."""
+    """The `repr` of a library's simple value, or None for any value whose `repr` might run a cell's code."""
     kind = type(value)
     if not is_trusted(kind) or _VALUES.isdisjoint(map(name_of, ancestors_of(kind))):
         return None

@@ -13,25 +13,25 @@ from sys import getrefcount
 from ..cpython import length_hint
 from . import arrays
 from .classes import is_trusted, module_of
-from .kinds import SCALARS, SHORT, TEXTS, look_into, surface_of, weight_of
+from .kinds import SCALARS, SHORT, TEXTS, contents_of, shallow_key, weight_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from typing import Any
 
-    from .kinds import Data, Inside, Items
+    from .kinds import Contents, Data, Items
     from .reach import Reach
 
 # What things cost, in about microseconds.
 _OBJECT = 5.0
-_GLANCE = 25.0
+_MIN_PER_OBJECT = 25.0
 _REFERENCE = 1.5
 _ITEM = 0.15
 _BYTE = 0.0008
 
 _RUN = 64
-"""How many neighbouring items make one sample."""
+"""How many neighbouring items make one sample, which is called a run."""
 _MIN_SAMPLE_BYTES, _MAX_SAMPLE_BYTES = 512, 16 << 10
 
 arrays.install()
@@ -45,18 +45,19 @@ class Fingerprint:
         self.spent = 0.0
         self.tokens: list[object] = []
         self.slowness: dict[int, float] = {}
-        """Of the data, by place. Reading can make pandas lay it out anew, which must not move the samples."""
+        """The cost factor of each object's bytes. It is reused, or a new layout in pandas would move the samples."""
         self.ids: set[int] = set()
-        """Of the mutable objects that were seen."""
+        """The ids of the mutable objects that were seen."""
         self.is_whole = True
+        """Nothing was left out by sampling."""
         self.is_explored = True
         """All of its objects were seen, if not all of their bytes."""
         self.is_shared = False
-        """Something other than a variable refers to one of those."""
+        """Something other than a variable refers to one of its mutable objects."""
         self.has_failed = False
 
     def differs_from(self, other: "Fingerprint") -> bool | None:
-        """None if there is no telling."""
+        """None if the samples are equal, but do not cover the whole value."""
         if not (self.has_failed or other.has_failed) and self.tokens != other.tokens:
             return True
         return False if self.is_whole and other.is_whole else None
@@ -65,17 +66,17 @@ class Fingerprint:
 def take_fingerprint(
     variables: dict[str, Any], name: str, allowed: float, holders: dict[object, int], reach: Reach | None
 ) -> Fingerprint:
-    """Adds to `reach` what the value gives a cell access to. It goes by name, since its references are counted."""
+    """Also adds to `reach` what the value exposes. It takes a name, since an argument would add to reference counts."""
     walk = _Walk(Fingerprint(allowed))
     walk.run(variables[name])
     walk.find_sharing(holders)
     if reach:
-        reach.follow(walk.behind)
+        reach.follow(walk.exposes)
     return walk.fingerprint
 
 
 def retake_fingerprint(value: Any, earlier: Fingerprint) -> Fingerprint:
-    """With the effort that `earlier` had, so that both sample the same places."""
+    """Uses the effort that `earlier` had, so that both sample the same places."""
     walk = _Walk(Fingerprint(earlier.allowed))
     walk.fingerprint.slowness = earlier.slowness
     walk.run(value)
@@ -85,7 +86,7 @@ def retake_fingerprint(value: Any, earlier: Fingerprint) -> Fingerprint:
 class _Walk:
     def __init__(self, fingerprint: Fingerprint) -> None:
         self.fingerprint = fingerprint
-        self.behind: list[Any] = []
+        self.exposes: list[Any] = []
         self._waiting: list[tuple[int, int, Any]] = []
         self._objects: dict[int, Any] = {}
         self._places: dict[int, int] = {}
@@ -99,9 +100,9 @@ class _Walk:
             self._mentions[id(root)] = 0
             while self._waiting and fingerprint.spent < fingerprint.allowed:
                 fingerprint.spent += _OBJECT
-                self._look_into(heappop(self._waiting)[2])
+                self._visit(heappop(self._waiting)[2])
         except BaseException:
-            # A thread changed it meanwhile, or a library is not built as we know it. No interrupt is raised in here.
+            # A thread changed it meanwhile, or a library is not built as we expect. The name counts as unknown.
             fingerprint.has_failed = True
         if self._waiting or fingerprint.has_failed:
             fingerprint.is_whole = fingerprint.is_explored = False
@@ -109,13 +110,13 @@ class _Walk:
             self._waiting.clear()
 
     def _add(self, value: Any) -> None:
-        """Notes a reference to `value`, which is looked into later, the lightest first."""
+        """Notes a reference to `value`, and queues it to be visited, the smallest first."""
         key = id(value)
         self.fingerprint.spent += _REFERENCE
         if key not in self._places:
-            surface = surface_of(value)
-            if type(surface) is not int:
-                self.fingerprint.tokens.append(surface)
+            token = shallow_key(value)
+            if type(token) is not int:
+                self.fingerprint.tokens.append(token)
                 return
             self._objects[key] = value
             self._places[key] = len(self._places)
@@ -124,45 +125,45 @@ class _Walk:
         self.fingerprint.tokens.append(self._places[key])
 
     def _share(self) -> float:
-        """Of what is left once each object that waits has had a glance."""
+        """The effort for the present object: an equal share of what is left after a minimum for each queued one."""
         waiting = len(self._waiting)
-        return (self.fingerprint.allowed - self.fingerprint.spent - waiting * _GLANCE) / (waiting + 1)
+        return (self.fingerprint.allowed - self.fingerprint.spent - waiting * _MIN_PER_OBJECT) / (waiting + 1)
 
-    def _look_into(self, value: Any) -> None:
-        inside, fingerprint = look_into(value), self.fingerprint
-        fingerprint.tokens.append((self._places[id(value)], id(type(value)), inside.token))
-        fingerprint.spent += inside.cost
-        fingerprint.ids.update(inside.owners)
-        self.behind += inside.behind
-        if inside.is_mutable:
+    def _visit(self, value: Any) -> None:
+        contents, fingerprint = contents_of(value), self.fingerprint
+        fingerprint.tokens.append((self._places[id(value)], id(type(value)), contents.token))
+        fingerprint.spent += contents.cost
+        fingerprint.ids.update(contents.owners)
+        self.exposes += contents.exposes
+        if contents.is_mutable:
             fingerprint.ids.add(id(value))
-        if inside.is_opaque:
+        if contents.is_opaque:
             fingerprint.is_whole = False
             self._opaque.add(id(value))
-        if inside.items:
-            effort = self._share() / len(inside.items)
-            for items in inside.items:
-                self._sample_items(inside, items, effort)
-        if inside.data is not None:
+        if contents.items:
+            effort = self._share() / len(contents.items)
+            for items in contents.items:
+                self._sample_items(contents, items, effort)
+        if contents.data is not None:
             self._sample_data(
-                inside.data, fingerprint.slowness.setdefault(self._places[id(value)], inside.data.slowness)
+                contents.data, fingerprint.slowness.setdefault(self._places[id(value)], contents.data.slowness)
             )
-        for part in inside.parts:
+        for part in contents.parts:
             self._add(part)
 
-    def _sample_items(self, inside: Inside, items: Items, effort: float) -> None:
-        """Takes runs from all over, in an order that is good wherever it stops."""
+    def _sample_items(self, contents: Contents, items: Items, effort: float) -> None:
+        """Takes runs in an order that keeps them evenly spread, however early the effort runs out."""
         self.fingerprint.tokens.append(items.length)
         for start in _spread(items.length, _RUN) if items.slice else range(0, items.length, _RUN):
             if effort <= 0 and start:
                 self.fingerprint.is_whole = False
-                self.fingerprint.is_explored &= inside.is_flat
+                self.fingerprint.is_explored &= contents.is_flat
                 return
             run = items.slice(start, start + _RUN) if items.slice else [*islice(items.rest, _RUN)]
-            effort -= self._take_run(run, inside.cost_of_slice)
+            effort -= self._take_run(run, contents.cost_of_slice)
 
     def _take_run(self, run: Sequence[Any], cost: float) -> float:
-        """Gives what the run cost, and what its objects are likely to."""
+        """Returns what the run cost, and what its objects are likely to."""
         spent, waiting = self.fingerprint.spent, len(self._waiting)
         self.fingerprint.spent += cost + _OBJECT + _ITEM * len(run)
         kinds = {*map(id, map(type, run))}
@@ -173,7 +174,7 @@ class _Walk:
         else:
             for item in run:
                 self._add(item)
-        return self.fingerprint.spent - spent + (len(self._waiting) - waiting) * _GLANCE
+        return self.fingerprint.spent - spent + (len(self._waiting) - waiting) * _MIN_PER_OBJECT
 
     def _sample_data(self, data: Data, slowness: float) -> None:
         effort, byte_cost = self._share(), _BYTE * slowness
@@ -195,13 +196,13 @@ class _Walk:
     def find_sharing(self, holders: dict[object, int]) -> None:
         """An object with more references than we met on the way is held by something else too."""
         objects, fingerprint = self._objects, self.fingerprint
-        objects[0] = []
+        objects[0] = []  # Nothing else holds this list, so its count is the baseline.
         counts = dict(zip(objects, map(getrefcount, objects.values()), strict=True))
-        # What was made only for us to look at is about to be freed, and its id given to something else.
+        # Forget temporary objects that the walk created. They are about to be freed, and their ids reused.
         fingerprint.ids -= {key for key, count in counts.items() if count == counts[0]}
         judged = (fingerprint.ids & objects.keys()) - self._opaque
         if not fingerprint.is_explored:
-            # The rest may well come from what we did not get to, as it does in a figure.
+            # Extra references may come from the unvisited part of the value itself, as they do in a figure.
             root = next(iter(objects))
             kind = type(objects[root])
             judged &= {root} if is_trusted(kind) or module_of(kind) == "__main__" else set()

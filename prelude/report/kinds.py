@@ -31,7 +31,7 @@ _POINTER = tuple.__itemsize__
 _HAS_MANAGED_DICT = 0x10
 _MAX_ORDERED_KEYS = 4096
 _BYTES_LIKE_OBJECT = 200
-"""So many bytes take as long to look at as one item of a list."""
+"""This many bytes take as long to fingerprint as one item of a list."""
 
 SHORT = 1024
 # Sets of ids, since hashing or comparing a class asks its metaclass.
@@ -58,28 +58,31 @@ _WRAPPERS = {
 
 
 class Items:
-    """Objects in order: by slices, or else one after another."""
+    """A sequence of objects, read by slices if it has them, or else through the iterator `rest`."""
 
     def __init__(self, length: int, slice_: Callable[[int, int], Sequence[Any]] | None, rest: Iterable[Any] = ()):
         self.length, self.slice, self.rest = length, slice_, iter(rest)
 
 
 class Data:
-    """Bytes, in items of one size."""
+    """Raw memory, in items of one size. `digest` hashes a range of items, and `slowness` scales its cost."""
 
     def __init__(self, length: int, item_bytes: int, digest: Callable[[int, int], int], slowness: float = 1) -> None:
         self.length, self.item_bytes, self.digest, self.slowness = length, max(item_bytes, 1), digest, slowness
 
 
-class Inside:
+class Contents:
     """What one object holds directly."""
 
     token: object = None
+    """Plain data that changes when the object does."""
     parts: Sequence[Any] = ()
+    """A few objects, all of which are visited."""
     items: Sequence[Items] = ()
+    """Any number of objects, which are sampled."""
     data: Data | None = None
-    behind: Sequence[Any] = ()
-    """What it gives a cell access to, though that is no part of its value."""
+    exposes: Sequence[Any] = ()
+    """Objects that a cell can reach through it, but that are no part of its value, such as its class."""
     owners: Sequence[int] = ()
     """The ids of the objects whose memory it is a view of."""
     cost = 0.0
@@ -90,12 +93,12 @@ class Inside:
     is_opaque = False
 
 
-libraries: dict[str, Callable[[Inside, Any], None]] = {}
-"""By the name of the class. `arrays.py` fills it."""
+libraries: dict[str, Callable[[Contents, Any], None]] = {}
+"""How to describe a library's object, by the name of its class. `arrays.py` fills it."""
 
 
-def surface_of(value: Any) -> object:
-    """The identity, as an `int`, of a value that may have changed within. For any other, what tells it apart."""
+def shallow_key(value: Any) -> object:
+    """The id of a value that needs a fingerprint. For any other, a key that is no `int`, and differs if it changed."""
     kind = id(type(value))
     # Not the size of a string, which grows when C code asks for its UTF-8.
     if kind in SCALARS and (len(value) if kind in TEXTS else value.__sizeof__()) <= SHORT:
@@ -104,7 +107,7 @@ def surface_of(value: Any) -> object:
 
 
 def is_library_code(value: Any) -> bool:
-    """Modules, and their classes and functions. Their state is no variable's."""
+    """Whether this is a module, or a module's class or function. Changes within those are not reported."""
     kind = type(value)
     if kind is FunctionType:
         is_foreign = value.__globals__ is not namespace.variables
@@ -124,7 +127,7 @@ def _is_offered_by(name: object, routine: object) -> bool:
 
 
 def weight_of(value: Any, unknown: int = 1 << 10) -> int:
-    """A guess at the effort, to order by."""
+    """A rough size, used only to order values."""
     kind = type(value)
     if id(kind) in SIZED:
         return len(value)
@@ -135,25 +138,25 @@ def weight_of(value: Any, unknown: int = 1 << 10) -> int:
     return int(value.size) * (_BYTES_LIKE_OBJECT if value.dtype.hasobject else value.itemsize) // _BYTES_LIKE_OBJECT
 
 
-def look_into(value: Any) -> Inside:
-    """One level deep."""
-    inside, kind = Inside(), type(value)
+def contents_of(value: Any) -> Contents:
+    """What `value` holds, one level deep."""
+    contents, kind = Contents(), type(value)
     if id(kind) in SIZED:
-        _container(inside, value, kind)
+        _container(contents, value, kind)
     elif kind is FunctionType:
-        _function(inside, value)
+        _function(contents, value)
     elif issubclass(kind, type):
-        _class(inside, value)
+        _class(contents, value)
     else:
-        _instance(inside, value, kind)
-    if inside.is_opaque:
-        inside.behind = [value]
-    return inside
+        _instance(contents, value, kind)
+    if contents.is_opaque:
+        contents.exposes = [value]
+    return contents
 
 
-def _class(inside: Inside, cls: type) -> None:
+def _class(contents: Contents, cls: type) -> None:
     def is_bookkeeping(name: str, member: object) -> bool:
-        """Libraries note things on a class as they use it."""
+        """Whether this may be a cache that Python or a library adds to a class when it is merely used."""
         if name.startswith("__annotate"):
             return True
         if name.endswith("__"):
@@ -161,100 +164,100 @@ def _class(inside: Inside, cls: type) -> None:
         return name == "_abc_impl" or type(member) is SlotType
 
     own = [(name, member) for name, member in members_of(cls).items() if not is_bookkeeping(name, member)]
-    inside.token, inside.parts = (id(cls), [name for name, _ in own]), [member for _, member in own]
+    contents.token, contents.parts = (id(cls), [name for name, _ in own]), [member for _, member in own]
     # Every instance refers to it, and none of them changes with it.
-    inside.behind, inside.is_mutable, inside.cost = [cls], False, 10
+    contents.exposes, contents.is_mutable, contents.cost = [cls], False, 10
 
 
-def _function(inside: Inside, function: Any) -> None:
-    inside.token, inside.behind, inside.is_mutable, inside.cost = hash(function.__code__), [function], False, 3
-    inside.parts = parts = [function.__defaults__, function.__kwdefaults__, *dict.values(vars(function))]
+def _function(contents: Contents, function: Any) -> None:
+    contents.token, contents.exposes, contents.is_mutable, contents.cost = hash(function.__code__), [function], False, 3
+    contents.parts = parts = [function.__defaults__, function.__kwdefaults__, *dict.values(vars(function))]
     for cell in function.__closure__ or ():
         try:
             parts.append(cell.cell_contents)
         except ValueError:
-            parts.append(None)
+            parts.append(None)  # An empty cell.
 
 
 def _pairs(value: Any) -> list[Items]:
     return [Items(dict.__len__(value), None, each) for each in (dict.keys(value), dict.values(value))]
 
 
-def _container(inside: Inside, value: Any, base: Any) -> None:
+def _container(contents: Contents, value: Any, base: Any) -> None:
     length = base.__len__(value)
-    inside.is_mutable = base not in (tuple, frozenset, str, bytes)
+    contents.is_mutable = base not in (tuple, frozenset, str, bytes)
 
     def part(start: int, end: int) -> Any:
         return base.__getitem__(value, slice(start, end))
 
     if base is str:
-        inside.data = Data(length, 1, lambda start, end: crc32(part(start, end).encode("utf-8", "surrogatepass")), 4)
+        contents.data = Data(length, 1, lambda start, end: crc32(part(start, end).encode("utf-8", "surrogatepass")), 4)
     elif base is bytes or base is bytearray:
-        inside.data = Data(length, 1, lambda start, end: crc32(part(start, end)))
+        contents.data = Data(length, 1, lambda start, end: crc32(part(start, end)))
     elif base is list or base is tuple:
-        inside.items = [Items(length, part)]
+        contents.items = [Items(length, part)]
     elif issubclass(base, dict):
-        inside.items = items = _pairs(value)
+        contents.items = items = _pairs(value)
         if base.__name__ == "defaultdict":
-            inside.parts = [base.default_factory.__get__(value)]
+            contents.parts = [base.default_factory.__get__(value)]
         elif base is not dict:
-            # To go through an `OrderedDict` in its own order is to hash its keys.
+            # Iterating over an `OrderedDict` hashes its keys, which could run a cell's code.
             if length <= _MAX_ORDERED_KEYS and SCALARS.issuperset(map(id, map(type, dict.keys(value)))):
                 items.append(Items(length, None, base.__iter__(value)))
-                inside.cost += length * 0.05
+                contents.cost += length * 0.05
             else:
-                inside.is_opaque = True
+                contents.is_opaque = True
     else:
-        inside.items = [Items(length, None, base.__iter__(value))]
+        contents.items = [Items(length, None, base.__iter__(value))]
 
 
-def _instance(inside: Inside, value: Any, kind: type) -> None:
+def _instance(contents: Contents, value: Any, kind: type) -> None:
     ancestors = ancestors_of(kind)
-    inside.cost = 8 + 2 * len(ancestors)
+    contents.cost = 8 + 2 * len(ancestors)
     if (text := repr_if_plain_value(value)) is not None:
-        inside.token, inside.is_mutable = text, False
+        contents.token, contents.is_mutable = text, False
         return
     slots = []
     for base in ancestors:
         name, members = name_of(base), members_of(base)
         if name in _WRAPPERS:
-            inside.parts, inside.is_mutable = [members[each].__get__(value) for each in _WRAPPERS[name]], False
+            contents.parts, contents.is_mutable = [members[each].__get__(value) for each in _WRAPPERS[name]], False
             return
         if name in libraries:
             if base is kind or is_trusted(kind):
-                libraries[name](inside, value)
+                libraries[name](contents, value)
             else:
-                inside.is_opaque = True
+                contents.is_opaque = True
             return
         if name in _CONTAINERS:
-            _container(inside, value, base)
+            _container(contents, value, base)
             break
         if base is int or base is float:
-            inside.token = int.__format__(value, "x") if base is int else float.hex(value)
+            contents.token = int.__format__(value, "x") if base is int else float.hex(value)
             break
         if "__slots__" in members:
             slots += [member for member in members.values() if type(member) is SlotType]
     if module_of(kind).startswith(("pandas.", "polars.")):
-        inside.is_opaque = True  # Reading fills its caches.
+        contents.is_opaque = True  # Reading fills its caches.
     else:
-        _attributes(inside, value, kind, base, slots)
+        _attributes(contents, value, kind, base, slots)
 
 
-def _attributes(inside: Inside, value: Any, kind: type, base: Any, slots: list[Any]) -> None:
-    """Of an instance of `kind`, whose built-in `base` has been seen to."""
+def _attributes(contents: Contents, value: Any, kind: type, base: Any, slots: list[Any]) -> None:
+    """Adds an instance's slots and `__dict__`. It is opaque if C code keeps more in it than those and `base`."""
     dict_offset = field_of(kind, "__dictoffset__")
     adds_dict = dict_offset != base.__dictoffset__ and not field_of(kind, "__flags__") & _HAS_MANAGED_DICT
     pointers = len(slots) + adds_dict + (field_of(kind, "__weakrefoffset__") > 0)
-    inside.is_opaque |= field_of(kind, "__basicsize__") > base.__basicsize__ + _POINTER * pointers
-    inside.behind = [kind]
-    inside.parts = parts = [*inside.parts]
+    contents.is_opaque |= field_of(kind, "__basicsize__") > base.__basicsize__ + _POINTER * pointers
+    contents.exposes = [kind]
+    contents.parts = parts = [*contents.parts]
     for slot in slots:
         try:
             parts.append(slot.__get__(value))
         except AttributeError:
-            parts.append(SlotType)
+            parts.append(SlotType)  # Stands for an empty slot.
     if (attributes := attributes_of(value)) is not None:
         # Not the dictionary itself, which would count as an object that others refer to.
-        inside.items, inside.owners = [*inside.items, *_pairs(attributes)], [id(attributes)]
+        contents.items, contents.owners = [*contents.items, *_pairs(attributes)], [id(attributes)]
     elif dict_offset:
-        inside.is_opaque = True
+        contents.is_opaque = True

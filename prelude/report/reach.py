@@ -1,4 +1,4 @@
-"""Which variables a cell's code can get at, and which objects lie behind what a fingerprint shows."""
+"""Which variables a cell's code can reach, directly or through the functions and objects that it uses."""
 
 from gc import get_referents
 from opcode import opmap
@@ -7,7 +7,7 @@ from sys import version_info
 from .. import PACKAGE
 from ..core import namespace
 from .classes import FunctionType, ancestors_of, members_of
-from .kinds import surface_of, weight_of
+from .kinds import shallow_key, weight_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,12 +36,12 @@ def _words_of(text: str) -> set[str]:
 
 
 class Reach:
-    """For one cell. It grows as more of the variables are looked into."""
+    """What one cell can reach. It grows as more of the variables are fingerprinted."""
 
     def __init__(self) -> None:
         self.read: set[str] = set()
         self.rebound: set[str] = set()
-        """What may be bound more than once, and so end up with another object at the same address."""
+        """Names that may be bound more than once, and so may hold a new object at the old one's address."""
         self._bound: set[str] = set()
         self.is_everything = False
         self.hidden: set[int] = set()
@@ -81,17 +81,17 @@ class Reach:
                 self._add_code(each)
 
     def _add_magic(self, text: str) -> None:
-        """Any word of it may be run as Python."""
+        """Counts every word as a name, since a magic may run any of its text as Python."""
         words = _words_of(text)
         self.read |= words
         self.rebound |= words
         self.is_everything |= not words.isdisjoint(_FUNCTIONS_THAT_REACH_ALL | _ATTRIBUTES_THAT_REACH_ALL)
 
     def follow(self, roots: Iterable[Any]) -> None:
-        """The nearest first, and only so many."""
+        """Adds what these objects lead to, breadth first and up to `_MAX_OBJECTS`."""
         waiting = [*roots]
         for value in waiting:
-            if id(value) in self.hidden or value is namespace.variables or type(surface_of(value)) is not int:
+            if id(value) in self.hidden or value is namespace.variables or type(shallow_key(value)) is not int:
                 continue
             if len(self.hidden) >= _MAX_OBJECTS:
                 return

@@ -31,7 +31,7 @@ def _entry(name: str, value: Any) -> dict[str, str]:
     try:
         summary = _summary(value)
     except Exception:
-        summary = ""
+        summary = ""  # Its name and type are still listed.
     kind = name_of(type(value)).rpartition(".")[2]
     return {"name": clean(name), "type": _short(kind, _MAX_CHARS), "summary": _short(summary, _MAX_CHARS)}
 
@@ -40,7 +40,7 @@ def _short(text: str, chars: int) -> str:
     return clean(text if len(text) <= chars else f"{text[: chars - 3]}...")
 
 
-def _glimpse(value: Any) -> str:
+def _preview(value: Any) -> str:
     kind = type(value)
     if kind is str or kind is bytes:
         return repr(value[:40]) + ("..." if len(value) > 40 else "")
@@ -51,12 +51,12 @@ def _glimpse(value: Any) -> str:
     return repr_if_plain_value(value) or f"<{name_of(kind).rpartition('.')[2]}>"
 
 
-def _listed(items: Any, length: int, show: Any = _glimpse) -> str:
+def _listed(items: Any, length: int, show: Any = _preview) -> str:
     return ", ".join([*map(show, islice(items, _MAX_ITEMS)), *(["..."] if length > _MAX_ITEMS else [])])
 
 
 def _label(key: Any) -> str:
-    return key[:40] if type(key) is str else _glimpse(key)
+    return key[:40] if type(key) is str else _preview(key)
 
 
 def _summary(value: Any) -> str:
@@ -67,20 +67,20 @@ def _summary(value: Any) -> str:
     if issubclass(kind, type):
         names = [name for name in members_of(value) if not name.startswith("_")]
         return f"members: {_listed(names, len(names), _label)}" if names else ""
-    if not (glimpse := _glimpse(value)).startswith("<") and kind is not str and kind is not bytes:
-        return glimpse
+    if not (preview := _preview(value)).startswith("<") and kind is not str and kind is not bytes:
+        return preview
     for base in ancestors_of(kind):
         if name_of(base).startswith(_TABLES) and "shape" in dir(base):
-            # The library's own code would call on what a cell's subclass overrides.
+            # Skip a cell's subclass, whose overrides the library's own code would call.
             return _table(value) if name_of(kind).startswith(_TABLES) else ""
         if id(base) in SIZED or name_of(base) == "collections.deque":
             length = base.__len__(value)
             if base is str or base is bytes:
-                return f"length {length}: {_glimpse(base.__getitem__(value, slice(41)))}"
+                return f"length {length}: {_preview(base.__getitem__(value, slice(41)))}"
             heading = f"length {length}, keys" if base is dict else f"length {length}"
             return f"{heading}: {_listed(base.__iter__(value), length)}" if length else "length 0"
     if kind is int:
-        return glimpse[1:-1]
+        return preview[1:-1]
     attributes = dict.keys({} if (own := attributes_of(value)) is None else own)
     names = [name for name in islice(attributes, 10 * _MAX_ITEMS) if type(name) is str and not name.startswith("_")]
     return f"attributes: {_listed(names, len(names), _label)}" if names else ""
@@ -88,7 +88,7 @@ def _summary(value: Any) -> str:
 
 def _table(value: Any) -> str:
     shape = f"shape {tuple(value.shape)}"
-    # Asked of the class, since a series answers to the labels of its rows.
+    # Ask the class, since a pandas series has an attribute for each row label, which may be `columns`.
     if name := next((name for name in ("column_names", "columns") if name in dir(type(value))), None):
         columns = getattr(value, name)
         return f"{shape}, columns: {_listed(columns, len(columns), _label)}"

@@ -17,9 +17,10 @@ def install() -> None:
     namespace.repair()
     sys.argv[:] = [""]
     sys.path.insert(0, "")
-    # Our start has loaded these, and in a script a user's file would shadow them.
+    # The prelude has imported these. Unregister them, so that a user's `select.py` is found, as it is by a script.
     for name in ("mmap", "select"):
         sys.modules.pop(name, None)
+    # The host sets this value for our own start, and child processes must not inherit it.
     if os.environ.get("PYTHONSAFEPATH") == "ipython-provisioner":
         del os.environ["PYTHONSAFEPATH"]
     path = os.environ.get("PATH", os.defpath).split(os.pathsep)
@@ -58,7 +59,7 @@ def _show_source_in_threads(threading: Any) -> None:
 
 
 def _forget_warned_lines() -> None:
-    """Python shows a warning once for each line of a module, but every cell has a line 1."""
+    """Python shows a warning once per line of a module, which would hide it on the same line of a later cell."""
     if registry := namespace.variables.get("__warningregistry__"):
         # The keys without a line are those of the `once` and `module` filters.
         for key in [key for key in registry if type(key) is tuple and len(key) == 3 and key[2]]:
@@ -66,9 +67,9 @@ def _forget_warned_lines() -> None:
 
 
 def after_cell() -> None:
-    """Keeps apart what cells would confuse by sharing one module. Never raises."""
+    """Hides the side effects of all cells sharing one module. Never raises."""
     try:
         _forget_warned_lines()
         sources.note_classes(namespace.variables)
     except BaseException:
-        return  # It looks at the cells' objects, and nothing depends on it.
+        return  # A cell's odd object may raise. At worst a warning or a class's source is then missed.

@@ -28,7 +28,7 @@ def _classes_in(filename: str) -> dict[str, int]:
     try:
         return dict(_classes_under(parse(compiler.load_magics().python_of_cell(sources.by_filename[filename]))))
     except (SyntaxError, ValueError):
-        return {}
+        return {}  # A cell that does not parse defined nothing.
 
 
 def _defining_cell(cls: type) -> str | None:

@@ -22,7 +22,7 @@ _MAX_LIVE = 32
 
 _live: set["BashHandle"] = set()
 _unfinished: set["BashHandle"] = set()
-"""Also those whose shell an abort has ended: what a shell starts with `&` ignores SIGINT."""
+"""Like `_live`, plus those whose shell an abort ended. What a shell starts with `&` ignores SIGINT, and lives on."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class BashHandle:
 
     @property
     def pid(self) -> int:
-        """Of the shell, and of its process group."""
+        """The shell's pid, which is also its process group's."""
         return self._use().pid
 
     @property
@@ -122,7 +122,7 @@ class BashHandle:
         """Signal its group. SIGTERM and SIGINT are followed by SIGKILL after `grace` seconds. Does not wait."""
         self._use().kill(sig, grace)
 
-    def _abandon(self) -> None:
+    def _cancel_if_foreground(self) -> None:
         if not self._in_background and self._cell == ownership.working_for():
             self._job.cancel()
 
@@ -134,7 +134,7 @@ class BashHandle:
             self._job.when_finished(finished.set)
             await finished.future
         except BaseException:
-            self._abandon()
+            self._cancel_if_foreground()
             raise
         assert self._result
         return self._result
@@ -142,7 +142,7 @@ class BashHandle:
     def __await__(self) -> Generator[Any, None, BashResult]:
         return self._wait().__await__()
 
-    # With these three it is a coroutine, which `asyncio.run` and `create_task` insist on. Each task waits for itself.
+    # These three make it a coroutine, which `asyncio.run` and `create_task` insist on. Each task has its own `_wait`.
 
     def send(self, value: None) -> Any:
         """For asyncio, which steps it as a coroutine."""
@@ -154,19 +154,19 @@ class BashHandle:
         return future
 
     def throw(self, error: BaseException, *details: object) -> Any:
-        """For asyncio, which cancels it so."""
+        """For asyncio, which calls this to cancel it."""
         from asyncio import current_task
 
         if wait := self._waits.pop(current_task(), None):
             return wait.throw(error)
-        self._abandon()
+        self._cancel_if_foreground()
         raise error
 
     def close(self) -> None:
         """Does nothing. To end the command, use `kill()`."""
 
     def _wait_at_end_of_cell(self) -> object:
-        # Tasks must run on meanwhile, since the command may be talking to one.
+        # Background tasks must keep running meanwhile, since the command may be talking to one.
         if "asyncio" in sys.modules:
             from ..core.event_loop import run_awaitable
 
@@ -178,7 +178,7 @@ class BashHandle:
         try:
             self._job.wait()
         except BaseException:
-            self._abandon()
+            self._cancel_if_foreground()
             raise
         assert self._result
         return self._result
@@ -194,12 +194,12 @@ def bash(command: str) -> BashHandle:
 
 
 def _end_unreachable() -> None:
-    """An abort can land between `bash()` and its `await`, and leave a command that no variable names."""
+    """Ends commands that no variable holds. An abort between `bash()` and its `await` leaves such a command."""
     named = set(map(id, list(namespace.variables.values())))
     while _unfinished:
         with suppress(KeyError, RuntimeError):  # It has just finished, or there is no thread for the SIGKILL.
             if id(handle := _unfinished.pop()) not in named:
-                handle._abandon()
+                handle._cancel_if_foreground()
 
 
 cell.final_awaiters[BashHandle] = BashHandle._wait_at_end_of_cell

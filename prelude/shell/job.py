@@ -38,7 +38,7 @@ def _spawn(shell: str, script: bytes, output: int) -> int:
 
 
 class Job:
-    """`write` is given its output, and `finish` its exit code and duration, both on the draining thread."""
+    """The draining thread calls `write` with output, and `finish` with exit code and duration before waking waiters."""
 
     def __init__(
         self,
@@ -47,7 +47,6 @@ class Job:
         finish: Callable[[int, float], object] = lambda exit_code, duration: None,
         shell: str = default_shell,
     ) -> None:
-        """`write` gets the output, and `finish` the exit code and duration before any waiter wakes."""
         if not isinstance(command, str):
             raise TypeError(f"a shell command is a str, not {type(command).__name__}")
         prefix = settings.get("commandPrefix")
@@ -76,7 +75,7 @@ class Job:
             # In this cell's context, so that what it prints after the cell is background output.
             start_thread(copy_context().run, self._drain)
         except RuntimeError:
-            # With no thread to be had, nobody would drain it or reap it, and the caller gets no handle to kill it by.
+            # No thread could start, so nothing would drain or reap the shell, and the caller gets no handle to it.
             self._has_group = False
             processes.send_signal(self.pid, signals.KILL, to_group=True)
             os.close(self._pipe)
@@ -85,7 +84,7 @@ class Job:
 
     @atomic
     def when_finished(self, listener: Callable[[], object]) -> None:
-        """Calls it when the shell has exited, or at once if it has already."""
+        """Calls `listener` when the shell has exited, or at once if it has already."""
         with self._lock:
             if self.exit_code is None:
                 self._listeners.append(listener)
@@ -93,7 +92,7 @@ class Job:
         listener()
 
     def wait(self) -> None:
-        """For the shell, and not for what it has left in the background."""
+        """Waits for the shell, and not for what it has left in the background."""
         finished = allocate_lock()
         finished.acquire()
         self.when_finished(finished.release)
@@ -101,7 +100,7 @@ class Job:
             pass
 
     def is_running(self) -> bool:
-        """Whether anything is left in its group. Once nothing is, the number may go to a stranger."""
+        """Whether its group has a process left. An empty group is never signalled again: its id may be reused."""
         if self.exit_code is not None and self._has_group:
             self._has_group = processes.send_signal(self.pid, 0, to_group=True)
         return self._has_group
@@ -114,7 +113,7 @@ class Job:
                 start_thread(self._kill_after, clock.monotonic() + grace)
 
     def cancel(self) -> None:
-        """Ends a job that nobody waits for any more. A second SIGTERM could cut its clean-up short."""
+        """Ends a job that nobody waits for. Only once, since a second SIGTERM could cut its clean-up short."""
         if not self._is_cancelled:
             self.kill(signals.TERMINATE, _CANCEL_GRACE_SECONDS)
             self._is_cancelled = True

@@ -14,7 +14,7 @@ _MARSHAL_FORMAT = 2
 
 
 def reduce(code: CodeType) -> Any:
-    """From Python 3.14 a slice can be a constant, which this format cannot hold."""
+    """Saves constant slices, which Python has from 3.14 and this format cannot hold, as lists."""
     try:
         return revive.code, (MAGIC_NUMBER, _VERSION, marshal.dumps(code, _MARSHAL_FORMAT))
     except ValueError:

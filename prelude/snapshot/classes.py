@@ -1,6 +1,6 @@
-"""Gives each of the cells' classes a lasting token, so that loading its saved form finds the live class again.
+"""Returns each of the cells' classes a lasting token, so that loading its saved form finds the live class again.
 
-Tokens are given out in the kernel before it is frozen. One given out in a copy would die with it.
+The kernel assigns tokens before it forks a frozen copy to be saved. A token assigned in the copy would die with it.
 """
 
 from os import urandom
@@ -31,7 +31,7 @@ def live_or_adopt(token: str | None, cls: type) -> type:
 
 
 def note_named() -> None:
-    """Gives tokens to the classes that the variables name."""
+    """Returns tokens to the classes that the variables name."""
     _note(namespace.variables.values())
 
 

@@ -22,7 +22,7 @@ def allocator(kind: Any) -> Any:
 
 
 def has_own_constructor(kind: type) -> bool:
-    """And can be made without it. A class that says how it is pickled is left to that."""
+    """Whether the class has a constructor in Python that can be bypassed, and no pickling hooks of its own."""
     maker = allocator(kind)
     # A group cannot be made empty, and perhaps neither can an extension's exception.
     can_be_empty = maker.__module__ == "builtins" and maker.__name__ != "BaseExceptionGroup"

@@ -24,11 +24,11 @@ KINDS = (_ALIAS, *_STARS, getattr(builtins, "sentinel", None)) if sys.version_in
 
 
 class Hints:
-    """For one pickle."""
+    """Reduces the hints of one pickle."""
 
     def __init__(self) -> None:
         self._places: dict[int, tuple[object, int]] = {}
-        """By id, the parameters that an alias's own statement makes: that alias, and their index."""
+        """For each type parameter that a `type` statement declared, by id: its alias, and its index there."""
 
     def reduce(self, hint: Any) -> Any:
         """`hint` is of one of the `KINDS`, and cannot be imported."""
@@ -93,8 +93,9 @@ class _Statement:
         try:
             value = getattr(owner, f"__{attribute}__", absent)
         except Exception:
+            # It names something that does not exist yet, so save the function that computes it.
             evaluate = _evaluators(owner)[-1 if attribute == "default" else 0]
-            # One that was itself restored only passes the call on.
+            # An evaluator from an earlier restore only forwards to the original, so save that instead.
             self._parts[key] = evaluate.__globals__.get("__parts__", {}).get(key, evaluate)
             return f"__parts__[{key!r}]()"
         if value is absent:

@@ -33,7 +33,7 @@ def _load(data: bytes) -> Any:
 
 
 def _with_live_globals(value: Any, stored: Container[str]) -> Any:
-    """Only for a variable's own function. Methods must go on seeing the copy of their class that dill gave them."""
+    """Rebinds a function to the cells' globals. Not for methods, which need the copy of their class that dill made."""
     if type(value) is not types.FunctionType or value.__globals__.get("__name__", "__main__") != "__main__":
         return value
     lacking = {
@@ -41,7 +41,7 @@ def _with_live_globals(value: Any, stored: Container[str]) -> Any:
         for name, used in value.__globals__.items()
         if name not in stored and not name.startswith("__") and used is not getattr(builtins, name, ...)
     }
-    # Harnesses leave out modules and private names. Any other was no variable: this is a library's wrapper.
+    # Such files omit only modules and private names. If another global is missing, this is a library's wrapper.
     if not all(name.startswith("_") or isinstance(used, types.ModuleType) for name, used in lacking.items()):
         return value
     for name, used in lacking.items():

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..core.namespace import variables
-from ..imports import load
+from ..imports import load  # noqa: TID251 (the build adds cloudpickle, so checkers cannot find it)
 from . import bytecode, classes, exceptions, hints, revive
 
 cloudpickle = load("vendor.cloudpickle")
@@ -37,7 +37,7 @@ _OWNS_A_RESOURCE = {
 
 
 def type_name(kind: type) -> str:
-    """With its module, unless it is built in or a cell's own."""
+    """The class's name, with its module unless it is built in or a cell's own."""
     # A class that `type()` made under `exec` may have no module.
     module = getattr(kind, "__module__", "builtins")
     return kind.__qualname__ if module in ("builtins", "__main__") else f"{module}.{kind.__qualname__}"
@@ -70,13 +70,13 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
         self.needs: set[str] = set()
         self.code: list[types.CodeType] = []
         self.by_name: set[int] = set()
-        """The objects that were saved as a name, which two variables can share without being tied together."""
+        """The objects that were saved as a name, which two variables can share and still be saved apart."""
         self.extra_reducers: dict[object, Callable[[Any], Any]] = {}
         self._hints = hints.Hints()
         self._reducers: dict[int, Callable[[Any], Any] | None] = {}
 
     def dump_outline(self, value: object) -> bytes:
-        """After the real dump: pickles only plain containers, and remembers all else without looking inside."""
+        """Call it after the real dump, to probe the memo. New objects, plain containers aside, become empty tuples."""
         outline = self._output[0] = io.BytesIO()
         self._outlining, self.containers = True, {}
         self.dump(value)
@@ -147,7 +147,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
         return NotImplemented if _is_found_as(hint, hint.__name__) else self._hints.reduce(hint)
 
     def _self_reducing(self, value: Any) -> Any:
-        """A `NewType` or a singleton asks to be saved as its name, but only the load itself will bind a cell's."""
+        """A `NewType` or a singleton reduces to its name. A cell's would not be found, so save its state."""
         reduced = value.__reduce__()
         if type(reduced) is not str or _is_found_as(value, reduced):
             return reduced
@@ -185,7 +185,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
             return self._dynamic_function_reduce(function)
         names = ("__name__", "__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__", "__dict__")
         attributes = {name: getattr(function, name) for name in names}
-        # From 3.14 on annotations are lazy. They stay so, but for a method's, which hold their class's whole dict.
+        # From 3.14 on annotations are lazy. Save them lazily, except a method's, which hold its class's dict.
         annotate = getattr(function, "__annotate__", None)
         if isinstance(annotate, types.FunctionType) and "__classdict__" not in annotate.__code__.co_freevars:
             attributes["__annotate__"] = annotate
@@ -229,7 +229,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
         return make, arguments, (fill, content, own_names, members), None, None, revive.fill_class
 
 
-class WatchfulPickler(Pickler):
+class ContainerAwarePickler(Pickler):
     """Also finds references to lists, dicts and the like, which never reach `reducer_override`. Twice as slow."""
 
     def persistent_id(self, value: object) -> str | None:
@@ -249,7 +249,7 @@ def _annotations(owner: Any) -> Any:
 
 
 def _cell(cell: types.CellType) -> Any:
-    """As an object of its own, so that closures which share a variable still do."""
+    """Saves a closure's cell as an object of its own, so that closures which share a variable still do."""
     try:
         return revive.cell, (), {"cell_contents": cell.cell_contents}, None, None, revive.set_attributes
     except ValueError:
@@ -264,5 +264,5 @@ def _cache_wrapper(wrapper: Any) -> Any:
 
 
 def _cached_property(descriptor: Any) -> Any:
-    """Before 3.12 it holds a lock."""
+    """Leaves out the lock that it holds before 3.12."""
     return functools.cached_property, (descriptor.func,), {"attrname": descriptor.attrname}

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _SHIPPED = ("vendor/cloudpickle.py", "snapshot/revive.py")
 _NO_LIMIT = 1 << 62
 
-# Runs in the worker, which has none of our modules, before it reads its task. A unit that fails costs only its names.
+# Runs in the worker, which has none of our modules, before it reads its task. A unit that fails to load is skipped,
+# since the task may not use it. One that does gets a `NameError`.
 _RECEIVE = """
 import marshal, sys, types
 sys.path[:] = path
@@ -43,27 +44,27 @@ def _is_definition(value: object) -> bool:
     try:
         return callable(value) and value.__module__ == "__main__" and hasattr(value, "__qualname__")
     except Exception:
-        return False
+        return False  # A proxy whose attributes raise.
 
 
 def _divide(values: dict[str, object]) -> Any:
-    from .units import Division
+    from .units import Partition
 
-    class WorkerDivision(Division):
+    class WorkerPartition(Partition):
         def dump(self, pickler: Any, members: dict[str, object]) -> None:
             # A worker that imported a script would have made locks of its own, too.
             pickler.extra_reducers.update({LockType: lambda lock: (allocate_lock, ()), RLock: lambda lock: (RLock, ())})
             pickler.dump(members)
 
-    division = WorkerDivision(values, _NO_LIMIT)
-    division.divide(_NO_LIMIT)
-    return division
+    partition = WorkerPartition(values, _NO_LIMIT)
+    partition.divide(_NO_LIMIT)
+    return partition
 
 
 def _definitions() -> list[tuple[list[bytearray], dict[str, list[str]]]]:
     """The cells' functions and classes and every global that they use, less what cannot be pickled."""
     live = namespace.user_variables()
-    # `import asyncio` binds what counts as a helper here, and a worker has none of those.
+    # A module such as `asyncio` counts as a helper and not as a variable, but a worker has no helpers.
     for name, helper in namespace.helpers.items():
         if (
             name not in live
@@ -73,17 +74,17 @@ def _definitions() -> list[tuple[list[bytearray], dict[str, list[str]]]]:
             live[name] = helper
     wanted = {name for name, value in live.items() if _is_definition(value)}
     while True:
-        division = _divide({name: live[name] for name in wanted})
-        used = {name for unit in division.units for code in unit.code for name in _global_names(code)} & live.keys()
+        partition = _divide({name: live[name] for name in wanted})
+        used = {name for unit in partition.units for code in unit.code for name in _global_names(code)} & live.keys()
         if used <= wanted:
             break
         wanted |= used
     return [
         (
             [bytearray().join(unit.pieces), *map(bytearray, unit.buffers)],
-            {name: division.names[name] for name in unit.members},
+            {name: partition.names[name] for name in unit.members},
         )
-        for unit in sorted(division.units, key=lambda unit: bool(unit.needs) or unit.rank() > 0)
+        for unit in sorted(partition.units, key=lambda unit: bool(unit.needs) or unit.rank() > 0)
     ]
 
 

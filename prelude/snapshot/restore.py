@@ -44,7 +44,7 @@ def forget(request: Header, blobs: list[bytearray]) -> None:
 
 
 def enter(request: Header, blobs: list[bytearray]) -> Header:
-    """Begins a restore with the saved surroundings, and says which of them failed."""
+    """Begins a restore with the saved working directory, paths and packages, and says which of them failed."""
     global _surroundings
     saved = _surroundings = pickle.loads(blobs[0])
     return {"failed": [{"name": name, "reason": reason} for name, reason in surroundings.enter(saved)]}
@@ -64,7 +64,7 @@ def load(request: Header, blobs: list[bytearray]) -> None:
 
 
 def _keep_to_limit(unit: Header) -> None:
-    """A kernel that resumed past its limit would be killed at each cell, and resume so again."""
+    """Drops a unit that takes a new kernel past its memory limit. Otherwise each restart would be killed in turn."""
     from ..core import memory_limit
 
     if memory_limit.has_run_cells or memory_limit.fits():
@@ -77,7 +77,7 @@ def _keep_to_limit(unit: Header) -> None:
 
 
 def finish(request: Header, blobs: list[bytearray]) -> None:
-    """Ends a restore with those of the surroundings that had to wait for the variables."""
+    """Ends a restore with what had to wait for the variables: submodules and random states."""
     global _surroundings
     saved, _surroundings = _surroundings, None
     _loaded.clear()

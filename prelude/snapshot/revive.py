@@ -32,12 +32,12 @@ def load(blobs: Sequence[Any], needed: Callable[[str], object]) -> dict[str, Any
 
 
 def named(values: tuple[object, ...], names: tuple[str, ...]) -> dict[str, object]:
-    """A unit's members."""
+    """Pairs a unit's values with their names."""
     return dict(zip(names, values, strict=True))
 
 
 def member(name: str) -> object:
-    """Stands in a pickle for the `needed` of `load`."""
+    """A reference to another unit's member. `load` replaces this function with its `needed`."""
     raise pickle.UnpicklingError(f"{name!r} can only be loaded as part of a snapshot")
 
 
@@ -84,28 +84,28 @@ def function(code: types.CodeType, home: str, closure: tuple[types.CellType, ...
 
 
 def set_attributes(target: object, attributes: dict[str, object]) -> None:
-    """Apart from the making of `target`, so that they can refer to it."""
+    """A step of its own after creating `target`, so that the attributes can refer to it."""
     for name, value in attributes.items():
         setattr(target, name, value)
 
 
 def cell() -> types.CellType:
-    """An empty one, for a closure."""
+    """An empty cell for a closure."""
     return types.CellType()
 
 
 def cached(function: Callable[..., object], maxsize: int | None, typed: bool) -> object:
-    """With an empty cache."""
+    """An `lru_cache` wrapper, with an empty cache."""
     return functools.lru_cache(maxsize, typed)(function)
 
 
 def exception(allocator: Any, kind: type) -> object:
-    """An empty one, made without its class's own constructor."""
+    """An empty exception, made without its class's own constructor."""
     return allocator.__new__(kind)
 
 
 def fill_exception(error: object, state: tuple[list[tuple[type, str, object]], dict[str, object]]) -> None:
-    """Its fields, each with the class that declares it, and its dictionary."""
+    """Sets its fields, each through the class that declares it, and its dictionary."""
     fields, attributes = state
     for owner, name, value in fields:
         vars(owner)[name].__set__(error, value)
@@ -118,13 +118,13 @@ def blank(kind: type) -> object:
 
 
 def fill_blank(target: object, attributes: dict[str, object]) -> None:
-    """Past any `__setattr__` that would refuse."""
+    """Sets attributes, bypassing any `__setattr__` that would refuse."""
     for name, value in attributes.items():
         object.__setattr__(target, name, value)
 
 
 def made_in(home: str, kind: type, arguments: tuple[object, ...], keywords: dict[str, object]) -> object:
-    """For the classes that take an instance's `__module__` from their caller."""
+    """Calls `kind` as if from the module `home`, since it takes the instance's `__module__` from its caller."""
     scope = {"__name__": home, "kind": kind, "arguments": arguments, "keywords": keywords}
     return eval("kind(*arguments, **keywords)", scope)
 
@@ -137,17 +137,17 @@ def type_alias(parts: dict[str, object], statement: str, home: str) -> Any:
 
 
 def type_parameter(alias: Any, index: int) -> object:
-    """One that the alias's own statement made."""
+    """A type parameter that the alias's own statement declared."""
     return alias.__type_params__[index]
 
 
 def lone_type_parameter(parts: dict[str, object], statement: str) -> object:
-    """That of a function or class, made as the only one of an alias."""
+    """A function's or class's type parameter, created by declaring it on a throwaway alias."""
     return type_parameter(type_alias(parts, statement, "typing"), 0)
 
 
 def fill_parts(hint: object, state: tuple[dict[str, object], dict[str, object]]) -> None:
-    """Apart from the making of `hint`, so that they can refer to it."""
+    """A step of its own after creating `hint`, so that the parts can refer to it."""
     parts, loaded = state
     parts.update(loaded)
 
@@ -158,7 +158,7 @@ def resolved(value: object) -> object:
 
 
 def empty_class(make: Callable[..., type], metaclass: type, name: str, bases: tuple[type, ...], *rest: object) -> type:
-    """Holds back the cells' hooks for new classes: their work was saved, and this class has no body yet."""
+    """Creates a class without running the cells' metaclass or subclass hooks, whose effects were saved already."""
     parents = [parent for base in types.resolve_bases(bases) for parent in base.__mro__]
     places = [(parent, "__init_subclass__") for parent in parents]
     places += [(parent, hook) for parent in metaclass.__mro__ for hook in ("__new__", "__init__")]
@@ -175,11 +175,11 @@ def empty_class(make: Callable[..., type], metaclass: type, name: str, bases: tu
 
 
 def fill_class(cls: Any, state: tuple[Callable[..., object], Any, list[str], dict[str, dict[str, object]]]) -> None:
-    """The class may be the live one, which an undo changes in place, so that its instances keep their type."""
+    """Sets the saved members and deletes others. An undo does this to the live class, so instances keep their type."""
     fill, content, own_names, member_attributes = state
     fill(cls, content)
     for name in vars(cls).keys() - own_names - _MANAGED_ATTRIBUTES:
-        # Python and its libraries keep caches under such names, but no cell's function.
+        # Keep `_x_` and `__x__` names, under which Python and libraries cache things, unless they are methods.
         is_method = isinstance(vars(cls)[name], types.FunctionType) and name != "__annotate_func__"
         if is_method or not (name.startswith("_") and name.endswith("_")):
             type.__delattr__(cls, name)

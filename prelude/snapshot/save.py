@@ -11,7 +11,7 @@ from ..sys import clock
 from ..wire import Channel, clean, frame
 from . import classes, surroundings
 from .pickler import Pickler
-from .units import Division, Unit
+from .units import Partition, Unit
 
 if TYPE_CHECKING:
     from ..wire import Header
@@ -21,15 +21,15 @@ _HEARTBEAT_SECONDS = 0.25
 _CAUSES: dict[type, str] = {KeyboardInterrupt: "pickling it hangs", SystemExit: "pickling it exits Python"}
 
 
-class _WatchedDivision(Division):
+class _ReportingPartition(Partition):
     """Tells the host what it is working on, so that the host can name a value that hangs or crashes."""
 
     def __init__(self, channel: Channel, order: Header) -> None:
-        self._channel, self._last_heard = channel, clock.monotonic()
+        self._channel, self._last_heartbeat = channel, clock.monotonic()
         self._suspects = {(each["name"], each["address"]): each["reason"] for each in order["suspects"]}
         values = namespace.user_variables()
         if order["only"] is not None:
-            # With the namespace's own keys: a pickle's bytes depend on which equal strings are one object.
+            # Keep the namespace's own key objects: a pickle's bytes depend on which equal strings are one object.
             wanted = set(order["only"])
             values = {name: value for name, value in values.items() if name in wanted}
         super().__init__(values, order["maxVariableBytes"])
@@ -43,8 +43,8 @@ class _WatchedDivision(Division):
         self._channel.send(frame({"type": "working", "name": clean(name), "address": id(value)}))
 
     def on_progress(self) -> None:
-        if clock.monotonic() - self._last_heard > _HEARTBEAT_SECONDS:
-            self._last_heard = clock.monotonic()
+        if clock.monotonic() - self._last_heartbeat > _HEARTBEAT_SECONDS:
+            self._last_heartbeat = clock.monotonic()
             self._channel.send(frame({"type": "alive"}))
 
     def dump(self, pickler: Pickler, members: dict[str, object]) -> None:
@@ -60,7 +60,7 @@ class _WatchedDivision(Division):
 
 
 def _send_blob(channel: Channel, pieces: Iterable[memoryview]) -> None:
-    """In chunks of one size, so that a change in place alters one chunk."""
+    """Sends chunks of one size, so that a change in place alters one chunk."""
     gathered: list[memoryview] = []
     room = _CHUNK_BYTES
     for piece in pieces:
@@ -94,17 +94,17 @@ def save(channel: Channel, order: Header, random_state: object) -> None:
 
 
 def _save(channel: Channel, order: Header, random_state: object) -> None:
-    division = _WatchedDivision(channel, order)
-    division.divide(order["maxBytes"])
-    for unit in division.units:
-        _send_unit(channel, unit, division.names)
-    filenames = {code.co_filename for unit in division.units for code in unit.code}
-    saved = [member for unit in division.units for member in unit.members.values()]
+    partition = _ReportingPartition(channel, order)
+    partition.divide(order["maxBytes"])
+    for unit in partition.units:
+        _send_unit(channel, unit, partition.names)
+    filenames = {code.co_filename for unit in partition.units for code in unit.code}
+    saved = [member for unit in partition.units for member in unit.members.values()]
     described = surroundings.describe(saved, filenames, random_state)
     _send_blob(channel, [memoryview(pickle.dumps(described, 5))])
     skipped: list[dict[str, Any]] = [
-        {"name": clean(name), "reason": clean(reason), "oversized": member in division.oversized}
-        for member, reason in division.failures.items()
-        for name in division.names[member]
+        {"name": clean(name), "reason": clean(reason), "oversized": member in partition.oversized}
+        for member, reason in partition.failures.items()
+        for name in partition.names[member]
     ]
     channel.send(frame({"type": "end", "skipped": skipped}))

@@ -15,12 +15,16 @@ _BYTES_PER_QUESTION = 200
 
 
 class Sharing:
-    """Listing a memo takes several times as long as the pickling did, so the largest is only asked about the others."""
+    """Compares the picklers' memos, which list every object that each has met.
+
+    Copying a memo takes several times as long as the pickling did. So the largest is not copied, but probed for the
+    objects of the others.
+    """
 
     def __init__(self) -> None:
         self._ties: list[tuple[str, str]] = []
         self._holders: dict[int, str] = {}
-        # Kept alive, since objects made for the occasion would otherwise pass their ids on.
+        # Keeps the objects alive, or the ids of temporary ones would be reused and look like sharing.
         self._met: list[object] = []
         self._largest: tuple[int, str, object, Pickler] | None = None
 
@@ -67,7 +71,11 @@ def _may_tie(kind: type) -> bool:
 
 
 def _ask(pickler: Pickler, objects: list[object]) -> list[bool] | None:
-    """Whether the pickler had met each. It writes a known object as its place in the memo, and new places come last."""
+    """Whether the pickler had met each object, or None if probing fails.
+
+    The first dump adds the unknown objects to the memo, after `first_new`. The second writes each object's index in the
+    memo, so an index below that of `first_new` belongs to an object that was there already.
+    """
     first_new: list[object] = []
     try:
         pickler.dump_outline([first_new, *objects])

@@ -1,4 +1,4 @@
-"""What cells change besides their variables. Only changes are kept, so the host's own variables are never stored."""
+"""What cells change besides their variables. Only changes are kept, so the host's environment is never stored."""
 
 import os
 import sys
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def random_state() -> object:
-    """Read before a freeze, since `random` reseeds itself in a copy."""
+    """Call it before forking a frozen copy, since `random` reseeds itself in a child."""
     getstate = getattr(sys.modules.get("random"), "getstate", None)
     return getstate and getstate()
 
@@ -23,17 +23,17 @@ def _cwd() -> str | None:
     try:
         return None if os.getcwd() == baseline.cwd else os.getcwd()
     except OSError:
-        return None
+        return None  # The folder has been deleted, so there is nothing to return to.
 
 
 def _lazy_modules() -> list[str]:
-    """Those that a `lazy import` has put off, each after its parents."""
+    """The modules that a `lazy import` has deferred, each after its parents."""
     names = getattr(sys, "lazy_modules", ())
     return sorted({name.rsplit(".", depth)[0] for name in names for depth in range(name.count("."))})
 
 
 def describe(members: Iterable[Any], filenames: set[str], random: object) -> dict[str, Any]:
-    """Plain data, which any version of Python can load."""
+    """The surroundings as plain data, which any version of Python can load."""
     from pickle import dumps
 
     members = [member.resolve() if is_lazy_import(member) else member for member in members]
@@ -61,7 +61,7 @@ def describe(members: Iterable[Any], filenames: set[str], random: object) -> dic
 
 
 def enter(saved: dict[str, Any]) -> list[tuple[str, str]]:
-    """Restores what loading the variables may depend on. Gives what could not be restored, and why."""
+    """Restores what loading the variables may depend on. Returns what could not be restored, and why."""
 
     failed = _install(saved.get("packages"))
     for filename, source in saved["sources"].items():
@@ -90,14 +90,18 @@ def _install(held: dict[str, list[str]] | None) -> list[tuple[str, str]]:
 
             install({"resume": held})
     except RuntimeError as error:
-        # They stay in the next snapshot, for a start that can reach the index.
+        # Keep them in the next snapshot, so that a later start can try the install again.
         baseline.packages = held
         return [("<packages>", str(error))]
     return []
 
 
 def finish(saved: dict[str, Any]) -> None:
-    """Restores the rest. Whatever is missing here has already been named through the variable that uses it."""
+    """Imports submodules and restores random states.
+
+    Failures are ignored. If a variable needs a module that is missing, the host has reported that variable already, and
+    a random state is of no use without its library.
+    """
     from contextlib import suppress
     from importlib import import_module
     from pickle import loads

@@ -16,7 +16,7 @@ from typing import Any
 
 from ..core.errors import summarize
 from . import revive
-from .pickler import Pickler, WatchfulPickler, is_importable, type_name
+from .pickler import ContainerAwarePickler, Pickler, is_importable, type_name
 from .sharing import SAVED_AS_NAMES, Sharing
 
 _OUT_OF_BAND_BYTES = 64 << 10
@@ -50,7 +50,7 @@ class Unit:
         self._limit, self._on_progress = limit, on_progress
 
     def write(self, piece: Any) -> None:
-        """The pickler's file. Buffers are kept by reference, and not copied."""
+        """Makes a unit the pickler's output file. Pieces are kept by reference, and not copied."""
         view = piece.raw() if isinstance(piece, pickle.PickleBuffer) else memoryview(piece)
         self.pieces.append(view)
         self._grow(view.nbytes)
@@ -94,8 +94,8 @@ def _can_be_referred_to(value: Any) -> bool:
     return not issubclass(kind, SAVED_AS_NAMES)
 
 
-class Division:
-    """The units of `values`, which it takes over, in an order fit for loading; and what could not be saved."""
+class Partition:
+    """Divides `values` into units, and notes what could not be saved. It empties `values`, to count references."""
 
     def __init__(self, values: dict[str, object], limit: int) -> None:
         self._limit = limit
@@ -118,7 +118,7 @@ class Division:
             if id(type(self.members[name])) not in _CONTAINERS:
                 if _can_be_referred_to(self.members[name]):
                     self._objects[id(self.members[name])] = name
-            # Besides its names, only our own dictionary and the argument refer to a container that nothing holds.
+            # A container that no other object holds has one reference per name, plus `members` and this argument.
             elif getrefcount(self.members[name]) > len(self.names[name]) + 2 and _can_be_referred_to(
                 self.members[name]
             ):
@@ -131,7 +131,7 @@ class Division:
         """Called often while a member is pickled."""
 
     def dump(self, pickler: Pickler, members: dict[str, object]) -> None:
-        """A subclass may watch over it."""
+        """A hook for subclasses."""
         pickler.dump(members)
 
     def divide(self, total_limit: int) -> None:
@@ -161,7 +161,7 @@ class Division:
             if key in table
         ]
         try:
-            pickler = (WatchfulPickler if self._containers else Pickler)(unit, self._objects, unit.take_buffer)
+            pickler = (ContainerAwarePickler if self._containers else Pickler)(unit, self._objects, unit.take_buffer)
             pickler.containers = self._containers
             self.on_start(names[0])
             self.dump(pickler, _NamesLast(unit.members))
@@ -204,7 +204,7 @@ class Division:
 
 
 def _is_trivial(value: Any) -> bool:
-    """Whether Python shares such objects by itself, so that two names for one say nothing."""
+    """Whether Python shares such objects by itself, so that two names for one are not aliases to preserve."""
     kind = type(value)
     return value is None or kind is bool or (kind is int and -5 <= value <= 256) or issubclass(kind, types.ModuleType)
 

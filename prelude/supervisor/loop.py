@@ -22,7 +22,12 @@ if TYPE_CHECKING:
 
 _EXIT_GRACE_SECONDS = 0.25
 _WAKE_UP_SECONDS, _MAX_WAKE_UPS = 0.01, 100
-_SIGNAL_FOR = {"save": signals.SAVE, "stop": signals.STOP_SAVING, "interrupt": signals.INTERRUPT, "discard": signals.KILL}
+_SIGNAL_FOR = {
+    "save": signals.SAVE,
+    "stop": signals.STOP_SAVING,
+    "interrupt": signals.INTERRUPT,
+    "discard": signals.KILL,
+}
 
 
 class Supervisor:

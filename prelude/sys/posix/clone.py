@@ -37,16 +37,17 @@ try:
     ):
         getattr(_c, _name).restype, getattr(_c, _name).argtypes = _result, _arguments
 except (ImportError, AttributeError):
-    _SYSTEM_CALL = None
+    _SYSTEM_CALL = None  # `clone` then returns None.
 
 
 def clone(*, as_sibling: bool) -> int | None:
-    """Like `os.fork`, but None if it cannot be done. A sibling is the supervisor's child."""
+    """Like `os.fork`, but None if it cannot be done. A sibling is a child of this process's parent."""
     if _SYSTEM_CALL is None:
         return None
     # The child destroys every other thread's state that it finds in the interpreter's list, and with it their locals:
-    # a log would be flushed twice, a temporary folder deleted. So we head that list with an empty state, and the child
-    # cuts it there. `next` is a state's second field in every version so far, which is checked.
+    # a log would be flushed twice, a temporary folder deleted. So we put an empty state at the head of that list,
+    # and the child ends the list there.
+    # `next` is a state's second field in every version so far, which is checked.
     head = _c.PyThreadState_New(_c.PyInterpreterState_Get())
     next_field = head + sizeof(c_void_p)
     pid = None
@@ -66,7 +67,8 @@ def _clone(arguments: tuple[int, ...], first_in_child: Callable[[], None]) -> in
     after = {0: partial(tuple, map(call, (first_in_child, _c.PyOS_AfterFork_Child)))}
     me = os.getpid()
     _c.PyOS_BeforeFork()
-    # One chain of C calls: bytecode before `AfterFork_Child` could wait for a thread that the child does not have.
+    # `map` chains the system call and the C functions after it, with no bytecode in between. In the child, bytecode
+    # could wait for a thread that no longer exists. The call's result, 0 or a pid, picks the entry of `after`.
     pids = map(_c.syscall, *zip(arguments))
     tuple(map(call, map(after.setdefault, pids, [_c.PyOS_AfterFork_Parent])))
     return 0 if os.getpid() != me else max(after) or None

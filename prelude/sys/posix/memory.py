@@ -1,9 +1,13 @@
-"""Memory for large blobs, and how much of it is in use."""
+"""Allocates, frees and limits this process's memory."""
 
 import sys
 from mmap import MAP_PRIVATE, mmap
 
 from .lifetime import call_libc
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _LARGE_BYTES = 2 << 20
 CAN_LIMIT_HEAP = sys.platform == "linux"
@@ -11,7 +15,7 @@ CAN_LIMIT_HEAP = sys.platform == "linux"
 
 
 def allocate(size: int) -> bytearray | mmap:
-    """Writable. A large `bytearray` would be filled with zeros first, only to be overwritten."""
+    """A writable buffer. A large `bytearray` would be filled with zeros first, only to be overwritten."""
     return bytearray(size) if size < _LARGE_BYTES else mmap(-1, size, flags=MAP_PRIVATE)
 
 
@@ -20,7 +24,15 @@ def release_unused() -> None:
     call_libc("malloc_trim", 0)
 
 
+def heap_limiter() -> Callable[[int | None], None]:
+    """A function that lowers the limit on `heap_bytes`, or with None puts back the limit that holds now."""
+    from resource import RLIMIT_DATA, getrlimit, setrlimit
+
+    soft, hard = getrlimit(RLIMIT_DATA)
+    return lambda most: setrlimit(RLIMIT_DATA, (soft if most is None or 0 <= soft < most else most, hard))
+
+
 def heap_bytes() -> int:
-    """What this process has now of what `RLIMIT_DATA` limits. Only where `CAN_LIMIT_HEAP`."""
+    """How much this process uses, as `RLIMIT_DATA` counts it. Call it only if `CAN_LIMIT_HEAP`."""
     with open("/proc/self/status", "rb") as status:
         return next(int(line.split()[1]) for line in status if line.startswith(b"VmData:")) << 10

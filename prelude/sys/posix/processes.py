@@ -40,7 +40,7 @@ def exit_descriptor(pid: int) -> int | None:
     try:
         return int(vars(os)["pidfd_open"](pid))
     except (KeyError, OSError):
-        return None
+        return None  # The caller polls instead.
 
 
 def reap(pid: int, *, wait: bool = False) -> int | None:
@@ -82,7 +82,7 @@ if sys.platform == "linux":
         try:
             threads = os.listdir(f"/proc/{pid}/task")
         except OSError:
-            return []
+            return []  # It has exited.
         return [int(child) for thread in threads for child in read_file(f"/proc/{pid}/task/{thread}/children").split()]
 
     def _child_finder() -> Callable[[int], list[int]]:
@@ -126,14 +126,14 @@ else:
     _PROC_PIDTBSDINFO, _BSDINFO_WORDS = 3, 17
 
     def born_after(pid: int, moment_ns: int, last_pid: int) -> bool:
-        """`ps` knows only whole seconds, which would take the last cell's job for this one's."""
+        """Asks libproc, since `ps` has only whole seconds, and would count the previous cell's jobs as later."""
         try:
             from ctypes import CDLL, c_uint64, sizeof
 
             info = (c_uint64 * _BSDINFO_WORDS)()
             CDLL(None).proc_pidinfo(pid, _PROC_PIDTBSDINFO, c_uint64(0), info, sizeof(info))
         except (ImportError, AttributeError):
-            return False
+            return False  # With no way to tell, an interrupt spares the process.
         # `struct proc_bsdinfo` ends in the time of birth. It stays zero if the process is gone.
         seconds, microseconds = map(int, info[-2:])
         return seconds * 10**9 + microseconds * 10**3 > moment_ns

@@ -1,4 +1,4 @@
-"""A socket in a folder that a sandbox can see is a way out of it, which no namespace closes. Landlock does."""
+"""Keeps a sandbox from the Unix sockets of outside processes. No namespace does that for one in a shared folder."""
 
 import os
 import sys
@@ -11,11 +11,11 @@ _MOVE_BETWEEN_FOLDERS, _CONNECT_TO_OUTSIDE_SOCKET = 1 << 13, 1 << 16
 
 
 def forbid_outside_sockets() -> None:
-    """Does nothing before version 9 of Landlock. The host has then covered the sockets that exist already."""
+    """Does nothing before version 9 of Landlock. There, only the host's mounts over existing sockets protect."""
     handled = (_MOVE_BETWEEN_FOLDERS | _CONNECT_TO_OUTSIDE_SOCKET).to_bytes(8, sys.byteorder)
     if (ruleset := call_libc("syscall", _CREATE_RULESET, handled, len(handled), 0)) < 0:
         return
-    # Any ruleset forbids such moves, unless it allows them by name.
+    # Every Landlock ruleset forbids moving files between folders, unless a rule allows it.
     root = os.open("/", os.O_RDONLY)
     rule = _MOVE_BETWEEN_FOLDERS.to_bytes(8, sys.byteorder) + root.to_bytes(4, sys.byteorder)
     if call_libc("syscall", _ADD_RULE, ruleset, _PATH_BENEATH, rule, 0) == 0:

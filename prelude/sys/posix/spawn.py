@@ -3,7 +3,7 @@
 import os
 import sys
 
-from ...cpython import SIG_DFL, signal, socketpair
+from ...cpython import SIG_DFL, signal
 from . import signals
 
 TYPE_CHECKING = False
@@ -53,6 +53,8 @@ def _source_from_file(script: bytes) -> bytes:
 
 
 def connected_sockets() -> tuple[int, int]:
+    from _socket import socketpair  # noqa: TID251
+
     ours, theirs = socketpair()
     return ours.detach(), theirs.detach()
 

@@ -1,6 +1,7 @@
-"""An `os.system` that can be interrupted. C's ignores SIGINT while it waits, so a loop of calls would never stop."""
+"""What the kernel says about this platform, and its own version of `os.system`."""
 
 import os
+import sys
 from os import fsencode, posix_spawn, waitpid
 
 from .signals import IGNORED_BY_PYTHON
@@ -12,20 +13,26 @@ if TYPE_CHECKING:
     from _typeshed import StrOrBytesPath
 
 
+def describe_build() -> str:
+    """All that decides which compiled packages this interpreter can load."""
+    return f"{sys.version} {sys.abiflags} {sys.platform} {os.uname().machine}"
+
+
 def _environment() -> Mapping[bytes, bytes]:
-    """C's own, which unlike `os.environ` has what `os.putenv` and C libraries have set."""
+    """The C library's `environ`, which unlike `os.environ` has what `os.putenv` and C libraries have set."""
     try:
         from ctypes import CDLL, POINTER, c_char_p
 
         entries = POINTER(c_char_p).in_dll(CDLL(None), "environ")
         pairs = [entry.partition(b"=") for entry in iter(iter(entries).__next__, None)]
     except (ImportError, OSError, ValueError):
-        return os.environb
+        return os.environb  # Without `ctypes`, this is the closest.
     return {name: value for name, _, value in pairs if name}
 
 
 def system(command: StrOrBytesPath) -> int:
     """Execute the command in a subshell."""
+    # This replaces `os.system`. C's ignores SIGINT while it waits, so an abort would never stop a loop of calls.
     shell = posix_spawn("/bin/sh", [b"sh", b"-c", fsencode(command)], _environment(), setsigdef=IGNORED_BY_PYTHON)
     try:
         return waitpid(shell, 0)[1]

@@ -25,7 +25,7 @@ def _borrows_memory(pid: int) -> bool:
 
 
 def _share_and_own(pid: int) -> tuple[int, int]:
-    """Its PSS, and its anonymous memory in full. A process that hides these counts with all that is resident."""
+    """Its PSS and its anonymous memory. For a process that hides these, its resident size and 0."""
     lines = read_file(f"/proc/{pid}/smaps_rollup").splitlines()[1:]
     sizes = {fields[0]: int(fields[1]) << 10 for fields in map(bytes.split, lines)}
     return (sizes[b"Pss:"], sizes[b"Anonymous:"]) if sizes else (_resident(pid), 0)
@@ -34,14 +34,14 @@ def _share_and_own(pid: int) -> tuple[int, int]:
 def measure(root: int, limit: int) -> tuple[int, int]:
     """The bytes that the descendants of `root` use, frozen copies aside, and the pid that uses most.
 
-    Under `limit` it may be too high, since PSS is slow to read and only read when it matters.
+    A figure under `limit` may count shared pages twice. PSS does not, but is slow, so it is read only past the limit.
     """
     pids = descendants(root, lambda pid: read_file(f"/proc/{pid}/comm").rstrip() != FROZEN_NAME)
     shares = {pid: _resident(pid) for pid in pids}
     least = 0
     if sum(shares.values()) > limit:
         sizes = {pid: _share_and_own(pid) for pid in pids if not _borrows_memory(pid)}
-        # Reading takes time. The pages of one that has ended meanwhile were counted again for those read after it.
+        # If a process exits while we read, its shared pages count again in the PSS of those read later. Drop it.
         shares = {pid: min(share, _resident(pid)) for pid, (share, _) in sizes.items()}
         # A frozen copy takes half of the kernel's PSS, though the kernel would need those pages without it.
         least = max((own for _, own in sizes.values()), default=0)
