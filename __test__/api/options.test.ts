@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { formatForModel, IpythonKernelProvisioner, PythonKernel, PythonKernelManager } from "ipython-provisioner";
 import { pythonTool } from "ipython-provisioner/ai-sdk";
-import { createCodemodeTool } from "ipython-provisioner/code-mode";
+import { CodeMode, createCodemodeTool } from "ipython-provisioner/code-mode";
 import { createDurableCodemodeTool, createPythonExtension } from "ipython-provisioner/pi";
 import { createExecutePythonTool, createIpythonTool, createNotebookTool } from "ipython-provisioner/tools";
 import { describe, expect, vi } from "vitest";
@@ -104,6 +104,20 @@ test.for<[string, object, string]>([
   ["pi's extension", { sessionId: "a" }, "the id of its session"],
   ["CodeMode", { limits: { memoryBytes: 2 ** 30 } }, "did you mean `memoryLimitBytes`?"],
   ["CodeMode", { packages: ["six"] }, "belongs to"],
+  ["provisioner", { memoryLimit: 1 }, "did you mean `limits`?"],
+  ["provisioner", { max_memory_mb: 1 }, "did you mean `limits`?"],
+  ["provisioner", { pythonPath: "python3" }, "did you mean `python`?"],
+  ["provisioner", { useSandbox: true }, "did you mean `sandbox`?"],
+  ["provisioner", { snapshotPath: "state" }, "did you mean `snapshotDir`?"],
+  ["manager", { snapshotPath: "state" }, "did you mean `snapshotRoot`?"],
+  ["manager", { idleTimeoutMs: 1 }, "did you mean `idleMs`?"],
+  ["manager", { kernelLimit: 1 }, "did you mean `maxKernels`?"],
+  ["get", { pythonPath: "python3" }, "did you mean `binary`?"],
+  ["PythonKernel's execute", { pythonPath: "python3" }, "did you mean `pythonExecutable`?"],
+  ["CodeMode", { memoryLimit: 1 }, "did you mean `memoryLimitBytes`?"],
+  ...["execute", "install", "a managed execute", "PythonKernel's execute", "run", "resume"].map(
+    (entry): [string, object, string] => [entry, { abortSignal: {} }, "did you mean `signal`?"],
+  ),
   ["resume", { language: "python" }, "belongs to a `CodeMode`'s `run()`"],
 ])("%s refuses %j", async ([entry, options, hint], { dir }) => {
   expect(await refusal(entry, options, dir)).toContain(hint);
@@ -113,10 +127,22 @@ test.for(Object.keys(MAKE_KERNELS).filter((entry) => entry !== "fork"))(
   "%s ignores a harness's own keys, and any that is undefined",
   async (entry, { dir }) => {
     const own = { model: "large", ipython: {}, sessionDir: "a", sandboxId: 1, cmd: "a", name: "a", toolName: "a" };
+    const alike = ["requestTimeoutMs", "toolTimeout", "historyFile", "sandboxDir", "maxTokens", "maxFiles", "path"];
+    Object.assign(own, Object.fromEntries([...alike, "usePython", "memory", "time"].map((key) => [key, 1])));
     const call = async () => MAKE_KERNELS[entry]?.({ ...own, sandBox: undefined, runId: undefined } as never, dir);
     await expect(call().then(() => "made")).resolves.toBe("made");
   },
 );
+
+test("CodeMode refuses `journalPath`", () => {
+  expect(() => new CodeMode({ journalPath: "runs.sqlite" } as never)).toThrow("did you mean `journal`?");
+});
+
+test("other words for an option are the harness's own beside that option", async ({ python }) => {
+  const call = { toolCallId: "a", abortSignal: AbortSignal.abort() };
+  expect((await python.execute("1", { ...call, signal: call.abortSignal })).status).toBe("aborted");
+  await expect(python.execute("1", call as never)).rejects.toThrow("did you mean `signal`?");
+});
 
 test("options that are inherited apply too", async ({ dir }) => {
   const options = Object.assign(Object.create({ env: { TEAM: "blue" } }), { cwd: dir });

@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { knownOption, nameMeant, type OptionName } from "./option-names.js";
+import { knownOption, nameMeant, nameReworded, type OptionName } from "./option-names.js";
 
 /** Throws unless `value` is valid. `name` is the option or argument, for the message. */
 export type Check = (value: unknown, name: string) => void;
@@ -90,17 +90,36 @@ export type Checks<Options> = Record<keyof Options, Check>;
 /** A key that option-names.ts does not list is a type error. */
 type ListedChecks<Options> = Checks<Options> & Record<Exclude<keyof Options, OptionName>, never>;
 
+const MAX_KEYS_REMEMBERED = 256;
+
+/** Remembers the answers, since a harness may pass the same keys of its own with every cell. */
+function remembering<Answer extends object>(answer: (key: string) => Answer): (key: string) => Answer {
+  const answers = new Map<string, Answer>();
+  return (key) => {
+    const found = answers.get(key) ?? answer(key);
+    if (answers.size < MAX_KEYS_REMEMBERED) answers.set(key, found);
+    return found;
+  };
+}
+
 /** Checks an object's fields. `adviceOn` gives the hint for any other key that is to be refused. */
 function objectOf(checks: Record<string, Check>, adviceOn: (key: string) => string | undefined): Check {
   const [entries, names] = [Object.entries(checks), Object.keys(checks)];
+  const lookUp = remembering((key) => ({
+    misspelt: nameMeant(key, names),
+    reworded: nameReworded(key, names),
+    advice: adviceOn(key),
+  }));
   return (given, name) => {
     object(given, name);
     const fields = given as Record<string, unknown>;
     const prefix = name === "options" || name === "arguments" ? "" : `${name}.`;
     for (const key in fields) {
       if (Object.hasOwn(checks, key)) continue;
-      const meant = nameMeant(key, names);
-      const hint = meant ? `did you mean \`${prefix}${meant}\`?` : adviceOn(key);
+      const { misspelt, reworded, advice } = lookUp(key);
+      // Beside the right name, other words are the caller's own, as in `{ ...call, signal: call.abortSignal }`.
+      const meant = misspelt ?? (reworded && !(reworded in fields) ? reworded : undefined);
+      const hint = meant ? `did you mean \`${prefix}${meant}\`?` : advice;
       if (!hint || fields[key] === undefined) continue;
       const noun = name === "arguments" ? "argument" : "option";
       throw new TypeError(`Invalid \`${prefix}${key}\`: there is no such ${noun} here\n\nhint: ${hint}`);

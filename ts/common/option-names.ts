@@ -77,3 +77,51 @@ export function nameMeant(key: string, names: readonly string[]): string | undef
     names.find((name) => synonyms?.includes(name) || isTypoOf(lettersOf(name), lettersOf(key)))
   );
 }
+
+/** Words that say what kind of value a name holds. Its other words are its subject. */
+const WORDS_BY_KIND = {
+  time: ["timeout", "time", "ms", "millis", "milliseconds", "sec", "seconds", "minutes"],
+  size: ["max", "maximum", "limit", "bytes", "kb", "mb", "mib", "gb", "gib"],
+  path: ["path", "file", "dir", "directory", "folder", "root", "executable", "binary", "bin", "interpreter"],
+  signal: ["signal", "abort", "cancel"],
+  flag: ["use", "enable", "enabled"],
+};
+
+/** For the options whose names do not say their kind. */
+const IMPLIED_KINDS = new Map([
+  ["python", "path"],
+  ["journal", "path"],
+  ["sandbox", "flag"],
+  ["network", "flag"],
+  ["history", "flag"],
+]);
+
+const singular = (word: string): string => word.replace(/(?<=..)s$/, "");
+
+const wordsOf = (name: string): string[] =>
+  name.split(/[-_ ]|(?<=[a-z])(?=[A-Z])/).map((word) => singular(word.toLowerCase()));
+
+const kindOf = (word: string): string | undefined =>
+  Object.entries(WORDS_BY_KIND).find(([, words]) => words.map(singular).includes(word))?.[0];
+
+/** Whether two names have one subject and one kind of value, as `idleMs` and `idleTimeout` do. */
+function meansTheSame(one: string, other: string): boolean {
+  const meaningOf = (name: string) => {
+    const words = wordsOf(name);
+    const kinds = new Set([IMPLIED_KINDS.get(name), ...words.map(kindOf)].filter(Boolean));
+    // A limit on a time is a time.
+    if (kinds.has("time")) kinds.delete("size");
+    return { words, subject: words.filter((word) => !kindOf(word)).sort(), kinds: [...kinds].sort() };
+  };
+  const [first, second] = [meaningOf(one), meaningOf(other)];
+  // Names without a subject, such as `path` and `binary`, may be about anything unless they share a word.
+  const sharesWord = first.words.some((word) => second.words.includes(word));
+  return sharesWord && `${first.subject}` === `${second.subject}` && `${first.kinds}` === `${second.kinds}`;
+}
+
+/** Which of `names` a `key` says in other words, as `pythonPath` does `python`. */
+export function nameReworded(key: string, names: readonly string[]): string | undefined {
+  const synonyms = SYNONYMS.find((group) => group.some((name) => meansTheSame(key, name)));
+  // The last, since an entry point lists its own options after those of a provisioner that it refuses.
+  return names.findLast((name) => meansTheSame(key, name)) ?? names.find((name) => synonyms?.includes(name));
+}
