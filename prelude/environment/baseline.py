@@ -1,11 +1,13 @@
 """The process as it was before any cell ran, and what has been installed since. A snapshot stores only differences."""
 
+import builtins
 import os
 import sys
 
 cwd = ""
 path: list[str] = []
 variables: dict[str, str] = {}
+builtin_names: set[str] = set()
 packages: dict[str, list[str]] | None = None
 """The host's record of what has been installed. The kernel only stores it and hands it back."""
 
@@ -14,6 +16,7 @@ def record() -> None:
     """Call it once, before the first cell."""
     global cwd, path, variables
     cwd, path, variables = os.getcwd(), list(sys.path), dict(os.environ.items())
+    builtin_names.update(vars(builtins))
 
 
 class Updating:

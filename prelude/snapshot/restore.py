@@ -76,10 +76,10 @@ def _keep_to_limit(unit: Header) -> None:
     raise MemoryError("it does not fit within the memory limit")
 
 
-def finish(request: Header, blobs: list[bytearray]) -> None:
+def finish(request: Header, blobs: list[bytearray]) -> Header:
     """Ends a restore with what had to wait for the variables: submodules and random states."""
     global _surroundings
     saved, _surroundings = _surroundings, None
     _loaded.clear()
-    if saved:
-        call_user(surroundings.finish, saved)
+    lost = call_user(surroundings.finish, saved) if saved else []
+    return {"failed": [{"name": name, "reason": reason} for name, reason in lost]}

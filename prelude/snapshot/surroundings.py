@@ -36,6 +36,8 @@ def describe(members: Iterable[Any], filenames: set[str], random: object) -> dic
     """The surroundings as plain data, which any version of Python can load."""
     from pickle import dumps
 
+    from . import added_builtins
+
     members = [member.resolve() if is_lazy_import(member) else member for member in members]
     prefixes = tuple(f"{member.__name__}." for member in members if issubclass(type(member), type(sys)))
     loaded = [name for name in [*sys.modules, *_lazy_modules()] if type(name) is str]
@@ -55,6 +57,7 @@ def describe(members: Iterable[Any], filenames: set[str], random: object) -> dic
         "sources": {filename: by_filename[filename] for filename in sorted(filenames & by_filename.keys())},
         "submodules": [name for name in loaded if name.startswith(prefixes) and "__main__" not in name],
         "packages": baseline.packages,
+        "builtins": added_builtins.describe(),
         "random": random,
         "numpy_random": numpy_random and dumps(numpy_random(legacy=False)),
     }
@@ -62,7 +65,9 @@ def describe(members: Iterable[Any], filenames: set[str], random: object) -> dic
 
 def enter(saved: dict[str, Any]) -> list[tuple[str, str]]:
     """Restores what loading the variables may depend on. Returns what could not be restored, and why."""
+    from . import added_builtins
 
+    added_builtins.restore(saved.get("builtins", {}))
     failed = _install(saved.get("packages"))
     for filename, source in saved["sources"].items():
         remember(filename, source)
@@ -96,8 +101,8 @@ def _install(held: dict[str, list[str]] | None) -> list[tuple[str, str]]:
     return []
 
 
-def finish(saved: dict[str, Any]) -> None:
-    """Imports submodules and restores random states.
+def finish(saved: dict[str, Any]) -> list[tuple[str, str]]:
+    """Imports submodules and restores random states. Returns the additions to `builtins` that are still missing.
 
     Failures are ignored. If a variable needs a module that is missing, the host has reported that variable already, and
     a random state is of no use without its library.
@@ -105,6 +110,8 @@ def finish(saved: dict[str, Any]) -> None:
     from contextlib import suppress
     from importlib import import_module
     from pickle import loads
+
+    from . import added_builtins
 
     for name in saved["submodules"]:
         if name not in sys.modules and name.rpartition(".")[0] in sys.modules:
@@ -116,3 +123,4 @@ def finish(saved: dict[str, Any]) -> None:
     with suppress(Exception):
         if saved["numpy_random"]:
             import_module("numpy.random").set_state(loads(saved["numpy_random"]))
+    return added_builtins.lost(saved.get("builtins", {}))

@@ -120,15 +120,16 @@ impl Loader {
         }
         *carried = to_carry(&manifest.units, |unit| misses.get(&unit.id).is_some_and(|miss| !miss.is_final));
         report.failed.extend(manifest.skipped.iter().cloned());
-        if let Some(miss) = self.finish(session).await? {
-            report.failed.push(Loss { name: IMPORTS.into(), reason: miss.to_string() });
+        match self.finish(session).await? {
+            Ok(lost) => report.failed.extend(lost),
+            Err(miss) => report.failed.push(Loss { name: IMPORTS.into(), reason: miss.to_string() }),
         }
         Ok(())
     }
 
-    /// Ends a restore or an undo: submodules are imported, and the random state is set.
-    pub async fn finish(&mut self, session: &mut Session) -> Result<Option<Miss>, End> {
-        Ok(self.send(session, IMPORTS, StateStep::Finish, &[], stream::empty()).await?.err())
+    /// Ends a restore or an undo: submodules are imported, and the random state is set. Gives what is still missing.
+    pub async fn finish(&mut self, session: &mut Session) -> Result<Result<Vec<Loss>, Miss>, End> {
+        Ok(self.send(session, IMPORTS, StateStep::Finish, &[], stream::empty()).await?.map(|done| done.failed))
     }
 
     /// Gives the units that could not be loaded, by id.

@@ -66,7 +66,7 @@ impl State {
         let (units, store) = (unchanged.into_iter().map(Into::into).collect(), self.store().await?);
         session.step(&Task::state(StateStep::Keep { units, names: &removed }), false).await?;
         let misses = self.loader.load_units(session, &store, to_load.clone()).await?;
-        self.loader.finish(session).await?;
+        self.loader.finish(session).await.map(drop)?;
         let (mut restored, mut failed) = (rebound, Vec::new());
         for unit in to_load {
             match misses.get(&unit.id) {
