@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { PythonKernelManager } from "ipython-provisioner";
@@ -108,7 +109,9 @@ describe.skipIf(!hasBubblewrap)("files in a sandbox", () => {
     try {
       const [first, second] = [await manager.get("first"), await manager.get("second")];
       for (const kernel of [first, second]) {
-        expect((await kernel.execute(`print(${listing("stores")})`)).stdout).toBe("[]\n");
+        const own = `stores/${createHash("sha256").update(kernel.id, "utf16le").digest("hex")}`;
+        const { stdout } = await kernel.execute(`print(len(${listing("stores")}), ${listing(own)})`);
+        expect(stdout).toBe("1 ['output']\n");
       }
       expect(readdirSync(join(work, "stores"))).toHaveLength(2);
     } finally {

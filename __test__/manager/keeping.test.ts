@@ -186,8 +186,8 @@ describe.skipIf(!hasBubblewrap)("a sandboxed conversation with no cwd", () => {
     const ada = await manager.get("ada");
     await ada.execute('open("notes", "w").close()');
     const home = await printed(ada, CWD);
-    expect(await printed(ada, `${exists(realpathSync("package.json"))}, __import__("os").listdir("..")`)).toBe(
-      "False ['work']",
+    expect(await printed(ada, `${exists(realpathSync("package.json"))}, sorted(__import__("os").listdir(".."))`)).toBe(
+      "False ['output', 'work']",
     );
     expect(await printed(await manager.get("bob"), `__import__("os").listdir(), ${exists(home)}`)).toBe("[] False");
     expect(await printed(await manager.get("ada"), `${CWD}, ${exists("notes")}`)).toBe(`${home} True`);

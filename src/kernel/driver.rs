@@ -43,11 +43,11 @@ impl Driver {
         let scratch = TempFolder::new(&options.temp_dir);
         let confinement = &options.placement.confinement;
         // A sandboxed cell may read its full output, and nothing else of ours.
-        let outputs = match &options.state.snapshot_dir {
+        let outputs = options.output_folder.take().unwrap_or_else(|| match &options.state.snapshot_dir {
             _ if confinement.sandbox.is_some() => scratch.path().join("output"),
             Some(folder) => folder.join("output"),
             None => scratch.path().into(),
-        };
+        });
         let is_remote = confinement.launcher.is_some();
         if is_remote {
             options.helpers.insert("hostOutputFolder".into(), outputs.display().to_string().into());

@@ -13,6 +13,8 @@ use crate::state::StateOptions;
 pub struct Options {
     /// The host's folder for temporary files.
     pub temp_dir: PathBuf,
+    /// Where the files of full output go, if they must outlast this provisioner. The caller removes it.
+    pub output_folder: Option<PathBuf>,
     /// Whether starts wait for [`super::Provisioner::open_gate`].
     pub gated: bool,
     /// `shellPath`, `localRoots` and the others that only the prelude reads.

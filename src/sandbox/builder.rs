@@ -133,7 +133,8 @@ impl SandboxBuilder {
     /// running.
     pub fn finish(mut self, python: &Path, cache: &Path, folders: OwnFolders) -> Result<Sandbox, Error> {
         let OwnFolders { private, shown, writable } = folders;
-        private.iter().map(PathBuf::as_path).chain([cache]).try_for_each(|path| check_links(&self.mounts, path))?;
+        let mut ours = private.iter().chain(&shown).map(PathBuf::as_path).chain([cache]);
+        ours.try_for_each(|path| check_links(&self.mounts, path))?;
         for folder in private.iter().chain(&shown) {
             sys::create_private_folder(folder).map_err(|error| {
                 refuse(format!("cannot create `{}`: {error}", folder.display()), "check that folder")

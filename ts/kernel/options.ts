@@ -207,6 +207,9 @@ function nativeLimits(limits: CellLimits) {
 /** The key of an option that only the manager sets: modules to bind by name, and to import on first use. */
 export const lazyImports = Symbol("lazyImports");
 
+/** The key of an option for owners that replace their provisioner: a folder for full output, which they remove. */
+export const outputFolder = Symbol("outputFolder");
+
 function bindingCode(options: IpythonKernelProvisionerOptions & { [lazyImports]?: object }): string | undefined {
   const modules = options[lazyImports];
   const lines = [
@@ -217,12 +220,16 @@ function bindingCode(options: IpythonKernelProvisionerOptions & { [lazyImports]?
 }
 
 /** `Options` in `src/kernel/options.rs`. */
-export function nativeOptions(cwd: string, options: IpythonKernelProvisionerOptions): object {
+export function nativeOptions(
+  cwd: string,
+  options: IpythonKernelProvisionerOptions & { [outputFolder]?: string },
+): object {
   const roots = Object.entries(options.localRoots ?? {}).map(([scheme, root]) => [scheme, root && resolve(cwd, root)]);
   return {
     ...nativeLimits(options),
     cwd,
     tempDir: tmpdir(),
+    outputFolder: options[outputFolder],
     python: options.python,
     env: options.env,
     inheritEnv: options.inheritEnv,

@@ -9,6 +9,9 @@ const owners = new Map<string, WeakRef<Engine>>();
 const collected = new FinalizationRegistry<string>((path) => owners.get(path)?.deref() ?? owners.delete(path));
 let sharedFolder: TempFolder | undefined;
 
+/** The folders that stay in use after their provisioner: a conversation may be evicted before its result is formatted. */
+export const keptFolders = new Set<string>();
+
 /** Gives the path of the engine's output folder, by which `destinationOf` finds the engine from now on. */
 export function registerFolder(engine: Engine): string {
   const path = loadAddon().outputFolderOf(engine.native);
@@ -17,10 +20,11 @@ export function registerFolder(engine: Engine): string {
   return path;
 }
 
-/** A result may have been stored and edited, so a path that no living provisioner owns is never written to. */
+/** A result may have been stored and edited, so a path that nobody living owns is never written to. */
 export function destinationOf(path: string | undefined): NativeProvisioner | string {
   const engine = owners.get(path ?? "")?.deref();
   if (engine && !engine.isDisposed) return engine.native;
+  if (path && keptFolders.has(path)) return engine?.native ?? path;
   sharedFolder ??= new TempFolder();
   return sharedFolder.path;
 }

@@ -3,12 +3,13 @@ import * as check from "../common/checks.js";
 import { shutDownError } from "../common/errors.js";
 import { LONGEST_TIMER_MS, unlessAborted } from "../common/waiting.js";
 import type { ExecuteOptions } from "../kernel/options.js";
+import { keptFolders } from "../kernel/output-folders.js";
 import type { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import { type ExecuteResult, neverRan } from "../kernel/result.js";
 import { finished, type ManagedResult } from "./results.js";
 import type { Setup } from "./setup.js";
 import type { KernelSlots, SlotHolder } from "./slots.js";
-import type { Stores } from "./stores.js";
+import { outputFolderIn, type Stores } from "./stores.js";
 
 /** Options of a managed kernel's cell. */
 export interface ManagedExecuteOptions {
@@ -162,7 +163,10 @@ export class Conversation implements ManagedKernel, SlotHolder {
     lease?.cancel.abort(shutDownError());
     const snapshot = !(abandoned && stores.areTemporary);
     const releasing = Promise.all([this.#releasing, lease && this.#endLease(lease, snapshot)]).then(async () => {
-      if (abandoned) await stores.discard(abandoned.folder);
+      if (abandoned) {
+        keptFolders.delete(outputFolderIn(abandoned.folder));
+        await stores.discard(abandoned.folder);
+      }
       if (this.#releasing !== releasing) return;
       this.#releasing = undefined;
       if (!this.#state && this.#current === this) conversations.delete(this.id);
@@ -217,6 +221,7 @@ export class Conversation implements ManagedKernel, SlotHolder {
       if (this.#releasing) await this.#releasing;
       const provisioner = await this.#context.provide(state, cancel.signal);
       lease.provisioner = provisioner;
+      keptFolders.add(outputFolderIn(state.folder));
       return provisioner;
     };
     const lease: Lease = { state, cancel, provided: provide(), uses: 0, hasStarted: false };

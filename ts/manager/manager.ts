@@ -8,6 +8,7 @@ import {
   type IpythonKernelProvisionerOptions,
   kernelOptionsOf,
   lazyImports,
+  outputFolder,
   provisionerChecks,
   provisionerOptionsIn,
 } from "../kernel/options.js";
@@ -17,7 +18,7 @@ import { Conversation, type ConversationState, type ManagedKernel, type ManagerC
 import { checkAgreement, checkManagedOptions, type ManagedKernelOptions, type Setup, toSetup } from "./setup.js";
 import { KernelSlots } from "./slots.js";
 import { Spares } from "./spares.js";
-import { privateFolderIn, Stores } from "./stores.js";
+import { outputFolderIn, privateFolderIn, Stores } from "./stores.js";
 
 /** Options of a manager. Those of a provisioner apply to each of its kernels. */
 export interface PythonKernelManagerOptions extends IpythonKernelProvisionerOptions {
@@ -193,6 +194,7 @@ export class PythonKernelManager {
         ? { [temporaryStore]: { folder, savesOnlyAtShutdown: isNew } }
         : { snapshotDir: folder }),
       [lazyImports]: USUAL_IMPORTS,
+      [outputFolder]: outputFolderIn(folder),
     };
     return new IpythonKernelProvisioner(setup.cwd ?? privateFolderIn(folder), all);
   }

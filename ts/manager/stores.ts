@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
-import { mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, readlinkSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { realpath, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { messageOf, warn } from "../common/errors.js";
 import { logging } from "../native/log.js";
 import { TempFolder } from "../native/temp-folder.js";
@@ -99,5 +99,15 @@ export function privateFolderIn(store: string): string {
   } catch {
     // The kernel's start will report that the folder is missing.
     return folder;
+  }
+}
+
+/** Where a conversation's files of full output go. It is the same path before and after an eviction. */
+export function outputFolderIn(store: string): string {
+  try {
+    // The kernel of a spare used its own folder, to which `store` is a link.
+    return resolve(dirname(store), readlinkSync(store), "output");
+  } catch {
+    return join(store, "output");
   }
 }

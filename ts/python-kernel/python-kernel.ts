@@ -1,14 +1,16 @@
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { guard } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
 import { KILL_AFTER_MS } from "../common/defaults.js";
 import { shutDownError } from "../common/errors.js";
 import { unlessAborted, withDeadline } from "../common/waiting.js";
 import type { Client } from "../kernel/client.js";
-import { type IpythonKernelProvisionerOptions, provisionerOptionsIn } from "../kernel/options.js";
+import { hiding } from "../kernel/confinement.js";
+import { type IpythonKernelProvisionerOptions, outputFolder, provisionerOptionsIn } from "../kernel/options.js";
 import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import type { ExecuteResult } from "../kernel/result.js";
 import { logging } from "../native/log.js";
+import { TempFolder } from "../native/temp-folder.js";
 import { type Asked, type Needs, type Plan, plan } from "./restart-rules.js";
 import { cancelledStart, cutByShutdown, emptyResult, failedStart, fromCell } from "./results.js";
 import {
@@ -44,6 +46,8 @@ export class PythonKernel {
   readonly #options: IpythonKernelProvisionerOptions;
   #current: { provisioner: IpythonKernelProvisioner; client: Client; needs: Needs } | undefined;
   #run: Run | undefined;
+  /** Holds the files of full output, which a model may ask for after a restart. */
+  #outputs: TempFolder | undefined;
 
   /** Starts nothing. */
   constructor(options: KernelConstructorOptions) {
@@ -90,13 +94,17 @@ export class PythonKernel {
     check.numberFrom(0, "milliseconds")(timeoutMs, "timeoutMs");
     const run = this.#run;
     const provisioners = [this.#current?.provisioner, run?.starting].filter((each) => each !== undefined);
-    this.#current = this.#run = undefined;
+    const outputs = this.#outputs;
+    this.#current = this.#run = this.#outputs = undefined;
     const kill = () => Promise.all(provisioners.map((each) => each.kill()));
     if (run) {
       run.isShutDown = true;
       void kill();
     }
-    const gone = Promise.all(provisioners.map((each) => each.dispose())).then(() => true);
+    const gone = Promise.all(provisioners.map((each) => each.dispose())).then(async () => {
+      await outputs?.remove();
+      return true;
+    });
     const confirmed = await withDeadline(timeoutMs, (signal) => unlessAborted(gone, signal).catch(() => false));
     if (!confirmed) void kill();
     return { confirmed };
@@ -157,16 +165,22 @@ export class PythonKernel {
       return { client: previous.client, notice: stale.length > 0 ? notice : "" };
     }
     const { packages, pythonVersion, pythonExecutable: python } = needs;
-    const provisioner = new IpythonKernelProvisioner(this.#cwd, { ...this.#options, packages, pythonVersion, python });
+    const outputs = this.#outputs ?? new TempFolder();
+    // A sandbox shows the inner folder as read-only, even if the temporary folder is under `cwd`.
+    const usual = { ...hiding(this.#options, outputs.path), [outputFolder]: join(outputs.path, "output") };
+    const options = { ...usual, packages, pythonVersion, python };
+    const provisioner = new IpythonKernelProvisioner(this.#cwd, options);
     run.starting = provisioner;
     try {
       const client = (await provisioner.ensure(run.observer?.onProgress, signal)) as Client;
       await previous?.provisioner.dispose();
       if (run.isShutDown) throw shutDownError();
       this.#current = { provisioner, client, needs };
+      this.#outputs = outputs;
       return { client, notice: "" };
     } catch (error) {
       await provisioner.dispose();
+      if (outputs !== this.#outputs) await outputs.remove();
       throw error;
     }
   }
