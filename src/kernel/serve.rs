@@ -255,7 +255,7 @@ impl Server<'_> {
         }
         self.session.await_interrupts().await?;
         if how.snapshot
-            && self.state.is_kept()
+            && self.options.state.is_saved_at_shutdown()
             && let Some(cause) = self.state.save_finally(self.session).await?
         {
             // No result is left that could carry it.

@@ -155,11 +155,18 @@ impl State {
     pub async fn save_finally(&mut self, session: &mut Session) -> Result<Option<String>, End> {
         let save = async {
             // The cells' threads may have changed something since the last copy was taken.
-            let is_captured =
-                self.is_used && session.is_free() && Fault::split(self.capture(session, None).await)?.is_ok();
+            let captured = match self.is_used && session.is_free() {
+                true => Fault::split(self.capture(session, None).await)?.map(drop),
+                false => Err(Error::Busy),
+            };
+            if !self.is_kept() {
+                // There is no copy to fall back on.
+                let error = captured.err().filter(|_| self.is_used);
+                return Ok(error.and_then(|error| error.to_string().lines().next().map(Into::into)));
+            }
             self.history.retry_present();
             self.flush(session).await?;
-            Ok(self.unreported_failure.take().filter(|_| !is_captured))
+            Ok(self.unreported_failure.take().filter(|_| captured.is_err()))
         };
         timeout(FINAL_SAVE_WAIT, save).await.unwrap_or(Ok(Some("it took too long".into())))
     }
