@@ -46,8 +46,7 @@ def clone(*, as_sibling: bool) -> int | None:
         return None
     # The child destroys every other thread's state that it finds in the interpreter's list, and with it their locals:
     # a log would be flushed twice, a temporary folder deleted. So we put an empty state at the head of that list,
-    # and the child ends the list there.
-    # `next` is a state's second field in every version so far, which is checked.
+    # and the child ends the list there. `next` is a state's second field in every version so far, which is checked.
     head = _c.PyThreadState_New(_c.PyInterpreterState_Get())
     next_field = head + sizeof(c_void_p)
     pid = None
