@@ -13,7 +13,7 @@ _REQUIREMENT = re.compile(r"\s*([\w.-]+)\s*(?:\[.*?\])?([^;]*)(?:;(.*))?")
 
 
 def needs_for(names: list[str], base: dict[str, Distribution]) -> dict[str, list[dict[str, object]]]:
-    """For each name, what the packages in `base` require of it, as `Need` in `src/environment/dependents.rs`."""
+    """For each name, what the packages in `base` require of it, as `Need` in `src/packages/dependents.rs`."""
     needs: dict[str, list[dict[str, object]]] = {name: [] for name in names}
     for dependent, found in base.items():
         wanted = [each for each in _requirements(found) if each[0] in needs]

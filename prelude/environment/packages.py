@@ -25,7 +25,7 @@ _loaded: dict[str, distributions.Distribution] = {}
 
 
 def install(wanted: dict[str, Any]) -> dict[str, list[str]]:
-    """`wanted` is part of `Request` in `src/environment/request.rs`."""
+    """`wanted` is part of `Request` in `src/packages/request.rs`."""
     return _for_host(install_in_detail(wanted))
 
 

@@ -92,7 +92,7 @@ export function absoluteSandbox(cwd: string, sandbox: true | SandboxOptions): Sa
   return { write: absolute(write), read: absolute(read), hide: absolute(hide), network };
 }
 
-/** `ConfinementOptions` in `src/confinement/mod.rs`. */
+/** `ConfinementOptions` in `src/placement/options.rs`. */
 export function nativeConfinement(cwd: string, options: ConfinementOptions, reserve: string[] = []): object {
   const { sandbox, limits, launcher } = options;
   return {

@@ -45,7 +45,7 @@ export const checkInstallOptions = check.optionsOf<InstallOptions>({ signal: che
 
 export const environmentChecks = { packages: checkPackages, pythonVersion: checkVersion, uvPath: check.path };
 
-/** `PackageOptions` in `src/environment/installer.rs`. */
+/** `PackageOptions` in `src/packages/options.rs`. */
 export function nativeEnvironmentOptions(
   cwd: string,
   { packages, pythonVersion, uvPath }: EnvironmentOptions,
