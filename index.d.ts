@@ -9,10 +9,14 @@ export interface ImageBlock {
 	/** That of a PNG, JPEG, GIF or WebP. */
 	mimeType: string;
 }
+/** The `code` of every error that the package throws. Codes are stable, while messages may be reworded. */
+export type ErrorCode = "INVALID_ARGUMENT" | "CODE_TOO_LARGE" | "ADDON_UNAVAILABLE" | "ABORTED" | "TIMED_OUT" | "DISPOSED" | "KERNEL_BUSY" | "CALL_IN_PROGRESS" | "REENTRANT_CALL" | "KERNEL_DIED" | "PYTHON_NOT_FOUND" | "START_FAILED" | "SANDBOX_FAILED" | "BOOTSTRAP_FAILED" | "INSTALL_FAILED" | "STORE_IN_USE" | "STORE_FAILED" | "NO_CHECKPOINT" | "EXPORT_FAILED" | "REQUEST_FAILED" | "RUN_SUSPENDED" | "JOURNAL_FAILED" | "INTERNAL";
 /** An aborted cell has not stopped, so the next cannot start. Nothing is lost yet: retry, or `kill()` the kernel. */
 export declare class KernelBusyAfterInterruptError extends Error {
 	/** Identifies the error where `instanceof` cannot, as between two copies of the package. */
 	name: string;
+	/** The same for every error of this class. */
+	readonly code = "KERNEL_BUSY";
 	/** The default message is the one that the kernel's own refusals have. */
 	constructor(message?: string);
 }
@@ -20,6 +24,8 @@ export declare class KernelBusyAfterInterruptError extends Error {
 export declare class KernelStartError extends Error {
 	/** Identifies the error where `instanceof` cannot, as between two copies of the package. */
 	name: string;
+	/** Why it did not start. */
+	readonly code: ErrorCode;
 }
 /** What Python sent, with the request's `type` and the source of the cell that it comes from. */
 export type HostRequestPayload = Record<string, any>;
@@ -57,8 +63,6 @@ export interface HostOptions {
 	/** What `tool.NAME(...)` reaches. Other names go to the handler `tool.call`. */
 	tools?: Readonly<Record<string, KernelTool | undefined>> | undefined;
 }
-/** Runs a recovery read within whatever scope the harness needs. */
-export type NativeRecoveryRunner = <Value>(read: () => Promise<Value>) => Promise<Value>;
 /** What is used of the MCP SDK's `Client`. */
 export interface McpClient {
 	/** Gives one page. It is called again for as long as there is a `nextCursor`. */
@@ -90,8 +94,52 @@ export interface PythonSkillRuntimeInfo {
 	/** The package, or a project that holds it directly or under `src/`. Not needed if it is installed. */
 	packagePath?: string | undefined;
 }
-/** Python that binds the helpers and these skills again, for a kernel whose cells have overwritten them. */
-export declare function buildRlmBootstrapCode(skills?: readonly PythonSkillRuntimeInfo[]): string;
+/** An edit that a skill made to a file. */
+export interface KernelDiffDisplay {
+	/** The file, as the skill named it. */
+	path: string;
+	/** The text that was replaced. */
+	oldStr: string;
+	/** The text that stands in its place. */
+	newStr: string;
+	/** Where in the file that text begins, if the skill said. */
+	startLine?: number;
+}
+/** A message that a skill sent to another agent. */
+export interface KernelSentAgentMessage {
+	/** Names the message, as the harness's reply to the skill did. */
+	id: string;
+	/** The text that was sent. */
+	message: string;
+	/** Whether the receiver has it yet. */
+	deliveryStatus: "delivered" | "queued";
+	/** What the receiver is to the sender. */
+	receiverRole?: "parent" | "sibling" | "child";
+	/** The session that it was sent to. */
+	target: {
+		activeSessionId: string;
+		sessionId: string;
+		sessionName?: string;
+	};
+}
+/** Runs a recovery read within whatever scope the harness needs. */
+export type NativeRecoveryRunner = <Value>(read: () => Promise<Value>) => Promise<Value>;
+interface RlmCellOptions {
+	/** Gets the agent messages that this cell's threads and tasks send after it has settled. */
+	onLateSentAgentMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
+	/** Lets this cell read the conversation's history through `rlm.prime_context`. */
+	nativeRecovery?: boolean | undefined;
+	/** Each such read runs inside this. */
+	runNativeRecovery?: NativeRecoveryRunner | undefined;
+}
+interface RlmCellResult {
+	/** The edits that skills reported, for a harness to show. */
+	diffs?: KernelDiffDisplay[];
+	/** What skills sent to other agents while the cell ran. Later ones go to `onLateSentAgentMessage`. */
+	sentAgentMessages?: KernelSentAgentMessage[];
+	/** The replies to the cell's recovery reads, uncut. */
+	nativeRecoveries?: Record<string, unknown>[];
+}
 /** What a sandboxed kernel can reach besides its `cwd`. Relative paths start there. */
 export interface SandboxOptions {
 	/** Files and folders that it can read and change. */
@@ -140,34 +188,6 @@ export interface KernelAttachment {
 	data: string;
 	/** The file that it came from, if a skill named one. */
 	path?: string;
-}
-/** An edit that a skill made to a file. */
-export interface KernelDiffDisplay {
-	/** The file, as the skill named it. */
-	path: string;
-	/** The text that was replaced. */
-	oldStr: string;
-	/** The text that stands in its place. */
-	newStr: string;
-	/** Where in the file that text begins, if the skill said. */
-	startLine?: number;
-}
-/** A message that a skill sent to another agent. */
-export interface KernelSentAgentMessage {
-	/** Names the message, as the harness's reply to the skill did. */
-	id: string;
-	/** The text that was sent. */
-	message: string;
-	/** Whether the receiver has it yet. */
-	deliveryStatus: "delivered" | "queued";
-	/** What the receiver is to the sender. */
-	receiverRole?: "parent" | "sibling" | "child";
-	/** The session that it was sent to. */
-	target: {
-		activeSessionId: string;
-		sessionId: string;
-		sessionName?: string;
-	};
 }
 /** What a helper did. `op` is `read`, `write`, `cd` or `env`. */
 export interface KernelStatusEvent {
@@ -334,7 +354,7 @@ export interface ForkOptions extends IpythonKernelProvisionerOptions {
 	cwd?: string | undefined;
 }
 /** Options of one cell. Every callback has run before the cell's promise settles. */
-export interface ExecuteOptions extends CellLimits {
+export interface ExecuteOptions extends CellLimits, RlmCellOptions {
 	/** Interrupts the cell, or takes it out of the queue. The promise resolves with the status `aborted`. */
 	signal?: AbortSignal | undefined;
 	/** Gets the raw output as it comes, however long. */
@@ -343,16 +363,10 @@ export interface ExecuteOptions extends CellLimits {
 	onDisplay?: ((output: DisplayOutput) => void) | undefined;
 	/** Gets what `log()`, `phase()` and the local helpers report. */
 	onEvent?: ((event: KernelEvent) => void) | undefined;
-	/** Gets the agent messages that this cell's threads and tasks send after it has settled. */
-	onLateSentAgentMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
 	/** Undoes what the cell did to the variables, if it fails or is aborted. */
 	rollbackOnError?: boolean | undefined;
 	/** Gives the result `changes`: which variables the cell added, changed or removed. */
 	reportChanges?: boolean | undefined;
-	/** Lets this cell read the conversation's history through `rlm.prime_context`. */
-	nativeRecovery?: boolean | undefined;
-	/** Each such read runs inside this. */
-	runNativeRecovery?: NativeRecoveryRunner | undefined;
 }
 /** What a cell did to the variables. Each list is sorted. */
 export interface CellChanges {
@@ -434,7 +448,7 @@ export interface KernelRestart {
 	asOfCell?: number;
 }
 /** A cell's result. An optional field with nothing in it is absent. */
-export interface ExecuteResult {
+export interface ExecuteResult extends RlmCellResult {
 	/** `error` is an exception or a death. `aborted` is a stop by a signal or a timeout. */
 	status: "ok" | "error" | "aborted";
 	/** What the cell and its child processes wrote there. Past `maxOutputChars`, only the start and the end. */
@@ -457,12 +471,6 @@ export interface ExecuteResult {
 	fullOutputPath?: string;
 	/** Every PNG, JPEG, GIF and WebP that was displayed, and what skills attached. */
 	attachments?: KernelAttachment[];
-	/** The edits that skills reported, for a harness to show. */
-	diffs?: KernelDiffDisplay[];
-	/** What skills sent to other agents while the cell ran. Later ones go to `onLateSentAgentMessage`. */
-	sentAgentMessages?: KernelSentAgentMessage[];
-	/** The replies to the cell's recovery reads, uncut. */
-	nativeRecoveries?: Record<string, unknown>[];
 	/** The cell failed with `rollbackOnError` set, and the variables are as they were before it. */
 	rolledBack?: boolean;
 	/** The abort came from `timeoutMs`. */
@@ -684,10 +692,12 @@ export interface ManagedResult {
 export declare class CellStoppedError extends Error {
 	/** Identifies the error where `instanceof` cannot, as between two copies of the package. */
 	name: string;
+	/** `TIMED_OUT`, `ABORTED` or `KERNEL_DIED`. */
+	readonly code: ErrorCode;
 	/** What the cell had put out by then. */
 	readonly result: ManagedResult;
-	/** The `message` says which of the three it was. */
-	constructor(message: string, result: ManagedResult);
+	/** Both `message` and `code` say which of the three it was. */
+	constructor(message: string, result: ManagedResult, code?: ErrorCode);
 }
 /** How a conversation's kernels are started. It keeps these until it is released, and refuses others. */
 export interface ManagedKernelOptions {
@@ -859,5 +869,7 @@ export interface FormattedResult {
 }
 /** Puts a result into few words and images. Its status, its error and notices of lost state are never what is cut. */
 export declare function formatForModel(result: ExecuteResult, options?: FormatOptions): FormattedResult;
+/** Python that binds the helpers and these skills again, for a kernel whose cells have overwritten them. */
+export declare function buildRlmBootstrapCode(skills?: readonly PythonSkillRuntimeInfo[]): string;
 
 export {};

@@ -1,6 +1,6 @@
 export type { ImageBlock } from "./common/blocks.js";
+export type { ErrorCode } from "./common/error-codes.js";
 export { KernelBusyAfterInterruptError, KernelStartError } from "./common/errors.js";
-export type { NativeRecoveryRunner } from "./host/calls.js";
 export type {
   HostOptions,
   HostRequestContext,
@@ -11,7 +11,7 @@ export type {
   KernelToolFunction,
 } from "./host/handlers.js";
 export { type McpClient, mcpHandlers } from "./host/mcp.js";
-export { buildRlmBootstrapCode, type PythonSkillRuntimeInfo } from "./host/skills.js";
+export type { PythonSkillRuntimeInfo } from "./host/skills.js";
 export type { KernelClient, ShutdownOptions } from "./kernel/client.js";
 export type { ConfinementOptions, Launcher, ResourceLimits, SandboxOptions } from "./kernel/confinement.js";
 export type { CellChanges, Notebook, VariableInfo } from "./kernel/inspection.js";
@@ -25,9 +25,7 @@ export type {
 export type {
   DisplayOutput,
   KernelAttachment,
-  KernelDiffDisplay,
   KernelEvent,
-  KernelSentAgentMessage,
   KernelStatusEvent,
   MimeBundle,
 } from "./kernel/outputs.js";
@@ -75,3 +73,6 @@ export type {
   KernelShutdownResult,
 } from "./python-kernel/types.js";
 export { type FormatOptions, type FormattedResult, formatForModel } from "./report/format.js";
+export { buildRlmBootstrapCode } from "./rlm/bootstrap.js";
+export type { KernelDiffDisplay, KernelSentAgentMessage } from "./rlm/emitted.js";
+export type { NativeRecoveryRunner } from "./rlm/recovery.js";

@@ -71,3 +71,9 @@ test("without the addon it fails with the remedy, and needs none of the MCP serv
   const { status, stdout } = await new RunningCommand(dir, ["doctor"], {}, join(dir, "dist/cli/main.js")).ended;
   expect([status, stdout]).toEqual([1, expect.stringMatching(/^addon +failed +.*it has no addon for.*\n +hint: /m)]);
 });
+
+test("a path that reads like an option's name is shown as it is, and the hint names a flag", async ({ dir }) => {
+  const { stdout } = await new RunningCommand(dir, ["doctor", "--python", "snapshotDir"], {}).ended;
+  expect(stdout).toContain("there is no `snapshotDir` on PATH");
+  expect(stdout).toContain("hint: install Python 3.10 or newer, or set `--python` to one");
+});

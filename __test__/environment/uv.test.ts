@@ -67,7 +67,8 @@ describe("finding uv", () => {
     const kernel = await provision({ python, env: { PATH: dir, HOME: dir } }).ensure();
     await run(kernel, "total = 7");
     const { message } = await rejection(kernel.install(["berry"]));
-    expect(message).toMatch(/uv was not found, and pip could not install it\. Install uv.*No module named pip/s);
+    expect(message).toMatch(/uv was not found, and pip could not install it\.\n.*No module named pip/s);
+    expect(message).toMatch(/\nhint: install uv and put it on PATH, or set `uvPath` to one that runs$/);
     expect([await evaluate(kernel, "total"), user.files()]).toEqual(["7", before]);
   });
 

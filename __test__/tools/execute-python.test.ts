@@ -135,7 +135,7 @@ test("an interpreter that cannot be had gets a hint in the tool's own terms", as
     hint: install Python 3.10 or newer, or set \`python_executable\` to one"
   `);
   const text = await say(tool, { code: "1", python_version: "3.99" });
-  expect(text).toMatch(/\nhint: check `python_version`, `python_executable` and uv$/);
+  expect(text).toMatch(/\nhint: check `python_version` and `python_executable`$/);
 });
 
 test("an abort during an install changes nothing", async ({ tool, index }) => {

@@ -1,12 +1,13 @@
 //! Code mode. Commands and events are JSON text, and every event takes the same path, so that they keep their order.
 
-use napi::Result;
 use napi::bindgen_prelude::Function;
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
+use napi::{Env, Result};
 use napi_derive::napi;
 
-use super::parse;
+use super::{coded, parse};
 use crate::code_mode::{Catalogue, Engine};
+use crate::error::{Code, Error};
 
 #[napi]
 pub struct NativeCodeMode(Engine);
@@ -29,8 +30,8 @@ impl NativeCodeMode {
 }
 
 #[napi(catch_unwind)]
-pub fn declare_tools(catalogue: String, language: String) -> Result<String> {
+pub fn declare_tools(env: &Env, catalogue: String, language: String) -> Result<String> {
     let (catalogue, language) = (parse::<Catalogue>(&catalogue)?, serde_json::from_value(language.into())?);
-    catalogue.check(language).map_err(napi::Error::from_reason)?;
+    catalogue.check(language).map_err(|clash| coded(env, Error::failed(Code::InvalidArgument, clash)))?;
     Ok(catalogue.declarations(language))
 }

@@ -14,10 +14,11 @@ use std::sync::{Arc, Weak};
 
 use napi::bindgen_prelude::{Function, Unknown};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
-use napi::{Env, Result};
+use napi::{Env, JsValue, Result};
 use napi_derive::napi;
 use serde::de::DeserializeOwned;
 
+use crate::error::Error;
 use crate::kernel::{Lifecycle, Provisioner, Shutdown, Work};
 use crate::state::Target;
 
@@ -43,6 +44,16 @@ fn end_with_environment(env: &Env, provisioner: &Arc<Provisioner>) -> Result<()>
         known.push(Arc::downgrade(provisioner));
         Ok(())
     })
+}
+
+/// An error to throw that has a `code`, for the calls that answer at once rather than by an event.
+fn coded(env: &Env, error: Error) -> napi::Error {
+    let make = || {
+        let mut object = env.create_error(napi::Error::from_reason(error.to_string()))?;
+        object.set("code", env.to_js_value(&error.code())?)?;
+        Ok(napi::Error::from(object.to_unknown()))
+    };
+    make().unwrap_or_else(|failure| failure)
 }
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
@@ -91,8 +102,8 @@ impl NativeProvisioner {
     }
 
     #[napi(catch_unwind)]
-    pub fn notebook(&self) -> Result<String> {
-        self.0.notebook().map_err(|error| napi::Error::from_reason(error.to_string()))
+    pub fn notebook(&self, env: &Env) -> Result<String> {
+        self.0.notebook().map_err(|error| coded(env, error))
     }
 
     #[napi(catch_unwind)]

@@ -4,6 +4,7 @@ use napi::bindgen_prelude::AsyncTask;
 use napi::{Env, Error, Result, Task};
 use napi_derive::napi;
 
+use crate::error::{self, Code};
 use crate::state::{Mark, branch};
 
 pub struct Branching {
@@ -20,6 +21,10 @@ impl Task for Branching {
         let Self { source, mark, target } = self;
         let failure = |cause| Error::from_reason(format!("Cannot read the saved state in `{source}`: {cause}"));
         Ok(serde_json::to_string(&branch(source.as_ref(), mark, target.as_ref()).map_err(failure)?)?)
+    }
+
+    fn reject(&mut self, env: Env, error: Error) -> Result<String> {
+        Err(super::coded(&env, error::Error::failed(Code::StoreFailed, &error.reason)))
     }
 
     fn resolve(&mut self, _: Env, json: String) -> Result<String> {

@@ -16,10 +16,9 @@ use super::host::{Answer, Event, Host, RequestId};
 use super::journal::Journal;
 use super::record::{CallResult, Language};
 use super::run::{self, RunMessage, RunRequest};
+use crate::error::{Code, Error, Problem};
 use crate::placement::PlacementOptions;
 use crate::types::Variables;
-
-const CLOSED: &str = "Code mode has been closed\n\nhint: a run that was under way can be resumed from its journal";
 
 /// The options of a `CodeMode`. TypeScript has checked their types and ranges.
 #[derive(Deserialize)]
@@ -111,7 +110,7 @@ impl Engine {
 async fn serve(shared: Rc<Shared>, mut commands: UnboundedReceiver<Command>) {
     shared.spares.refill(Language::Javascript, &shared.options);
     let (mut tasks, mut requests) = (JoinSet::new(), HashMap::<_, (RequestId, tokio::task::AbortHandle)>::new());
-    let reject = |request, message: &str| shared.host.emit(&Event::Rejected { request, message: message.into() });
+    let reject = |request, error: Error| shared.host.emit(&Event::Rejected { request, error: error.into() });
     // A run that has just ended has no receiver, and no use for the message.
     let send_to_run = |request, message| _ = shared.runs.borrow().get(&request).map(|run| run.send(message));
     let close_request = loop {
@@ -122,10 +121,10 @@ async fn serve(shared: Rc<Shared>, mut commands: UnboundedReceiver<Command>) {
                         let (request, _) = requests.remove(&task).expect("every task is a request's");
                         shared.runs.borrow_mut().remove(&request);
                         match ended {
-                            Err(error) if error.is_cancelled() => reject(request, "The run was suspended, and can be resumed"),
+                            Err(error) if error.is_cancelled() => reject(request, Error::failed(Code::RunSuspended, "The run was suspended, and can be resumed")),
                             Err(error) => {
          tracing::error!(request, "a request of code mode panicked");
-         reject(request, &format!("Code mode failed: {error}"));
+         reject(request, Error::failed(Code::Internal, format!("Code mode failed: {error}")));
         }
                             Ok(_) => {}
                         }
@@ -151,7 +150,9 @@ async fn serve(shared: Rc<Shared>, mut commands: UnboundedReceiver<Command>) {
         }
     };
     tasks.shutdown().await;
-    requests.values().for_each(|(request, _)| reject(*request, CLOSED));
+    let hints = &["a run that was under way can be resumed from its journal"];
+    let closed = Error::Failed(Problem::new(Code::Disposed, "Code mode has been closed", hints));
+    requests.values().for_each(|(request, _)| reject(*request, closed.clone()));
     shared.spares.close().await;
     shared.journal.take();
     close_request
@@ -176,7 +177,7 @@ async fn answer(shared: Rc<Shared>, request: RequestId, what: Request, inbox: Un
     };
     shared.host.emit(&match answered.await {
         Ok(value) => Event::Resolved { request, value },
-        Err(message) => Event::Rejected { request, message },
+        Err(message) => Event::Rejected { request, error: Error::failed(Code::JournalFailed, message).into() },
     });
     // Start the next spare guest only now, so that it does not compete with the run for the CPU.
     used.into_iter().for_each(|language| shared.spares.refill(language, &shared.options));

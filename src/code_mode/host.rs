@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::record::{Call, RunResult};
+use crate::error::Rejection;
 
 /// Chosen by the host, and given back with every event of that request.
 pub type RequestId = u32;
@@ -37,7 +38,7 @@ pub enum Event<'a> {
     },
     Rejected {
         request: RequestId,
-        message: String,
+        error: Rejection,
     },
 }
 

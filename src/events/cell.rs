@@ -28,9 +28,6 @@ pub struct CellResult {
     pub traceback_cut: Option<Cut>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub background_cut: Option<Cut>,
-    /// Each is JSON.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub native_recoveries: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<CellError>,
     #[serde(skip_serializing_if = "Option::is_none")]

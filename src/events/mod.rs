@@ -9,9 +9,10 @@ pub use cell::{CellResult, notice_line};
 pub use queue::EventQueue;
 use serde::Serialize;
 
-use crate::output::{Part, Stream};
+use crate::error::Rejection;
+use crate::output::{Data, Part, Stream};
 use crate::store::Checkpoint;
-use crate::types::Loss;
+use crate::types::{Loss, NoticeKind};
 
 /// Chosen by the caller, and given back with every event of that request.
 pub type RequestId = u32;
@@ -47,6 +48,12 @@ pub enum Event {
         name: Stream,
         text: String,
     },
+    /// A line of ours on stderr.
+    Notice {
+        id: RequestId,
+        kind: NoticeKind,
+        text: String,
+    },
     Display {
         id: RequestId,
         parts: Vec<Part>,
@@ -56,18 +63,22 @@ pub enum Event {
         id: RequestId,
         json: String,
     },
-    /// An agent message from a cell that has been answered.
-    LateMessage {
+    /// Precedes a cell whose caller wants its `LateData`. Each kernel numbers its requests anew.
+    CellSent {
         id: RequestId,
-        json: String,
+        sequence: u64,
     },
-    /// `id` is the cell that calls, unless it has been answered. `recovery_bytes` is what a recovery read may give.
+    /// Data that a thread or task of that cell has displayed after the cell ended.
+    LateData {
+        sequence: u64,
+        data: Data,
+    },
+    /// `id` is the cell that calls, unless it has been answered.
     Call {
         call: CallId,
         id: Option<RequestId>,
         kind: String,
         payload: String,
-        recovery_bytes: Option<usize>,
     },
     /// A start has succeeded, from this snapshot if there was one.
     Started {
@@ -86,8 +97,7 @@ pub enum Event {
     },
     Rejected {
         id: RequestId,
-        kind: &'static str,
-        message: String,
+        error: Rejection,
     },
 }
 

@@ -57,7 +57,7 @@ impl EventQueue {
     pub fn answer(&self, id: RequestId, answer: Result<Reply, Error>) {
         let event = match answer {
             Ok(value) => Event::Resolved { id, value },
-            Err(error) => Event::Rejected { id, kind: error.kind(), message: error.to_string() },
+            Err(error) => Event::Rejected { id, error: error.into() },
         };
         self.push(event, 0);
     }

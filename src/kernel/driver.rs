@@ -14,7 +14,7 @@ use super::request::{Request, SeedSlot};
 use super::results::Results;
 use super::serve::{Server, Unanswered};
 use super::start::{Start, Started};
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::events::Reply;
 use crate::output::{Capture, OutputFolder};
 use crate::packages::Installer;
@@ -54,6 +54,7 @@ impl Driver {
         }
         let listener = queue.clone();
         let host = Arc::new(Host {
+            data_types: options.data_types.clone(),
             events: queue.events.clone(),
             replies: Default::default(),
             installer: Installer::new(options.placement.environment.clone(), move |line| {
@@ -160,7 +161,7 @@ impl Driver {
     /// Answers all who wait. The session went with the panic, and its supervisor cleans up by itself.
     async fn recover_from_panic(&mut self, run: &KernelRun, bug: &str) {
         error!(bug, "a kernel was lost");
-        let error = Error::Failed(format!("The Python kernel was lost to {bug}"));
+        let error = Error::failed(Code::Internal, format!("The Python kernel was lost to {bug}"));
         if let Some(Unanswered::Cell(Request { id, .. }, _) | Unanswered::Other(id, _)) = self.unanswered.take() {
             self.queue.events.answer(id, Err(error.clone()));
         }

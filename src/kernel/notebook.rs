@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::events::CellResult;
 use crate::output::{Output, Part, Stream};
 
@@ -71,7 +71,10 @@ impl Notebook {
     pub fn add(&mut self, source: &str, result: &CellResult) {
         let bytes = self.written + self.unwritten.len();
         if bytes > MAX_BYTES {
-            self.give_up(Error::Failed("Cannot export a notebook: its cells are past the limit of 384 MiB".into()));
+            self.give_up(Error::failed(
+                Code::ExportFailed,
+                "Cannot export a notebook: its cells are past the limit of 384 MiB",
+            ));
         }
         if self.lost.is_some() {
             return;
@@ -91,9 +94,10 @@ impl Notebook {
             && let Err(error) = self.write_out()
         {
             let folder = self.temp_dir.display();
-            self.give_up(Error::Failed(format!(
-                "Cannot export a notebook: its cells could not be kept in {folder}: {error}"
-            )));
+            self.give_up(Error::failed(
+                Code::ExportFailed,
+                format!("Cannot export a notebook: its cells could not be kept in {folder}: {error}"),
+            ));
         }
     }
 
@@ -119,7 +123,7 @@ impl Notebook {
         let mut json = HEAD.to_owned();
         if let Some(mut file) = self.file.as_ref() {
             let read = file.rewind().and_then(|()| file.read_to_string(&mut json));
-            read.map_err(|error| Error::Failed(format!("Cannot export a notebook: {error}")))?;
+            read.map_err(|error| Error::failed(Code::ExportFailed, format!("Cannot export a notebook: {error}")))?;
         }
         Ok(json + &String::from_utf8_lossy(&self.unwritten) + "]}")
     }

@@ -21,6 +21,8 @@ pub struct Options {
     pub helpers: serde_json::Map<String, serde_json::Value>,
     /// JSON: each tool's description and parameters, by name.
     pub tools: Option<String>,
+    /// The MIME types that a display carries as data for the host, rather than as output.
+    pub data_types: Vec<String>,
     /// Python that binds the skills.
     pub skills_code: Option<String>,
     pub bootstrap_code: Option<String>,
@@ -38,7 +40,6 @@ pub struct CellOptions {
     #[serde(flatten)]
     pub limits: Limits,
     pub listeners: Listeners,
-    pub native_recovery: bool,
     pub rollback_on_error: bool,
     pub report_changes: bool,
     /// Whether the caller's signal had fired before the call.

@@ -10,7 +10,7 @@ use super::options::{CellOptions, Options};
 use super::queue::{Lifecycle, RequestQueue, Shutdown, Status};
 use super::request::{Request, SeedSlot, Work};
 use super::start::MAX_CELL_BYTES;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::events::{CallId, Event, EventQueue, RequestId, Stage};
 use crate::runtime::EagerTask;
 use crate::session::Host;
@@ -90,7 +90,7 @@ impl Provisioner {
             && argument.len() > MAX_CELL_BYTES
         {
             let problem = format!("Cannot send {} bytes to the Python kernel: the limit is 16 MiB", argument.len());
-            return self.queue.events.answer(id, Err(Error::Failed(problem)));
+            return self.queue.events.answer(id, Err(Error::failed(Code::CodeTooLarge, problem)));
         }
         self.queue.enqueue(Request { id, work, is_retry: false }, aborted);
     }

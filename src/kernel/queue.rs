@@ -12,7 +12,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::request::Request;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::events::{Event, EventQueue, Reply, RequestId, RestoreReport, Stage};
 use crate::runtime::clock::Moment;
 use crate::types::Variables;
@@ -182,7 +182,11 @@ impl RequestQueue {
         if let Some(command) = if closes { Some(Command::Close(id)) } else { id.map(Command::Confirm) } {
             self.command(command);
         }
-        let cancelled = Error::start("The Python kernel was stopped while it was starting", "call again to start anew");
+        let cancelled = Error::start(
+            Code::StartFailed,
+            "The Python kernel was stopped while it was starting",
+            &["call again to start anew"],
+        );
         let refusal = (shared.status.state == Lifecycle::Provisioning).then_some(cancelled);
         self.end_run(shared, if dispose { Some(Error::Disposed) } else { refusal });
         if closes {

@@ -49,7 +49,7 @@ impl Results {
 
     fn write(&self, request: &mut ActiveRequest, notice: &Notice<'_>) -> (NoticeKind, String) {
         let line = notice.to_string();
-        request.write_notice(&self.host.events, &line);
+        request.write_notice(&self.host.events, notice.kind(), &line);
         (notice.kind(), line)
     }
 
@@ -107,7 +107,6 @@ impl Results {
                 Output::Stream { cut, .. } => cut,
                 _ => None,
             }),
-            native_recoveries: request.recovery.map(|recovery| recovery.replies).unwrap_or_default(),
             error,
             system_exit: done.system_exit,
             background_output: background.stdout,

@@ -7,11 +7,11 @@ use super::options::{CellOptions, Options};
 use super::queue::{KernelRun, RequestQueue};
 use super::request::{Request, Work};
 use super::results::{Results, SentCell, add_notice};
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::events::{Event, Reply, RequestId};
 use crate::packages::INSTALL_FUNCTION;
 use crate::runtime::clock::{Moment, sleep_until};
-use crate::session::{ActiveRequest, End, Fault, Progress, Recovery, Session, Step, StopPolicy, StopReason, Task};
+use crate::session::{ActiveRequest, End, Fault, Progress, Session, Step, StopPolicy, StopReason, Task};
 use crate::state::State;
 use crate::store::Serial;
 use crate::types::CellStatus;
@@ -102,9 +102,11 @@ impl Server<'_> {
     async fn handle(&mut self, request: Request) -> Result<(), End> {
         let id = request.id;
         let if_kernel_ends = match request.work {
-            Work::Cell { .. } => Err(Error::Failed("The Python kernel ended before this cell could begin".into())),
+            Work::Cell { .. } => {
+                Err(Error::failed(Code::KernelDied, "The Python kernel ended before this cell could begin"))
+            }
             Work::ListNames | Work::Invoke { changes: false, .. } => Ok(Reply::Nothing),
-            _ => Err(Error::Failed("The Python kernel ended before it had finished this request".into())),
+            _ => Err(Error::failed(Code::KernelDied, "The Python kernel ended before it had finished this request")),
         };
         *self.unanswered = Some(Unanswered::Other(id, if_kernel_ends));
         let (session, state) = (&mut *self.session, &mut *self.state);
@@ -152,10 +154,14 @@ impl Server<'_> {
         if freeze {
             self.state.record_change(answer.copy);
         }
+        let failure = answer.done.failure.unwrap_or_default();
         match answer.done.value {
             Some(json) => Ok(Reply::Json(json)),
             None if was_stopped => Err(Error::Aborted.into()),
-            None => Err(Error::Failed(answer.done.failure.unwrap_or_default()).into()),
+            None if function == INSTALL_FUNCTION => {
+                Err(Error::Failed(self.results.host.installer.explain(failure)).into())
+            }
+            None => Err(Error::failed(Code::RequestFailed, failure).into()),
         }
     }
 
@@ -170,8 +176,8 @@ impl Server<'_> {
 
         let number = self.queue.execution_count() + 1;
         self.queue.set_execution_count(number);
-        let (listeners, recovery) = (options.listeners, options.native_recovery.then(Recovery::default));
-        let mut active = ActiveRequest { id: Some(id), listeners, recovery, ..self.session.new_request(&limits) };
+        let mut active =
+            ActiveRequest { id: Some(id), listeners: options.listeners, ..self.session.new_request(&limits) };
         self.results.begin(&mut active, self.state.unreported_failure.take());
         let task = Task::Execute { filename: &format!("<cell {number}>"), report_changes: options.report_changes };
         self.session.begin(active, &task, self.state.is_kept(), code.clone());
@@ -190,7 +196,8 @@ impl Server<'_> {
         else {
             unreachable!("both were set above");
         };
-        *self.unanswered = Some(Unanswered::Other(id, Err(Error::Failed("The cell's result was lost".into()))));
+        *self.unanswered =
+            Some(Unanswered::Other(id, Err(Error::failed(Code::KernelDied, "The cell's result was lost"))));
         let cell = self.results.finish(&sent, active, None, &mut self.session.background);
         let has_failed = cell.status != CellStatus::Ok && !cell.still_running;
         *self.unanswered = Some(Unanswered::Other(id, Ok(Reply::Cell(cell))));

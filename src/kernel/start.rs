@@ -7,7 +7,7 @@ use super::death::describe_end;
 use super::options::Options;
 use super::queue::{KernelRun, RequestQueue};
 use super::request::SeedSlot;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::events::Stage;
 use crate::output::{Capture, Captured, StderrLog};
 use crate::packages::INSTALL_FUNCTION;
@@ -106,19 +106,21 @@ impl Start<'_> {
         Err(match failure {
             Failure::Cancelled => return Ok(Attempt::Cancelled),
             Failure::Poisoned => return Ok(Attempt::Again),
-            Failure::Packages(message) => Error::Start(message),
+            Failure::Packages(message) => Error::Start(self.host.installer.explain(message)),
             Failure::Silent => interpreter.problem(
                 format!("it was not ready within {} ms{quoted}", self.options.placement.startup_timeout().as_millis()),
-                "check that it is a Python interpreter, or raise `startupTimeoutMs`",
+                &["check that it is a Python interpreter", "raise {startupTimeoutMs}"],
             ),
             Failure::Ended(_) if matches!(end, End::OutOfMemory(_)) => Error::start(
+                Code::StartFailed,
                 format!("Cannot start the Python kernel: it {}", describe_end(&end, &exit)),
-                "raise `limits.memoryBytes`",
+                &["raise {limits.memoryBytes}"],
             ),
             Failure::Ended(_) if !was_ready => interpreter.ended_early(exit.code, &how, &stderr),
             Failure::Ended(_) => Error::start(
+                Code::StartFailed,
                 format!("Cannot start the Python kernel: it {how} while it was being prepared{quoted}"),
-                "check `bootstrapCode` and `pythonSkills`",
+                &["check {bootstrapCode} and {pythonSkills}"],
             ),
             Failure::Bootstrap(output) => {
                 let stderr = Interpreter::quote(&output.stderr);
@@ -204,5 +206,9 @@ async fn finish_step(session: &mut Session) -> Result<(), Failure> {
 }
 
 fn bootstrap_failed(cause: &str) -> Error {
-    Error::start(format!("Cannot start the Python kernel: `bootstrapCode` failed: {cause}"), "correct `bootstrapCode`")
+    Error::start(
+        Code::BootstrapFailed,
+        format!("Cannot start the Python kernel: `bootstrapCode` failed: {cause}"),
+        &["correct {bootstrapCode}"],
+    )
 }

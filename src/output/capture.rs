@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Stream;
 use super::budget::{Budget, Piece};
 use super::cut::{Cut, Ends, Excerpt};
-use super::display::{Attachment, Diff, Display, Part};
+use super::display::{Data, Display, Part};
 use super::full_text::{FullOutput, FullText, OutputFolder};
 use super::interleave::Interleaver;
 use super::text::units;
@@ -62,14 +62,8 @@ pub enum Output {
     Display {
         parts: Vec<Part>,
     },
-    Diff {
-        diff: Diff,
-    },
-    Attachment {
-        attachment: Attachment,
-    },
-    AgentMessage {
-        json: String,
+    Data {
+        data: Data,
     },
 }
 
@@ -200,13 +194,9 @@ impl Capture {
             return;
         }
         self.rich_bytes = total;
-        let outputs = [
-            (!display.parts.is_empty()).then_some(Output::Display { parts: display.parts }),
-            display.diff.map(|diff| Output::Diff { diff }),
-            display.attachment.map(|attachment| Output::Attachment { attachment }),
-            display.agent_message.map(|json| Output::AgentMessage { json }),
-        ];
-        self.rich.extend(outputs.into_iter().flatten().map(|output| (self.position + 1, output)));
+        let shown = (!display.parts.is_empty()).then_some(Output::Display { parts: display.parts });
+        let outputs = shown.into_iter().chain(display.data.into_iter().map(|data| Output::Data { data }));
+        self.rich.extend(outputs.map(|output| (self.position + 1, output)));
         self.position += 2;
     }
 

@@ -1,4 +1,4 @@
-//! Reads a display frame: a MIME bundle, or what a skill emits for a field of the result.
+//! Reads a display frame: a MIME bundle, some of whose parts may be data for the host.
 
 use base64::Engine;
 use bytes::Bytes;
@@ -11,9 +11,6 @@ use crate::frame::FrameError;
 
 const MAX_IMAGE_CHARS: usize = 10_000_000;
 const PLAIN: &str = "text/plain";
-const DIFF: &str = "application/vnd.prime-agent.diff+json";
-const ATTACHMENT: &str = "application/vnd.prime-agent.attachment+json";
-const AGENT_MESSAGE: &str = "application/vnd.prime-agent.agent-message+json";
 
 /// Announces one part of a frame's body.
 #[derive(Deserialize)]
@@ -54,36 +51,11 @@ pub struct Part {
     pub cut: Option<Cut>,
 }
 
-/// An edit that a skill has made to a file.
-#[derive(Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all(serialize = "camelCase"))]
-pub struct Diff {
-    path: String,
-    old_str: String,
-    new_str: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    start_line: Option<u32>,
-}
-
-/// An image that a skill hands to the model.
-#[derive(Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all(serialize = "camelCase"))]
-pub struct Attachment {
-    mime_type: String,
-    data: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    path: Option<String>,
-}
-
-/// Parsed only to validate it. The host gets the message as it was sent.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[expect(dead_code, reason = "parsing is the check")]
-struct AgentMessage {
-    id: String,
-    message: String,
-    delivery_status: String,
-    target: IgnoredAny,
+/// A part of a type that the host has claimed. It is passed on, and never shown as output.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Data {
+    pub mime: String,
+    pub json: String,
 }
 
 /// All that one frame holds.
@@ -91,9 +63,7 @@ struct AgentMessage {
 pub struct Display {
     /// Empty, or a bundle that has plain text.
     pub parts: Vec<Part>,
-    pub diff: Option<Diff>,
-    pub attachment: Option<Attachment>,
-    pub agent_message: Option<String>,
+    pub data: Vec<Data>,
     /// Lines for stderr about what was left out.
     pub notices: Vec<String>,
     /// The size of its content, in bytes.
@@ -109,19 +79,20 @@ impl Part {
 
 impl Display {
     /// A part that is too large, or is not what its type says, is left out with a notice.
-    pub fn read(headers: Vec<PartHeader>, mut body: Bytes) -> Result<Self, FrameError> {
+    pub fn read(headers: Vec<PartHeader>, mut body: Bytes, data_types: &[String]) -> Result<Self, FrameError> {
         let mut display = Self::default();
-        let is_for_a_field = headers.iter().any(|part| [DIFF, ATTACHMENT, AGENT_MESSAGE].contains(&part.mime.as_str()));
+        let has_data = headers.iter().any(|part| data_types.contains(&part.mime));
         for PartHeader { mime, kind, bytes, gap } in headers {
             let added = match kind {
                 Kind::Omitted => Err(format!("its {bytes} bytes are past the limit of a display")),
                 _ if bytes > body.len() => return Err(FrameError::Garbage),
+                _ if data_types.contains(&mime) => display.add_data(&mime, &body.split_to(bytes)),
                 _ => display.add(&mime, kind, &body.split_to(bytes), gap),
             };
             display.notices.extend(added.err().map(|cause| format!("An output of type {mime} was dropped: {cause}.")));
         }
-        // Drop the plain text that a skill adds as a fallback for front ends that do not know its types.
-        if is_for_a_field && display.parts.iter().all(Part::is_plain) {
+        // Drop the plain text that accompanies data, as a fallback for front ends that do not know its type.
+        if has_data && display.parts.iter().all(Part::is_plain) {
             display.parts.clear();
         }
         if let Some(first) = display.parts.first().filter(|_| display.plain_text().is_none()) {
@@ -136,10 +107,6 @@ impl Display {
     }
 
     fn add(&mut self, mime: &str, kind: Kind, data: &[u8], gap: Option<Gap>) -> Result<(), String> {
-        let within_limit = |chars| match chars {
-            ..=MAX_IMAGE_CHARS => Ok(()),
-            _ => Err(format!("its {chars} base64 characters are past the limit of 10,000,000")),
-        };
         let mut content = match kind {
             Kind::Binary => base64::engine::general_purpose::STANDARD.encode(data),
             _ => String::from_utf8_lossy(data).into_owned(),
@@ -150,24 +117,23 @@ impl Display {
             cut
         });
         let bytes = content.len();
-        match mime {
-            DIFF => self.diff = Some(parse(&content)?),
-            ATTACHMENT => {
-                let attachment: Attachment = parse(&content)?;
-                within_limit(attachment.data.len())?;
-                self.attachment = Some(attachment);
+        match kind {
+            Kind::Json => check_json(&content)?,
+            Kind::Binary if bytes > MAX_IMAGE_CHARS => {
+                return Err(format!("its {bytes} base64 characters are past the limit of 10,000,000"));
             }
-            AGENT_MESSAGE => self.agent_message = Some(parse::<AgentMessage>(&content).map(|_| content)?),
-            _ => {
-                match kind {
-                    Kind::Json => _ = parse::<IgnoredAny>(&content)?,
-                    Kind::Binary => within_limit(bytes)?,
-                    _ => {}
-                }
-                self.parts.push(Part { mime: mime.into(), content, is_json: kind == Kind::Json, cut });
-            }
+            _ => {}
         }
+        self.parts.push(Part { mime: mime.into(), content, is_json: kind == Kind::Json, cut });
         self.bytes += bytes;
+        Ok(())
+    }
+
+    fn add_data(&mut self, mime: &str, bytes: &[u8]) -> Result<(), String> {
+        let json = String::from_utf8_lossy(bytes).into_owned();
+        check_json(&json)?;
+        self.bytes += json.len();
+        self.data.push(Data { mime: mime.into(), json });
         Ok(())
     }
 
@@ -177,6 +143,6 @@ impl Display {
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
-    serde_json::from_str(json).map_err(|error| error.to_string())
+fn check_json(json: &str) -> Result<(), String> {
+    serde_json::from_str::<IgnoredAny>(json).map(drop).map_err(|error| error.to_string())
 }

@@ -15,7 +15,7 @@ mod text;
 pub use capture::{Capture, Captured, Field, Output};
 pub use cut::{Cut, Ends, Excerpt};
 pub use decoder::Decoder;
-pub use display::{Display, Part, PartHeader};
+pub use display::{Data, Display, Part, PartHeader};
 pub use full_text::{FullOutput, FullText, OutputFolder, READ_CALL};
 pub use images::{Image, fit_images};
 use serde::{Deserialize, Serialize};

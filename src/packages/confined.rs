@@ -11,6 +11,7 @@ use super::pip_config;
 use super::uv::find_uvs;
 use super::uv_config::{self, UvConfig};
 use super::venv::site_packages;
+use crate::error::{Code, Problem};
 use crate::sandbox::{OwnFolders, SandboxBuilder, is_named_python};
 
 /// Where uv looks for itself, its settings, its interpreters and what it has cached.
@@ -35,7 +36,7 @@ impl InstallContext {
         builder: &SandboxBuilder,
         base: Option<PathBuf>,
         options: &PackageOptions,
-    ) -> Result<Option<PathBuf>, String> {
+    ) -> Result<Option<PathBuf>, Problem> {
         self.variables = builder.trusted_variables(&self.variables);
         self.variables.retain(|name, _| !["VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT"].contains(&name.as_str()));
         self.cwd = "/".into();
@@ -48,10 +49,8 @@ impl InstallContext {
         let uvs = options.uv_path.clone().map_or_else(|| find_uvs(&self.variables, &self.cwd, None), |uv| vec![uv]);
         let refusal =
             self.writable_uv_input(builder, &uvs).or(lacks_python.then(|| "the interpreter".into())).map(|what| {
-                format!(
-                    "Cannot install into a sandbox whose cells can change {what}\n\n\
-                 hint: keep it outside of `cwd` and `sandbox.write`"
-                )
+                let text = format!("Cannot install into a sandbox whose cells can change {what}");
+                Problem::new(Code::InstallFailed, text, &["keep it outside of {cwd} and {sandbox.write}"])
             });
         if let Some(refusal) = refusal.clone().filter(|_| options.is_managed()) {
             return Err(refusal);

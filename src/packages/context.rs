@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use crate::types::Variables;
 
+use crate::error::Problem;
+
 /// Built anew each time that a kernel starts.
 pub struct InstallContext {
     /// The host's variables, overridden by the `env` option. `inheritEnv` does not apply to uv.
@@ -24,7 +26,7 @@ pub enum KernelLocation {
 /// uv's inputs for a sandboxed kernel. They are resolved before it starts, since its cells may change links afterwards.
 pub struct TrustedInputs {
     /// The error for every install, if cells could control uv.
-    pub refusal: Option<String>,
+    pub refusal: Option<Problem>,
     /// The real program behind the interpreter.
     pub python: Option<PathBuf>,
     /// The copies of uv that existed before the start. One that appears later may have been written by a cell.

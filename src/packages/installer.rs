@@ -15,6 +15,7 @@ use super::request::{Installed, Offer, Request};
 use super::uv::Uv;
 use super::uv_config::UvConfig;
 use super::{requirement, venv};
+use crate::error::{Code, Hints, Problem};
 use crate::runtime::blocking;
 use crate::sandbox::prefix_of;
 use crate::sys::{Runner, VENV_PYTHON};
@@ -24,8 +25,18 @@ pub const INSTALL_CALL: &str = "kernel.install";
 /// The Python function that makes that call.
 pub const INSTALL_FUNCTION: &str = "environment.packages.install";
 
-const NO_REMOTE_INSTALLS: &str = "Cannot install packages or interpreters through a `launcher`: uv runs on the host\n\n\
-    hint: install them on the remote side, and set `python` to that interpreter";
+const NO_UV: Hints = &["install uv and put it on PATH", "set {uvPath} to one that runs"];
+
+fn problem(text: impl std::fmt::Display, hints: Hints) -> Problem {
+    Problem::new(Code::InstallFailed, text, hints)
+}
+
+fn no_remote_installs() -> Problem {
+    problem(
+        "Cannot install packages or interpreters through a `launcher`: uv runs on the host",
+        &["install them on the remote side, and set {python} to that interpreter"],
+    )
+}
 
 #[derive(Serialize)]
 struct Answer {
@@ -57,6 +68,8 @@ pub struct Installer {
     /// The requirements that the host has asked for. Its requests arrive through the kernel, as a cell's do, and only
     /// this list tells them apart.
     host_requirements: Arc<Mutex<HashSet<String>>>,
+    /// Why the latest install failed.
+    last_problem: Arc<Mutex<Option<Problem>>>,
     progress: Arc<dyn Fn(String) + Send + Sync>,
 }
 
@@ -69,6 +82,7 @@ impl Installer {
             installed: Arc::default(),
             start: Arc::default(),
             host_requirements,
+            last_problem: Arc::default(),
             progress: Arc::new(progress),
         }
     }
@@ -81,10 +95,10 @@ impl Installer {
     }
 
     /// Refuses requirements that may not be installed where the kernel runs.
-    fn check_allowed(&self, context: &InstallContext, requirements: &[String]) -> Result<(), String> {
+    fn check_allowed(&self, context: &InstallContext, requirements: &[String]) -> Result<(), Problem> {
         match &context.location {
             KernelLocation::Host => Ok(()),
-            KernelLocation::Remote => Err(NO_REMOTE_INSTALLS.into()),
+            KernelLocation::Remote => Err(no_remote_installs()),
             KernelLocation::Sandbox(TrustedInputs { refusal: Some(refusal), .. }) => Err(refusal.clone()),
             KernelLocation::Sandbox(_) => {
                 let host_requirements = self.host_requirements.lock();
@@ -92,9 +106,9 @@ impl Installer {
                     .iter()
                     .find(|text| !requirement::is_by_name(text) && !host_requirements.contains(*text))
                 {
-                    Some(text) => Err(format!(
-                        "Cannot install {text:?}: a sandboxed cell may ask only for packages by name\n\n\
-                         hint: the host can install a wheel's path or URL with `install()`"
+                    Some(text) => Err(problem(
+                        format!("Cannot install {text:?}: a sandboxed cell may ask only for packages by name"),
+                        &["the host can install a wheel's path or URL with `install()`"],
                     )),
                     None => Ok(()),
                 }
@@ -109,9 +123,9 @@ impl Installer {
 
     /// Returns the interpreter to run: `base`, or that of the kernel's own virtual environment, which it creates.
     /// Dropping the future kills uv.
-    pub async fn prepare(&self, context: Arc<InstallContext>, base: Option<&Path>) -> Result<PathBuf, String> {
+    pub async fn prepare(&self, context: Arc<InstallContext>, base: Option<&Path>) -> Result<PathBuf, Problem> {
         if matches!(context.location, KernelLocation::Remote) && self.options.is_managed() {
-            return Err(NO_REMOTE_INSTALLS.into());
+            return Err(no_remote_installs());
         }
         let folder = context.scratch.join("venv");
         let python = base.filter(|_| !self.options.is_managed()).map_or_else(|| folder.join(VENV_PYTHON), Into::into);
@@ -122,9 +136,10 @@ impl Installer {
             let version = self.options.python_version.clone();
             let named = version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
             (self.progress)(format!("Creating a Python{named} environment..."));
-            let create = move |uv: Uv| venv::create(&uv, &folder, version.as_deref(), uv.python.as_deref());
-            self.with_uv(start.clone(), create).await.map_err(|cause| {
-                format!("Cannot create a Python{named} environment:\n{cause}\n\nhint: check `pythonVersion`, `python` and `uvPath`")
+            let create = move |uv: &Uv| venv::create(uv, &folder, version.as_deref(), uv.python.as_deref());
+            self.with_uv(start.clone(), create).await.map_err(|(cause, lacks_uv)| {
+                let hints = if lacks_uv { NO_UV } else { &["check {pythonVersion} and {python}"] };
+                problem(format!("Cannot create a Python{named} environment:\n{cause}"), hints)
             })?;
         }
         // For a sandbox, give uv the real interpreter. That of the virtual environment would run `.pth` files, which
@@ -138,17 +153,19 @@ impl Installer {
         Ok(python)
     }
 
+    /// A failure comes with whether its cause was that no uv could be had.
     async fn with_uv<T: Send + 'static, E: From<String> + Send + 'static>(
         &self,
         Start { context, python, prefix }: Start,
-        work: impl FnOnce(Uv) -> Result<T, E> + Send + 'static,
-    ) -> Result<T, E> {
-        let (runner, _kill_on_drop) = Runner::new().map_err(|error| error.to_string())?;
+        work: impl FnOnce(&Uv) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, (E, bool)> {
+        let (runner, _kill_on_drop) = Runner::new().map_err(|error| (error.to_string().into(), false))?;
         let (chosen, progress) = (self.options.uv_path.clone(), self.progress.clone());
         blocking(move || {
             let (config, progress) =
                 (UvConfig::read(&context, prefix.as_deref()), Box::new(move |line| progress(line)));
-            work(Uv { context, config, runner, chosen, python, progress, program: Default::default() })
+            let uv = Uv { context, config, runner, chosen, python, progress, program: Default::default() };
+            work(&uv).map_err(|error| (error, uv.program.get().is_some_and(Result::is_err)))
         })
         .await
     }
@@ -161,8 +178,18 @@ impl Installer {
     /// Builds the layer for an [`INSTALL_CALL`], and returns the answer as JSON. Nothing is recorded until
     /// [`Self::confirm`], since an abort may keep the answer from reaching the kernel. Dropping the future kills uv.
     pub async fn answer(self, payload: String) -> Result<String, String> {
-        let request: Arc<Request> = Arc::new(serde_json::from_str(&payload).map_err(|error| error.to_string())?);
-        let start = self.start.lock().clone().ok_or("no kernel is running")?;
+        self.install(&payload).await.map_err(|problem| self.last_problem.lock().insert(problem).to_string())
+    }
+
+    /// The problem behind a failure of [`INSTALL_FUNCTION`]. Only its message has come back through the kernel.
+    pub fn explain(&self, message: String) -> Problem {
+        let known = self.last_problem.lock().take().filter(|problem| problem.to_string() == message);
+        known.unwrap_or_else(|| problem(message, &[]))
+    }
+
+    async fn install(&self, payload: &str) -> Result<String, Problem> {
+        let request: Arc<Request> = Arc::new(serde_json::from_str(payload).map_err(|error| problem(error, &[]))?);
+        let start = self.start.lock().clone().ok_or_else(|| problem("no kernel is running", &[]))?;
         let (context, python) = (start.context.clone(), start.python.clone().unwrap_or_default());
         let installed = self.installed.lock().clone();
         let (requirements, added) = request.merge(&self.options.packages, &installed)?;
@@ -182,15 +209,15 @@ impl Installer {
             if context.is_for_sandbox() { format!("{} {claimed}", python.display()) } else { claimed.clone() };
         let (preferred, earlier) = (request.preferred_pins(&installed), request.earlier_pins(&installed));
         let (to_resolve, asked) = (requirements.clone(), request.clone());
-        let install = move |uv: Uv| {
+        let install = move |uv: &Uv| {
             let (version, refresh) = (&asked.python_version, asked.upgrade);
-            let layers = Layers { uv: &uv, python: &python, version, platform: &platform, refresh };
+            let layers = Layers { uv, python: &python, version, platform: &platform, refresh };
             let wanted = Wanted { requirements: &to_resolve, projects: &projects, preferred: &preferred };
             layers.install(wanted, &asked.base, &earlier)
         };
         let (resolution, layer) = match self.with_uv(start, install).await {
             Ok(installed) => installed,
-            Err(Failure::Unknown(names)) => return Ok(serde_json::json!({ "describe": names }).to_string()),
+            Err((Failure::Unknown(names), _)) => return Ok(serde_json::json!({ "describe": names }).to_string()),
             // A restart must not fail because a wheel has since been deleted, or a project no longer builds.
             Err(_) if request.is_bare() && installed.layer.is_some() => {
                 tracing::warn!("could not resolve the kernel's packages again: reusing the layer that it had");
@@ -199,18 +226,18 @@ impl Installer {
                     installed.layer.clone(),
                 )
             }
-            Err(Failure::Unresolved(cause)) => {
-                return Err(format!(
-                    "Cannot install {wanted}:\n{cause}\n\nhint: nothing was changed; check the names and versions"
-                ));
+            Err((Failure::Unresolved(cause), lacks_uv)) => {
+                let hints = if lacks_uv { NO_UV } else { &["nothing was changed; check the names and versions"] };
+                return Err(problem(format!("Cannot install {wanted}:\n{cause}"), hints));
             }
-            Err(Failure::Breaks { dependent, requirement, cause }) => {
-                return Err(format!(
+            Err((Failure::Breaks { dependent, requirement, cause }, _)) => {
+                let text = format!(
                     "Cannot install {wanted}: it would break the interpreter's {dependent}, which needs {requirement}, \
-                     and no other version of that can take its place\n{cause}\n\n\
-                     hint: nothing was changed; ask for versions that allow {requirement}, or have the host set \
-                     `pythonVersion`, which leaves out the interpreter's packages"
-                ));
+                     and no other version of that can take its place\n{cause}"
+                );
+                let hints = &["have the host set {pythonVersion}, which leaves out the interpreter's packages"];
+                let first = format!("nothing was changed; ask for versions that allow {requirement}");
+                return Err(problem(text, hints).with_first_hint(first));
             }
         };
         let offer = request.offer(&installed, requirements, resolution.pins.clone(), layer.clone());

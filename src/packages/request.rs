@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dependents::Base;
 use super::requirement;
+use crate::error::Problem;
 
 /// What has been installed. A snapshot stores this.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -55,7 +56,7 @@ impl Request {
     ///
     /// Those of the `packages` option always stay. Otherwise, as with pip, the latest requirement for a distribution
     /// replaces earlier ones.
-    pub fn merge(&self, from_options: &[String], installed: &Installed) -> Result<(Vec<String>, Vec<String>), String> {
+    pub fn merge(&self, from_options: &[String], installed: &Installed) -> Result<(Vec<String>, Vec<String>), Problem> {
         let check =
             |texts: &[String]| texts.iter().map(|text| requirement::checked(text)).collect::<Result<Vec<_>, _>>();
         let (from_options, new, resumed) =

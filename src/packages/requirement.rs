@@ -1,10 +1,12 @@
 //! The little that we parse of a requirement string. uv does the rest.
 
+use crate::error::{Code, Problem};
+
 /// uv treats a name with one of these extensions as a file.
 const ARCHIVES: [&str; 13] = ["whl", "zip", "tar", "gz", "tgz", "bz2", "tbz", "xz", "txz", "lz", "tlz", "lzma", "zst"];
 
 /// The requirement without the space around it, or why uv would take it for something else.
-pub fn checked(text: &str) -> Result<String, String> {
+pub fn checked(text: &str) -> Result<String, Problem> {
     let text = text.trim();
     let cause = if text.is_empty() {
         "it is empty"
@@ -17,7 +19,11 @@ pub fn checked(text: &str) -> Result<String, String> {
     } else {
         return Ok(text.into());
     };
-    Err(format!("Cannot install {text:?}: {cause}\n\nhint: give one requirement in each string, such as `pandas>=2`"))
+    Err(Problem::new(
+        Code::InstallFailed,
+        format!("Cannot install {text:?}: {cause}"),
+        &["give one requirement in each string, such as `pandas>=2`"],
+    ))
 }
 
 /// The distribution that it names, normalized as in PEP 503. Of bare paths and URLs, only a wheel's names one.

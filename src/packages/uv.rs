@@ -113,7 +113,7 @@ impl Uv {
                     Some(uv) => format!("`{}` is too old or does not run", uv.display()),
                     None => "uv was not found".into(),
                 };
-                format!("{lack}, and pip could not install it. Install uv, or set `uvPath`.\n{cause}")
+                format!("{lack}, and pip could not install it.\n{cause}")
             })?;
         }
         Ok(cache.join(FETCHED))

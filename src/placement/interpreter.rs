@@ -3,13 +3,13 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use crate::error::Error;
+use crate::error::{Code, Error, Hints};
 use crate::process::prelude::{TOO_OLD, VERSION_MARK};
 use crate::sandbox::{REMEDY, ShimError, hint_for_bubblewrap};
 use crate::sys::VENV_PYTHON;
 use crate::types::Variables;
 
-const CHOOSE_ANOTHER: &str = "install Python 3.10 or newer, or set the `python` option to one";
+const CHOOSE_ANOTHER: Hints = &["install Python 3.10 or newer", "set {python} to one"];
 /// The exit code of a shell, and of `env` and `docker run`, that cannot find its program.
 const NO_SUCH_COMMAND: i32 = 127;
 /// The exit code of `docker run`, `env` and our Kubernetes launcher when they fail before running their program.
@@ -30,11 +30,20 @@ impl Interpreter {
         let on_path = |name| which::which_in(name, variable("PATH"), cwd).ok().map(Self::at);
         match (option.or(variable("IPYTHON_PROVISIONER_PYTHON")), variable("VIRTUAL_ENV")) {
             (Some(path), _) if path.contains('/') => Ok(Self::at(cwd.join(path))),
-            (Some(name), _) => on_path(name)
-                .ok_or_else(|| Error::start(format!("Python not found: there is no `{name}` on PATH"), CHOOSE_ANOTHER)),
+            (Some(name), _) => on_path(name).ok_or_else(|| {
+                Error::start(
+                    Code::PythonNotFound,
+                    format!("Python not found: there is no `{name}` on PATH"),
+                    CHOOSE_ANOTHER,
+                )
+            }),
             (None, Some(folder)) => Ok(Self::at(cwd.join(folder).join(VENV_PYTHON))),
             (None, None) => on_path("python3").or_else(|| on_path("python")).ok_or_else(|| {
-                Error::start("Python not found: there is no `python3` or `python` on PATH", CHOOSE_ANOTHER)
+                Error::start(
+                    Code::PythonNotFound,
+                    "Python not found: there is no `python3` or `python` on PATH",
+                    CHOOSE_ANOTHER,
+                )
             }),
         }
     }
@@ -64,40 +73,47 @@ impl Interpreter {
         &self.path
     }
 
-    pub fn problem(&self, cause: impl std::fmt::Display, hint: &str) -> Error {
+    pub fn problem(&self, cause: impl std::fmt::Display, hint: Hints) -> Error {
         let through = self.launcher.as_ref().map(|launcher| format!(" through `{launcher}`")).unwrap_or_default();
-        Error::start(format!("Cannot start Python at `{}`{through}: {cause}", self.path.display()), hint)
+        Error::start(
+            Code::StartFailed,
+            format!("Cannot start Python at `{}`{through}: {cause}", self.path.display()),
+            hint,
+        )
     }
 
     pub(super) fn cannot_start(&self, error: io::Error) -> Error {
-        let not_found =
-            |cause, hint| Error::start(format!("Python not found at `{}`: {cause}", self.path.display()), hint);
+        let not_found = |cause, hint| {
+            Error::start(Code::PythonNotFound, format!("Python not found at `{}`: {cause}", self.path.display()), hint)
+        };
         match error.kind() {
             ErrorKind::NotFound if self.launcher.is_some() => {
-                self.problem("that launcher was not found", "install it, or correct the `launcher` option")
+                self.problem("that launcher was not found", &["install it", "correct the {launcher} option"])
             }
-            _ if self.launcher.is_some() => self.problem(error, "check the `launcher` option"),
-            ErrorKind::NotFound if self.path.is_symlink() && !self.path.exists() => not_found(
-                "the link points to a missing file",
-                "recreate the virtual environment, or set the `python` option",
-            ),
+            _ if self.launcher.is_some() => self.problem(error, &["check the {launcher} option"]),
+            ErrorKind::NotFound if self.path.is_symlink() && !self.path.exists() => {
+                not_found("the link points to a missing file", &["recreate the virtual environment", "set {python}"])
+            }
             ErrorKind::NotFound if !self.path.exists() => not_found("there is no such file", CHOOSE_ANOTHER),
             ErrorKind::NotFound => self.problem("the program that it runs with is missing", CHOOSE_ANOTHER),
-            _ if self.path.is_dir() => self
-                .problem("it is a folder", "set the `python` option to the program itself, such as `.venv/bin/python`"),
-            ErrorKind::PermissionDenied => {
-                self.problem("it is not executable", "check its permissions, or set the `python` option to another")
+            _ if self.path.is_dir() => {
+                self.problem("it is a folder", &["set {python} to the program itself, such as `.venv/bin/python`"])
             }
-            ErrorKind::ArgumentListTooLong => self.problem("the environment is too large", "pass less in `env`"),
-            _ => self.problem(error, "check the `python` option, and this process's limits on files and processes"),
+            ErrorKind::PermissionDenied => {
+                self.problem("it is not executable", &["check its permissions", "set {python} to another"])
+            }
+            ErrorKind::ArgumentListTooLong => self.problem("the environment is too large", &["pass less in {env}"]),
+            _ => self.problem(error, &["check {python}, and this process's limits on files and processes"]),
         }
     }
 
     pub(super) fn shim_failed(&self, error: ShimError) -> Error {
         match error {
             ShimError::Spawn(error) => self.problem(error, REMEDY),
-            ShimError::Wait(error) => self
-                .problem(format!("it did not say which program it runs: {error}"), "set `python` to the real program"),
+            ShimError::Wait(error) => self.problem(
+                format!("it did not say which program it runs: {error}"),
+                &["set {python} to the real program"],
+            ),
             ShimError::Failed { stderr } => self.ended_early(None, "ended", &stderr),
         }
     }
@@ -110,19 +126,21 @@ impl Interpreter {
             return self.problem(format!("version {version} is too old"), CHOOSE_ANOTHER);
         }
         if let Some(words) = stderr.lines().find(|line| line.starts_with("bwrap: ")) {
-            return Error::start(format!("Cannot start the sandbox: {words}"), hint_for_bubblewrap(words));
+            return Error::start(
+                Code::SandboxFailed,
+                format!("Cannot start the sandbox: {words}"),
+                hint_for_bubblewrap(words),
+            );
         }
-        let hint = match self.launcher {
+        let hint: Hints = match self.launcher {
             Some(_) if code == Some(NO_SUCH_COMMAND) => {
-                "install Python 3.10 or newer on the far side's PATH, or set the `python` option to its path there"
+                &["install Python 3.10 or newer on the far side's PATH", "set {python} to its path there"]
             }
             Some(_) if code == Some(LAUNCHER_FAILED) => {
-                "correct the launcher's options, such as the name of its image, or get the rights that it lacks"
+                &["correct the launcher's options, such as the name of its image", "get the rights that it lacks"]
             }
-            Some(_) => {
-                "check that the launcher can run `python3 -V` without asking anything, or set the `python` option"
-            }
-            None => "check that it runs in a terminal",
+            Some(_) => &["check that the launcher can run `python3 -V` without asking anything", "set {python}"],
+            None => &["check that it runs in a terminal"],
         };
         self.problem(format!("it {how} before it was ready{}", Self::quote(stderr)), hint)
     }
@@ -145,7 +163,8 @@ pub fn check_folder(cwd: &Path) -> Result<(), Error> {
         Err(error) => format!("cannot be entered: {error}"),
     };
     Err(Error::start(
+        Code::StartFailed,
         format!("Cannot start Python in `{}`: the working directory {cause}", cwd.display()),
-        "create that folder, or pass another `cwd`",
+        &["create that folder", "pass another {cwd}"],
     ))
 }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::installation;
 use super::mounts::{Access, Mounts};
-use crate::error::Error;
+use crate::error::{Code, Error, Hints, Problem};
 use crate::log::OrWarn;
 use crate::sys::{self, Command};
 use crate::types::Variables;
@@ -34,8 +34,8 @@ const SYSTEM: [&str; 10] = [
 ];
 const PYTHON_FOLDERS: [&str; 4] = ["PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPYCACHEPREFIX"];
 pub(super) const ISOLATION: [&str; 4] = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"];
-pub const REMEDY: &str =
-    "install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`), or leave `sandbox` off";
+pub const REMEDY: Hints =
+    &["install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`)", "leave {sandbox} off"];
 
 /// The `sandbox` option. Its paths are absolute.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -71,7 +71,7 @@ impl SandboxBuilder {
     /// Finds bubblewrap, and refuses paths that are missing or that cells could redirect.
     pub fn new(options: &SandboxOptions, cwd: &Path, host: &Variables) -> Result<Self, Error> {
         if !sys::HAS_NAMESPACES {
-            return Err(refuse("bubblewrap needs Linux".into(), "use a `launcher` such as `docker()`"));
+            return Err(refuse("bubblewrap needs Linux".into(), &["use a {launcher} such as `docker()`"]));
         }
         let mut mounts = Mounts::default();
         mounts.add(cwd, Access::Write);
@@ -80,7 +80,7 @@ impl SandboxBuilder {
         for (path, access, option) in wanted {
             path.metadata().map_err(|error| {
                 let cause = format!("`{}` in `sandbox.{option}` cannot be found: {error}", path.display());
-                refuse(cause, "create it, or take it out")
+                refuse(cause, &["create it", "take it out"])
             })?;
             mounts.add(path, access);
         }
@@ -137,7 +137,7 @@ impl SandboxBuilder {
         ours.try_for_each(|path| check_links(&self.mounts, path))?;
         for folder in private.iter().chain(&shown) {
             sys::create_private_folder(folder).map_err(|error| {
-                refuse(format!("cannot create `{}`: {error}", folder.display()), "check that folder")
+                refuse(format!("cannot create `{}`: {error}", folder.display()), &["check that folder"])
             })?;
         }
         // It is safe to go on if these fail: a cell has the same rights as we do, so it cannot create them either.
@@ -174,8 +174,12 @@ pub struct OwnFolders {
     pub writable: Vec<PathBuf>,
 }
 
-fn refuse(cause: String, hint: &str) -> Error {
-    Error::start(format!("Cannot start the sandbox: {cause}"), hint)
+fn refuse(cause: String, hints: Hints) -> Error {
+    Error::Start(problem(cause, hints))
+}
+
+fn problem(cause: String, hints: Hints) -> Problem {
+    Problem::new(Code::SandboxFailed, format!("Cannot start the sandbox: {cause}"), hints)
 }
 
 /// The paths to hide in `/etc`: ssh's settings, and all that not every user can read, unless the options name them.
@@ -202,7 +206,7 @@ fn find_bubblewrap(mounts: &Mounts, host: &Variables) -> Result<PathBuf, Error> 
     let outermost = program.ancestors().take_while(|above| mounts.cells_can_write(above)).last().unwrap_or(&program);
     let cause =
         format!("cells could change `{}`, and so replace bubblewrap at `{}`", outermost.display(), program.display());
-    Err(refuse(cause, "give the kernel a folder of its own as `cwd`, and name only such folders in `sandbox.write`"))
+    Err(refuse(cause, &["give the kernel a folder of its own as {cwd}, and name only such folders in {sandbox.write}"]))
 }
 
 /// Refuses a path that goes through a link which cells can change. A cell could use it to choose what the next sandbox
@@ -210,7 +214,8 @@ fn find_bubblewrap(mounts: &Mounts, host: &Variables) -> Result<PathBuf, Error> 
 fn check_links(mounts: &Mounts, path: &Path) -> Result<(), Error> {
     mounts.writable_link(path).map_or(Ok(()), |link| {
         let cause = format!("the way to `{}` is through a link that cells can change", path.display());
-        Err(refuse(cause, &format!("remove `{}`, or name the place that it should lead to", link.display())))
+        let problem = problem(cause, &["name the place that it should lead to"]);
+        Err(Error::Start(problem.with_first_hint(format!("remove `{}`", link.display()))))
     })
 }
 

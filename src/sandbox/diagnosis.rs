@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::error::Hints;
+
 /// Docker, Podman and Kubernetes each leave one of these.
 const CONTAINER_MARKS: [&str; 3] = ["/.dockerenv", "/run/.containerenv", "/var/run/secrets/kubernetes.io"];
 const APPARMOR_SWITCH: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
@@ -23,30 +25,33 @@ enum Cause {
 }
 
 /// `words` is the line that bubblewrap printed.
-pub fn hint_for_bubblewrap(words: &str) -> &'static str {
+pub fn hint_for_bubblewrap(words: &str) -> Hints {
     let machine = Machine {
         is_container: CONTAINER_MARKS.iter().any(|mark| Path::new(mark).exists()),
         apparmor_restricts: std::fs::read(APPARMOR_SWITCH).is_ok_and(|value| value.starts_with(b"1")),
     };
     match cause(words.trim_start_matches("bwrap: "), machine) {
         Cause::Interpreter => {
-            "add the folders that this interpreter needs to `sandbox.read`, or set `python` to the real program"
+            &["add the folders that this interpreter needs to {sandbox.read}", "set {python} to the real program"]
         }
-        Cause::Path => "check that this user can reach that path, or keep it out of `cwd` and `sandbox`",
-        Cause::AppArmor => {
+        Cause::Path => &["check that this user can reach that path", "keep it out of {cwd} and {sandbox}"],
+        Cause::AppArmor => &[
             "AppArmor keeps bubblewrap from using user namespaces, as it does by default since Ubuntu 24.04: give \
              `bwrap` an AppArmor profile with the rule `userns,`, or lift the rule for all programs with \
-             `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`, or leave `sandbox` off"
-        }
-        Cause::Container => {
+             `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`",
+            "leave {sandbox} off",
+        ],
+        Cause::Container => &[
             "this container keeps bubblewrap from using user namespaces or mounting /proc: with Docker, start it with \
              `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt \
-             systempaths=unconfined`, which weakens the container, or leave `sandbox` off"
-        }
-        Cause::NoNamespaces => {
+             systempaths=unconfined`, which weakens the container",
+            "leave {sandbox} off",
+        ],
+        Cause::NoNamespaces => &[
             "bubblewrap needs unprivileged user namespaces: allow them (`sysctl user.max_user_namespaces`, and on \
-             Debian `kernel.unprivileged_userns_clone`), or leave `sandbox` off"
-        }
+             Debian `kernel.unprivileged_userns_clone`)",
+            "leave {sandbox} off",
+        ],
     }
 }
 

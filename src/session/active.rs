@@ -5,12 +5,12 @@ use std::time::Instant;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::calls::Recovery;
 use super::request::Answer;
 use super::stop::StopPolicy;
 use crate::events::{Event, EventQueue, RequestId, notice_line};
 use crate::output::{Capture, Display, Field, Stream};
 use crate::runtime::clock::Moment;
+use crate::types::NoticeKind;
 
 const DEFAULT_OUTPUT_CHARS: usize = 65_536;
 /// Well within the longest string that JavaScript engines allow.
@@ -32,7 +32,7 @@ pub struct Listeners {
     pub streams: bool,
     pub displays: bool,
     pub events: bool,
-    pub late_messages: bool,
+    pub late_data: bool,
 }
 
 impl Limits {
@@ -56,8 +56,6 @@ pub struct ActiveRequest {
     /// The caller's cell, unless this is work of our own.
     pub id: Option<RequestId>,
     pub listeners: Listeners,
-    /// Present if the cell may make recovery reads.
-    pub recovery: Option<Recovery>,
     /// Set once the kernel has answered. Output is background again from then on.
     pub answer: Option<Answer>,
 }
@@ -65,8 +63,8 @@ pub struct ActiveRequest {
 impl ActiveRequest {
     pub fn new(capture: Capture, limits: &Limits) -> Self {
         let (started, stop) = (Instant::now(), StopPolicy::new(limits, Moment::now()));
-        let (id, listeners, recovery, answer) = Default::default();
-        Self { capture, stop, started, id, listeners, recovery, answer }
+        let (id, listeners, answer) = Default::default();
+        Self { capture, stop, started, id, listeners, answer }
     }
 
     pub fn write(&mut self, events: &EventQueue, stream: Stream, text: String) {
@@ -78,12 +76,17 @@ impl ActiveRequest {
     }
 
     /// Adds a line of ours to stderr.
-    pub fn write_notice(&mut self, events: &EventQueue, line: &str) {
-        self.write(events, Stream::Stderr, notice_line(line, self.capture.is_mid_line(Field::Stderr)));
+    pub fn write_notice(&mut self, events: &EventQueue, kind: NoticeKind, line: &str) {
+        let text = notice_line(line, self.capture.is_mid_line(Field::Stderr));
+        self.capture.write(Field::Stderr, &text);
+        if let Some(id) = self.id.filter(|_| self.listeners.streams) {
+            let bytes = text.len();
+            events.push(Event::Notice { id, kind, text }, bytes);
+        }
     }
 
     pub fn display(&mut self, events: &EventQueue, display: Display, is_result: bool) {
-        display.notices.iter().for_each(|notice| self.write_notice(events, notice));
+        display.notices.iter().for_each(|notice| self.write_notice(events, NoticeKind::Other, notice));
         if let Some(id) = self.id.filter(|_| self.listeners.displays && !is_result && !display.parts.is_empty()) {
             events.push(Event::Display { id, parts: display.parts.clone() }, display.bytes);
         }

@@ -9,7 +9,6 @@ use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Host;
-use super::active::ActiveRequest;
 use super::protocol::{CallOutcome, Sequence, ToCaller};
 use crate::events::{CallId, Event, RequestId};
 use crate::frame::{Frame, MAX_FRAME_BYTES};
@@ -21,9 +20,6 @@ use crate::runtime;
 type CallReply = Result<String, String>;
 
 const MAX_REPLY_BYTES: usize = MAX_FRAME_BYTES - 256;
-const RECOVERY_KIND: &str = "prime_context";
-const RECOVERY_REQUESTS: usize = 8;
-const RECOVERY_BYTES: usize = 64 << 10;
 
 /// The host's answers, on their way to the session.
 #[derive(Default)]
@@ -50,25 +46,10 @@ impl CallReplies {
     }
 }
 
-/// A cell's reads of the conversation's history.
-#[derive(Default)]
-pub struct Recovery {
-    requests: usize,
-    pub replies: Vec<String>,
-}
-
-impl Recovery {
-    fn bytes_left(&self) -> usize {
-        RECOVERY_BYTES - self.replies.iter().map(String::len).sum::<usize>()
-    }
-}
-
 struct Call {
     /// Python's own number for it.
     number: u64,
     cell: Sequence,
-    /// The cell whose recovery read this is.
-    recovers_for: Option<RequestId>,
     /// Present if we answer it ourselves. The work stops when the call is closed.
     _work: Option<AbortOnDropHandle<()>>,
 }
@@ -93,10 +74,6 @@ pub fn receipt(call: u64) -> Frame {
     reply(call, CallOutcome::Value, String::new())
 }
 
-fn refusal(call: u64, status: &str, reason: &str) -> Frame {
-    reply(call, CallOutcome::Value, serde_json::json!({ "status": status, "reason": reason }).to_string())
-}
-
 impl OpenCalls {
     pub fn new(host: Arc<Host>) -> Self {
         Self { host, calls: BTreeMap::new(), ids: BTreeMap::new(), counts: BTreeMap::new(), blocking: None }
@@ -115,7 +92,7 @@ impl OpenCalls {
         self.blocking.and_then(|id| self.calls.get(&id)).is_some_and(|call| call.cell == cell)
     }
 
-    /// Passes a call on to the host, or refuses it. `caller` is the running cell, if the call is that cell's.
+    /// Passes a call on to the host, unless the engine answers its kind. `id` is the running cell, if the call is that cell's.
     pub fn open(
         &mut self,
         number: u64,
@@ -123,20 +100,8 @@ impl OpenCalls {
         cell: Sequence,
         blocks_cell: bool,
         payload: &[u8],
-        caller: Option<&mut ActiveRequest>,
-    ) -> Option<Frame> {
-        let id = caller.as_ref().and_then(|active| active.id);
-        let mut recovery_bytes = None;
-        if kind == RECOVERY_KIND {
-            let Some(recovery) = caller.and_then(|active| active.recovery.as_mut()) else {
-                return Some(refusal(number, "not_authorized", "active_cell_required"));
-            };
-            recovery.requests += 1;
-            if recovery.requests > RECOVERY_REQUESTS {
-                return Some(refusal(number, "budget_refused", "cell_request_limit"));
-            }
-            recovery_bytes = Some(recovery.bytes_left());
-        }
+        id: Option<RequestId>,
+    ) {
         let call = self.host.replies.last_id.fetch_add(1, Ordering::Relaxed);
         let (bytes, payload) = (payload.len(), String::from_utf8_lossy(payload).into());
         let work = if kind == INSTALL_CALL {
@@ -145,14 +110,13 @@ impl OpenCalls {
             let folder = self.host.output_folder.clone();
             Some(self.answer_with(call, runtime::blocking(move || folder.answer_read(&payload))))
         } else {
-            self.host.events.push(Event::Call { call, id, kind, payload, recovery_bytes }, bytes);
+            self.host.events.push(Event::Call { call, id, kind, payload }, bytes);
             None
         };
-        self.calls.insert(call, Call { number, cell, recovers_for: recovery_bytes.and(id), _work: work });
+        self.calls.insert(call, Call { number, cell, _work: work });
         self.ids.insert(number, call);
         self.blocking = blocks_cell.then_some(call).or(self.blocking);
         *self.counts.entry(cell).or_default() += 1;
-        None
     }
 
     fn answer_with(
@@ -176,8 +140,8 @@ impl OpenCalls {
     }
 
     /// Gives nothing for a late answer.
-    pub fn answer(&mut self, id: CallId, answer: CallReply, active: Option<&mut ActiveRequest>) -> Option<Frame> {
-        let Call { number, recovers_for, .. } = self.close(id)?;
+    pub fn answer(&mut self, id: CallId, answer: CallReply) -> Option<Frame> {
+        let Call { number, .. } = self.close(id)?;
         let (Ok(text) | Err(text)) = &answer;
         if text.len() > MAX_REPLY_BYTES {
             let message = format!("the host's reply is {} bytes, past the limit of 64 MiB", text.len());
@@ -185,17 +149,7 @@ impl OpenCalls {
         }
         Some(match answer {
             Err(message) => reply(number, CallOutcome::Error, message),
-            Ok(json) if recovers_for.is_none() => reply(number, CallOutcome::Value, json),
-            Ok(json) => match active.filter(|active| active.id == recovers_for).and_then(|it| it.recovery.as_mut()) {
-                None => refusal(number, "not_authorized", "active_cell_required"),
-                Some(recovery) if json.len() > recovery.bytes_left() => {
-                    refusal(number, "budget_refused", "cell_byte_limit")
-                }
-                Some(recovery) => {
-                    recovery.replies.push(json.clone());
-                    reply(number, CallOutcome::Value, json)
-                }
-            },
+            Ok(json) => reply(number, CallOutcome::Value, json),
         })
     }
 

@@ -9,15 +9,14 @@ mod receive;
 mod request;
 mod stop;
 
-use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use active::{ActiveRequest, Limits, Listeners};
 use bytes::Bytes;
+pub use calls::CallReplies;
 use calls::OpenCalls;
-pub use calls::{CallReplies, Recovery};
 pub use copies::{Action, FrozenCopy, SnapshotChannel};
 pub use end::{End, SessionEnd};
 use protocol::Sequence;
@@ -26,7 +25,7 @@ pub use request::{Fault, Progress};
 use stop::Pause;
 pub use stop::{Step, StopPolicy, StopReason};
 
-use crate::events::{EventQueue, RequestId};
+use crate::events::EventQueue;
 use crate::frame::Frame;
 use crate::output::{Capture, Decoder, OutputFolder, StderrLog};
 use crate::packages::Installer;
@@ -41,11 +40,11 @@ const CONFIRMATION_WAIT: Duration = Duration::from_secs(5);
 const SLOWEST_READER: Duration = Duration::from_millis(100);
 /// How long a report that the cell waits for its calls holds. Code that keeps the GIL stops the reports.
 const WAITING_LEASE: Duration = Duration::from_secs(1);
-/// How many answered cells are remembered for their late messages. TypeScript keeps as many callbacks.
-const LATE_LISTENERS: usize = 256;
 
 /// What the sessions of one provisioner need of the host.
 pub struct Host {
+    /// The MIME types that a display carries as data for the host, rather than as output.
+    pub data_types: Vec<String>,
     pub events: Arc<EventQueue>,
     pub replies: CallReplies,
     pub installer: Installer,
@@ -89,7 +88,6 @@ pub struct Session {
     calls: OpenCalls,
     /// Until when the running request is taken to be waiting for the calls that its threads and tasks have open.
     waits_until: Option<Moment>,
-    late_listeners: VecDeque<(Sequence, RequestId)>,
     /// For stdout, stderr and background frames.
     decoders: [Decoder; 3],
     sequence: Sequence,
@@ -120,7 +118,6 @@ impl Session {
             killed_for: None,
             was_interrupted: false,
             waits_until: None,
-            late_listeners: VecDeque::new(),
             decoders: Default::default(),
             sequence: 0,
             is_working: true,

@@ -26,7 +26,7 @@ impl Session {
         let incoming = tokio::select! {
             biased;
             (call, answer) = self.host.replies.next() => {
-                let reply = self.calls.answer(call, answer, self.active.as_mut());
+                let reply = self.calls.answer(call, answer);
                 self.reply(reply);
                 return Ok(());
             }
@@ -102,7 +102,7 @@ impl Session {
                 self.background.write(Field::Stdout, &text);
             }
             FromKernel::Display { cell, is_result, parts, call } => {
-                self.display(cell, is_result, Display::read(parts, body)?);
+                self.display(cell, is_result, Display::read(parts, body, &self.host.data_types)?);
                 self.reply(call.map(receipt));
             }
             FromKernel::Event { call } => {
@@ -116,9 +116,8 @@ impl Session {
                 self.fence(false);
                 // The first report comes a moment after the call.
                 self.waits_until.get_or_insert_with(|| Moment::now() + WAITING_LEASE);
-                let caller = self.active.as_mut().filter(|active| cell == self.sequence && active.answer.is_none());
-                let refusal = self.calls.open(call, kind, cell, blocks_cell, &body, caller);
-                self.reply(refusal);
+                let caller = self.active.as_ref().filter(|active| cell == self.sequence && active.answer.is_none());
+                self.calls.open(call, kind, cell, blocks_cell, &body, caller.and_then(|active| active.id));
             }
             FromKernel::Waiting { is_waiting } => {
                 self.waits_until = Some(Moment::now() + if is_waiting { WAITING_LEASE } else { Duration::ZERO });
@@ -148,10 +147,9 @@ impl Session {
         if let Some(text) = display.plain_text() {
             self.background.write(Field::Stdout, &format!("{text}\n"));
         }
-        let listener = self.late_listeners.iter().find(|&&(sequence, _)| sequence == cell);
-        if let (Some(&(_, id)), Some(json)) = (listener, display.agent_message) {
-            let bytes = json.len();
-            self.host.events.push(Event::LateMessage { id, json }, bytes);
+        for data in display.data {
+            let bytes = data.json.len();
+            self.host.events.push(Event::LateData { sequence: cell, data }, bytes);
         }
     }
 

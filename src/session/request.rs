@@ -6,8 +6,9 @@ use tracing::debug;
 use super::active::{ActiveRequest, Limits};
 use super::protocol::{Done, Task, ToKernel};
 use super::stop::{Step, StopPolicy};
-use super::{End, FrozenCopy, LATE_LISTENERS, Session};
-use crate::error::Error;
+use super::{End, FrozenCopy, Session};
+use crate::error::{Code, Error};
+use crate::events::Event;
 use crate::frame::Frame;
 use crate::output::Capture;
 use crate::process::Peer;
@@ -68,9 +69,8 @@ impl Session {
         self.fence(true);
         self.sequence += 1;
         (self.is_working, self.was_interrupted, self.waits_until) = (true, false, None);
-        if let Some(id) = request.id.filter(|_| request.listeners.late_messages) {
-            self.late_listeners.truncate(LATE_LISTENERS - 1);
-            self.late_listeners.push_front((self.sequence, id));
+        if let Some(id) = request.id.filter(|_| request.listeners.late_data) {
+            self.host.events.push(Event::CellSent { id, sequence: self.sequence }, 0);
         }
         self.active = Some(request);
         self.process.send(Peer::Kernel, Frame::new(&ToKernel { id: self.sequence, freeze, task }, body));
@@ -138,7 +138,7 @@ impl Session {
         self.begin(ActiveRequest { stop, ..self.new_request(&Limits::default()) }, task, freeze, "");
         self.follow().await?;
         let mut answer = self.finish_step().ok_or(Error::Busy)?;
-        answer.done.failure.take().map_or(Ok(answer), |cause| Err(Error::Failed(cause).into()))
+        answer.done.failure.take().map_or(Ok(answer), |cause| Err(Error::failed(Code::RequestFailed, cause).into()))
     }
 
     /// Takes a frozen copy of the kernel, if one can be had.

@@ -26,7 +26,7 @@ pub use restore::Restored;
 use scheduler::SaveScheduler;
 pub use seed::Seed;
 
-use crate::error::Error;
+use crate::error::{Code, Error, Hints};
 use crate::runtime::blocking;
 use crate::runtime::clock::Moment;
 use crate::session::{End, Fault, FinishedCell, FrozenCopy, Session, StateStep, Task};
@@ -122,17 +122,23 @@ impl State {
                 Ok(store) => return Ok(store),
                 Err(error) => error,
             };
-            let hint = match error {
+            let (code, hints): (_, Hints) = match error {
                 OpenError::Held(_) if Moment::now() < deadline => {
                     tokio::time::sleep(Duration::from_millis(20)).await;
                     continue;
                 }
-                OpenError::Held(_) => "dispose that provisioner first, or give this one another `snapshotDir`",
-                OpenError::Newer(_) => "upgrade ipython-provisioner, or use another `snapshotDir`",
-                OpenError::Io(_) => "check that `snapshotDir` is a folder that this user can write to",
+                OpenError::Held(_) => {
+                    (Code::StoreInUse, &["dispose that provisioner first", "give this one another {snapshotDir}"])
+                }
+                OpenError::Newer(_) => {
+                    (Code::StoreFailed, &["upgrade ipython-provisioner", "use another {snapshotDir}"])
+                }
+                OpenError::Io(_) => {
+                    (Code::StoreFailed, &["check that {snapshotDir} is a folder that this user can write to"])
+                }
             };
             let problem = format!("Cannot use the snapshot folder `{}`: {error}", self.folder.display());
-            return Err(Error::start(problem, hint));
+            return Err(Error::start(code, problem, hints));
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::State;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::runtime::blocking;
 use crate::session::{Fault, Session};
 use crate::store::{OpenError, Store};
@@ -23,7 +23,9 @@ impl State {
             Store::open(folder.path(), "")?.adopt(&store, &manifest)?;
             Ok::<_, OpenError>(Seed(folder))
         };
-        Ok(blocking(copy).await.map_err(|error| Error::Failed(format!("Cannot copy the kernel's state: {error}")))?)
+        Ok(blocking(copy)
+            .await
+            .map_err(|error| Error::failed(Code::StoreFailed, format!("Cannot copy the kernel's state: {error}")))?)
     }
 }
 
@@ -32,11 +34,15 @@ impl Seed {
         let copy = move || {
             if store.latest().is_some() {
                 let problem = format!("Cannot fork into `{}`: it holds a snapshot already", store.path.display());
-                return Err(Error::start(problem, "give the fork an empty `snapshotDir`"));
+                return Err(Error::start(Code::StoreInUse, problem, &["give the fork an empty {snapshotDir}"]));
             }
             let adopt = |seed: Store| Ok(seed.latest().iter().try_for_each(|latest| store.adopt(&seed, latest))?);
             Store::open(self.0.path(), "").and_then(adopt).map_err(|error| {
-                Error::start(format!("Cannot take over the forked state: {error}"), "check the space on the disk")
+                Error::start(
+                    Code::StoreFailed,
+                    format!("Cannot take over the forked state: {error}"),
+                    &["check the space on the disk"],
+                )
             })
         };
         blocking(copy).await

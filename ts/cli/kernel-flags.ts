@@ -2,9 +2,9 @@
 
 import { resolve } from "node:path";
 import { KILL_AFTER_MS } from "../common/defaults.js";
+import type { OptionNames } from "../common/explanation.js";
 import type { IpythonKernelProvisionerOptions } from "../index.js";
 import { MIN_MEMORY_MIB } from "../kernel/confinement.js";
-import { inTermsOf, type OptionNames } from "../tools/hints.js";
 import { bytes, type Flag, type FlagValues, milliseconds } from "./command.js";
 import { UsageError } from "./errors.js";
 
@@ -68,10 +68,10 @@ export function kernelSetup(values: FlagValues): KernelSetup {
   };
 }
 
-const FLAG_NAMES: OptionNames = {
+/** The flag behind each of the library's options, for the messages that name one. */
+export const FLAG_NAMES: OptionNames = {
   python: "`--python`",
   pythonVersion: "`--python-version`",
-  packages: "`--with`",
   snapshotDir: "`--snapshot-dir`",
   cwd: "`--cwd`",
   sandbox: "`--sandbox`",
@@ -79,5 +79,3 @@ const FLAG_NAMES: OptionNames = {
   "sandbox.write": "`--write`",
   "limits.memoryBytes": "`--memory-limit`",
 };
-
-export const inTermsOfFlags = (message: string): string => inTermsOf(FLAG_NAMES, message);

@@ -1,9 +1,10 @@
 #!/usr/bin/env node
+import { messageFor } from "../common/explanation.js";
 import { version } from "../common/version.js";
 import { type Command, commandHelp, generalHelp, parseCommand } from "./command.js";
 import { doctor } from "./doctor/index.js";
 import { CommandError, UsageError } from "./errors.js";
-import { inTermsOfFlags } from "./kernel-flags.js";
+import { FLAG_NAMES } from "./kernel-flags.js";
 import { mcp } from "./mcp.js";
 import { run } from "./run/index.js";
 import { stderr, stdout } from "./streams.js";
@@ -31,6 +32,6 @@ function show(text: string): number {
 try {
   process.exitCode = await main(process.argv.slice(2));
 } catch (error) {
-  stderr.write(`${inTermsOfFlags((error as Error).message)}\n`);
+  stderr.write(`${messageFor(error as Error, FLAG_NAMES)}\n`);
   process.exitCode = error instanceof CommandError ? error.status : 1;
 }

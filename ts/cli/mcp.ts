@@ -1,6 +1,7 @@
+import { messageFor } from "../common/explanation.js";
 import { version } from "../common/version.js";
 import { type Command, milliseconds } from "./command.js";
-import { inTermsOfFlags, kernelFlags, kernelSetup } from "./kernel-flags.js";
+import { FLAG_NAMES, kernelFlags, kernelSetup } from "./kernel-flags.js";
 
 /** Clients give up on a call at 60 s. */
 const REPLY_AFTER_MS = 45_000;
@@ -22,7 +23,7 @@ export const mcp: Command = {
     const setup = kernelSetup(values);
     // Imported here, since the MCP SDK takes longer to load than the other commands take to run.
     const { serve } = await import("../adapters/mcp/serve.js");
-    await serve({ ...setup, version, replyAfterMs, explain: (error) => inTermsOfFlags(error.message) });
+    await serve({ ...setup, version, replyAfterMs, explain: (error) => messageFor(error, FLAG_NAMES) });
     // Exit now: a pending write to a client that has stopped reading would keep this process alive.
     process.exit(0);
   },

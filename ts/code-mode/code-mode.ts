@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import * as check from "../common/checks.js";
+import { failure } from "../common/errors.js";
 import { loadAddon } from "../native/addon.js";
 import { checkName, checkTools, nativeCatalogue } from "./catalogue.js";
 import { Engine, toNativeJson } from "./engine.js";
@@ -44,9 +45,8 @@ export class CodeMode {
   async run(code: string, options: CodemodeRunOptions = {}): Promise<CodemodeResult> {
     check.string(code, "code");
     if (code.length > MAX_SCRIPT_CHARS) {
-      throw new RangeError(
-        `Cannot run a script of ${code.length} characters: the limit is 4 Mi\n\nhint: let a tool supply the data`,
-      );
+      const problem = `Cannot run a script of ${code.length} characters: the limit is 4 Mi`;
+      throw failure("CODE_TOO_LARGE", problem, "let a tool supply the data", { type: RangeError });
     }
     return this.#join(code, options);
   }

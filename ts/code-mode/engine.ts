@@ -1,5 +1,5 @@
 import { clearInterval, setInterval } from "node:timers";
-import { messageOf } from "../common/errors.js";
+import { failure, fromRejection, messageOf, type Rejection } from "../common/errors.js";
 import { loadAddon } from "../native/addon.js";
 import type { NativeCodeMode } from "../native/binding.js";
 import type { NativeCall } from "./calls.js";
@@ -11,7 +11,7 @@ type EngineEvent =
   | { type: "call"; request: number; call: NativeCall }
   | { type: "halt"; request: number }
   | { type: "resolved"; request: number; value: unknown }
-  | { type: "rejected"; request: number; message: string };
+  | { type: "rejected"; request: number; error: Rejection };
 
 /** Gets a run's events. Its methods must not throw. */
 export interface RunListener {
@@ -64,7 +64,7 @@ export class Engine {
   }
 
   #await<Value>(command: (id: number) => object, listener?: RunListener): { id: number; answer: Promise<Value> } {
-    if (!this.#native) throw new Error("Code mode has been closed");
+    if (!this.#native) throw failure("DISPOSED", "Code mode has been closed");
     this.#lastId = (this.#lastId + 1) >>> 0;
     const id = this.#lastId;
     this.send(command(id));
@@ -86,7 +86,7 @@ export class Engine {
       this.#pending.delete(event.request);
       if (this.#pending.size === 0) this.#keepAlive.unref();
       if (event.type === "resolved") pending?.resolve(event.value);
-      else pending?.reject(new Error(event.message));
+      else pending?.reject(fromRejection(event.error));
     }
   }
 

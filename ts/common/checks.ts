@@ -1,4 +1,5 @@
 import { inspect } from "node:util";
+import { invalid } from "./errors.js";
 import { knownOption, nameMeant, nameReworded, type OptionName } from "./option-names.js";
 
 /** Throws unless `value` is valid. `name` is the option or argument, for the message. */
@@ -6,7 +7,7 @@ export type Check = (value: unknown, name: string) => void;
 
 function refuse(kind: new (message: string) => Error, name: string, value: unknown, expected: string): never {
   const shown = inspect(value, { depth: 1, maxStringLength: 80, maxArrayLength: 8, breakLength: Infinity });
-  throw new kind(`Invalid \`${name}\`: got ${shown}\n\nhint: it must be ${expected}`);
+  throw invalid(name, `got ${shown}`, `it must be ${expected}`, kind);
 }
 
 export function expecting(expected: string, test: (value: unknown) => boolean): Check {
@@ -122,7 +123,7 @@ function objectOf(checks: Record<string, Check>, adviceOn: (key: string) => stri
       const hint = meant ? `did you mean \`${prefix}${meant}\`?` : advice;
       if (!hint || fields[key] === undefined) continue;
       const noun = name === "arguments" ? "argument" : "option";
-      throw new TypeError(`Invalid \`${prefix}${key}\`: there is no such ${noun} here\n\nhint: ${hint}`);
+      throw invalid(prefix + key, `there is no such ${noun} here`, hint);
     }
     for (const [key, check] of entries) {
       const value = fields[key];

@@ -1,9 +1,13 @@
 import { inspect } from "node:util";
+import type { ErrorCode } from "./error-codes.js";
+import { type Explanation, type Phrase, setExplanation, toMessage, word } from "./explanation.js";
 
 /** An aborted cell has not stopped, so the next cannot start. Nothing is lost yet: retry, or `kill()` the kernel. */
 export class KernelBusyAfterInterruptError extends Error {
   /** Identifies the error where `instanceof` cannot, as between two copies of the package. */
   override name = "KernelBusyAfterInterruptError";
+  /** The same for every error of this class. */
+  readonly code = "KERNEL_BUSY";
 
   /** The default message is the one that the kernel's own refusals have. */
   constructor(message = "The Python kernel is still running the previously interrupted cell") {
@@ -15,29 +19,65 @@ export class KernelBusyAfterInterruptError extends Error {
 export class KernelStartError extends Error {
   /** Identifies the error where `instanceof` cannot, as between two copies of the package. */
   override name = "KernelStartError";
+  /** Why it did not start. */
+  readonly code: ErrorCode = "START_FAILED";
 }
 
 class AbortError extends Error {
   override name = "AbortError";
 }
 
-/** The class for each kind of error that the engine reports. */
-export const errorClasses = {
-  aborted: AbortError,
-  busy: KernelBusyAfterInterruptError,
-  start: KernelStartError,
-  range: RangeError,
-  other: Error,
+type ErrorClass = new (message: string, options?: ErrorOptions) => Error;
+
+/** Makes an error that has a `code`. A plain string is a phrase that names no option. */
+export function failure(
+  code: ErrorCode,
+  problem: string | Phrase[],
+  hint?: string,
+  { type = Error, ...options }: ErrorOptions & { type?: ErrorClass } = {},
+): Error {
+  const explanation = { problem: [problem].flat(), hints: hint ? [[hint]] : [] };
+  return described(new type(toMessage(word(explanation)), options), code, explanation);
+}
+
+/** A refusal of an option or an argument. */
+export const invalid = (option: string, cause: string, hint: string, type: ErrorClass = TypeError): Error =>
+  failure("INVALID_ARGUMENT", ["Invalid ", { option }, `: ${cause}`], hint, { type });
+
+const CLASS_BY_CODE: Partial<Record<ErrorCode, ErrorClass>> = {
+  ABORTED: AbortError,
+  KERNEL_BUSY: KernelBusyAfterInterruptError,
+  CODE_TOO_LARGE: RangeError,
 };
 
-export const abortError = (): Error => new AbortError("Python execution aborted");
+export interface Rejection {
+  code: ErrorCode;
+  text: string;
+  hints: Phrase[][];
+  message: string;
+  isStart: boolean;
+}
 
-export const shutDownError = (): Error => new Error("Kernel has been shut down");
+/** Makes the error for a request that Rust has rejected. */
+export function fromRejection(rejection: Rejection): Error {
+  const { code, text, hints, message, isStart } = rejection;
+  const type = isStart ? KernelStartError : (CLASS_BY_CODE[code] ?? Error);
+  return described(new type(message), code, { problem: [text], hints });
+}
 
-/** For trouble that no caller is waiting to hear of. */
+function described(error: Error, code: ErrorCode, explanation: Explanation): Error {
+  setExplanation(error, explanation);
+  return Object.assign(error, { code });
+}
+
+export const abortError = (): Error => failure("ABORTED", "Python execution aborted", undefined, { type: AbortError });
+
+export const shutDownError = (): Error => failure("DISPOSED", "Kernel has been shut down");
+
+/** Reports a problem that no call can reject with. */
 export const warn = (message: string): void => process.emitWarning(message, { type: "IpythonProvisionerWarning" });
 
-/** What to say of whatever the host's own code threw, which need not be an `Error` of this realm. */
+/** The message of whatever the host's own code threw, which need not be an `Error` of this realm. */
 export function messageOf(error: unknown): string {
   if (typeof error === "string") return error;
   const message = (error as { message?: unknown } | null | undefined)?.message;

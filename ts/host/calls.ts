@@ -1,5 +1,5 @@
 import { AsyncLocalStorage, type AsyncResource } from "node:async_hooks";
-import { messageOf } from "../common/errors.js";
+import { failure, messageOf } from "../common/errors.js";
 import { type HostOptions, type HostRequestContext, route } from "./handlers.js";
 
 /** `Event::Call` in `src/events/mod.rs`. */
@@ -7,16 +7,21 @@ export interface NativeCall {
   call: number;
   kind: string;
   payload: string;
-  recoveryBytes: number | null;
 }
 
-/** Runs a recovery read within whatever scope the harness needs. */
-export type NativeRecoveryRunner = <Value>(read: () => Promise<Value>) => Promise<Value>;
+/** Runs a call's handler, inside `around` if that is given, and gives its value as JSON. */
+type Answer = (
+  context: HostRequestContext,
+  around?: (handle: () => Promise<unknown>) => Promise<unknown>,
+) => Promise<string>;
+
+/** Stands between a call and its handler. It gives the reply as JSON, which it need not get from `answer`. */
+export type CallMiddleware = (kind: string, context: HostRequestContext, answer: Answer) => Promise<string>;
 
 /** What the handlers of a cell's calls take from that cell. */
 export interface CallScope {
   context?: AsyncResource | undefined;
-  runNativeRecovery?: NativeRecoveryRunner | undefined;
+  middleware?: CallMiddleware | undefined;
 }
 
 /** The calls whose handlers the present code is running under, innermost last. */
@@ -44,22 +49,23 @@ export class HostCalls {
       this.#open.size > 0 &&
       enclosing.getStore()?.some(({ calls, call }) => calls === this && this.#open.has(call))
     ) {
-      throw new Error(
-        "Cannot use a kernel from inside one of its own host handlers: its cell is waiting for that handler\n\n" +
-          "hint: return the value to the cell, or use another provisioner",
+      throw failure(
+        "REENTRANT_CALL",
+        "Cannot use a kernel from inside one of its own host handlers: its cell is waiting for that handler",
+        "return the value to the cell, or use another provisioner",
       );
     }
   }
 
-  begin(native: NativeCall, scope: CallScope = {}): void {
+  begin(native: NativeCall, context: AsyncResource | undefined, middleware: CallMiddleware): void {
     const controller = new AbortController();
     this.#open.set(native.call, controller);
     openEverywhere += 1;
     const run = () => {
       const chain = [...(enclosing.getStore() ?? []), { calls: this, call: native.call }];
-      void enclosing.run(chain, () => this.#answer(native, controller.signal, scope));
+      void enclosing.run(chain, () => this.#answer(native, controller.signal, middleware));
     };
-    if (scope.context) scope.context.runInAsyncScope(run);
+    if (context) context.runInAsyncScope(run);
     else run();
   }
 
@@ -74,15 +80,13 @@ export class HostCalls {
     if (openEverywhere === 0) enclosing.disable();
   }
 
-  async #answer({ call, kind, payload, recoveryBytes }: NativeCall, signal: AbortSignal, scope: CallScope) {
-    const context: HostRequestContext = { signal };
-    const handle = async () => await route(this.#options, { ...JSON.parse(payload), type: kind }, context);
+  async #answer({ call, kind, payload }: NativeCall, signal: AbortSignal, middleware: CallMiddleware) {
+    const answer: Answer = async (context, around) => {
+      const handle = async () => await route(this.#options, { ...JSON.parse(payload), type: kind }, context);
+      return toJson(await (around ? around(handle) : handle()), kind);
+    };
     try {
-      if (recoveryBytes !== null) context.nativeRecovery = { maxBytes: recoveryBytes };
-      const value = await (context.nativeRecovery && scope.runNativeRecovery
-        ? scope.runNativeRecovery(handle)
-        : handle());
-      const json = toJson(value, kind);
+      const json = await middleware(kind, { signal }, answer);
       if (this.#close(call)) this.#reply(call, true, json);
     } catch (error) {
       if (this.#close(call)) this.#reply(call, false, messageOf(error));

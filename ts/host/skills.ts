@@ -31,9 +31,3 @@ export function skillsCode(skills: readonly PythonSkillRuntimeInfo[], call: "bin
   // A JSON string is also a Python string, so no name or path can become code.
   return `__import__("_ipython_provisioner.helpers.skills", fromlist=["bind"]).${call}(${JSON.stringify(json)})`;
 }
-
-/** Python that binds the helpers and these skills again, for a kernel whose cells have overwritten them. */
-export function buildRlmBootstrapCode(skills: readonly PythonSkillRuntimeInfo[] = []): string {
-  checkSkills(skills, "skills");
-  return skillsCode(skills, "bind_again");
-}

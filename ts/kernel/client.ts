@@ -3,7 +3,9 @@ import { guard } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
 import { abortError } from "../common/errors.js";
 import type { NativeProvisioner } from "../native/binding.js";
-import type { Engine } from "./engine.js";
+import { lateMessagesTo } from "../rlm/emitted.js";
+import { RecoveryReads } from "../rlm/recovery.js";
+import type { Engine, Listeners } from "./engine.js";
 import type { VariableInfo } from "./inspection.js";
 import {
   checkExecuteOptions,
@@ -66,6 +68,11 @@ export const checkShutdownOptions = check.optionsOf<ShutdownOptions>({
 
 const checkSignal = check.optional(check.signal);
 
+/** The key of a cell's option that only adapters set: it gets our own lines on stderr, in place of `onStream`. */
+export const onNotice = Symbol("onNotice");
+
+export type AdapterExecuteOptions = ExecuteOptions & { [onNotice]?: Listeners["onNotice"] };
+
 export class Client implements KernelClient {
   readonly #engine: Engine;
   readonly ownerSessionId: string | undefined;
@@ -108,7 +115,7 @@ export class Client implements KernelClient {
     await engine.request(join, signal, { onStage });
   }
 
-  async execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult> {
+  async execute(code: string, options?: AdapterExecuteOptions): Promise<ExecuteResult> {
     check.string(code, "code");
     if (options !== undefined) checkExecuteOptions(options, "options");
     const engine = this.#engine;
@@ -116,15 +123,23 @@ export class Client implements KernelClient {
     if (!this.isRunning) engine.shareEnvironment();
     const send = (id: number) => engine.native.execute(id, code, options && JSON.stringify(nativeCellOptions(options)));
     if (this.#saveAtExit) saveAtExit(this.#saveAtExit);
+    const onLateMessage = guard("onLateSentAgentMessage", options?.onLateSentAgentMessage);
+    const reads = options?.nativeRecovery ? new RecoveryReads(options.runNativeRecovery) : undefined;
     const listeners = {
       onStream: guard("onStream", options?.onStream),
+      onNotice: options?.[onNotice],
       onDisplay: guard("onDisplay", options?.onDisplay),
       onEvent: guard("onEvent", options?.onEvent),
-      onLateMessage: guard("onLateSentAgentMessage", options?.onLateSentAgentMessage),
+      onLateData: onLateMessage && lateMessagesTo(onLateMessage),
       context: engine.calls.hasHandlers ? new AsyncResource("IpythonKernelHostCall") : undefined,
-      runNativeRecovery: options?.runNativeRecovery,
+      middleware: reads?.middleware,
     };
-    const result = toExecuteResult(await engine.request<NativeResult>(send, options?.signal, listeners));
+    const result = toExecuteResult(
+      await engine.request<NativeResult>(send, options?.signal, listeners),
+      listeners.onStream,
+    );
+    const replies = reads?.end();
+    if (replies?.length) result.nativeRecoveries = replies;
     if (result.outputs.length > 0 || result.backgroundOutput) result.outputFolder = this.outputFolder;
     return result;
   }

@@ -1,25 +1,20 @@
 import { clearInterval, setImmediate, setInterval } from "node:timers";
-import { errorClasses, warn } from "../common/errors.js";
+import { fromRejection, type Rejection, warn } from "../common/errors.js";
 import { hostEnvironment } from "../common/host-environment.js";
 import { type CallScope, HostCalls, type NativeCall } from "../host/calls.js";
 import type { HostOptions } from "../host/handlers.js";
 import { loadAddon } from "../native/addon.js";
 import type { NativeProvisioner } from "../native/binding.js";
+import { refuseRecovery } from "../rlm/recovery.js";
 import type { StreamName } from "./options.js";
-import {
-  type DisplayOutput,
-  type KernelEvent,
-  type KernelSentAgentMessage,
-  type NativePart,
-  toDisplay,
-} from "./outputs.js";
+import { type DisplayOutput, type KernelEvent, type NativePart, toDisplay } from "./outputs.js";
 import type { KernelLifecycleState } from "./provisioner.js";
 import type { RestoreResult } from "./state-results.js";
 
 /** `Event` in `src/events/mod.rs`. */
 type EngineEvent =
   | RequestEvent
-  | { type: "lateMessage"; id: number; json: string }
+  | { type: "lateData"; sequence: number; data: Data }
   | ({ type: "call"; id: number | null } & NativeCall)
   | { type: "started"; restore: RestoreResult | null }
   | { type: "warning"; message: string }
@@ -28,11 +23,15 @@ type EngineEvent =
 type RequestEvent = { id: number } & (
   | { type: "stage"; stage: string }
   | { type: "stream"; name: StreamName; text: string }
+  | { type: "notice"; kind: string; text: string }
   | { type: "display"; parts: NativePart[] }
   | { type: "cellEvent"; json: string }
   | { type: "resolved"; value: unknown }
-  | { type: "rejected"; kind: keyof typeof errorClasses; message: string }
+  | { type: "rejected"; error: Rejection }
+  | { type: "cellSent"; sequence: number }
 );
+
+type Data = { mime: string; json: string };
 
 /** `Status` in `src/kernel/queue.rs`. */
 export interface Status {
@@ -46,9 +45,12 @@ export interface Status {
 export interface Listeners extends CallScope {
   onStage?: ((stage: string) => void) | undefined;
   onStream?: ((chunk: string, name: StreamName) => void) | undefined;
+  /** Gets our own lines on stderr, in place of `onStream`. */
+  onNotice?: ((text: string, kind: string) => void) | undefined;
   onDisplay?: ((output: DisplayOutput) => void) | undefined;
   onEvent?: ((event: KernelEvent) => void) | undefined;
-  onLateMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
+  /** Gets the data that the cell's threads and tasks display after it has ended. */
+  onLateData?: ((data: Data) => void) | undefined;
 }
 
 interface Pending {
@@ -58,8 +60,8 @@ interface Pending {
   reject(error: Error): void;
 }
 
-/** `LATE_LISTENERS` in `src/session/mod.rs`. */
-const lateListenersKept = 256;
+/** How many of the latest cells keep their `onLateData`. */
+const MAX_LATE_LISTENERS = 256;
 
 /** Keeps each engine from being collected: a kernel lives until it is disposed, even if nothing refers to it. */
 const retained = new Set<Engine>();
@@ -73,7 +75,8 @@ function notifierOf(engine: WeakRef<Engine>): () => void {
 export class Engine {
   readonly native: NativeProvisioner;
   readonly calls: HostCalls;
-  readonly #lateListeners = new Map<number, Listeners["onLateMessage"]>();
+  /** By the present kernel's number for the cell, oldest first. */
+  readonly #lateListeners = new Map<number, Listeners["onLateData"]>();
   readonly #onStarted: (restore: RestoreResult | undefined) => void;
   readonly #pending = new Map<number, Pending>();
   /** One listener for each signal, however many requests share it. */
@@ -148,11 +151,14 @@ export class Engine {
 
   #dispatch(event: EngineEvent): void {
     switch (event.type) {
-      case "call":
-        this.calls.begin(event, event.id === null ? undefined : this.#pending.get(event.id)?.listeners);
+      case "call": {
+        const cell = event.id === null ? undefined : this.#pending.get(event.id)?.listeners;
+        this.calls.begin(event, cell?.context, cell?.middleware ?? refuseRecovery);
         break;
+      }
       case "started":
         this.#startsDispatched += 1;
+        this.#lateListeners.clear();
         this.#onStarted(event.restore ?? undefined);
         break;
       case "warning":
@@ -161,8 +167,8 @@ export class Engine {
       case "callCancelled":
         this.calls.cancel(event.call);
         break;
-      case "lateMessage":
-        this.#lateListeners.get(event.id)?.(JSON.parse(event.json));
+      case "lateData":
+        this.#lateListeners.get(event.sequence)?.(event.data);
         break;
       default:
         this.#dispatchToRequest(event);
@@ -179,11 +185,20 @@ export class Engine {
       case "stream":
         pending.listeners.onStream?.(event.text, event.name);
         break;
+      case "notice":
+        if (pending.listeners.onNotice) pending.listeners.onNotice(event.text, event.kind);
+        else pending.listeners.onStream?.(event.text, "stderr");
+        break;
       case "display":
         pending.listeners.onDisplay?.(toDisplay(event.parts));
         break;
       case "cellEvent":
         pending.listeners.onEvent?.(JSON.parse(event.json));
+        break;
+      case "cellSent":
+        if (this.#lateListeners.set(event.sequence, pending.listeners.onLateData).size > MAX_LATE_LISTENERS) {
+          this.#lateListeners.delete(this.#lateListeners.keys().next().value as number);
+        }
         break;
       case "resolved":
         this.#forget(event.id, pending);
@@ -191,7 +206,7 @@ export class Engine {
         break;
       case "rejected":
         this.#forget(event.id, pending);
-        pending.reject(new errorClasses[event.kind](event.message));
+        pending.reject(fromRejection(event.error));
         break;
     }
   }
@@ -211,11 +226,8 @@ export class Engine {
     listener.ids.add(id);
   }
 
-  #forget(id: number, { signal, listeners }: Pending): void {
+  #forget(id: number, { signal }: Pending): void {
     this.#pending.delete(id);
-    if (listeners.onLateMessage && this.#lateListeners.set(id, listeners.onLateMessage).size > lateListenersKept) {
-      this.#lateListeners.delete(this.#lateListeners.keys().next().value as number);
-    }
     const listener = signal && this.#abortable.get(signal);
     if (signal && listener?.ids.delete(id) && listener.ids.size === 0) {
       signal.removeEventListener("abort", listener.abort);

@@ -1,9 +1,10 @@
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import * as check from "../common/checks.js";
-import type { NativeRecoveryRunner } from "../host/calls.js";
 import { describeTools, type HostOptions, hostChecks } from "../host/handlers.js";
 import { checkSkills, type PythonSkillRuntimeInfo, skillsCode } from "../host/skills.js";
+import { type RlmCellOptions, rlmCellChecks } from "../rlm/cell.js";
+import { DATA_TYPES } from "../rlm/emitted.js";
 import {
   absoluteSandbox,
   type ConfinementOptions,
@@ -11,7 +12,7 @@ import {
   confinementChecks,
   nativeConfinement,
 } from "./confinement.js";
-import type { DisplayOutput, KernelEvent, KernelSentAgentMessage } from "./outputs.js";
+import type { DisplayOutput, KernelEvent } from "./outputs.js";
 import { type EnvironmentOptions, environmentChecks, nativeEnvironmentOptions } from "./packages.js";
 import { nativeStateOptions, type StateOptions, stateChecks } from "./state-options.js";
 
@@ -77,7 +78,7 @@ export interface ForkOptions extends IpythonKernelProvisionerOptions {
 }
 
 /** Options of one cell. Every callback has run before the cell's promise settles. */
-export interface ExecuteOptions extends CellLimits {
+export interface ExecuteOptions extends CellLimits, RlmCellOptions {
   /** Interrupts the cell, or takes it out of the queue. The promise resolves with the status `aborted`. */
   signal?: AbortSignal | undefined;
   /** Gets the raw output as it comes, however long. */
@@ -86,16 +87,10 @@ export interface ExecuteOptions extends CellLimits {
   onDisplay?: ((output: DisplayOutput) => void) | undefined;
   /** Gets what `log()`, `phase()` and the local helpers report. */
   onEvent?: ((event: KernelEvent) => void) | undefined;
-  /** Gets the agent messages that this cell's threads and tasks send after it has settled. */
-  onLateSentAgentMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
   /** Undoes what the cell did to the variables, if it fails or is aborted. */
   rollbackOnError?: boolean | undefined;
   /** Gives the result `changes`: which variables the cell added, changed or removed. */
   reportChanges?: boolean | undefined;
-  /** Lets this cell read the conversation's history through `rlm.prime_context`. */
-  nativeRecovery?: boolean | undefined;
-  /** Each such read runs inside this. */
-  runNativeRecovery?: NativeRecoveryRunner | undefined;
 }
 
 export const limitChecks = {
@@ -189,11 +184,9 @@ export const checkExecuteOptions = check.optionsOf<ExecuteOptions>({
   onStream: check.callback,
   onDisplay: check.callback,
   onEvent: check.callback,
-  onLateSentAgentMessage: check.callback,
   rollbackOnError: check.boolean,
   reportChanges: check.boolean,
-  nativeRecovery: check.boolean,
-  runNativeRecovery: check.callback,
+  ...rlmCellChecks,
 });
 
 function nativeLimits(limits: CellLimits) {
@@ -246,6 +239,7 @@ export function nativeOptions(
     environment: nativeEnvironmentOptions(cwd, options, options.pythonSkills),
     confinement: nativeConfinement(cwd, options),
     tools: describeTools(options.tools),
+    dataTypes: DATA_TYPES,
     skillsCode: bindingCode(options),
     bootstrapCode: options.bootstrapCode,
     startupTimeoutMs: check.whole(options.startupTimeoutMs),
@@ -258,7 +252,7 @@ export function nativeCellOptions(options: ExecuteOptions): object {
     streams: Boolean(options.onStream),
     displays: Boolean(options.onDisplay),
     events: Boolean(options.onEvent),
-    lateMessages: Boolean(options.onLateSentAgentMessage),
+    lateData: Boolean(options.onLateSentAgentMessage),
   };
   // Not a spread, which would add 5% to the time of a trivial cell.
   const { timeoutMs, killAfterMs, maxOutputChars } = nativeLimits(options);
@@ -269,7 +263,6 @@ export function nativeCellOptions(options: ExecuteOptions): object {
     listeners,
     rollbackOnError: options.rollbackOnError,
     reportChanges: options.reportChanges,
-    nativeRecovery: options.nativeRecovery,
     aborted: options.signal?.aborted,
   };
 }

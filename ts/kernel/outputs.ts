@@ -28,32 +28,6 @@ export interface KernelAttachment {
   path?: string;
 }
 
-/** An edit that a skill made to a file. */
-export interface KernelDiffDisplay {
-  /** The file, as the skill named it. */
-  path: string;
-  /** The text that was replaced. */
-  oldStr: string;
-  /** The text that stands in its place. */
-  newStr: string;
-  /** Where in the file that text begins, if the skill said. */
-  startLine?: number;
-}
-
-/** A message that a skill sent to another agent. */
-export interface KernelSentAgentMessage {
-  /** Names the message, as the harness's reply to the skill did. */
-  id: string;
-  /** The text that was sent. */
-  message: string;
-  /** Whether the receiver has it yet. */
-  deliveryStatus: "delivered" | "queued";
-  /** What the receiver is to the sender. */
-  receiverRole?: "parent" | "sibling" | "child";
-  /** The session that it was sent to. */
-  target: { activeSessionId: string; sessionId: string; sessionName?: string };
-}
-
 /** What a helper did. `op` is `read`, `write`, `cd` or `env`. */
 export interface KernelStatusEvent {
   /** Which helper it was. The other fields depend on that. */

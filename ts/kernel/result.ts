@@ -1,3 +1,5 @@
+import type { RlmCellResult } from "../rlm/cell.js";
+import { readEmitted } from "../rlm/emitted.js";
 import type { CellChanges } from "./inspection.js";
 import type { StreamName } from "./options.js";
 import {
@@ -5,8 +7,6 @@ import {
   type DisplayOutput,
   imagesIn,
   type KernelAttachment,
-  type KernelDiffDisplay,
-  type KernelSentAgentMessage,
   type MimeBundle,
   type NativePart,
   toBundle,
@@ -63,7 +63,7 @@ export interface KernelRestart {
 }
 
 /** A cell's result. An optional field with nothing in it is absent. */
-export interface ExecuteResult {
+export interface ExecuteResult extends RlmCellResult {
   /** `error` is an exception or a death. `aborted` is a stop by a signal or a timeout. */
   status: "ok" | "error" | "aborted";
   /** What the cell and its child processes wrote there. Past `maxOutputChars`, only the start and the end. */
@@ -94,12 +94,6 @@ export interface ExecuteResult {
   backgroundCut?: Cut;
   /** Every PNG, JPEG, GIF and WebP that was displayed, and what skills attached. */
   attachments?: KernelAttachment[];
-  /** The edits that skills reported, for a harness to show. */
-  diffs?: KernelDiffDisplay[];
-  /** What skills sent to other agents while the cell ran. Later ones go to `onLateSentAgentMessage`. */
-  sentAgentMessages?: KernelSentAgentMessage[];
-  /** The replies to the cell's recovery reads, uncut. */
-  nativeRecoveries?: Record<string, unknown>[];
   /** The cell failed with `rollbackOnError` set, and the variables are as they were before it. */
   rolledBack?: boolean;
   /** The abort came from `timeoutMs`. */
@@ -142,17 +136,14 @@ type NativeOutput =
       cut?: Cut;
     }
   | { type: "display"; parts: NativePart[] }
-  | { type: "diff"; diff: KernelDiffDisplay }
-  | { type: "attachment"; attachment: KernelAttachment }
-  | { type: "agentMessage"; json: string };
+  | { type: "data"; data: { mime: string; json: string } };
 
 /** `CellResult` in `src/events/cell.rs`. */
-export interface NativeResult extends Omit<ExecuteResult, "outputs" | "error" | "nativeRecoveries"> {
+export interface NativeResult extends Omit<ExecuteResult, "outputs" | "error"> {
   outputs: NativeOutput[];
   resultParts?: NativePart[];
   /** @internal */
   resultCut?: Cut;
-  nativeRecoveries?: string[];
   error?: { ename: string; evalue: string; traceback: string };
 }
 
@@ -165,7 +156,18 @@ function attachImages(cell: ExecuteResult, parts: NativePart[]): void {
   for (const image of imagesIn(parts)) cell.attachments = append(cell.attachments, image);
 }
 
-function place(cell: ExecuteResult, output: NativeOutput): void {
+type OnStream = ((chunk: string, name: StreamName) => void) | undefined;
+
+/** Adds a line to stderr, once, however often a cell repeats its mistake. */
+function reportDropped(cell: ExecuteResult, line: string, onStream: OnStream): void {
+  if (cell.stderr.includes(line)) return;
+  const text = cell.stderr === "" || cell.stderr.endsWith("\n") ? line : `\n${line}`;
+  cell.stderr += text;
+  cell.outputs.push({ type: "stream", name: "stderr", data: { "text/plain": text } });
+  onStream?.(text, "stderr");
+}
+
+function place(cell: ExecuteResult, output: NativeOutput, onStream: OnStream): void {
   switch (output.type) {
     case "stream":
       cell.outputs.push({
@@ -179,24 +181,23 @@ function place(cell: ExecuteResult, output: NativeOutput): void {
       cell.outputs.push(toDisplay(output.parts));
       attachImages(cell, output.parts);
       break;
-    case "diff":
-      cell.diffs = append(cell.diffs, output.diff);
+    case "data": {
+      const emitted = readEmitted(output.data);
+      if ("diff" in emitted) cell.diffs = append(cell.diffs, emitted.diff);
+      else if ("attachment" in emitted) cell.attachments = append(cell.attachments, emitted.attachment);
+      else if ("message" in emitted) cell.sentAgentMessages = append(cell.sentAgentMessages, emitted.message);
+      else reportDropped(cell, `[An output of type ${output.data.mime} was dropped: ${emitted.problem}.]\n`, onStream);
       break;
-    case "attachment":
-      cell.attachments = append(cell.attachments, output.attachment);
-      break;
-    case "agentMessage":
-      cell.sentAgentMessages = append(cell.sentAgentMessages, JSON.parse(output.json));
-      break;
+    }
   }
 }
 
 /** Completes the engine's object in place, to spare every round trip a copy. */
-export function toExecuteResult(native: NativeResult): ExecuteResult {
-  const { outputs, error, resultParts, resultCut, nativeRecoveries } = native;
+export function toExecuteResult(native: NativeResult, onStream?: OnStream): ExecuteResult {
+  const { outputs, error, resultParts, resultCut } = native;
   const cell = native as unknown as ExecuteResult;
   cell.outputs = [];
-  for (const output of outputs) place(cell, output);
+  for (const output of outputs) place(cell, output, onStream);
   if (resultParts) {
     delete native.resultParts;
     attachImages(cell, resultParts);
@@ -206,7 +207,6 @@ export function toExecuteResult(native: NativeResult): ExecuteResult {
     cell.outputs.push({ type: "result", data, ...(resultCut && { cut: resultCut }) });
     if (resultCut) delete native.resultCut;
   }
-  if (nativeRecoveries) cell.nativeRecoveries = nativeRecoveries.map((json) => JSON.parse(json));
   if (error) {
     cell.error = { ...error, traceback: error.traceback.split("\n") };
     cell.outputs.push({ type: "error", error: cell.error });

@@ -1,3 +1,4 @@
+import type { ErrorCode } from "../common/error-codes.js";
 import type { CellOutput, ExecuteResult } from "../kernel/result.js";
 
 /** One item of what a managed kernel's cell put out. */
@@ -30,12 +31,15 @@ export interface ManagedResult {
 export class CellStoppedError extends Error {
   /** Identifies the error where `instanceof` cannot, as between two copies of the package. */
   override name = "CellStoppedError";
+  /** `TIMED_OUT`, `ABORTED` or `KERNEL_DIED`. */
+  readonly code: ErrorCode;
   /** What the cell had put out by then. */
   readonly result: ManagedResult;
 
-  /** The `message` says which of the three it was. */
-  constructor(message: string, result: ManagedResult) {
+  /** Both `message` and `code` say which of the three it was. */
+  constructor(message: string, result: ManagedResult, code: ErrorCode = "ABORTED") {
     super(message);
+    this.code = code;
     this.result = result;
   }
 }
@@ -55,8 +59,8 @@ export function toManagedResult(cell: ExecuteResult): ManagedResult {
 export function finished(cell: ExecuteResult, timeoutMs: number): ManagedResult {
   const result = toManagedResult(cell);
   if (cell.timedOut)
-    throw new CellStoppedError(`Cell execution timed out after ${Math.round(timeoutMs / 1000)}s`, result);
+    throw new CellStoppedError(`Cell execution timed out after ${Math.round(timeoutMs / 1000)}s`, result, "TIMED_OUT");
   if (cell.status === "aborted") throw new CellStoppedError("Execution aborted", result);
-  if (cell.kernelExit) throw new CellStoppedError("Python kernel died during execution", result);
+  if (cell.kernelExit) throw new CellStoppedError("Python kernel died during execution", result, "KERNEL_DIED");
   return result;
 }

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import * as check from "../common/checks.js";
+import { invalid } from "../common/errors.js";
 import { provisionerChecks } from "../kernel/options.js";
 
 /** How a conversation's kernels are started. It keeps these until it is released, and refuses others. */
@@ -47,8 +48,9 @@ export function checkAgreement(options: ManagedKernelOptions, kept: Setup): void
     ...Object.keys(env).map((name) => env[name] !== kept.env[name] && `env.${name}`),
   ].find(Boolean);
   if (!differing) return;
-  throw new TypeError(
-    `Invalid \`${differing}\`: the conversation began with another, and keeps it until it is released\n\n` +
-      "hint: leave it out, or call `release()` first",
+  throw invalid(
+    differing,
+    "the conversation began with another, and keeps it until it is released",
+    "leave it out, or call `release()` first",
   );
 }

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import { mkdirSync, readFileSync, readlinkSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { realpath, rm } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { messageOf, warn } from "../common/errors.js";
+import { failure, messageOf, warn } from "../common/errors.js";
 import { logging } from "../native/log.js";
 import { TempFolder } from "../native/temp-folder.js";
 import { checkManagedOptions, type ManagedKernelOptions } from "./setup.js";
@@ -48,7 +48,7 @@ export class Stores {
     } catch (error) {
       if (isAbsence(error)) return {};
       const hint = "call `release()`, and then `get()` with the conversation's `cwd`";
-      throw new Error(`Cannot read the conversation's setup in \`${path}\`: ${messageOf(error)}\n\nhint: ${hint}`);
+      throw failure("STORE_FAILED", `Cannot read the conversation's setup in \`${path}\`: ${messageOf(error)}`, hint);
     }
   }
 

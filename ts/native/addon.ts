@@ -1,8 +1,10 @@
 // Finds and loads the Rust core. No path to it is written as an import, so a bundler does not try to bundle it.
+
 import { chmodSync, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { failure } from "../common/errors.js";
 import { version } from "../common/version.js";
 import type * as Native from "./binding.js";
 
@@ -49,7 +51,8 @@ export function guestPath(): string {
 }
 
 function load(): Addon {
-  if (process.platform === "win32") throw new Error(`${NAME} does not run on Windows yet\n\nhint: run it inside WSL`);
+  if (process.platform === "win32")
+    throw failure("ADDON_UNAVAILABLE", `${NAME} does not run on Windows yet`, "run it inside WSL");
   const platform = thisPlatform();
   const path = find(platform);
   if (!path) throw missing(platform);
@@ -64,7 +67,7 @@ function load(): Addon {
     if (level) exports.startLog(level);
     return { path, exports };
   }
-  throw failure(
+  throw loadFailure(
     `it is version ${version}, but the addon at \`${path}\` is ${exports.VERSION ?? "older"}`,
     `run \`npm install ${NAME}-${platform}@${version}\`; beside a bundle, copy the .node and .guest files again`,
   );
@@ -117,16 +120,16 @@ function installed(folder: string, name: string): string | undefined {
 function missing(platform: string): Error {
   const problem = `it has no addon for ${platform}`;
   if (!PREBUILT.includes(platform))
-    return failure(`${problem}; there are prebuilt ones for Linux and macOS, on x64 and arm64`, BUILD_IT);
+    return loadFailure(`${problem}; there are prebuilt ones for Linux and macOS, on x64 and arm64`, BUILD_IT);
   const install = `run \`npm install ${NAME}-${platform}@${version}\``;
   const others = PREBUILT.filter(find);
   if (others.length > 0) {
-    return failure(
+    return loadFailure(
       `${problem}, only for ${others.join(" and ")}`,
       `it was installed for another system. Remove node_modules and install again on this one, or ${install}`,
     );
   }
-  return failure(
+  return loadFailure(
     problem,
     "install without `--omit=optional`. If you did, remove node_modules and package-lock.json, from which npm can " +
       `drop optional packages, and install again; or ${install}. A bundle needs that package's .node and .guest ` +
@@ -138,11 +141,11 @@ function unloadable(path: string, cause: Error): Error {
   const hint = /GLIBC_[\d.]+'? not found/.test(cause.message)
     ? `this system's glibc is older than that addon's. Use a newer system, or ${BUILD_IT}`
     : `the file may be damaged, or made for another system. Install the package again, or ${BUILD_IT}`;
-  return failure(`the system refuses the addon at \`${path}\`: ${cause.message}`, hint, { cause });
+  return loadFailure(`the system refuses the addon at \`${path}\`: ${cause.message}`, hint, { cause });
 }
 
-const failure = (problem: string, hint: string, options?: ErrorOptions) =>
-  new Error(`Cannot load ${NAME}: ${problem}\n\nhint: ${hint}`, options);
+const loadFailure = (problem: string, hint: string, options?: ErrorOptions) =>
+  failure("ADDON_UNAVAILABLE", `Cannot load ${NAME}: ${problem}`, hint, options);
 
 const existing = (path: string) => (existsSync(path) ? path : undefined);
 

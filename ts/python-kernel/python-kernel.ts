@@ -2,7 +2,7 @@ import { join, resolve } from "node:path";
 import { guard } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
 import { KILL_AFTER_MS } from "../common/defaults.js";
-import { shutDownError } from "../common/errors.js";
+import { failure, shutDownError } from "../common/errors.js";
 import { unlessAborted, withDeadline } from "../common/waiting.js";
 import type { Client } from "../kernel/client.js";
 import { hiding } from "../kernel/confinement.js";
@@ -30,6 +30,8 @@ export interface Observer {
   onProgress?: ((stage: string) => void) | undefined;
   /** Gets the cell as the provisioner gave it, with `changes`, and any warning about packages. */
   onCell(cell: ExecuteResult, notice: string): void;
+  /** Gets the error behind a `StartupError`. */
+  onStartError(error: Error): void;
 }
 
 /** One call, with the provisioners that a shutdown has to end. */
@@ -72,7 +74,8 @@ export class PythonKernel {
   async executeObserved(options: KernelExecuteOptions, observer: Observer | undefined): Promise<KernelExecuteResult> {
     checkCallOptions(options, "options");
     check.string(options.code, "code");
-    if (this.#run) throw new Error("Cannot run a cell: kernel busy\n\nhint: wait for the running call, or abort it");
+    if (this.#run)
+      throw failure("CALL_IN_PROGRESS", "Cannot run a cell: kernel busy", "wait for the running call, or abort it");
     const run: Run = { observer, isShutDown: false };
     this.#run = run;
     try {
@@ -121,6 +124,7 @@ export class PythonKernel {
     } catch (error) {
       const variables = await this.#variables();
       const isCancelled = signal?.aborted || run.isShutDown;
+      if (!isCancelled) run.observer?.onStartError(error as Error);
       return { ...(isCancelled ? cancelledStart() : failedStart(error as Error, !this.isAlive())), variables };
     }
 

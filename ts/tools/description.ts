@@ -1,4 +1,5 @@
 import type { IpythonKernelProvisionerOptions, SandboxOptions } from "../index.js";
+import { RLM_DESCRIPTIONS } from "../rlm/tool.js";
 
 const BASICS =
   "Run Python in a persistent kernel. Variables, imports and functions stay for later calls. " +
@@ -9,10 +10,9 @@ const BASICS =
 const BY_HANDLER = {
   completion: "`completion(prompt)` asks a model.",
   agent: "`agent(prompt)` runs a subagent.",
-  "rlm.run": "`await rlm(prompt)` starts a subagent.",
   "mcp.call_tool":
     "`await mcp.list_tools(server)` and `await mcp.call_tool(server, tool, arguments)` reach MCP servers.",
-  prime_context: "`await rlm.prime_context(request)` reads this conversation's history.",
+  ...RLM_DESCRIPTIONS,
 };
 
 function describeSandbox(sandbox: true | SandboxOptions): string {

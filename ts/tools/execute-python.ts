@@ -3,6 +3,7 @@ import { textBlock } from "../common/blocks.js";
 import * as check from "../common/checks.js";
 import { TOOL_TIMEOUT_MS } from "../common/defaults.js";
 import { shutDownError } from "../common/errors.js";
+import { messageFor } from "../common/explanation.js";
 import { type ExecuteResult, type KernelExecuteResult, PythonKernel, type RestartReason } from "../index.js";
 import { checkPackages, checkPackagesByName, checkVersion } from "../kernel/packages.js";
 import { neverRan } from "../kernel/result.js";
@@ -13,7 +14,6 @@ import type {
   ExecutePythonToolOptions,
   ExecutePythonToolResult,
 } from "./execute-python-types.js";
-import { inTermsOf } from "./hints.js";
 import { noteSurvival, withPreface } from "./notices.js";
 
 const argumentChecks = {
@@ -71,6 +71,7 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
       const update = (status: "starting" | "ok") =>
         onUpdate && ((text: string) => onUpdate({ content: [textBlock(text)], details: { status } }));
       let ran: Ran | undefined;
+      let startError: Error | undefined;
       const result = await kernel.executeObserved(
         {
           code,
@@ -87,9 +88,12 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
           onCell(cell, warning) {
             ran = { cell, warning };
           },
+          onStartError(error) {
+            startError = error;
+          },
         },
       );
-      return toResult(result, ran);
+      return toResult(result, ran, startError);
     },
     kernel,
     dispose,
@@ -131,7 +135,11 @@ interface Ran {
   warning: string;
 }
 
-async function toResult(result: KernelExecuteResult, ran: Ran | undefined): Promise<ExecutePythonToolResult> {
+async function toResult(
+  result: KernelExecuteResult,
+  ran: Ran | undefined,
+  startError: Error | undefined,
+): Promise<ExecutePythonToolResult> {
   const { restartReason, addedPackages, exitCode, cancelled, kernelKilled } = result;
   const isAborted = ran ? ran.cell.status === "aborted" : cancelled;
   // By the exit code, so that `sys.exit(0)` is a success, as it is in a script.
@@ -145,14 +153,14 @@ async function toResult(result: KernelExecuteResult, ran: Ran | undefined): Prom
     addedPackages.length > 0 && `[packages] Added ${addedPackages.join(", ")}.`,
     ran?.warning,
   ];
-  const { text, images } = await withPreface(notices, ran?.cell ?? asFailedCell(result));
+  const { text, images } = await withPreface(notices, ran?.cell ?? asFailedCell(startError));
   return { content: [textBlock(text), ...images], details: { ...result, status }, isError: status !== "ok" };
 }
 
 /** Presents a failed start as a cell, so that uv's account of a failed build is held to the same budget. */
-function asFailedCell({ error }: KernelExecuteResult): ExecuteResult {
+function asFailedCell(error: Error | undefined): ExecuteResult {
   if (!error) return neverRan();
   const names = { python: "`python_executable`", pythonVersion: "`python_version`" };
-  const data = { "text/plain": inTermsOf(names, error.traceback) };
+  const data = { "text/plain": `StartupError: ${messageFor(error, names)}` };
   return { ...neverRan(), status: "error", outputs: [{ type: "stream", name: "stderr", data }] };
 }

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import * as check from "../common/checks.js";
+import { invalid } from "../common/errors.js";
 import {
   type IpythonKernelProvisionerOptions,
   kernelOptionsOf,
@@ -10,6 +11,7 @@ import {
 } from "../kernel/options.js";
 import { cwdOf, IpythonKernelProvisioner, optionsOf } from "../kernel/provisioner.js";
 import { formatChecks } from "../report/format.js";
+import { rlmToolChecks } from "../rlm/tool.js";
 import type { IpythonToolOptions } from "./ipython-types.js";
 
 type Options = IpythonToolOptions & { cwd?: string | undefined };
@@ -18,8 +20,7 @@ export const ipythonChecks: check.Checks<IpythonToolOptions> = {
   ...provisionerChecks,
   provisioner: check.expecting("an IpythonKernelProvisioner", (value) => value instanceof IpythonKernelProvisioner),
   ...formatChecks,
-  captureNativeRecoveryScope: check.callback,
-  onLateSentAgentMessage: check.callback,
+  ...rlmToolChecks,
 };
 
 const checkOptions = kernelOptionsOf<Options>({ ...ipythonChecks, cwd: check.path });
@@ -37,9 +38,10 @@ export function provisionerFor(cwd: string, options: Options): IpythonKernelProv
   const given = { ...provisionerOptionsIn(options), cwd: options.cwd && resolve(options.cwd) };
   for (const [key, value] of Object.entries(given)) {
     if (value === undefined || key in limitChecks || isDeepStrictEqual(value, fixed[key as keyof Options])) continue;
-    throw new TypeError(
-      `Invalid \`${key}\`: the \`provisioner\` was not made with this value, so it would have no effect\n\n` +
-        "hint: give it to `new IpythonKernelProvisioner()`, or leave `provisioner` out",
+    throw invalid(
+      key,
+      "the `provisioner` was not made with this value, so it would have no effect",
+      "give it to `new IpythonKernelProvisioner()`, or leave `provisioner` out",
     );
   }
   return provisioner;

@@ -7,22 +7,16 @@ import type {
   IpythonKernelProvisioner,
   IpythonKernelProvisionerOptions,
   KernelAttachment,
-  KernelDiffDisplay,
-  KernelSentAgentMessage,
-  NativeRecoveryRunner,
 } from "../index.js";
+import type { RlmToolDetails, RlmToolOptions } from "../rlm/tool.js";
 
 /** The options of a provisioner for the tool to make, or `provisioner`. */
-export interface IpythonToolOptions extends IpythonKernelProvisionerOptions, FormatOptions {
+export interface IpythonToolOptions extends IpythonKernelProvisionerOptions, FormatOptions, RlmToolOptions {
   /**
    * Run cells on this one. It stays the caller's to dispose. Its options may be repeated here, but only a cell's limits
    * may differ.
    */
   provisioner?: IpythonKernelProvisioner | undefined;
-  /** Called as each call begins. That cell's recovery reads run inside what it gives. */
-  captureNativeRecoveryScope?: (() => NativeRecoveryRunner | undefined) | undefined;
-  /** Gets the agent messages that a call's threads and tasks send after it has returned. */
-  onLateSentAgentMessage?: ((toolCallId: string, message: KernelSentAgentMessage) => void) | undefined;
 }
 
 /** What the model passes. */
@@ -36,7 +30,7 @@ export interface IpythonToolInput {
 }
 
 /** A call's result, for the harness. */
-export interface IpythonToolDetails {
+export interface IpythonToolDetails extends RlmToolDetails {
   /** The cell's own. An update has `starting` for a stage of a start, and `ok` for output. */
   status: ExecuteResult["status"] | "starting";
   /** How long the cell ran, without the kernel's start. */
@@ -55,16 +49,10 @@ export interface IpythonToolDetails {
   result?: string;
   /** What was written between cells, or by an earlier cell's thread or task. */
   backgroundOutput?: string;
-  /** The edits that skills reported. */
-  diffs?: KernelDiffDisplay[];
   /** Every image at its full size, and what skills attached. */
   attachments?: KernelAttachment[];
-  /** What skills sent to other agents while the cell ran. */
-  sentAgentMessages?: KernelSentAgentMessage[];
   /** The cell ran in a kernel that replaced another, and the text says what was lost. */
   kernelRestarted?: boolean;
-  /** The replies to the cell's recovery reads, without their `results`. */
-  nativeRecoveries?: Record<string, unknown>[];
 }
 
 /** A stage of a start, or a new chunk of output. */

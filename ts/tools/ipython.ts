@@ -3,14 +3,15 @@ import { textBlock } from "../common/blocks.js";
 import { guard } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
 import { TOOL_TIMEOUT_MS } from "../common/defaults.js";
+import { messageFor } from "../common/explanation.js";
 import type { ExecuteResult, IpythonKernelProvisioner, RestoreResult } from "../index.js";
 import { optionsOf } from "../kernel/provisioner.js";
 import { hasRun, neverRan } from "../kernel/result.js";
 import { logFailure } from "../native/log.js";
 import { formatForTool } from "../report/format.js";
+import { recoveryBlocks, rlmCellOptions, rlmDetails } from "../rlm/tool.js";
 import { whenUnblocked } from "./busy.js";
 import { describeKernel } from "./description.js";
-import { failWithinReach } from "./hints.js";
 import { provisionerFor } from "./ipython-options.js";
 import type {
   IpythonTool,
@@ -39,7 +40,7 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
 
   const execute: IpythonToolDefinition["execute"] = async (toolCallId, params, signal, onUpdate, ctx) => {
     const { code, timeoutMs = defaultTimeoutMs, undo } = readInput(params);
-    const runNativeRecovery = options.captureNativeRecoveryScope?.();
+    const rlmOptions = rlmCellOptions(options, toolCallId);
     const update = guard("onUpdate", onUpdate);
     const sendUpdate = (text: string, status: IpythonToolDetails["status"]) =>
       update?.({ content: [textBlock(text)], details: { status } });
@@ -55,23 +56,20 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
 
     await startIfNeeded();
     if (signal?.aborted) return toToolResult(neverRan(), "", options);
-    const goBack = async () => undoForModel(await provisioner.ensure(), undo).catch(failWithinReach);
+    const goBack = async () => undoForModel(await provisioner.ensure(), undo).catch(rethrowForModel);
     const undone = undo > 0 ? await whenReady(goBack) : "";
     // Do not run an empty cell: it would count as a cell in the next undo.
     if (undone && code.trim() === "")
       return { content: [textBlock(undone)], details: { status: "ok" }, isError: false };
 
-    const { onLateSentAgentMessage: onLate } = options;
     const cellOptions = {
       signal,
       timeoutMs,
       killAfterMs: options.killAfterMs,
       maxOutputChars: options.maxOutputChars,
       reportChanges: true,
-      nativeRecovery: true,
-      runNativeRecovery,
       onStream: update && ((chunk: string) => sendUpdate(chunk, "ok")),
-      onLateSentAgentMessage: onLate?.bind(undefined, toolCallId),
+      ...rlmOptions,
     };
     const cell = await whenReady(() => provisioner.execute(code, cellOptions));
     if (hasRun(cell) && provisioner.lastRestore !== reportedRestore) {
@@ -99,6 +97,12 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
 export function createIpythonTool(cwd: string, options?: IpythonToolOptions): IpythonTool {
   const definition = createIpythonToolDefinition(cwd, options);
   return { ...definition, execute: (id, params, signal, onUpdate) => definition.execute(id, params, signal, onUpdate) };
+}
+
+/** A model can set none of the provisioner's options, so remedies that need one are left out. */
+function rethrowForModel(error: Error): never {
+  error.message = messageFor(error, {});
+  throw error;
 }
 
 function parametersFor(timeoutMs: number, hasHistory: boolean): IpythonTool["parameters"] {
@@ -158,7 +162,7 @@ async function toToolResult(
     maxChars: roomBeside(undone && `${undone}\n`, maxChars),
     maxImageBytes,
   });
-  const { status, durationMs, error, stdout, stderr, result, backgroundOutput, diffs, attachments } = cell;
+  const { status, durationMs, error, stdout, stderr, result, backgroundOutput, attachments } = cell;
   const details = {
     status,
     durationMs,
@@ -167,18 +171,15 @@ async function toToolResult(
     stderr,
     result,
     backgroundOutput,
-    diffs,
     attachments,
     executionCount: cell.executionCount,
     errorEname: error?.ename,
-    sentAgentMessages: cell.sentAgentMessages,
     kernelRestarted: cell.restart !== undefined,
-    nativeRecoveries: cell.nativeRecoveries?.map(({ results: _results, ...rest }) => rest),
+    ...rlmDetails(cell),
   };
-  const reads = (cell.nativeRecoveries ?? []).map((reply) => textBlock(JSON.stringify(reply)));
   const lines = cell.restart ? [text, undone] : [undone, text];
   return {
-    content: [textBlock(lines.filter(Boolean).join("\n")), ...images, ...reads],
+    content: [textBlock(lines.filter(Boolean).join("\n")), ...images, ...recoveryBlocks(cell)],
     details,
     isError: status !== "ok",
   };

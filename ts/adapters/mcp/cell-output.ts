@@ -1,4 +1,5 @@
-import type { ExecuteOptions, ExecuteResult } from "../../index.js";
+import type { ExecuteResult } from "../../index.js";
+import { type AdapterExecuteOptions, onNotice } from "../../kernel/client.js";
 import { destinationOf } from "../../kernel/output-folders.js";
 import { type DisplayOutput, imageIn } from "../../kernel/outputs.js";
 import { type NativeResult, neverRan, toExecuteResult } from "../../kernel/result.js";
@@ -6,9 +7,6 @@ import { loadAddon } from "../../native/addon.js";
 import type { NativeCapture } from "../../native/binding.js";
 import { formatForTool, textOf } from "../../report/format.js";
 import type { Reply } from "./reply.js";
-
-/** The cell's last reply tells of a restart in full, so an earlier one must not tell of it too. */
-const RESTART_NOTICE = /^\[The Python kernel was restarted\b.*\]\n/;
 
 /** Divides one cell's output among the replies that it lasts for. */
 export class CellOutputs {
@@ -22,14 +20,16 @@ export class CellOutputs {
     this.#unread = new (loadAddon().NativeCapture)(destinationOf(outputFolder));
   }
 
-  listeners(show: (text: string) => void): ExecuteOptions {
-    let isFirst = true;
+  listeners(show: (text: string) => void): AdapterExecuteOptions {
     return {
       onStream: (chunk, name) => {
-        const text = isFirst && name === "stderr" ? chunk.replace(RESTART_NOTICE, "") : chunk;
-        isFirst = false;
-        this.#unread.write(name === "stderr", text);
+        this.#unread.write(name === "stderr", chunk);
         show(chunk);
+      },
+      [onNotice]: (text, kind) => {
+        // The cell's last reply reports a restart in full, so an earlier one must not report it too.
+        if (kind !== "restarted") this.#unread.write(true, text);
+        show(text);
       },
       onDisplay: (output) => this.#display(output),
     };

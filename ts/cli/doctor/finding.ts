@@ -1,3 +1,6 @@
+import { explain } from "../../common/explanation.js";
+import { FLAG_NAMES } from "../kernel-flags.js";
+
 /** One line of the report. */
 export interface Finding {
   /** `failed` means that no cell can run; `warning`, that only some feature is unavailable. */
@@ -6,8 +9,8 @@ export interface Finding {
   hint?: string | undefined;
 }
 
-/** From an error of the library, whose message may end in a hint. */
+/** From an error of the library. `otherwise` is the hint for one that has none. */
 export function failure(error: unknown, otherwise: string): Finding {
-  const [text = "", hint = otherwise] = (error as Error).message.split("\n\nhint: ");
-  return { verdict: "failed", text, hint };
+  const { problem, hint } = explain(error as Error, FLAG_NAMES);
+  return { verdict: "failed", text: problem, hint: hint || otherwise };
 }

@@ -1,6 +1,6 @@
 import { version } from "../../common/version.js";
 import type { Command } from "../command.js";
-import { inTermsOfFlags, kernelSetup, startFlags } from "../kernel-flags.js";
+import { kernelSetup, startFlags } from "../kernel-flags.js";
 import { stdout } from "../streams.js";
 import { checkAddon, checkPython, checkUv } from "./engine.js";
 import type { Finding } from "./finding.js";
@@ -29,7 +29,7 @@ export const doctor: Command = {
 
 /** Prints a finding, and says whether cells can run in spite of it. */
 function report(subject: string, { verdict, text, hint }: Finding): boolean {
-  const lines = inTermsOfFlags(hint ? `${text}\nhint: ${hint}` : text);
+  const lines = hint ? `${text}\nhint: ${hint}` : text;
   const indented = lines.replaceAll("\n", `\n${" ".repeat(2 * COLUMN)}`);
   stdout.write(`${subject.padEnd(COLUMN)}${verdict.padEnd(COLUMN)}${indented}\n`);
   return verdict !== "failed";
