@@ -124,7 +124,8 @@ export interface KernelSentAgentMessage {
 }
 /** Runs a recovery read within whatever scope the harness needs. */
 export type NativeRecoveryRunner = <Value>(read: () => Promise<Value>) => Promise<Value>;
-interface RlmCellOptions {
+/** The options of a cell for agent messages and recovery reads. */
+export interface RlmCellOptions {
 	/** Gets the agent messages that this cell's threads and tasks send after it has settled. */
 	onLateSentAgentMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
 	/** Lets this cell read the conversation's history through `rlm.prime_context`. */
@@ -132,7 +133,8 @@ interface RlmCellOptions {
 	/** Each such read runs inside this. */
 	runNativeRecovery?: NativeRecoveryRunner | undefined;
 }
-interface RlmCellResult {
+/** The fields of a result that skills and recovery reads fill. */
+export interface RlmCellResult {
 	/** The edits that skills reported, for a harness to show. */
 	diffs?: KernelDiffDisplay[];
 	/** What skills sent to other agents while the cell ran. Later ones go to `onLateSentAgentMessage`. */
@@ -488,6 +490,46 @@ export interface ExecuteResult extends RlmCellResult {
 	/** The lines that we added to stderr about the cell's fate and the kernel's state, without their brackets. */
 	notices?: string[];
 }
+/** What a kernel does before it shuts down. */
+export interface ShutdownOptions {
+	/** Save its state, if state is kept. True by default. */
+	snapshot?: boolean | undefined;
+	/** Give open host calls a moment to finish. False by default. */
+	drainHostRequests?: boolean | undefined;
+}
+/** A provisioner's kernel. It stays valid across restarts: its next cell starts a new process if it must. */
+export interface KernelClient {
+	/** Runs a cell. Cells run one at a time, in call order. A Python exception resolves; it never rejects. */
+	execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult>;
+	/** The user's variables, sorted, without underscore names. Null with no kernel. */
+	listNamespaceNames(signal?: AbortSignal): Promise<string[] | null>;
+	/** Those variables, without modules, each in a few words. Empty with no kernel. */
+	variables(signal?: AbortSignal): Promise<VariableInfo[]>;
+	/** Adds packages to the running kernel, which keeps its variables. If they cannot be had, nothing changes. */
+	install(packages: readonly string[], options?: InstallOptions): Promise<InstallResult>;
+	/** Saves the state now. Null with no kernel, or where no state is kept. */
+	snapshotState(): Promise<SnapshotResult | null>;
+	/** Saves, deletes the variables over `maxVariableBytes`, and gives their names. Null as for `snapshotState`. */
+	pruneOversizedVariables(): Promise<string[] | null>;
+	/** The cells that `history` has kept, oldest first. */
+	checkpoints(): Promise<Checkpoint[]>;
+	/** Puts the variables back as they were before the last `cells` cells. Effects outside of them are not undone. */
+	undo(cells?: number): Promise<UndoResult>;
+	/** Puts the variables back as they were after this cell. */
+	checkout(cell: number): Promise<UndoResult>;
+	/** Shuts the process down and starts another. */
+	restart(): Promise<void>;
+	/** Ends the process and its descendants at once. */
+	kill(): Promise<void>;
+	/** Aborts a running cell, and lets Python exit by itself, within a bound. */
+	shutdown(options?: ShutdownOptions): Promise<void>;
+	/** Whether a process is fully started and alive. It need not be running a cell. */
+	readonly isRunning: boolean;
+	/** Of the process that runs cells, as this machine knows it. Undefined for one that is elsewhere. */
+	readonly pid: number | undefined;
+	/** The provisioner's `sessionId`. */
+	readonly ownerSessionId: string | undefined;
+}
 /** Gets each stage of a start, as a line fit to show to a person. */
 export type KernelBootstrapProgressHandler = (message: string) => void;
 /** The state of a provisioner's kernel. */
@@ -549,46 +591,6 @@ export declare class IpythonKernelProvisioner {
 	[Symbol.asyncDispose](): Promise<void>;
 	/** The present state, frozen, and a way to tell later whether it still holds. */
 	captureKernelState(): CapturedKernelLifecycle;
-}
-/** What a kernel does before it shuts down. */
-export interface ShutdownOptions {
-	/** Save its state, if state is kept. True by default. */
-	snapshot?: boolean | undefined;
-	/** Give open host calls a moment to finish. False by default. */
-	drainHostRequests?: boolean | undefined;
-}
-/** A provisioner's kernel. It stays valid across restarts: its next cell starts a new process if it must. */
-export interface KernelClient {
-	/** Runs a cell. Cells run one at a time, in call order. A Python exception resolves; it never rejects. */
-	execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult>;
-	/** The user's variables, sorted, without underscore names. Null with no kernel. */
-	listNamespaceNames(signal?: AbortSignal): Promise<string[] | null>;
-	/** Those variables, without modules, each in a few words. Empty with no kernel. */
-	variables(signal?: AbortSignal): Promise<VariableInfo[]>;
-	/** Adds packages to the running kernel, which keeps its variables. If they cannot be had, nothing changes. */
-	install(packages: readonly string[], options?: InstallOptions): Promise<InstallResult>;
-	/** Saves the state now. Null with no kernel, or where no state is kept. */
-	snapshotState(): Promise<SnapshotResult | null>;
-	/** Saves, deletes the variables over `maxVariableBytes`, and gives their names. Null as for `snapshotState`. */
-	pruneOversizedVariables(): Promise<string[] | null>;
-	/** The cells that `history` has kept, oldest first. */
-	checkpoints(): Promise<Checkpoint[]>;
-	/** Puts the variables back as they were before the last `cells` cells. Effects outside of them are not undone. */
-	undo(cells?: number): Promise<UndoResult>;
-	/** Puts the variables back as they were after this cell. */
-	checkout(cell: number): Promise<UndoResult>;
-	/** Shuts the process down and starts another. */
-	restart(): Promise<void>;
-	/** Ends the process and its descendants at once. */
-	kill(): Promise<void>;
-	/** Aborts a running cell, and lets Python exit by itself, within a bound. */
-	shutdown(options?: ShutdownOptions): Promise<void>;
-	/** Whether a process is fully started and alive. It need not be running a cell. */
-	readonly isRunning: boolean;
-	/** Of the process that runs cells, as this machine knows it. Undefined for one that is elsewhere. */
-	readonly pid: number | undefined;
-	/** The provisioner's `sessionId`. */
-	readonly ownerSessionId: string | undefined;
 }
 /** Options of `ssh()`. Where to go and how to log in otherwise come from ssh's own settings. */
 export interface SshOptions {

@@ -15,7 +15,7 @@ const LAYERS = [
   ["placement", "session"],
   ["state"],
   ["code_mode", "kernel", "report"],
-  ["binding"],
+  ["binding", "typescript"],
 ];
 const SYSTEM =
   /\b(?:(?:nix|libc)(?=::)|os::(?:fd|unix|linux|macos|windows)|net::unix|Unix(?:Stream|Listener)|(?:Owned|Raw)Fd)\b/g;

@@ -10,6 +10,7 @@ use serde::Serialize;
 /// The `code` of the error that the caller gets. `docs/reference.md` lists them, and none may change.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Code {
     InvalidArgument,
     CodeTooLarge,
@@ -38,6 +39,7 @@ pub type Hints = &'static [&'static str];
 /// A piece of a hint.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Phrase {
     Text(String),
     Option { option: &'static str },
@@ -45,6 +47,7 @@ pub enum Phrase {
 
 /// What went wrong, and what may help. It displays as the message for a user of the library.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Problem {
     code: Code,
     text: String,
@@ -179,10 +182,11 @@ impl std::error::Error for Error {}
 /// An error as TypeScript gets it.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Rejection {
     #[serde(flatten)]
     problem: Problem,
-    message: String,
+    pub message: String,
     /// Whether it is a `KernelStartError`.
     is_start: bool,
 }

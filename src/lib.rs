@@ -22,6 +22,8 @@ pub mod state;
 pub mod store;
 mod sys;
 pub mod types;
+#[cfg(test)]
+mod typescript;
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

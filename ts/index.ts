@@ -74,5 +74,6 @@ export type {
 } from "./python-kernel/types.js";
 export { type FormatOptions, type FormattedResult, formatForModel } from "./report/format.js";
 export { buildRlmBootstrapCode } from "./rlm/bootstrap.js";
+export type { RlmCellOptions, RlmCellResult } from "./rlm/cell.js";
 export type { KernelDiffDisplay, KernelSentAgentMessage } from "./rlm/emitted.js";
 export type { NativeRecoveryRunner } from "./rlm/recovery.js";

@@ -85,3 +85,13 @@ test("any other emitted bundle is a display", async ({ python }) => {
 test("emit refuses what is not a dict", async ({ python }) => {
   expect(await failure(python, "import rlm\nrlm.emit('x')")).toMatch(/^TypeError: emit/);
 });
+
+test("a malformed diff is reported once, on stderr and to onStream", async ({ python }) => {
+  let streamed = "";
+  const code = `for _ in range(3): ${emit("diff", { path: "a.py" })}`;
+  const cell = await run(python, code, { onStream: (chunk) => (streamed += chunk) });
+  expect(cell.stderr).toBe(
+    "[An output of type application/vnd.prime-agent.diff+json was dropped: it needs the strings `path`, `old_str` and `new_str`.]\n",
+  );
+  expect(streamed).toBe(cell.stderr);
+});

@@ -17,6 +17,7 @@ const B: f64 = 0.75;
 
 /// A run records this at its start, so that every replay sees the same.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Catalogue {
     pub tools: Vec<Tool>,
     pub globals: Vec<String>,
@@ -26,12 +27,15 @@ pub struct Catalogue {
 /// A tool's definition, without the function that runs it.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Tool {
     pub name: String,
     pub description: String,
     /// JSON Schema, as is `returns`.
+    #[cfg_attr(test, ts(type = "unknown"))]
     pub parameters: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(type = "unknown"))]
     pub returns: Option<Value>,
     /// Whether it may run again after an interruption.
     pub safe: bool,
@@ -41,6 +45,7 @@ pub struct Tool {
 
 /// The tools whose names start with `prefix`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Namespace {
     pub name: String,
     pub description: String,

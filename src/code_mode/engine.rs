@@ -23,6 +23,7 @@ use crate::types::Variables;
 /// The options of a `CodeMode`. TypeScript has checked their types and ranges.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Options {
     pub journal: JournalOption,
     /// Whether to sync the journal to disk before launching a tool that must not run twice.
@@ -40,6 +41,7 @@ pub struct Options {
 /// Where the journal is.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum JournalOption {
     Memory,
     File(PathBuf),
@@ -50,6 +52,7 @@ pub enum JournalOption {
 /// All that the host can tell the engine.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Command {
     Request(RequestId, Request),
     /// A tool that this run called has finished.
@@ -65,6 +68,7 @@ pub enum Command {
 /// A command that gets an answer: it is resolved or rejected exactly once.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Request {
     Run(Box<RunRequest>),
     Pending,

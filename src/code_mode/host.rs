@@ -13,9 +13,10 @@ use crate::error::Rejection;
 /// Chosen by the host, and given back with every event of that request.
 pub type RequestId = u32;
 
-/// `EngineEvent` in `ts/code-mode/engine.ts`.
+/// All that the engine tells the host.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Event<'a> {
     /// Run this tool or global.
     Call {
@@ -30,6 +31,7 @@ pub enum Event<'a> {
     Store {
         ticket: u32,
         method: &'a str,
+        #[cfg_attr(test, ts(type = "unknown[]"))]
         args: Value,
     },
     Resolved {
@@ -45,6 +47,7 @@ pub enum Event<'a> {
 /// What a request resolves to.
 #[derive(Serialize)]
 #[serde(untagged)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Answer {
     Nothing,
     Result(RunResult),

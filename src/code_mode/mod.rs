@@ -17,4 +17,5 @@ mod source;
 
 pub use catalogue::Catalogue;
 pub use engine::{Command, Engine, Options};
+pub use host::Event;
 pub use record::Language;

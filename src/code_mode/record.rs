@@ -58,6 +58,7 @@ pub enum Record {
 /// The language of a script.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Language {
     #[default]
     Javascript,
@@ -85,6 +86,7 @@ pub struct Start {
 /// What a call waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Kind {
     Tool,
     Global,
@@ -96,6 +98,7 @@ pub enum Kind {
 
 /// Anything that a script waits for.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Call {
     pub id: CallId,
     pub kind: Kind,
@@ -107,6 +110,7 @@ pub struct Call {
 /// The result of a call. With an `error` the script's promise rejects, unless `resolves` is set: then it gets `value`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct CallResult {
     pub id: CallId,
     pub at: Millis,
@@ -117,12 +121,14 @@ pub struct CallResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub resolves: bool,
 }
 
 /// What a run resolves to.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct RunResult {
     pub content: Vec<Block>,
     pub is_error: bool,
@@ -132,6 +138,7 @@ pub struct RunResult {
 /// A part of a result, as MCP has them.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Block {
     Text { text: String },
     Image { data: String, mime_type: String },
@@ -140,6 +147,7 @@ pub enum Block {
 /// What a result holds for the harness, and not for the model.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Details {
     pub calls: Vec<ListedCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -149,6 +157,7 @@ pub struct Details {
 /// A call of a tool, as a result lists it.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct ListedCall {
     pub id: CallId,
     pub name: String,
@@ -163,6 +172,7 @@ pub struct ListedCall {
 /// A call that had no result when the run ended is `Cancelled`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum CallStatus {
     Ok,
     Error,

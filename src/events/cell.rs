@@ -10,6 +10,7 @@ use crate::types::{CellError, CellStatus, Changes, NoticeKind, Restart, SystemEx
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct CellResult {
     pub status: CellStatus,
     pub stdout: String,
@@ -21,6 +22,7 @@ pub struct CellResult {
     pub result: Option<String>,
     /// The result's forms besides its text.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub result_parts: Vec<Part>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result_cut: Option<Cut>,
@@ -33,14 +35,18 @@ pub struct CellResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub system_exit: Option<SystemExit>,
     #[serde(skip_serializing_if = "String::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub background_output: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub full_output_path: Option<PathBuf>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub timed_out: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub still_running: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub rolled_back: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kernel_exit: Option<Exit>,
@@ -48,13 +54,16 @@ pub struct CellResult {
     pub restart: Option<Restart>,
     /// Our own lines on stderr about the cell's fate and the kernel's state.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub notices: Vec<String>,
     /// One for each of `notices`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub notice_kinds: Vec<NoticeKind>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub imported: Vec<String>,
 }
 

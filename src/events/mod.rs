@@ -21,6 +21,7 @@ pub type CallId = u32;
 
 /// How far a start has got.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Stage {
     #[serde(rename = "Starting Python kernel...")]
     Starting,
@@ -32,6 +33,7 @@ pub enum Stage {
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Event {
     Stage {
         id: RequestId,
@@ -103,6 +105,7 @@ pub enum Event {
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Reply {
     Nothing,
     Names(Vec<String>),
@@ -115,6 +118,7 @@ pub enum Reply {
 
 /// What a start got back from its snapshot.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct RestoreReport {
     pub restored: Vec<String>,
     pub failed: Vec<Loss>,
@@ -124,6 +128,7 @@ pub struct RestoreReport {
 /// What `snapshotState()` gives.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Saved {
     pub saved: Vec<String>,
     pub skipped: Vec<Loss>,
@@ -134,11 +139,12 @@ pub struct Saved {
 
 /// What an undo did to the variables.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Undone {
     pub restored: Vec<String>,
     pub removed: Vec<String>,
     pub kept: Vec<String>,
     /// What was there, and could not be brought back.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<Loss>,
 }

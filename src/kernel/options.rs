@@ -10,6 +10,7 @@ use crate::state::StateOptions;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Options {
     /// The host's folder for temporary files.
     pub temp_dir: PathBuf,
@@ -18,6 +19,7 @@ pub struct Options {
     /// Whether starts wait for [`super::Provisioner::open_gate`].
     pub gated: bool,
     /// `shellPath`, `localRoots` and the others that only the prelude reads.
+    #[cfg_attr(test, ts(type = "Record<string, unknown>"))]
     pub helpers: serde_json::Map<String, serde_json::Value>,
     /// JSON: each tool's description and parameters, by name.
     pub tools: Option<String>,
@@ -36,6 +38,7 @@ pub struct Options {
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct CellOptions {
     #[serde(flatten)]
     pub limits: Limits,

@@ -19,6 +19,7 @@ use crate::types::Variables;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Lifecycle {
     #[default]
     Unobserved,
@@ -29,6 +30,7 @@ pub enum Lifecycle {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Status {
     pub state: Lifecycle,
     /// Counts the starts that succeeded.

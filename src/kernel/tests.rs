@@ -53,7 +53,7 @@ impl Host {
             for event in self.next_events() {
                 match event {
                     Event::Resolved { id, value: Reply::Cell(cell) } => results.push((id, *cell)),
-                    Event::Rejected { message, .. } => panic!("{message}"),
+                    Event::Rejected { error, .. } => panic!("{error:?}"),
                     other => listener(other),
                 }
             }
@@ -128,7 +128,7 @@ fn a_panic_during_a_start_rejects_those_who_wait() {
     armed.store(true, Ordering::SeqCst);
     host.send(1, "1");
     let refusal = std::iter::repeat_with(|| host.next_events()).flatten().find_map(|event| match event {
-        Event::Rejected { id: 1, message, .. } => Some(message),
+        Event::Rejected { id: 1, error, .. } => Some(error.message),
         _ => None,
     });
     assert_eq!(refusal.unwrap(), "The Python kernel was lost to a bug in ipython-provisioner (planted)");
@@ -140,7 +140,7 @@ fn an_argument_too_large_for_a_frame_is_refused() {
     let host = Host::new();
     let argument = " ".repeat(70 << 20);
     host.provisioner.request(1, Work::Invoke { function: "any".into(), argument, changes: true }, false);
-    assert!(matches!(&host.next_events()[..], [Event::Rejected { message, .. }] if message.ends_with("16 MiB")));
+    assert!(matches!(&host.next_events()[..], [Event::Rejected { error, .. }] if error.message.ends_with("16 MiB")));
 }
 
 #[test]

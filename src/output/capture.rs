@@ -52,11 +52,13 @@ impl From<Stream> for Field {
 /// One entry of a result's `outputs`.
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Output {
     Stream {
         name: Stream,
         text: String,
         #[serde(skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(test, ts(optional))]
         cut: Option<Cut>,
     },
     Display {

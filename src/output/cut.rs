@@ -39,6 +39,7 @@ pub fn middle(text: &str, gap: Option<usize>, room: Size, ends: Ends) -> Range<u
 
 /// Describes the part that was removed from a text. `Display` gives the marker that replaces it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Cut {
     /// Where the marker begins. Like `chars`, it is in UTF-16 units.
     pub at: usize,

@@ -42,6 +42,7 @@ enum Kind {
 /// The content of a bundle under one MIME type.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Part {
     pub mime: String,
     /// Binary content is base64.
@@ -53,6 +54,7 @@ pub struct Part {
 
 /// A part of a type that the host has claimed. It is passed on, and never shown as output.
 #[derive(Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Data {
     pub mime: String,
     pub json: String,

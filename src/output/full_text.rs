@@ -108,6 +108,7 @@ pub struct FullText {
 /// Why a file does not hold the whole text.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 enum Shortfall {
     /// A part of the text had been cut before it reached us.
     Abridged,
@@ -118,9 +119,11 @@ enum Shortfall {
 /// Where the whole of a text is. `Display` gives the phrase for a marker.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct FullOutput {
     path: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     is_remote: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     shortfall: Option<Shortfall>,

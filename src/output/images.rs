@@ -21,6 +21,7 @@ const JPEG_QUALITY: u8 = 85;
 /// An image block, as model APIs take it.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Image {
     /// Base64.
     pub data: String,

@@ -26,6 +26,7 @@ pub use text::{shortened, units};
 /// One of a process's two pipes of output.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Stream {
     Stdout,
     Stderr,

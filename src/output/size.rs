@@ -9,6 +9,7 @@ use super::text::units;
 
 /// The size of a text, or the room for one. Its arithmetic saturates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Size {
     /// UTF-16 units, as JavaScript counts them.
     pub chars: usize,

@@ -7,6 +7,7 @@ use serde::Deserialize;
 /// `ts/kernel/packages.ts` has checked these.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct PackageOptions {
     pub packages: Vec<String>,
     pub python_version: Option<String>,

@@ -11,6 +11,7 @@ use crate::types::Variables;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct PlacementOptions {
     pub cwd: PathBuf,
     pub python: Option<String>,
@@ -24,6 +25,7 @@ pub struct PlacementOptions {
 /// The options `sandbox`, `launcher` and `limits`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ConfinementOptions {
     pub sandbox: Option<SandboxOptions>,
     /// A command that runs the words after it somewhere else, with our stdin and stdout.
@@ -34,6 +36,7 @@ pub struct ConfinementOptions {
 /// The `inheritEnv` option: all of the host's variables, none, or those that are named.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum InheritEnv {
     All(bool),
     Named(Vec<String>),

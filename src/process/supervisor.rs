@@ -31,6 +31,7 @@ pub enum FromSupervisor {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Exit {
     pub code: Option<i32>,
     pub signal: Option<String>,

@@ -21,9 +21,10 @@ use crate::types::{CellError, CellStatus, Changes, NoticeKind, Restart};
 const NO_OUTPUT: &str = "(no output)";
 const BACKGROUND: &str = "[background output (unattributed)]";
 
-/// The `cell` that `format` builds in `ts/report/format.ts`.
+/// A cell's result, as far as a report needs it.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Cell {
     status: CellStatus,
     items: Vec<Item>,
@@ -40,6 +41,7 @@ pub struct Cell {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct Item {
     kind: Kind,
     text: String,
@@ -49,6 +51,7 @@ struct Item {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 enum Kind {
     Stdout,
     Stderr,
@@ -59,6 +62,7 @@ enum Kind {
 /// How the caller wants it put.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Style {
     /// For the text.
     room: Size,
@@ -70,6 +74,7 @@ pub struct Style {
 
 /// What a model is shown of a cell.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Report {
     text: String,
     images: Vec<Image>,

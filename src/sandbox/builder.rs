@@ -40,6 +40,7 @@ pub const REMEDY: Hints =
 /// The `sandbox` option. Its paths are absolute.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct SandboxOptions {
     pub write: Vec<PathBuf>,
     pub read: Vec<PathBuf>,

@@ -19,6 +19,7 @@ const MAX_OUTPUT_CHARS: usize = 1 << 28;
 /// What a cell may set for itself, and a provisioner for all its cells.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Limits {
     pub timeout_ms: Option<u64>,
     pub kill_after_ms: Option<u64>,
@@ -28,6 +29,7 @@ pub struct Limits {
 /// Which events of a cell somebody listens to.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Listeners {
     pub streams: bool,
     pub displays: bool,

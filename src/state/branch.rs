@@ -11,6 +11,7 @@ use crate::store::{OpenError, Store, snapshots_in};
 /// A place in a conversation.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Mark {
     /// The last cell that had run.
     pub cell: u64,
@@ -23,6 +24,7 @@ pub struct Mark {
 /// Where the conversation goes on.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Branch {
     /// Whether that is in the new store, rather than in the old one.
     pub is_new: bool,

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct StateOptions {
     pub snapshot_dir: Option<PathBuf>,
     /// How many checkpoints to keep, if any.

@@ -37,6 +37,7 @@ pub struct Label {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Checkpoint {
     pub cell: u64,
     pub code: String,

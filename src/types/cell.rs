@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum CellStatus {
     Ok,
     Error,
@@ -14,6 +15,7 @@ pub enum CellStatus {
 }
 
 #[derive(Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct CellError {
     pub ename: String,
     pub evalue: String,
@@ -22,6 +24,7 @@ pub struct CellError {
 
 /// How a script would have ended on the `SystemExit` that a cell raised.
 #[derive(Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct SystemExit {
     pub code: i32,
     /// Whether its message goes to stderr.
@@ -30,6 +33,7 @@ pub struct SystemExit {
 
 /// What a cell did to the variables, by name.
 #[derive(Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Changes {
     pub added: Vec<String>,
     pub changed: Vec<String>,
@@ -58,6 +62,7 @@ impl Changes {
 
 /// A variable that was not saved or not restored.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Loss {
     pub name: String,
     pub reason: String,
@@ -65,6 +70,7 @@ pub struct Loss {
 
 #[derive(Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum RestartReason {
     Crash,
     Killed,
@@ -74,6 +80,7 @@ pub enum RestartReason {
 /// What the first result of a replacement kernel says.
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 pub struct Restart {
     pub reason: RestartReason,
     pub restored: Vec<String>,
@@ -86,6 +93,7 @@ pub struct Restart {
 /// What a line that we add to a cell's stderr is about, so that a report need not say it twice.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub enum NoticeKind {
     TimedOut,
     Restarted,

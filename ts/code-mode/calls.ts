@@ -2,22 +2,10 @@ import { inspect } from "node:util";
 import { type Schema, Validator } from "@cfworker/json-schema";
 import { textBlock, textIn } from "../common/blocks.js";
 import { messageOf } from "../common/errors.js";
+import type { Call, CallResult } from "../native/generated/code-mode.js";
 import type { CodemodeGlobal, CodemodeTool, CodemodeToolResult } from "./types.js";
 
-/** `Call` in `src/code_mode/record.rs`. */
-export interface NativeCall {
-  id: number;
-  kind: "tool" | "global";
-  name: string;
-  args?: string;
-}
-
-/** `CallResult` in `src/code_mode/record.rs`. */
-interface CallOutcome {
-  value?: string | undefined;
-  error?: string | undefined;
-  resolves?: boolean;
-}
+type CallOutcome = Pick<CallResult, "value" | "error" | "resolves">;
 
 const MAX_PROBLEMS = 5;
 
@@ -51,7 +39,7 @@ function outcomeOf(tool: CodemodeTool, { output = [], structuredOutput, isError 
 /** Runs a tool for a script. It never rejects: a failure is the outcome's `error`. */
 export async function callTool(
   tool: CodemodeTool | undefined,
-  call: NativeCall,
+  call: Call,
   context: { signal: AbortSignal; idempotencyKey: string },
 ): Promise<CallOutcome> {
   if (!tool) return { error: `Tool ${call.name} is no longer available` };
@@ -73,7 +61,7 @@ export async function callTool(
 /** Runs a global for a script. It never rejects either. */
 export async function callGlobal(
   global: CodemodeGlobal | undefined,
-  call: NativeCall,
+  call: Call,
   signal: AbortSignal,
 ): Promise<CallOutcome> {
   if (!global) return { error: `${call.name} is no longer available` };

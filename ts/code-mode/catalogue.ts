@@ -1,4 +1,6 @@
 import * as check from "../common/checks.js";
+import type * as Rust from "../native/generated/code-mode.js";
+import type { Input } from "../native/input.js";
 import type { CodemodeGlobal, CodemodeNamespace, CodemodeTool } from "./types.js";
 
 /** The names that are built into scripts, in either language. */
@@ -47,12 +49,11 @@ export const checkNamespaces = namedList<CodemodeNamespace>({
   prefix: check.string,
 });
 
-/** `Catalogue` in `src/code_mode/catalogue.rs`. */
 export function nativeCatalogue(
   tools: readonly CodemodeTool[],
   globals: readonly CodemodeGlobal[],
   namespaces: readonly CodemodeNamespace[],
-): object {
+): Input<Rust.Catalogue> {
   return {
     tools: tools.map((tool) => ({
       name: tool.name,

@@ -116,7 +116,7 @@ export class CodeMode {
     return [...list, ...more.filter(({ name }) => !list.some((own) => own.name === name))];
   }
 
-  #catalogueOf(tools: readonly CodemodeTool[]): object {
+  #catalogueOf(tools: readonly CodemodeTool[]): ReturnType<typeof nativeCatalogue> {
     return nativeCatalogue(tools, this.#options.globals ?? [], this.#options.namespaces ?? []);
   }
 

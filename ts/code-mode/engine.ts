@@ -1,21 +1,15 @@
 import { clearInterval, setInterval } from "node:timers";
-import { failure, fromRejection, messageOf, type Rejection } from "../common/errors.js";
+import { failure, messageOf } from "../common/errors.js";
 import { loadAddon } from "../native/addon.js";
 import type { NativeCodeMode } from "../native/binding.js";
-import type { NativeCall } from "./calls.js";
+import type * as Rust from "../native/generated/code-mode.js";
+import type { Input } from "../native/input.js";
+import { fromRejection } from "../native/rejection.js";
 import type { JournalStore } from "./journal.js";
-
-/** `Event` in `src/code_mode/host.rs`. */
-type EngineEvent =
-  | { type: "store"; ticket: number; method: keyof JournalStore; args: unknown[] }
-  | { type: "call"; request: number; call: NativeCall }
-  | { type: "halt"; request: number }
-  | { type: "resolved"; request: number; value: unknown }
-  | { type: "rejected"; request: number; error: Rejection };
 
 /** Gets a run's events. Its methods must not throw. */
 export interface RunListener {
-  onCall(call: NativeCall): void;
+  onCall(call: Rust.Call): void;
   onHalt(): void;
 }
 
@@ -42,17 +36,16 @@ export class Engine {
   readonly #keepAlive = setInterval(() => {}, 2 ** 30).unref();
   #lastId = 0;
 
-  constructor(options: object, store: JournalStore | undefined) {
+  constructor(options: Input<Rust.Options>, store: JournalStore | undefined) {
     this.#store = store;
     this.#native = new (loadAddon().NativeCodeMode)(toNativeJson(options), (json) => this.#dispatch(JSON.parse(json)));
   }
 
-  /** `Command` in `src/code_mode/engine.rs`. */
-  send(command: object): void {
+  send(command: Input<Rust.Command>): void {
     this.#native?.send(toNativeJson(command));
   }
 
-  request<Value>(request: unknown, listener?: RunListener): { id: number; answer: Promise<Value> } {
+  request<Value>(request: Input<Rust.Request>, listener?: RunListener): { id: number; answer: Promise<Value> } {
     return this.#await((id) => ({ request: [id, request] }), listener);
   }
 
@@ -63,7 +56,10 @@ export class Engine {
     clearInterval(this.#keepAlive);
   }
 
-  #await<Value>(command: (id: number) => object, listener?: RunListener): { id: number; answer: Promise<Value> } {
+  #await<Value>(
+    command: (id: number) => Input<Rust.Command>,
+    listener?: RunListener,
+  ): { id: number; answer: Promise<Value> } {
     if (!this.#native) throw failure("DISPOSED", "Code mode has been closed");
     this.#lastId = (this.#lastId + 1) >>> 0;
     const id = this.#lastId;
@@ -73,9 +69,9 @@ export class Engine {
     return { id, answer };
   }
 
-  #dispatch(event: EngineEvent): void {
+  #dispatch(event: Rust.Event): void {
     if (event.type === "store") {
-      void this.#callStore(event.ticket, event.method, event.args);
+      void this.#callStore(event.ticket, event.method as keyof JournalStore, event.args);
       return;
     }
     const pending = this.#pending.get(event.request);

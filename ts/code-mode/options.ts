@@ -6,6 +6,8 @@ import type { IpythonKernelProvisionerOptions } from "../index.js";
 import { nativeConfinement } from "../kernel/confinement.js";
 import { kernelOptionsOf, provisionerChecks } from "../kernel/options.js";
 import { guestPath } from "../native/addon.js";
+import type * as Rust from "../native/generated/code-mode.js";
+import type { Input } from "../native/input.js";
 import { checkGlobals, checkName, checkNamespaces, checkTools } from "./catalogue.js";
 import { checkLanguage } from "./guide.js";
 import { checkJournal, type JournalStore } from "./journal.js";
@@ -94,8 +96,7 @@ function pythonOptions<Source extends { [Key in keyof PythonOptions]?: unknown }
   return { python, env, inheritEnv, sandbox, launcher };
 }
 
-/** `Options` in `src/code_mode/engine.rs`. */
-export function nativeOptions(options: CodeModeOptions): object {
+export function nativeOptions(options: CodeModeOptions): Input<Rust.Options> {
   const { journal } = options;
   const cwd = resolve(options.cwd ?? ".");
   // SQLite would also play back a rollback journal that a script had left beside the file.

@@ -1,6 +1,8 @@
 import { AsyncResource } from "node:async_hooks";
 import { onAbort } from "../common/waiting.js";
-import { callGlobal, callTool, type NativeCall } from "./calls.js";
+import type * as Rust from "../native/generated/code-mode.js";
+import type { Input } from "../native/input.js";
+import { callGlobal, callTool } from "./calls.js";
 import type { Engine, RunListener } from "./engine.js";
 import type { CodemodeRunOptions } from "./options.js";
 import type { CodemodeGlobal, CodemodeResult, CodemodeTool } from "./types.js";
@@ -23,7 +25,7 @@ export class Run implements RunListener {
 
   constructor(
     engine: Engine,
-    request: { runId: string },
+    request: Input<Rust.RunRequest> & { runId: string },
     tools: readonly CodemodeTool[],
     globals: readonly CodemodeGlobal[],
   ) {
@@ -31,7 +33,7 @@ export class Run implements RunListener {
     this.#runId = request.runId;
     this.#tools = byName(tools);
     this.#globals = byName(globals);
-    ({ id: this.#request, answer: this.result } = engine.request<CodemodeResult>({ run: request }, this));
+    ({ id: this.#request, answer: this.result } = engine.request<Rust.RunResult>({ run: request }, this));
   }
 
   /** Waits for the result, and meanwhile passes these signals on to the engine. */
@@ -39,7 +41,7 @@ export class Run implements RunListener {
     const forward = (command: "suspend" | "abort", source: AbortSignal | undefined) =>
       onAbort(source, () => {
         this.isSuspended ||= command === "suspend";
-        this.#engine.send({ [command]: this.#request });
+        this.#engine.send(command === "suspend" ? { suspend: this.#request } : { abort: this.#request });
       });
     const removals = [forward("suspend", suspend), forward("abort", signal)];
     try {
@@ -49,7 +51,7 @@ export class Run implements RunListener {
     }
   }
 
-  onCall(call: NativeCall): void {
+  onCall(call: Rust.Call): void {
     void this.#context.runInAsyncScope(this.#execute, this, call);
   }
 
@@ -57,7 +59,7 @@ export class Run implements RunListener {
     for (const controller of this.#running) controller.abort();
   }
 
-  async #execute(call: NativeCall): Promise<void> {
+  async #execute(call: Rust.Call): Promise<void> {
     const controller = new AbortController();
     const { signal } = controller;
     this.#running.add(controller);

@@ -23,7 +23,7 @@ export class KernelStartError extends Error {
   readonly code: ErrorCode = "START_FAILED";
 }
 
-class AbortError extends Error {
+export class AbortError extends Error {
   override name = "AbortError";
 }
 
@@ -44,28 +44,8 @@ export function failure(
 export const invalid = (option: string, cause: string, hint: string, type: ErrorClass = TypeError): Error =>
   failure("INVALID_ARGUMENT", ["Invalid ", { option }, `: ${cause}`], hint, { type });
 
-const CLASS_BY_CODE: Partial<Record<ErrorCode, ErrorClass>> = {
-  ABORTED: AbortError,
-  KERNEL_BUSY: KernelBusyAfterInterruptError,
-  CODE_TOO_LARGE: RangeError,
-};
-
-export interface Rejection {
-  code: ErrorCode;
-  text: string;
-  hints: Phrase[][];
-  message: string;
-  isStart: boolean;
-}
-
-/** Makes the error for a request that Rust has rejected. */
-export function fromRejection(rejection: Rejection): Error {
-  const { code, text, hints, message, isStart } = rejection;
-  const type = isStart ? KernelStartError : (CLASS_BY_CODE[code] ?? Error);
-  return described(new type(message), code, { problem: [text], hints });
-}
-
-function described(error: Error, code: ErrorCode, explanation: Explanation): Error {
+/** Gives an error its `code`, and keeps its explanation for readers who need other words. */
+export function described(error: Error, code: ErrorCode, explanation: Explanation): Error {
   setExplanation(error, explanation);
   return Object.assign(error, { code });
 }

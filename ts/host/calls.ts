@@ -1,13 +1,9 @@
 import { AsyncLocalStorage, type AsyncResource } from "node:async_hooks";
 import { failure, messageOf } from "../common/errors.js";
+import type { Event } from "../native/generated/kernel.js";
 import { type HostOptions, type HostRequestContext, route } from "./handlers.js";
 
-/** `Event::Call` in `src/events/mod.rs`. */
-export interface NativeCall {
-  call: number;
-  kind: string;
-  payload: string;
-}
+type NativeCall = Extract<Event, { type: "call" }>;
 
 /** Runs a call's handler, inside `around` if that is given, and gives its value as JSON. */
 type Answer = (

@@ -3,6 +3,7 @@ import { guard } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
 import { abortError } from "../common/errors.js";
 import type { NativeProvisioner } from "../native/binding.js";
+import type * as Rust from "../native/generated/kernel.js";
 import { lateMessagesTo } from "../rlm/emitted.js";
 import { RecoveryReads } from "../rlm/recovery.js";
 import type { Engine, Listeners } from "./engine.js";
@@ -15,7 +16,7 @@ import {
 } from "./options.js";
 import { registerFolder } from "./output-folders.js";
 import { checkInstallOptions, checkPackages, type InstallOptions, type InstallResult } from "./packages.js";
-import { type ExecuteResult, type NativeResult, toExecuteResult } from "./result.js";
+import { type ExecuteResult, toExecuteResult } from "./result.js";
 import { cancelSaveAtExit, saveAtExit } from "./save-at-exit.js";
 import type { Checkpoint, SnapshotResult, UndoResult } from "./state-results.js";
 
@@ -135,7 +136,7 @@ export class Client implements KernelClient {
       middleware: reads?.middleware,
     };
     const result = toExecuteResult(
-      await engine.request<NativeResult>(send, options?.signal, listeners),
+      await engine.request<Rust.CellResult>(send, options?.signal, listeners),
       listeners.onStream,
     );
     const replies = reads?.end();
@@ -180,7 +181,7 @@ export class Client implements KernelClient {
   }
 
   snapshotState(): Promise<SnapshotResult | null> {
-    return this.#queue((native, id) => native.save(id));
+    return this.#queue<Rust.Saved | null>((native, id) => native.save(id));
   }
 
   pruneOversizedVariables(): Promise<string[] | null> {
@@ -188,18 +189,18 @@ export class Client implements KernelClient {
   }
 
   async checkpoints(): Promise<Checkpoint[]> {
-    const stored = await this.#queue<Checkpoint[]>((native, id) => native.checkpoints(id));
+    const stored = await this.#queue<Rust.Checkpoint[]>((native, id) => native.checkpoints(id));
     return stored.map(({ cell, code, status, at }) => ({ cell, code, status, at: Number(at) }));
   }
 
   async undo(cells = 1): Promise<UndoResult> {
     check.wholeFrom(1)(cells, "cells");
-    return this.#change((native, id) => native.undo(id, cells));
+    return this.#change<Rust.Undone>((native, id) => native.undo(id, cells));
   }
 
   async checkout(cell: number): Promise<UndoResult> {
     check.wholeFrom(1)(cell, "cell");
-    return this.#change((native, id) => native.checkout(id, cell));
+    return this.#change<Rust.Undone>((native, id) => native.checkout(id, cell));
   }
 
   /** Copies the present state for `fork` to start from. */

@@ -1,6 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { resolve } from "node:path";
 import * as check from "../common/checks.js";
+import type * as Rust from "../native/generated/kernel.js";
+import type { Input } from "../native/input.js";
 
 /** What a sandboxed kernel can reach besides its `cwd`. Relative paths start there. */
 export interface SandboxOptions {
@@ -92,8 +94,11 @@ export function absoluteSandbox(cwd: string, sandbox: true | SandboxOptions): Sa
   return { write: absolute(write), read: absolute(read), hide: absolute(hide), network };
 }
 
-/** `ConfinementOptions` in `src/placement/options.rs`. */
-export function nativeConfinement(cwd: string, options: ConfinementOptions, reserve: string[] = []): object {
+export function nativeConfinement(
+  cwd: string,
+  options: ConfinementOptions,
+  reserve: string[] = [],
+): Input<Rust.ConfinementOptions> {
   const { sandbox, limits, launcher } = options;
   return {
     sandbox: sandbox ? { ...absoluteSandbox(cwd, sandbox), reserve } : undefined,

@@ -1,56 +1,31 @@
 import { clearInterval, setImmediate, setInterval } from "node:timers";
-import { fromRejection, type Rejection, warn } from "../common/errors.js";
+import { warn } from "../common/errors.js";
 import { hostEnvironment } from "../common/host-environment.js";
-import { type CallScope, HostCalls, type NativeCall } from "../host/calls.js";
+import { type CallScope, HostCalls } from "../host/calls.js";
 import type { HostOptions } from "../host/handlers.js";
 import { loadAddon } from "../native/addon.js";
 import type { NativeProvisioner } from "../native/binding.js";
+import type * as Rust from "../native/generated/kernel.js";
+import type { Input } from "../native/input.js";
+import { fromRejection } from "../native/rejection.js";
 import { refuseRecovery } from "../rlm/recovery.js";
 import type { StreamName } from "./options.js";
-import { type DisplayOutput, type KernelEvent, type NativePart, toDisplay } from "./outputs.js";
-import type { KernelLifecycleState } from "./provisioner.js";
+import { type DisplayOutput, type KernelEvent, toDisplay } from "./outputs.js";
 import type { RestoreResult } from "./state-results.js";
 
-/** `Event` in `src/events/mod.rs`. */
-type EngineEvent =
-  | RequestEvent
-  | { type: "lateData"; sequence: number; data: Data }
-  | ({ type: "call"; id: number | null } & NativeCall)
-  | { type: "started"; restore: RestoreResult | null }
-  | { type: "warning"; message: string }
-  | { type: "callCancelled"; call: number };
-
-type RequestEvent = { id: number } & (
-  | { type: "stage"; stage: string }
-  | { type: "stream"; name: StreamName; text: string }
-  | { type: "notice"; kind: string; text: string }
-  | { type: "display"; parts: NativePart[] }
-  | { type: "cellEvent"; json: string }
-  | { type: "resolved"; value: unknown }
-  | { type: "rejected"; error: Rejection }
-  | { type: "cellSent"; sequence: number }
-);
-
-type Data = { mime: string; json: string };
-
-/** `Status` in `src/kernel/queue.rs`. */
-export interface Status {
-  state: KernelLifecycleState;
-  generation: number;
-  revision: number;
-  pid: number | null;
-}
+/** The events that belong to one request. */
+type RequestEvent = Extract<Rust.Event, { id: number }>;
 
 /** A request's callbacks. They must not throw. */
 export interface Listeners extends CallScope {
   onStage?: ((stage: string) => void) | undefined;
   onStream?: ((chunk: string, name: StreamName) => void) | undefined;
   /** Gets our own lines on stderr, in place of `onStream`. */
-  onNotice?: ((text: string, kind: string) => void) | undefined;
+  onNotice?: ((text: string, kind: Rust.NoticeKind) => void) | undefined;
   onDisplay?: ((output: DisplayOutput) => void) | undefined;
   onEvent?: ((event: KernelEvent) => void) | undefined;
   /** Gets the data that the cell's threads and tasks display after it has ended. */
-  onLateData?: ((data: Data) => void) | undefined;
+  onLateData?: ((data: Rust.Data) => void) | undefined;
 }
 
 interface Pending {
@@ -88,7 +63,11 @@ export class Engine {
   #isYielding = false;
   #disposed = false;
 
-  constructor(options: object, host: HostOptions, onStarted: (restore: RestoreResult | undefined) => void) {
+  constructor(
+    options: Input<Rust.Options>,
+    host: HostOptions,
+    onStarted: (restore: RestoreResult | undefined) => void,
+  ) {
     this.#onStarted = onStarted;
     this.calls = new HostCalls(host, (call, succeeded, text) => this.native.reply(call, succeeded, text));
     this.native = new (loadAddon().NativeProvisioner)(JSON.stringify(options), notifierOf(new WeakRef(this)));
@@ -103,8 +82,8 @@ export class Engine {
     return this.#startsDispatched === this.status.generation;
   }
 
-  get status(): Status {
-    return this.native.status() as Status;
+  get status(): Rust.Status {
+    return this.native.status() as Rust.Status;
   }
 
   /** Call before whatever may start a kernel, which gets the host's variables as they are now. */
@@ -137,7 +116,7 @@ export class Engine {
   drainEvents(): void {
     if (this.#isYielding) return;
     const taken = this.native.takeEvents();
-    const events = (typeof taken === "string" ? JSON.parse(taken) : taken) as EngineEvent[];
+    const events = (typeof taken === "string" ? JSON.parse(taken) : taken) as Rust.Event[];
     for (const event of events) this.#dispatch(event);
     // Yield to the event loop. Otherwise a flood of output would keep timers and I/O from running.
     if (events.length > 0 && events.at(-1)?.type !== "resolved") {
@@ -149,7 +128,7 @@ export class Engine {
     }
   }
 
-  #dispatch(event: EngineEvent): void {
+  #dispatch(event: Rust.Event): void {
     switch (event.type) {
       case "call": {
         const cell = event.id === null ? undefined : this.#pending.get(event.id)?.listeners;

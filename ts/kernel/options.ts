@@ -3,6 +3,8 @@ import { resolve } from "node:path";
 import * as check from "../common/checks.js";
 import { describeTools, type HostOptions, hostChecks } from "../host/handlers.js";
 import { checkSkills, type PythonSkillRuntimeInfo, skillsCode } from "../host/skills.js";
+import type * as Rust from "../native/generated/kernel.js";
+import type { Input } from "../native/input.js";
 import { type RlmCellOptions, rlmCellChecks } from "../rlm/cell.js";
 import { DATA_TYPES } from "../rlm/emitted.js";
 import {
@@ -212,11 +214,10 @@ function bindingCode(options: IpythonKernelProvisionerOptions & { [lazyImports]?
   return lines.filter(Boolean).join("\n") || undefined;
 }
 
-/** `Options` in `src/kernel/options.rs`. */
 export function nativeOptions(
   cwd: string,
   options: IpythonKernelProvisionerOptions & { [outputFolder]?: string },
-): object {
+): Input<Rust.Options> {
   const roots = Object.entries(options.localRoots ?? {}).map(([scheme, root]) => [scheme, root && resolve(cwd, root)]);
   return {
     ...nativeLimits(options),
@@ -246,9 +247,8 @@ export function nativeOptions(
   };
 }
 
-/** `CellOptions` in `src/kernel/options.rs`. */
-export function nativeCellOptions(options: ExecuteOptions): object {
-  const listeners = {
+export function nativeCellOptions(options: ExecuteOptions): Input<Rust.CellOptions> {
+  const listeners: Rust.Listeners = {
     streams: Boolean(options.onStream),
     displays: Boolean(options.onDisplay),
     events: Boolean(options.onEvent),

@@ -1,12 +1,11 @@
+import type { Cut, Part } from "../native/generated/kernel.js";
+
 /** Content by MIME type. Binary content is base64, and JSON content is parsed. */
 export interface MimeBundle {
   /** The form that every bundle has: usually the `repr`. */
   "text/plain": string;
   [mimeType: string]: unknown;
 }
-
-/** @internal Where a long text was shortened, and by how much. Only Rust reads it. */
-export type Cut = { readonly at: number; readonly chars: number };
 
 /** What `display()` or a figure put out. */
 export interface DisplayOutput {
@@ -39,23 +38,14 @@ export interface KernelStatusEvent {
 export type KernelEvent =
   { type: "log"; message: string } | { type: "phase"; title: string } | { type: "status"; event: KernelStatusEvent };
 
-/** `Part` in `src/output/display.rs`. */
-export interface NativePart {
-  mime: string;
-  content: string;
-  isJson: boolean;
-  /** @internal */
-  cut?: Cut | undefined;
-}
-
 export const imageTypes = new Set(["image/png", "image/jpeg", "image/gif", "image/webp"]);
 
-export function toBundle(parts: NativePart[]): MimeBundle {
+export function toBundle(parts: Part[]): MimeBundle {
   const entries = parts.map(({ mime, content, isJson }) => [mime, isJson ? JSON.parse(content) : content]);
   return Object.fromEntries(entries);
 }
 
-export function toDisplay(parts: NativePart[]): DisplayOutput {
+export function toDisplay(parts: Part[]): DisplayOutput {
   const cut = parts.find((part) => part.cut)?.cut;
   return { type: "display", data: toBundle(parts), ...(cut && { cut }) };
 }
@@ -66,7 +56,7 @@ export function imageIn(bundle: MimeBundle): KernelAttachment | undefined {
   return mimeType === undefined ? undefined : { mimeType, data: bundle[mimeType] as string };
 }
 
-export function imagesIn(parts: NativePart[]): KernelAttachment[] {
+export function imagesIn(parts: Part[]): KernelAttachment[] {
   return parts
     .filter(({ mime }) => imageTypes.has(mime))
     .map(({ mime, content }) => ({ mimeType: mime, data: content }));

@@ -2,6 +2,8 @@ import { resolve } from "node:path";
 import * as check from "../common/checks.js";
 import type { PythonSkillRuntimeInfo } from "../host/skills.js";
 import { loadAddon } from "../native/addon.js";
+import type * as Rust from "../native/generated/kernel.js";
+import type { Input } from "../native/input.js";
 
 /** The options that give a kernel an environment of its own, built by uv. */
 export interface EnvironmentOptions {
@@ -45,12 +47,11 @@ export const checkInstallOptions = check.optionsOf<InstallOptions>({ signal: che
 
 export const environmentChecks = { packages: checkPackages, pythonVersion: checkVersion, uvPath: check.path };
 
-/** `PackageOptions` in `src/packages/options.rs`. */
 export function nativeEnvironmentOptions(
   cwd: string,
   { packages, pythonVersion, uvPath }: EnvironmentOptions,
   skills: readonly PythonSkillRuntimeInfo[] = [],
-) {
+): Input<Rust.PackageOptions> {
   const skillPaths = skills.flatMap(({ packagePath }) => (packagePath ? [resolve(cwd, packagePath)] : []));
   return { packages, pythonVersion, uvPath, skillPaths };
 }

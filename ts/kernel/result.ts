@@ -1,14 +1,13 @@
+import type { CellResult, Cut, NoticeKind, Output, Part } from "../native/generated/kernel.js";
 import type { RlmCellResult } from "../rlm/cell.js";
 import { readEmitted } from "../rlm/emitted.js";
 import type { CellChanges } from "./inspection.js";
 import type { StreamName } from "./options.js";
 import {
-  type Cut,
   type DisplayOutput,
   imagesIn,
   type KernelAttachment,
   type MimeBundle,
-  type NativePart,
   toBundle,
   toDisplay,
 } from "./outputs.js";
@@ -111,7 +110,7 @@ export interface ExecuteResult extends RlmCellResult {
   /** The lines that we added to stderr about the cell's fate and the kernel's state, without their brackets. */
   notices?: string[];
   /** @internal What each of `notices` is about. */
-  noticeKinds?: string[];
+  noticeKinds?: NoticeKind[];
 }
 
 export const neverRan = (): ExecuteResult => ({
@@ -126,33 +125,12 @@ export const neverRan = (): ExecuteResult => ({
 /** False of a cell that was aborted before its turn. `executionCount` cannot tell, since it repeats the last number. */
 export const hasRun = (cell: ExecuteResult): boolean => cell.status !== "aborted" || cell.durationMs > 0;
 
-/** `Output` in `src/output/capture.rs`. */
-type NativeOutput =
-  | {
-      type: "stream";
-      name: StreamName;
-      text: string;
-      /** @internal */
-      cut?: Cut;
-    }
-  | { type: "display"; parts: NativePart[] }
-  | { type: "data"; data: { mime: string; json: string } };
-
-/** `CellResult` in `src/events/cell.rs`. */
-export interface NativeResult extends Omit<ExecuteResult, "outputs" | "error"> {
-  outputs: NativeOutput[];
-  resultParts?: NativePart[];
-  /** @internal */
-  resultCut?: Cut;
-  error?: { ename: string; evalue: string; traceback: string };
-}
-
 function append<Item>(list: Item[] | undefined, item: Item): Item[] {
   list?.push(item);
   return list ?? [item];
 }
 
-function attachImages(cell: ExecuteResult, parts: NativePart[]): void {
+function attachImages(cell: ExecuteResult, parts: Part[]): void {
   for (const image of imagesIn(parts)) cell.attachments = append(cell.attachments, image);
 }
 
@@ -167,7 +145,7 @@ function reportDropped(cell: ExecuteResult, line: string, onStream: OnStream): v
   onStream?.(text, "stderr");
 }
 
-function place(cell: ExecuteResult, output: NativeOutput, onStream: OnStream): void {
+function place(cell: ExecuteResult, output: Output, onStream: OnStream): void {
   switch (output.type) {
     case "stream":
       cell.outputs.push({
@@ -193,9 +171,11 @@ function place(cell: ExecuteResult, output: NativeOutput, onStream: OnStream): v
 }
 
 /** Completes the engine's object in place, to spare every round trip a copy. */
-export function toExecuteResult(native: NativeResult, onStream?: OnStream): ExecuteResult {
+export function toExecuteResult(native: CellResult, onStream?: OnStream): ExecuteResult {
   const { outputs, error, resultParts, resultCut } = native;
-  const cell = native as unknown as ExecuteResult;
+  // The other fields are public as they are, and this assignment checks that their types agree.
+  const unchanged: Omit<ExecuteResult, "outputs" | "error"> = native;
+  const cell = unchanged as ExecuteResult;
   cell.outputs = [];
   for (const output of outputs) place(cell, output, onStream);
   if (resultParts) {

@@ -1,5 +1,7 @@
 import { resolve } from "node:path";
 import * as check from "../common/checks.js";
+import type * as Rust from "../native/generated/kernel.js";
+import type { Input } from "../native/input.js";
 import type { RestoreResult } from "./state-results.js";
 
 /** When state is saved, and how much of it. */
@@ -55,8 +57,10 @@ interface TemporaryStore {
   savesOnlyAtShutdown: boolean;
 }
 
-/** `StateOptions` in `src/state/options.rs`. */
-export function nativeStateOptions(cwd: string, options: StateOptions & { [temporaryStore]?: TemporaryStore }) {
+export function nativeStateOptions(
+  cwd: string,
+  options: StateOptions & { [temporaryStore]?: TemporaryStore },
+): Input<Rust.StateOptions> {
   const { snapshotDir, history, snapshot, [temporaryStore]: temporary } = options;
   return {
     snapshotDir: snapshotDir ? resolve(cwd, snapshotDir) : temporary?.folder,

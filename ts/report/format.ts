@@ -2,9 +2,11 @@ import { type ImageBlock, imageBlock } from "../common/blocks.js";
 import * as check from "../common/checks.js";
 import { MAX_CHARS } from "../common/defaults.js";
 import { destinationOf } from "../kernel/output-folders.js";
-import { type Cut, imageIn, imageTypes, type KernelAttachment, type MimeBundle } from "../kernel/outputs.js";
+import { imageIn, imageTypes, type KernelAttachment, type MimeBundle } from "../kernel/outputs.js";
 import { type ExecuteResult, hasRun } from "../kernel/result.js";
 import { loadAddon } from "../native/addon.js";
+import type { Cell, Item, Report, Style } from "../native/generated/kernel.js";
+import type { Input } from "../native/input.js";
 
 /** With the text and a cell's recovery reads, a result stays under the 1 MB that some clients refuse to pass. */
 const MAX_IMAGE_BYTES = 800_000;
@@ -36,14 +38,6 @@ export interface FormattedResult {
   images: ImageBlock[];
 }
 
-/** `Item` in `src/report/mod.rs`. */
-interface Item {
-  kind: "stdout" | "stderr" | "value" | "background";
-  text: string;
-  cut?: Cut | undefined;
-  image?: KernelAttachment | undefined;
-}
-
 export const formatChecks = {
   maxChars: check.numberFrom(1, "characters"),
   maxImageBytes: check.numberFrom(1, "bytes"),
@@ -70,16 +64,25 @@ export async function formatForTool(result: ExecuteResult, options: ToolFormatOp
 }
 
 function fromNative(report: unknown): FormattedResult {
-  const { text, images } = report as { text: string; images: KernelAttachment[] };
+  const { text, images } = report as Report;
   return { text, images: images.map(imageBlock) };
 }
 
 function toNative(result: ExecuteResult, options: ToolFormatOptions) {
   const { status, error, notices, noticeKinds, tracebackCut, timedOut, stillRunning, rolledBack, restart } = result;
   const changes = result.changes && { ...result.changes, imported: result.imported ?? [] };
-  const fields = { status, notices, noticeKinds, tracebackCut, timedOut, stillRunning, rolledBack, restart, changes };
-  // `Cell` in `src/report/mod.rs`.
-  const cell = {
+  const fields: Input<Cell> = {
+    status,
+    notices,
+    noticeKinds,
+    tracebackCut,
+    timedOut,
+    stillRunning,
+    rolledBack,
+    restart,
+    changes,
+  };
+  const cell: Input<Cell> = {
     ...Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),
     neverRan: !hasRun(result),
     items: itemsOf(result),
@@ -87,8 +90,7 @@ function toNative(result: ExecuteResult, options: ToolFormatOptions) {
   };
   const { maxChars = MAX_CHARS, maxBytes = UNLIMITED, maxLines = UNLIMITED, maxImageBytes = MAX_IMAGE_BYTES } = options;
   const whole = (limit: number) => Math.min(Math.floor(limit), UNLIMITED);
-  // `Style` in `src/report/mod.rs`.
-  const style = {
+  const style: Style = {
     room: { chars: whole(maxChars), bytes: maxBytes, newlines: maxLines - 1 },
     maxImageBytes: whole(maxImageBytes),
     sections: options.sections ?? false,
@@ -96,9 +98,9 @@ function toNative(result: ExecuteResult, options: ToolFormatOptions) {
   return [cell, style, destinationOf(result.outputFolder)] as const;
 }
 
-function itemsOf({ outputs, attachments = [], backgroundOutput, backgroundCut }: ExecuteResult): Item[] {
+function itemsOf({ outputs, attachments = [], backgroundOutput, backgroundCut }: ExecuteResult): Input<Item>[] {
   const shown = outputs.filter((output) => output.type !== "error");
-  const items = shown.map((output): Item => {
+  const items = shown.map((output): Input<Item> => {
     if (output.type === "stream") return { kind: output.name, text: output.data["text/plain"], cut: output.cut };
     return { kind: "value", text: textOf(output.data), cut: output.cut, image: imageIn(output.data) };
   });

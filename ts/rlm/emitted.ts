@@ -1,5 +1,7 @@
 // What skills give to `rlm.emit` for a field of the result. It arrives as displays of these MIME types.
+
 import { isObject } from "../common/checks.js";
+import type { Data } from "../native/generated/kernel.js";
 
 /** An edit that a skill made to a file. */
 export interface KernelDiffDisplay {
@@ -25,12 +27,6 @@ export interface KernelSentAgentMessage {
   receiverRole?: "parent" | "sibling" | "child";
   /** The session that it was sent to. */
   target: { activeSessionId: string; sessionId: string; sessionName?: string };
-}
-
-/** One part of a display, of one of `DATA_TYPES`. */
-interface Data {
-  mime: string;
-  json: string;
 }
 
 export type Emitted =

@@ -24,6 +24,7 @@ const FOLDER_PREFIX: &str = "ipython-provisioner-script-";
 /// A request to run a script, or to resume one.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct RunRequest {
     run_id: String,
     /// The caller gave no id and so cannot ask for the run again. It is removed from the journal once it has ended.

@@ -2,9 +2,10 @@ import type { ExecuteResult } from "../../index.js";
 import { type AdapterExecuteOptions, onNotice } from "../../kernel/client.js";
 import { destinationOf } from "../../kernel/output-folders.js";
 import { type DisplayOutput, imageIn } from "../../kernel/outputs.js";
-import { type NativeResult, neverRan, toExecuteResult } from "../../kernel/result.js";
+import { neverRan, toExecuteResult } from "../../kernel/result.js";
 import { loadAddon } from "../../native/addon.js";
 import type { NativeCapture } from "../../native/binding.js";
+import type { CellResult, Part } from "../../native/generated/kernel.js";
 import { formatForTool, textOf } from "../../report/format.js";
 import type { Reply } from "./reply.js";
 
@@ -69,17 +70,17 @@ export class CellOutputs {
     this.#unread.display([
       { mime: "text/plain", content: textOf(data), isJson: false, cut },
       ...(image ? [{ mime: image.mimeType, content: image.data, isJson: false }] : []),
-    ]);
+    ] satisfies Part[]);
   }
 
   #takeUnread(): ExecuteResult {
-    const unread = this.#unread.take() as Pick<NativeResult, "outputs" | "notices">;
+    const unread = this.#unread.take() as Pick<CellResult, "outputs" | "notices">;
     return toExecuteResult({
       ...neverRan(),
       ...unread,
       status: "ok",
       outputFolder: this.#outputFolder,
-    } as NativeResult);
+    } as CellResult);
   }
 }
 

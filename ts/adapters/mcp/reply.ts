@@ -1,7 +1,8 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { imageBlock } from "../../common/blocks.js";
-import type { FormattedResult, KernelAttachment } from "../../index.js";
+import type { FormattedResult } from "../../index.js";
 import { loadAddon } from "../../native/addon.js";
+import type { Image } from "../../native/generated/kernel.js";
 
 /** Some clients refuse a result over 1 MB. The rest is for the JSON around it. */
 const MAX_REPLY_BYTES = 990_000;
@@ -28,7 +29,7 @@ export function joinReplies(...replies: Reply[]): Reply {
 export async function withinLimit(reply: Reply): Promise<Reply> {
   const room = Math.max(0, MAX_REPLY_BYTES - Buffer.byteLength(JSON.stringify(reply.text)));
   if (reply.images.reduce((sum, { data }) => sum + data.length, 0) <= room) return reply;
-  const images = (await loadAddon().fitImages(reply.images, room)) as KernelAttachment[];
+  const images = (await loadAddon().fitImages(reply.images, room)) as Image[];
   return { ...reply, images: images.map(imageBlock) };
 }
 

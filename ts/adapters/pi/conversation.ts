@@ -11,6 +11,7 @@ import { join } from "node:path";
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import { hidingStores } from "../../kernel/confinement.js";
 import { loadAddon } from "../../native/addon.js";
+import type * as Rust from "../../native/generated/kernel.js";
 import { logging } from "../../native/log.js";
 import type { IpythonToolInput } from "../../tools/ipython-types.js";
 import type { Previews } from "../../tools/previews.js";
@@ -109,10 +110,8 @@ export class Conversation {
     await (isOwnEnd ? holderOf(source)?.close() : holderOf(source)?.save())?.catch(logging("save the branch's state"));
 
     const target = join(root, folderOf({ session, store: fresh }));
-    const at = JSON.stringify({ cell: mark.cell, hasUndone: mark.undos > 0, isLast: isOwnEnd });
-    const branch: { isNew: boolean; cell: number } | null = JSON.parse(
-      await loadAddon().branchStore(source, at, target),
-    );
+    const at = JSON.stringify({ cell: mark.cell, hasUndone: mark.undos > 0, isLast: isOwnEnd } satisfies Rust.Mark);
+    const branch: Rust.Branch | null = JSON.parse(await loadAddon().branchStore(source, at, target));
     if (!branch) return position(fresh, 0, NOT_KEPT);
     if (!branch.isNew) return position(mark.store, branch.cell);
     return position(fresh, branch.cell, branch.cell < mark.cell ? behind(mark.cell - branch.cell) : undefined);
