@@ -126,7 +126,7 @@ export interface KernelSentAgentMessage {
 export type NativeRecoveryRunner = <Value>(read: () => Promise<Value>) => Promise<Value>;
 /** The options of a cell for agent messages and recovery reads. */
 export interface RlmCellOptions {
-	/** Gets the agent messages that this cell's threads and tasks send after it has settled. */
+	/** Gets the agent messages that this cell's threads and tasks send after it has ended. */
 	onLateSentAgentMessage?: ((message: KernelSentAgentMessage) => void) | undefined;
 	/** Lets this cell read the conversation's history through `rlm.prime_context`. */
 	nativeRecovery?: boolean | undefined;
