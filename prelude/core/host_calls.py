@@ -1,7 +1,11 @@
 """The one way to call the host. Calls go out on the control channel; replies come back on a channel of their own.
 
 One thread reads the replies while calls are open. The main thread does so when no other call is open, which saves a
-thread switch. Otherwise a helper thread reads, and exits with the last open call, so an idle kernel has just one.
+thread switch. Otherwise a helper thread reads. It exits with the last open call, so that a kernel with no open calls
+has no thread of ours but the main one.
+
+Two decorators protect the bookkeeping. `uninterruptible` defers an interrupt of the main thread until the function has
+returned. `atomic` also holds the control channel's lock, without which no other thread can be aborted.
 """
 
 from _thread import allocate_lock, get_ident
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
     from ..wire import Frame, Header
 
 _HEADER_BYTES = 256
+_JSON_ESCAPE_BYTES = len(r"\u0000")
 _NOBODY, _MAIN_THREAD, _HELPER = range(3)
 
 _replies = control.replies
@@ -131,7 +136,8 @@ def _message(kind: str, payload: dict[str, Any] | None) -> Frame:
         body = for_host({**(payload or {}), "type": kind, "cellSourceCode": sources.of_request(cell)})
     except (TypeError, ValueError) as error:
         raise type(error)(f'cannot send host request "{kind}" as JSON: {error}') from None
-    if len(body) + 6 * len(kind) > MAX_FRAME_BYTES - _HEADER_BYTES:
+    # `kind` is repeated in the frame's header, where JSON may escape each of its characters.
+    if len(body) + _JSON_ESCAPE_BYTES * len(kind) > MAX_FRAME_BYTES - _HEADER_BYTES:
         raise ValueError(f'host request "{kind}" is {len(body)} bytes, past the limit of 64 MiB; pass a file\'s path')
     return {"type": "call", "kind": clean(kind), "cell": cell, "blocksCell": False}, body
 

@@ -4,8 +4,11 @@ Invariant: no exception from a signal ever unwinds our bookkeeping, and none is 
 code begins, `uninterruptible` marks the parts of ours that the user's code calls, and the innermost mark wins.
 
 An exception that cannot be raised at once is pending. Whichever comes first takes it: the next entry into the cell's
-code; the event loop, which cancels an awaiting cell; or a wake-up signal. The supervisor repeats that signal until the
-shared status says that nothing is pending. It also ends a system call that began just after SIGINT had been handled.
+code; the event loop, which cancels an awaiting cell; or the handler of a second signal, the wake-up.
+
+The supervisor (the Python process that forked this kernel) sends both signals. It repeats the wake-up until the status
+file that the two share says that nothing is pending. A wake-up also breaks off a blocking system call that began just
+after SIGINT had been handled, and so would never see it.
 
 What can still fail: C code that never checks for signals, Python code that swallows the exception, and a task that
 begins to block once the cell has been cancelled. For those, the host interrupts again and in the end kills the kernel.
@@ -108,6 +111,7 @@ def _deliver_later(error: BaseException) -> None:
 
 
 def _is_cells_own_task() -> bool:
+    """Whether the running cell started this task. A task of unknown origin, for which `current` is 0, does not count."""
     return ownership.current() == ownership.running != 0
 
 
@@ -223,7 +227,7 @@ def is_stopping() -> bool:
 
 
 def was_own_cell_stopped() -> bool:
-    """Whether the cell that this thread works for was aborted.
+    """Whether the cell that started this thread or task was aborted. If that is unknown, the running cell stands in.
 
     It also reads the shared status, since a child process can die of the interrupt before our handler has run.
     """

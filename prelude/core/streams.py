@@ -134,7 +134,7 @@ class _Stream:
             return  # The cell has closed the spare as well.
 
     def rebind(self) -> bool:
-        """Binds a working stream in `sys`. Returns whether that may have dropped one of the cell's."""
+        """Binds a working stream in `sys`. Returns whether that replaced an object that a cell had bound there."""
         if not self.try_reset(self.text):
             try:
                 self.text = self.open()
@@ -163,12 +163,12 @@ def flush() -> None:
 
 def repair() -> None:
     """Undoes whatever a cell did to the streams that would hide the next cell's output. Never raises."""
-    dropped = False
+    replaced = False
     for stream in _streams:
         stream.restore_descriptor()
-        dropped |= stream.rebind()
-    if dropped:
-        # A file such as `open(1, "wb")` closes the standard descriptor when it is dropped.
+        replaced |= stream.rebind()
+    if replaced:
+        # Unbinding frees the cell's file, and one such as `open(1, "wb")` then closes the standard descriptor.
         for stream in _streams:
             stream.restore_descriptor()
 

@@ -46,6 +46,7 @@ class Unit:
         self.buffers: list[memoryview] = []
         self.needs: set[str] = set()
         self.code: list[types.CodeType] = []
+        """The code objects of the functions in its pickle. They tell which cells' sources must be saved with it."""
         self.size = 0
         self._limit, self._on_progress = limit, on_progress
 
@@ -143,6 +144,7 @@ class Partition:
                 units[name] = made[0]
                 sharing.add(name, self.members[name], made[1], sum(piece.nbytes for piece in made[0].pieces))
         groups = _Groups(units)
+        # A tie is a pair of names whose values hold the same mutable object.
         for tie in sharing.ties():
             groups.join(tie)
         self._drop_what_needs_a_failure(units)
@@ -161,6 +163,8 @@ class Partition:
             if key in table
         ]
         try:
+            # A plain pickler cannot notice that a list, a dict or the like is another variable's. The one that can is
+            # twice as slow, so it is used only if such a variable may be held elsewhere.
             pickler = (ContainerAwarePickler if self._containers else Pickler)(unit, self._objects, unit.take_buffer)
             pickler.containers = self._containers
             self.on_start(names[0])

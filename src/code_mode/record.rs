@@ -19,7 +19,7 @@ pub type Millis = u64;
 /// A conversation's stored values, each as JSON.
 pub type Values = BTreeMap<String, String>;
 /// What a script stored. `None` deletes a value.
-pub type Writes = BTreeMap<String, Option<String>>;
+pub type StoreChanges = BTreeMap<String, Option<String>>;
 
 /// One entry of a log.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -51,7 +51,7 @@ pub enum Record {
         run_id: Option<String>,
         #[serde(skip_serializing_if = "Option::is_none")]
         forked_from: Option<String>,
-        values: Writes,
+        values: StoreChanges,
     },
 }
 

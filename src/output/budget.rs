@@ -71,7 +71,7 @@ impl Budget {
     }
 
     /// Appends text as a terminal would show it: a line that is drawn again replaces itself. CRLF is a line end.
-    pub fn draw(&mut self, position: u64, text: &str) {
+    pub fn append_as_terminal(&mut self, position: u64, text: &str) {
         for (index, part) in text.split('\r').enumerate() {
             self.line.returned |= index > 0;
             if part.is_empty() {
@@ -136,7 +136,7 @@ impl Budget {
         }
         let total = units(&self.text) + self.gap.map_or(0, |gap| gap.units);
         let mut cut = Cut { at: 1, chars: total, file: file.cloned() };
-        let gone = middle(&self.text, self.gap.map(|gap| gap.at), cut.room_beside(limit), Ends::Halves);
+        let gone = middle(&self.text, self.gap.map(|gap| gap.at), cut.room_without_marker(limit), Ends::Halves);
         cut.chars -= units(&self.text[..gone.start]) + units(&self.text[gone.end..]);
 
         let mut pieces: Vec<_> = self.pieces(0, gone.start).collect();
@@ -164,7 +164,7 @@ mod tests {
 
     fn kept(writes: &[impl AsRef<str>], limit: usize) -> (Budget, String, Option<Cut>) {
         let mut budget = Budget::new(limit);
-        (0..).zip(writes).for_each(|(position, text)| budget.draw(position, text.as_ref()));
+        (0..).zip(writes).for_each(|(position, text)| budget.append_as_terminal(position, text.as_ref()));
         let Piece { text, cut, .. } = budget.finish(limit, None).into_iter().fold(Piece::default(), Piece::followed_by);
         (budget, text, cut)
     }

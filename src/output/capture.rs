@@ -1,9 +1,8 @@
 //! Collects one cell's output: its streams, displays, result and error, in order.
 //!
-//! Invariant: within a stream, order is exact, since Python, C and child processes all write to the same pipe. A frame
-//! is ordered against the pipes by a fence: the kernel's writes precede its frame, so whatever the pipes hold when the
-//! frame arrives is taken first, and the sender of a display waits for that before it writes again. Between stdout and
-//! stderr, order is only that of our reads, a line at a time.
+//! Invariant: outputs keep the order in which the caller adds them, except that stdout and stderr take turns only at the
+//! end of a line. Displays and results arrive on another channel than the streams. So the caller must write what the
+//! pipes hold before it adds one, or text that was printed earlier would follow it.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -169,9 +168,9 @@ impl Capture {
         [line_end, text].into_iter().for_each(|text| self.full_text.append(text));
         match field.stream() {
             Some(_) if self.merges_streams => {
-                [line_end, text].into_iter().for_each(|text| self.budgets[Field::Stdout as usize].draw(0, text));
+                [line_end, text].into_iter().for_each(|text| self.budgets[Field::Stdout as usize].append_as_terminal(0, text));
             }
-            Some(_) => self.budgets[field as usize].draw(self.position, text),
+            Some(_) => self.budgets[field as usize].append_as_terminal(self.position, text),
             None => self.budgets[field as usize].append(self.position, text),
         }
     }
@@ -235,10 +234,9 @@ impl Capture {
         let [result, evalue, traceback] =
             [result, evalue, traceback].map(|pieces| pieces.into_iter().reduce(Piece::followed_by).unwrap_or_default());
         let text_of = |pieces: &[Piece]| pieces.iter().map(|piece| piece.text.as_str()).collect();
-        let (stdout_text, stderr_text) = (text_of(&stdout), text_of(&stderr));
         Captured {
-            stdout: stdout_text,
-            stderr: stderr_text,
+            stdout: text_of(&stdout),
+            stderr: text_of(&stderr),
             result: (!self.budgets[Field::Result as usize].is_empty()).then_some(result.text),
             result_cut: result.cut,
             result_parts: self.result_parts,
@@ -254,8 +252,9 @@ impl Capture {
 /// Cuts a display's text to `limit`.
 fn shorten(part: &mut Part, limit: usize, file: Option<FullOutput>) {
     let whole = Excerpt::new(std::mem::take(&mut part.content), part.cut.take());
+    // The marker's length depends on its count, so leave room for the highest count that it can have.
     let longest = Cut { at: 0, chars: whole.original_chars(0..whole.text().len()), file };
-    let (head, chars, tail) = whole.ends(longest.room_beside(limit), Ends::Halves);
+    let (head, chars, tail) = whole.ends(longest.room_without_marker(limit), Ends::Halves);
     let cut = Cut { at: units(head) + 1, chars, ..longest };
     part.content = [head, &cut.on_own_line(), tail].concat();
     part.cut = Some(cut);

@@ -60,7 +60,7 @@ impl Cut {
     }
 
     /// The room for text when the marker and the text share `limit` characters. It is at least half of `limit`.
-    pub(super) fn room_beside(&self, limit: usize) -> Size {
+    pub(super) fn room_without_marker(&self, limit: usize) -> Size {
         Size::chars(limit.saturating_sub(units(&self.on_own_line())).max(limit / 2))
     }
 }

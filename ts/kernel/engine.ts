@@ -77,7 +77,10 @@ export class Engine {
     return this.#disposed;
   }
 
-  /** `status` reports a start before its `started` event, which carries `lastRestore`, has been dispatched. */
+  /**
+   * Whether `onStarted` has been called for the latest kernel. `status` shows a kernel as running a moment earlier,
+   * when the caller has not yet been told which variables were restored.
+   */
   get hasDispatchedStart(): boolean {
     return this.#startsDispatched === this.status.generation;
   }
@@ -118,7 +121,8 @@ export class Engine {
     const taken = this.native.takeEvents();
     const events = (typeof taken === "string" ? JSON.parse(taken) : taken) as Rust.Event[];
     for (const event of events) this.#dispatch(event);
-    // Yield to the event loop. Otherwise a flood of output would keep timers and I/O from running.
+    // Yield to the event loop, or a flood of output would keep timers and I/O from running. A batch that ends with a
+    // request's answer is no flood, and yielding after it would delay the events of the caller's next request.
     if (events.length > 0 && events.at(-1)?.type !== "resolved") {
       this.#isYielding = true;
       setImmediate(() => {

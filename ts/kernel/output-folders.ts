@@ -10,7 +10,7 @@ const collected = new FinalizationRegistry<string>((path) => owners.get(path)?.d
 let sharedFolder: TempFolder | undefined;
 
 /** The folders that stay in use after their provisioner: a conversation may be evicted before its result is formatted. */
-export const keptFolders = new Set<string>();
+export const conversationFolders = new Set<string>();
 
 /** Gives the path of the engine's output folder, by which `destinationOf` finds the engine from now on. */
 export function registerFolder(engine: Engine): string {
@@ -24,7 +24,7 @@ export function registerFolder(engine: Engine): string {
 export function destinationOf(path: string | undefined): NativeProvisioner | string {
   const engine = owners.get(path ?? "")?.deref();
   if (engine && !engine.isDisposed) return engine.native;
-  if (path && keptFolders.has(path)) return engine?.native ?? path;
+  if (path && conversationFolders.has(path)) return engine?.native ?? path;
   sharedFolder ??= new TempFolder();
   return sharedFolder.path;
 }

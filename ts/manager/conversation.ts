@@ -3,7 +3,7 @@ import * as check from "../common/checks.js";
 import { shutDownError } from "../common/errors.js";
 import { LONGEST_TIMER_MS, unlessAborted } from "../common/waiting.js";
 import type { ExecuteOptions } from "../kernel/options.js";
-import { keptFolders } from "../kernel/output-folders.js";
+import { conversationFolders } from "../kernel/output-folders.js";
 import type { IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import { type ExecuteResult, neverRan } from "../kernel/result.js";
 import { finished, type ManagedResult } from "./results.js";
@@ -75,7 +75,7 @@ const checkOptions = check.optionsOf<ManagedExecuteOptions>({
   signal: check.signal,
 });
 
-export const heldTimeout = (timeout = 120_000): number => Math.min(Math.max(timeout, 5000), 600_000);
+export const clampTimeout = (timeout = 120_000): number => Math.min(Math.max(timeout, 5000), 600_000);
 
 export class Conversation implements ManagedKernel, SlotHolder {
   readonly id: string;
@@ -84,7 +84,8 @@ export class Conversation implements ManagedKernel, SlotHolder {
   #setup: Setup;
   #state: ConversationState | undefined;
   #lease: Lease | undefined;
-  #releasing: Promise<void> | undefined;
+  /** Settles when its earlier processes have ended. */
+  #stopping: Promise<void> | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
 
   constructor(id: string, setup: Setup, context: ManagerContext) {
@@ -123,7 +124,7 @@ export class Conversation implements ManagedKernel, SlotHolder {
 
   async execute(code: string, options: ManagedExecuteOptions = {}): Promise<ManagedResult> {
     checkOptions(options, "options");
-    const timeoutMs = heldTimeout(options.timeout ?? this.#context.timeoutMs);
+    const timeoutMs = clampTimeout(options.timeout ?? this.#context.timeoutMs);
     return finished(await this.run(code, { signal: options.signal, timeoutMs }), timeoutMs);
   }
 
@@ -140,45 +141,47 @@ export class Conversation implements ManagedKernel, SlotHolder {
   }
 
   shutdown(): Promise<void> {
-    this.#context.stores.writeRecord(this.id, {});
+    this.#context.stores.forgetSetup(this.id);
     return this.#current.close();
   }
 
-  /** Ends its process, and has the manager forget it. What is under `snapshotRoot` stays. */
+  /** Releases the conversation: ends its process, and has the manager forget it. What is under `snapshotRoot` stays. */
   close(): Promise<void> {
     const state = this.#state;
     this.#state = undefined;
-    return this.#release(state);
+    return this.#stop(state);
   }
 
+  /** Saves its variables and ends its process. The next cell restores them. */
   evict(): Promise<void> {
-    return this.#release(undefined);
+    return this.#stop();
   }
 
-  #release(abandoned: ConversationState | undefined): Promise<void> {
+  /** Ends its process, if it has one, and frees its slot. `released` is given when the conversation ends too. */
+  #stop(released?: ConversationState): Promise<void> {
     const { stores, conversations } = this.#context;
     const lease = this.#lease;
     this.#lease = undefined;
     this.#setIdle(false);
     lease?.cancel.abort(shutDownError());
-    const snapshot = !(abandoned && stores.areTemporary);
-    const releasing = Promise.all([this.#releasing, lease && this.#endLease(lease, snapshot)]).then(async () => {
-      if (abandoned) {
-        keptFolders.delete(outputFolderIn(abandoned.folder));
-        await stores.discard(abandoned.folder);
+    const snapshot = !(released && stores.areTemporary);
+    const stopping = Promise.all([this.#stopping, lease && this.#endLease(lease, snapshot)]).then(async () => {
+      if (released) {
+        conversationFolders.delete(outputFolderIn(released.folder));
+        await stores.discard(released.folder);
       }
-      if (this.#releasing !== releasing) return;
-      this.#releasing = undefined;
+      if (this.#stopping !== stopping) return;
+      this.#stopping = undefined;
       if (!this.#state && this.#current === this) conversations.delete(this.id);
     });
-    this.#releasing = releasing;
-    return releasing;
+    this.#stopping = stopping;
+    return stopping;
   }
 
   async #endLease(lease: Lease, snapshot: boolean): Promise<void> {
     // The calls that wait for `provided` get its failure.
     const provisioner = lease.provisioner ?? (await lease.provided.catch(() => undefined));
-    if (provisioner) await this.#context.slots.releaseAfter(provisioner.dispose({ snapshot }));
+    if (provisioner) await this.#context.slots.freeAfter(provisioner.dispose({ snapshot }));
   }
 
   async #use<Value>(
@@ -218,10 +221,11 @@ export class Conversation implements ManagedKernel, SlotHolder {
     const cancel = new AbortController();
     const provide = async () => {
       // The previous process must first save, and unlock the folder.
-      if (this.#releasing) await this.#releasing;
+      if (this.#stopping) await this.#stopping;
       const provisioner = await this.#context.provide(state, cancel.signal);
       lease.provisioner = provisioner;
-      keptFolders.add(outputFolderIn(state.folder));
+      // A result's full text may be written there even after an eviction has disposed of the provisioner.
+      conversationFolders.add(outputFolderIn(state.folder));
       return provisioner;
     };
     const lease: Lease = { state, cancel, provided: provide(), uses: 0, hasStarted: false };

@@ -91,7 +91,7 @@ export class PythonKernelManager {
       conversations: this.#conversations,
       provide: (state, signal) => this.#provide(state, signal),
       onEstablished: (id, { cwd, binary }) =>
-        stores.writeRecord(id, { cwd: cwd === this.#usualCwd ? undefined : cwd, binary }),
+        stores.writeSetup(id, { cwd: cwd === this.#usualCwd ? undefined : cwd, binary }),
     };
     if (options.spares) this.#spares.setup = toSetup({}, { cwd: this.#usualCwd });
     this.#spares.refill();
@@ -118,7 +118,7 @@ export class PythonKernelManager {
     checkManagedOptions(options, "options");
     const known = this.#conversations.get(sessionId);
     if (known?.keptSetup) return known;
-    const setup = toSetup(options, { cwd: this.#usualCwd, ...this.#stores.readRecord(sessionId) });
+    const setup = toSetup(options, { cwd: this.#usualCwd, ...this.#stores.readSetup(sessionId) });
     const conversation = known ?? new Conversation(sessionId, setup, this.#context);
     conversation.prefer(setup);
     return conversation;
@@ -134,7 +134,7 @@ export class PythonKernelManager {
    */
   async release(sessionId: string): Promise<void> {
     check.string(sessionId, "sessionId");
-    this.#stores.writeRecord(sessionId, {});
+    this.#stores.forgetSetup(sessionId);
     await this.#conversations.get(sessionId)?.close();
   }
 

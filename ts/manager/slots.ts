@@ -5,7 +5,7 @@ import { onAbort } from "../common/waiting.js";
 export interface SlotHolder {
   /** It has no variables to lose, so it is evicted first. */
   readonly isSpare?: boolean;
-  /** Ends its process. It calls `releaseAfter` before it returns. */
+  /** Ends its process. It calls `freeAfter` before it returns. */
   evict(): Promise<void>;
 }
 
@@ -14,7 +14,7 @@ export class KernelSlots {
   readonly #cap: number;
   readonly #onFreeSlot: () => void;
   #taken = 0;
-  #releasing = 0;
+  #freeing = 0;
   #clock = 0;
   /** When each fell idle by `#clock`, earliest first. */
   readonly #idle = new Map<SlotHolder, number>();
@@ -55,10 +55,10 @@ export class KernelSlots {
    * Frees a slot once its process has ended. Meanwhile it counts as free, so no second kernel is evicted for one
    * waiter.
    */
-  async releaseAfter(ending: Promise<void>): Promise<void> {
-    this.#releasing += 1;
+  async freeAfter(ending: Promise<void>): Promise<void> {
+    this.#freeing += 1;
     await ending;
-    this.#releasing -= 1;
+    this.#freeing -= 1;
     const [next] = this.#waiting;
     if (next) {
       this.#waiting.delete(next);
@@ -79,12 +79,12 @@ export class KernelSlots {
 
   /** Evicts idle kernels after a turn of the event loop, so that a caller who has just got one can use it first. */
   #makeRoomSoon(): void {
-    if (this.#releasing >= this.#waiting.size) return;
+    if (this.#freeing >= this.#waiting.size) return;
     const asked = this.#clock;
     setImmediate(() => {
       const candidates = [...this.#idle].filter(([, since]) => since <= asked).map(([holder]) => holder);
       for (const holder of candidates.sort((one, other) => Number(!one.isSpare) - Number(!other.isSpare))) {
-        if (this.#releasing >= this.#waiting.size) return;
+        if (this.#freeing >= this.#waiting.size) return;
         void holder.evict();
       }
     });

@@ -90,7 +90,7 @@ export class Spares {
       await rm(spare.folder, { recursive: true, force: true }).catch(logging("remove a spare kernel's store"));
       this.#discards.delete(done);
     };
-    const done = this.#context.slots.releaseAfter(discard());
+    const done = this.#context.slots.freeAfter(discard());
     this.#discards.add(done);
     return done;
   }

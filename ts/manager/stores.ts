@@ -38,7 +38,7 @@ export class Stores {
   }
 
   /** What an earlier host recorded of a conversation that it did not release. */
-  readRecord(id: string): SetupRecord {
+  readSetup(id: string): SetupRecord {
     if (this.areTemporary) return {};
     const path = join(this.folderFor(id), RECORD);
     try {
@@ -53,7 +53,7 @@ export class Stores {
   }
 
   /** Replaces the record, in one step. An empty record is removed instead. */
-  writeRecord(id: string, { cwd, binary }: SetupRecord): void {
+  writeSetup(id: string, { cwd, binary }: SetupRecord): void {
     if (this.areTemporary) return;
     const path = join(this.folderFor(id), RECORD);
     try {
@@ -64,6 +64,11 @@ export class Stores {
     } catch (error) {
       if (!isAbsence(error)) warn(`Cannot record the conversation's setup in \`${path}\`: ${messageOf(error)}`);
     }
+  }
+
+  /** Removes the record, so that the conversation may begin again with another setup. */
+  forgetSetup(id: string): void {
+    this.writeSetup(id, {});
   }
 
   /** Removes a conversation's folder, if it is temporary. */

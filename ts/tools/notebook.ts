@@ -4,7 +4,7 @@ import * as check from "../common/checks.js";
 import { MAX_CHARS } from "../common/defaults.js";
 import { type ExecuteResult, PythonKernelManager, pythonKernels } from "../index.js";
 import { hasRun } from "../kernel/result.js";
-import { heldTimeout } from "../manager/conversation.js";
+import { clampTimeout } from "../manager/conversation.js";
 import { describeKernel } from "./description.js";
 import { Evictions } from "./evictions.js";
 import type {
@@ -31,7 +31,7 @@ const readArguments = argumentsOf<NotebookToolInput>({ timeout: check.numberFrom
 export function createNotebookTool(options: NotebookToolOptions = {}): NotebookToolDefinition {
   checkOptions(options, "options");
   const { manager = pythonKernels } = options;
-  const usualTimeout = heldTimeout(manager.options.timeoutMs || undefined);
+  const usualTimeout = clampTimeout(manager.options.timeoutMs || undefined);
   const evictions = new Evictions();
   const about = {
     code: "The Python code to run.",
@@ -49,7 +49,7 @@ export function createNotebookTool(options: NotebookToolOptions = {}): NotebookT
     const cell = await conversation
       .run(code, {
         signal: ctx.abort,
-        timeoutMs: heldTimeout(timeout),
+        timeoutMs: clampTimeout(timeout),
         reportChanges: true,
         onStream: (chunk) => previews.add(chunk),
       })

@@ -65,7 +65,7 @@ impl History {
     }
 
     /// Counts a new result, and says whether the run has room for it.
-    pub(super) fn admit(&mut self, result: &CallResult) -> bool {
+    pub(super) fn reserve_room(&mut self, result: &CallResult) -> bool {
         self.result_bytes += bytes_of(result);
         self.result_bytes <= MAX_RESULTS_BYTES
     }
@@ -171,10 +171,10 @@ mod tests {
     #[test]
     fn recorded_results_count_toward_the_limit_unless_they_are_past_it() {
         let result = |id, bytes| CallResult { id, value: Some("\0".repeat(bytes)), ..CallResult::default() };
-        let admits =
-            |recorded, more| History::read([Record::Result(result(1, recorded))]).unwrap().admit(&result(2, more));
-        assert!(admits(MAX_RESULTS_BYTES - 1, 1));
-        assert!(!admits(MAX_RESULTS_BYTES - 1, 2));
-        assert!(admits(MAX_RESULTS_BYTES + 1, 2));
+        let fits =
+            |recorded, more| History::read([Record::Result(result(1, recorded))]).unwrap().reserve_room(&result(2, more));
+        assert!(fits(MAX_RESULTS_BYTES - 1, 1));
+        assert!(!fits(MAX_RESULTS_BYTES - 1, 2));
+        assert!(fits(MAX_RESULTS_BYTES + 1, 2));
     }
 }

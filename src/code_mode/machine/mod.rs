@@ -19,10 +19,10 @@ use std::mem::take;
 
 pub use history::History;
 
-use super::record::{Call, CallId, CallResult, CallStatus, Failure, Kind, ListedCall, Millis, Record, Start, Writes};
+use super::record::{Call, CallId, CallResult, CallStatus, Failure, Kind, ListedCall, Millis, Record, Start, StoreChanges};
 
-/// How a script ended: with the values that it stored, or with a failure.
-pub type Verdict = Result<Writes, Failure>;
+/// How a script ended: with its changes to the values that the conversation stores, or with a failure.
+pub type Verdict = Result<StoreChanges, Failure>;
 
 /// What the machine is told.
 pub enum Event {
@@ -41,7 +41,7 @@ pub enum Event {
     Finished(CallResult),
     /// The last commit is stored.
     Committed,
-    /// A deadline, an abort, a limit or the guest's death.
+    /// A deadline, an abort, a limit or the death of the script's process.
     Stop(Failure),
 }
 
@@ -50,11 +50,12 @@ pub enum Action {
     /// Append these to the journal. No other commit follows until [`Event::Committed`].
     Commit {
         records: Vec<Record>,
-        admits_unsafe: bool,
+        /// Whether they include a call of a tool that must not run twice, which is launched once they are stored.
+        has_unsafe_call: bool,
     },
     Launch(Call),
     Deliver(CallResult),
-    /// End the guest, and abort the calls that are running.
+    /// End the script's process, and abort the calls that are running.
     Halt,
     /// The last action.
     Conclude(Verdict),
@@ -81,7 +82,7 @@ pub struct Machine {
     /// The calls that the script has made in this attempt.
     calls: Vec<Call>,
     /// How many calls have been queued for the journal, by this attempt or an earlier one.
-    admitted: usize,
+    queued_calls: usize,
     /// How many results the script has been sent.
     delivered: usize,
     /// How many times the script has gone idle: once after its start, and once after each result.
@@ -103,7 +104,7 @@ impl Machine {
             unsafe_tools: tools().filter(|tool| !tool.safe).map(|tool| tool.name.clone()).chain(now_unsafe).collect(),
             structured_tools: tools().filter(|tool| tool.returns.is_some()).map(|tool| tool.name.clone()).collect(),
             clock: history.results.last().map_or(start.at, |result| result.at).max(now),
-            admitted: history.calls.len(),
+            queued_calls: history.calls.len(),
             history,
             calls: Vec::new(),
             delivered: 0,
@@ -128,7 +129,7 @@ impl Machine {
                 self.end(divergence.and(verdict));
             }
             Event::Ended(verdict) => self.end(verdict),
-            Event::Finished(result) if self.history.admit(&result) => self.record_result(result),
+            Event::Finished(result) if self.history.reserve_room(&result) => self.record_result(result),
             Event::Finished(result) => {
                 // Listed as an error, since `cancelled` would hide that it ran.
                 let error = Some("The call ran, but the run had no room for its result".into());
@@ -168,9 +169,9 @@ impl Machine {
         if records.is_empty() {
             return;
         }
-        let admits_unsafe = records.iter().any(|record| matches!(record, Record::Call(call) if self.is_unsafe(call)));
+        let has_unsafe_call = records.iter().any(|record| matches!(record, Record::Call(call) if self.is_unsafe(call)));
         self.committing = Some(records.clone());
-        self.actions.push(Action::Commit { records, admits_unsafe });
+        self.actions.push(Action::Commit { records, has_unsafe_call });
     }
 
     fn committed(&mut self) {
@@ -224,8 +225,8 @@ impl Machine {
             let message = "The script waits for something that can never happen: it has no call open";
             return self.end(Err(Failure::new("Error", message)));
         }
-        self.reports.extend(self.calls[self.admitted..].iter().cloned().map(Record::Call));
-        self.admitted = self.calls.len();
+        self.reports.extend(self.calls[self.queued_calls..].iter().cloned().map(Record::Call));
+        self.queued_calls = self.calls.len();
         self.reports.extend((!self.history.has_count(after)).then_some(count));
         self.history.take_unfinished().into_iter().for_each(|id| self.resume_call(id));
     }

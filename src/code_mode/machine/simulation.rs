@@ -1,4 +1,4 @@
-//! Runs random scripts against a model of guest, host and store, and crashes them at every commit boundary.
+//! Runs random scripts against a model of the script's process, the host and the journal, and crashes them at every commit boundary.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use super::{Action, Event, History, Machine, Verdict};
 use crate::code_mode::catalogue::{Catalogue, Tool};
-use crate::code_mode::record::{Call, CallId, CallResult, Kind, Record, Start, Writes};
+use crate::code_mode::record::{Call, CallId, CallResult, Kind, Record, Start, StoreChanges};
 
 const CALLEES: [(Kind, &str); 3] = [(Kind::Tool, "safe"), (Kind::Tool, "unsafe"), (Kind::Global, "global")];
 const MAX_CALLS: usize = 12;
@@ -56,7 +56,7 @@ impl Script {
         }
         (self.calls, self.turns) = (self.calls + events.len(), self.turns + 1);
         let ends = is_done || divergence == Some(Divergence::EarlyEnd);
-        events.push(if ends { Event::Ended(Ok(Writes::new())) } else { Event::Idle { is_stuck: false } });
+        events.push(if ends { Event::Ended(Ok(StoreChanges::new())) } else { Event::Idle { is_stuck: false } });
         events
     }
 }
@@ -118,8 +118,8 @@ impl World {
         for _ in 0..100_000 {
             for action in machine.decide() {
                 match action {
-                    Action::Commit { records, admits_unsafe } => {
-                        assert!(commit.replace((records, admits_unsafe)).is_none())
+                    Action::Commit { records, has_unsafe_call } => {
+                        assert!(commit.replace((records, has_unsafe_call)).is_none())
                     }
                     Action::Launch(call) => {
                         assert!(!has_ended, "launched after the script had ended");
@@ -196,7 +196,7 @@ proptest! {
             }
             let second_crash = world.rng.below(8);
             let verdict = world.attempt(second_crash, None).or_else(|| world.attempt(usize::MAX, None));
-            prop_assert_eq!(verdict, Some(Ok(Writes::new())));
+            prop_assert_eq!(verdict, Some(Ok(StoreChanges::new())));
             prop_assert!(world.results().is_sorted_by_key(|result| result.at));
             prop_assert!(world.counts().iter().enumerate().all(|(index, &(after, _))| index == after));
         }

@@ -96,8 +96,8 @@ impl<'a> Attempt<'a> {
         loop {
             for action in self.machine.decide() {
                 match action {
-                    Action::Commit { records, admits_unsafe } => {
-                        let sync = admits_unsafe && self.shared.options.syncs;
+                    Action::Commit { records, has_unsafe_call } => {
+                        let sync = has_unsafe_call && self.shared.options.syncs;
                         commit.set(journal.append(Commit::of(fence, records, sync)).fuse());
                     }
                     Action::Launch(call) => self.launch(&call),

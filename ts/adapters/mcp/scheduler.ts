@@ -2,8 +2,8 @@
 //
 // Invariant: one job runs at a time, and each piece of its output goes into exactly one reply. Calls take turns in
 // order of arrival. Each gives up its turn by its own deadline, and deadlines come in that same order, so no call is
-// late for having queued. The SDK drops the reply to a cancelled call, so such a call takes nothing. What can still
-// fail: a cancellation that crosses its reply on the wire loses that reply.
+// late for having queued. The SDK drops the reply to a cancelled call, so that call leaves all output for the
+// next reply. What can still fail: a cancellation that crosses its reply on the wire loses that reply.
 
 import type { CallToolResult, ServerContext } from "@modelcontextprotocol/server";
 import { onAbort } from "../../common/waiting.js";
@@ -13,7 +13,6 @@ import { joinReplies, type Reply, refuse, say, toToolResult, withinLimit } from 
 
 /** How many undelivered replies are kept. Only several cancelled calls in a row leave more than one. */
 const MAX_UNDELIVERED = 3;
-const NOTHING_RUNS = "Nothing is running.";
 
 type Follow = (job: Job) => Promise<void>;
 
@@ -47,9 +46,7 @@ export class CallScheduler {
       if (earlier && !earlier.reply) return refuse(`Not run: the earlier ${stateOf(earlier)}`);
       if (earlier?.reply) {
         const [opening, closing] = [`[the earlier ${earlier.task.noun} has ended]`, "[end of the earlier output]"];
-        this.#undelivered = [...this.#undelivered, joinReplies(say(opening), earlier.reply, say(closing))].slice(
-          -MAX_UNDELIVERED,
-        );
+        this.#keepForNextReply(joinReplies(say(opening), earlier.reply, say(closing)));
       }
       const run: Task["run"] = (...args) => task.run(...args).finally(() => this.#stops.delete(stop));
       this.#job = new Job({ ...task, run }, stop.signal, this.#explain);
@@ -83,21 +80,26 @@ export class CallScheduler {
 
   async #report(follow: Follow, cancelled: AbortSignal): Promise<Reply> {
     const job = this.#job;
-    if (!job) return say(NOTHING_RUNS);
+    if (!job) return say("Nothing is running.");
     await follow(job);
     if (cancelled.aborted) return refuse("Cancelled.");
-    const ending = job.reply;
-    const output = ending ?? (await job.task.takeOutput?.());
-    const running = ending ? [] : [say(`[running] The ${stateOf(job)}`)];
+    const final = job.reply;
+    const output = final ?? (await job.task.takeOutput?.());
+    const running = final ? [] : [say(`[running] The ${stateOf(job)}`)];
     const reply = await withinLimit(joinReplies(...this.#undelivered, ...(output ? [output] : []), ...running));
     if (cancelled.aborted) {
-      // The cancellation came while images were shrunk. The job keeps its ending, but not output that was taken.
-      if (output && !ending) this.#undelivered = [...this.#undelivered, output].slice(-MAX_UNDELIVERED);
+      // This reply will be dropped. A final reply stays in `job.reply` for the next call, but the output of a running
+      // job can be taken only once, so it is kept here.
+      if (output && !final) this.#keepForNextReply(output);
       return refuse("Cancelled.");
     }
     this.#undelivered = [];
-    if (ending) this.#job = undefined;
+    if (final) this.#job = undefined;
     return reply;
+  }
+
+  #keepForNextReply(reply: Reply): void {
+    this.#undelivered = [...this.#undelivered, reply].slice(-MAX_UNDELIVERED);
   }
 
   #inTurn(context: ServerContext, answer: (follow: Follow) => Promise<Reply>): Promise<CallToolResult> {

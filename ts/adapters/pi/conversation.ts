@@ -29,8 +29,11 @@ interface Position {
   mark: Mark | undefined;
   /** The last cell that its state includes. */
   cell: number;
-  /** No other process can add to its store: the store is new, or a cell has run on it here. */
-  isClaimed: boolean;
+  /**
+   * Whether the store is new, or a cell has run on it here, which locks it. Until then another process may add to the
+   * store, so each call must look at it again.
+   */
+  ownsStore: boolean;
   /** Tells the model, with the next result, of state that could not be restored. */
   notice: string | undefined;
 }
@@ -62,7 +65,7 @@ export class Conversation {
     // A call that was aborted before it began has changed nothing.
     if (cell > position.cell || input.undo) {
       position.cell = cell;
-      position.isClaimed = true;
+      position.ownsStore = true;
       position.mark = { session: position.session, store: position.store, cell, undos };
       this.#record(position.mark);
     }
@@ -85,7 +88,7 @@ export class Conversation {
 
   async #follow(ctx: ExtensionToolContext): Promise<Position> {
     const mark = lastMark(ctx.sessionManager.getBranch());
-    if (this.#position?.isClaimed && !this.#position.kernel.isClosed && sameMark(this.#position.mark, mark))
+    if (this.#position?.ownsStore && !this.#position.kernel.isClosed && sameMark(this.#position.mark, mark))
       return this.#position;
     await this.close();
     this.#position = await this.#open(mark, ctx);
@@ -98,7 +101,7 @@ export class Conversation {
     const position = (store: string, cell: number, notice?: string): Position => {
       const options = hidingStores(this.#options, root);
       const kernel = new SessionKernel(join(root, folderOf({ session, store })), options, ctx);
-      return { kernel, session, store, mark, cell, notice, isClaimed: store !== mark?.store };
+      return { kernel, session, store, mark, cell, notice, ownsStore: store !== mark?.store };
     };
     const fresh = randomBytes(4).toString("hex");
     if (!mark) return position(fresh, 0);
