@@ -10,7 +10,7 @@ export interface ImageBlock {
 	mimeType: string;
 }
 /** The `code` of every error that the package throws. Codes are stable, while messages may be reworded. */
-export type ErrorCode = "INVALID_ARGUMENT" | "CODE_TOO_LARGE" | "ADDON_UNAVAILABLE" | "ABORTED" | "TIMED_OUT" | "DISPOSED" | "KERNEL_BUSY" | "CALL_IN_PROGRESS" | "REENTRANT_CALL" | "KERNEL_DIED" | "PYTHON_NOT_FOUND" | "START_FAILED" | "SANDBOX_FAILED" | "BOOTSTRAP_FAILED" | "INSTALL_FAILED" | "STORE_IN_USE" | "STORE_FAILED" | "NO_CHECKPOINT" | "EXPORT_FAILED" | "REQUEST_FAILED" | "RUN_SUSPENDED" | "JOURNAL_FAILED" | "INTERNAL";
+export type ErrorCode = "INVALID_ARGUMENT" | "CODE_TOO_LARGE" | "ADDON_UNAVAILABLE" | "ABORTED" | "TIMED_OUT" | "DISPOSED" | "KERNEL_BUSY" | "CALL_IN_PROGRESS" | "REENTRANT_CALL" | "KERNEL_DIED" | "PYTHON_NOT_FOUND" | "START_FAILED" | "SANDBOX_FAILED" | "BOOTSTRAP_FAILED" | "INSTALL_FAILED" | "STORE_IN_USE" | "STORE_FAILED" | "NO_CHECKPOINT" | "EXPORT_FAILED" | "REQUEST_FAILED" | "RUN_SUSPENDED" | "RUN_TAKEN_OVER" | "NO_SUCH_RUN" | "CONVERSATION_EXISTS" | "JOURNAL_FAILED" | "INTERNAL";
 /** An aborted cell has not stopped, so the next cannot start. Nothing is lost yet: retry, or `kill()` the kernel. */
 export declare class KernelBusyAfterInterruptError extends Error {
 	/** Identifies the error where `instanceof` cannot, as between two copies of the package. */

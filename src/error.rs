@@ -29,6 +29,9 @@ pub enum Code {
     ExportFailed,
     RequestFailed,
     RunSuspended,
+    RunTakenOver,
+    NoSuchRun,
+    ConversationExists,
     JournalFailed,
     Internal,
 }

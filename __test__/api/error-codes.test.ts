@@ -83,9 +83,19 @@ test("a PythonKernel refuses a second call with a code", async ({ dir }) => {
   await kernel.shutdown();
 });
 
+test("code mode tells a journal that fails from an interpreter that is missing", async ({ dir }) => {
+  await using unopened = createCodeMode(dir, { journal: dir });
+  await expect(unopened.run("1")).rejects.toMatchObject({ code: "JOURNAL_FAILED" });
+  await using noPython = createCodeMode(dir, { python: join(dir, "missing") });
+  await expect(noPython.run("1", { language: "python" })).rejects.toMatchObject({ code: "PYTHON_NOT_FOUND" });
+});
+
 test("code mode's errors have codes", async ({ dir }) => {
   const codeMode = createCodeMode(dir, { journal: join(dir, "journal") });
-  await expect(codeMode.resume("unknown")).rejects.toMatchObject({ code: "JOURNAL_FAILED" });
+  await expect(codeMode.resume("unknown")).rejects.toMatchObject({ code: "NO_SUCH_RUN" });
+  await expect(codeMode.fork("a", "b", { before: "unknown" })).rejects.toMatchObject({ code: "NO_SUCH_RUN" });
+  await codeMode.fork("a", "b");
+  await expect(codeMode.fork("a", "b")).rejects.toMatchObject({ code: "CONVERSATION_EXISTS" });
   await expect(codeMode.run("1", { suspend: AbortSignal.abort() })).rejects.toMatchObject({ code: "RUN_SUSPENDED" });
   await codeMode.close();
   await expect(codeMode.pending()).rejects.toMatchObject({ code: "DISPOSED" });

@@ -7,7 +7,6 @@ use napi_derive::napi;
 
 use super::{coded, parse};
 use crate::code_mode::{Catalogue, Engine};
-use crate::error::{Code, Error};
 
 #[napi]
 pub struct NativeCodeMode(Engine);
@@ -32,6 +31,6 @@ impl NativeCodeMode {
 #[napi(catch_unwind)]
 pub fn declare_tools(env: &Env, catalogue: String, language: String) -> Result<String> {
     let (catalogue, language) = (parse::<Catalogue>(&catalogue)?, serde_json::from_value(language.into())?);
-    catalogue.check(language).map_err(|clash| coded(env, Error::failed(Code::InvalidArgument, clash)))?;
+    catalogue.check(language).map_err(|clash| coded(env, clash))?;
     Ok(catalogue.declarations(language))
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::declarations;
 use super::record::Language;
 use crate::output::shortened;
+use crate::error::{Code, Error, Problem};
 
 const DEFAULT_MATCHES: usize = 8;
 const MAX_SUGGESTIONS: usize = 5;
@@ -93,15 +94,13 @@ impl Tool {
 
 impl Catalogue {
     /// Fails if two tools would have one name in a script.
-    pub fn check(&self, language: Language) -> Result<(), String> {
+    pub fn check(&self, language: Language) -> Result<(), Error> {
         let mut seen = std::collections::HashMap::new();
         for tool in &self.tools {
             if let Some(other) = seen.insert(tool.identifier(language), &tool.name) {
                 let identifier = tool.identifier(language);
-                return Err(format!(
-                    "The tools `{other}` and `{}` would both be `tools.{identifier}`\n\nhint: rename one of them",
-                    tool.name
-                ));
+                let text = format!("The tools `{other}` and `{}` would both be `tools.{identifier}`", tool.name);
+                return Err(Error::Failed(Problem::new(Code::InvalidArgument, text, &["rename one of them"])));
             }
         }
         Ok(())

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use serde::Deserialize;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::task::{JoinSet, LocalSet};
+use tokio::task::{JoinError, JoinSet, LocalSet};
 
 use super::conversations::Conversations;
 use super::guest::Spares;
@@ -119,23 +119,18 @@ async fn serve(shared: Rc<Shared>, mut commands: UnboundedReceiver<Command>) {
     let send_to_run = |request, message| _ = shared.runs.borrow().get(&request).map(|run| run.send(message));
     let close_request = loop {
         let command = tokio::select! {
-                    biased;
-                    Some(ended) = tasks.join_next_with_id() => {
-                        let task = ended.as_ref().map_or_else(|error| error.id(), |(task, ())| *task);
-                        let (request, _) = requests.remove(&task).expect("every task is a request's");
-                        shared.runs.borrow_mut().remove(&request);
-                        match ended {
-                            Err(error) if error.is_cancelled() => reject(request, Error::failed(Code::RunSuspended, "The run was suspended, and can be resumed")),
-                            Err(error) => {
-         tracing::error!(request, "a request of code mode panicked");
-         reject(request, Error::failed(Code::Internal, format!("Code mode failed: {error}")));
-        }
-                            Ok(_) => {}
-                        }
-                        continue;
-                    }
-                    command = commands.recv() => command,
-                };
+            biased;
+            Some(ended) = tasks.join_next_with_id() => {
+                let task = ended.as_ref().map_or_else(|error| error.id(), |(task, ())| *task);
+                let (request, _) = requests.remove(&task).expect("every task is a request's");
+                shared.runs.borrow_mut().remove(&request);
+                if let Err(error) = ended {
+                    reject(request, unanswered(request, &error));
+                }
+                continue;
+            }
+            command = commands.recv() => command,
+        };
         match command {
             Some(Command::Request(request, what)) => {
                 let (sender, inbox) = unbounded_channel();
@@ -164,6 +159,15 @@ async fn serve(shared: Rc<Shared>, mut commands: UnboundedReceiver<Command>) {
         .for_each(|request| shared.host.emit(&Event::Resolved { request, value: Answer::Nothing }));
 }
 
+/// The error for a request whose task ended without answering it.
+fn unanswered(request: RequestId, error: &JoinError) -> Error {
+    if error.is_cancelled() {
+        return Error::failed(Code::RunSuspended, "The run was suspended, and can be resumed");
+    }
+    tracing::error!(request, "a request of code mode panicked");
+    Error::failed(Code::Internal, format!("Code mode failed: {error}"))
+}
+
 async fn answer(shared: Rc<Shared>, request: RequestId, what: Request, inbox: UnboundedReceiver<RunMessage>) {
     let mut used = None;
     let answered = async {
@@ -181,7 +185,7 @@ async fn answer(shared: Rc<Shared>, request: RequestId, what: Request, inbox: Un
     };
     shared.host.emit(&match answered.await {
         Ok(value) => Event::Resolved { request, value },
-        Err(message) => Event::Rejected { request, error: Error::failed(Code::JournalFailed, message).into() },
+        Err(error) => Event::Rejected { request, error: error.into() },
     });
     // Start the next spare guest only now, so that it does not compete with the run for the CPU.
     used.into_iter().for_each(|language| shared.spares.refill(language, &shared.options));
@@ -189,7 +193,7 @@ async fn answer(shared: Rc<Shared>, request: RequestId, what: Request, inbox: Un
 
 impl Shared {
     /// The journal, which is opened on first use. If that fails, the next request tries again.
-    fn journal(&self) -> Result<Rc<Journal>, String> {
+    fn journal(&self) -> Result<Rc<Journal>, Error> {
         let mut open = self.journal.borrow_mut();
         let journal = match (open.take(), &self.options.journal) {
             (Some(journal), _) => journal,

@@ -12,6 +12,7 @@ use super::engine::Options;
 use super::protocol::{FromGuest, ToGuest};
 use super::record::{Failure, Language};
 use crate::cache::user_cache_or_nowhere;
+use crate::error::{Code, Error};
 use crate::frame::{Frame, FrameError};
 use crate::log::OrWarn;
 use crate::output::{Decoder, Stream};
@@ -43,10 +44,10 @@ pub struct Guest {
 }
 
 impl Guest {
-    fn spawn(language: Language, options: &Options, terminations: &TaskTracker) -> Result<Self, String> {
+    fn spawn(language: Language, options: &Options, terminations: &TaskTracker) -> Result<Self, Error> {
         let (process, interpreter) = match language {
             Language::Javascript => (spawn_javascript(options)?, None),
-            Language::Python => spawn_python(options).map_err(|error| error.to_string())?,
+            Language::Python => spawn_python(options)?,
         };
         let (fingerprint, decoder, status) = Default::default();
         Ok(Self {
@@ -125,7 +126,7 @@ impl Guest {
         true
     }
 
-    async fn wait_until_ready(&mut self) -> Result<(), String> {
+    async fn wait_until_ready(&mut self) -> Result<(), Error> {
         let mut printed = String::new();
         while self.fingerprint.is_none() {
             match poll_fn(|context| self.poll_next(context)).await {
@@ -135,8 +136,8 @@ impl Guest {
                     printed += &self.take_printed();
                     let exit = self.exit().await;
                     return Err(match &self.interpreter {
-                        Some(python) => python.ended_early(exit.code, &exit.describe(), &printed).to_string(),
-                        None => format!("The JavaScript guest {}{}", exit.describe(), Interpreter::quote(&printed)),
+                        Some(python) => python.ended_early(exit.code, &exit.describe(), &printed),
+                        None => not_started(format!("The JavaScript guest {}{}", exit.describe(), Interpreter::quote(&printed))),
                     });
                 }
             }
@@ -153,7 +154,11 @@ impl Drop for Guest {
     }
 }
 
-fn spawn_javascript(options: &Options) -> Result<Process, String> {
+fn not_started(text: String) -> Error {
+    Error::start(Code::StartFailed, text, &[])
+}
+
+fn spawn_javascript(options: &Options) -> Result<Process, Error> {
     let command = Command {
         program: options.javascript_guest.clone(),
         arguments: Vec::new(),
@@ -162,11 +167,12 @@ fn spawn_javascript(options: &Options) -> Result<Process, String> {
     };
     Process::spawn_local(&command, &[]).map(|(process, _)| process).map_err(|error| {
         let place = options.javascript_guest.display();
-        format!("Cannot start the JavaScript guest at `{place}`: {error}\n\nhint: install ipython-provisioner again")
+        let text = format!("Cannot start the JavaScript guest at `{place}`: {error}");
+        Error::start(Code::StartFailed, text, &["install ipython-provisioner again"])
     })
 }
 
-fn spawn_python(options: &Options) -> Result<(Process, Option<Interpreter>), crate::error::Error> {
+fn spawn_python(options: &Options) -> Result<(Process, Option<Interpreter>), Error> {
     let kernel = &options.python;
     let target = kernel.resolve_plain(&options.host_environment)?;
     let mut environment = kernel.kernel_environment(&options.host_environment);
@@ -219,14 +225,14 @@ pub struct Spares {
 
 impl Spares {
     /// A guest that is ready for its script: the spare, or else a new one.
-    pub async fn take(&self, language: Language, options: &Options) -> Result<Guest, String> {
+    pub async fn take(&self, language: Language, options: &Options) -> Result<Guest, Error> {
         let mut spare = self.waiting.borrow_mut()[language as usize].take();
         let mut guest = match spare.take_if(|spare| spare.is_healthy()) {
             Some(spare) => spare,
             None => Guest::spawn(language, options, &self.terminations)?,
         };
         let limit = options.python.startup_timeout();
-        let late = || Err(format!("The script's process was not ready within {} s", limit.as_secs()));
+        let late = || Err(not_started(format!("The script's process was not ready within {} s", limit.as_secs())));
         timeout(limit, guest.wait_until_ready()).await.unwrap_or_else(late).map(|()| guest)
     }
 

@@ -21,5 +21,8 @@ export type ErrorCode =
   | "EXPORT_FAILED"
   | "REQUEST_FAILED"
   | "RUN_SUSPENDED"
+  | "RUN_TAKEN_OVER"
+  | "NO_SUCH_RUN"
+  | "CONVERSATION_EXISTS"
   | "JOURNAL_FAILED"
   | "INTERNAL";

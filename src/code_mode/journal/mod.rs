@@ -13,6 +13,7 @@ use sqlite::Database;
 
 use super::host::Host;
 use super::record::Record;
+use crate::error::{Code, Error, Problem};
 
 const RUN: &str = "run:";
 
@@ -57,7 +58,7 @@ pub struct Tail {
     last_type: String,
 }
 
-/// The errors of its methods are messages for the user.
+/// Where the logs are kept.
 pub enum Journal {
     Sqlite(Database),
     HostStore(Rc<Host>),
@@ -75,21 +76,23 @@ async fn ask<T: DeserializeOwned>(host: &Host, method: &str, args: Value) -> Res
     serde_json::from_str(&json).map_err(|error| format!("its `{method}` gave something unexpected ({error})"))
 }
 
-fn failed(action: &str) -> impl Fn(String) -> String {
-    move |cause| format!("Cannot {action} the journal: {cause}")
+/// Makes the error for a journal on which `action`, such as "read", has failed.
+pub fn failed(action: &str) -> impl Fn(String) -> Error {
+    move |cause| Error::failed(Code::JournalFailed, format!("Cannot {action} the journal: {cause}"))
 }
 
 impl Journal {
     /// Opens a SQLite journal, in memory if there is no `path`.
-    pub fn open(path: Option<&Path>) -> Result<Self, String> {
+    pub fn open(path: Option<&Path>) -> Result<Self, Error> {
         Database::open(path).map(Self::Sqlite).map_err(|cause| {
             let place = path.unwrap_or(Path::new(":memory:")).display();
-            format!("Cannot open the journal `{place}`: {cause}\n\nhint: set `journal` to a file of its own")
+            let text = format!("Cannot open the journal `{place}`: {cause}");
+            Error::Failed(Problem::new(Code::JournalFailed, text, &["set {journal} to a file of its own"]))
         })
     }
 
     /// Takes the right to append to `log`. Appends by its previous holder fail from now on.
-    pub async fn claim(&self, log: String) -> Result<Fence, String> {
+    pub async fn claim(&self, log: String) -> Result<Fence, Error> {
         let epoch = match self {
             Self::Sqlite(database) => database.claim(&log).map_err(|error| error.to_string()),
             Self::HostStore(host) => ask(host, "claim", json!([log])).await,
@@ -99,7 +102,7 @@ impl Journal {
 
     /// The records after the first `from`. They stay JSON text, so that the caller can check the version of a record
     /// that it cannot parse.
-    pub async fn read(&self, log: &str, from: usize) -> Result<Vec<String>, String> {
+    pub async fn read(&self, log: &str, from: usize) -> Result<Vec<String>, Error> {
         let records = match self {
             Self::Sqlite(database) => database.read(log, from).map_err(|error| error.to_string()),
             Self::HostStore(host) => (ask::<Vec<Box<RawValue>>>(host, "read", json!([log, from])).await)
@@ -109,17 +112,17 @@ impl Journal {
     }
 
     /// Fails if the commit's fence is no longer the latest.
-    pub async fn append(&self, commit: Commit<'_>) -> Result<(), String> {
+    pub async fn append(&self, commit: Commit<'_>) -> Result<(), Error> {
         let was_current = match self {
             Self::Sqlite(database) => database.append(&commit).map_err(|error| error.to_string()),
             Self::HostStore(host) => ask(host, "append", json!([commit])).await,
         };
         let stale = || format!("Another host has taken over `{}`, or it was forgotten", commit.fence.log);
-        was_current.map_err(failed("write"))?.then_some(()).ok_or_else(stale)
+        was_current.map_err(failed("write"))?.then_some(()).ok_or_else(|| Error::failed(Code::RunTakenOver, stale()))
     }
 
     /// Deletes the log's records.
-    pub async fn remove(&self, log: &str) -> Result<(), String> {
+    pub async fn remove(&self, log: &str) -> Result<(), Error> {
         let removed = match self {
             Self::Sqlite(database) => database.remove(log).map_err(|error| error.to_string()),
             Self::HostStore(host) => host.ask_store("remove", json!([log])).await.map(drop),
@@ -128,7 +131,7 @@ impl Journal {
     }
 
     /// The runs that have no outcome.
-    pub async fn pending(&self) -> Result<Vec<String>, String> {
+    pub async fn pending(&self) -> Result<Vec<String>, Error> {
         let tails: Result<Vec<Tail>, _> = match self {
             Self::Sqlite(database) => database.list().map_err(|error| error.to_string()),
             Self::HostStore(host) => ask(host, "list", json!([])).await,
@@ -139,7 +142,7 @@ impl Journal {
 }
 
 /// `log` is only for the error's message.
-pub fn parse(log: &str, records: &[String]) -> Result<Vec<Record>, String> {
+pub fn parse(log: &str, records: &[String]) -> Result<Vec<Record>, Error> {
     let parse = |(number, json): (usize, &String)| {
         serde_json::from_str(json).map_err(|error| format!("record {number} of `{log}` is damaged ({error})"))
     };

@@ -19,6 +19,7 @@ use crate::code_mode::machine::{Action, Event, Machine, Verdict};
 use crate::code_mode::output::Output;
 use crate::code_mode::protocol::{FromGuest, Limits, Script, ScriptTool, ToGuest};
 use crate::code_mode::record::{Call, CallId, CallResult, Failure, Kind, Millis, Start, now};
+use crate::error::Error;
 use crate::runtime::clock::{Moment, sleep_until};
 
 /// A result, with its error and our header, must fit in one frame of 64 MiB.
@@ -87,7 +88,7 @@ impl<'a> Attempt<'a> {
         journal: &Journal,
         fence: &Fence,
         mut inbox: UnboundedReceiver<RunMessage>,
-    ) -> Result<Verdict, String> {
+    ) -> Result<Verdict, Error> {
         self.send_script();
         let (mut commit, mut batch) = (std::pin::pin!(Fuse::terminated()), Vec::new());
         // Reset the timer only when it would fire too late. Most iterations move the deadline later, and an early

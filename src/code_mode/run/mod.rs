@@ -16,6 +16,7 @@ use super::machine::{Machine, Verdict};
 use super::output::{DEFAULT_TOKENS, Output};
 use super::record::{CallResult, Failure, Language, Record, RunResult, Start, VERSION, now};
 use super::source::options_of;
+use crate::error::{Code, Error};
 use crate::log::OrWarn;
 use crate::runtime::blocking;
 
@@ -55,13 +56,14 @@ pub async fn run(
     spec: RunRequest,
     mut inbox: UnboundedReceiver<RunMessage>,
     used: &mut Option<Language>,
-) -> Result<RunResult, String> {
+) -> Result<RunResult, Error> {
     let log = run_log(&spec.run_id);
     // Read before claiming: a claim takes the run away from any other host that is executing it.
     match find(journal, &log).await? {
         Lookup::Finished(result) => return Ok(result),
         Lookup::Nothing if spec.source.is_none() => {
-            return Err(format!("Cannot resume `{}`: the journal has no such run", spec.run_id));
+            let text = format!("Cannot resume `{}`: the journal has no such run", spec.run_id);
+            return Err(Error::failed(Code::NoSuchRun, text));
         }
         _ => {}
     }
@@ -147,7 +149,7 @@ async fn conclude(
     run_id: &str,
     start: &Start,
     verdict: Verdict,
-) -> Result<(), String> {
+) -> Result<(), Error> {
     let log = conversation_log(&start.conversation_id);
     let mut commit = Commit::of(fence, records, false);
     if let Some(values) = verdict.ok().filter(|values| !values.is_empty()) {
@@ -157,10 +159,10 @@ async fn conclude(
     journal.append(commit).await
 }
 
-async fn begin(shared: &Shared, journal: &Journal, spec: &RunRequest) -> Result<(Box<Start>, Option<Failure>), String> {
+async fn begin(shared: &Shared, journal: &Journal, spec: &RunRequest) -> Result<(Box<Start>, Option<Failure>), Error> {
     spec.catalogue.check(spec.language)?;
-    let source = spec.source.as_deref().ok_or("The run was forgotten while it was being resumed")?;
-    let source = source.trim_start_matches('\u{feff}');
+    let forgotten = || Error::failed(Code::NoSuchRun, "The run was forgotten while it was being resumed");
+    let source = spec.source.as_deref().ok_or_else(forgotten)?.trim_start_matches('\u{feff}');
     let (options, at) = (options_of(source, spec.language), now());
     let (timeout_ms, tokens) =
         options.as_ref().map(|given| (given.timeout_ms, given.max_output_tokens)).unwrap_or_default();
@@ -182,7 +184,7 @@ async fn begin(shared: &Shared, journal: &Journal, spec: &RunRequest) -> Result<
 }
 
 /// Removes a run's records, however damaged, and its files.
-pub async fn forget(journal: &Journal, run_id: &str) -> Result<(), String> {
+pub async fn forget(journal: &Journal, run_id: &str) -> Result<(), Error> {
     let log = run_log(run_id);
     let records = journal.read(&log, 0).await?;
     journal.remove(&log).await?;

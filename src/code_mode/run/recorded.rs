@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::code_mode::journal::{self, Journal};
 use crate::code_mode::machine::History;
 use crate::code_mode::record::{Failure, Record, RunResult, Start, VERSION, now};
+use crate::error::Error;
 
 const MAX_ATTEMPTS: u32 = 5;
 
@@ -57,8 +58,8 @@ impl RecordedRun {
         }
     }
 
-    fn read(log: &str, texts: &[String]) -> Result<Self, String> {
-        let damaged = |cause: String| format!("Cannot read the journal: `{log}` is damaged ({cause})");
+    fn read(log: &str, texts: &[String]) -> Result<Self, Error> {
+        let damaged = |cause: String| journal::failed("read")(format!("`{log}` is damaged ({cause})"));
         let mut records = journal::parse(log, texts)?.into_iter();
         let Some(Record::Start(start)) = records.next() else { return Err(damaged("it has no start".into())) };
         let (mut attempts, mut folder) = (0, None);
@@ -72,7 +73,7 @@ impl RecordedRun {
 }
 
 /// Looks up a run. It only reads, so it needs no claim on the log.
-pub async fn find(journal: &Journal, log: &str) -> Result<Lookup, String> {
+pub async fn find(journal: &Journal, log: &str) -> Result<Lookup, Error> {
     let texts = journal.read(log, 0).await?;
     let (Some(first), Some(last)) = (texts.first(), texts.last()) else { return Ok(Lookup::Nothing) };
     if let Ok(Record::Outcome { result }) = serde_json::from_str(last) {

@@ -12,7 +12,7 @@ export type CallStatus = "ok" | "error" | "cancelled";
 
 export type Catalogue = { tools: Array<Tool>, globals: Array<string>, namespaces: Array<Namespace>, };
 
-export type Code = "INVALID_ARGUMENT" | "CODE_TOO_LARGE" | "ABORTED" | "DISPOSED" | "KERNEL_BUSY" | "KERNEL_DIED" | "PYTHON_NOT_FOUND" | "START_FAILED" | "SANDBOX_FAILED" | "BOOTSTRAP_FAILED" | "INSTALL_FAILED" | "STORE_IN_USE" | "STORE_FAILED" | "NO_CHECKPOINT" | "EXPORT_FAILED" | "REQUEST_FAILED" | "RUN_SUSPENDED" | "JOURNAL_FAILED" | "INTERNAL";
+export type Code = "INVALID_ARGUMENT" | "CODE_TOO_LARGE" | "ABORTED" | "DISPOSED" | "KERNEL_BUSY" | "KERNEL_DIED" | "PYTHON_NOT_FOUND" | "START_FAILED" | "SANDBOX_FAILED" | "BOOTSTRAP_FAILED" | "INSTALL_FAILED" | "STORE_IN_USE" | "STORE_FAILED" | "NO_CHECKPOINT" | "EXPORT_FAILED" | "REQUEST_FAILED" | "RUN_SUSPENDED" | "RUN_TAKEN_OVER" | "NO_SUCH_RUN" | "CONVERSATION_EXISTS" | "JOURNAL_FAILED" | "INTERNAL";
 
 export type Command = { "request": [number, Request] } | { "finished": [number, CallResult] } | { "abort": number } | { "suspend": number } | { "stored": [number, { Ok : string } | { Err : string }] } | { "close": number };
 
