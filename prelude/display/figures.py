@@ -85,8 +85,3 @@ def patch_figures(module: Any) -> None:
     module.Figure.show = lambda self, warn=True: None if self in _shown else _show_and_close(self)
     cell.show_figure = show_figure
     cell.flush_figures = _flush
-
-
-def patch_pyplot(pyplot: Any) -> None:
-    """Makes `pyplot.show()` send the figures to the host."""
-    pyplot.show = show

@@ -115,6 +115,6 @@ def install(homes: dict[str, str]) -> None:
     when_imported("asyncio", lambda module: replace_proxy("asyncio", module))
     when_imported("matplotlib", lambda module: module.use("agg"))
     when_imported("matplotlib.figure", lambda module: _figures().patch_figures(module))
-    when_imported("matplotlib.pyplot", lambda module: _figures().patch_pyplot(module))
+    when_imported("matplotlib.pyplot", lambda module: setattr(module, "show", _figures().show))
     when_imported("PIL.Image", lambda module: _show().patch_pillow(module))
     when_imported("IPython.core.display_functions", lambda module: _show().patch_ipython(module))

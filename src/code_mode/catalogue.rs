@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::declarations;
 use super::record::Language;
-use crate::output::shortened;
 use crate::error::{Code, Error, Problem};
+use crate::output::shortened;
 
 const DEFAULT_MATCHES: usize = 8;
 const MAX_SUGGESTIONS: usize = 5;

@@ -49,7 +49,9 @@ impl Conversations {
 
     /// Creates the conversation `to` with the values that `from` has now, or had at the start of the run `before`.
     pub async fn fork(&self, journal: &Journal, from: &str, to: &str, before: Option<&str>) -> Result<(), Error> {
-        let refuse = |code, cause: &str| Error::failed(code, format!("Cannot fork the conversation `{from}` as `{to}`: {cause}"));
+        let refuse = |code, cause: &str| {
+            Error::failed(code, format!("Cannot fork the conversation `{from}` as `{to}`: {cause}"))
+        };
         if from == to {
             return Err(refuse(Code::ConversationExists, "it needs an id of its own"));
         }

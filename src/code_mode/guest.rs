@@ -44,20 +44,13 @@ pub struct Guest {
 }
 
 impl Guest {
-    fn spawn(language: Language, options: &Options, terminations: &TaskTracker) -> Result<Self, Error> {
+    fn spawn(language: Language, options: &Options, terminations: TaskTracker) -> Result<Self, Error> {
         let (process, interpreter) = match language {
             Language::Javascript => (spawn_javascript(options)?, None),
             Language::Python => spawn_python(options)?,
         };
         let (fingerprint, decoder, status) = Default::default();
-        Ok(Self {
-            process: Some(process),
-            interpreter,
-            fingerprint,
-            decoder,
-            status,
-            terminations: terminations.clone(),
-        })
+        Ok(Self { process: Some(process), interpreter, fingerprint, decoder, status, terminations })
     }
 
     /// Names the guest's language and version. A run can be replayed only by a guest with the fingerprint that it began
@@ -137,7 +130,11 @@ impl Guest {
                     let exit = self.exit().await;
                     return Err(match &self.interpreter {
                         Some(python) => python.ended_early(exit.code, &exit.describe(), &printed),
-                        None => not_started(format!("The JavaScript guest {}{}", exit.describe(), Interpreter::quote(&printed))),
+                        None => not_started(format!(
+                            "The JavaScript guest {}{}",
+                            exit.describe(),
+                            Interpreter::quote(&printed)
+                        )),
                     });
                 }
             }
@@ -229,7 +226,7 @@ impl Spares {
         let mut spare = self.waiting.borrow_mut()[language as usize].take();
         let mut guest = match spare.take_if(|spare| spare.is_healthy()) {
             Some(spare) => spare,
-            None => Guest::spawn(language, options, &self.terminations)?,
+            None => Guest::spawn(language, options, self.terminations.clone())?,
         };
         let limit = options.python.startup_timeout();
         let late = || Err(not_started(format!("The script's process was not ready within {} s", limit.as_secs())));
@@ -243,7 +240,7 @@ impl Spares {
         let is_costly = language == Language::Python && options.python.confinement.launcher.is_some();
         if spare.is_none() && !is_costly {
             // Polling also sends Python its prelude.
-            *spare = Guest::spawn(language, options, &self.terminations)
+            *spare = Guest::spawn(language, options, self.terminations.clone())
                 .or_warn("start a spare guest")
                 .take_if(Guest::is_healthy);
         }

@@ -56,14 +56,13 @@ pub enum Answer {
 
 /// The engine's connection to the host. It is used only on the engine's thread.
 pub struct Host {
-    /// Takes JSON, and must not block.
+    /// Gets each event as JSON, and must not block.
     listener: Box<dyn Fn(String)>,
     last_ticket: Cell<u32>,
     pending_store_calls: RefCell<HashMap<u32, oneshot::Sender<Result<String, String>>>>,
 }
 
 impl Host {
-    /// `listener` is given each event as JSON.
     pub fn new(listener: Box<dyn Fn(String)>) -> Self {
         Self { listener, last_ticket: Cell::default(), pending_store_calls: RefCell::default() }
     }

@@ -60,7 +60,6 @@ impl Budget {
         Self { keep, text: String::new(), gap: None, marks: Vec::new(), line: Line::default() }
     }
 
-    /// Whether it holds no text.
     pub fn is_empty(&self) -> bool {
         self.text.is_empty()
     }

@@ -168,7 +168,9 @@ impl Capture {
         [line_end, text].into_iter().for_each(|text| self.full_text.append(text));
         match field.stream() {
             Some(_) if self.merges_streams => {
-                [line_end, text].into_iter().for_each(|text| self.budgets[Field::Stdout as usize].append_as_terminal(0, text));
+                [line_end, text]
+                    .into_iter()
+                    .for_each(|text| self.budgets[Field::Stdout as usize].append_as_terminal(0, text));
             }
             Some(_) => self.budgets[field as usize].append_as_terminal(self.position, text),
             None => self.budgets[field as usize].append(self.position, text),

@@ -73,7 +73,6 @@ pub struct Display {
 }
 
 impl Part {
-    /// Whether it is `text/plain`.
     pub fn is_plain(&self) -> bool {
         self.mime == PLAIN
     }
@@ -139,7 +138,6 @@ impl Display {
         Ok(())
     }
 
-    /// Its `text/plain` part.
     pub fn plain_text(&self) -> Option<&str> {
         self.parts.iter().find(|part| part.is_plain()).map(|part| part.content.as_str())
     }

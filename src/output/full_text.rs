@@ -36,7 +36,7 @@ impl OutputFolder {
         Arc::new(Self { path, is_remote, files: Mutex::default() })
     }
 
-    /// The folder's path. It may not exist yet.
+    /// It may not exist yet.
     pub fn path(&self) -> &Path {
         &self.path
     }

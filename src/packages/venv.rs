@@ -17,7 +17,8 @@ const PIP: &str = "#!/bin/sh\nexec \"${0%/*}/python\" -m pip \"$@\"\n";
 /// Creates the environment with Python `version`, or else on top of the interpreter `base`, whose packages stay
 /// visible.
 pub fn create(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> Result<(), String> {
-    let Some(key) = base.filter(|_| version.is_none()).and_then(identity) else {
+    let base = base.filter(|_| version.is_none());
+    let Some(key) = base.and_then(identity) else {
         return make(uv, folder, version, base);
     };
     // Running uv would take as long as the rest of the start, so what it made for this interpreter is copied.
@@ -39,7 +40,6 @@ fn identity(python: &Path) -> Option<String> {
 fn make(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> Result<(), String> {
     let mut request = OsString::from("--python=");
     let mut variables = uv.config.variables.clone();
-    let base = base.filter(|_| version.is_none());
     match version {
         Some(version) => {
             request.push(version);

@@ -28,23 +28,16 @@ impl Interpreter {
     pub fn find(option: Option<&str>, environment: &Variables, cwd: &Path) -> Result<Self, Error> {
         let variable = |name| environment.get(name).map(String::as_str).filter(|value| !value.is_empty());
         let on_path = |name| which::which_in(name, variable("PATH"), cwd).ok().map(Self::at);
+        let missing = |names: &str| {
+            Error::start(Code::PythonNotFound, format!("Python not found: there is no {names} on PATH"), CHOOSE_ANOTHER)
+        };
         match (option.or(variable("IPYTHON_PROVISIONER_PYTHON")), variable("VIRTUAL_ENV")) {
             (Some(path), _) if path.contains('/') => Ok(Self::at(cwd.join(path))),
-            (Some(name), _) => on_path(name).ok_or_else(|| {
-                Error::start(
-                    Code::PythonNotFound,
-                    format!("Python not found: there is no `{name}` on PATH"),
-                    CHOOSE_ANOTHER,
-                )
-            }),
+            (Some(name), _) => on_path(name).ok_or_else(|| missing(&format!("`{name}`"))),
             (None, Some(folder)) => Ok(Self::at(cwd.join(folder).join(VENV_PYTHON))),
-            (None, None) => on_path("python3").or_else(|| on_path("python")).ok_or_else(|| {
-                Error::start(
-                    Code::PythonNotFound,
-                    "Python not found: there is no `python3` or `python` on PATH",
-                    CHOOSE_ANOTHER,
-                )
-            }),
+            (None, None) => {
+                on_path("python3").or_else(|| on_path("python")).ok_or_else(|| missing("`python3` or `python`"))
+            }
         }
     }
 

@@ -1,6 +1,5 @@
 //! Starts the interpreter that was chosen, in the place that was chosen.
 
-use std::io;
 use std::path::Path;
 
 use super::{Placement, Target};
@@ -12,21 +11,7 @@ use crate::types::Variables;
 impl Target {
     /// Starts Python with the prelude. Also returns the socket on which it streams snapshots.
     pub fn spawn(&self, cwd: &Path, variables: &Variables, settings: Settings<'_>) -> Result<(Process, Socket), Error> {
-        self.placement
-            .spawn(self.interpreter.path(), cwd, variables, settings)
-            .map_err(|error| self.interpreter.cannot_start(error))
-    }
-}
-
-impl Placement {
-    fn spawn(
-        &self,
-        python: &Path,
-        cwd: &Path,
-        variables: &Variables,
-        settings: Settings<'_>,
-    ) -> io::Result<(Process, Socket)> {
-        let nowhere = Path::new("");
+        let (python, nowhere) = (self.interpreter.path(), Path::new(""));
         let command = |bundle: &Bundle| Command {
             program: python.into(),
             // `-u` also unbuffers C's stdio, which keeps `printf` in order with `print`.
@@ -34,7 +19,7 @@ impl Placement {
             environment: variables.clone(),
             cwd: cwd.into(),
         };
-        match self {
+        let spawned = match &self.placement {
             Placement::Local => {
                 let bundle = Bundle::new(&settings);
                 Process::spawn_local(&command(&bundle), &bundle.parts())
@@ -49,6 +34,7 @@ impl Placement {
                 let bundle = Bundle::new(&Settings { cache: nowhere, scratch: nowhere, ..settings });
                 Process::spawn_remote(|handles| launcher.start(python, cwd, variables, bundle, handles))
             }
-        }
+        };
+        spawned.map_err(|error| self.interpreter.cannot_start(error))
     }
 }

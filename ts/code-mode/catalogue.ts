@@ -64,10 +64,6 @@ export function nativeCatalogue(
       deferred: tool.deferred,
     })),
     globals: globals.map((each) => each.name),
-    namespaces: namespaces.map((each) => ({
-      name: each.name,
-      description: each.description ?? "",
-      prefix: each.prefix,
-    })),
+    namespaces: namespaces.map(({ name, description = "", prefix }) => ({ name, description, prefix })),
   };
 }

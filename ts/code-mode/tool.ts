@@ -45,7 +45,7 @@ export function createCodemodeTool(
     name: "codemode",
     label: "codemode",
     get description() {
-      return `${GUIDE}\n\n${codeMode.declarations("javascript")}`;
+      return `${GUIDE}\n\n${codeMode.declarations()}`;
     },
     promptSnippet: "Run a JavaScript or Python script that calls many tools",
     parameters: inputSchema(),

@@ -101,7 +101,6 @@ export const limitChecks = {
   maxOutputChars: check.numberFrom(1, "characters"),
 };
 
-const variableValue = check.expecting("a string without NUL", check.isSystemText);
 const variableName = check.expecting(
   "an object whose keys are names of variables, without `=` or NUL",
   (name) => check.isSystemText(name) && /^[^=]+$/.test(name),
@@ -111,7 +110,7 @@ export const provisionerChecks: check.Checks<IpythonKernelProvisionerOptions> = 
   ...limitChecks,
   python: check.path,
   env: (value, name) => {
-    check.recordOf(variableValue)(value, name);
+    check.recordOf(check.systemText)(value, name);
     for (const key of Object.keys(value as object)) variableName(key, name);
   },
   inheritEnv: check.expecting(
@@ -128,7 +127,7 @@ export const provisionerChecks: check.Checks<IpythonKernelProvisionerOptions> = 
   ...confinementChecks,
   pythonSkills: checkSkills,
   shellPath: check.path,
-  commandPrefix: variableValue,
+  commandPrefix: check.systemText,
   localRoots: check.recordOf(check.path),
   parallelPoolWidth: check.numberFrom(1, "threads"),
   statusEvents: check.boolean,

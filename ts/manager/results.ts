@@ -44,7 +44,7 @@ export class CellStoppedError extends Error {
   }
 }
 
-export function toManagedResult(cell: ExecuteResult): ManagedResult {
+function toManagedResult(cell: ExecuteResult): ManagedResult {
   const { status, outputs, stdout, stderr, executionCount, backgroundOutput } = cell;
   const renamed = outputs.map((output): ManagedOutput => {
     if (output.type !== "error") return output;

@@ -171,8 +171,9 @@ mod tests {
     #[test]
     fn recorded_results_count_toward_the_limit_unless_they_are_past_it() {
         let result = |id, bytes| CallResult { id, value: Some("\0".repeat(bytes)), ..CallResult::default() };
-        let fits =
-            |recorded, more| History::read([Record::Result(result(1, recorded))]).unwrap().reserve_room(&result(2, more));
+        let fits = |recorded, more| {
+            History::read([Record::Result(result(1, recorded))]).unwrap().reserve_room(&result(2, more))
+        };
         assert!(fits(MAX_RESULTS_BYTES - 1, 1));
         assert!(!fits(MAX_RESULTS_BYTES - 1, 2));
         assert!(fits(MAX_RESULTS_BYTES + 1, 2));

@@ -19,7 +19,9 @@ use std::mem::take;
 
 pub use history::History;
 
-use super::record::{Call, CallId, CallResult, CallStatus, Failure, Kind, ListedCall, Millis, Record, Start, StoreChanges};
+use super::record::{
+    Call, CallId, CallResult, CallStatus, Failure, Kind, ListedCall, Millis, Record, Start, StoreChanges,
+};
 
 /// How a script ended: with its changes to the values that the conversation stores, or with a failure.
 pub type Verdict = Result<StoreChanges, Failure>;

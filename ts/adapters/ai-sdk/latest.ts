@@ -8,7 +8,6 @@ export async function* latestOf<Value>(
   signal: AbortSignal | undefined,
 ): AsyncGenerator<Value, void> {
   const stop = new AbortController();
-  const abort = () => stop.abort();
   let unread: Value | undefined;
   let ended = false;
   let wake = () => {};
@@ -21,7 +20,7 @@ export async function* latestOf<Value>(
     wake();
   };
 
-  const stopListening = onAbort(signal, abort);
+  const stopListening = onAbort(signal, () => stop.abort());
   try {
     const result = work(report, stop.signal);
     result.then(end, end);
@@ -38,6 +37,6 @@ export async function* latestOf<Value>(
     yield await result;
   } finally {
     stopListening();
-    if (!ended) abort();
+    if (!ended) stop.abort();
   }
 }

@@ -67,8 +67,8 @@ export function pythonTool(options: PythonToolOptions = {}): PythonTool {
       latestOf<PythonToolOutput>((report, signal) => run(toolCallId, input, report, signal), abortSignal),
     toModelOutput: ({ output }) => toModelOutput(output),
   });
-  const dispose = () => ipython.dispose();
-  return { ...definition, provisioner: ipython.provisioner, dispose, [Symbol.asyncDispose]: dispose };
+  const { provisioner, dispose } = ipython;
+  return { ...definition, provisioner, dispose, [Symbol.asyncDispose]: dispose };
 }
 
 function toModelOutput({ status, text, images }: PythonToolOutput): ToolResultPart["output"] {
