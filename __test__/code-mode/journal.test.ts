@@ -181,7 +181,7 @@ test("a host that has been fenced out launches nothing more", async ({ codeMode,
   await outputOf(open().resume(runId));
   held.finish();
   expect((await stale).message).toBe("Another host has taken over `run:run`, or it was forgotten");
-  expect((await stale).code).toBe("RUN_TAKEN_OVER");
+  expect(await stale).toMatchObject({ code: "RUN_TAKEN_OVER" });
   expect(kit.log).toEqual(["read held", "read held", "write once"]);
 });
 

@@ -111,7 +111,7 @@ def _deliver_later(error: BaseException) -> None:
 
 
 def _is_cells_own_task() -> bool:
-    """Whether the running cell started this task. A task of unknown origin, for which `current` is 0, does not count."""
+    """Whether the running cell started this task. One of unknown origin (`current` is 0) does not count."""
     return ownership.current() == ownership.running != 0
 
 

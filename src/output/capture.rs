@@ -1,8 +1,8 @@
 //! Collects one cell's output: its streams, displays, result and error, in order.
 //!
-//! Invariant: outputs keep the order in which the caller adds them, except that stdout and stderr take turns only at the
-//! end of a line. Displays and results arrive on another channel than the streams. So the caller must write what the
-//! pipes hold before it adds one, or text that was printed earlier would follow it.
+//! Invariant: outputs keep the order in which the caller adds them, except that stdout and stderr take turns only at
+//! the end of a line. Displays and results arrive on another channel than the streams. So the caller must write what
+//! the pipes hold before it adds one, or text that was printed earlier would follow it.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,4 +1,5 @@
-//! Runs random scripts against a model of the script's process, the host and the journal, and crashes them at every commit boundary.
+//! Runs random scripts against a model of the script's process, the host and the journal, and crashes them at
+//! every commit boundary.
 
 use std::collections::{HashMap, VecDeque};
 
