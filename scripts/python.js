@@ -37,7 +37,7 @@ export function environment(group) {
   const pins = `scripts/requirements/${group}.txt`;
   whenChanged(name, { inputs: [pins], outputs: [python] }, () => {
     console.error(`Setting up the ${group} environment for Python ${version}`);
-    uv("venv", "--clear", "--no-project", "--python", path, folder);
+    uv("venv", "--allow-existing", "--no-project", "--python", path, folder);
     // Without bytecode, every kernel on a machine that sets PYTHONDONTWRITEBYTECODE would compile its imports again.
     uv("pip", "sync", "--compile-bytecode", "--allow-empty-requirements", "--python", python, pins);
   });
