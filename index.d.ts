@@ -236,8 +236,15 @@ export interface LostVariable {
 	/** A few words, fit to show to a person or a model. */
 	reason: string;
 }
-/** What a start got back from its snapshot. */
-export interface RestoreResult {
+/** Which way a state was brought back. */
+export interface Exactness {
+	/** True if the whole process came back. False if its variables were loaded from their pickles. */
+	exact: boolean;
+	/** Why it was not exact, as a phrase that can follow "because". */
+	inexactReason?: string;
+}
+/** What a start got back from an earlier kernel. */
+export interface RestoreResult extends Exactness {
 	/** The variables that are back. */
 	restored: string[];
 	/** Includes what was skipped when the snapshot was saved. */
@@ -270,8 +277,8 @@ export interface Checkpoint {
 	at: number;
 }
 /** What an undo did, by name. */
-export interface UndoResult {
-	/** These had changed or were gone, and are back. */
+export interface UndoResult extends Exactness {
+	/** These had changed or were gone, and are back. If it is `exact`, a large value that was only read may be among them. */
 	restored: string[];
 	/** These were not there yet. */
 	removed: string[];
@@ -293,14 +300,16 @@ export interface SnapshotOptions {
 export interface StateOptions {
 	/** Keep state in this folder, and resume from it at every start. A relative path starts at `cwd`. */
 	snapshotDir?: string | undefined;
-	/** Keep a checkpoint for each cell, for undo. Off by default, since each cell is then saved. */
+	/** Keep a checkpoint for each cell, for undo. Off by default, since each cell then costs a fork. */
 	history?: boolean | {
 		/** How many of the latest cells can be undone: 20 by default. */
 		keep?: number | undefined;
+		/** After this long without a cell, older checkpoints are saved and their processes ended: 10 minutes by default. */
+		idleMs?: number | undefined;
 	} | undefined;
 	/** Tunes the saving that `snapshotDir` or `history` turns on. */
 	snapshot?: SnapshotOptions | undefined;
-	/** Called once for each start that found a snapshot, when the kernel is usable. */
+	/** Called once for each start that got an earlier state back, when the kernel is usable. */
 	onRestore?: ((result: RestoreResult) => void) | undefined;
 }
 /** One of a cell's two output streams. */
@@ -354,6 +363,10 @@ export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions
 export interface ForkOptions extends IpythonKernelProvisionerOptions {
 	/** Its working directory, in place of its parent's. A relative path starts at the host's. */
 	cwd?: string | undefined;
+	/** Start from the state after this cell, or for 0 from before the first, and not from the present one. Needs `history`. */
+	at?: number | undefined;
+	/** Give `random` and `numpy.random` streams of their own, derived from the parent's. True by default. */
+	reseed?: boolean | undefined;
 }
 /** Options of one cell. Every callback has run before the cell's promise settles. */
 export interface ExecuteOptions extends CellLimits, RlmCellOptions {
@@ -439,7 +452,7 @@ export interface KernelExit {
 	signal: string | null;
 }
 /** Why the kernel is a new one, and what became of the old one's variables. */
-export interface KernelRestart {
+export interface KernelRestart extends Exactness {
 	/** The old one died by itself, was killed, or was shut down in good order. */
 	reason: "crash" | "killed" | "requested";
 	/** The variables that came back from a snapshot. */
@@ -475,6 +488,10 @@ export interface ExecuteResult extends RlmCellResult {
 	attachments?: KernelAttachment[];
 	/** The cell failed with `rollbackOnError` set, and the variables are as they were before it. */
 	rolledBack?: boolean;
+	/** Whether that brought the whole process back, rather than its variables alone. */
+	exact?: boolean;
+	/** Why not, as a phrase that can follow "because". */
+	inexactReason?: string;
 	/** The abort came from `timeoutMs`. */
 	timedOut?: boolean;
 	/** The cell was aborted, but has not stopped. */
@@ -489,46 +506,6 @@ export interface ExecuteResult extends RlmCellResult {
 	imported?: string[];
 	/** The lines that we added to stderr about the cell's fate and the kernel's state, without their brackets. */
 	notices?: string[];
-}
-/** What a kernel does before it shuts down. */
-export interface ShutdownOptions {
-	/** Save its state, if state is kept. True by default. */
-	snapshot?: boolean | undefined;
-	/** Give open host calls a moment to finish. False by default. */
-	drainHostRequests?: boolean | undefined;
-}
-/** A provisioner's kernel. It stays valid across restarts: its next cell starts a new process if it must. */
-export interface KernelClient {
-	/** Runs a cell. Cells run one at a time, in call order. A Python exception resolves; it never rejects. */
-	execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult>;
-	/** The user's variables, sorted, without underscore names. Null with no kernel. */
-	listNamespaceNames(signal?: AbortSignal): Promise<string[] | null>;
-	/** Those variables, without modules, each in a few words. Empty with no kernel. */
-	variables(signal?: AbortSignal): Promise<VariableInfo[]>;
-	/** Adds packages to the running kernel, which keeps its variables. If they cannot be had, nothing changes. */
-	install(packages: readonly string[], options?: InstallOptions): Promise<InstallResult>;
-	/** Saves the state now. Null with no kernel, or where no state is kept. */
-	snapshotState(): Promise<SnapshotResult | null>;
-	/** Saves, deletes the variables over `maxVariableBytes`, and gives their names. Null as for `snapshotState`. */
-	pruneOversizedVariables(): Promise<string[] | null>;
-	/** The cells that `history` has kept, oldest first. */
-	checkpoints(): Promise<Checkpoint[]>;
-	/** Puts the variables back as they were before the last `cells` cells. Effects outside of them are not undone. */
-	undo(cells?: number): Promise<UndoResult>;
-	/** Puts the variables back as they were after this cell. */
-	checkout(cell: number): Promise<UndoResult>;
-	/** Shuts the process down and starts another. */
-	restart(): Promise<void>;
-	/** Ends the process and its descendants at once. */
-	kill(): Promise<void>;
-	/** Aborts a running cell, and lets Python exit by itself, within a bound. */
-	shutdown(options?: ShutdownOptions): Promise<void>;
-	/** Whether a process is fully started and alive. It need not be running a cell. */
-	readonly isRunning: boolean;
-	/** Of the process that runs cells, as this machine knows it. Undefined for one that is elsewhere. */
-	readonly pid: number | undefined;
-	/** The provisioner's `sessionId`. */
-	readonly ownerSessionId: string | undefined;
 }
 /** Gets each stage of a start, as a line fit to show to a person. */
 export type KernelBootstrapProgressHandler = (message: string) => void;
@@ -580,6 +557,16 @@ export declare class IpythonKernelProvisioner {
 	 * `snapshotDir`, and then those given. Its `lastRestore` names what did not carry over.
 	 */
 	fork(options?: ForkOptions): Promise<IpythonKernelProvisioner>;
+	/** Makes the present state of `fork` this provisioner's, as one more step of its history. `fork` goes on as it is. */
+	adopt(fork: IpythonKernelProvisioner): Promise<UndoResult>;
+	/** The same as its client's `undo`. */
+	undo(cells?: number): Promise<UndoResult>;
+	/** The same as its client's `checkout`. */
+	checkout(cell: number): Promise<UndoResult>;
+	/** The same as its client's `checkpoints`. */
+	checkpoints(): Promise<Checkpoint[]>;
+	/** The same as its client's `variables`. */
+	variables(signal?: AbortSignal): Promise<VariableInfo[]>;
 	/** Ends the kernel and its descendants at once. A later `ensure` starts anew. */
 	kill(): Promise<void>;
 	/** Shuts the kernel down for good, each step within a bound. It can be called again, and never rejects. */
@@ -591,6 +578,48 @@ export declare class IpythonKernelProvisioner {
 	[Symbol.asyncDispose](): Promise<void>;
 	/** The present state, frozen, and a way to tell later whether it still holds. */
 	captureKernelState(): CapturedKernelLifecycle;
+}
+/** What a kernel does before it shuts down. */
+export interface ShutdownOptions {
+	/** Save its state, if state is kept. True by default. */
+	snapshot?: boolean | undefined;
+	/** Give open host calls a moment to finish. False by default. */
+	drainHostRequests?: boolean | undefined;
+}
+/** A provisioner's kernel. It stays valid across restarts: its next cell starts a new process if it must. */
+export interface KernelClient {
+	/** Runs a cell. Cells run one at a time, in call order. A Python exception resolves; it never rejects. */
+	execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult>;
+	/** The user's variables, sorted, without underscore names. Null with no kernel. */
+	listNamespaceNames(signal?: AbortSignal): Promise<string[] | null>;
+	/** Those variables, without modules, each in a few words. Empty with no kernel. */
+	variables(signal?: AbortSignal): Promise<VariableInfo[]>;
+	/** Adds packages to the running kernel, which keeps its variables. If they cannot be had, nothing changes. */
+	install(packages: readonly string[], options?: InstallOptions): Promise<InstallResult>;
+	/** Saves the state now. Null with no kernel, or where no state is kept. */
+	snapshotState(): Promise<SnapshotResult | null>;
+	/** Saves, deletes the variables over `maxVariableBytes`, and gives their names. Null as for `snapshotState`. */
+	pruneOversizedVariables(): Promise<string[] | null>;
+	/** The cells that `history` has kept, oldest first. */
+	checkpoints(): Promise<Checkpoint[]>;
+	/** Puts the kernel back as it was before the last `cells` cells. Files and other outside effects are not undone. */
+	undo(cells?: number): Promise<UndoResult>;
+	/** Puts the kernel back as it was after this cell, or for 0, before the first. */
+	checkout(cell: number): Promise<UndoResult>;
+	/** The same as its provisioner's `fork`. */
+	fork(options?: ForkOptions): Promise<IpythonKernelProvisioner>;
+	/** Shuts the process down and starts another. */
+	restart(): Promise<void>;
+	/** Ends the process and its descendants at once. */
+	kill(): Promise<void>;
+	/** Aborts a running cell, and lets Python exit by itself, within a bound. */
+	shutdown(options?: ShutdownOptions): Promise<void>;
+	/** Whether a process is fully started and alive. It need not be running a cell. */
+	readonly isRunning: boolean;
+	/** Of the process that runs cells, as this machine knows it. Undefined for one that is elsewhere. */
+	readonly pid: number | undefined;
+	/** The provisioner's `sessionId`. */
+	readonly ownerSessionId: string | undefined;
 }
 /** Options of `ssh()`. Where to go and how to log in otherwise come from ssh's own settings. */
 export interface SshOptions {

@@ -1,5 +1,7 @@
 """The entry point. It forks into a supervisor and a kernel or script, unless a launcher started it as a relay."""
 
+import os
+
 from . import given
 from .sys import descriptors, lifetime, shared_status
 from .wire import Channel, Descriptor, settings
@@ -15,6 +17,8 @@ def main() -> None:
 
         sockets.forbid_outside_sockets()
     descriptors.close_inherited(Descriptor.UNUSED)
+    if b"fork" in given:
+        _supervise_fork()
     control, supervision = Channel(Descriptor.CONTROL), Channel(Descriptor.SUPERVISOR)
     replies, snapshots = Channel(Descriptor.REPLIES), Channel(Descriptor.SNAPSHOTS)
     status = shared_status.SharedStatus()
@@ -35,3 +39,13 @@ def main() -> None:
 
         run_script(control)
     serve(control, replies, snapshots, status)
+
+
+def _supervise_fork() -> None:
+    """The process that this interpreter has replaced forked the kernel, and left the status where replies would be."""
+    from .supervisor.loop import Supervisor
+
+    os.close(Descriptor.CONTROL)
+    status = shared_status.SharedStatus(Descriptor.REPLIES)
+    supervision, snapshots = Channel(Descriptor.SUPERVISOR), Channel(Descriptor.SNAPSHOTS)
+    Supervisor(supervision, snapshots, status, status.forked_kernel(), is_subreaper=True).run()

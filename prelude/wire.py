@@ -140,6 +140,14 @@ class Channel:
             raise EOFError
         self._received += data
 
+    def skip_past(self, marker: bytes) -> None:
+        """Throws away all that arrives, up to the end of `marker`."""
+        while (start := self._received.find(marker)) < 0:
+            del self._received[: -len(marker)]
+            self.wait()
+            self.fill()
+        del self._received[: start + len(marker)]
+
     def take(self) -> Frame | None:
         """The next frame, if all of it has arrived."""
         taken = split_frame(self._received)

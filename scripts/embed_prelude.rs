@@ -5,11 +5,13 @@ use std::process::Command;
 use std::{env, fs, io};
 
 const REQUIREMENTS: &str = "prelude/requirements.txt";
+const CHECKPOINT_TARGET: &str = "x86_64-unknown-linux-gnu";
 
 fn main() -> io::Result<()> {
     #[cfg(feature = "binding")]
     napi_build::setup();
     println!("cargo::rerun-if-changed=prelude");
+    println!("cargo::rerun-if-changed=src/checkpoint");
 
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let mut files = Vec::new();
@@ -22,6 +24,10 @@ fn main() -> io::Result<()> {
         if licence.exists() {
             files.push(("vendor/cloudpickle.LICENSE".into(), licence));
         }
+    }
+
+    if env::var("TARGET").is_ok_and(|target| target == CHECKPOINT_TARGET) {
+        files.push(("checkpoint.hex".into(), build_checkpoint_library(&out)?));
     }
 
     // So that the same files always give the same bundle.
@@ -44,6 +50,19 @@ fn collect(folder: &Path, prefix: &str, files: &mut Vec<(String, PathBuf)>) -> i
         }
     }
     Ok(())
+}
+
+/// Compiles the library that a kernel loads to copy itself. It is stored as hexadecimal, since a NUL ends a file here.
+fn build_checkpoint_library(out: &Path) -> io::Result<PathBuf> {
+    let (library, text) = (out.join("checkpoint.so"), out.join("checkpoint.hex"));
+    let mut rustc = Command::new(env::var_os("RUSTC").expect("cargo sets RUSTC"));
+    rustc.args("--edition=2024 --crate-type=cdylib --crate-name=checkpoint --cfg=standalone".split(' '));
+    rustc.args("-Cpanic=abort -Copt-level=s -Clto -Cstrip=symbols src/checkpoint/lib.rs".split(' '));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc.args(["--target", CHECKPOINT_TARGET, "-o"]).arg(&library);
+    assert!(succeeds(&mut rustc), "Cannot compile src/checkpoint");
+    fs::write(&text, fs::read(library)?.iter().map(|byte| format!("{byte:02x}")).collect::<String>())?;
+    Ok(text)
 }
 
 /// pip checks the hash, and knows the builder's own index and certificates.

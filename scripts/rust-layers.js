@@ -5,7 +5,7 @@ import { join } from "node:path";
 
 /** A module may use only those on earlier lines. */
 const LAYERS = [
-  ["types"],
+  ["checkpoint", "types"],
   ["error", "frame", "log", "runtime"],
   ["sys"],
   ["cache", "output", "store"],

@@ -44,7 +44,14 @@ export type {
   KernelRestart,
 } from "./kernel/result.js";
 export type { SnapshotOptions, StateOptions } from "./kernel/state-options.js";
-export type { Checkpoint, LostVariable, RestoreResult, SnapshotResult, UndoResult } from "./kernel/state-results.js";
+export type {
+  Checkpoint,
+  Exactness,
+  LostVariable,
+  RestoreResult,
+  SnapshotResult,
+  UndoResult,
+} from "./kernel/state-results.js";
 export {
   type DockerOptions,
   docker,

@@ -87,7 +87,13 @@ describe("the replacement", () => {
     await python.execute("__import__('os')._exit(3)");
     const cell = await run(python, "1 + 1");
     const lost = ["first", "second"].map((name) => ({ name, reason: expect.any(String) }));
-    expect(cell.restart).toEqual({ reason: "crash", restored: [], lost });
+    expect(cell.restart).toEqual({
+      reason: "crash",
+      restored: [],
+      lost,
+      exact: false,
+      inexactReason: "no state is kept",
+    });
     expect(cell.stderr).toMatch(/^.*restart.*\n?$/i);
     const after = await run(python, "1 + 1");
     expect([after.restart, after.stderr]).toEqual([undefined, ""]);

@@ -26,7 +26,7 @@ function failedCell(random: Random) {
   const cell: ExecuteResult = {
     ...{ stdout: "", stderr: "", durationMs: 1, executionCount: 1, outputs },
     ...(random(2) ? { status: "error" } : { status: "aborted", timedOut: true }),
-    ...(random(2) ? { restart: { reason: "crash", restored: namesOf(random), lost } } : {}),
+    ...(random(2) ? { restart: { exact: false, reason: "crash", restored: namesOf(random), lost } } : {}),
     ...(random(3) ? {} : { backgroundOutput: text() }),
     error: { ename: "ValueError", evalue, traceback },
     changes: { added: namesOf(random), changed: namesOf(random), removed: [], unknown: [] },

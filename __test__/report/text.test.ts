@@ -1,6 +1,6 @@
 import { formatForModel } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import { abortCell, py, run, SLEEPS, startCell, test, writeFile } from "../support/index.js";
+import { abortCell, py, run, SLEEPS, startCell, TIED, test, writeFile } from "../support/index.js";
 import { filesNamedIn, sharedKernel, textOf, withoutCellNumbers, withoutFrameCounts } from "./support.js";
 
 describe("output", () => {
@@ -198,7 +198,7 @@ describe("stops", () => {
   });
 
   test("a crash says what comes back, and the next cell what did", async ({ provision }) => {
-    const python = provision({ history: true });
+    const python = provision({ ...TIED, history: true });
     await run(python, "import os\ntotal = 7\nrows = (n for n in range(3))");
     expect(await textOf(python, 'print("parsing", flush=True)\nos._exit(3)')).toMatchInlineSnapshot(`
       "parsing
@@ -210,6 +210,7 @@ describe("stops", () => {
       The Python kernel crashed and was restarted before this cell ran.
       Restored: os, total
       Lost: rows (generator: TypeError: cannot pickle 'generator' object)
+      Only variables were put back, not other state such as settings, because a socket was open.
       </ipython_kernel_reset>
       7"
     `);

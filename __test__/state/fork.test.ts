@@ -1,22 +1,6 @@
 import { join } from "node:path";
-import type { IpythonKernelProvisioner } from "ipython-provisioner";
-import { expect } from "vitest";
-import { test as base, CRASHES, evaluate, namesOf, type ProvisionerOptions, run } from "./support.js";
-
-type Fork = (parent: IpythonKernelProvisioner, options?: ProvisionerOptions) => Promise<IpythonKernelProvisioner>;
-
-const test = base.extend<{ fork: Fork }>({
-  // It asks for `dir` so that the forks end before their working directory is removed.
-  fork: async ({ dir: _ }, use) => {
-    const forks: IpythonKernelProvisioner[] = [];
-    await use(async (parent, options) => {
-      const child = await parent.fork(options);
-      forks.push(child);
-      return child;
-    });
-    await Promise.all(forks.map((child) => child.dispose({ snapshot: false })));
-  },
-});
+import { describe, expect } from "vitest";
+import { CRASHES, evaluate, FORKS_ARE_EXACT, isBound, lines, namesOf, run, TIED, test, WAYS } from "./support.js";
 
 test("a fork has the present state, and neither side sees the other's changes", async ({ python, fork }) => {
   await run(python, "items = [1]");
@@ -27,7 +11,8 @@ test("a fork has the present state, and neither side sees the other's changes", 
   expect(await evaluate(child, "items")).toBe("[1, 'child']");
 });
 
-test("a fork names what did not carry over, and the parent keeps it", async ({ python, fork }) => {
+test("a fork that is not exact names what did not carry over, and the parent keeps it", async ({ provision, fork }) => {
+  const python = provision(TIED);
   await run(python, "x = 1; stream = (n for n in [7])");
   const { lastRestore } = await fork(python);
   expect([lastRestore?.restored, namesOf(lastRestore?.failed)]).toEqual([["x"], ["stream"]]);
@@ -91,4 +76,62 @@ test("forks can be taken side by side", async ({ python, fork }) => {
 test("a disposed provisioner cannot be forked", async ({ python }) => {
   await python.dispose();
   await expect(python.fork()).rejects.toThrow("Kernel has been shut down");
+});
+
+describe.for(WAYS)("%s,", ([, way, isExact]) => {
+  const options = { ...way, history: true };
+  const exact = isExact && FORKS_ARE_EXACT;
+
+  test("a fork starts from any checkpoint, and its parent stays where it is", async ({ provision, fork }) => {
+    const python = provision(options);
+    await run(python, "items = [1]");
+    await run(python, "items.append(2)");
+    const [first, empty] = [await fork(python, { at: 1 }), await fork(python, { at: 0 })];
+    expect([first.lastRestore?.exact, await evaluate(first, "items")]).toEqual([exact, "[1]"]);
+    expect(await isBound(empty, "items")).toBe(false);
+    expect(await evaluate(python, "items")).toBe("[1, 2]");
+    await expect(python.fork({ at: 42 })).rejects.toThrow("42");
+  });
+
+  test("an adopted state is one more step of the history, and outlasts the fork", async ({ provision, fork }) => {
+    const python = provision(options);
+    await run(python, "items = [1]; gone = 0; same = []");
+    const child = await fork(python);
+    await run(child, "items.append('child'); del gone; made = 1");
+    expect(await python.adopt(child)).toMatchObject({ exact, restored: ["items", "made"], removed: ["gone"] });
+    await run(child, "items.append('later')");
+    await child.dispose();
+    await python.execute(CRASHES);
+    expect(await evaluate(python, "items, made")).toBe("([1, 'child'], 1)");
+    await python.undo(3);
+    expect(await evaluate(python, "items, gone")).toBe("([1], 0)");
+  });
+
+  test("forks draw their own random numbers, the same ones in every seeded run", async ({ provision, fork }) => {
+    const DRAW = "random.random(), float(numpy.random.random())";
+    const python = provision(options);
+    await run(python, lines("import random, numpy", "random.seed(1); numpy.random.seed(1)"));
+    const draw = async (parent = python, reseed = true) => evaluate(await fork(parent, { reseed }), DRAW);
+    const [twin, other] = [await fork(python, { reseed: false }), await fork(python, { reseed: false })];
+    const [first, second] = [await draw(twin), await draw(twin)];
+    expect([await draw(other), await draw(other)]).toEqual([first, second]);
+
+    const [kept, own] = [await draw(python, false), await evaluate(python, DRAW)];
+    expect(kept).toBe(own);
+    expect(new Set([first, second, own].flatMap((pair) => pair?.split(", "))).size).toBe(6);
+  });
+});
+
+test("a client can fork, and a provisioner cannot adopt itself", async ({ python }) => {
+  await run(python, "x = 1");
+  const child = await (await python.ensure()).fork();
+  expect(await evaluate(child, "x").finally(() => child.dispose())).toBe("1");
+  await expect(python.adopt(python)).rejects.toThrow("another provisioner");
+});
+
+test("a fork whose options need another process goes the variables way, and says so", async ({ python, fork }) => {
+  await run(python, "import os");
+  const child = await fork(python, { env: { ONLY_HERE: "yes" } });
+  expect(child.lastRestore).toMatchObject({ exact: false, inexactReason: expect.any(String) });
+  expect(await evaluate(child, "os.environ['ONLY_HERE']")).toBe("'yes'");
 });

@@ -1,12 +1,8 @@
 // State is saved from a frozen copy of the kernel's process. A cell must not be able to tell that there is one.
-import { readFileSync } from "node:fs";
 import { expect } from "vitest";
-import { evaluate, hostPid, isAlive, lines, run, save, test, waitUntilGone } from "./support.js";
+import { childrenOf, evaluate, hostPid, lines, run, save, supervisorOf, test, waitUntilGone } from "./support.js";
 
 const onLinux = test.runIf(process.platform === "linux");
-
-const childrenOf = (pid: number): number[] =>
-  readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean).map(Number).filter(isAlive);
 
 test("a thread that is busy in numpy hangs neither cells nor saves", async ({ open, resume }) => {
   const first = open({ env: { OPENBLAS_NUM_THREADS: "2" } });
@@ -64,7 +60,7 @@ test("a running thread draws no warning about forks", async ({ open }) => {
 
 onLinux("copies do not pile up, and none outlives the provisioner", async ({ dir, open }) => {
   const python = open();
-  const supervisor = hostPid(dir, Number(await evaluate(python, '__import__("os").getppid()')));
+  const supervisor = await supervisorOf(python, dir);
   for (let cell = 0; cell < 30; cell++) await run(python, `x = ${cell}`);
   const family = childrenOf(supervisor);
   // A copy that has been dropped takes a moment to end.

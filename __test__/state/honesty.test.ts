@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, vi } from "vitest";
-import { evaluate, lines, namesOf, reasonFor, run, save, test, whenLoaded } from "./support.js";
+import { evaluate, lines, namesOf, reasonFor, run, save, TIED, test, whenLoaded } from "./support.js";
 
 test("a freeze runs no finalizer of another thread's locals", async ({ open, dir }) => {
   const python = open();
@@ -56,7 +56,7 @@ test("a memory map is named, not turned into a copy", async ({ open }) => {
 });
 
 test("an undo names what it could not bring back", async ({ provision }) => {
-  const kernel = await provision({ history: true }).ensure();
+  const kernel = await provision({ ...TIED, history: true }).ensure();
   await run(kernel, `fragile = ${whenLoaded("1 / 0")}\nnumbers = (n for n in [1])`);
   await run(kernel, "del fragile, numbers");
   const undone = await kernel.undo();
@@ -64,14 +64,15 @@ test("an undo names what it could not bring back", async ({ provision }) => {
 });
 
 test("an undo removes a special method that the cell added", async ({ provision }) => {
-  const kernel = await provision({ history: true }).ensure();
+  const kernel = await provision({ ...TIED, history: true }).ensure();
   await run(kernel, "class Box: pass");
   await run(kernel, "Box.__len__ = lambda self: 3");
   await kernel.undo();
   expect(await evaluate(kernel, "hasattr(Box, '__len__')")).toBe("False");
 });
 
-test("a rollback names what it left as it was", async ({ python }) => {
+test("a rollback names what it left as it was", async ({ provision }) => {
+  const python = provision(TIED);
   await run(python, "settings = {'numbers': (n for n in [1]), 'tries': 1}");
   const cell = await python.execute("settings['tries'] = 2\n1 / 0", { rollbackOnError: true });
   expect(cell.stderr).toMatchInlineSnapshot(`

@@ -16,6 +16,7 @@ import {
   save,
   signalProcess,
   sorted,
+  TIED,
   test,
   tracebackOf,
   waitUntil,
@@ -45,7 +46,8 @@ describe("a start", () => {
     const second = open({ onRestore: (result) => void heard.push([result, second.hasRunningKernel]) });
     const cell = await run(second, "x");
     await run(second, "x");
-    expect(heard).toEqual([[{ restored: ["x"], failed: [], path: expect.stringContaining(store) }, true]]);
+    const way = { exact: false, inexactReason: expect.stringContaining("has ended") };
+    expect(heard).toEqual([[{ restored: ["x"], failed: [], path: expect.stringContaining(store), ...way }, true]]);
     expect(second.lastRestore).toEqual(heard[0]?.[0]);
     expect(cell.restart).toBeUndefined();
   });
@@ -123,7 +125,7 @@ describe("the replacement of a kernel", () => {
     ["snapshotDir", {}],
     ["history alone", { snapshotDir: undefined, history: true }],
   ] as const)("that crashed has the last finished cell's state, with %s", async ([, options], { open }) => {
-    const python = open(options);
+    const python = open({ ...options, ...TIED });
     await run(python, "items = [1]; stream = (n for n in items)");
     await run(python, "items.append(2)");
     await python.execute(lines("items.append(3); half = 1", CRASHES));
@@ -131,6 +133,8 @@ describe("the replacement of a kernel", () => {
     expect(cell.result).toBe("([1, 2], False)");
     expect(cell.restart).toEqual({
       reason: "crash",
+      exact: false,
+      inexactReason: expect.any(String),
       restored: ["items"],
       lost: [{ name: "stream", reason: expect.stringContaining("generator") }],
     });

@@ -1,7 +1,15 @@
-// Puts a whole table of values through one kernel, since a start and a save for each row would take minutes.
+// Puts a whole table of values through the pickles of one kernel, since a start and a save for each row would take minutes.
 import type { IpythonKernelProvisioner } from "ipython-provisioner";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { createProvisioner, makeTempDir, ON_REQUEST, type ProvisionerOptions, removeDir, run } from "./support.js";
+import {
+  createProvisioner,
+  makeTempDir,
+  ON_REQUEST,
+  type ProvisionerOptions,
+  removeDir,
+  run,
+  TIED,
+} from "./support.js";
 
 /** What is kept, a cell that makes it, and a cell that raises unless it came back. Rows share one namespace. */
 export type Row = [what: string, make: string, check: string];
@@ -37,7 +45,7 @@ export function describeRoundTrips(imports: string, rows: Row[], through: (keyof
     beforeAll(async () => {
       dir = makeTempDir();
       const provision = () => {
-        const provisioner = createProvisioner(dir, { snapshotDir: `${dir}/state`, ...ON_REQUEST });
+        const provisioner = createProvisioner(dir, { snapshotDir: `${dir}/state`, ...ON_REQUEST, ...TIED });
         made.push(provisioner);
         return provisioner;
       };

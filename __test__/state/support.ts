@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { IpythonKernelProvisioner } from "ipython-provisioner";
-import { test as base, evaluate, type ProvisionerOptions, type Runner } from "../support/index.js";
+import type { ForkOptions, IpythonKernelProvisioner } from "ipython-provisioner";
+import { test as base, evaluate, hostPid, isAlive, type ProvisionerOptions, type Runner } from "../support/index.js";
 
 export * from "../support/index.js";
 
@@ -17,6 +17,8 @@ interface Fixtures {
   open: (options?: ProvisionerOptions) => IpythonKernelProvisioner;
   /** Disposes of a provisioner, and starts another from what it saved. */
   resume: (previous: IpythonKernelProvisioner, options?: ProvisionerOptions) => Promise<IpythonKernelProvisioner>;
+  /** Makes a fork that is disposed when the test ends. */
+  fork: (parent: IpythonKernelProvisioner, options?: ForkOptions) => Promise<IpythonKernelProvisioner>;
 }
 
 export const test = base.extend<Fixtures>({
@@ -29,6 +31,16 @@ export const test = base.extend<Fixtures>({
       await next.ensure();
       return next;
     }),
+  // It asks for `dir` so that the forks end before their working directory is removed.
+  fork: async ({ dir: _ }, use) => {
+    const forks: IpythonKernelProvisioner[] = [];
+    await use(async (parent, options) => {
+      const child = await parent.fork(options);
+      forks.push(child);
+      return child;
+    });
+    await Promise.all(forks.map((child) => child.dispose({ snapshot: false })));
+  },
 });
 
 type Losses = readonly { name: string; reason: string }[] | undefined;
@@ -92,3 +104,10 @@ export function chunkHolding(store: string, text: string): string {
 
 export const editFile = (path: string, from: string, to: string): void =>
   writeFileSync(path, readFileSync(path, "latin1").replace(from, to), "latin1");
+
+export const supervisorOf = async (python: Runner, dir: string): Promise<number> =>
+  hostPid(dir, Number(await evaluate(python, '__import__("os").getppid()')));
+
+/** Linux only. */
+export const childrenOf = (pid: number): number[] =>
+  readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean).map(Number).filter(isAlive);

@@ -9,15 +9,20 @@ import {
   hasFile,
   isBound,
   lines,
+  type ProvisionerOptions,
   run,
   SLEEPS,
   sorted,
+  TIED,
   tracebackOf,
+  WAYS,
 } from "./support.js";
 
-const test = base.extend<{ kernel: KernelClient }>({
-  kernel: async ({ provision }, use) => use(await provision({ history: true }).ensure()),
-});
+const testWith = (way: ProvisionerOptions) =>
+  base.extend<{ kernel: KernelClient }>({
+    kernel: async ({ provision }, use) => use(await provision({ ...way, history: true }).ensure()),
+  });
+const test = testWith({});
 
 async function runEach(kernel: KernelClient, ...cells: string[]): Promise<void> {
   for (const code of cells) await run(kernel, code);
@@ -78,14 +83,15 @@ describe("checkpoints", () => {
   });
 });
 
-describe("undo", () => {
-  test("puts back what a cell rebound, changed in place, deleted and made, in the same process", async ({ kernel }) => {
+describe.for(WAYS)("undo, %s,", ([, way, exact]) => {
+  const test = testWith(way);
+
+  test("puts back what a cell rebound, changed in place, deleted and made", async ({ kernel }) => {
     await runEach(kernel, "n = 1; items = [1]; gone = 2; same = [0]", "n = 5; items.append(2); del gone; made = 3");
-    const pid = kernel.pid;
-    const { restored, removed, kept } = await kernel.undo();
+    const { restored, removed, kept, ...how } = await kernel.undo();
+    expect(how).toEqual(exact ? { exact } : { exact, inexactReason: expect.any(String) });
     expect([sorted(restored), removed, kept]).toEqual([["gone", "items", "n"], ["made"], []]);
     expect(await evaluate(kernel, 'n, items, gone, "made" in globals()')).toBe("(1, [1], 2, False)");
-    expect(kernel.pid).toBe(pid);
   });
 
   test("of the first cell leaves no variables", async ({ kernel }) => {
@@ -154,12 +160,6 @@ describe("undo", () => {
     );
   });
 
-  test("leaves a value with no saved form as it is, and names it", async ({ kernel }) => {
-    await runEach(kernel, "import sqlite3\ndb = sqlite3.connect(':memory:')", "db.execute('create table t (n)');");
-    expect((await kernel.undo()).kept).toEqual(["db"]);
-    expect(await evaluate(kernel, "db.execute('select count(*) from t').fetchone()")).toBe("(0,)");
-  });
-
   test("puts back a variable that the cell bound to a value with no saved form", async ({ kernel }) => {
     await runEach(kernel, "rows = [1]", "rows = (n for n in rows)");
     await kernel.undo();
@@ -172,11 +172,20 @@ describe("undo", () => {
     expect(await evaluate(kernel, "callable(display)")).toBe("True");
   });
 
-  test("leaves files, the working directory and the environment as they are", async ({ dir, kernel }) => {
-    await runEach(kernel, "import os", "os.mkdir('made'); os.chdir('made'); os.environ['SET'] = 'yes'");
-    await kernel.undo();
-    expect(hasFile(dir, "made")).toBe(true);
-    expect(await evaluate(kernel, "os.getcwd(), os.environ['SET']")).toBe(`('${dir}/made', 'yes')`);
+  test("as a checkout goes back to the state after a cell, and forward again", async ({ kernel }) => {
+    await runEach(kernel, "items = [1]", "items.append(2)", "items.append(3); late = 1");
+    await kernel.checkout(1);
+    expect([await evaluate(kernel, "items"), await isBound(kernel, "late")]).toEqual(["[1]", false]);
+    await kernel.checkout(0);
+    expect(await isBound(kernel, "items")).toBe(false);
+    await kernel.checkout(3);
+    expect(await evaluate(kernel, "items, late")).toBe("([1, 2, 3], 1)");
+  });
+
+  test("as a rollback says which way it went", async ({ kernel }) => {
+    await run(kernel, "rows = [1]");
+    const cell = await kernel.execute("rows.clear()\n1 / 0", { rollbackOnError: true });
+    expect([cell.rolledBack, cell.exact, await evaluate(kernel, "rows")]).toEqual([true, exact, "[1]"]);
   });
 
   test("holds after a crash", async ({ kernel }) => {
@@ -187,12 +196,33 @@ describe("undo", () => {
   });
 
   test("holds after a resume", async ({ open, resume }) => {
-    const first = open({ history: true });
+    const first = open({ ...way, history: true });
     await runEach(await first.ensure(), "x = 1", "x = 2");
-    await first.manager?.undo();
+    await first.undo();
     expect(await evaluate(await resume(first), "x")).toBe("1");
   });
+});
 
+describe("an undo the variables way", () => {
+  const test = testWith(TIED);
+
+  test("leaves a value with no saved form as it is, and names it", async ({ kernel }) => {
+    await runEach(kernel, "import sqlite3\ndb = sqlite3.connect(':memory:')", "db.execute('create table t (n)');");
+    expect((await kernel.undo()).kept).toEqual(["db"]);
+    expect(await evaluate(kernel, "db.execute('select count(*) from t').fetchone()")).toBe("(0,)");
+  });
+
+  test("leaves the process, files, the working directory and the environment as they are", async ({ dir, kernel }) => {
+    await runEach(kernel, "import os", "os.mkdir('made'); os.chdir('made'); os.environ['SET'] = 'yes'");
+    const pid = kernel.pid;
+    await kernel.undo();
+    expect(kernel.pid).toBe(pid);
+    expect(hasFile(dir, "made")).toBe(true);
+    expect(await evaluate(kernel, "os.getcwd(), os.environ['SET']")).toBe(`('${dir}/made', 'yes')`);
+  });
+});
+
+describe("an undo", () => {
   test("without history rejects, naming the option", async ({ open }) => {
     const kernel = await open().ensure();
     await run(kernel, "x = 1");
@@ -204,18 +234,8 @@ describe("undo", () => {
     await expect(kernel.undo(cells)).rejects.toThrow(`${cells}`);
     expect(await evaluate(kernel, "x")).toBe("2");
   });
-});
 
-describe("checkout", () => {
-  test("goes back to the state after a cell, and forward again", async ({ kernel }) => {
-    await runEach(kernel, "items = [1]", "items.append(2)", "items.append(3); late = 1");
-    await kernel.checkout(1);
-    expect([await evaluate(kernel, "items"), await isBound(kernel, "late")]).toEqual(["[1]", false]);
-    await kernel.checkout(3);
-    expect(await evaluate(kernel, "items, late")).toBe("([1, 2, 3], 1)");
-  });
-
-  test("of a cell with no checkpoint rejects", async ({ kernel }) => {
+  test("to a cell with no checkpoint rejects", async ({ kernel }) => {
     await run(kernel, "x = 1");
     await expect(kernel.checkout(42)).rejects.toThrow("42");
   });

@@ -10,3 +10,4 @@ export * from "./processes.js";
 export * from "./random.js";
 export * from "./values.js";
 export * from "./wait.js";
+export * from "./ways.js";

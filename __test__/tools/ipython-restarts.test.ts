@@ -1,7 +1,7 @@
 import { KernelBusyAfterInterruptError } from "ipython-provisioner";
 import { createIpythonToolDefinition } from "ipython-provisioner/tools";
 import { describe, expect, type TestContext, vi } from "vitest";
-import { lines, makeTempDir, removeDir, SWALLOWS_INTERRUPTS, suiteOptions, writeFile } from "../support/index.js";
+import { lines, makeTempDir, removeDir, SWALLOWS_INTERRUPTS, suiteOptions, TIED, writeFile } from "../support/index.js";
 import { abortWhenReady, type Context, call, say, test } from "./ipython-support.js";
 import { CRASHES, textOf } from "./support.js";
 
@@ -84,7 +84,7 @@ test("after a crash the next text opens with what was lost, and only that one", 
 });
 
 test("where state is kept, it says what was restored and what was not", async ({ define }) => {
-  const tool = define({ history: true });
+  const tool = define({ ...TIED, history: true });
   await call(tool, lines("total = 7", "rows = (n for n in [1])"));
   await call(tool, CRASHES);
   expect(await say(tool, "total")).toMatchInlineSnapshot(`
@@ -92,6 +92,7 @@ test("where state is kept, it says what was restored and what was not", async ({
     The Python kernel crashed and was restarted before this cell ran.
     Restored: total
     Lost: rows (generator: TypeError: cannot pickle 'generator' object)
+    Only variables were put back, not other state such as settings, because a socket was open.
     </ipython_kernel_reset>
     7"
   `);

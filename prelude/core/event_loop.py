@@ -72,6 +72,11 @@ _new_tasks: WeakKeyDictionary[asyncio.Task[Any], int] = WeakKeyDictionary()
 """The tasks that the latest cell started, each with its request."""
 
 
+def has_work() -> bool:
+    """Whether anything is left to run between cells."""
+    return not _loop.is_closed() and (_loop.has_callbacks() or bool(asyncio.all_tasks(_loop)))
+
+
 def kernel_loop() -> _KernelLoop:
     """Replaces the loop first if a cell has made it unusable."""
     global _loop

@@ -51,6 +51,10 @@ class _Call:
         raise RuntimeError(self.reply.decode())
 
 
+def has_open_calls() -> bool:
+    return bool(_open)
+
+
 @atomic
 def _send(call: _Call, may_read: bool) -> bool:
     """Returns whether the caller must read the replies itself."""

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from ..wire import Header
 
 _LIMIT: int = settings["memoryBytes"]
-_SUPERVISOR = os.getppid()
 _SMALL_KINDS = (type(os), type, type(lambda: None), bool, int, float)
 _PAUSE_SECONDS = 0.02
 
@@ -26,7 +25,7 @@ has_run_cells = False
 
 
 def _is_over() -> bool:
-    return usage.measure(_SUPERVISOR, _LIMIT)[0] > _LIMIT
+    return usage.measure(os.getppid(), _LIMIT)[0] > _LIMIT
 
 
 def fits() -> bool:
@@ -61,7 +60,7 @@ class MemoryGuard:
 
     def _fits_once_children_end(self) -> bool:
         """Waits while a child is the largest process, since the interrupt or the supervisor is about to end it."""
-        while (measured := usage.measure(_SUPERVISOR, _LIMIT))[0] > _LIMIT and measured[1] != os.getpid():
+        while (measured := usage.measure(os.getppid(), _LIMIT))[0] > _LIMIT and measured[1] != os.getpid():
             sleep(_PAUSE_SECONDS)
         return not _is_over()
 

@@ -3,7 +3,7 @@
 Tasks inherit a context variable. Threads are tagged when they start, and a pool's work when it is submitted.
 """
 
-from ..cpython import ContextVar, internals
+from ..cpython import ContextVar, internals, ref
 from ..imports import when_imported
 
 TYPE_CHECKING = False
@@ -19,6 +19,8 @@ owner: ContextVar[int] = ContextVar("cell")
 
 _TAG = "_ipython_provisioner_cell"
 _current_thread: Callable[[], object] = object
+_pooled: dict[int, tuple[ref[Any], Callable[[Any], bool]]] = {}
+"""By id, executors' work items and pools that have been given work, each with a test for whether that is unfinished."""
 
 
 def current() -> int:
@@ -36,6 +38,18 @@ def starter_of(thread: object) -> int:
     return getattr(thread, _TAG, 0)
 
 
+def has_pooled_work() -> bool:
+    """Whether a thread pool has work, even if its thread has not woken up for it yet."""
+    return any(
+        (holder := reference()) is not None and is_busy(holder) for reference, is_busy in _pooled.copy().values()
+    )
+
+
+def _note_pooled(holder: object, is_busy: Callable[[Any], bool]) -> None:
+    key = id(holder)
+    _pooled[key] = ref(holder, lambda _: _pooled.pop(key, None)), is_busy
+
+
 def _tag_threads(threading: Any) -> None:
     global _current_thread
     start, _current_thread = threading.Thread.start, internals.thread_finder(threading)
@@ -50,6 +64,7 @@ def _tag_threads(threading: Any) -> None:
 
 def _tagging(submit: Callable[..., Any]) -> Callable[..., Any]:
     def tagging_submit(pool: object, /, *args: Any, **kwargs: Any) -> Any:
+        _note_pooled(pool, internals.has_unfinished_jobs)
         if not args:
             return submit(pool, **kwargs)
         cell, work = current(), args[0]
@@ -77,6 +92,7 @@ def _tag_work_items(module: Any) -> None:
     def tagging_create(item: object, /, *args: Any, **kwargs: Any) -> None:
         create(item, *args, **kwargs)
         setattr(item, _TAG, current())
+        _note_pooled(item, lambda item: not item.future.done())
 
     def tagged_run(item: object, /, *args: Any) -> Any:
         owner.set(getattr(item, _TAG, 0))

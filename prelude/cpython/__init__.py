@@ -58,6 +58,12 @@ def replace_signal_functions(**functions: object) -> None:
     vars(_signal).update(functions)
 
 
+def unix_socket() -> Any:
+    import _socket
+
+    return _socket.socket(vars(_socket)["AF_UNIX"])
+
+
 def call_c_function(name: str, arguments: tuple[int | bytes, ...]) -> int:
     """Calls a C function that is already linked into the process. Raises `ImportError` in a Python without `ctypes`."""
     ffi: Any = __import__("_ctypes")

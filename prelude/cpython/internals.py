@@ -9,6 +9,15 @@ if TYPE_CHECKING:
 
 POOL_SUBMITTERS = ("apply_async", "_map_async", "imap", "imap_unordered")
 """All work that is handed to a `multiprocessing` pool goes through one of these methods."""
+IDLE_FUNCTIONS = {
+    ("threading", "wait"),
+    ("selectors", "select"),
+    ("concurrent.futures.thread", "_worker"),
+    ("multiprocessing.pool", "worker"),
+    ("multiprocessing.pool", "_handle_tasks"),
+    ("multiprocessing.pool", "_handle_results"),
+}
+"""By module and name, the functions that are innermost on the stack of a thread that waits for work."""
 
 
 def thread_finder(threading: Any) -> Callable[[], object]:
@@ -20,6 +29,33 @@ def thread_finder(threading: Any) -> Callable[[], object]:
 def skip_joining_at_exit(threading: Any) -> None:
     """Has the interpreter exit as if every thread were a daemon."""
     threading._shutdown = lambda: None
+
+
+def update_native_ids(threading: Any, native_id: Callable[[int], int]) -> None:
+    """For when the threads have been started anew. A foreign thread's record may have outlived it, and is left."""
+    for thread in threading.enumerate():
+        if thread.ident and not isinstance(thread, threading._DummyThread):
+            thread._native_id = native_id(thread.ident)
+
+
+def forget_clean_up() -> None:
+    """Drops the exit handlers and finalizers so far. In a fork, they would delete the parent's temporary files."""
+    import atexit
+
+    atexit._clear()
+    if finalize := getattr(sys.modules.get("weakref"), "finalize", None):
+        finalize._registry.clear()
+        finalize._registered_with_atexit = False
+
+
+def log_handlers(logging: Any) -> list[Any]:
+    """Every handler that exists, and None for some that did."""
+    return [reference() for reference in logging._handlerList]
+
+
+def has_unfinished_jobs(pool: Any) -> bool:
+    """Of a `multiprocessing` pool."""
+    return bool(pool._cache)
 
 
 def work_item_class(thread_pools: Any) -> Any:

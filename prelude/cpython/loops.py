@@ -49,6 +49,11 @@ class SelectorLoop(asyncio.SelectorEventLoop):
         """The id of the thread that is running it."""
         return self._thread_id
 
+    def has_callbacks(self) -> bool:
+        """Whether anything is scheduled to run, now or later."""
+        loop: Any = self
+        return any(not handle.cancelled() for handle in (*loop._ready, *loop._scheduled))
+
     def mark_closed(self) -> None:
         """Makes `is_closed()` true without closing any descriptor."""
         self._closed = True

@@ -4,24 +4,21 @@ import faulthandler
 import os
 import sys
 
-from .. import imports, script
+from .. import PACKAGE, imports, script
 from ..core import control, interrupts, namespace, ownership, streams
 from ..cpython import internals
 from ..sys import lifetime
 from ..wire import frame, settings
 from . import setup
 from .execute import execute
+from .execute import install as install_execute
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from ..sys import shared_status
     from ..wire import Channel, Header
 
 _HAS_MEMORY_LIMIT = "memoryBytes" in settings
-
-_is_freezing = False
 
 
 def serve(channel: Channel, replies: Channel, snapshots: Channel, status: shared_status.SharedStatus) -> None:
@@ -30,7 +27,7 @@ def serve(channel: Channel, replies: Channel, snapshots: Channel, status: shared
     faulthandler.enable(status.fd)
     setup.install(status)
     lifetime.in_forked_children(lambda: _detach_child(channel, replies, snapshots))
-    control.send(frame({"type": "ready", "pid": os.getpid()}))
+    _report_ready()
     try:
         while (request := control.next_request())[0]["type"] != "exit":
             _answer(*request, channel, snapshots, status)
@@ -61,12 +58,19 @@ def _answer(
     if (names := namespace.names_if_changed()) is not None:
         done["names"] = names
     # Freeze before answering, so that a crash cannot lose a cell that the host knows to be finished.
-    wait_for_copy = _freeze(done, snapshots, status) if request.get("freeze") else None
+    if request.get("freeze"):
+        if (frozen := _freeze(channel, snapshots, status)) is None:
+            # This is a clone of that copy, and the request was answered long ago.
+            install_execute()
+            return _report_ready()
+        done |= frozen
     control.send(frame(done, result))
     # Repair after answering, so that this work overlaps with the host's.
     _repair()
-    if wait_for_copy:
-        wait_for_copy()
+
+
+def _report_ready() -> None:
+    control.send(frame({"type": "ready", "pid": os.getpid(), "names": namespace.user_names()}))
 
 
 def _execute_within_limit(request: Header, source: str, status: shared_status.SharedStatus) -> tuple[Header, bytes]:
@@ -81,20 +85,14 @@ def _execute_within_limit(request: Header, source: str, status: shared_status.Sh
     return done, result
 
 
-def _freeze(done: Header, snapshots: Channel, status: shared_status.SharedStatus) -> Callable[[], None] | None:
-    """Makes a frozen copy, and adds its pid to `done`. Returns a function to call before the next cell."""
-    global _is_freezing
+def _freeze(channel: Channel, snapshots: Channel, status: shared_status.SharedStatus) -> Header | None:
     try:
         _repair()
-        from ..snapshot.freeze import freeze, wait_for_release
+        from ..checkpoint.freeze import freeze
 
-        _is_freezing = True
-        done["copy"] = freeze(snapshots, status)
+        return freeze(channel, control.replies, snapshots, status)
     except Exception:
-        return None  # Out of descriptors, say. The host sees that there is no copy, and has the kernel itself save.
-    finally:
-        _is_freezing = False
-    return wait_for_release
+        return {}  # Out of descriptors, say. The host sees that there is no copy, and has the kernel itself save.
 
 
 def _repair() -> None:
@@ -110,8 +108,9 @@ def _detach_child(*channels: Channel) -> None:
     """Makes a forked child an ordinary process, which never speaks to the host."""
     if not ownership.forked:
         ownership.forked = True
+        is_frozen_copy = getattr(sys.modules.get(f"{PACKAGE}.checkpoint.freeze"), "is_cloning", False)
         # A frozen copy needs the snapshot channel, and releases the others itself.
-        for channel in () if _is_freezing else channels:
+        for channel in () if is_frozen_copy else channels:
             channel.close()
         faulthandler.disable()
         interrupts.reset_in_child()

@@ -2,15 +2,15 @@
 
 It runs no user code, so it can always answer the host.
 
-Invariant: when the host closes the supervisor's channel, for whatever reason, every descendant dies. The supervisor is
-their subreaper, so none can leave its tree. What can still fail: a process that runs as another user cannot be
-signalled, and if host and supervisor are killed together, only the kernel itself is sure to follow.
+Invariant: when the host closes the supervisor's channel, for whatever reason, every descendant but a fork dies. The
+supervisor is their subreaper, so none can leave its tree. What can still fail: a process that runs as another user
+cannot be signalled, and if host and supervisor are killed together, only the kernel itself is sure to follow.
 """
 
 import os
 from time import monotonic, sleep
 
-from ..sys import descriptors, processes, signals
+from ..sys import descriptors, lifetime, processes, signals
 from ..wire import frame, settings
 
 TYPE_CHECKING = False
@@ -19,15 +19,10 @@ if TYPE_CHECKING:
 
     from ..sys import shared_status
     from ..wire import Channel, Header
+    from .copies import Copies
 
 _EXIT_GRACE_SECONDS = 0.25
 _WAKE_UP_SECONDS, _MAX_WAKE_UPS = 0.01, 100
-_SIGNAL_FOR = {
-    "save": signals.SAVE,
-    "stop": signals.STOP_SAVING,
-    "interrupt": signals.INTERRUPT,
-    "discard": signals.KILL,
-}
 
 
 class Supervisor:
@@ -43,6 +38,8 @@ class Supervisor:
         self._kernel: int | None = kernel_pid
         """None once it has exited."""
         self._wake_ups_left, self._wake_up_due = 0, 0.0
+        self._copies: Copies | None = None
+        """Loaded with the first order about one."""
 
     def run(self) -> NoReturn:
         try:
@@ -66,14 +63,18 @@ class Supervisor:
 
             monitor = MemoryMonitor(settings["memoryBytes"], self._status, self._report)
         while True:
-            waits = self._wake_kernel(), monitor.check(self._kernel) if monitor and self._kernel else None
+            waits = (
+                self._wake_kernel(),
+                monitor.check(self._kernel) if monitor and self._kernel else None,
+                self._copies.check() if self._copies else None,
+            )
             for fd, _ in poller.wait(min((wait for wait in waits if wait is not None), default=None)):
                 if fd == received_signals:
                     if set(os.read(fd, 256)) - {signals.CHILD_ENDED}:
                         return
                     self._reap()
                 elif fd == self._snapshots.fd:
-                    if not self._forward_snapshot_orders():
+                    if not self._obey_snapshot_orders():
                         poller.unwatch(fd)
                 elif not self._obey_host():
                     return
@@ -85,30 +86,52 @@ class Supervisor:
             order = taken[0]
             if order["type"] == "end":
                 return False
-            self._interrupt(order["request"])
+            if order["type"] == "interrupt":
+                self._interrupt(order["request"])
+            else:
+                self._retire_kernel(order["since"], order["replace"])
         return True
 
-    def _forward_snapshot_orders(self) -> bool:
-        """Passes the host's orders on to frozen copies, as signals. Returns whether the channel is still open."""
+    def _obey_snapshot_orders(self) -> bool:
+        """Returns whether the channel is still open."""
         try:
             self._snapshots.fill()
         except EOFError:
             return False
         while taken := self._snapshots.take():
-            action, pid = taken[0]["action"], taken[0]["pid"]
-            if action == "save":
-                self._status.write_save_order(taken[1])
-            if self._is_live_child(pid):
-                processes.send_signal(pid, _SIGNAL_FOR[action])
-                if action == "discard":
-                    processes.send_signal(pid, signals.KILL, to_group=True)
-            elif action == "save":
-                self._snapshots.send(frame({"type": "gone"}))
+            order, body = taken
+            if order["action"] == "interrupt" and self._kernel:
+                processes.send_signal(self._kernel, signals.INTERRUPT)
+            elif order["action"] == "measure":
+                self._open_copies().measure(self._kernel or 0)
+            else:
+                self._open_copies().obey(order["action"], order["pid"], body)
         return True
 
-    def _is_live_child(self, pid: int) -> bool:
-        """Only our own unreaped child is safe to signal: any other pid may have been reused, or made up by a cell."""
-        return pid == self._kernel or processes.is_running_child(pid)
+    def _open_copies(self) -> Copies:
+        if not self._copies:
+            from .copies import Copies
+
+            self._copies = Copies(self._snapshots, self._status, self._report)
+        return self._copies
+
+    def _retire_kernel(self, since: int | None, replace: bool) -> None:
+        """Kills the kernel and what it has started, but not its frozen copies. A revived kernel may then `replace` it.
+
+        Orphans that are older than the copy `since` are spared: the cells that started them have not been undone.
+        """
+        copies = self._open_copies()
+        if not replace:
+            copies.cancel_revival()
+        is_recent = processes.born_after_process(since) if since else lambda pid: True
+
+        def should_end(pid: int) -> bool:
+            return pid == self._kernel or (pid not in copies.forks and not lifetime.is_frozen(pid) and is_recent(pid))
+
+        is_done = processes.kill_descendants(self._reap, should_end)
+        self._status.reset()
+        self._kernel, copies.replacement = copies.replacement, None
+        self._report({"type": "retired", "isDone": is_done})
 
     def _interrupt(self, request: int) -> None:
         """Interrupts the kernel, and the processes that `request` started."""
@@ -119,7 +142,8 @@ class Supervisor:
             forkserver = self._status.forkserver()
 
             def is_of_request(pid: int) -> bool:
-                return pid in (kernel, forkserver) or processes.born_after(pid, moment, last_pid)
+                is_new = processes.born_after(pid, moment, last_pid) and not lifetime.is_frozen(pid)
+                return pid in (kernel, forkserver) or (is_new and not self._is_fork(pid))
 
             # Listed before any signal is sent, so that what the cell starts while it cleans up is spared.
             started = processes.descendants(os.getpid(), is_of_request) if begun == request else []
@@ -151,6 +175,11 @@ class Supervisor:
             self._kernel = None
             exited = {"type": "exited", "status": exit_code, "lastBegun": self._status.begun()[0]}
             self._report(exited, self._status.crash_report())
+        elif self._copies:
+            self._copies.on_child_exit(pid, exit_code)
+
+    def _is_fork(self, pid: int) -> bool:
+        return self._copies is not None and pid in self._copies.forks
 
     def _report(self, header: Header, body: bytes = b"") -> None:
         try:
@@ -178,4 +207,4 @@ class Supervisor:
         if self._kernel:
             # One call takes the whole group, however fast it forks.
             processes.send_signal(self._kernel, signals.KILL, to_group=True)
-        return processes.kill_descendants(self._reap)
+        return processes.kill_descendants(self._reap, lambda pid: not self._is_fork(pid))

@@ -19,7 +19,7 @@ use napi_derive::napi;
 use serde::de::DeserializeOwned;
 
 use crate::error::Error;
-use crate::kernel::{Lifecycle, Provisioner, Shutdown, Work};
+use crate::kernel::{Lifecycle, Provisioner, SeedSlot, Shutdown, Work};
 use crate::state::Target;
 
 /// The loader refuses an addon whose version is not its own.
@@ -58,6 +58,25 @@ fn coded(env: &Env, error: Error) -> napi::Error {
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     Ok(serde_json::from_str(json)?)
+}
+
+/// Holds a state between two provisioners.
+#[napi]
+#[derive(Default)]
+pub struct NativeSeed(SeedSlot);
+
+#[napi]
+impl NativeSeed {
+    #[napi(constructor)]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Ends the process or removes the folder of a state that was never used.
+    #[napi(catch_unwind)]
+    pub fn discard(&self) {
+        self.0.lock().take();
+    }
 }
 
 #[napi]
@@ -155,8 +174,18 @@ impl NativeProvisioner {
     }
 
     #[napi(catch_unwind)]
-    pub fn fork(&self, id: u32, fork: &NativeProvisioner) {
-        self.0.fork(id, &fork.0);
+    pub fn seed(&self, id: u32, receiver: &NativeProvisioner, into: &NativeSeed, at: Option<u32>, reseed: bool) {
+        self.0.seed(id, &receiver.0, into.0.clone(), at.map(Into::into), reseed);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn start_from(&self, seed: &NativeSeed) {
+        self.0.start_from(&seed.0);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn adopt(&self, id: u32, seed: &NativeSeed) {
+        self.0.request(id, Work::Adopt(seed.0.clone()), false);
     }
 
     #[napi(catch_unwind)]
@@ -196,7 +225,7 @@ impl NativeProvisioner {
 
     #[napi(catch_unwind)]
     pub fn shutdown(&self, id: u32, snapshot: bool, drain_host_requests: bool) {
-        self.0.shutdown(id, Shutdown { snapshot, drain_host_requests });
+        self.0.shutdown(id, Shutdown { snapshot, drain_host_requests, is_final: false });
     }
 
     #[napi(catch_unwind)]

@@ -48,6 +48,11 @@ pub struct CellResult {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub rolled_back: bool,
+    /// Of the rollback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exact: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inexact_reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kernel_exit: Option<Exit>,
     #[serde(skip_serializing_if = "Option::is_none")]

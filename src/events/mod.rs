@@ -118,11 +118,21 @@ pub enum Reply {
 
 /// What a start got back from its snapshot.
 #[derive(Clone, Debug, Default, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
 pub struct RestoreReport {
     pub restored: Vec<String>,
     pub failed: Vec<Loss>,
     pub path: PathBuf,
+    pub exact: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inexact_reason: Option<String>,
+}
+
+impl RestoreReport {
+    pub fn exact(restored: Vec<String>, failed: Option<Loss>, path: PathBuf) -> Self {
+        Self { restored, failed: failed.into_iter().collect(), path, exact: true, inexact_reason: None }
+    }
 }
 
 /// What `snapshotState()` gives.
@@ -139,7 +149,8 @@ pub struct Saved {
 
 /// What an undo did to the variables.
 #[derive(Debug, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
 pub struct Undone {
     pub restored: Vec<String>,
     pub removed: Vec<String>,
@@ -147,4 +158,7 @@ pub struct Undone {
     /// What was there, and could not be brought back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<Loss>,
+    pub exact: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inexact_reason: Option<String>,
 }

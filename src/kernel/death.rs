@@ -1,12 +1,9 @@
 //! Puts the end of a kernel into words, for a model that may be shown nothing else.
 
-use std::sync::Arc;
-
 use crate::process::Exit;
 use crate::session::End;
-use crate::state::Restored;
-use crate::store::Manifest;
-use crate::types::{CellError, Loss, Restart, RestartReason, list, size};
+use crate::state::{Fate, Restored};
+use crate::types::{CellError, Loss, Restart, RestartReason, Tie, list, size};
 
 const PRELUDE_FILES: &str = "<ipython-provisioner>/";
 
@@ -20,7 +17,7 @@ pub struct Death {
     pub last_cell: u64,
     pub names: Vec<String>,
     /// What the next kernel will start from.
-    pub saved: Option<Arc<Manifest>>,
+    pub saved: Option<Fate>,
 }
 
 /// Completes "The Python kernel …".
@@ -48,7 +45,7 @@ impl Death {
     pub(super) fn fate_of_variables(&self) -> String {
         match &self.saved {
             Some(saved) => {
-                let (cell, unsaved) = (saved.label.cell, names_of("Not saved", &saved.skipped));
+                let (cell, unsaved) = (saved.cell, names_of("Not saved", &saved.skipped));
                 format!("Its variables come back as they were after cell {cell}.{unsaved}")
             }
             None if self.names.is_empty() => "It had no variables from earlier cells to lose.".into(),
@@ -92,10 +89,19 @@ impl Death {
                 restored: Vec::new(),
                 lost: self.names.iter().map(loss).collect(),
                 as_of_cell: None,
+                exact: false,
+                inexact_reason: Some(Tie::NotKept.to_string()),
             };
         };
         let as_of_cell = Some(*cell).filter(|&cell| cell < self.last_cell);
-        Restart { reason, restored: report.restored.clone(), lost: report.failed.clone(), as_of_cell }
+        Restart {
+            reason,
+            restored: report.restored.clone(),
+            lost: report.failed.clone(),
+            as_of_cell,
+            exact: report.exact,
+            inexact_reason: report.inexact_reason.clone(),
+        }
     }
 }
 

@@ -78,35 +78,48 @@ impl Driver {
     }
 
     pub async fn run(mut self, mut commands: UnboundedReceiver<Command>) {
-        let mut closer = None;
-        while let Some(command) = commands.recv().await {
+        let (closer, snapshot) = loop {
+            let command = tokio::select! {
+                biased;
+                command = commands.recv() => command,
+                () = self.state.advance() => continue,
+            };
             match command {
-                Command::Run(run) => {
+                Some(Command::Run(run)) => {
                     if let Err(bug) = runtime::catching(self.run_kernel(&run)).await {
                         self.recover_from_panic(&run, &bug).await;
                     }
                 }
-                Command::Confirm(id) => self.queue.events.answer(id, Ok(Reply::Nothing)),
-                Command::Close(id) => {
-                    closer = id;
-                    break;
+                Some(Command::Confirm(id)) => self.queue.events.answer(id, Ok(Reply::Nothing)),
+                Some(Command::Flush(id)) => {
+                    self.state.flush_without_kernel().await;
+                    self.queue.events.answer(id, Ok(Reply::Nothing));
                 }
+                Some(Command::Close { id, snapshot }) => break (id, snapshot),
+                None => break (None, false),
             }
-        }
+        };
         self.notebook.lock().give_up(Error::Disposed);
-        let (scratch, seed) = (self.scratch, self.seed.lock().take());
-        runtime::blocking(move || drop((scratch, seed))).await;
+        if snapshot {
+            self.state.flush_without_kernel().await;
+        }
+        self.state.end_all_copies().await;
+        let files = (self.state, self.seed.lock().take(), self.scratch);
+        runtime::blocking(move || drop(files)).await;
         commands.close();
-        // Only confirmations can have been queued since.
-        let waiting = std::iter::from_fn(|| commands.try_recv().ok());
-        let confirmed = waiting.filter_map(|command| if let Command::Confirm(id) = command { Some(id) } else { None });
-        closer.into_iter().chain(confirmed).for_each(|id| self.queue.events.answer(id, Ok(Reply::Nothing)));
+        let waiting = std::iter::from_fn(|| commands.try_recv().ok()).filter_map(|command| match command {
+            Command::Confirm(id) | Command::Flush(id) => Some(id),
+            Command::Run(_) | Command::Close { .. } => None,
+        });
+        closer.into_iter().chain(waiting).for_each(|id| self.queue.events.answer(id, Ok(Reply::Nothing)));
     }
 
     async fn run_kernel(&mut self, run: &KernelRun) {
         let Some(mut session) = self.start(run).await else { return };
-        let Self { options, queue, state, results, unanswered, .. } = self;
-        let mut server = Server { session: &mut session, run, options, queue, state, results, unanswered };
+        let Self { options, queue, state, results, unanswered, scratch, .. } = self;
+        let (scratch, pid) = (scratch.path(), session.pid);
+        let mut server =
+            Server { session: &mut session, run, options, queue, state, results, unanswered, scratch, pid };
         let mut end = tokio::select! {
             biased;
             () = run.killed.cancelled() => End::Killed,
@@ -116,14 +129,6 @@ impl Driver {
         if end == End::Died && !session.wait_for_exit().await {
             end = End::HungUp;
         }
-        if self.state.is_kept() && !matches!(end, End::Killed | End::ShutDown) {
-            let rescue = async {
-                session.kill_kernel().await;
-                self.state.rescue(&mut session).await;
-            };
-            run.killed.run_until_cancelled(rescue).await;
-        }
-        self.state.record_cell(&mut session);
         self.handle_exit(session, end).await;
     }
 
@@ -153,7 +158,7 @@ impl Driver {
             // The message may quote `bootstrapCode`.
             Err(_) => info!("the start failed"),
         }
-        self.state.close(None).await;
+        self.state.record_end(None, false).await;
         self.queue.ended(run, started.err());
         None
     }
@@ -166,12 +171,13 @@ impl Driver {
             self.queue.events.answer(id, Err(error.clone()));
         }
         self.queue.ended(run, Some(error));
-        self.state.close(None).await;
+        self.state.end_all_copies().await;
+        self.state.record_end(None, false).await;
     }
 
     /// Ends the session's processes, and answers the request that it was working on.
     async fn handle_exit(&mut self, session: Session, end: End) {
-        let left = session.close(end).await;
+        let left = self.state.end_session(session, end).await;
         info!(end = ?left.end, exit = ?left.exit, "the kernel has ended");
         let (mut active, mut background) = (left.active, left.background);
         // The kernel died while idle, a moment before we knew. The cell has not run, so the next kernel can run it.
@@ -179,8 +185,12 @@ impl Driver {
             && left.end == End::Died
             && active.as_ref().is_some_and(|active| active.stop.reason().is_none())
             && matches!(&self.unanswered, Some(Unanswered::Cell(request, _)) if !request.is_retry);
+        let is_crash = !matches!(left.end, End::Killed | End::ShutDown);
         let last_cell = self.state.last_finished_cell();
-        let saved = self.state.close(left.dead_cell.filter(|_| !can_retry)).await;
+        let saved = self.state.record_end(left.dead_cell.filter(|_| !can_retry), is_crash).await;
+        if left.end == End::ShutDown {
+            self.state.end_all_copies().await;
+        }
         let death = Death {
             end: left.end,
             exit: left.exit,

@@ -20,4 +20,4 @@ mod tests;
 pub use options::{CellOptions, Options};
 pub use provisioner::Provisioner;
 pub use queue::{Lifecycle, Shutdown, Status};
-pub use request::Work;
+pub use request::{SeedSlot, Work};

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::placement::PlacementOptions;
 use crate::session::{Limits, Listeners};
 use crate::state::StateOptions;
+use crate::types::Tie;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -34,6 +35,24 @@ pub struct Options {
     pub placement: PlacementOptions,
     #[serde(flatten)]
     pub cells: Limits,
+}
+
+impl Options {
+    /// Why a clone of our kernel could not be the kernel of a provisioner with the options `other`, if so.
+    pub fn obstacle_to_forking(&self, other: &Self) -> Option<Tie> {
+        let is_confined =
+            |it: &Self| it.placement.confinement.sandbox.is_some() || it.placement.confinement.launcher.is_some();
+        let is_alike = self.placement == other.placement
+            && (&self.helpers, &self.tools) == (&other.helpers, &other.tools)
+            && (&self.skills_code, &self.bootstrap_code) == (&other.skills_code, &other.bootstrap_code);
+        if is_confined(self) || is_confined(other) {
+            Some(Tie::Confined)
+        } else if self.placement.environment.is_managed() {
+            Some(Tie::OwnEnvironment)
+        } else {
+            (!is_alike).then_some(Tie::OtherOptions)
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tracing::Instrument;
 
 use super::driver::Driver;
 use super::notebook::Notebook;
@@ -14,12 +15,14 @@ use crate::error::{Code, Error};
 use crate::events::{CallId, Event, EventQueue, RequestId, Stage};
 use crate::runtime::EagerTask;
 use crate::session::Host;
+use crate::state::SeedRequest;
 use crate::types::Variables;
 
 /// Dropping it kills its kernel.
 pub struct Provisioner {
     pub owner: uuid::Uuid,
     pub host: Arc<Host>,
+    options: Options,
     seed: SeedSlot,
     notebook: Arc<Mutex<Notebook>>,
     queue: Arc<RequestQueue>,
@@ -33,10 +36,13 @@ impl Provisioner {
         if !options.gated {
             queue.gate.cancel();
         }
-        let driver = Driver::new(options, queue.clone());
+        let owner = uuid::Uuid::new_v4();
+        let driver = Driver::new(options.clone(), queue.clone());
         let (host, seed, notebook) = (driver.host.clone(), driver.seed.clone(), driver.notebook.clone());
-        let driver = EagerTask::spawn(driver.run(commands));
-        Self { owner: uuid::Uuid::new_v4(), host, seed, notebook, queue, driver }
+        let driver = EagerTask::spawn(
+            driver.run(commands).instrument(tracing::info_span!("provisioner", id = %&owner.to_string()[..8])),
+        );
+        Self { owner, host, options, seed, notebook, queue, driver }
     }
 
     /// The cells that have ended so far, as nbformat's JSON.
@@ -95,9 +101,15 @@ impl Provisioner {
         self.queue.enqueue(Request { id, work, is_retry: false }, aborted);
     }
 
-    /// Copies the present state for `fork` to start from. That must not have started yet.
-    pub fn fork(&self, id: RequestId, fork: &Self) {
-        self.request(id, Work::Fork(fork.seed.clone()), false);
+    /// Puts a copy of the state into `slot`, for `receiver`: the present state, or that after the cell `at`.
+    pub fn seed(&self, id: RequestId, receiver: &Self, slot: SeedSlot, at: Option<u64>, reseed: bool) {
+        let obstacle = self.options.obstacle_to_forking(&receiver.options);
+        self.request(id, Work::Seed(SeedRequest { at, reseed, obstacle }, slot), false);
+    }
+
+    /// Has the first start take the state in `slot`.
+    pub fn start_from(&self, slot: &SeedSlot) {
+        *self.seed.lock() = slot.lock().take();
     }
 
     /// Answers an [`Event::Call`] with JSON, or with an error's message.
@@ -120,13 +132,13 @@ impl Provisioner {
     /// If a start is under way, it waits for that one instead.
     pub fn restart(&self, id: RequestId) {
         if self.status().state == Lifecycle::Running {
-            self.queue.end(None, Some(Shutdown { snapshot: true, drain_host_requests: false }), false);
+            self.queue.end(None, Some(Shutdown { snapshot: true, drain_host_requests: false, is_final: false }), false);
         }
         self.queue.join(Some(id));
     }
 
     pub fn dispose(&self, id: RequestId, snapshot: bool) {
-        self.queue.end(Some(id), Some(Shutdown { snapshot, drain_host_requests: true }), true);
+        self.queue.end(Some(id), Some(Shutdown { snapshot, drain_host_requests: true, is_final: true }), true);
     }
 
     /// Kills the kernel for good, when nobody is left to hear about it.

@@ -11,7 +11,7 @@ use serde::Serialize;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use super::request::Request;
+use super::request::{Request, Work};
 use crate::error::{Code, Error};
 use crate::events::{Event, EventQueue, Reply, RequestId, RestoreReport, Stage};
 use crate::runtime::clock::Moment;
@@ -21,6 +21,7 @@ use crate::types::Variables;
 #[serde(rename_all = "lowercase")]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub enum Lifecycle {
+    /// No start has been asked for yet.
     #[default]
     Unobserved,
     Provisioning,
@@ -43,7 +44,10 @@ pub struct Status {
 #[derive(Clone, Copy, Debug)]
 pub struct Shutdown {
     pub snapshot: bool,
+    /// Whether open calls from Python to the host get a moment to finish.
     pub drain_host_requests: bool,
+    /// Whether the provisioner ends with the kernel.
+    pub is_final: bool,
 }
 
 /// One kernel, from the request for it to its exit.
@@ -62,15 +66,20 @@ pub enum Command {
     Run(Arc<KernelRun>),
     /// Resolve this request, now that every earlier run is over.
     Confirm(RequestId),
-    /// Clean up, resolve this request, and stop.
-    Close(Option<RequestId>),
+    /// Save what a kernel that has ended left unsaved, and resolve this request.
+    Flush(RequestId),
+    /// Clean up, resolve the request, and stop.
+    Close {
+        id: Option<RequestId>,
+        snapshot: bool,
+    },
 }
 
 /// The run that is wanted now.
 struct Current {
     run: Arc<KernelRun>,
     stage: Option<Stage>,
-    /// The calls of `ensure` that wait for its start.
+    /// The requests that have joined its start.
     waiters: Vec<RequestId>,
     prewarmed: bool,
 }
@@ -92,7 +101,7 @@ pub struct RequestQueue {
     shared: Mutex<QueueState>,
     commands: mpsc::UnboundedSender<Command>,
     changed: Notify,
-    /// Fires when the `readyGate` option lets starts begin.
+    /// Fires once the host lets starts begin. It may hold them back until it is ready itself.
     pub gate: CancellationToken,
     pub events: Arc<EventQueue>,
 }
@@ -136,6 +145,8 @@ impl RequestQueue {
         let mut shared = self.shared.lock();
         if shared.status.state == Lifecycle::Disposed {
             self.events.answer(request.id, Err(Error::Disposed));
+        } else if shared.current.is_none() && matches!(request.work, Work::Save) {
+            self.command(Command::Flush(request.id));
         } else if shared.current.is_none() && !request.work.starts_kernel() {
             self.events.answer(request.id, Ok(Reply::Nothing));
         } else if aborted {
@@ -181,7 +192,11 @@ impl RequestQueue {
         }
         // Sent first: `end_run` may queue a new start, and the answer would then wait for that kernel's end.
         let closes = dispose && shared.status.state != Lifecycle::Disposed;
-        if let Some(command) = if closes { Some(Command::Close(id)) } else { id.map(Command::Confirm) } {
+        if let Some(command) = if closes {
+            Some(Command::Close { id, snapshot: shutdown.is_some_and(|it| it.snapshot) })
+        } else {
+            id.map(Command::Confirm)
+        } {
             self.command(command);
         }
         let cancelled = Error::start(
@@ -197,7 +212,7 @@ impl RequestQueue {
     }
 
     fn command(&self, command: Command) {
-        if let Err(mpsc::error::SendError(Command::Confirm(id))) = self.commands.send(command) {
+        if let Err(mpsc::error::SendError(Command::Confirm(id) | Command::Flush(id))) = self.commands.send(command) {
             self.events.answer(id, Ok(Reply::Nothing));
         }
     }
@@ -278,6 +293,11 @@ impl RequestQueue {
             let waiters = shared.current.iter_mut().flat_map(|current| current.waiters.drain(..));
             waiters.for_each(|id| self.events.answer(id, Ok(Reply::Nothing)));
         }
+    }
+
+    /// Another process has taken the kernel's place.
+    pub fn set_pid(&self, run: &KernelRun, pid: Option<u32>) {
+        self.lock_during(run).iter_mut().for_each(|shared| shared.status.pid = pid);
     }
 
     /// The kernel has died, or with `failure`, never came up.

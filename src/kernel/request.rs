@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 use super::options::CellOptions;
 use crate::error::Error;
 use crate::events::{CellResult, Reply, RequestId};
-use crate::state::{Seed, Target};
+use crate::state::{Seed, SeedRequest, Target};
 
-/// Where a provisioner finds the state to start from, once its parent has put it there.
+/// Where one provisioner leaves a state, and another finds it.
 pub type SeedSlot = Arc<Mutex<Option<Seed>>>;
 
 pub struct Request {
@@ -33,8 +33,9 @@ pub enum Work {
     },
     Save,
     Prune,
-    /// Copies the present state for another provisioner.
-    Fork(SeedSlot),
+    /// Copies a state for another provisioner.
+    Seed(SeedRequest, SeedSlot),
+    Adopt(SeedSlot),
     Checkpoints,
     Undo(Target),
 }
@@ -47,7 +48,7 @@ impl Work {
 
     /// Whether it moves the kernel on from the last cell, rather than looks at what that cell left.
     pub(super) fn changes_state(&self) -> bool {
-        matches!(self, Self::Cell { .. } | Self::Undo(_) | Self::Invoke { changes: true, .. })
+        matches!(self, Self::Cell { .. } | Self::Undo(_) | Self::Adopt(_) | Self::Invoke { changes: true, .. })
     }
 
     pub(super) fn when_aborted(&self, execution_count: u64) -> Result<Reply, Error> {

@@ -18,6 +18,8 @@ pub struct SentCell {
     pub number: u64,
     pub code: bytes::Bytes,
     pub limits: Limits,
+    /// The kernel also reports changes for the history, when the caller has not asked for them.
+    pub reports_changes: bool,
 }
 
 pub struct Results {
@@ -84,7 +86,7 @@ impl Results {
         } else {
             std::mem::replace(background, self.new_background()).finish(chars)
         };
-        let changes = done.changes.map(|changes| changes.after_deleting(freed));
+        let changes = done.changes.filter(|_| sent.reports_changes).map(|changes| changes.after_deleting(freed));
         let death = death.filter(|_| !is_answered);
         let raised = done.ename.map(|ename| CellError { ename, evalue: own.evalue, traceback: own.traceback });
         let error = raised.or_else(|| death.map(Death::error));
@@ -114,6 +116,8 @@ impl Results {
             timed_out: stop == Some(StopReason::Deadline),
             still_running: !is_answered && death.is_none(),
             rolled_back: false,
+            exact: None,
+            inexact_reason: None,
             kernel_exit: death.map(|death| death.exit.clone()),
             restart: self.predecessor.take().map(|death| death.restart(self.restored.as_ref())),
             notices,

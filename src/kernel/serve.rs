@@ -1,5 +1,6 @@
 //! Runs the queue's requests on a live kernel, until that ends or is asked to.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::notice::Notice;
@@ -7,12 +8,13 @@ use super::options::{CellOptions, Options};
 use super::queue::{KernelRun, RequestQueue};
 use super::request::{Request, Work};
 use super::results::{Results, SentCell, add_notice};
+use super::start::connect_to_fork;
 use crate::error::{Code, Error};
 use crate::events::{Event, Reply, RequestId};
 use crate::packages::INSTALL_FUNCTION;
 use crate::runtime::clock::{Moment, sleep_until};
-use crate::session::{ActiveRequest, End, Fault, Progress, Session, Step, StopPolicy, StopReason, Task};
-use crate::state::State;
+use crate::session::{ActiveRequest, End, Fault, Progress, RunningCell, Session, Step, StopPolicy, StopReason, Task};
+use crate::state::{Seed, SeedForm, State};
 use crate::store::Serial;
 use crate::types::CellStatus;
 
@@ -36,6 +38,9 @@ pub struct Server<'a> {
     pub state: &'a mut State,
     pub results: &'a mut Results,
     pub unanswered: &'a mut Option<Unanswered>,
+    pub scratch: &'a Path,
+    /// The kernel's pid as the host has last been told of it.
+    pub pid: Option<u32>,
 }
 
 impl Server<'_> {
@@ -72,7 +77,7 @@ impl Server<'_> {
                     self.state.save_in_kernel(self.session).await?;
                     continue;
                 }
-                if let Some(request) = self.state.has_room().then(|| self.queue.take(self.run)).flatten() {
+                if let Some(request) = self.queue.take(self.run) {
                     return Ok(Some(request));
                 }
                 save_in.map(|wait| Moment::now() + wait)
@@ -116,14 +121,15 @@ impl Server<'_> {
             Work::Invoke { function, argument, changes } => self.invoke(id, &function, argument, changes).await,
             Work::Save => state.save(session).await.map(|it| it.map_or(Reply::Nothing, |it| Reply::Saved(it.into()))),
             Work::Prune => state.prune(session).await.map(|names| names.map_or(Reply::Nothing, Reply::Names)),
-            Work::Fork(slot) => state.seed(session, &self.options.temp_dir).await.map(|seed| {
+            Work::Seed(request, slot) => state.seed(session, request, &self.options.temp_dir).await.map(|seed| {
                 *slot.lock() = Some(seed);
                 Reply::Nothing
             }),
-            Work::Checkpoints => {
-                state.flush_history(session).await?;
-                Ok(Reply::Checkpoints(state.checkpoints()))
+            Work::Adopt(slot) => {
+                let seed = slot.lock().take();
+                self.adopt(seed).await
             }
+            Work::Checkpoints => Ok(Reply::Checkpoints(state.checkpoints())),
             Work::Undo(target) => state.undo(session, target).await.map(Reply::Undone),
         };
         self.answer(id, Fault::split(answer)?);
@@ -132,7 +138,28 @@ impl Server<'_> {
 
     fn answer(&mut self, id: RequestId, answer: Result<Reply, Error>) {
         *self.unanswered = None;
+        if std::mem::replace(&mut self.pid, self.session.pid) != self.pid {
+            self.queue.set_pid(self.run, self.session.local_pid());
+        }
         self.queue.events.answer(id, answer);
+    }
+
+    /// Makes another provisioner's state ours, as one more cell of the history.
+    async fn adopt(&mut self, seed: Option<Seed>) -> Result<Reply, Fault> {
+        let Seed { form, lineage } = seed.ok_or(Error::StateLost(None))?;
+        let undone = match form {
+            SeedForm::Snapshot(folder, tie) => self.state.adopt_snapshot(self.session, folder, &tie).await?,
+            SeedForm::Process(process) => {
+                let (host, background) = (&self.results.host, self.results.new_background());
+                let adopted = connect_to_fork(process, self.run, self.options, self.scratch, host, background).await?;
+                self.state.adopt_process(self.session, adopted, &lineage).await?
+            }
+        };
+        // After the fork's cells too, whose numbers are in the tracebacks of what they defined.
+        let number = self.queue.execution_count().max(lineage.cell) + 1;
+        self.queue.set_execution_count(number);
+        self.state.record_adoption(self.session, number, lineage).await?;
+        Ok(Reply::Undone(undone))
     }
 
     async fn list_names(&mut self, id: RequestId) -> Result<Reply, Fault> {
@@ -171,7 +198,10 @@ impl Server<'_> {
             if options.rollback_on_error { Some(Fault::split(self.state.pin(self.session).await)?) } else { None };
         let before = match pinned.transpose() {
             Ok(before) => before,
-            Err(error) => return Ok(self.answer(id, Err(error))),
+            Err(error) => {
+                self.answer(id, Err(error));
+                return Ok(());
+            }
         };
 
         let number = self.queue.execution_count() + 1;
@@ -179,10 +209,13 @@ impl Server<'_> {
         let mut active =
             ActiveRequest { id: Some(id), listeners: options.listeners, ..self.session.new_request(&limits) };
         self.results.begin(&mut active, self.state.unreported_failure.take());
-        let task = Task::Execute { filename: &format!("<cell {number}>"), report_changes: options.report_changes };
+        // An exact undo compares no pickles, so it needs this to say what it has put back.
+        let is_watched = options.report_changes || self.options.state.history.is_some();
+        let task = Task::Execute { filename: &format!("<cell {number}>"), report_changes: is_watched };
         self.session.begin(active, &task, self.state.is_kept(), code.clone());
-        self.session.running_cell = Some((number, code.clone()));
-        *self.unanswered = Some(Unanswered::Cell(request, SentCell { number, code, limits }));
+        self.session.running_cell = Some(RunningCell { number, code: code.clone(), is_watched });
+        *self.unanswered =
+            Some(Unanswered::Cell(request, SentCell { number, code, limits, reports_changes: options.report_changes }));
         self.follow(id).await?;
         // A process that was killed for memory before the cell ended is reported with this cell.
         if self.results.memory_limit.is_some() {
@@ -218,6 +251,8 @@ impl Server<'_> {
         let outcome = Fault::split(self.state.roll_back(self.session, before).await)?;
         if let Some(Unanswered::Other(_, Ok(Reply::Cell(cell)))) = self.unanswered {
             cell.rolled_back = outcome.is_ok();
+            cell.exact = outcome.as_ref().ok().map(|undone| undone.exact);
+            cell.inexact_reason = outcome.as_ref().ok().and_then(|undone| undone.inexact_reason.clone());
             match outcome {
                 Ok(undone) if undone.kept.is_empty() && undone.failed.is_empty() => {}
                 Ok(undone) => add_notice(cell, &Notice::RolledBackInPart(&undone)),
@@ -261,10 +296,7 @@ impl Server<'_> {
             self.wait(Some(until)).await?;
         }
         self.session.await_interrupts().await?;
-        if how.snapshot
-            && self.options.state.is_saved_at_shutdown()
-            && let Some(cause) = self.state.save_finally(self.session).await?
-        {
+        if let Some(cause) = self.state.save_finally(self.session, how.snapshot, how.is_final).await? {
             // No result is left that could carry it.
             let message = format!("The Python kernel's last state could not be saved: {cause}");
             self.queue.events.push(Event::Warning { message }, 0);

@@ -1,6 +1,6 @@
 //! Brings a kernel up: the gates, the spawn, the handshake, the restore and the bootstrap code.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::death::describe_end;
@@ -12,10 +12,10 @@ use crate::events::Stage;
 use crate::output::{Capture, Captured, StderrLog};
 use crate::packages::INSTALL_FUNCTION;
 use crate::placement::{Folders, Interpreter, Target};
-use crate::process::{Settings, boot_gate};
+use crate::process::{Bundle, Process, Settings, boot_gate};
 use crate::runtime::clock;
-use crate::session::{End, Host, Session, SessionEnd, Task};
-use crate::state::{Restored, State};
+use crate::session::{End, Fault, ForkedProcess, Host, Session, SessionEnd, Task};
+use crate::state::{Lineage, Restored, Seed, State};
 
 pub const MAX_CELL_BYTES: usize = 16 << 20;
 
@@ -28,6 +28,7 @@ enum Failure {
     Poisoned,
     Packages(String),
     Bootstrap(Box<Captured>),
+    Other(Error),
 }
 
 enum Attempt {
@@ -62,15 +63,48 @@ impl Start<'_> {
             let target =
                 self.options.placement.resolve(&run.host_environment, &self.host.installer, &self.folders()).await?;
             let seed = seed.lock().take();
-            self.state.open(seed).await.map(|()| target)
+            let Some(Seed { form, lineage }) = seed else {
+                return self.state.open().await.map(|()| (target, None, None));
+            };
+            let process = self.state.open_from_seed(form, &lineage).await?;
+            Ok((target, process, Some(lineage)))
         };
-        let Some(target) = run.ending.run_until_cancelled(preflight).await.transpose()? else { return Ok(None) };
+        let Some((target, process, lineage)) = run.ending.run_until_cancelled(preflight).await.transpose()? else {
+            return Ok(None);
+        };
+        match (process, &lineage) {
+            (Some(process), Some(lineage)) => return self.start_fork(process, lineage).await.map(Some),
+            (_, Some(_)) => {}
+            (_, None) => {
+                if let Some((session, restored)) = self.state.revive(self.background).await {
+                    return Ok(Some(Started { session, restored: Some(restored) }));
+                }
+            }
+        }
         loop {
-            match self.attempt(&target).await? {
+            match self.attempt(&target, lineage.as_ref()).await? {
                 Attempt::Ready(started) => return Ok(Some(*started)),
                 Attempt::Cancelled => return Ok(None),
                 Attempt::Again => {}
             }
+        }
+    }
+
+    /// The process has its parent's whole state, so there is nothing to restore and no start-up code to run.
+    async fn start_fork(&mut self, process: ForkedProcess, lineage: &Lineage) -> Result<Started, Error> {
+        let background = self.background.take().expect("no other session has it");
+        let mut session = connect_to_fork(process, self.run, self.options, self.scratch, self.host, background).await?;
+        session.stderr_log = self.options.state.snapshot_dir.as_deref().and_then(StderrLog::open);
+        let arrival = async {
+            let restored = self.state.arrive(&mut session).await?;
+            self.state.reseed(&mut session, lineage).await?;
+            self.state.record_start(&mut session).await?;
+            Ok(restored)
+        };
+        match Fault::split(arrival.await) {
+            Ok(Ok(restored)) => Ok(Started { session, restored: Some(restored) }),
+            Ok(Err(error)) => Err(fork_failed(session, error).await),
+            Err(_) => Err(fork_failed(session, "it died").await),
         }
     }
 
@@ -79,7 +113,7 @@ impl Start<'_> {
         Folders { scratch: self.scratch, output: self.host.output_folder.path(), snapshots }
     }
 
-    async fn attempt(&mut self, target: &Target) -> Result<Attempt, Error> {
+    async fn attempt(&mut self, target: &Target, lineage: Option<&Lineage>) -> Result<Attempt, Error> {
         let run = self.run;
         let width = run.host_environment.get("IPYTHON_PROVISIONER_MAX_BOOTS").map(String::as_str);
         let permit = run.ending.run_until_cancelled(boot_gate::enter(width)).await;
@@ -90,7 +124,7 @@ impl Start<'_> {
         let failure = tokio::select! {
             biased;
             () = run.ending.cancelled() => Failure::Cancelled,
-            prepared = self.prepare(&mut session, permit) => match prepared {
+            prepared = self.prepare(&mut session, permit, lineage) => match prepared {
                 Ok(restored) => return Ok(Attempt::Ready(Box::new(Started { session, restored }))),
                 Err(failure) => failure,
             },
@@ -105,6 +139,7 @@ impl Start<'_> {
         let (how, quoted) = (exit.describe(), Interpreter::quote(&stderr));
         Err(match failure {
             Failure::Cancelled => return Ok(Attempt::Cancelled),
+            Failure::Other(error) => error,
             Failure::Poisoned => return Ok(Attempt::Again),
             Failure::Packages(message) => Error::Start(self.host.installer.explain(message)),
             Failure::Silent => interpreter.problem(
@@ -141,15 +176,9 @@ impl Start<'_> {
             // So that uv, run by a cell, installs into the kernel's own environment.
             variables.insert("VIRTUAL_ENV".into(), prefix.to_string_lossy().into());
         }
-        let settings = Settings {
-            cache: &self.folders().cache(&self.run.host_environment).join("bytecode"),
-            scratch: self.scratch,
-            memory_bytes: self.options.placement.confinement.memory_bytes,
-            is_offline: false,
-            helpers: &self.options.helpers,
-            tools: self.options.tools.as_deref().unwrap_or("{}"),
-        };
-        let process = target.spawn(&self.options.placement.cwd, &variables, settings)?;
+        let cache = bytecode_cache(self.run, self.scratch);
+        let process =
+            target.spawn(&self.options.placement.cwd, &variables, settings(self.options, &cache, self.scratch))?;
         let background = self.background.take().expect("no other session has it");
         let mut session = Session::new(process, self.host.clone(), background);
         session.stderr_log = self.options.state.snapshot_dir.as_deref().and_then(StderrLog::open);
@@ -160,6 +189,7 @@ impl Start<'_> {
         &mut self,
         session: &mut Session,
         permit: Option<boot_gate::Permit>,
+        lineage: Option<&Lineage>,
     ) -> Result<Option<Restored>, Failure> {
         let handshake = clock::timeout(self.options.placement.startup_timeout(), finish_step(session));
         handshake.await.ok_or(Failure::Silent)??;
@@ -186,9 +216,57 @@ impl Start<'_> {
             session.begin_step(&Task::Execute { filename, report_changes: false }, false, code.clone());
             finish_step(session).await?;
         }
+        if let Some(lineage) = lineage {
+            Fault::split(self.state.reseed(session, lineage).await).map_err(Failure::Ended)?.map_err(Failure::Other)?;
+        }
         self.state.record_start(session).await.map_err(Failure::Ended)?;
         Ok(restored)
     }
+}
+
+fn bytecode_cache(run: &KernelRun, scratch: &Path) -> PathBuf {
+    Folders { scratch, output: scratch, snapshots: None }.cache(&run.host_environment).join("bytecode")
+}
+
+fn settings<'a>(options: &'a Options, cache: &'a Path, scratch: &'a Path) -> Settings<'a> {
+    Settings {
+        cache,
+        scratch,
+        memory_bytes: options.placement.confinement.memory_bytes,
+        is_offline: false,
+        helpers: &options.helpers,
+        tools: options.tools.as_deref().unwrap_or("{}"),
+    }
+}
+
+/// Gives a process that another provisioner's frozen copy has started a session of ours, and waits until it is ready.
+pub async fn connect_to_fork(
+    ForkedProcess { waiting, sequence }: ForkedProcess,
+    run: &KernelRun,
+    options: &Options,
+    scratch: &Path,
+    host: &Arc<Host>,
+    background: Capture,
+) -> Result<Session, Error> {
+    let bundle = Bundle::new(&settings(options, &bytecode_cache(run, scratch), scratch));
+    let variables = options.placement.kernel_environment(&run.host_environment);
+    let process = Process::adopt_fork(waiting, variables, bundle, &options.temp_dir).map_err(cannot_fork)?;
+    let mut session = Session::new(process, host.clone(), background).numbering_from(sequence);
+    match clock::timeout(options.placement.startup_timeout(), finish_step(&mut session)).await {
+        Some(Ok(())) => Ok(session),
+        Some(Err(_)) => Err(fork_failed(session, "it died").await),
+        None => Err(fork_failed(session, "it did not answer").await),
+    }
+}
+
+async fn fork_failed(session: Session, cause: impl std::fmt::Display) -> Error {
+    session.close(End::Died).await;
+    cannot_fork(cause)
+}
+
+fn cannot_fork(cause: impl std::fmt::Display) -> Error {
+    let problem = format!("Cannot start a copy of the Python kernel: {cause}");
+    Error::start(Code::StartFailed, problem, &["check the system's limits on processes, memory and open files"])
 }
 
 /// Waits for a step of the start. What it printed reaches the first cell as background output.

@@ -162,6 +162,6 @@ fn an_end_just_before_the_driver_waits_still_wakes_it() {
     let (queue, _commands) = queue::RequestQueue::new(Arc::new(EventQueue::new(Box::new(|| ()))));
     queue.join(None);
     assert!(queue.changed().now_or_never().is_none());
-    queue.end(Some(1), Some(super::Shutdown { snapshot: false, drain_host_requests: false }), true);
+    queue.end(Some(1), Some(super::Shutdown { snapshot: false, drain_host_requests: false, is_final: true }), true);
     assert!(queue.changed().now_or_never().is_some());
 }

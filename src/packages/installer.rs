@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -71,6 +72,7 @@ pub struct Installer {
     /// Why the latest install failed.
     last_problem: Arc<Mutex<Option<Problem>>>,
     progress: Arc<dyn Fn(String) + Send + Sync>,
+    install_count: Arc<AtomicU64>,
 }
 
 impl Installer {
@@ -84,6 +86,7 @@ impl Installer {
             host_requirements,
             last_problem: Arc::default(),
             progress: Arc::new(progress),
+            install_count: Arc::default(),
         }
     }
 
@@ -173,6 +176,12 @@ impl Installer {
     /// Records an install, once the kernel reports that it has switched to the new layer.
     pub fn confirm(&self, offer: Offer) {
         *self.installed.lock() = offer.into();
+        self.install_count.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Rises with each install, so that a copy of the kernel can be told to lack one.
+    pub fn install_count(&self) -> u64 {
+        self.install_count.load(Ordering::Relaxed)
     }
 
     /// Builds the layer for an [`INSTALL_CALL`], and returns the answer as JSON. Nothing is recorded until

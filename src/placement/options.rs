@@ -9,7 +9,7 @@ use crate::packages::PackageOptions;
 use crate::sandbox::{HARMLESS_VARIABLES, SandboxOptions};
 use crate::types::Variables;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct PlacementOptions {
@@ -23,7 +23,7 @@ pub struct PlacementOptions {
 }
 
 /// The options `sandbox`, `launcher` and `limits`.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ConfinementOptions {
@@ -34,7 +34,7 @@ pub struct ConfinementOptions {
 }
 
 /// The `inheritEnv` option: all of the host's variables, none, or those that are named.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(untagged)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub enum InheritEnv {

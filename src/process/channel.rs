@@ -3,20 +3,49 @@
 
 use std::task::{Context, Poll, ready};
 
+use bytes::{Buf, BytesMut};
 use futures_util::{SinkExt, StreamExt};
-use tokio_util::codec::{Encoder, Framed};
+use tokio_util::codec::{Decoder, Encoder, Framed};
 
 use crate::frame::{Frame, FrameCodec, FrameError};
 use crate::sys::Socket;
 
 pub struct Channel {
-    socket: Framed<Socket, FrameCodec>,
+    socket: Framed<Socket, Skipping>,
     open: bool,
+}
+
+/// Decodes frames, but first throws away all up to the end of its marker, if it has one.
+struct Skipping(Option<Vec<u8>>);
+
+impl Decoder for Skipping {
+    type Item = Frame;
+    type Error = FrameError;
+
+    fn decode(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, FrameError> {
+        if let Some(marker) = &self.0 {
+            let Some(start) = memchr::memmem::find(input, marker) else {
+                input.advance(input.len().saturating_sub(marker.len()));
+                return Ok(None);
+            };
+            input.advance(start + marker.len());
+            self.0 = None;
+        }
+        FrameCodec.decode(input)
+    }
+}
+
+impl Encoder<Frame> for Skipping {
+    type Error = FrameError;
+
+    fn encode(&mut self, frame: Frame, output: &mut BytesMut) -> Result<(), FrameError> {
+        FrameCodec.encode(frame, output)
+    }
 }
 
 impl Channel {
     pub fn new(socket: Socket) -> Self {
-        Self { socket: Framed::new(socket, FrameCodec), open: true }
+        Self { socket: Framed::new(socket, Skipping(None)), open: true }
     }
 
     pub fn is_open(&self) -> bool {
@@ -34,6 +63,11 @@ impl Channel {
 
     pub fn send_raw(&mut self, bytes: &[u8]) {
         self.socket.write_buffer_mut().extend_from_slice(bytes);
+    }
+
+    /// Ignores all that has arrived or will arrive, up to the end of `marker`.
+    pub fn skip_past(&mut self, marker: &[u8]) {
+        self.socket.codec_mut().0 = Some(marker.into());
     }
 
     pub fn flush(&mut self, context: &mut Context<'_>) -> Poll<()> {

@@ -6,7 +6,8 @@ pub mod prelude;
 mod supervisor;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Seek, Write};
+use std::path::Path;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -17,7 +18,8 @@ pub use supervisor::{Exit, FromSupervisor, ToSupervisor};
 use crate::frame::{Frame, FrameError};
 use crate::output::Stream;
 use crate::runtime;
-use crate::sys::{Child, Command, Handle, NULL_DEVICE, Pipe, Socket};
+use crate::sys::{Child, Command, Handle, NULL_DEVICE, Pipe, Socket, Waiting};
+use crate::types::Variables;
 
 /// How long a supervisor gets to kill all of its descendants. Its own limit for that is a little shorter.
 pub const SWEEP_WAIT: Duration = Duration::from_millis(2500);
@@ -84,6 +86,27 @@ impl Process {
         Self::connect(|handles| start(handles).map(|(child, link)| (child, Wrapper::Launcher(Box::new(link)))))
     }
 
+    /// Connects to the first process of a fork. That forks the kernel, and then becomes a supervisor by running a new
+    /// interpreter, with this `environment` and the prelude in `bundle`.
+    pub fn adopt_fork(
+        waiting: Waiting,
+        mut environment: Variables,
+        bundle: Bundle,
+        temp_dir: &Path,
+    ) -> io::Result<(Self, Socket)> {
+        let bundle = bundle.with("fork", b"");
+        environment.extend([waiting.child.family()]);
+        let order = serde_json::json!({ "arguments": ["-S", "-c", bundle.loader(3, "")], "environment": environment });
+        let mut script = tempfile::tempfile_in(temp_dir)?;
+        script.write_all(format!("{order}\n").as_bytes())?;
+        bundle.parts().iter().try_for_each(|part| script.write_all(part))?;
+        script.rewind()?;
+        Self::connect(|mut handles| {
+            handles.push(script.into());
+            Ok((waiting.give(&handles)?, Wrapper::None))
+        })
+    }
+
     fn spawn_command(command: &Command, preamble: &[&[u8]], wrapper: Wrapper) -> io::Result<(Self, Socket)> {
         let (mut process, snapshots) = Self::connect(|mut handles| {
             handles.insert(0, File::open(NULL_DEVICE)?.into());
@@ -124,10 +147,20 @@ impl Process {
     /// Queues a frame, which goes out while [`Self::poll_next`] is polled.
     pub fn send(&mut self, peer: Peer, frame: Frame) {
         if peer == Peer::Supervisor {
-            // A cell may have stopped the supervisor with SIGSTOP.
-            self.child.resume();
+            self.resume_supervisor();
         }
         self.channels[peer as usize].send(frame);
+    }
+
+    /// A cell may have stopped it with SIGSTOP.
+    pub fn resume_supervisor(&self) {
+        self.child.resume();
+    }
+
+    /// Tells a kernel that has taken over another's channels where its own frames begin, and waits for it to do the same.
+    pub fn resynchronize(&mut self, marker: &[u8]) {
+        self.channels[Peer::Kernel as usize].skip_past(marker);
+        [Peer::Kernel, Peer::Callers].into_iter().for_each(|peer| self.channels[peer as usize].send_raw(marker));
     }
 
     /// Ready once all that was queued for `peer` has gone out.

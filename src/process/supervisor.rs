@@ -3,12 +3,19 @@
 use serde::{Deserialize, Serialize};
 
 use crate::sys;
+use crate::types::Tie;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum ToSupervisor {
     Interrupt {
         request: u64,
+    },
+    /// Kill the kernel and its processes, but not its frozen copies, nor orphans that are older than the copy `since`.
+    /// With `replace`, the kernel that has just been revived takes its place.
+    Retire {
+        since: Option<u32>,
+        replace: bool,
     },
     /// Kill every descendant, and exit.
     End,
@@ -20,12 +27,36 @@ pub enum FromSupervisor {
     /// The answer to `Interrupt`: the signals have been sent.
     Interrupted,
     /// The kernel's processes have passed their memory limit.
-    OverLimit { request: u64 },
+    OverLimit {
+        request: u64,
+    },
     /// Memory use has stayed over the limit, so the supervisor is about to kill the largest process.
-    Killing { limit: u64, is_kernel: bool, pid: u32 },
+    Killing {
+        limit: u64,
+        is_kernel: bool,
+        pid: u32,
+    },
     /// The kernel has exited. A negative status is a signal. The frame's body is Python's report of a native crash, if
     /// any.
-    Exited { status: i32, last_begun: u64 },
+    Exited {
+        status: i32,
+        last_begun: u64,
+    },
+    /// A frozen copy has started a process that is ready to be a kernel.
+    Revived {
+        pid: u32,
+    },
+    NotRevived {
+        tie: Tie,
+    },
+    /// The answer to [`ToSupervisor::Retire`]. It is not done if something has outlived SIGKILL.
+    Retired {
+        is_done: bool,
+    },
+    /// The memory that ending all frozen copies would free.
+    Measured {
+        bytes: u64,
+    },
     /// Every descendant is dead, so the host need not look for orphans.
     Swept,
 }

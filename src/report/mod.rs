@@ -36,6 +36,7 @@ pub struct Cell {
     timed_out: bool,
     still_running: bool,
     rolled_back: bool,
+    inexact_reason: Option<String>,
     restart: Option<Restart>,
     changes: Option<Changes>,
 }

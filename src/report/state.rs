@@ -26,7 +26,12 @@ pub fn reset_block(restart: &Restart) -> String {
         [] => "Lost: no variables".into(),
         _ => format!("Lost: {}", list(losses.iter().map(String::as_str))),
     });
+    lines.extend(restart.inexact_reason.as_deref().filter(|_| !restart.restored.is_empty()).map(only_variables));
     format!("<ipython_kernel_reset>\n{}\n</ipython_kernel_reset>", lines.join("\n"))
+}
+
+fn only_variables(reason: &str) -> String {
+    format!("Only variables were put back, not other state such as settings, because {reason}.")
 }
 
 /// A notice that a tool has added has no kind.
@@ -59,7 +64,10 @@ pub fn of_variables(cell: &Cell) -> Option<String> {
     let sentences = match &cell.changes {
         _ if cell.status == CellStatus::Ok => return None,
         _ if cell.still_running => "The cell has not stopped yet, and may still be changing variables.".into(),
-        _ if cell.rolled_back => "The cell was rolled back: its changes to variables are undone.".into(),
+        _ if cell.rolled_back => {
+            let limit = cell.inexact_reason.as_deref().map(|reason| format!(" {}", only_variables(reason)));
+            format!("The cell was rolled back: its changes to variables are undone.{}", limit.unwrap_or_default())
+        }
         Some(changes) => describe(changes, if cell.status == CellStatus::Error { "failed" } else { "was stopped" })?,
         None => return None,
     };

@@ -38,7 +38,7 @@ pub const REMEDY: Hints =
     &["install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`)", "leave {sandbox} off"];
 
 /// The `sandbox` option. Its paths are absolute.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct SandboxOptions {

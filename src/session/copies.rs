@@ -4,6 +4,9 @@
 //! None of it waits for the session's other channels to be read.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Instant;
 
 use futures_util::SinkExt;
 use serde::Serialize;
@@ -13,18 +16,25 @@ use tokio_util::codec::FramedWrite;
 
 use crate::frame::{Frame, FrameCodec};
 use crate::sys::Socket;
+use crate::types::Tie;
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     /// Has a frozen copy start a worker that pickles. The body is a [`super::SaveOrder`].
     Save,
-    /// Kills that worker.
+    /// Kills that worker. Once it is gone the body comes back, and then a byte that is 1 if it had been blocked.
     Stop,
     /// Interrupts a kernel that is pickling by itself.
     Interrupt,
-    /// Kills a child of the supervisor, and its process group.
+    /// Kills a frozen copy.
     Discard,
+    /// Has an exact copy start a kernel, to replace the present one. The body is the marker that they will exchange.
+    Replace,
+    /// Has an exact copy start a fork. The body names the socket that it is to connect to.
+    Fork,
+    /// Asks for the memory of all copies.
+    Measure,
 }
 
 #[derive(Serialize)]
@@ -36,6 +46,10 @@ struct Command {
 pub struct SnapshotChannel {
     commands: mpsc::UnboundedSender<Frame>,
     pickles: Mutex<ReadHalf<Socket>>,
+    /// What the copies took when they were last measured.
+    bytes: AtomicU64,
+    /// False from an eviction until the next measurement.
+    is_measured: AtomicBool,
 }
 
 impl SnapshotChannel {
@@ -48,11 +62,33 @@ impl SnapshotChannel {
                 && writer.send(frame).await.is_ok()
             {}
         });
-        Arc::new(Self { commands, pickles: Mutex::new(reader) })
+        Arc::new(Self { commands, pickles: Mutex::new(reader), bytes: 0.into(), is_measured: true.into() })
     }
 
     pub fn send(&self, action: Action, pid: u32, body: Vec<u8>) {
         let _ = self.commands.send(Frame::new(&Command { action, pid }, body));
+    }
+
+    /// The supervisor's answer arrives with its other reports.
+    pub fn measure(&self) {
+        self.send(Action::Measure, 0, Vec::new());
+    }
+
+    pub(super) fn note_measurement(&self, bytes: u64) {
+        self.bytes.store(bytes, Relaxed);
+        self.is_measured.store(true, Relaxed);
+    }
+
+    pub fn forget_measurement(&self) {
+        self.is_measured.store(false, Relaxed);
+    }
+
+    pub fn is_measured(&self) -> bool {
+        self.is_measured.load(Relaxed)
+    }
+
+    pub fn measured_bytes(&self) -> u64 {
+        self.bytes.load(Relaxed)
     }
 
     pub async fn pickles(&self) -> MutexGuard<'_, ReadHalf<Socket>> {
@@ -64,6 +100,11 @@ impl SnapshotChannel {
 pub struct FrozenCopy {
     pub pid: u32,
     pub channel: Arc<SnapshotChannel>,
+    /// Why it can only be pickled, if so. Otherwise it is exact, and can run.
+    pub tie: Option<Tie>,
+    pub taken: Instant,
+    /// The provisioner's count of installs at that time.
+    pub installs: u64,
 }
 
 impl Drop for FrozenCopy {

@@ -1,10 +1,11 @@
 //! The end of a session: its last output, and its processes.
 
 use std::future::poll_fn;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::protocol::{Task, ToKernel};
-use super::{Action, ActiveRequest, FinishedCell, Session};
+use super::{ActiveRequest, FinishedCell, RunningCell, Session};
 use crate::frame::Frame;
 use crate::output::Capture;
 use crate::process::{Exit, Peer, SWEEP_WAIT, ToSupervisor};
@@ -15,6 +16,8 @@ use crate::types::CellStatus;
 const EXIT_WAIT: Duration = Duration::from_secs(1);
 /// A dead kernel's last frames are in its socket already; this only bounds a child that still holds the other end.
 const LAST_FRAMES_WAIT: Duration = Duration::from_millis(100);
+/// More than a socket holds.
+const MAX_WAITING_FRAMES: usize = 100_000;
 
 /// Why a kernel has ended.
 #[derive(Debug, PartialEq)]
@@ -66,7 +69,7 @@ impl Session {
     }
 
     /// Says whether `more` turned false in time.
-    async fn drain_while(&mut self, limit: Duration, more: impl Fn(&Self) -> bool) -> bool {
+    pub(super) async fn drain_while(&mut self, limit: Duration, more: impl Fn(&Self) -> bool) -> bool {
         let drain = async {
             while more(self) {
                 // Even if the host is behind with its events: a cell that is this close to its end cannot add many.
@@ -78,12 +81,21 @@ impl Session {
         timeout(limit, drain).await.is_some()
     }
 
-    /// Kills the kernel if it lives, but not its frozen copies. Its last frames may announce one more of those.
-    pub async fn kill_kernel(&mut self) {
-        if let Some(pid) = self.pid.filter(|_| self.exited.is_none()) {
-            self.snapshots.send(Action::Discard, pid, Vec::new());
+    /// Reads what has arrived already.
+    pub(super) fn drain_waiting(&mut self) {
+        let mut context = Context::from_waker(Waker::noop());
+        // Bounded, in case some process that holds the socket is still writing.
+        for _ in 0..MAX_WAITING_FRAMES {
+            let Poll::Ready(incoming) = self.process.poll_channel(Peer::Kernel, &mut context) else { return };
+            let _ = self.receive(incoming);
         }
-        self.drain_while(LAST_FRAMES_WAIT, |session| session.process.is_open(Peer::Kernel)).await;
+    }
+
+    /// For a kernel that has ended. Its channel may never close, since its exact copies hold that open.
+    pub(super) async fn read_last_frames(&mut self) {
+        // Through a launcher, the supervisor's report can overtake them.
+        let limit = if self.is_remote() { LAST_FRAMES_WAIT } else { Duration::ZERO };
+        self.drain_while(limit, |session| session.process.is_open(Peer::Kernel)).await;
     }
 
     /// Ends every process of the session, and collects the last of their output.
@@ -94,31 +106,45 @@ impl Session {
             self.drain_while(SWEEP_WAIT, Self::has_supervisor).await;
             self.drain_while(LAST_FRAMES_WAIT, |session| session.process.is_open(Peer::Kernel)).await;
         }
+        let mut left = self.leftovers(end);
+        let supervisor_status = self.process.reap(self.is_swept).await;
+        if left.exit == Exit::default() {
+            left.exit = Exit::from_status(supervisor_status);
+        }
+        left
+    }
+
+    /// Takes all that belonged to a kernel that has ended.
+    pub fn leftovers(&mut self, end: End) -> SessionEnd {
         self.fence(true);
         self.calls.cancel_all();
-        let names = self.public_names().cloned().collect();
         let is_cut_off = self.is_remote() && self.pid.is_some() && self.exited.is_none() && !self.is_swept;
         let end = match (end, self.killed_for) {
             (End::Died | End::HungUp, Some(limit)) => End::OutOfMemory(limit),
             (End::Died | End::HungUp, _) if is_cut_off => End::Disconnected,
             (end, _) => end,
         };
-        let supervisor_status = self.process.reap(self.is_swept).await;
         let exited = self.exited.as_ref();
         let crash_report = exited.map(|exited| exited.crash_report.clone()).unwrap_or_default();
         self.stderr_log.iter_mut().for_each(|log| log.append(&crash_report));
-        let status =
-            if self.was_interrupted && self.killed_for.is_none() { CellStatus::Aborted } else { CellStatus::Error };
-        let unanswered = self.running_cell.map(|(number, code)| FinishedCell { number, code, status, copy: None });
+        let was_aborted = self.was_interrupted && self.killed_for.is_none();
+        let status = if was_aborted { CellStatus::Aborted } else { CellStatus::Error };
+        let unanswered = self.running_cell.take().map(|RunningCell { number, code, .. }| FinishedCell {
+            number,
+            code,
+            status,
+            copy: None,
+            changed: Vec::new(),
+        });
         SessionEnd {
             end,
-            exit: Exit::from_status(exited.map(|exited| exited.status).or(supervisor_status)),
+            exit: Exit::from_status(exited.map(|exited| exited.status)),
             crash_report: String::from_utf8_lossy(&crash_report).into(),
-            names,
-            active: self.active,
-            background: self.background,
+            names: self.public_names().cloned().collect(),
+            active: self.active.take(),
+            background: std::mem::replace(&mut self.background, Capture::new(&self.host.output_folder, 0)),
             // A cell whose answer came this late has lost its state all the same.
-            dead_cell: unanswered.or(self.finished_cell),
+            dead_cell: unanswered.or(self.finished_cell.take()),
             never_begun: exited.is_some_and(|exited| exited.last_begun < self.sequence),
         }
     }

@@ -7,6 +7,7 @@ mod end;
 mod protocol;
 mod receive;
 mod request;
+mod revival;
 mod stop;
 
 use std::future::poll_fn;
@@ -22,6 +23,7 @@ pub use end::{End, SessionEnd};
 use protocol::Sequence;
 pub use protocol::{Done, FailureKind, FromKernel, SaveOrder, StateStep, SuspectValue, Task};
 pub use request::{Fault, Progress};
+pub use revival::ForkedProcess;
 use stop::Pause;
 pub use stop::{Step, StopPolicy, StopReason};
 
@@ -32,7 +34,7 @@ use crate::packages::Installer;
 use crate::process::{Peer, Process, ToSupervisor};
 use crate::runtime::clock::{Moment, timeout};
 use crate::sys::Socket;
-use crate::types::CellStatus;
+use crate::types::{CellStatus, Tie};
 
 /// The supervisor confirms an interrupt at once. One that takes longer than this is as good as dead.
 const CONFIRMATION_WAIT: Duration = Duration::from_secs(5);
@@ -57,6 +59,16 @@ pub struct FinishedCell {
     pub code: Bytes,
     pub status: CellStatus,
     pub copy: Option<FrozenCopy>,
+    /// The variables that it may have changed. Empty unless it was watched.
+    pub changed: Vec<String>,
+}
+
+/// The cell that the kernel is working on, even if nobody waits for it.
+pub struct RunningCell {
+    pub number: u64,
+    pub code: Bytes,
+    /// Whether the kernel has been asked what it changes.
+    pub is_watched: bool,
 }
 
 /// The supervisor's report of the kernel's exit.
@@ -77,8 +89,7 @@ pub struct Session {
     pub background: Capture,
     /// The user's variables, underscore names included.
     pub names: Vec<String>,
-    /// The number and source of the cell that the kernel is working on, even if nobody waits for it.
-    pub running_cell: Option<(u64, Bytes)>,
+    pub running_cell: Option<RunningCell>,
     /// It must be taken before the next cell begins.
     pub finished_cell: Option<FinishedCell>,
     pub stderr_log: Option<StderrLog>,
@@ -98,6 +109,11 @@ pub struct Session {
     exited: Option<Exited>,
     /// Whether the supervisor has reported that none of its descendants is left.
     is_swept: bool,
+    /// The supervisor's answer to the last order to revive a frozen copy.
+    revival: Option<Result<u32, Tie>>,
+    retirements_under_way: u32,
+    /// Whether a process has outlived the last of those.
+    has_survivors: bool,
 }
 
 impl Session {
@@ -124,6 +140,9 @@ impl Session {
             interrupts_under_way: 0,
             exited: None,
             is_swept: false,
+            revival: None,
+            retirements_under_way: 0,
+            has_survivors: false,
         };
         session.active = Some(session.new_request(&Limits::default()));
         session
@@ -139,6 +158,33 @@ impl Session {
 
     pub fn has_supervisor(&self) -> bool {
         self.process.is_open(Peer::Supervisor)
+    }
+
+    /// For the process of a fork, whose last request had that number.
+    pub fn numbering_from(self, sequence: Sequence) -> Self {
+        Self { sequence, ..self }
+    }
+
+    pub fn owns(&self, copy: &FrozenCopy) -> bool {
+        Arc::ptr_eq(&self.snapshots, &copy.channel)
+    }
+
+    /// Whether anybody has a handle on one of its frozen copies.
+    pub fn has_copies(&self) -> bool {
+        Arc::strong_count(&self.snapshots) > 1
+    }
+
+    /// For after a wait that does not stop at the kernel's exit.
+    pub fn check_alive(&self) -> Result<(), End> {
+        if self.exited.is_none() && self.has_supervisor() { Ok(()) } else { Err(End::Died) }
+    }
+
+    pub fn installs(&self) -> u64 {
+        self.host.installer.install_count()
+    }
+
+    pub fn has_packages(&self) -> bool {
+        self.host.installer.has_packages()
     }
 
     pub fn has_open_calls(&self) -> bool {

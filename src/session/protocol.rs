@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::output::{Field, PartHeader};
 use crate::packages::Offer;
 use crate::store::Unit;
-use crate::types::{Changes, Loss, SystemExit};
+use crate::types::{Changes, Loss, SystemExit, Tie};
 
 /// Numbers the requests to one process from 1.
 pub type Sequence = u64;
@@ -80,6 +80,8 @@ pub struct SaveOrder {
     pub suspects: Vec<SuspectValue>,
     pub max_variable_bytes: u64,
     pub max_bytes: u64,
+    /// Whether to run at the lowest priority.
+    pub is_idle: bool,
 }
 
 /// A value to skip for this reason, if the variable still holds the object at this address.
@@ -114,25 +116,18 @@ impl<'a> Task<'a> {
 pub enum FromKernel {
     Ready {
         pid: u32,
+        /// A kernel that was revived from a frozen copy has variables already.
+        names: Vec<String>,
     },
     /// The body is the next part of that field.
-    Text {
-        field: Field,
-    },
+    Text { field: Field },
     /// The body was printed by an earlier cell's thread or task.
     Background,
     /// The body is the parts, one after another. `cell` is the request whose code sent it. With a `call`, the
     /// sender writes nothing more until that is answered.
-    Display {
-        cell: Sequence,
-        is_result: bool,
-        parts: Vec<PartHeader>,
-        call: Option<u64>,
-    },
+    Display { cell: Sequence, is_result: bool, parts: Vec<PartHeader>, call: Option<u64> },
     /// The body is JSON, for `onEvent`.
-    Event {
-        call: Option<u64>,
-    },
+    Event { call: Option<u64> },
     /// The body is the payload, as JSON.
     Call {
         call: u64,
@@ -142,13 +137,9 @@ pub enum FromKernel {
         blocks_cell: bool,
     },
     /// Whether the cell does nothing but wait. It comes many times a second while threads or tasks have calls open.
-    Waiting {
-        is_waiting: bool,
-    },
+    Waiting { is_waiting: bool },
     /// The caller no longer waits. It is answered all the same.
-    Cancel {
-        call: u64,
-    },
+    Cancel { call: u64 },
     /// The kernel has taken up the answer to an install call.
     Installed(Offer),
     /// The body is the result's text, if that is short.
@@ -168,6 +159,8 @@ pub struct Done {
     pub freed: Option<Vec<String>>,
     /// The pid of the frozen copy, if one was asked for and could be had.
     pub copy: Option<u32>,
+    /// Why that copy is not exact.
+    pub tie: Option<Tie>,
     /// What an invoked function returned, as JSON.
     pub value: Option<String>,
     /// Why a step of ours failed.

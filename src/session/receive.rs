@@ -1,7 +1,8 @@
 //! Reads a session's channels, and gives what arrives to the request that it belongs to.
 
 use std::future::poll_fn;
-use std::time::Duration;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::future::poll_immediate;
@@ -9,7 +10,7 @@ use futures_util::future::poll_immediate;
 use super::calls::receipt;
 use super::protocol::{Done, FromKernel, Sequence};
 use super::request::Answer;
-use super::{End, Exited, FinishedCell, FrozenCopy, Session, StopReason, WAITING_LEASE};
+use super::{End, Exited, FinishedCell, FrozenCopy, RunningCell, Session, StopReason, WAITING_LEASE};
 use crate::events::{Event, notice_line};
 use crate::frame::{Frame, FrameError};
 use crate::output::{Display, Field, Stream};
@@ -46,6 +47,14 @@ impl Session {
         Ok(())
     }
 
+    /// For a session with no kernel. Deals with one report of the supervisor's, and says whether there was one.
+    pub fn poll_supervisor(&mut self, context: &mut Context<'_>) -> bool {
+        let Poll::Ready(incoming) = self.process.poll_channel(Peer::Supervisor, context) else { return false };
+        // The only errors are reasons to end the kernel.
+        let _ = self.receive(incoming);
+        true
+    }
+
     pub(super) fn receive(&mut self, incoming: Incoming) -> Result<(), End> {
         let corrupt = |error: FrameError| End::Corrupt(error.to_string());
         match incoming {
@@ -75,6 +84,13 @@ impl Session {
                     self.background
                         .write(Field::Stdout, &notice_line(&line, self.background.is_mid_line(Field::Stdout)));
                 }
+                FromSupervisor::Revived { pid } => self.revival = Some(Ok(pid)),
+                FromSupervisor::NotRevived { tie } => self.revival = Some(Err(tie)),
+                FromSupervisor::Retired { is_done } => {
+                    self.retirements_under_way = self.retirements_under_way.saturating_sub(1);
+                    self.has_survivors = !is_done;
+                }
+                FromSupervisor::Measured { bytes } => self.snapshots.note_measurement(bytes),
                 FromSupervisor::Swept => self.is_swept = true,
                 FromSupervisor::Exited { status, last_begun } => {
                     self.exited = Some(Exited { status, last_begun, crash_report: frame.body });
@@ -89,9 +105,9 @@ impl Session {
 
     fn receive_from_kernel(&mut self, message: FromKernel, body: Bytes) -> Result<(), FrameError> {
         match message {
-            FromKernel::Ready { pid } => {
+            FromKernel::Ready { pid, names } => {
                 self.pid.get_or_insert(pid);
-                self.answered(Done::default());
+                self.answered(Done { names: Some(names), ..Done::default() });
             }
             FromKernel::Text { field } => {
                 self.fence(false);
@@ -165,15 +181,28 @@ impl Session {
         if let Some(names) = done.names.take() {
             self.names = names;
         }
-        let mut copy = done.copy.map(|pid| FrozenCopy { pid, channel: self.snapshots.clone() });
-        if let Some((number, code)) = self.running_cell.take() {
+        let (tie, installs) = (done.tie.take(), self.installs());
+        let mut copy = done.copy.map(|pid| FrozenCopy {
+            pid,
+            channel: self.snapshots.clone(),
+            tie,
+            taken: Instant::now(),
+            installs,
+        });
+        if let Some(RunningCell { number, code, is_watched }) = self.running_cell.take() {
             let status = match (self.was_interrupted, &done.ename) {
                 _ if done.freed.is_some() => CellStatus::Error,
                 (true, _) => CellStatus::Aborted,
                 (false, Some(_)) => CellStatus::Error,
                 (false, None) => CellStatus::Ok,
             };
-            self.finished_cell = Some(FinishedCell { number, code, status, copy: copy.take() });
+            let changed = match &done.changes {
+                Some(changes) => [&changes.added[..], &changes.changed, &changes.unknown].concat(),
+                // The kernel could not tell.
+                None if is_watched => self.names.clone(),
+                None => Vec::new(),
+            };
+            self.finished_cell = Some(FinishedCell { number, code, status, copy: copy.take(), changed });
         }
         if let Some(active) = &mut self.active {
             active.answer = Some(Answer { done, copy });

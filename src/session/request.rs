@@ -129,13 +129,13 @@ impl Session {
     }
 
     /// A request that should take no time. It gives up if a cell's task is hogging the kernel.
-    pub async fn step(&mut self, task: &Task<'_>, freeze: bool) -> Result<Answer, Fault> {
+    pub async fn step(&mut self, task: &Task<'_>, freeze: bool, body: impl Into<Bytes>) -> Result<Answer, Fault> {
         self.await_interrupts().await?;
         if !self.is_free() {
             return Err(Error::Busy.into());
         }
         let stop = StopPolicy::without_interrupts(Moment::now());
-        self.begin(ActiveRequest { stop, ..self.new_request(&Limits::default()) }, task, freeze, "");
+        self.begin(ActiveRequest { stop, ..self.new_request(&Limits::default()) }, task, freeze, body);
         self.follow().await?;
         let mut answer = self.finish_step().ok_or(Error::Busy)?;
         answer.done.failure.take().map_or(Ok(answer), |cause| Err(Error::failed(Code::RequestFailed, cause).into()))
@@ -143,6 +143,6 @@ impl Session {
 
     /// Takes a frozen copy of the kernel, if one can be had.
     pub async fn freeze(&mut self) -> Result<Option<FrozenCopy>, Fault> {
-        Ok(self.step(&Task::Look, true).await?.copy)
+        Ok(self.step(&Task::Look, true, "").await?.copy)
     }
 }

@@ -31,7 +31,7 @@ pub enum Step {
 pub enum Pause {
     /// It waits for the host's reply. That is no excuse for ignoring an interrupt.
     HostCall,
-    /// The host is not reading, so the request can neither write nor be heard to end.
+    /// The host is not reading, so the request cannot write, and its answer would not be seen.
     HostBlocked,
 }
 
@@ -61,7 +61,7 @@ impl StopPolicy {
         Self { kill_after: None, phase, paused_since: None }
     }
 
-    /// The policy of a request of ours that should be instant. A cell's task may be hogging the kernel.
+    /// The policy of an internal request that should take no time. A cell's task may be hogging the kernel.
     pub fn without_interrupts(now: Moment) -> Self {
         let end = (now + BUSY_WAIT, Step::GiveUp);
         let phase = StopPhase::Stopping { reason: StopReason::Abort, next_interrupt: None, repeat: None, end };

@@ -1,16 +1,21 @@
 //! Every state that a provisioner's kernels have been in and may return to. No I/O.
 //!
+//! A state is held as a frozen copy, which is a paused clone of the kernel's process, as a snapshot of pickles, or both.
+//!
 //! Each cell that ran adds an entry, whatever became of it, and so does any other change: an undo, an install, a
-//! restart. Entries are never changed or reordered. An undo adds one whose `head` points further back, so undone cells
-//! can still be checked out.
+//! restart. An entry's `head` is the cell that an undo would take back from there. Entries are never reordered: an undo
+//! adds one whose `head` is an earlier cell, so undone cells can still be checked out.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::error::Error;
+use crate::events::Undone;
 use crate::session::{FinishedCell, FrozenCopy};
 use crate::store::{Checkpoint, Label, Manifest, Serial};
+use crate::types::Tie;
 
 const MAX_CODE_BYTES: usize = 1 << 20;
 
@@ -19,9 +24,13 @@ const MAX_CODE_BYTES: usize = 1 << 20;
 pub enum Target {
     /// Before this many cells.
     Back(u32),
-    /// After this cell.
+    /// After this cell, or for 0, before the first.
     Cell(u64),
 }
+
+/// For each variable that a cell has changed, a number that no other change in this host has. Two states of one lineage
+/// have the same value under a name if they have the same number for it.
+pub type Versions = HashMap<String, u64>;
 
 /// The forms in which a state is held. Entries share them when they are the same state.
 #[derive(Clone, Default)]
@@ -29,6 +38,9 @@ pub struct Contents {
     pub copy: Option<Arc<FrozenCopy>>,
     /// It may have been stored under another entry's label.
     pub snapshot: Option<Arc<Manifest>>,
+    pub versions: Arc<Versions>,
+    /// Why it has no exact copy, where that is known.
+    tie: Option<Tie>,
 }
 
 #[derive(Clone)]
@@ -48,30 +60,43 @@ pub struct History {
     keep: Option<usize>,
     /// The state that a running cell may be rolled back to.
     pinned: Option<Serial>,
+    /// Those of the present state.
+    versions: Arc<Versions>,
 }
 
 impl Contents {
-    pub fn of_copy(copy: Option<FrozenCopy>) -> Self {
-        Self { copy: copy.map(Arc::new), snapshot: None }
+    pub fn new(copy: Option<Arc<FrozenCopy>>, versions: Arc<Versions>) -> Self {
+        let tie = copy.as_ref().map_or(Some(Tie::Platform), |copy| copy.tie.clone());
+        Self { copy, snapshot: None, versions, tie }
     }
 
     pub fn is_empty(&self) -> bool {
         self.copy.is_none() && self.snapshot.is_none()
     }
+
+    pub fn exact_copy(&self) -> Result<Arc<FrozenCopy>, Tie> {
+        self.tie.clone().map_or_else(|| self.copy.clone().ok_or(Tie::NoCopy), Err)
+    }
+
+    fn shares_copy_with(&self, other: &Self) -> bool {
+        self.copy.as_ref().zip(other.copy.as_ref()).is_some_and(|(own, others)| Arc::ptr_eq(own, others))
+    }
 }
 
 impl Entry {
     fn stored(snapshot: Arc<Manifest>) -> Self {
-        Self {
-            label: snapshot.label.clone(),
-            contents: Contents { copy: None, snapshot: Some(snapshot) },
-            failure: None,
-        }
+        let label = snapshot.label.clone();
+        Self { label, contents: Contents { snapshot: Some(snapshot), ..Contents::default() }, failure: None }
     }
 
     /// Whether the store has it, under its own label.
     pub fn is_stored(&self) -> bool {
         self.contents.snapshot.as_ref().is_some_and(|snapshot| snapshot.label.serial == self.label.serial)
+    }
+
+    /// Whether the store lacks it, and a save could change that.
+    pub fn can_be_stored(&self) -> bool {
+        !self.is_stored() && !self.contents.is_empty() && self.failure.is_none()
     }
 }
 
@@ -105,24 +130,66 @@ impl History {
         self.entries().map(|entry| entry.label.last_cell()).fold(self.present.cell, u64::max)
     }
 
+    pub fn copies(&self) -> impl Iterator<Item = &Arc<FrozenCopy>> {
+        self.entries().filter_map(|entry| entry.contents.copy.as_ref())
+    }
+
+    /// Whether its frozen copy is also that of the present state, or of the pinned one.
+    pub fn is_copy_in_use(&self, entry: &Entry) -> bool {
+        let mut in_use = self.pinned.into_iter().chain([self.present.serial]).filter_map(|serial| self.get(serial));
+        in_use.any(|other| other.contents.shares_copy_with(&entry.contents))
+    }
+
+    /// Says that the next entry goes on from another provisioner's state, which includes the cells up to `cell`.
+    pub fn inherit(&mut self, cell: u64, versions: Arc<Versions>) {
+        (self.present.cell, self.versions) = (cell, versions);
+    }
+
     /// Adds the state after a change that was no cell.
-    pub fn push(&mut self, contents: Contents) -> Serial {
-        self.push_entry(contents, None)
+    pub fn push(&mut self, copy: Option<Arc<FrozenCopy>>) -> Serial {
+        self.push_entry(Contents::new(copy, self.versions.clone()), None)
+    }
+
+    /// Adds an entry for the present state, so that it can be saved once more.
+    pub fn push_same_state(&mut self) -> Serial {
+        let copy = self.get(self.present.serial).and_then(|entry| entry.contents.exact_copy().ok());
+        let tie = self.get(self.present.serial).map_or(Some(Tie::Platform), |entry| entry.contents.tie.clone());
+        self.push_entry(Contents { tie, ..Contents::new(copy, self.versions.clone()) }, None)
     }
 
     /// Adds the state that a cell left.
     pub fn push_cell(&mut self, mut cell: FinishedCell) {
+        static NEXT_VERSION: AtomicU64 = AtomicU64::new(0);
+        if !cell.changed.is_empty() {
+            let version = NEXT_VERSION.fetch_add(1, Ordering::Relaxed);
+            Arc::make_mut(&mut self.versions).extend(cell.changed.drain(..).map(|name| (name, version)));
+        }
         self.present.cell = cell.number;
-        self.push_entry(Contents::of_copy(cell.copy.take()), Some(&cell));
+        self.push_entry(Contents::new(cell.copy.take().map(Arc::new), self.versions.clone()), Some(&cell));
     }
 
-    /// Adds the state after a return to `target`, from which the next undo goes on.
-    pub fn push_checkout(&mut self, target: &Label, contents: Contents) {
-        self.present.head = target.head;
-        self.push(contents);
+    /// Adds the state after a return to an earlier one. The next undo takes back the cell `head`.
+    pub fn push_checkout(&mut self, head: Option<Serial>, contents: Contents) {
+        self.present.head = head;
+        self.push_entry(contents, None);
+    }
+
+    /// What an exact change from the present state, with the variables `before`, to another one does to them.
+    pub fn compare(&self, before: &[String], after: &[String], versions: &Versions) -> Undone {
+        let (was_there, is_there): (HashSet<_>, HashSet<_>) = (before.iter().collect(), after.iter().collect());
+        let differs = |name: &&String| !was_there.contains(name) || self.versions.get(*name) != versions.get(*name);
+        Undone {
+            restored: after.iter().filter(differs).cloned().collect(),
+            removed: before.iter().filter(|name| !is_there.contains(name)).cloned().collect(),
+            kept: Vec::new(),
+            failed: Vec::new(),
+            exact: true,
+            inexact_reason: None,
+        }
     }
 
     fn push_entry(&mut self, contents: Contents, cell: Option<&FinishedCell>) -> Serial {
+        self.versions = contents.versions.clone();
         let before = self.present.serial;
         self.present.serial += 1;
         let checkpoint = cell.filter(|_| self.keep.is_some()).map(|cell| Checkpoint {
@@ -154,12 +221,17 @@ impl History {
 
     /// Notes how the save of `saved` ended. It may have left the history meanwhile.
     pub fn note_save(&mut self, saved: &Entry, outcome: Result<Arc<Manifest>, String>) {
-        let copy = saved.contents.copy.as_ref().map(Arc::as_ptr);
+        let present = self.present.serial;
         for entry in self.entries.values_mut() {
-            let is_same_state = copy.is_some() && entry.contents.copy.as_ref().map(Arc::as_ptr) == copy;
-            if entry.label.serial == saved.label.serial || (is_same_state && !entry.is_stored()) {
-                entry.contents.snapshot = outcome.clone().ok().or(entry.contents.snapshot.take());
-                entry.failure = outcome.clone().err();
+            let is_same_state = entry.contents.shares_copy_with(&saved.contents) && !entry.is_stored();
+            if entry.label.serial != saved.label.serial && !is_same_state {
+                continue;
+            }
+            entry.contents.snapshot = outcome.clone().ok().or(entry.contents.snapshot.take());
+            entry.failure = outcome.clone().err();
+            // A copy that cannot run has done its job. The present state's gets another try if the kernel dies.
+            if entry.contents.tie.is_some() && (outcome.is_ok() || entry.label.serial != present) {
+                entry.contents.copy = None;
             }
         }
         if let Ok(snapshot) = outcome {
@@ -173,9 +245,17 @@ impl History {
         self.entries.values_mut().next_back().into_iter().for_each(|entry| entry.failure = None);
     }
 
-    /// Ends the frozen copies of the entries that `should_end`.
-    pub fn end_copies(&mut self, mut should_end: impl FnMut(&Entry) -> bool) {
-        self.entries.values_mut().filter(|entry| should_end(entry)).for_each(|entry| entry.contents.copy = None);
+    /// Lets go of the frozen copies that `should_end`. An exact return to their states is then impossible, for `reason`.
+    pub fn end_copies(&mut self, reason: Tie, should_end: impl Fn(&FrozenCopy) -> bool) {
+        for contents in self.entries.values_mut().map(|entry| &mut entry.contents) {
+            if contents.copy.take_if(|copy| should_end(copy)).is_some() {
+                contents.tie.get_or_insert_with(|| reason.clone());
+            }
+        }
+    }
+
+    pub fn pinned_copy(&self) -> Option<Arc<FrozenCopy>> {
+        self.get(self.pinned?)?.contents.copy.clone()
     }
 
     /// For when nothing is kept from one kernel to the next.
@@ -203,10 +283,16 @@ impl History {
         cells.take(self.keep.unwrap_or(0))
     }
 
-    /// The present state, the pinned one, and those before and after each recent cell.
+    /// The present state, the pinned one, the first one, and those before and after each recent cell.
     fn reachable(&self) -> HashSet<Serial> {
         let around_cells = self.recent_cells().flat_map(|(entry, checkpoint)| [entry.label.serial, checkpoint.before]);
-        around_cells.chain(self.pinned).chain([self.present.serial]).collect()
+        around_cells.chain(self.pinned).chain(self.origin()).chain([self.present.serial]).collect()
+    }
+
+    /// The state before the first cell.
+    fn origin(&self) -> Option<Serial> {
+        let origin = self.entries().find(|entry| entry.label.head.is_none() && !entry.contents.is_empty());
+        origin.filter(|_| self.keep.is_some()).map(|entry| entry.label.serial)
     }
 
     /// The snapshots that the store must not collect.
@@ -228,6 +314,7 @@ impl History {
             return Err(Error::NoHistory);
         }
         match target {
+            Target::Cell(0) => self.origin().ok_or(Error::NoCheckpoint(0)),
             Target::Cell(cell) => {
                 let is_it = |entry: &&Entry| entry.label.checkpoint.as_ref().is_some_and(|it| it.cell == cell);
                 self.entries().rfind(is_it).map(|entry| entry.label.serial).ok_or(Error::NoCheckpoint(cell))
@@ -255,7 +342,7 @@ mod tests {
     fn contents(effects: &[u64]) -> Contents {
         let mut snapshot = Manifest::default();
         snapshot.surroundings.chunks = effects.iter().map(u64::to_string).collect();
-        Contents { copy: None, snapshot: Some(Arc::new(snapshot)) }
+        Contents { snapshot: Some(Arc::new(snapshot)), ..Contents::default() }
     }
 
     fn effects(entry: &Entry) -> Vec<u64> {
@@ -283,18 +370,18 @@ mod tests {
         #[test]
         fn an_undo_counts_every_cell_that_ran(steps in steps()) {
             let mut history = History::new(Some(100));
-            history.push(contents(&[]));
+            history.push_entry(contents(&[]), None);
             // The cells that have not been undone, each with whether it left an effect.
             let mut model: Vec<(u64, bool)> = Vec::new();
             let surviving = |model: &[(u64, bool)]| model.iter().filter(|it| it.1).map(|it| it.0).collect::<Vec<_>>();
             for (number, step) in (1..).zip(steps) {
-                let cell = FinishedCell { number, code: "".into(), status: CellStatus::Ok, copy: None };
+                let cell = FinishedCell { number, code: "".into(), status: CellStatus::Ok, copy: None, changed: Vec::new() };
                 match step {
                     Step::Run | Step::RollBack => {
                         history.push_entry(contents(&[surviving(&model), vec![number]].concat()), Some(&cell));
                         model.push((number, matches!(step, Step::Run)));
                         if matches!(step, Step::RollBack) {
-                            history.push(contents(&surviving(&model)));
+                            history.push_checkout(history.present().head, contents(&surviving(&model)));
                         }
                     }
                     Step::Crash => {
@@ -304,7 +391,7 @@ mod tests {
                     Step::Undo(asked) => match (history.find(Target::Back(asked)), model.len().checked_sub(asked as usize)) {
                         (Ok(serial), Some(left)) => {
                             let target = history.get(serial).unwrap().clone();
-                            history.push_checkout(&target.label, target.contents);
+                            history.push_checkout(target.label.head, target.contents);
                             model.truncate(left);
                         }
                         (found, _) => prop_assert_eq!(found, Err(Error::HistoryTooShort { asked, available: model.len() as u32 })),

@@ -2,40 +2,53 @@
 
 mod assembly;
 mod branch;
+mod budget;
 mod history;
 mod options;
 mod plan;
+mod recovery;
 mod restore;
 mod save;
 mod saver;
 mod scheduler;
 mod seed;
 mod undo;
+mod upkeep;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use branch::{Branch, Mark, branch};
+use budget::Budget;
+use history::History;
 pub use history::Target;
-use history::{Contents, History};
 pub use options::StateOptions;
 pub use plan::{Difference, loading_order};
 use restore::Loader;
 pub use restore::Restored;
 use scheduler::SaveScheduler;
-pub use seed::Seed;
+pub use seed::{Lineage, Seed, SeedForm, SeedRequest};
+use tokio_util::task::TaskTracker;
 
 use crate::error::{Code, Error, Hints};
 use crate::runtime::blocking;
 use crate::runtime::clock::Moment;
-use crate::session::{End, Fault, FinishedCell, FrozenCopy, Session, StateStep, Task};
+use crate::session::{FrozenCopy, Session};
 use crate::store::{Checkpoint, Manifest, OpenError, Store};
+use crate::types::{Loss, Tie};
 
 /// How long a start waits for another provisioner to let go of the folder.
 const LOCK_WAIT: Duration = Duration::from_secs(2);
 
-/// It lasts as long as its provisioner. The store is locked only while there is a kernel.
+/// What the next kernel will get of a kernel that has ended.
+pub struct Fate {
+    /// The last cell that it includes.
+    pub cell: u64,
+    pub skipped: Vec<Loss>,
+}
+
+/// It lasts as long as its provisioner. `snapshotDir` is locked only while there is a kernel, or something to save.
 pub struct State {
     options: StateOptions,
     history: History,
@@ -47,6 +60,19 @@ pub struct State {
     store: Option<Arc<Store>>,
     /// The store's latest snapshot when we last let go of it.
     last_seen: Option<Arc<Manifest>>,
+    /// Sessions whose kernels have ended, and which still have frozen copies.
+    parked: Vec<Session>,
+    /// Parked sessions that are being closed.
+    closing: TaskTracker,
+    budget: Budget,
+    measure_at: Option<Instant>,
+    has_kernel: bool,
+    /// Whether the next new process begins from a snapshot, and why it cannot be revived instead.
+    resumes: bool,
+    reason_to_restore: Tie,
+    crashes_in_a_row: u32,
+    /// How many seeds have been made.
+    forks: u32,
     /// Whether the kernel may hold anything that it did not get from the store.
     is_used: bool,
     /// Why the last save in the background failed, until a result has said so.
@@ -65,6 +91,15 @@ impl State {
             holder: format!("process {}{session}", std::process::id()),
             store: None,
             last_seen: None,
+            parked: Vec::new(),
+            closing: TaskTracker::new(),
+            budget: Budget::new(options.copies_bytes.unwrap_or(u64::MAX)),
+            measure_at: None,
+            has_kernel: false,
+            resumes: options.is_kept(),
+            reason_to_restore: Tie::NoCopy,
+            crashes_in_a_row: 0,
+            forks: 0,
             is_used: false,
             unreported_failure: None,
             options,
@@ -89,16 +124,9 @@ impl State {
         self.history.checkpoints()
     }
 
-    /// Locks the store, if there is one to start from. A fork's is first filled from its `seed`.
-    pub async fn open(&mut self, seed: Option<Seed>) -> Result<(), Error> {
-        if let Some(seed) = seed {
-            let store = self.store().await?;
-            seed.copy_into(store.clone()).await?;
-            self.history.load(store.snapshots());
-        } else if self.is_kept() {
-            self.store().await?;
-        }
-        Ok(())
+    /// Locks the store, if state is kept. Call it before each start.
+    pub async fn open(&mut self) -> Result<(), Error> {
+        if self.is_kept() { self.store().await.map(drop) } else { Ok(()) }
     }
 
     /// A rollback or a fork needs one even where no state is kept.
@@ -142,70 +170,39 @@ impl State {
         }
     }
 
-    /// Loads the latest snapshot into a new kernel. If that ends the kernel, see [`Self::values_to_avoid`].
-    pub async fn restore(&mut self, session: &mut Session) -> Result<Option<Restored>, End> {
-        self.saves.reset();
-        let Some(store) = self.store.clone() else { return Ok(None) };
-        let restored = self.loader.restore(session, &store).await?;
-        if let Some(restored) = &restored {
-            self.saves.carry(restored.carried.clone());
-            // A snapshot of our own is what keeps another harness's file from being imported again.
-            self.is_used = restored.is_imported;
+    fn unlock_store(&mut self) {
+        if let Some(store) = self.store.take() {
+            self.last_seen = store.latest();
         }
-        Ok(restored)
-    }
-
-    /// How many saved values have ended a kernel that was loading them. The next kernel passes over those.
-    pub fn values_to_avoid(&self) -> usize {
-        self.loader.poisoned.len()
-    }
-
-    /// Records the state that an undo of a new kernel's first cell returns to.
-    pub async fn record_start(&mut self, session: &mut Session) -> Result<(), End> {
-        if self.options.history.is_some() || self.is_used {
-            let warmed = session.step(&Task::state(StateStep::Warm), true).await;
-            if let Ok(answer) = Fault::split(warmed)? {
-                self.record_change(answer.copy);
-            }
-        }
-        Ok(())
     }
 
     /// Records the cell that the kernel has finished since the last call, if there is one.
     pub fn record_cell(&mut self, session: &mut Session) {
         if let Some(cell) = session.finished_cell.take() {
-            self.is_used = true;
+            (self.is_used, self.crashes_in_a_row) = (true, 0);
             self.history.push_cell(cell);
             self.saves.note_cell();
+            self.note_new_copy();
         }
     }
 
     /// The variables have changed by other means than a cell.
     pub fn record_change(&mut self, copy: Option<FrozenCopy>) {
-        self.history.push(Contents::of_copy(copy));
-        self.saves.note_change();
+        self.history.push(copy.map(Arc::new));
+        self.note_change();
     }
 
-    /// Records the end of a kernel, and unlocks the store. Gives what the next kernel will start from.
-    pub async fn close(&mut self, dead_cell: Option<FinishedCell>) -> Option<Arc<Manifest>> {
-        // A save that is being committed changes which snapshots the store has.
-        self.saves.cancel();
-        self.saves.finish(&mut self.history).await;
-        self.history.end_copies(|_| true);
-        self.history.pin(None);
-        self.is_used = false;
+    fn note_change(&mut self) {
+        self.saves.note_change();
+        self.note_new_copy();
+    }
+
+    /// Where no state is kept, a copy lasts only as long as the fork or the rollback that it was taken for.
+    fn end_unkept_copies(&mut self) {
         if !self.is_kept() {
-            self.history.clear();
-        } else if let Some(store) = self.store.clone() {
-            self.history.push_death(dead_cell.as_ref());
-            // With no copies left, all that this can do is store an old snapshot under a new label.
-            while self.saves.start_next(&self.history, &store) {
-                self.saves.finish(&mut self.history).await;
-            }
+            let pinned = self.history.pinned_copy();
+            self.history
+                .end_copies(Tie::NotKept, |copy| pinned.as_deref().is_none_or(|pinned| !std::ptr::eq(pinned, copy)));
         }
-        if let Some(store) = self.store.take() {
-            self.last_seen = store.latest();
-        }
-        self.last_seen.clone().filter(|_| self.is_kept())
     }
 }

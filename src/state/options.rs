@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+pub const DEFAULT_DEBOUNCE: Duration = Duration::from_millis(1500);
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -12,6 +14,9 @@ pub struct StateOptions {
     pub snapshot_dir: Option<PathBuf>,
     /// How many checkpoints to keep, if any.
     pub history: Option<usize>,
+    pub idle_ms: Option<u64>,
+    /// The bound on the memory of all the frozen copies of this host.
+    pub copies_bytes: Option<u64>,
     pub debounce_ms: Option<u64>,
     pub max_variable_bytes: Option<u64>,
     pub max_bytes: Option<u64>,
@@ -25,12 +30,14 @@ impl StateOptions {
         (self.snapshot_dir.is_some() && !self.saves_only_at_shutdown) || self.history.is_some()
     }
 
-    pub fn is_saved_at_shutdown(&self) -> bool {
-        self.snapshot_dir.is_some() || self.history.is_some()
+    pub fn debounce(&self) -> Duration {
+        self.debounce_ms.map_or(DEFAULT_DEBOUNCE, Duration::from_millis)
     }
 
-    pub fn debounce(&self) -> Duration {
-        Duration::from_millis(self.debounce_ms.unwrap_or(1500))
+    /// After this long without a change, only the present state keeps its frozen copy.
+    pub fn idle_limit(&self) -> Duration {
+        // The cap keeps the sum with a point in time from overflowing.
+        Duration::from_millis(self.idle_ms.unwrap_or(600_000).min(1 << 40))
     }
 
     pub fn variable_limit(&self) -> u64 {

@@ -37,6 +37,12 @@ pub struct Restored {
     pub(super) is_imported: bool,
 }
 
+impl Restored {
+    pub(super) fn new(report: RestoreReport, cell: u64) -> Self {
+        Self { report, cell, ..Self::default() }
+    }
+}
+
 /// Why a unit was not loaded.
 #[derive(Clone, Default)]
 pub(super) struct Miss {
@@ -74,15 +80,20 @@ pub(super) struct Loader {
 }
 
 impl Loader {
-    pub async fn restore(&mut self, session: &mut Session, store: &Arc<Store>) -> Result<Option<Restored>, End> {
+    pub async fn restore(
+        &mut self,
+        session: &mut Session,
+        store: &Arc<Store>,
+        snapshot: Option<&Manifest>,
+    ) -> Result<Option<Restored>, End> {
         let mut restored = Restored::default();
         restored.report.path = store.path.clone();
         restored.report.failed.extend(store.set_aside.as_ref().map(|aside| Loss {
             name: "<snapshot>".into(),
             reason: format!("the latest manifest is damaged; its files were moved to {}", aside.display()),
         }));
-        match store.latest() {
-            Some(manifest) => self.restore_manifest(session, store, &manifest, &mut restored).await?,
+        match snapshot {
+            Some(manifest) => self.restore_manifest(session, store, manifest, &mut restored).await?,
             None if store.set_aside.is_some() => {}
             None if store.path.join(LEGACY_FILE).exists() => {
                 self.import_legacy(session, &mut restored.report).await?;
@@ -105,12 +116,7 @@ impl Loader {
         Restored { report, cell, carried, .. }: &mut Restored,
     ) -> Result<(), End> {
         *cell = manifest.label.cell;
-        let surroundings = std::slice::from_ref(&manifest.surroundings);
-        match self.send_stored(session, SURROUNDINGS, StateStep::Enter, store, surroundings).await? {
-            Ok(done) => report.failed.extend(done.failed),
-            Err(miss) => report.failed.push(Loss { name: SURROUNDINGS.into(), reason: miss.to_string() }),
-        }
-
+        report.failed.extend(self.enter(session, store, manifest).await?);
         let misses = self.load_units(session, store, loading_order(manifest.units.iter().collect())).await?;
         for unit in &manifest.units {
             match misses.get(&unit.id) {
@@ -120,16 +126,24 @@ impl Loader {
         }
         *carried = to_carry(&manifest.units, |unit| misses.get(&unit.id).is_some_and(|miss| !miss.is_final));
         report.failed.extend(manifest.skipped.iter().cloned());
-        match self.finish(session).await? {
-            Ok(lost) => report.failed.extend(lost),
-            Err(miss) => report.failed.push(Loss { name: IMPORTS.into(), reason: miss.to_string() }),
-        }
+        report.failed.extend(self.finish(session).await?);
         Ok(())
     }
 
+    /// Begins a restore with the working directory, the packages and the like. Gives what could not be had.
+    pub async fn enter(
+        &mut self,
+        session: &mut Session,
+        store: &Arc<Store>,
+        manifest: &Manifest,
+    ) -> Result<Vec<Loss>, End> {
+        let surroundings = std::slice::from_ref(&manifest.surroundings);
+        Ok(losses(SURROUNDINGS, self.send_stored(session, SURROUNDINGS, StateStep::Enter, store, surroundings).await?))
+    }
+
     /// Ends a restore or an undo: submodules are imported, and the random state is set. Gives what is still missing.
-    pub async fn finish(&mut self, session: &mut Session) -> Result<Result<Vec<Loss>, Miss>, End> {
-        Ok(self.send(session, IMPORTS, StateStep::Finish, &[], stream::empty()).await?.map(|done| done.failed))
+    pub async fn finish(&mut self, session: &mut Session) -> Result<Vec<Loss>, End> {
+        Ok(losses(IMPORTS, self.send(session, IMPORTS, StateStep::Finish, &[], stream::empty()).await?))
     }
 
     /// Gives the units that could not be loaded, by id.
@@ -258,6 +272,11 @@ impl Loader {
         self.poisoned.insert(key.into(), cause.clone());
         miss(cause)
     }
+}
+
+/// What a step has named as lost, or the step itself if it failed.
+fn losses(step: &str, outcome: Result<Done, Miss>) -> Vec<Loss> {
+    outcome.map_or_else(|miss| vec![Loss { name: step.into(), reason: miss.to_string() }], |done| done.failed)
 }
 
 fn miss(cause: String) -> Miss {

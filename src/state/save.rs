@@ -1,55 +1,58 @@
-//! Saves that somebody waits for, and the turns of those in the background.
+//! Saves that somebody waits for.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::State;
 use super::assembly::Received;
-use super::history::Contents;
+use super::history::Entry;
 use super::saver::Source;
-use super::scheduler::SaveOutcome;
+use super::scheduler::{Priority, SaveOutcome};
 use crate::error::Error;
 use crate::events::Saved;
 use crate::runtime::clock::{Moment, timeout};
-use crate::runtime::sleep_until;
-use crate::session::{End, Fault, Session, StateStep, StopReason, Task};
-use crate::store::{Serial, Unit};
+use crate::session::{End, Fault, FrozenCopy, Session, StateStep, StopReason, Task};
+use crate::store::{Manifest, Serial, Unit};
 
-/// The bound on the save of a shutdown, however steadily it is getting on.
+/// The bound on the saves of a shutdown, however steadily they are getting on.
 const FINAL_SAVE_WAIT: Duration = Duration::from_secs(300);
 
+enum Job {
+    Save(Serial),
+    Describe(Vec<String>),
+}
+
 impl State {
-    /// Returns when a save in the background has started or ended. Cancel safe.
-    pub async fn advance(&mut self) {
-        if let Some(outcome) = self.saves.finish(&mut self.history).await {
-            self.unreported_failure = outcome.err();
-            return;
+    pub(super) fn start_save(&mut self, serial: Serial, priority: Priority) {
+        if let (Some(entry), Some(store)) = (self.history.get(serial), &self.store) {
+            self.saves.start(entry, None, &self.history, store, priority);
         }
-        sleep_until(self.saves.next_due(&self.history)).await;
-        self.start_next_save();
     }
 
-    fn start_next_save(&mut self) -> bool {
-        self.store.as_ref().is_some_and(|store| self.saves.start_next(&self.history, store))
-    }
-
-    /// Whether the next cell may begin, or the saves must catch up first.
-    pub fn has_room(&self) -> bool {
-        self.saves.has_room(&self.history)
+    /// Keeps the failure of a save that nobody waited for, for the next result.
+    pub(super) fn note_unawaited(&mut self, outcome: SaveOutcome) {
+        if !self.saves.was_cancelled() {
+            self.unreported_failure = outcome.err();
+        }
     }
 
     /// When to call [`Self::save_in_kernel`]. Where no frozen copy can be had, the kernel saves between cells.
     pub fn due_in_kernel(&self) -> Option<Instant> {
-        self.saves.due_in_kernel(&self.history)
+        let present = self.history.get(self.history.present().serial).filter(|_| self.is_kept())?;
+        // With a history it cannot wait, since the next cell would overwrite a state that must be kept.
+        let due = if self.options.history.is_some() { self.saves.last_change() } else { self.saves.due() };
+        (present.contents.is_empty() && present.failure.is_none()).then_some(due)
     }
 
     pub async fn save_in_kernel(&mut self, session: &mut Session) -> Result<(), End> {
-        self.finish_running_save(session).await?;
+        self.make_way(Some(session)).await?;
         self.unreported_failure = self.pickle_in_kernel(session, Job::Save(self.history.present().serial)).await?.err();
         Ok(())
     }
 
-    /// Waits for the running job, and reads the session's channels meanwhile.
-    async fn outcome(&mut self, session: &mut Session) -> Result<Option<SaveOutcome>, End> {
+    /// Waits for the running job. Meanwhile it reads the channels of the live session, if there is one.
+    async fn outcome(&mut self, session: Option<&mut Session>) -> Result<Option<SaveOutcome>, End> {
+        let Some(session) = session else { return Ok(self.saves.finish(&mut self.history).await) };
         loop {
             tokio::select! {
                 biased;
@@ -59,39 +62,55 @@ impl State {
         }
     }
 
-    pub(super) async fn finish_running_save(&mut self, session: &mut Session) -> Result<(), End> {
+    /// Returns once no save is running. One of idle priority could take any time, so that is cancelled.
+    pub(super) async fn make_way(&mut self, session: Option<&mut Session>) -> Result<(), End> {
+        if self.saves.would_give_way_to(Priority::Awaited) {
+            self.saves.cancel();
+        }
         if let Some(outcome) = self.outcome(session).await? {
-            self.unreported_failure = outcome.err();
+            self.note_unawaited(outcome);
         }
         Ok(())
     }
 
-    /// Saves all that is waiting, without delay.
-    pub async fn flush(&mut self, session: &mut Session) -> Result<(), End> {
-        while self.saves.is_saving() || self.start_next_save() {
-            self.finish_running_save(session).await?;
+    /// Saves all that belongs in `snapshotDir`, without delay. With `everything`, also what no folder asks for.
+    pub(super) async fn flush(&mut self, mut session: Option<&mut Session>, everything: bool) -> Result<(), End> {
+        loop {
+            self.make_way(session.as_deref_mut()).await?;
+            let any = || self.history.entries().rfind(|entry| everything && entry.can_be_stored());
+            let Some(entry) = self.to_store().next().or_else(any).filter(|_| self.store.is_some()) else {
+                return Ok(());
+            };
+            self.start_save(entry.label.serial, Priority::Normal);
         }
-        Ok(())
     }
 
-    /// Saves the frozen copies of a kernel that has ended, while its supervisor can still reach them.
-    pub async fn rescue(&mut self, session: &mut Session) {
-        self.record_cell(session);
-        self.history.retry_present();
-        while !self.saves.needs_kernel() && session.has_supervisor() && self.flush(session).await.is_err() {}
-    }
-
-    /// Saves that state now, unless it has been saved.
-    pub(super) async fn save_entry(&mut self, session: &mut Session, serial: Serial) -> Result<(), Fault> {
-        let store = self.store().await?;
-        self.finish_running_save(session).await?;
-        if let Some(entry) =
-            self.history.get(serial).filter(|it| it.contents.snapshot.is_none() && it.contents.copy.is_some())
-        {
-            self.saves.start(entry, None, &self.history, &store, true);
+    /// The snapshot of that state, which is saved now if it has none.
+    pub(super) async fn snapshot_of(
+        &mut self,
+        mut session: Option<&mut Session>,
+        serial: Serial,
+    ) -> Result<Arc<Manifest>, Fault> {
+        self.store().await?;
+        let needs_saving = |entry: &Entry| entry.contents.snapshot.is_none() && entry.contents.copy.is_some();
+        if self.history.get(serial).is_some_and(needs_saving) {
+            self.make_way(session.as_deref_mut()).await?;
+        }
+        if self.history.get(serial).is_some_and(needs_saving) {
+            self.start_save(serial, Priority::Awaited);
             self.outcome(session).await?;
         }
-        Ok(())
+        let entry = self.history.get(serial).ok_or(Error::StateLost(None))?;
+        Ok(entry.contents.snapshot.clone().ok_or_else(|| Error::StateLost(entry.failure.clone()))?)
+    }
+
+    /// A frozen copy of the kernel as it is now. The last one will do if it is exact, since nothing can have run since.
+    pub(super) async fn present_copy(&mut self, session: &mut Session) -> Result<Option<Arc<FrozenCopy>>, Fault> {
+        let present = self.history.get(self.history.present().serial).filter(|_| self.is_kept());
+        match present.and_then(|entry| entry.contents.exact_copy().ok()).filter(|copy| session.owns(copy)) {
+            Some(copy) => Ok(Some(copy)),
+            None => Ok(session.freeze().await?.map(Arc::new)),
+        }
     }
 
     /// Saves the present state. With `only`, just describes those variables.
@@ -100,36 +119,37 @@ impl State {
         session: &mut Session,
         only: Option<Vec<String>>,
     ) -> Result<Received, Fault> {
-        let store = self.store().await?;
-        let contents = Contents::of_copy(session.freeze().await?);
-        self.finish_running_save(session).await?;
+        self.store().await?;
+        let copy = self.present_copy(session).await?;
+        self.make_way(Some(session)).await?;
         let mut from_copy = None;
-        if let Some(copy) = contents.copy.clone() {
+        if let Some(copy) = copy {
             match only.clone() {
                 Some(names) => self.saves.start_describing(Source::Copy(copy), names),
                 None => {
-                    let serial = self.history.push(contents);
-                    let entry = self.history.get(serial).expect("the present state is always kept");
-                    self.saves.start(entry, None, &self.history, &store, true);
+                    let serial = self.history.push(Some(copy));
+                    self.start_save(serial, Priority::Awaited);
                 }
             }
-            let received = self.outcome(session).await?.ok_or(Error::Busy)?.map_err(Error::SaveFailed)?;
-            if !self.saves.kernel_may_do_better(&received.manifest) {
-                return Ok(received);
+            let outcome = self.outcome(Some(session)).await?.ok_or(Error::Busy)?;
+            self.end_unkept_copies();
+            match outcome {
+                Ok(received) if !self.saves.kernel_may_do_better(&received.manifest) => return Ok(received),
+                Ok(received) => from_copy = Some(received),
+                Err(cause) => return Err(Error::SaveFailed(cause).into()),
             }
-            from_copy = Some(received);
         }
         let job = match only {
             Some(names) => Job::Describe(names),
             None if self.due_in_kernel().is_some() => Job::Save(self.history.present().serial),
-            None => Job::Save(self.history.push(Contents::default())),
+            None => Job::Save(self.history.push_same_state()),
         };
         let from_kernel = self.pickle_in_kernel(session, job).await?;
         Ok(from_kernel.or_else(|cause| from_copy.ok_or(Error::SaveFailed(cause)))?)
     }
 
     async fn pickle_in_kernel(&mut self, session: &mut Session, job: Job) -> Result<SaveOutcome, End> {
-        let source = Source::Kernel(session.pid.unwrap_or_default(), session.snapshots.clone());
+        let source = Source::Kernel(session.snapshots.clone());
         let order =
             self.saves.order_for_kernel(if let Job::Describe(names) = &job { Some(names.clone()) } else { None });
         match job {
@@ -138,11 +158,11 @@ impl State {
                 let (Some(entry), Some(store)) = (self.history.get(serial), &self.store) else {
                     return Ok(Err("there is no store".into()));
                 };
-                self.saves.start(entry, Some(source), &self.history, store, true);
+                self.saves.start(entry, Some(source), &self.history, store, Priority::Awaited);
             }
         }
         session.begin_step(&Task::state(StateStep::Save { order: &order }), false, "");
-        let outcome = self.outcome(session).await?.expect("a job has just been started");
+        let outcome = self.outcome(Some(session)).await?.expect("a job has just been started");
         if let (Err(_), Some(request)) = (&outcome, &mut session.active) {
             request.stop.stop(StopReason::Abort, Moment::now());
         }
@@ -151,41 +171,57 @@ impl State {
         Ok(outcome)
     }
 
-    /// The save of a shutdown. Gives the cause if it fails.
-    pub async fn save_finally(&mut self, session: &mut Session) -> Result<Option<String>, End> {
+    /// The saves of a shutdown, after which no frozen copy is left. Gives the cause if the last state is lost.
+    ///
+    /// `is_final` says that no other kernel will follow, so only `snapshotDir` is worth saving to.
+    pub async fn save_finally(
+        &mut self,
+        session: &mut Session,
+        snapshot: bool,
+        is_final: bool,
+    ) -> Result<Option<String>, End> {
+        let keeps_history = self.options.history.is_some() && !is_final;
+        let saves_present = snapshot && (self.options.snapshot_dir.is_some() || keeps_history);
+        if !saves_present && !keeps_history {
+            return Ok(None);
+        }
         let save = async {
             // The cells' threads may have changed something since the last copy was taken.
-            let captured = match self.is_used && session.is_free() {
-                true => Fault::split(self.capture(session, None).await)?.map(drop),
-                false => Err(Error::Busy),
+            let captured = match saves_present && self.is_used {
+                true if session.is_free() => Fault::split(self.capture(session, None).await)?.map(drop),
+                true => Err(Error::Busy),
+                false => Ok(()),
             };
-            if !self.is_kept() {
-                // There is no copy to fall back on.
-                let error = captured.err().filter(|_| self.is_used);
-                return Ok(error.and_then(|error| error.to_string().lines().next().map(Into::into)));
-            }
             self.history.retry_present();
-            self.flush(session).await?;
-            Ok(self.unreported_failure.take().filter(|_| captured.is_err()))
+            self.flush(Some(session), keeps_history).await?;
+            Ok(match captured {
+                Ok(()) => None,
+                Err(_) if self.is_kept() => self.unreported_failure.take(),
+                // There is no frozen copy to fall back on.
+                Err(Error::SaveFailed(cause)) => Some(cause),
+                Err(Error::Busy) => Some("a cell would not stop".into()),
+                Err(error) => Some(error.to_string()),
+            })
         };
         timeout(FINAL_SAVE_WAIT, save).await.unwrap_or(Ok(Some("it took too long".into())))
     }
 
-    /// Gives nothing where no state is kept.
+    /// Saves what a kernel that has ended left unsaved.
+    pub async fn flush_without_kernel(&mut self) {
+        timeout(FINAL_SAVE_WAIT, self.flush(None, false)).await;
+    }
+
+    /// Saves the present state, and with a `snapshotDir` the whole history. Gives nothing where no state is kept.
     pub async fn save(&mut self, session: &mut Session) -> Result<Option<Saved>, Fault> {
         if !self.is_kept() {
             return Ok(None);
         }
-        self.flush_history(session).await?;
         let Received { manifest, bytes_written, .. } = self.capture(session, None).await?;
+        self.flush(Some(session), false).await?;
         let mut saved: Vec<_> = manifest.live_units().flat_map(Unit::names).cloned().collect();
         saved.sort();
         let bytes = manifest.live_units().map(Unit::bytes).sum::<u64>() + manifest.surroundings.bytes;
         Ok(Some(Saved { saved, skipped: manifest.skipped, bytes, bytes_written, path: self.folder.clone() }))
-    }
-
-    pub async fn flush_history(&mut self, session: &mut Session) -> Result<(), End> {
-        if self.options.history.is_some() { self.flush(session).await } else { Ok(()) }
     }
 
     /// Deletes the variables that are too large to save, and gives their names. Nothing where no state is kept.
@@ -202,13 +238,9 @@ impl State {
             if oversized.is_empty() {
                 return Ok(Some(pruned));
             }
-            session.step(&Task::state(StateStep::Forget { names: &oversized }), false).await?;
+            let answer = session.step(&Task::state(StateStep::Forget { names: &oversized }), true, "").await?;
+            self.record_change(answer.copy);
             pruned.append(&mut oversized);
         }
     }
-}
-
-enum Job {
-    Save(Serial),
-    Describe(Vec<String>),
 }

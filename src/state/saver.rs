@@ -33,22 +33,39 @@ const MAX_ATTEMPTS: usize = 12;
 /// The process that pickles.
 pub enum Source {
     Copy(Arc<FrozenCopy>),
-    /// With its pid.
-    Kernel(u32, Arc<SnapshotChannel>),
+    Kernel(Arc<SnapshotChannel>),
 }
 
 impl Source {
     fn channel(&self) -> &SnapshotChannel {
         match self {
             Self::Copy(copy) => &copy.channel,
-            Self::Kernel(_, channel) => channel,
+            Self::Kernel(channel) => channel,
         }
     }
 
-    fn stop_worker(&self) {
-        if let Self::Copy(copy) = self {
-            copy.channel.send(Action::Stop, copy.pid, Vec::new());
+    /// Stops the pickler, and throws away what it had sent, which may end in the middle of a frame. Says whether it was
+    /// a copy's worker that had been blocked, rather than computing.
+    async fn abandon(&self) -> bool {
+        let (mut pickles, mut unread) = (self.channel().pickles().await, Vec::with_capacity(64 << 10));
+        let Self::Copy(copy) = self else {
+            let drain = async {
+                while let Some(Ok(1..)) = timeout(QUIET, pickles.read_buf(&mut unread)).await {
+                    unread.clear();
+                }
+            };
+            timeout(STALL, drain).await;
+            return false;
+        };
+        let marker = uuid::Uuid::new_v4().into_bytes();
+        copy.channel.send(Action::Stop, copy.pid, marker.into());
+        while let Some(Ok(1..)) = timeout(FIRST_WORD, pickles.read_buf(&mut unread)).await {
+            if let Some((&was_waiting, _)) = unread.split_last().filter(|(_, rest)| rest.ends_with(&marker)) {
+                return was_waiting == 1;
+            }
+            unread.drain(..unread.len().saturating_sub(marker.len() + 1));
         }
+        false
     }
 }
 
@@ -91,16 +108,16 @@ enum Message {
     Failed {
         cause: String,
     },
-    /// The worker has been stopped, as ordered.
-    Stopped {
-        was_waiting: bool,
-    },
     Gone,
 }
 
+/// The name of the variable that is being pickled, and the address of its value.
+type Working = (String, u64);
+
+/// If it names a value, another attempt without that may succeed.
 enum Setback {
-    /// Another attempt, without this value, may succeed.
-    Value(Suspect),
+    Stalled(Option<Working>),
+    Crashed(Option<Working>, String),
     Other(String),
 }
 
@@ -112,6 +129,8 @@ pub struct Saver {
     pub carried: Vec<Unit>,
     /// Ends the present save.
     pub cancelled: CancellationToken,
+    /// Whether the present save runs at the lowest priority.
+    pub is_idle: bool,
 }
 
 impl Saver {
@@ -122,7 +141,14 @@ impl Saver {
             suspects: suspects.map(|suspect| suspect.value.clone()).collect(),
             max_variable_bytes: options.variable_limit(),
             max_bytes: options.total_limit(),
+            is_idle: self.is_idle,
         }
+    }
+
+    fn suspect(&mut self, (name, address): Working, effect: &str, waited_in_copy: bool) {
+        tracing::debug!(effect, "a value will be left out of the snapshot");
+        let value = SuspectValue { name: name.clone(), address, reason: format!("pickling it {effect}") };
+        self.suspects.insert(name, Suspect { value, waited_in_copy, since: Instant::now() });
     }
 
     /// Gives suspects another try, because a cell has run since. A save in the background is in no hurry to.
@@ -156,13 +182,15 @@ impl Saver {
                 Ok(()) => return assembly.finish(),
                 Err(setback) => setback,
             };
-            source.stop_worker();
-            discard_unread(source.channel()).await;
+            let was_waiting = source.abandon().await;
             match setback {
-                Setback::Value(suspect) => {
-                    tracing::debug!(reason = suspect.value.reason, "saving again without a value");
-                    self.suspects.insert(suspect.value.name.clone(), suspect);
-                }
+                // At the lowest priority, silence may only mean that the machine is busy.
+                Setback::Stalled(_) if std::mem::take(&mut self.is_idle) => {}
+                Setback::Stalled(None) => return Err("the process that saves hangs".into()),
+                // One that was computing would do the same in the kernel, where it might be past interrupting.
+                Setback::Stalled(Some(value)) => self.suspect(value, "hangs", was_waiting),
+                Setback::Crashed(Some(value), how) => self.suspect(value, &format!("crashes Python ({how})"), false),
+                Setback::Crashed(None, how) => return Err(format!("the process that saves crashes Python ({how})")),
                 Setback::Other(cause) => return Err(cause),
             }
         }
@@ -176,44 +204,23 @@ impl Saver {
         if let Source::Copy(copy) = source {
             copy.channel.send(Action::Save, copy.pid, serde_json::to_vec(order).expect("an order is plain data"));
         }
-        let (mut working, mut patience): (Option<(String, u64)>, _) = (None, FIRST_WORD);
-        let blame = |working: Option<(String, u64)>, cause: &str, waited_in_copy| match working {
-            Some((name, address)) => Setback::Value(Suspect {
-                value: SuspectValue { name, address, reason: format!("pickling it {cause}") },
-                waited_in_copy,
-                since: Instant::now(),
-            }),
-            None => Setback::Other(format!("the process that saves {cause}")),
-        };
+        let (mut working, mut patience) = (None, FIRST_WORD);
         loop {
             let frame = match (timeout(patience, channel.next()).await, source) {
                 (Some(Some(frame)), _) => frame.map_err(broken)?,
                 (Some(None), _) => return Err(Setback::Other("the kernel is gone".into())),
-                (None, Source::Copy(_)) => {
-                    source.stop_worker();
-                    let report =
-                        timeout(STALL, channel.next()).await.flatten().and_then(|frame| frame.ok()?.parse().ok());
-                    // One that was computing would do the same in the kernel, where it might be past interrupting.
-                    return Err(blame(
-                        working,
-                        "hangs",
-                        matches!(report, Some(Message::Stopped { was_waiting: true })),
-                    ));
-                }
                 // The kernel passes over the value that it is interrupted in, and goes on.
-                (None, Source::Kernel(pid, commands)) => match blame(working.take(), "hangs", false) {
-                    Setback::Value(suspect) => {
-                        self.suspects.insert(suspect.value.name.clone(), suspect);
-                        commands.send(Action::Interrupt, *pid, Vec::new());
-                        continue;
-                    }
-                    other => return Err(other),
-                },
+                (None, Source::Kernel(commands)) if working.is_some() => {
+                    working.take().into_iter().for_each(|value| self.suspect(value, "hangs", false));
+                    commands.send(Action::Interrupt, 0, Vec::new());
+                    continue;
+                }
+                (None, _) => return Err(Setback::Stalled(working)),
             };
             patience = STALL;
             match frame.parse().map_err(broken)? {
                 Message::Working { name, address } => working = Some((name, address)),
-                Message::Alive | Message::Stopped { .. } => {}
+                Message::Alive => {}
                 Message::Worked => (working, patience) = (None, OWN_WORK),
                 Message::Chunk => assembly.chunk(frame.body, false).await,
                 Message::LastChunk => assembly.chunk(frame.body, true).await,
@@ -230,17 +237,11 @@ impl Saver {
                     } else {
                         format!("exit code {status}")
                     };
-                    return Err(blame(working, &format!("crashes Python ({how})"), false));
+                    return Err(Setback::Crashed(working, how));
                 }
                 Message::Failed { cause } => return Err(Setback::Other(cause)),
                 Message::Gone => return Err(Setback::Other("the frozen copy of the kernel was killed".into())),
             }
         }
     }
-}
-
-/// Throws away what a worker that was stopped had sent, which may end in the middle of a frame.
-async fn discard_unread(channel: &SnapshotChannel) {
-    let (mut pickles, mut waste) = (channel.pickles().await, vec![0; 64 << 10]);
-    timeout(STALL, async { while let Some(Ok(1..)) = timeout(QUIET, pickles.read(&mut waste)).await {} }).await;
 }

@@ -1,7 +1,7 @@
-//! Decides which state is saved when, and runs one save at a time beside the cells.
+//! Runs one save at a time beside the cells, and knows how long the present state's may be put off.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -9,17 +9,26 @@ use tracing::{debug, warn};
 
 use super::assembly::Received;
 use super::history::{Entry, History};
-use super::options::StateOptions;
+use super::options::{DEFAULT_DEBOUNCE, StateOptions};
 use super::plan::carry;
 use super::saver::{Saver, Source};
 use crate::runtime::blocking;
 use crate::session::SaveOrder;
 use crate::store::{Manifest, Store, Unit};
 
-/// How many states may wait to be saved before the next cell waits too.
-const MAX_WAITING: usize = 2;
 /// Cells that keep coming put a save off by at most this many times `debounceMs`.
 const LONGEST_DELAY: u32 = 10;
+/// With a history, the delay is only there to let a burst of cells pass.
+const LONGEST_DEBOUNCE_WITH_HISTORY: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Priority {
+    /// It gives way to the cells' processes, and to any other save.
+    Idle,
+    Normal,
+    /// Somebody waits for it, so values that have hung before get another try.
+    Awaited,
+}
 
 /// The cause of a failure is a phrase.
 pub type SaveOutcome = Result<Received, String>;
@@ -27,6 +36,7 @@ pub type SaveOutcome = Result<Received, String>;
 struct Job {
     task: AbortOnDropHandle<(Saver, SaveOutcome)>,
     cancelled: CancellationToken,
+    priority: Priority,
     /// Absent if the job only describes the variables.
     entry: Option<Entry>,
 }
@@ -36,14 +46,24 @@ pub struct SaveScheduler {
     /// A job takes it, and gives it back.
     saver: Saver,
     job: Option<Job>,
-    /// When the oldest and the newest change were made that no save has begun on.
-    changes: Option<(Instant, Instant)>,
+    /// When the oldest change was made that no save has begun on.
+    unsaved_since: Option<Instant>,
+    last_change: Instant,
+    was_cancelled: bool,
     last_cell_ended: Instant,
 }
 
 impl SaveScheduler {
     pub fn new(options: StateOptions) -> Self {
-        Self { options, saver: Saver::default(), job: None, changes: None, last_cell_ended: Instant::now() }
+        Self {
+            options,
+            saver: Saver::default(),
+            job: None,
+            unsaved_since: None,
+            last_change: Instant::now(),
+            was_cancelled: false,
+            last_cell_ended: Instant::now(),
+        }
     }
 
     /// Forgets all that was known of the last kernel's values. No save may be running.
@@ -67,52 +87,41 @@ impl SaveScheduler {
     }
 
     pub fn note_change(&mut self) {
-        let now = Instant::now();
-        self.changes = Some((self.changes.map_or(now, |(oldest, _)| oldest), now));
+        self.last_change = Instant::now();
+        self.unsaved_since.get_or_insert(self.last_change);
+    }
+
+    pub fn last_change(&self) -> Instant {
+        self.last_change
+    }
+
+    /// Whether a save of this priority could start now, or by cancelling the running one.
+    pub fn would_give_way_to(&self, priority: Priority) -> bool {
+        self.job.as_ref().is_none_or(|job| job.priority == Priority::Idle && priority != Priority::Idle)
+    }
+
+    /// Whether the last job failed only because it was cancelled.
+    pub fn was_cancelled(&self) -> bool {
+        self.was_cancelled
     }
 
     pub fn is_saving(&self) -> bool {
         self.job.is_some()
     }
 
-    /// Whether the running save is the kernel's own work, which ends with it.
+    /// Whether the running job reads from the kernel itself, or is of use only to it.
     pub fn needs_kernel(&self) -> bool {
-        self.job.as_ref().is_some_and(|job| job.entry.as_ref().is_none_or(|entry| entry.contents.is_empty()))
+        self.job.as_ref().is_some_and(|job| job.priority == Priority::Awaited)
     }
 
-    fn unsaved<'a>(&self, history: &'a History) -> impl Iterator<Item = &'a Entry> + use<'a> {
-        let (is_kept, has_history) = (self.options.is_kept(), self.options.history.is_some());
-        let is_wanted =
-            move |entry: &&Entry| has_history || (is_kept && entry.label.serial == history.present().serial);
-        history.entries().filter(is_wanted).filter(|entry| !entry.is_stored() && entry.failure.is_none())
-    }
-
-    pub fn has_room(&self, history: &History) -> bool {
-        self.unsaved(history).filter(|entry| !entry.contents.is_empty()).count() <= MAX_WAITING
-    }
-
-    /// When the next save should begin.
-    fn due(&self) -> Instant {
+    /// When the present state should be saved.
+    pub fn due(&self) -> Instant {
         let debounce = self.options.debounce();
-        let debounced = self.changes.map(|(oldest, newest)| (oldest + debounce * LONGEST_DELAY).min(newest + debounce));
-        debounced.filter(|_| self.options.history.is_none()).unwrap_or(self.last_cell_ended)
-    }
-
-    /// When [`Self::start_next`] should be called.
-    pub fn next_due(&self, history: &History) -> Option<Instant> {
-        self.unsaved(history).any(|entry| !entry.contents.is_empty()).then(|| self.due())
-    }
-
-    /// When the kernel itself should save the present state, of which there is no frozen copy.
-    pub fn due_in_kernel(&self, history: &History) -> Option<Instant> {
-        let is_owed = |entry: &Entry| entry.label.serial == history.present().serial && entry.contents.is_empty();
-        self.unsaved(history).any(is_owed).then(|| self.due())
-    }
-
-    /// Says whether there was anything to save. No save may be running.
-    pub fn start_next(&mut self, history: &History, store: &Arc<Store>) -> bool {
-        let next = self.unsaved(history).find(|entry| !entry.contents.is_empty());
-        next.map(|entry| self.start(entry, None, history, store, false)).is_some()
+        let (quiet, longest) = match self.options.history {
+            Some(_) => (debounce.min(LONGEST_DEBOUNCE_WITH_HISTORY), debounce.min(DEFAULT_DEBOUNCE) * LONGEST_DELAY),
+            None => (debounce, debounce * LONGEST_DELAY),
+        };
+        (self.last_change + quiet).min(self.unsaved_since.unwrap_or(self.last_change) + longest)
     }
 
     /// Saves `entry` from `source`, or else from what it holds. No save may be running.
@@ -122,7 +131,7 @@ impl SaveScheduler {
         source: Option<Source>,
         history: &History,
         store: &Arc<Store>,
-        is_awaited: bool,
+        priority: Priority,
     ) {
         let (label, store, in_use) = (entry.label.clone(), store.clone(), history.snapshots_in_use());
         let (snapshot, options) = (entry.contents.snapshot.clone(), self.options.clone());
@@ -130,10 +139,11 @@ impl SaveScheduler {
         let (mut saver, cancelled) = self.lend_saver();
         // Not for the kernel itself, where a value that crashes would take everything with it.
         if matches!(source, Some(Source::Copy(_))) {
-            saver.forgive(self.last_cell_ended, is_awaited);
+            saver.forgive(self.last_cell_ended, priority == Priority::Awaited);
         }
-        self.changes.take_if(|_| label.serial == history.present().serial);
-        debug!(serial = label.serial, cell = label.cell, is_awaited, "saving");
+        saver.is_idle = priority == Priority::Idle;
+        self.unsaved_since.take_if(|_| label.serial == history.present().serial);
+        debug!(serial = label.serial, cell = label.cell, ?priority, "saving");
         let task = tokio::spawn(async move {
             let received = match (source, snapshot) {
                 (Some(source), _) => {
@@ -156,7 +166,7 @@ impl SaveScheduler {
             };
             (saver, blocking(commit).await)
         });
-        self.job = Some(Job { task: AbortOnDropHandle::new(task), cancelled, entry: Some(entry.clone()) });
+        self.job = Some(Job { task: AbortOnDropHandle::new(task), cancelled, priority, entry: Some(entry.clone()) });
     }
 
     /// Like a save of these variables, but it stores nothing. No save may be running.
@@ -166,12 +176,13 @@ impl SaveScheduler {
             let received = saver.receive(&source, &options, Some(names), None).await;
             (saver, received)
         });
-        self.job = Some(Job { task: AbortOnDropHandle::new(task), cancelled, entry: None });
+        self.job =
+            Some(Job { task: AbortOnDropHandle::new(task), cancelled, priority: Priority::Awaited, entry: None });
     }
 
     fn lend_saver(&mut self) -> (Saver, CancellationToken) {
         let (mut saver, cancelled) = (std::mem::take(&mut self.saver), CancellationToken::new());
-        saver.cancelled = cancelled.clone();
+        (saver.cancelled, saver.is_idle) = (cancelled.clone(), false);
         (saver, cancelled)
     }
 
@@ -189,7 +200,9 @@ impl SaveScheduler {
     pub async fn finish(&mut self, history: &mut History) -> Option<SaveOutcome> {
         let (saver, outcome) = (&mut self.job.as_mut()?.task).await.expect("saving does not panic");
         self.saver = saver;
-        if let Some(entry) = self.job.take()?.entry {
+        let job = self.job.take()?;
+        self.was_cancelled = outcome.is_err() && job.cancelled.is_cancelled();
+        if let Some(entry) = job.entry.filter(|_| !self.was_cancelled) {
             let serial = entry.label.serial;
             match &outcome {
                 Ok(it) => {
@@ -199,11 +212,6 @@ impl SaveScheduler {
                 Err(_) => warn!(serial, "a save failed"),
             }
             history.note_save(&entry, outcome.as_ref().map(|it| Arc::new(it.manifest.clone())).map_err(Clone::clone));
-            // The present state's copy is its only record until it is saved, and gets another try if the kernel dies.
-            let present = history.present().serial;
-            history.end_copies(|it| {
-                it.contents.snapshot.is_some() || (it.failure.is_some() && it.label.serial != present)
-            });
         }
         Some(outcome)
     }

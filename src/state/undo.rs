@@ -1,4 +1,9 @@
-//! Puts the variables back as an earlier state has them, in the same process.
+//! Puts an earlier state back.
+//!
+//! The exact way starts a clone of that state's frozen copy in the kernel's place. Where there is no exact copy, the
+//! variables way loads the pickles that differ into the running kernel.
+
+use std::sync::Arc;
 
 use tracing::debug;
 
@@ -8,25 +13,25 @@ use super::plan::Difference;
 use super::restore::to_carry;
 use crate::error::Error;
 use crate::events::Undone;
-use crate::session::{Fault, Session, StateStep, Task};
-use crate::store::{Label, Serial, Unit};
+use crate::session::{End, Fault, FrozenCopy, Session, StateStep, Task};
+use crate::store::{Manifest, Serial, Store, Unit};
+use crate::types::{Loss, Tie};
 
 impl State {
     pub async fn undo(&mut self, session: &mut Session, target: Target) -> Result<Undone, Fault> {
         let serial = self.history.find(target)?;
         debug!(?target, serial, "undoing");
-        self.flush(session).await?;
-        let (undone, label) = self.load_variables(session, serial).await?;
-        let contents = Contents::of_copy(session.freeze().await?);
-        self.history.push_checkout(&label, contents);
-        self.saves.note_change();
+        let head = self.history.get(serial).and_then(|entry| entry.label.head);
+        let (undone, contents) = self.return_to(session, serial).await?;
+        self.history.push_checkout(head, contents);
+        self.note_change();
         Ok(undone)
     }
 
     /// Keeps the present state for [`Self::roll_back`], until [`Self::unpin`].
     pub async fn pin(&mut self, session: &mut Session) -> Result<Serial, Fault> {
-        match session.freeze().await? {
-            Some(copy) => self.record_change(Some(copy)),
+        match self.present_copy(session).await? {
+            Some(copy) => _ = self.history.push(Some(copy)),
             None => _ = self.capture(session, None).await?,
         }
         let serial = self.history.present().serial;
@@ -36,38 +41,109 @@ impl State {
 
     pub fn unpin(&mut self) {
         self.history.pin(None);
+        self.end_unkept_copies();
     }
 
     /// Takes back what a failed cell did. The cell stays in the history, as one that changed nothing.
     pub async fn roll_back(&mut self, session: &mut Session, serial: Serial) -> Result<Undone, Fault> {
         debug!(serial, "rolling back");
-        self.flush_history(session).await?;
         session.await_interrupts().await?;
         if self.options.history.is_some() && self.due_in_kernel().is_some() {
             self.save_in_kernel(session).await?;
         }
-        let (undone, _) = self.load_variables(session, serial).await?;
-        if self.is_kept() {
-            let copy = session.freeze().await?;
-            self.record_change(copy);
-        }
+        let (undone, contents) = self.return_to(session, serial).await?;
+        self.history.push_checkout(self.history.present().head, contents);
+        self.note_change();
         Ok(undone)
     }
 
-    /// Loads those that differ from the live ones. Also gives the label of the state that they come from.
-    async fn load_variables(&mut self, session: &mut Session, serial: Serial) -> Result<(Undone, Label), Fault> {
-        self.save_entry(session, serial).await?;
-        let entry = self.history.get(serial).cloned().ok_or(Error::StateLost(None))?;
-        let target = entry.contents.snapshot.ok_or(Error::StateLost(entry.failure))?;
+    /// Also gives what holds the state that the kernel is now in.
+    async fn return_to(&mut self, session: &mut Session, serial: Serial) -> Result<(Undone, Contents), Fault> {
+        let target = self.history.get(serial).ok_or(Error::StateLost(None))?.contents.clone();
+        let tie = match target.exact_copy() {
+            Ok(copy) => {
+                let names = session.names.clone();
+                match self.replace_kernel(session, &copy).await? {
+                    Ok(()) => return self.after_replacement(session, names, &copy, target).await,
+                    Err(tie) => tie,
+                }
+            }
+            Err(tie) => tie,
+        };
+        debug!(serial, "going the variables way");
+        let (snapshot, store) = (self.snapshot_of(Some(session), serial).await?, self.store().await?);
+        let undone = self.load_variables(session, &store, &snapshot, &tie).await?;
+        self.make_way(Some(session)).await?;
+        self.saves.carry(to_carry(&snapshot.units, |unit| unit.carried));
+        let copy = if self.is_kept() { session.freeze().await? } else { None };
+        Ok((undone, Contents::new(copy.map(Arc::new), target.versions)))
+    }
+
+    /// The present kernel ends only once its replacement is ready. If that never happens, nothing has changed.
+    async fn replace_kernel(&mut self, session: &mut Session, copy: &FrozenCopy) -> Result<Result<(), Tie>, Fault> {
+        self.flush_files(session).await?;
+        let Some(index) = self.parked.iter().position(|parked| parked.owns(copy)) else {
+            return match session.prepare_replacement(copy).await {
+                Ok(replacement) => Ok(Ok(session.replace_kernel(replacement).await?)),
+                Err(tie) => Ok(Err(session.check_alive().map(|()| tie)?)),
+            };
+        };
+        let replacement = match self.parked[index].prepare_replacement(copy).await {
+            Ok(replacement) => replacement,
+            Err(tie) => return Ok(Err(tie)),
+        };
+        session.retire_kernel(None).await;
+        self.parked[index].replace_kernel(replacement).await?;
+        session.hand_over_to(&mut self.parked[index]);
+        std::mem::swap(session, &mut self.parked[index]);
+        Ok(Ok(()))
+    }
+
+    /// The kernel is about to be killed, and the files that the undone cells wrote are not undone.
+    pub(super) async fn flush_files(&self, session: &mut Session) -> Result<(), End> {
+        let present = self.history.get(self.history.present().serial).filter(|_| self.is_kept());
+        // A kernel that could be copied exactly has no file open for writing.
+        if present.is_none_or(|entry| entry.contents.exact_copy().is_err()) {
+            let flush = Task::Invoke { function: "checkpoint.arrival.flush_files" };
+            if let Err(error) = Fault::split(session.step(&flush, false, "null").await)? {
+                tracing::warn!(code = ?error.code(), "could not flush the files of a kernel that is being replaced");
+            }
+        }
+        Ok(())
+    }
+
+    async fn after_replacement(
+        &mut self,
+        session: &mut Session,
+        names_before: Vec<String>,
+        copy: &FrozenCopy,
+        mut contents: Contents,
+    ) -> Result<(Undone, Contents), Fault> {
+        let mut undone = self.history.compare(&names_before, &session.names, &contents.versions);
+        self.is_used = true;
+        if copy.installs != session.installs() {
+            undone.failed.extend(catch_up_with_installs(session).await?);
+            contents = Contents::new(session.freeze().await?.map(Arc::new), contents.versions);
+        }
+        Ok((undone, contents))
+    }
+
+    /// Loads those of `target` that differ from the live ones.
+    pub(super) async fn load_variables(
+        &mut self,
+        session: &mut Session,
+        store: &Arc<Store>,
+        target: &Manifest,
+        tie: &Tie,
+    ) -> Result<Undone, Fault> {
         let names = target.live_units().flat_map(Unit::names).cloned().collect();
         let live = self.capture(session, Some(names)).await?.manifest;
-        let Difference { unchanged, to_load, rebound, removed, kept } = Difference::new(&target, &live, &session.names);
+        let Difference { unchanged, to_load, rebound, removed, kept } = Difference::new(target, &live, &session.names);
 
-        let (units, store) = (unchanged.into_iter().map(Into::into).collect(), self.store().await?);
-        session.step(&Task::state(StateStep::Keep { units, names: &removed }), false).await?;
-        let misses = self.loader.load_units(session, &store, to_load.clone()).await?;
-        self.loader.finish(session).await.map(drop)?;
-        let (mut restored, mut failed) = (rebound, Vec::new());
+        let units = unchanged.into_iter().map(Into::into).collect();
+        session.step(&Task::state(StateStep::Keep { units, names: &removed }), false, "").await?;
+        let misses = self.loader.load_units(session, store, to_load.clone()).await?;
+        let (mut restored, mut failed) = (rebound, self.loader.finish(session).await?);
         for unit in to_load {
             match misses.get(&unit.id) {
                 Some(miss) => failed.extend(unit.losses(&miss.to_string())),
@@ -76,7 +152,15 @@ impl State {
         }
         failed.extend(target.skipped.iter().filter(|loss| !kept.contains(&loss.name)).cloned());
         restored.sort();
-        self.saves.carry(to_carry(&target.units, |unit| unit.carried));
-        Ok((Undone { restored, removed, kept, failed }, entry.label))
+        Ok(Undone { restored, removed, kept, failed, exact: false, inexact_reason: Some(tie.to_string()) })
     }
+}
+
+/// Installs are not undone, and a copy from elsewhere may have some that this provisioner has not heard of.
+pub(super) async fn catch_up_with_installs(session: &mut Session) -> Result<Option<Loss>, End> {
+    let function = "checkpoint.arrival.catch_up_with_installs";
+    session.begin_step(&Task::Invoke { function }, false, session.has_packages().to_string());
+    session.follow().await?;
+    let failure = session.finish_step().and_then(|answer| answer.done.failure);
+    Ok(failure.map(|reason| Loss { name: "<packages>".into(), reason }))
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 
+use crate::log::OrWarn;
 use crate::sys;
 
 pub struct Chunks(pub PathBuf);
@@ -33,7 +34,7 @@ impl Chunks {
     pub fn get(&self, name: &str) -> io::Result<Vec<u8>> {
         let content = fs::read(self.0.join(name))?;
         if name_of(&content) != name {
-            let _ = fs::remove_file(self.0.join(name));
+            fs::remove_file(self.0.join(name)).or_warn("remove a damaged chunk");
             return Err(io::Error::new(ErrorKind::InvalidData, "its checksum is wrong"));
         }
         Ok(content)
@@ -51,7 +52,7 @@ impl Chunks {
         for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
             let is_stray = |name: &str| !wanted.contains(name) && blake3::Hash::from_hex(name).is_ok();
             if entry.file_name().to_str().is_some_and(is_stray) {
-                let _ = fs::remove_file(entry.path());
+                fs::remove_file(entry.path()).or_warn("remove an unused chunk");
             }
         }
     }

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 
 use super::chunks::Chunks;
 use super::manifest::{Label, Manifest, Serial, Unreadable, VERSION};
+use crate::log::OrWarn;
 use crate::sys;
 
 /// Each manifest is written under both, so that damage to one file costs nothing.
@@ -50,7 +51,7 @@ impl Store {
         }
         let found = read_manifests(&path.join("manifests"))?;
         // A full disk must not keep a snapshot from being read.
-        let _ = lock.set_len(0).and_then(|()| lock.write_all(holder.as_bytes()));
+        lock.set_len(0).and_then(|()| lock.write_all(holder.as_bytes())).or_warn("name the holder of a store");
 
         let set_aside = found
             .last_key_value()
@@ -136,7 +137,7 @@ impl Store {
         for entry in fs::read_dir(self.path.join("manifests")).into_iter().flatten().flatten() {
             let is_draft = entry.file_name().as_encoded_bytes().starts_with(b"draft");
             if is_draft || serial_of(&entry.path()).is_some_and(|serial| !kept.contains(&serial)) {
-                let _ = fs::remove_file(entry.path());
+                fs::remove_file(entry.path()).or_warn("remove an old manifest");
             }
         }
         let manifests = self.snapshots();

@@ -88,6 +88,10 @@ pub struct Restart {
     /// Present if the snapshot is older than the last cell that finished.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub as_of_cell: Option<u64>,
+    #[serde(default)]
+    pub exact: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inexact_reason: Option<String>,
 }
 
 /// What a line that we add to a cell's stderr is about, so that a report need not say it twice.

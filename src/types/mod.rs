@@ -1,10 +1,12 @@
 //! Plain data that several layers share.
 
 mod cell;
+mod tie;
 
 use std::collections::BTreeMap;
 
 pub use cell::{CellError, CellStatus, Changes, Loss, NoticeKind, Restart, RestartReason, SystemExit};
+pub use tie::Tie;
 
 const MAX_NAMES_SHOWN: usize = 30;
 

@@ -14,6 +14,7 @@ const NAMES_BY_OWNER = {
     "rollbackOnError", "reportChanges", "nativeRecovery", "runNativeRecovery",
   ],
   "whatever makes a kernel, and is a provisioner's first argument": ["cwd"],
+  "a provisioner's `fork()`": ["reseed"],
   "a client's `shutdown()`": ["drainHostRequests"],
   "`new PythonKernelManager()`": ["idleMs", "maxKernels", "spares", "snapshotRoot"],
   "a manager's `get()`": ["binary"],

@@ -2,7 +2,8 @@ import { AsyncResource } from "node:async_hooks";
 import { guard } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
 import { abortError } from "../common/errors.js";
-import type { NativeProvisioner } from "../native/binding.js";
+import { loadAddon } from "../native/addon.js";
+import type { NativeProvisioner, NativeSeed } from "../native/binding.js";
 import type * as Rust from "../native/generated/kernel.js";
 import { lateMessagesTo } from "../rlm/emitted.js";
 import { RecoveryReads } from "../rlm/recovery.js";
@@ -11,11 +12,13 @@ import type { VariableInfo } from "./inspection.js";
 import {
   checkExecuteOptions,
   type ExecuteOptions,
+  type ForkOptions,
   type IpythonKernelProvisionerOptions,
   nativeCellOptions,
 } from "./options.js";
 import { registerFolder } from "./output-folders.js";
 import { checkInstallOptions, checkPackages, type InstallOptions, type InstallResult } from "./packages.js";
+import type { IpythonKernelProvisioner } from "./provisioner.js";
 import { type ExecuteResult, toExecuteResult } from "./result.js";
 import { cancelSaveAtExit, saveAtExit } from "./save-at-exit.js";
 import type { Checkpoint, SnapshotResult, UndoResult } from "./state-results.js";
@@ -44,10 +47,12 @@ export interface KernelClient {
   pruneOversizedVariables(): Promise<string[] | null>;
   /** The cells that `history` has kept, oldest first. */
   checkpoints(): Promise<Checkpoint[]>;
-  /** Puts the variables back as they were before the last `cells` cells. Effects outside of them are not undone. */
+  /** Puts the kernel back as it was before the last `cells` cells. Files and other outside effects are not undone. */
   undo(cells?: number): Promise<UndoResult>;
-  /** Puts the variables back as they were after this cell. */
+  /** Puts the kernel back as it was after this cell, or for 0, before the first. */
   checkout(cell: number): Promise<UndoResult>;
+  /** The same as its provisioner's `fork`. */
+  fork(options?: ForkOptions): Promise<IpythonKernelProvisioner>;
   /** Shuts the process down and starts another. */
   restart(): Promise<void>;
   /** Ends the process and its descendants at once. */
@@ -76,12 +81,14 @@ export type AdapterExecuteOptions = ExecuteOptions & { [onNotice]?: Listeners["o
 
 export class Client implements KernelClient {
   readonly #engine: Engine;
+  readonly fork: KernelClient["fork"];
   readonly ownerSessionId: string | undefined;
 
   #outputFolder: string | undefined;
   #saveAtExit: (() => Promise<unknown>) | undefined;
 
-  constructor(engine: Engine, options: IpythonKernelProvisionerOptions) {
+  constructor(engine: Engine, options: IpythonKernelProvisionerOptions, fork: KernelClient["fork"]) {
+    this.fork = fork;
     this.#engine = engine;
     this.ownerSessionId = options.sessionId;
     this.#saveAtExit = options.snapshotDir ? () => this.snapshotState() : undefined;
@@ -199,13 +206,33 @@ export class Client implements KernelClient {
   }
 
   async checkout(cell: number): Promise<UndoResult> {
-    check.wholeFrom(1)(cell, "cell");
+    check.wholeFrom(0)(cell, "cell");
     return this.#change<Rust.Undone>((native, id) => native.checkout(id, cell));
   }
 
-  /** Copies the present state for `fork` to start from. */
-  seed(fork: Client): Promise<void> {
-    return this.#queue((native, id) => native.fork(id, fork.#engine.native));
+  /** Copies a state of ours for `receiver`, which takes it in `use`. */
+  async seed<Value>(
+    receiver: Client,
+    { at, reseed = true }: ForkOptions,
+    use: (seed: NativeSeed) => Promise<Value>,
+  ): Promise<Value> {
+    const seed = new (loadAddon().NativeSeed)();
+    try {
+      await this.#queue((native, id) => native.seed(id, receiver.#engine.native, seed, at, reseed));
+      return await use(seed);
+    } finally {
+      seed.discard();
+    }
+  }
+
+  startFrom(seed: NativeSeed): Promise<void> {
+    this.#engine.native.startFrom(seed);
+    if (this.#saveAtExit) saveAtExit(this.#saveAtExit);
+    return this.ensure();
+  }
+
+  adopt(seed: NativeSeed): Promise<UndoResult> {
+    return this.#change<Rust.Undone>((native, id) => native.adopt(id, seed));
   }
 
   #change<Value>(send: (native: NativeProvisioner, id: number) => void): Promise<Value> {

@@ -77,6 +77,10 @@ export interface IpythonKernelProvisionerOptions
 export interface ForkOptions extends IpythonKernelProvisionerOptions {
   /** Its working directory, in place of its parent's. A relative path starts at the host's. */
   cwd?: string | undefined;
+  /** Start from the state after this cell, or for 0 from before the first, and not from the present one. Needs `history`. */
+  at?: number | undefined;
+  /** Give `random` and `numpy.random` streams of their own, derived from the parent's. True by default. */
+  reseed?: boolean | undefined;
 }
 
 /** Options of one cell. Every callback has run before the cell's promise settles. */
@@ -151,11 +155,22 @@ const readByTool = {
   onLateSentAgentMessage: check.anything,
 };
 
-export const checkProvisionerOptions = kernelOptionsOf<ForkOptions & typeof readByTool>({
-  ...provisionerChecks,
-  ...readByTool,
-  cwd: check.path,
+type SharedWithFork = Omit<ForkOptions, "at" | "reseed"> & typeof readByTool;
+
+const sharedWithFork = { ...provisionerChecks, ...readByTool, cwd: check.path };
+
+export const checkProvisionerOptions = kernelOptionsOf<SharedWithFork>(sharedWithFork);
+
+const checkListedForkOptions = kernelOptionsOf<SharedWithFork & Pick<ForkOptions, "reseed">>({
+  ...sharedWithFork,
+  reseed: check.boolean,
 });
+
+export function checkForkOptions(options: ForkOptions, name: string): void {
+  checkListedForkOptions(options, name);
+  // Not listed, since a listed name is refused everywhere else, and a harness may well have an `at` of its own.
+  check.optional(check.wholeFrom(0))(options.at, "at");
+}
 
 /** A copy of those of `options` that are a provisioner's. */
 export const provisionerOptionsIn = (options: IpythonKernelProvisionerOptions): IpythonKernelProvisionerOptions =>

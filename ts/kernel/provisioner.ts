@@ -6,9 +6,10 @@ import { logFailure, logging } from "../native/log.js";
 import { Client, checkShutdownOptions, type KernelClient } from "./client.js";
 import { hiding } from "./confinement.js";
 import { Engine } from "./engine.js";
-import type { Notebook } from "./inspection.js";
+import type { Notebook, VariableInfo } from "./inspection.js";
 import {
   anchoredAt,
+  checkForkOptions,
   checkProvisionerOptions,
   type ExecuteOptions,
   type ForkOptions,
@@ -17,7 +18,7 @@ import {
   provisionerOptionsIn,
 } from "./options.js";
 import type { ExecuteResult } from "./result.js";
-import type { RestoreResult } from "./state-results.js";
+import type { Checkpoint, RestoreResult, UndoResult } from "./state-results.js";
 
 /** Gets each stage of a start, as a line fit to show to a person. */
 export type KernelBootstrapProgressHandler = (message: string) => void;
@@ -86,7 +87,7 @@ export class IpythonKernelProvisioner {
         logFailure("pass `readyGate`, so the start goes on without it", error);
         openGate();
       });
-      this.#parts = { engine, client: new Client(engine, this.#options) };
+      this.#parts = { engine, client: new Client(engine, this.#options, (options) => this.fork(options)) };
     }
     return this.#parts;
   }
@@ -147,7 +148,7 @@ export class IpythonKernelProvisioner {
    * `snapshotDir`, and then those given. Its `lastRestore` names what did not carry over.
    */
   async fork(options: ForkOptions = {}): Promise<IpythonKernelProvisioner> {
-    checkProvisionerOptions(options, "options");
+    checkForkOptions(options, "options");
     const cwd = resolve(options.cwd ?? this.#cwd);
     const own = this.#options;
     // What the parent hides by a relative name, such as `.env`, is hidden in the fork's folder too.
@@ -158,14 +159,41 @@ export class IpythonKernelProvisioner {
     const all = { ...inherited, ...provisionerOptionsIn(options), cwd };
     const fork = new IpythonKernelProvisioner(cwd, hiding(all, snapshotDir));
     try {
-      await this.#open.client.seed(fork.#open.client);
-      await fork.ensure();
-      if (options.cwd) await fork.#open.client.invoke("snapshot.fork.enter", cwd, { changes: true });
+      const { client } = fork.#open;
+      await this.#open.client.seed(client, options, (seed) => client.startFrom(seed));
+      if (options.cwd) await client.invoke("checkpoint.arrival.enter", cwd, { changes: true });
       return fork;
     } catch (error) {
       await fork.dispose({ snapshot: false });
       throw error;
     }
+  }
+
+  /** Makes the present state of `fork` this provisioner's, as one more step of its history. `fork` goes on as it is. */
+  async adopt(fork: IpythonKernelProvisioner): Promise<UndoResult> {
+    check.expecting("another provisioner", (it) => it instanceof IpythonKernelProvisioner && it !== this)(fork, "fork");
+    const { client } = this.#open;
+    return await fork.#open.client.seed(client, { reseed: false }, (seed) => client.adopt(seed));
+  }
+
+  /** The same as its client's `undo`. */
+  async undo(cells?: number): Promise<UndoResult> {
+    return await this.#open.client.undo(cells);
+  }
+
+  /** The same as its client's `checkout`. */
+  async checkout(cell: number): Promise<UndoResult> {
+    return await this.#open.client.checkout(cell);
+  }
+
+  /** The same as its client's `checkpoints`. */
+  async checkpoints(): Promise<Checkpoint[]> {
+    return await this.#open.client.checkpoints();
+  }
+
+  /** The same as its client's `variables`. */
+  async variables(signal?: AbortSignal): Promise<VariableInfo[]> {
+    return await this.#open.client.variables(signal);
   }
 
   /** Ends the kernel and its descendants at once. A later `ensure` starts anew. */

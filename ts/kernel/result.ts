@@ -11,7 +11,7 @@ import {
   toBundle,
   toDisplay,
 } from "./outputs.js";
-import type { LostVariable } from "./state-results.js";
+import type { Exactness, LostVariable } from "./state-results.js";
 
 /** A Python exception, or `KernelDied`. */
 export interface CellError {
@@ -50,7 +50,7 @@ export interface KernelExit {
 }
 
 /** Why the kernel is a new one, and what became of the old one's variables. */
-export interface KernelRestart {
+export interface KernelRestart extends Exactness {
   /** The old one died by itself, was killed, or was shut down in good order. */
   reason: "crash" | "killed" | "requested";
   /** The variables that came back from a snapshot. */
@@ -95,6 +95,10 @@ export interface ExecuteResult extends RlmCellResult {
   attachments?: KernelAttachment[];
   /** The cell failed with `rollbackOnError` set, and the variables are as they were before it. */
   rolledBack?: boolean;
+  /** Whether that brought the whole process back, rather than its variables alone. */
+  exact?: boolean;
+  /** Why not, as a phrase that can follow "because". */
+  inexactReason?: string;
   /** The abort came from `timeoutMs`. */
   timedOut?: boolean;
   /** The cell was aborted, but has not stopped. */

@@ -1,3 +1,4 @@
+import { totalmem } from "node:os";
 import { resolve } from "node:path";
 import * as check from "../common/checks.js";
 import type * as Rust from "../native/generated/kernel.js";
@@ -18,21 +19,26 @@ export interface SnapshotOptions {
 export interface StateOptions {
   /** Keep state in this folder, and resume from it at every start. A relative path starts at `cwd`. */
   snapshotDir?: string | undefined;
-  /** Keep a checkpoint for each cell, for undo. Off by default, since each cell is then saved. */
+  /** Keep a checkpoint for each cell, for undo. Off by default, since each cell then costs a fork. */
   history?:
     | boolean
     | {
         /** How many of the latest cells can be undone: 20 by default. */
         keep?: number | undefined;
+        /** After this long without a cell, older checkpoints are saved and their processes ended: 10 minutes by default. */
+        idleMs?: number | undefined;
       }
     | undefined;
   /** Tunes the saving that `snapshotDir` or `history` turns on. */
   snapshot?: SnapshotOptions | undefined;
-  /** Called once for each start that found a snapshot, when the kernel is usable. */
+  /** Called once for each start that got an earlier state back, when the kernel is usable. */
   onRestore?: ((result: RestoreResult) => void) | undefined;
 }
 
-const checkHistory = check.fieldsOf<{ keep: number }>({ keep: check.numberFrom(1, "checkpoints") });
+const checkHistory = check.fieldsOf<{ keep: number; idleMs: number }>({
+  keep: check.numberFrom(1, "checkpoints"),
+  idleMs: check.numberFrom(0, "milliseconds"),
+});
 const checkHistoryKind = check.expecting(
   "true, false or `{ keep }`",
   (value) => typeof value === "boolean" || check.isObject(value),
@@ -48,6 +54,14 @@ export const stateChecks: Record<keyof StateOptions, check.Check> = {
   }),
   onRestore: check.callback,
 };
+
+/** The bound on the memory of all this host's checkpoints. */
+function checkpointMemory(): number | undefined {
+  const name = "IPYTHON_PROVISIONER_CHECKPOINT_BYTES";
+  const given = process.env[name] ? Number(process.env[name]) : undefined;
+  check.optional(check.numberFrom(0, "bytes"))(given, name);
+  return check.whole(given ?? Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY) / 4);
+}
 
 /** The key of an option that only the manager sets: a `snapshotDir` that is not worth saving to when the host exits. */
 export const temporaryStore = Symbol("temporaryStore");
@@ -65,6 +79,8 @@ export function nativeStateOptions(
   return {
     snapshotDir: snapshotDir ? resolve(cwd, snapshotDir) : temporary?.folder,
     history: history ? check.whole((history === true ? undefined : history.keep) ?? 20) : undefined,
+    idleMs: typeof history === "object" ? check.whole(history.idleMs) : undefined,
+    copiesBytes: history ? checkpointMemory() : undefined,
     debounceMs: check.whole(snapshot?.debounceMs),
     maxVariableBytes: check.whole(snapshot?.maxVariableBytes),
     maxBytes: check.whole(snapshot?.maxBytes),

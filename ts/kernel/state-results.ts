@@ -6,8 +6,16 @@ export interface LostVariable {
   reason: string;
 }
 
-/** What a start got back from its snapshot. */
-export interface RestoreResult {
+/** Which way a state was brought back. */
+export interface Exactness {
+  /** True if the whole process came back. False if its variables were loaded from their pickles. */
+  exact: boolean;
+  /** Why it was not exact, as a phrase that can follow "because". */
+  inexactReason?: string;
+}
+
+/** What a start got back from an earlier kernel. */
+export interface RestoreResult extends Exactness {
   /** The variables that are back. */
   restored: string[];
   /** Includes what was skipped when the snapshot was saved. */
@@ -43,8 +51,8 @@ export interface Checkpoint {
 }
 
 /** What an undo did, by name. */
-export interface UndoResult {
-  /** These had changed or were gone, and are back. */
+export interface UndoResult extends Exactness {
+  /** These had changed or were gone, and are back. If it is `exact`, a large value that was only read may be among them. */
   restored: string[];
   /** These were not there yet. */
   removed: string[];

@@ -79,6 +79,7 @@ function toNative(result: ExecuteResult, options: ToolFormatOptions) {
     timedOut,
     stillRunning,
     rolledBack,
+    inexactReason: result.inexactReason,
     restart,
     changes,
   };

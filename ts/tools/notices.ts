@@ -46,5 +46,5 @@ export function noteSurvival(cell: ExecuteResult, hasKernel: boolean): void {
  */
 export function noteResume(cell: ExecuteResult, restore: RestoreResult | undefined): void {
   if (!restore?.failed.length) return;
-  cell.restart ??= { reason: "requested", restored: restore.restored, lost: restore.failed };
+  cell.restart ??= { reason: "requested", restored: restore.restored, lost: restore.failed, exact: false };
 }

@@ -3,7 +3,7 @@ import { listOf } from "./notices.js";
 
 /** Undoes cells, and says in one line what that did. */
 export async function undoForModel(kernel: KernelClient, cells: number): Promise<string> {
-  const { restored, removed, kept, failed = [] } = await kernel.undo(cells);
+  const { restored, removed, kept, failed = [], inexactReason } = await kernel.undo(cells);
   const lists = {
     Restored: restored,
     Removed: removed,
@@ -13,5 +13,6 @@ export async function undoForModel(kernel: KernelClient, cells: number): Promise
   const sentences = Object.entries(lists).flatMap(([heading, names]) =>
     names.length > 0 ? `${heading}: ${listOf(names)}.` : [],
   );
-  return `[undo] ${sentences.join(" ") || "No variable had changed."} Files and other outside effects are not undone.`;
+  const limit = inexactReason ? ` Only variables were put back, because ${inexactReason}.` : "";
+  return `[undo] ${sentences.join(" ") || "No variable had changed."}${limit} Files and other outside effects are not undone.`;
 }

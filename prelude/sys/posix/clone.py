@@ -40,8 +40,8 @@ except (ImportError, AttributeError):
     _SYSTEM_CALL = None  # `clone` then returns None.
 
 
-def clone(*, as_sibling: bool) -> int | None:
-    """Like `os.fork`, but None if it cannot be done. A sibling is a child of this process's parent."""
+def clone() -> int | None:
+    """Like `os.fork`, but None if it cannot be done. The clone is a child of this process's parent, not of this one."""
     if _SYSTEM_CALL is None:
         return None
     # The child destroys every other thread's state that it finds in the interpreter's list, and with it their locals:
@@ -53,7 +53,7 @@ def clone(*, as_sibling: bool) -> int | None:
     try:
         if c_void_p.from_address(next_field).value == _c.PyThreadState_Next(head):
             cut = partial(_c.memset, next_field, 0, sizeof(c_void_p))
-            pid = _clone((_SYSTEM_CALL, CHILD_ENDED | _CLONE_PARENT * as_sibling, 0, 0, 0, 0), cut)
+            pid = _clone((_SYSTEM_CALL, CHILD_ENDED | _CLONE_PARENT, 0, 0, 0, 0), cut)
     finally:
         if pid != 0:
             _c.PyThreadState_Clear(head)

@@ -14,7 +14,8 @@ _RESERVED = 32
 _limit = os.sysconf("SC_OPEN_MAX")
 # Past 1024 where the limit allows, since that is where careless `closerange` calls stop.
 _first = min(_limit - _RESERVED, 1100) if _limit > 0 else 1100
-_numbers = iter(range(_first, _first + _RESERVED))
+RESERVED = range(_first, _first + _RESERVED)
+_numbers = iter(RESERVED)
 
 
 def reserve_copy(fd: int) -> int:
@@ -32,7 +33,14 @@ def close_inherited(lowest: int) -> None:
 def has_user_descriptors() -> bool:
     """Whether anything is open besides the standard streams and the reserved copies."""
     # The listing has a descriptor of its own.
-    return sum(fd > 2 and not _first <= fd < _first + _RESERVED for fd in map(int, os.listdir("/dev/fd"))) > 1
+    return sum(fd > 2 and fd not in RESERVED for fd in map(int, os.listdir("/dev/fd"))) > 1
+
+
+def has_writable_files() -> bool:
+    """Whether a cell has a regular file open for writing. Linux only."""
+    links = [f"/proc/self/fd/{fd}" for fd in map(int, os.listdir("/proc/self/fd")) if fd > 2 and fd not in RESERVED]
+    # The mode of the link is that in which the file was opened.
+    return any(os.path.isfile(link) and os.lstat(link).st_mode & 0o200 for link in links)
 
 
 def release_all_but(*kept: int) -> None:
@@ -40,6 +48,22 @@ def release_all_but(*kept: int) -> None:
     null = os.open(os.devnull, os.O_RDWR)
     for fd in set(map(int, os.listdir("/dev/fd"))) - {null, *kept}:
         os.dup2(null, fd)
+
+
+def silence_output() -> None:
+    """Points stdout and stderr at the null device."""
+    null = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, 1)
+    os.dup2(null, 2)
+
+
+def replace_files(replacements: dict[int, int]) -> None:
+    """Makes each key, and every other descriptor for the same file, a duplicate of its value."""
+    by_file = {os.readlink(f"/proc/self/fd/{old}"): new for old, new in replacements.items()}
+    for entry in list(os.scandir("/proc/self/fd")):
+        # The listing's own descriptor is closed by now.
+        if os.path.lexists(entry.path) and (new := by_file.get(os.readlink(entry.path))) is not None:
+            os.dup2(new, int(entry.name), inheritable=os.get_inheritable(int(entry.name)))
 
 
 set_blocking = os.set_blocking

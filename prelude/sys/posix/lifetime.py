@@ -5,18 +5,23 @@ import sys
 
 from ...cpython import call_c_function
 from . import signals
+from .processes import read_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import NoReturn
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
 _PR_SET_NAME = 15
 _PR_SET_CHILD_SUBREAPER = 36
+_EXECUTABLE = sys.executable
 
 FROZEN_NAME = b"python-snapshot"
-"""The process name of a frozen copy and of its workers."""
+"""The process name of a frozen copy and of its clones, until one becomes a kernel."""
+_FORK_ARGUMENT = "ipython-provisioner-fork"
+"""The last argument of a fork's supervisor."""
 
 
 def call_libc(function: str, *arguments: int | bytes) -> int:
@@ -46,12 +51,52 @@ def fork_kernel() -> int:
         if supervisor == 1:
             _prctl(_PR_SET_DUMPABLE, 0)
         return kernel
-    _prctl(_PR_SET_PDEATHSIG, signals.KILL)
+    follow_supervisor()
     if os.getppid() != supervisor:
         os._exit(1)
+    return 0
+
+
+def follow_supervisor() -> None:
+    """For a kernel, which is to die with its parent."""
+    _prctl(_PR_SET_PDEATHSIG, signals.KILL)
     # A group of its own, so that a cell which signals its group misses the supervisor.
     os.setpgid(0, 0)
-    return 0
+
+
+def become_supervisor() -> None:
+    """For the first process of a fork, which leaves the session of the kernel that it came from."""
+    os.setsid()
+    adopt_orphans()
+
+
+def replace_with_python(arguments: list[str], environment: dict[str, str], inherited: dict[int, int]) -> NoReturn:
+    """Runs a new interpreter in this process. `inherited` maps each of its descriptors to one of ours."""
+    from fcntl import F_DUPFD_CLOEXEC, fcntl
+
+    # Copied first to numbers that none of them will take.
+    for number, fd in [(number, fcntl(fd, F_DUPFD_CLOEXEC, 16)) for number, fd in inherited.items()]:
+        os.dup2(fd, number)
+    os.execve("/proc/self/exe", [_EXECUTABLE, *arguments, _FORK_ARGUMENT], environment)
+
+
+def name_as_kernel() -> None:
+    _prctl(_PR_SET_NAME, os.fsencode(os.path.basename(_EXECUTABLE)))
+
+
+def is_frozen(pid: int) -> bool:
+    return read_file(f"/proc/{pid}/comm").rstrip() == FROZEN_NAME
+
+
+def may_be_fork(pid: int) -> bool:
+    """Whether it looks like a fork's supervisor. A process has no arguments while it is being replaced."""
+    arguments = read_file(f"/proc/{pid}/cmdline")
+    return not arguments or arguments.endswith(f"\0{_FORK_ARGUMENT}\0".encode())
+
+
+def yield_to_others() -> None:
+    """Gives this process the lowest priority."""
+    os.nice(19)
 
 
 def become_frozen_copy() -> None:

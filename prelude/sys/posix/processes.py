@@ -35,6 +35,15 @@ def is_running_child(pid: int) -> bool:
         return False
 
 
+def has_children() -> bool:
+    """Even one that has ended, and whose exit code nobody has read. Linux only."""
+    try:
+        vars(os)["waitid"](os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
 def exit_descriptor(pid: int) -> int | None:
     """A descriptor that becomes readable when the process exits, where the system has such a thing."""
     try:
@@ -97,6 +106,9 @@ if sys.platform == "linux":
         """Start times are coarse, so within one tick a pid above `last_pid` counts as later."""
         return (_stat(pid)[1], pid) > (moment_ns // _TICK_NS, last_pid)
 
+    def _birth_ns(pid: int) -> int:
+        return _stat(pid)[1] * _TICK_NS
+
 else:
 
     def _ps(*arguments: str) -> list[str]:
@@ -123,6 +135,10 @@ else:
                 parents[pid] = session
         return _index(parents)
 
+    def _birth_ns(pid: int) -> int:
+        """Only asked of frozen copies, of which there are none here."""
+        return 0
+
     _PROC_PIDTBSDINFO, _BSDINFO_WORDS = 3, 17
 
     def born_after(pid: int, moment_ns: int, last_pid: int) -> bool:
@@ -137,6 +153,12 @@ else:
         # `struct proc_bsdinfo` ends in the time of birth. It stays zero if the process is gone.
         seconds, microseconds = map(int, info[-2:])
         return seconds * 10**9 + microseconds * 10**3 > moment_ns
+
+
+def born_after_process(other: int) -> Callable[[int], bool]:
+    """A test for the processes that are younger than `other`. All are, if that is gone."""
+    moment_ns = _birth_ns(other)
+    return lambda pid: born_after(pid, moment_ns, other)
 
 
 def _index(parents: dict[int, int]) -> Callable[[int], list[int]]:
@@ -155,16 +177,21 @@ def descendants(root: int, include: Callable[[int], bool] = lambda pid: True) ->
     return found[1:]
 
 
-def kill_descendants(reap: Callable[[], bool]) -> bool:
-    """Returns whether all were gone in time. `reap` must reap our children, and return whether any is left."""
+def kill_descendants(reap: Callable[[], bool], include: Callable[[int], bool] = lambda pid: True) -> bool:
+    """Returns whether all that `include` accepts were gone in time.
 
-    def any_left() -> bool:
-        # On Linux we adopt orphans, so having no child means having no descendant. Elsewhere it does not.
-        return reap() or (sys.platform != "linux" and bool(descendants(os.getpid())))
-
+    `reap` must reap our children, and return whether any is left.
+    """
     deadline = monotonic() + _KILL_TIMEOUT_SECONDS
-    while any_left() and monotonic() < deadline:
-        for pid in descendants(os.getpid()):
+    # A listing can miss a process that is just being handed to us, so only the second empty one in a row counts.
+    empty_listings = 0
+    # On Linux we adopt orphans, so having no child means having no descendant. Elsewhere it does not.
+    while empty_listings < 2 and (reap() or sys.platform != "linux"):
+        found = descendants(os.getpid(), include)
+        empty_listings = 0 if found else empty_listings + 1
+        if found and monotonic() > deadline:
+            return False
+        for pid in found:
             send_signal(pid, signals.KILL)
-        sleep(0.0005)
-    return not any_left()
+        sleep(0.0005 if found else 0)
+    return True

@@ -1,7 +1,7 @@
 """What the kernel and the supervisor tell each other without sending a message.
 
 Numbers are in shared memory, since a cell can make writes to a file fail. Texts, which have no fixed length, are in an
-anonymous file: first the stack that `faulthandler` writes on a crash, and then the latest order for a frozen copy.
+anonymous file: first the stack that `faulthandler` writes on a crash, and then the details of orders for frozen copies.
 """
 
 import os
@@ -12,10 +12,15 @@ from os import pread, pwrite
 from time import clock_gettime_ns
 
 from .descriptors import reserve_copy
+from .signals import COPY_ORDERS
 
-_BEGUN, _BEGUN_AT, _LAST_PID, _STOP, _UNDELIVERED, _FORKSERVER, _OVER_LIMIT = range(7)
+_BEGUN, _BEGUN_AT, _LAST_PID, _STOP, _UNDELIVERED, _FORKSERVER, _OVER_LIMIT, _REVIVAL, _FORKED_KERNEL, _CLONED = range(
+    10
+)
+_MARKS_BYTES = 128
 _CRASH_BYTES = 32 << 10
-_ORDER_OFFSET = 40 << 10
+_MARKS_OFFSET = _CRASH_BYTES
+"""Where the file of a fork has the numbers, since its supervisor is a new program and inherits no memory."""
 
 if sys.platform == "linux":
     _BIRTH_CLOCK, _LAST_PID_FILE = time.CLOCK_BOOTTIME, "/proc/loadavg"
@@ -35,14 +40,45 @@ def _anonymous_file() -> int:
 
 
 class SharedStatus:
-    """Create it before the fork. `fd` is the file, for `faulthandler`."""
+    """Create it before the fork. A fork's supervisor has `inherited` the file instead."""
 
-    def __init__(self) -> None:
-        opened = _anonymous_file(), os.open(_LAST_PID_FILE, os.O_RDONLY)
+    REVIVAL, SAVE_ORDER = 36 << 10, 64 << 10
+    """The places of texts in the file."""
+
+    def __init__(self, inherited: int | None = None) -> None:
+        opened = inherited or _anonymous_file(), os.open(_LAST_PID_FILE, os.O_RDONLY)
         self.fd, self._loadavg = map(reserve_copy, opened)
         for fd in opened:
             os.close(fd)
-        self._marks = memoryview(mmap(-1, 64)).cast("Q")
+        self.marks = self._map_file() if inherited else memoryview(mmap(-1, _MARKS_BYTES)).cast("Q")
+
+    def _map_file(self) -> memoryview:
+        return memoryview(mmap(self.fd, _MARKS_BYTES, offset=_MARKS_OFFSET)).cast("Q")
+
+    def create_for_fork(self) -> int:
+        """A file to pass to `switch_to`."""
+        fd = _anonymous_file()
+        os.ftruncate(fd, _MARKS_OFFSET + _MARKS_BYTES)
+        return fd
+
+    def switch_to(self, file: int) -> None:
+        """Leaves the supervisor that this status was shared with."""
+        os.dup2(file, self.fd, inheritable=False)
+        os.close(file)
+        self.marks = self._map_file()
+
+    def set_forked_kernel(self, pid: int) -> None:
+        self.marks[_FORKED_KERNEL] = pid
+
+    def forked_kernel(self) -> int:
+        return self.marks[_FORKED_KERNEL]
+
+    def reset(self) -> None:
+        """Forgets what a kernel that has ended left here."""
+        self.marks[_FORKSERVER] = self.marks[_UNDELIVERED] = 0
+        if os.lseek(self.fd, 0, os.SEEK_CUR):
+            pwrite(self.fd, bytes(_CRASH_BYTES), 0)
+            os.lseek(self.fd, 0, os.SEEK_SET)
 
     def mark_begun(self, request: int) -> None:
         """If the kernel dies before this, the host runs the request again in a new one.
@@ -50,48 +86,65 @@ class SharedStatus:
         The time tells the supervisor which processes the request started. Their start times tick only every 10 ms, so
         the system's latest pid, which is the last field of `loadavg`, breaks a tie.
         """
-        self._marks[_BEGUN_AT] = clock_gettime_ns(_BIRTH_CLOCK)
-        self._marks[_LAST_PID] = int(pread(self._loadavg, 80, 0).rpartition(b" ")[2] or 0)
-        self._marks[_BEGUN] = request
+        self.marks[_BEGUN_AT] = clock_gettime_ns(_BIRTH_CLOCK)
+        self.marks[_LAST_PID] = int(pread(self._loadavg, 80, 0).rpartition(b" ")[2] or 0)
+        self.marks[_BEGUN] = request
 
     def begun(self) -> tuple[int, int, int]:
         """The request that the kernel began last, the time in nanoseconds, and the last pid given out by then."""
-        return self._marks[_BEGUN], self._marks[_BEGUN_AT], self._marks[_LAST_PID]
+        return self.marks[_BEGUN], self.marks[_BEGUN_AT], self.marks[_LAST_PID]
 
     def ask_to_stop(self, request: int) -> None:
         """The supervisor calls this before it sends the signal, which cannot say what request it is meant for."""
-        self._marks[_STOP] = request
-        self._marks[_UNDELIVERED] = True
+        self.marks[_STOP] = request
+        self.marks[_UNDELIVERED] = True
 
     def asked_to_stop(self) -> int:
-        return self._marks[_STOP]
+        return self.marks[_STOP]
 
     def mark_delivered(self) -> None:
         """The kernel has raised the latest interrupt, so the supervisor can stop waking it."""
-        self._marks[_UNDELIVERED] = False
+        self.marks[_UNDELIVERED] = False
 
     def has_undelivered_interrupt(self) -> bool:
-        return bool(self._marks[_UNDELIVERED]) and self._marks[_BEGUN] <= self._marks[_STOP]
+        return bool(self.marks[_UNDELIVERED]) and self.marks[_BEGUN] <= self.marks[_STOP]
 
     def crash_report(self) -> bytes:
         return pread(self.fd, _CRASH_BYTES, 0).rstrip(b"\0")
 
     def mark_forkserver(self, pid: int) -> None:
-        self._marks[_FORKSERVER] = pid
+        self.marks[_FORKSERVER] = pid
 
     def forkserver(self) -> int:
-        return self._marks[_FORKSERVER]
+        return self.marks[_FORKSERVER]
 
     def mark_over_limit(self, request: int) -> None:
-        self._marks[_OVER_LIMIT] = request
+        self.marks[_OVER_LIMIT] = request
 
     def over_limit(self) -> int:
         """The latest request during which the memory limit was passed."""
-        return self._marks[_OVER_LIMIT]
+        return self.marks[_OVER_LIMIT]
 
-    def write_save_order(self, order: bytes) -> None:
-        """For the frozen copy that the supervisor signals next."""
-        pwrite(self.fd, len(order).to_bytes(8, "little") + order, _ORDER_OFFSET)
+    def offset_of_pid(self, order: int) -> int:
+        """Where in `marks` a frozen copy notes the clone that it made at the signal `order`, as a C `int`."""
+        return (_CLONED + COPY_ORDERS.index(order)) * self.marks.itemsize
 
-    def read_save_order(self) -> bytes:
-        return pread(self.fd, int.from_bytes(pread(self.fd, 8, _ORDER_OFFSET), "little"), _ORDER_OFFSET + 8)
+    def set_cloned(self, order: int, pid: int) -> None:
+        self.marks.cast("B").cast("i")[self.offset_of_pid(order) // 4] = pid
+
+    def cloned(self, order: int) -> int:
+        """The clone's pid. It is 0 until there is one, and negative if none could be made."""
+        return self.marks.cast("B").cast("i")[self.offset_of_pid(order) // 4]
+
+    def report_revival(self, *, is_ready: bool | None) -> None:
+        self.marks[_REVIVAL] = (None, False, True).index(is_ready)
+
+    def revival(self) -> bool | None:
+        """Whether the latest clone is ready to be a kernel. None until it has said."""
+        return (None, False, True)[self.marks[_REVIVAL] % 3]
+
+    def write_text(self, place: int, text: bytes) -> None:
+        pwrite(self.fd, len(text).to_bytes(8, "little") + text, place)
+
+    def read_text(self, place: int) -> bytes:
+        return pread(self.fd, int.from_bytes(pread(self.fd, 8, place), "little"), place + 8)

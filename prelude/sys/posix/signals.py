@@ -14,10 +14,9 @@ from _signal import (  # noqa: TID251
     SIGKILL,
     SIGPIPE,
     SIGURG,
-    SIGUSR1,
-    SIGUSR2,
     SIGXFSZ,
     alarm,
+    getitimer,
     pthread_kill,
     pthread_sigmask,
     set_wakeup_fd,
@@ -41,8 +40,8 @@ KILL: int = SIGKILL
 RESUME: int = SIGCONT
 WAKE_UP: int = SIGURG
 """Follows an interrupt that has not been raised yet. Many libraries quit on a second SIGINT, and none on SIGURG."""
-SAVE: int = SIGUSR1
-STOP_SAVING: int = SIGUSR2
+COPY_ORDERS = SAVE, REPLACE, FORK = 40, 41, 42
+"""Real-time signals of Linux, for a frozen copy. `src/checkpoint/lib.rs` has the same numbers."""
 CHILD_ENDED: int = SIGCHLD
 IGNORED_BY_PYTHON: tuple[int, ...] = (SIGPIPE, SIGXFSZ)
 """A program that Python starts would inherit that, unless these are reset."""
@@ -95,9 +94,9 @@ def wait_for(*numbers: int) -> int:
     return int(sigwait(numbers))
 
 
-def watch_children() -> None:
-    """Lets `wait_for` see `CHILD_ENDED`, even if a cell has set it to be ignored."""
-    signal(SIGCHLD, do_nothing)
+def has_timer() -> bool:
+    """Whether an alarm or an interval timer is running, which a clone would not inherit."""
+    return any(getitimer(timer)[0] for timer in range(3))
 
 
 def open_pipe() -> int:

@@ -1,12 +1,18 @@
-"""Keeps a sandbox from the Unix sockets of outside processes. No namespace does that for one in a shared folder."""
+"""Unix sockets: keeping a sandbox from those of outside processes, and the one by which a fork reaches its host."""
 
 import os
 import sys
 
+from ...cpython import unix_socket
 from .lifetime import call_libc
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _PATH_BENEATH = 1
+_MSG_CMSG_CLOEXEC = 0x4000_0000
 _MOVE_BETWEEN_FOLDERS, _CONNECT_TO_OUTSIDE_SOCKET = 1 << 13, 1 << 16
 
 
@@ -22,3 +28,19 @@ def forbid_outside_sockets() -> None:
         call_libc("syscall", _RESTRICT_SELF, ruleset, 0)
     os.close(root)
     os.close(ruleset)
+
+
+def connect_to_host(name: bytes) -> Any:
+    """Connects to the abstract socket on which the host hands a fork its channels."""
+    connection = unix_socket()
+    # A cell may have set a default timeout.
+    connection.settimeout(None)
+    connection.connect(b"\0" + name)
+    return connection
+
+
+def receive_handles(connection: Any) -> list[int]:
+    """The descriptors of the host's one message, which are not inherited. It closes the connection."""
+    _, ((_, _, numbers),), _, _ = connection.recvmsg(1, 256, _MSG_CMSG_CLOEXEC)
+    connection.close()
+    return list(memoryview(numbers).cast("i"))

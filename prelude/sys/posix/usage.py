@@ -2,7 +2,7 @@
 
 import os
 
-from .lifetime import FROZEN_NAME
+from .lifetime import is_frozen, may_be_fork
 from .processes import descendants, read_file
 
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
@@ -24,19 +24,24 @@ def _borrows_memory(pid: int) -> bool:
     return sizes == _parent_and_sizes(parent)[1]
 
 
+def _sizes(pid: int) -> dict[bytes, int]:
+    """Empty if the process hides them, or is gone."""
+    lines = read_file(f"/proc/{pid}/smaps_rollup").splitlines()[1:]
+    return {fields[0]: int(fields[1]) << 10 for fields in map(bytes.split, lines)}
+
+
 def _share_and_own(pid: int) -> tuple[int, int]:
     """Its PSS and its anonymous memory. For a process that hides these, its resident size and 0."""
-    lines = read_file(f"/proc/{pid}/smaps_rollup").splitlines()[1:]
-    sizes = {fields[0]: int(fields[1]) << 10 for fields in map(bytes.split, lines)}
+    sizes = _sizes(pid)
     return (sizes[b"Pss:"], sizes[b"Anonymous:"]) if sizes else (_resident(pid), 0)
 
 
 def measure(root: int, limit: int) -> tuple[int, int]:
-    """The bytes that the descendants of `root` use, frozen copies aside, and the pid that uses most.
+    """The bytes that the descendants of `root` use, frozen copies and forks aside, and the pid that uses most.
 
     A figure under `limit` may count shared pages twice. PSS does not, but is slow, so it is read only past the limit.
     """
-    pids = descendants(root, lambda pid: read_file(f"/proc/{pid}/comm").rstrip() != FROZEN_NAME)
+    pids = descendants(root, lambda pid: not is_frozen(pid) and not may_be_fork(pid))
     shares = {pid: _resident(pid) for pid in pids}
     least = 0
     if sum(shares.values()) > limit:
@@ -46,3 +51,11 @@ def measure(root: int, limit: int) -> tuple[int, int]:
         # A frozen copy takes half of the kernel's PSS, though the kernel would need those pages without it.
         least = max((own for _, own in sizes.values()), default=0)
     return max(sum(shares.values()), least), max(shares, key=shares.__getitem__, default=0)
+
+
+def of_frozen_copies(supervisor: int, kernel: int) -> int:
+    """The bytes that ending the supervisor's frozen copies would free."""
+    copies, own = [_sizes(pid) for pid in descendants(supervisor, is_frozen)], _sizes(kernel)
+    # Part of their shares is in pages that the kernel has too. Pages that only copies share are private to none.
+    shares = sum(copy.get(b"Pss:", 0) for copy in copies) - (own.get(b"Rss:", 0) - own.get(b"Pss:", 0))
+    return max(shares, sum(copy.get(b"Private_Dirty:", 0) for copy in copies))

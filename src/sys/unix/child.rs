@@ -5,13 +5,14 @@
 
 use std::ffi::{CString, c_char, c_int};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 use std::{io, ptr};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
@@ -42,18 +43,22 @@ unsafe extern "C" {
 pub struct Child {
     pid: Pid,
     family: String,
+    /// Present if it is another process's child, which may reap it at any time. Readable once it has exited.
+    adopted: Option<OwnedFd>,
 }
 
 impl Child {
     /// Runs `command`. The `handles` become the child's descriptors 0, 1, 2 and so on.
     pub fn spawn(command: &Command, handles: Vec<OwnedFd>) -> io::Result<Child> {
-        let family = format!("{FAMILY_VARIABLE}={}", uuid::Uuid::new_v4());
+        let family = uuid::Uuid::new_v4().to_string();
         let program = CString::new(command.program.as_os_str().as_bytes())?;
         let cwd = CString::new(command.cwd.as_os_str().as_bytes())?;
         let mut arguments = vec![program.clone()];
         arguments.extend(c_strings(command.arguments.iter().map(|argument| argument.as_bytes()))?);
         let inherited = command.environment.iter().filter(|(name, _)| *name != FAMILY_VARIABLE);
-        let environment = c_strings(inherited.map(|(name, value)| format!("{name}={value}")).chain([family.clone()]))?;
+        let environment = c_strings(
+            inherited.map(|(name, value)| format!("{name}={value}")).chain([format!("{FAMILY_VARIABLE}={family}")]),
+        )?;
         // Copy the descriptors above the numbers that they will take, or one `dup2` could overwrite the source of a
         // later one.
         let above = FcntlArg::F_DUPFD_CLOEXEC;
@@ -85,7 +90,28 @@ impl Child {
             libc::posix_spawnattr_destroy(attributes);
             spawned?;
         }
-        Ok(Child { pid: Pid::from_raw(pid), family })
+        Ok(Child { pid: Pid::from_raw(pid), family, adopted: None })
+    }
+
+    pub(super) fn adopt(pid: u32, handle: OwnedFd) -> Self {
+        Self { pid: Pid::from_raw(pid as i32), family: uuid::Uuid::new_v4().to_string(), adopted: Some(handle) }
+    }
+
+    /// The variable that an adopted child must set for its descendants, and its value.
+    pub fn family(&self) -> (String, String) {
+        (FAMILY_VARIABLE.into(), self.family.clone())
+    }
+
+    /// Whether its pid may name some other process by now. Waits up to `milliseconds` for that.
+    fn is_gone(&self, milliseconds: u16) -> bool {
+        let is_readable = |fd: &OwnedFd| poll(&mut [PollFd::new(fd.as_fd(), PollFlags::POLLIN)], milliseconds) == Ok(1);
+        self.adopted.as_ref().is_some_and(is_readable)
+    }
+
+    fn signal(&self, signal: Signal) {
+        if !self.is_gone(0) {
+            send(self.pid, signal);
+        }
     }
 }
 
@@ -122,7 +148,7 @@ impl Child {
 
     /// Continues the child if a signal has stopped it.
     pub fn resume(&self) {
-        send(self.pid, Signal::SIGCONT);
+        self.signal(Signal::SIGCONT);
     }
 
     /// The pid, as the host sees it, of the descendant whose pid in its own namespace is `own_pid`.
@@ -135,7 +161,7 @@ impl Child {
     pub fn terminate_after(&self, timeout: Duration) {
         if !self.exits_within(timeout) {
             tracing::debug!(pid = self.pid(), "sending SIGTERM to a process that has not exited by itself");
-            send(self.pid, Signal::SIGTERM);
+            self.signal(Signal::SIGTERM);
             // Cancelling a job can take a login and a request to a cluster.
             self.exits_within(Duration::from_secs(10));
         }
@@ -161,7 +187,9 @@ impl Child {
 
     /// Kills every descendant that can be found, but not the child itself. Blocks.
     pub fn kill_orphans(&self) {
-        orphans::kill_all(self.pid, Some(&self.family));
+        // No session has the id -1.
+        let leader = if self.is_gone(0) { Pid::from_raw(-1) } else { self.pid };
+        orphans::kill_all(leader, Some(&format!("{FAMILY_VARIABLE}={}", self.family)));
     }
 
     /// Kills only the descendants that are still in the child's session. Blocks.
@@ -171,7 +199,16 @@ impl Child {
 
     /// Kills the child if it is still running, and returns its exit code, or its signal negated. Blocks.
     pub fn reap(self) -> Option<i32> {
-        send(self.pid, Signal::SIGKILL);
+        self.signal(Signal::SIGKILL);
+        // If our host is the init of its container, an adopted child has become ours after all, and must be reaped.
+        if self.adopted.is_some() {
+            #[cfg(target_os = "linux")]
+            if let Some(handle) = self.adopted.as_ref().filter(|_| self.is_gone(2000)) {
+                use nix::sys::wait::{Id, waitid};
+                let _ = waitid(Id::PIDFd(handle.as_fd()), WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG);
+            }
+            return None;
+        }
         loop {
             match waitpid(self.pid, None) {
                 Ok(WaitStatus::Exited(_, code)) => return Some(code),

@@ -6,6 +6,7 @@ mod kill_on_drop;
 mod namespaces;
 mod orphans;
 mod pipe;
+mod rendezvous;
 mod restricted;
 mod socket;
 mod sqlite_locks;
@@ -17,6 +18,7 @@ pub use files::{
 pub use kill_on_drop::Runner;
 pub use namespaces::{HAS_NAMESPACES, bound_sockets};
 pub use pipe::Pipe;
+pub use rendezvous::{Rendezvous, Waiting};
 pub use restricted::restricted_files;
 pub use socket::Socket;
 pub use sqlite_locks::isolate_sqlite_locks;

@@ -10,7 +10,7 @@ isNew: boolean,
  */
 cell: number, };
 
-export type Cell = { status: CellStatus, items: Array<Item>, error: CellError | null, notices: Array<string>, noticeKinds: Array<NoticeKind>, tracebackCut: Cut | null, neverRan: boolean, timedOut: boolean, stillRunning: boolean, rolledBack: boolean, restart: Restart | null, changes: Changes | null, };
+export type Cell = { status: CellStatus, items: Array<Item>, error: CellError | null, notices: Array<string>, noticeKinds: Array<NoticeKind>, tracebackCut: Cut | null, neverRan: boolean, timedOut: boolean, stillRunning: boolean, rolledBack: boolean, inexactReason: string | null, restart: Restart | null, changes: Changes | null, };
 
 export type CellError = { ename: string, evalue: string, traceback: string, };
 
@@ -24,7 +24,11 @@ export type CellResult = { status: CellStatus, stdout: string, stderr: string, d
 /**
  * The result's forms besides its text.
  */
-resultParts?: Array<Part>, resultCut?: Cut, tracebackCut?: Cut, backgroundCut?: Cut, error?: CellError, systemExit?: SystemExit, backgroundOutput?: string, fullOutputPath?: string, timedOut?: boolean, stillRunning?: boolean, rolledBack?: boolean, kernelExit?: Exit, restart?: Restart,
+resultParts?: Array<Part>, resultCut?: Cut, tracebackCut?: Cut, backgroundCut?: Cut, error?: CellError, systemExit?: SystemExit, backgroundOutput?: string, fullOutputPath?: string, timedOut?: boolean, stillRunning?: boolean, rolledBack?: boolean,
+/**
+ * Of the rollback.
+ */
+exact?: boolean, inexactReason?: string, kernelExit?: Exit, restart?: Restart,
 /**
  * Our own lines on stderr about the cell's fate and the kernel's state.
  */
@@ -164,11 +168,11 @@ export type Restart = { reason: RestartReason, restored: Array<string>, lost: Ar
 /**
  * Present if the snapshot is older than the last cell that finished.
  */
-asOfCell?: number, };
+asOfCell?: number, exact: boolean, inexactReason?: string, };
 
 export type RestartReason = "crash" | "killed" | "requested";
 
-export type RestoreReport = { restored: Array<string>, failed: Array<Loss>, path: string, };
+export type RestoreReport = { restored: Array<string>, failed: Array<Loss>, path: string, exact: boolean, inexactReason?: string, };
 
 export type SandboxOptions = { write: Array<string>, read: Array<string>, hide: Array<string>,
 /**
@@ -196,7 +200,11 @@ export type StateOptions = { snapshotDir: string | null,
 /**
  * How many checkpoints to keep, if any.
  */
-history: number | null, debounceMs: number | null, maxVariableBytes: number | null, maxBytes: number | null,
+history: number | null, idleMs: number | null,
+/**
+ * The bound on the memory of all the frozen copies of this host.
+ */
+copiesBytes: number | null, debounceMs: number | null, maxVariableBytes: number | null, maxBytes: number | null,
 /**
  * Cells then cost nothing more, but a crash loses the state. The folder must not hold a snapshot yet.
  */
@@ -238,4 +246,4 @@ export type Undone = { restored: Array<string>, removed: Array<string>, kept: Ar
 /**
  * What was there, and could not be brought back.
  */
-failed?: Array<Loss>, };
+failed: Array<Loss>, exact: boolean, inexactReason?: string, };

@@ -1,0 +1,28 @@
+// The ways in which a kernel gets an earlier state back.
+import { existsSync } from "node:fs";
+import { lines } from "./cells.js";
+import type { ProvisionerOptions } from "./factory.js";
+import { MODE } from "./mode.js";
+
+/** A kernel with an open socket, which goes the variables way. */
+export const TIED = { bootstrapCode: '__import__("sys").tie = __import__("socket").socket()' };
+
+/** As on a system where the kernel cannot be cloned. */
+export const WITHOUT_COPIES = {
+  bootstrapCode: lines(
+    '__import__("_ipython_provisioner.sys.posix.clone", fromlist=["clone"])._SYSTEM_CALL = None',
+    '__import__("_ipython_provisioner.sys.posix.exact_copy", fromlist=["take"]).is_available = False',
+  ),
+};
+
+/** Whether a kernel with no tie goes the exact way on this machine. */
+export const CAN_BE_EXACT =
+  process.platform === "linux" && process.arch === "x64" && existsSync("/lib64/ld-linux-x86-64.so.2");
+export const FORKS_ARE_EXACT = CAN_BE_EXACT && MODE === "local";
+
+/** Each way back to an earlier state: its name, options that lead to it, and what results say in `exact`. */
+export const WAYS: [string, ProvisionerOptions, boolean][] = [
+  ["the default way", {}, CAN_BE_EXACT],
+  ["the variables way", TIED, false],
+  ["without frozen copies", WITHOUT_COPIES, false],
+];

@@ -1,0 +1,81 @@
+"""Makes a kernel of a process that has just been cloned from an exact copy.
+
+Its memory, threads and descriptors are as they were. What is left to do is to connect it to a host: to the same one as
+a replacement, or to another provisioner as a fork.
+"""
+
+import os
+import sys
+
+from ..cpython import internals
+from ..environment import baseline
+from ..sys import descriptors, exact_copy, lifetime, sockets
+from ..wire import Descriptor, from_json, to_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+    from ..sys import shared_status
+    from ..wire import Channel, Header
+
+_FAMILY_VARIABLE = "IPYTHON_PROVISIONER_FAMILY"
+
+
+def refuse(tie: Header, status: shared_status.SharedStatus) -> NoReturn:
+    status.write_text(status.REVIVAL, to_json(tie))
+    status.report_revival(is_ready=False)
+    os._exit(0)
+
+
+def as_replacement(control: Channel, replies: Channel, snapshots: Channel, status: shared_status.SharedStatus) -> None:
+    """Takes over the channels of the kernel that it replaces, which may have ended in the middle of a frame.
+
+    So the host sends a marker once that kernel is gone, and we answer with the same. Each side skips what came before.
+    """
+    marker = status.read_text(status.REVIVAL)
+    lifetime.follow_supervisor()
+    status.report_revival(is_ready=True)
+    control.skip_past(marker)
+    replies.skip_past(marker)
+    control.send(marker)
+    _finish()
+
+
+def as_fork(control: Channel, replies: Channel, snapshots: Channel, status: shared_status.SharedStatus) -> None:
+    """Gets new channels from the host, and splits in two: a kernel, and a supervisor of its own."""
+    lifetime.become_supervisor()
+    new_status = status.create_for_fork()
+    connection = sockets.connect_to_host(status.read_text(status.REVIVAL))
+    status.report_revival(is_ready=True)
+    stdout, stderr, new_control, supervision, new_replies, new_snapshots, script = sockets.receive_handles(connection)
+    with open(script, "rb", closefd=False) as file:
+        order = from_json(line := file.readline())
+    os.lseek(script, len(line), os.SEEK_SET)
+
+    status.switch_to(new_status)
+    replacements = {1: stdout, 2: stderr, control.fd: new_control, replies.fd: new_replies, snapshots.fd: new_snapshots}
+    descriptors.replace_files(replacements)
+    if kernel := exact_copy.fork_with_threads():
+        status.set_forked_kernel(kernel)
+        inherited = {
+            Descriptor.CONTROL: script,
+            Descriptor.SUPERVISOR: supervision,
+            Descriptor.REPLIES: status.fd,
+            Descriptor.SNAPSHOTS: snapshots.fd,
+        }
+        # A new interpreter, or the supervisor would keep all of the kernel's old memory alive.
+        lifetime.replace_with_python(order["arguments"], order["environment"], inherited)
+    lifetime.follow_supervisor()
+    for fd in (script, supervision, *replacements.values()):
+        os.close(fd)
+    with baseline.Updating():
+        exact_copy.replace_variable(_FAMILY_VARIABLE, order["environment"][_FAMILY_VARIABLE])
+    internals.forget_clean_up()
+    _finish()
+
+
+def _finish() -> None:
+    lifetime.name_as_kernel()
+    if threading := sys.modules.get("threading"):
+        internals.update_native_ids(threading, exact_copy.native_id)

@@ -1,0 +1,76 @@
+"""Finds what keeps the kernel from being copied exactly, as far as only Python can see it.
+
+Work that is in flight must go on, and must not happen twice, so it is a tie. A thread that waits for work in a
+library's code is none. When in doubt, it is a tie. The native library looks at descriptors and shared memory.
+"""
+
+import sys
+from _thread import get_ident
+
+from .. import PACKAGE
+from ..core import ownership
+from ..cpython import internals
+from ..cpython.collector import NoCollection
+from ..sys import processes, signals
+from ..wire import clean
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+    Tie = dict[str, str]
+
+_LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/")
+
+
+def find() -> Tie | None:
+    if getattr(sys.modules.get(f"{PACKAGE}.core.host_calls"), "has_open_calls", bool)():
+        return {"kind": "hostCall"}
+    if processes.has_children():
+        return {"kind": "child"}
+    if signals.has_timer():
+        return {"kind": "timer"}
+    if getattr(sys.modules.get(f"{PACKAGE}.core.event_loop"), "has_work", bool)():
+        return {"kind": "task"}
+    if ownership.has_pooled_work():
+        return {"kind": "thread", "name": "a thread pool"}
+    return _busy_thread()
+
+
+def _busy_thread() -> Tie | None:
+    # Python before 3.12 may collect in this call, while it holds a lock that starting and ending threads need.
+    with NoCollection():
+        stacks = sys._current_frames()
+    del stacks[get_ident()]
+    threading = sys.modules.get("threading")
+    for ident, stack in stacks.items():
+        thread = next((each for each in threading.enumerate() if each.ident == ident), None) if threading else None
+        if not thread or isinstance(thread, vars(threading)["Timer"]) or not _waits_in_library(stack):
+            return {"kind": "thread", "name": clean(thread.name if thread else str(ident))}
+    return None
+
+
+def _waits_in_library(innermost: FrameType) -> bool:
+    if (innermost.f_globals.get("__name__"), innermost.f_code.co_name) not in internals.IDLE_FUNCTIONS:
+        return False
+    frame: FrameType | None = innermost
+    while frame:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        is_installed = any(folder in frame.f_code.co_filename for folder in _LIBRARY_FOLDERS)
+        if package == "asyncio" or not (is_installed or package in sys.stdlib_module_names):
+            return False
+        frame = frame.f_back
+    return True
+
+
+def flushed_logs() -> list[int]:
+    """The descriptors of `logging`'s plain file handlers that append. They are no tie: nothing goes back in them."""
+    logging: Any = sys.modules.get("logging")
+    logs = []
+    for handler in internals.log_handlers(logging) if hasattr(logging, "FileHandler") else ():
+        stream = getattr(handler, "stream", None)
+        if type(handler) is logging.FileHandler and handler.mode == "a" and stream and not stream.closed:
+            stream.flush()
+            logs.append(stream.fileno())
+    return logs
