@@ -1,5 +1,5 @@
-// `npm run demo`: analyses the interpreter's own standard library, aborts a runaway cell, undoes a mistake, and
-// resumes in a second process, which is this script again with the snapshot folder as its argument.
+// `npm run demo`: analyses the interpreter's own standard library, aborts a runaway cell, undoes a mistake, tries
+// several forks, and resumes in a second process, which is this script again with the snapshot folder as its argument.
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -9,6 +9,19 @@ import { IpythonKernelProvisioner } from "ipython-provisioner";
 const [, script, resumeFrom] = process.argv;
 const snapshotDir = resumeFrom ?? mkdtempSync(join(tmpdir(), "demo-state-"));
 const python = new IpythonKernelProvisioner(process.cwd(), { snapshotDir, history: true });
+
+const DENSITIES = {
+  normal: "-math.log(stdev) - ((n - mean) / stdev) ** 2 / 2 - math.log(math.tau) / 2",
+  exponential: "-math.log(mean) - n / mean",
+  "log-normal": "math.log(logs.pdf(math.log(n)) / n)",
+};
+
+const fit = (name, density) => `
+import math, statistics
+model, values = "${name}", list(lengths.values())
+mean, stdev = statistics.fmean(values), statistics.stdev(values)
+logs = statistics.NormalDist.from_samples(map(math.log, values))
+(score := round(statistics.fmean(${density} for n in values), 3))`;
 
 async function show(title, source, options) {
   const code = source.trim();
@@ -20,7 +33,7 @@ async function show(title, source, options) {
 }
 
 async function analyse() {
-  const kernel = await python.ensure(console.log);
+  await python.ensure(console.log);
 
   await show(
     "Find the standard library's sources",
@@ -67,10 +80,41 @@ def longest(count):
 print(f"The runaway made {attempts:,} attempts. The longest of {len(lengths):,} functions:")
 longest(5)`,
   );
+}
 
-  await show("A mistake, made in place", "lengths.clear()\nlen(lengths)");
-  console.log("\nkernel.undo() gives", await kernel.undo());
-  await show("The mistake is undone", "len(lengths)");
+async function undoMistake() {
+  await show(
+    "Put them into an in-memory database",
+    `
+import sqlite3
+db = sqlite3.connect(":memory:")
+db.execute("create table functions (name, lines)").executemany("insert into functions values (?, ?)", lengths.items());`,
+  );
+  await show("A mistake that wrecks the database and the data", 'db.execute("drop table functions")\nlengths.clear()');
+  const began = performance.now();
+  const undone = await python.undo();
+  console.log(`\npython.undo() takes ${Math.round(performance.now() - began)} ms, and gives`, undone);
+  // Only the exact way can take back what happened inside a database.
+  await show(
+    "The mistake is undone",
+    undone.exact ? 'db.execute("select count(*) from functions").fetchone()' : "len(lengths)",
+  );
+}
+
+async function adoptBestFork() {
+  console.log("\n# Each of three forks fits another distribution to the lengths");
+  const attempts = await Promise.all(
+    Object.entries(DENSITIES).map(async ([name, density]) => {
+      const fork = await python.fork();
+      const { result } = await fork.execute(fit(name, density));
+      console.log(`${name}: mean log-likelihood ${result}`);
+      return { fork, score: Number(result) };
+    }),
+  );
+  const [best] = attempts.toSorted((one, other) => other.score - one.score);
+  console.log("python.adopt(best) gives", await python.adopt(best.fork));
+  await Promise.all(attempts.map(({ fork }) => fork.dispose()));
+  await show("The best fork's state is ours now", "model, score");
 }
 
 async function resume() {
@@ -84,6 +128,9 @@ if (resumeFrom) {
   await resume().finally(() => python.dispose());
 } else {
   process.on("exit", () => rmSync(snapshotDir, { recursive: true, force: true }));
-  await analyse().finally(() => python.dispose());
+  await analyse()
+    .then(undoMistake)
+    .then(adoptBestFork)
+    .finally(() => python.dispose());
   execFileSync(process.execPath, [script, snapshotDir], { stdio: "inherit" });
 }

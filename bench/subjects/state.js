@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { IpythonKernelProvisioner } from "ipython-provisioner";
+import { FORKS, run, time } from "../cells.js";
 import { medians, megabytes, report, timesFloor, under } from "../harness.js";
 
 const makeData = (scale) => `
@@ -21,18 +22,6 @@ import dill, pickle
 with open("state.dill", "rb") as file:
     globals().update({name: dill.loads(data) for name, data in pickle.load(file).items()})`;
 
-// The pause lets the previous frozen copy finish dying, which would slow the fork and flatter us.
-const FORKS = `
-import os, time
-time.sleep(0.05)
-times = []
-for _ in range(9):
-    began = time.perf_counter()
-    child = os.fork() or os._exit(0)
-    times.append(time.perf_counter() - began)
-    os.waitpid(child, 0)
-sorted(times)[4] * 1000`;
-
 const KEEPS_STATE = { snapshotDir: "state", snapshot: { debounceMs: 3_600_000 } };
 
 const folder = mkdtempSync(join(tmpdir(), "state-bench-"));
@@ -46,18 +35,6 @@ async function withKernel(options, use) {
   } finally {
     await python.dispose({ snapshot: false });
   }
-}
-
-async function run(kernel, code) {
-  const cell = await kernel.execute(code);
-  assert.equal(cell.status, "ok", cell.error?.evalue);
-  return cell.result;
-}
-
-async function time(action) {
-  const began = performance.now();
-  await action();
-  return performance.now() - began;
 }
 
 async function save(kernel) {

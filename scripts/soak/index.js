@@ -10,7 +10,7 @@ import { interpreter, pinnedUv } from "../python.js";
 import { fail } from "../run.js";
 import { build } from "../setup.js";
 
-const SCENARIOS = ["cells", "starts", "chaos"];
+const SCENARIOS = ["cells", "starts", "chaos", "restores"];
 /** For a host whose event loop is blocked, and so cannot say what hangs. */
 const LONGEST_MS = 3_600_000;
 
