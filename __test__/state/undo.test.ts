@@ -207,9 +207,9 @@ describe("an undo the variables way", () => {
   const test = testWith(TIED);
 
   test("leaves a value with no saved form as it is, and names it", async ({ kernel }) => {
-    await runEach(kernel, "import sqlite3\ndb = sqlite3.connect(':memory:')", "db.execute('create table t (n)');");
-    expect((await kernel.undo()).kept).toEqual(["db"]);
-    expect(await evaluate(kernel, "db.execute('select count(*) from t').fetchone()")).toBe("(0,)");
+    await runEach(kernel, "numbers = (n for n in [1, 2])", "next(numbers)");
+    expect((await kernel.undo()).kept).toEqual(["numbers"]);
+    expect(await evaluate(kernel, "next(numbers)")).toBe("2");
   });
 
   test("leaves the process, files, the working directory and the environment as they are", async ({ dir, kernel }) => {
