@@ -1,5 +1,5 @@
-import { describeRoundTrips, type Row } from "./round-trip.js";
-import { lines } from "./support.js";
+import { describeRoundTrips, EVERY_WAY, type Row } from "./round-trip.js";
+import { lines, py } from "./support.js";
 
 const IMPORTS = lines(
   "import numpy as np, pandas as pd, polars as pl, pydantic",
@@ -30,11 +30,6 @@ const ROWS: Row[] = [
     "a read-only array",
     "fixed = np.ones(50_000); fixed.flags.writeable = False",
     "assert fixed.sum() == 50_000 and not fixed.flags.writeable",
-  ],
-  [
-    "a view of an array, as a copy",
-    "whole = np.arange(100_000); evens = whole[::2]; head = whole[:50_000]",
-    "whole[:] = 0\nassert evens[3] == 6 and head[3] == 3",
   ],
   [
     "an array of objects that holds a variable",
@@ -100,6 +95,26 @@ const ROWS: Row[] = [
       'else: raise AssertionError("not validated")',
     ),
   ],
+  [
+    "generic pydantic models",
+    py`
+      import pydantic, typing
+      Item = typing.TypeVar("Item")
+      class Page(pydantic.BaseModel, typing.Generic[Item]):
+          items: list[Item]
+      class Author(pydantic.BaseModel):
+          friends: "Page[Author] | None" = None
+      class Numbers(Page[int]): pass
+      page = Page[int](items=[1]); inner_page = (lambda: Page[float](items=[1]))()
+      author = Author(friends={"items": [{}]}); listed = pydantic.RootModel[int](1)
+    `,
+    py`
+      assert type(page) is Page[int] and type(inner_page) is Page[float] and issubclass(Numbers, Page[int])
+      assert page == Page[int](items=["1"]) and Page[str](items=["a"]).items == ["a"]
+      assert type(author.friends) is Page[Author] and Author(friends={"items": [{}]}) == author
+      assert type(listed) is pydantic.RootModel[int]
+    `,
+  ],
 ];
 
-describeRoundTrips(IMPORTS, ROWS, ["a resume", "an undo"]);
+describeRoundTrips(IMPORTS, ROWS, EVERY_WAY);

@@ -9,6 +9,7 @@ import {
   removeDir,
   run,
   TIED,
+  WITHOUT_COPIES,
 } from "./support.js";
 
 /** What is kept, a cell that makes it, and a cell that raises unless it came back. Rows share one namespace. */
@@ -19,6 +20,8 @@ type Fill = (python: IpythonKernelProvisioner) => Promise<IpythonKernelProvision
 
 const DELETES_EVERYTHING = '[globals().pop(name) for name in list(globals()) if not name.startswith("__")];';
 
+const IDENTITIES = '{(name, id(value)) for name, value in globals().items() if not name.startswith("_")}';
+
 const routes = {
   async "a resume"(provision: Provision, fill: Fill) {
     const first = await fill(provision());
@@ -28,13 +31,30 @@ const routes = {
   async "a fork"(provision: Provision, fill: Fill) {
     return (await fill(provision())).fork();
   },
-  async "an undo"(provision: Provision, fill: Fill) {
-    const python = await fill(provision());
-    const cell = await python.execute(`${DELETES_EVERYTHING}\n1 / 0`, { rollbackOnError: true });
-    expect(cell).toMatchObject({ error: { ename: "ZeroDivisionError" }, rolledBack: true });
-    return python;
+  "an undo": (provision: Provision, fill: Fill) => undo(provision(), fill),
+  "an undo without frozen copies": (provision: Provision, fill: Fill) => undo(provision(WITHOUT_COPIES), fill),
+  /** What was restored must itself be saved well. */
+  async "two resumes"(provision: Provision, fill: Fill) {
+    await (await fill(provision())).dispose();
+    const second = provision();
+    await run(second, "pass");
+    await second.dispose();
+    return provision();
   },
 };
+
+export const EVERY_WAY: (keyof typeof routes)[] = ["two resumes", "an undo", "an undo without frozen copies"];
+
+async function undo(python: IpythonKernelProvisioner, fill: Fill) {
+  await fill(python);
+  // A value whose pickle differed from one save to the next would be replaced by any undo.
+  await run(python, `__import__("sys").before = ${IDENTITIES}`);
+  await python.execute("1 / 0", { rollbackOnError: true });
+  await run(python, `assert not (replaced := ${IDENTITIES} - __import__("sys").before), replaced\ndel replaced`);
+  const cell = await python.execute(`${DELETES_EVERYTHING}\n1 / 0`, { rollbackOnError: true });
+  expect(cell).toMatchObject({ error: { ename: "ZeroDivisionError" }, rolledBack: true });
+  return python;
+}
 
 export function describeRoundTrips(imports: string, rows: Row[], through: (keyof typeof routes)[]): void {
   describe.for(through)("%s brings back", (route) => {
@@ -44,8 +64,8 @@ export function describeRoundTrips(imports: string, rows: Row[], through: (keyof
 
     beforeAll(async () => {
       dir = makeTempDir();
-      const provision = () => {
-        const provisioner = createProvisioner(dir, { snapshotDir: `${dir}/state`, ...ON_REQUEST, ...TIED });
+      const provision: Provision = (options) => {
+        const provisioner = createProvisioner(dir, { snapshotDir: `${dir}/state`, ...ON_REQUEST, ...TIED, ...options });
         made.push(provisioner);
         return provisioner;
       };

@@ -2,18 +2,22 @@
 
 import enum
 import functools
+import gc
 import io
 import os
 import pickle
 import sys
 import types
 import weakref
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..core.namespace import variables
 from ..imports import load  # noqa: TID251 (the build adds cloudpickle, so checkers cannot find it)
-from . import bytecode, classes, exceptions, hints, revive
+from . import bytecode, classes, exceptions, hints, instances, libraries, module_data, revive, views
+from .calls import Call
+from .instances import Reducer
 
 cloudpickle = load("vendor.cloudpickle")
 cloudpickle._get_or_create_tracker_id = classes.token_of
@@ -58,22 +62,43 @@ def _is_found_as(value: object, name: str) -> bool:
     return cloudpickle._lookup_module_and_qualname(value, name) is not None
 
 
+class Findings:
+    """What the picklers of one save work out once for all of them."""
+
+    def __init__(self) -> None:
+        self.reducers: dict[int, tuple[Reducer | None, type]] = {}
+        """By the id of a class, which is kept alive. The class is no key, since a metaclass can make it unhashable."""
+        self.parts: dict[object, tuple[Call, Any, object]] = {}
+        """For an object that is saved as a place in a list: the call that gives the list, the place, and the object."""
+        self.homes: dict[type, dict[int, module_data.Home]] = {}
+        self.views = views.Views()
+
+
 class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
     """`others` has the name of each object that is another unit's member, by id."""
 
-    def __init__(self, file: Any, others: dict[int, str], buffer_callback: Callable[[Any], object]) -> None:
+    is_importable = staticmethod(is_importable)
+
+    def __init__(
+        self, file: Any, others: dict[int, str], buffer_callback: Callable[[Any], object], findings: Findings
+    ) -> None:
         self._output = output = [file]
         super().__init__(types.SimpleNamespace(write=lambda piece: output[0].write(piece)), 5, buffer_callback)
         self._outlining = False
         self.others = others
         self.containers: dict[int, str] = {}
+        self.members: set[int] = set()
         self.needs: set[str] = set()
         self.code: list[types.CodeType] = []
         self.by_name: set[int] = set()
         """The objects that were saved as a name, which two variables can share and still be saved apart."""
-        self.extra_reducers: dict[object, Callable[[Any], Any]] = {}
+        self.arrays: list[Any] = []
+        """The arrays and memoryviews that may share memory with others."""
+        self.unshared_arrays: dict[int, object] = {}
+        self.extra_reducers: dict[object, Reducer] = {}
         self._hints = hints.Hints()
-        self._reducers: dict[int, Callable[[Any], Any] | None] = {}
+        self._reducers, self._homes = findings.reducers, findings.homes
+        self.parts, self.views = findings.parts, findings.views
 
     def dump_outline(self, value: object) -> bytes:
         """Call it after the real dump, to probe the memo. New objects, plain containers aside, become empty tuples."""
@@ -91,57 +116,66 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
             return revive.member, (name,)
         kind = type(value)
         if id(kind) not in self._reducers:
-            self._reducers[id(kind)] = self._choose_reducer(kind)
-        reducer = self._reducers[id(kind)]
-        return reducer(value) if reducer else NotImplemented
+            self._reducers[id(kind)] = self._choose_reducer(kind), kind
+        reducer = self._reducers[id(kind)][0]
+        return reducer(self, value) if reducer else NotImplemented
 
-    def _choose_reducer(self, kind: Any) -> Callable[[Any], Any] | None:
-        if issubclass(kind, type):
-            return self._class
-        if issubclass(kind, types.ModuleType):
-            return self._module
+    def note_parts(self, list_parts: Callable[[Any], list[Any]], whole: object) -> None:
+        """Adds to `parts` the nodes of a tree, which `list_parts` gives in the same order after a load."""
+        call = Call(list_parts, whole)
+        self.parts.update({id(part): (call, index, part) for index, part in enumerate(list_parts(whole)) if index})
+
+    def find_in_modules(self, value: object) -> module_data.Home | None:
+        """Where a module has it as a global."""
+        if type(value) not in self._homes:
+            self._homes[type(value)] = module_data.of_type(type(value))
+        return self._homes[type(value)].get(id(value))
+
+    def _choose_reducer(self, kind: Any) -> Reducer | None:
         if _is_handle(kind):
-            return self._handle
+            return Pickler._handle
+        for name in libraries.names_of(kind):
+            if name in libraries.REDUCERS:
+                return libraries.REDUCERS[name]
+        if issubclass(kind, type):
+            return Pickler.reduce_class
+        if issubclass(kind, types.ModuleType):
+            return Pickler._module
         if issubclass(kind, BaseException) and exceptions.has_own_constructor(kind):
-            return exceptions.reduce
-        if kind in (weakref.WeakKeyDictionary, weakref.WeakValueDictionary):
-            return lambda value: (kind, (), None, None, iter(list(value.items())))
-        exact: dict[object, Callable[[Any], Any]] = {
-            **self.extra_reducers,
-            **dict.fromkeys(hints.KINDS, self._hint),
-            getattr(types, "LazyImportType", None): lambda lazy: (revive.resolved, (lazy.resolve(),)),
-            types.FunctionType: self._function,
-            types.MethodType: self._method,
-            types.BuiltinMethodType: self._method,
-            types.CodeType: self._code,
-            types.CellType: _cell,
-            _CacheWrapper: _cache_wrapper,
-            functools.cached_property: _cached_property,
-            type(os.environ): lambda value: self._global("os", "environ" if value is os.environ else "environb"),
-        }
+            return lambda _, error: exceptions.reduce(error)
         # Not a lookup, since a metaclass can make its classes unhashable.
-        for candidate, reducer in exact.items():
+        for candidate, reducer in (*self.extra_reducers.items(), *_EXACT.items()):
             if candidate is kind:
                 return reducer
-        if kind.__reduce_ex__ is not object.__reduce_ex__ or any(kind is each for each in self.dispatch_table):
+        if any(kind is each for each in self.dispatch_table):
             return None
+        by_contents = instances.reducer_for(kind)
+        if kind.__reduce_ex__ is not object.__reduce_ex__:
+            return by_contents
         if type(kind.__reduce__) is types.FunctionType and exceptions.allocator(kind) is object:
-            return self._self_reducing
+            return Pickler._self_reducing
         is_foreign = kind.__module__ != "__main__" and kind.__module__ in sys.modules
-        return self._sentinel if kind.__reduce__ is object.__reduce__ and is_foreign else None
+        if kind.__reduce__ is object.__reduce__ and is_foreign:
+            return functools.partial(Pickler._sentinel, otherwise=by_contents) if by_contents else Pickler._sentinel
+        return by_contents
 
     def _global(self, module: str, name: str) -> Any:
         self.by_name.add(id(getattr(sys.modules[module], name)))
         return revive.attribute, (module, name)
 
-    def _sentinel(self, value: object) -> Any:
+    def _sentinel(self, value: object, otherwise: Reducer | None = None) -> Any:
         """A library's marker, such as `dataclasses.MISSING`, is compared by identity and must not be copied."""
         module = type(value).__module__
-        if getattr(value, "__dict__", None) == {}:
+        # A variable is saved by value, since a cell may yet change it. `module_data` links it to its module.
+        if instances.dictionary_of(value) == {} and id(value) not in self.members:
             for name, candidate in vars(sys.modules[module]).items():
                 if candidate is value:
                     return self._global(module, name)
-        return NotImplemented
+        return otherwise(self, value) if otherwise else NotImplemented
+
+    def _marker(self, value: object) -> Any:
+        home = self.find_in_modules(value)
+        return (revive.marker, home) if home else NotImplemented
 
     def _hint(self, hint: Any) -> Any:
         return NotImplemented if _is_found_as(hint, hint.__name__) else self._hints.reduce(hint)
@@ -202,7 +236,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
             revive.set_attributes,
         )
 
-    def _class(self, cls: Any) -> Any:
+    def reduce_class(self, cls: Any) -> Any:
+        """By name if it can be imported, and otherwise whole."""
         reduced = cloudpickle._class_reduce(cls)
         if reduced is NotImplemented or len(reduced) < 6:
             self.by_name.add(id(cls))
@@ -248,7 +283,7 @@ def _annotations(owner: Any) -> Any:
         return annotationlib.get_annotations(owner, format=annotationlib.Format.STRING)
 
 
-def _cell(cell: types.CellType) -> Any:
+def _cell(pickler: Pickler, cell: types.CellType) -> Any:
     """Saves a closure's cell as an object of its own, so that closures which share a variable still do."""
     try:
         return revive.cell, (), {"cell_contents": cell.cell_contents}, None, None, revive.set_attributes
@@ -256,13 +291,59 @@ def _cell(cell: types.CellType) -> Any:
         return revive.cell, ()
 
 
-def _cache_wrapper(wrapper: Any) -> Any:
-    if wrapper.__module__ != "__main__":
+def _cache_wrapper(pickler: Pickler, wrapper: Any) -> Any:
+    if _is_found_as(wrapper, getattr(wrapper, "__qualname__", "")):
+        pickler.by_name.add(id(wrapper))
         return NotImplemented
     parameters = wrapper.cache_parameters()
-    return revive.cached, (wrapper.__wrapped__, parameters["maxsize"], parameters["typed"])
+    arguments = wrapper.__wrapped__, parameters["maxsize"], parameters["typed"]
+    made = vars(revive.cached(*arguments))
+    added = {
+        name: value
+        for name, value in vars(wrapper).items()
+        if name != "cache_parameters" and made.get(name, made) is not value
+    }
+    return revive.cached, arguments, added, None, None, revive.set_attributes
 
 
-def _cached_property(descriptor: Any) -> Any:
+def _cached_property(pickler: Pickler, descriptor: Any) -> Any:
     """Leaves out the lock that it holds before 3.12."""
     return functools.cached_property, (descriptor.func,), {"attrname": descriptor.attrname}
+
+
+def _weak_dictionary(pickler: Pickler, mapping: Any) -> Any:
+    return type(mapping), (), None, None, iter(list(mapping.items()))
+
+
+def _dictionary_view(make: Callable[[Any], object], pickler: Pickler, view: object) -> Any:
+    """Stays a view of its dictionary if anything else holds that. A module's or a class's own is copied."""
+    held: list[Any] = [*gc.get_referents(view), {}]
+    count, least = map(sys.getrefcount, held)
+    mapping = held[0]
+    is_scope = isinstance(mapping, dict) and ("__name__" in mapping or "__module__" in mapping)
+    return NotImplemented if count <= least + 1 or is_scope else (make, (mapping,))
+
+
+_EXACT: dict[object, Reducer] = {
+    **dict.fromkeys(hints.KINDS, Pickler._hint),
+    **{
+        type(make(owner())): functools.partial(_dictionary_view, make)
+        for owner in (dict, OrderedDict)
+        for make in (owner.keys, owner.values, owner.items)
+    },
+    types.MappingProxyType: functools.partial(_dictionary_view, types.MappingProxyType),
+    getattr(types, "LazyImportType", None): lambda _, lazy: (revive.resolved, (lazy.resolve(),)),
+    object: Pickler._marker,
+    memoryview: views.reduce_memoryview,
+    types.FunctionType: Pickler._function,
+    types.MethodType: Pickler._method,
+    types.BuiltinMethodType: Pickler._method,
+    types.CodeType: Pickler._code,
+    types.CellType: _cell,
+    _CacheWrapper: _cache_wrapper,
+    functools.cached_property: _cached_property,
+    weakref.WeakKeyDictionary: _weak_dictionary,
+    weakref.WeakValueDictionary: _weak_dictionary,
+    type(os.environ): lambda pickler, value: pickler._global("os", "environ" if value is os.environ else "environb"),
+}
+"""The reducers for exactly these types, and not for their subclasses."""

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-_SHIPPED = ("vendor/cloudpickle.py", "snapshot/revive.py")
+_SHIPPED = ("vendor/cloudpickle.py", "snapshot/revive.py", "snapshot/revive_libraries.py")
 _NO_LIMIT = 1 << 62
 
 # Runs in the worker, which has none of our modules, before it reads its task. A unit that fails to load is skipped,
@@ -53,7 +53,7 @@ def _divide(values: dict[str, object]) -> Any:
     class WorkerPartition(Partition):
         def dump(self, pickler: Any, members: dict[str, object]) -> None:
             # A worker that imported a script would have made locks of its own, too.
-            pickler.extra_reducers.update({LockType: lambda lock: (allocate_lock, ()), RLock: lambda lock: (RLock, ())})
+            pickler.extra_reducers.update({LockType: lambda *_: (allocate_lock, ()), RLock: lambda *_: (RLock, ())})
             pickler.dump(members)
 
     partition = WorkerPartition(values, _NO_LIMIT)

@@ -7,6 +7,8 @@ from enum import Enum
 from itertools import compress
 from operator import itemgetter
 
+from . import libraries
+from .calls import Reduced
 from .pickler import Pickler
 
 SAVED_AS_NAMES = (types.ModuleType, types.BuiltinFunctionType, types.MappingProxyType, logging.Logger, Enum)
@@ -27,6 +29,8 @@ class Sharing:
         # Keeps the objects alive, or the ids of temporary ones would be reused and look like sharing.
         self._met: list[object] = []
         self._largest: tuple[int, str, object, Pickler] | None = None
+        self._kinds: dict[int, type] = {}
+        self._tying: set[int] = set()
 
     def add(self, name: str, root: object, pickler: Pickler, pickle_bytes: int) -> None:
         """Notes what the pickler of one variable has met."""
@@ -36,23 +40,31 @@ class Sharing:
         if smaller:
             self._list(*smaller[1:])
 
-    def ties(self) -> list[tuple[str, str]]:
-        """Pairs of names that share something. Call it once, after the last `add`."""
+    def ties(self, sought: list[object]) -> list[tuple[str, str]]:
+        """Pairs of names that share something. Call it once, after the last `add`, with what `holder` will be asked."""
         if self._largest:
             pickle_bytes, name, root, pickler = self._largest
-            has_met = _ask(pickler, self._met) if len(self._met) * _BYTES_PER_QUESTION < pickle_bytes else None
+            asked = [*self._met, *sought]
+            has_met = _ask(pickler, asked) if len(asked) * _BYTES_PER_QUESTION < pickle_bytes else None
             if has_met is None:
                 self._list(name, root, pickler)
             else:
-                shared = {self._holders[id(each)] for each in compress(self._met, has_met) if each is not root}
-                self._ties += ((name, other) for other in shared)
+                met = (each for each in compress(asked, has_met) if each is not root)
+                self._ties += ((name, other) for other in {self._holders.setdefault(id(each), name) for each in met})
         return self._ties
+
+    def holder(self, value: object) -> str | None:
+        """A variable that has this object inside it."""
+        return self._holders.get(id(value))
 
     def _list(self, name: str, root: object, pickler: Pickler) -> None:
         objects = list(map(itemgetter(1), pickler.memo.copy().values()))
         kinds = list(map(type, objects))
-        tying = {key for key, kind in dict(zip(map(id, kinds), kinds, strict=True)).items() if _may_tie(kind)}
-        objects = list(compress(objects, map(tying.__contains__, map(id, kinds))))
+        if not all(map(self._kinds.__contains__, map(id, kinds))):
+            new = dict(zip(map(id, kinds), kinds, strict=True))
+            self._tying.update(key for key, kind in new.items() if key not in self._kinds and is_mutable(kind))
+            self._kinds.update(new)
+        objects = list(compress(objects, map(self._tying.__contains__, map(id, kinds))))
         found = dict(zip(map(id, objects), objects, strict=True))
         for key in (id(root), *pickler.by_name):
             found.pop(key, None)
@@ -62,12 +74,18 @@ class Sharing:
         self._met += found.values()
 
 
-def _may_tie(kind: type) -> bool:
-    """Whether it matters that an object of this type is shared. One that hashes by value is taken for immutable."""
-    if issubclass(kind, SAVED_AS_NAMES) or kind.__module__ == "typing" or kind.__name__ == "ufunc":
+def is_mutable(kind: type) -> bool:
+    """Whether it matters that an object of this type is shared."""
+    module = getattr(kind, "__module__", None)
+    if issubclass(kind, (*SAVED_AS_NAMES, Reduced)) or module == "typing" or kind.__name__ == "ufunc":
         return False
     hasher: object = kind.__hash__
-    return hasher is None or hasher is object.__hash__ or kind.__module__ == "__main__"
+    if hasher is None or hasher is object.__hash__ or module == "__main__":
+        return True
+    # A type in C that hashes by value does not change. In Python, a class often hashes by one field of many.
+    is_frozen = getattr(vars(kind).get("__dataclass_params__"), "frozen", False)
+    is_known = is_frozen or not libraries.IMMUTABLE.isdisjoint(libraries.names_of(kind))
+    return isinstance(hasher, types.FunctionType) and not is_known
 
 
 def _ask(pickler: Pickler, objects: list[object]) -> list[bool] | None:

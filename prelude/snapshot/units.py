@@ -4,24 +4,25 @@ Invariant: whatever two variables share, they share again after a load. A variab
 refers to it by name, and *needs* that unit. Variables that share a mutable object with no name, or need each other in a
 circle, become one unit. Sharing is read from the pickler's memo, which lists exactly the objects that it met.
 
-What can still fail: memory that is shared below the level of objects, as by array views, comes back as copies.
+Memory that is shared below the level of objects, as by array views, is found by `views.py`. What can still fail: an
+object whose own way of pickling saves copies of its parts no longer shares those parts.
 """
 
 import pickle
 import types
 from collections.abc import Callable, Iterable
-from graphlib import CycleError, TopologicalSorter
 from sys import getrefcount
 from typing import Any
 
 from ..core.errors import summarize
-from . import revive
-from .pickler import ContainerAwarePickler, Pickler, is_importable, type_name
-from .sharing import SAVED_AS_NAMES, Sharing
+from . import groups, module_data, revive
+from .pickler import ContainerAwarePickler, Findings, Pickler, is_importable, type_name
+from .sharing import SAVED_AS_NAMES, Sharing, is_mutable
 
 _OUT_OF_BAND_BYTES = 64 << 10
 _SHARED_TEXT_CHARS = 256
 _REASON_CHARS = 300
+_FLAT_PARTS = 64
 _SCALARS = frozenset(map(id, (type(None), bool, int, float, complex)))
 _CONTAINERS = frozenset(map(id, (list, dict, set, bytearray, tuple, frozenset, str, bytes)))
 
@@ -64,6 +65,10 @@ class Unit:
         self.buffers.append(view)
         self._grow(view.nbytes)
         return False
+
+    def seal(self) -> None:
+        """Lets go of the partition. In a cycle with it, the pieces would keep a bytearray from being resized."""
+        del self._on_progress
 
     def rank(self) -> int:
         """0 for imports, 1 for definitions, 2 for data, whose loading may run code that wants the others in place."""
@@ -115,15 +120,18 @@ class Partition:
 
         self._objects: dict[int, str] = {}
         self._containers: dict[int, str] = {}
+        self._held: list[str] = []
+        """The members that some other object holds too."""
         for name in self.members:
-            if id(type(self.members[name])) not in _CONTAINERS:
-                if _can_be_referred_to(self.members[name]):
-                    self._objects[id(self.members[name])] = name
-            # A container that no other object holds has one reference per name, plus `members` and this argument.
-            elif getrefcount(self.members[name]) > len(self.names[name]) + 2 and _can_be_referred_to(
-                self.members[name]
-            ):
-                self._containers[id(self.members[name])] = name
+            # What no other object holds has one reference per name, plus `members` and this argument.
+            is_held = getrefcount(self.members[name]) > len(self.names[name]) + 2
+            is_container = id(type(self.members[name])) in _CONTAINERS
+            if (is_held or not is_container) and _can_be_referred_to(self.members[name]):
+                (self._containers if is_container else self._objects)[id(self.members[name])] = name
+                self._held += [name] if is_held else ()
+        self._findings = Findings()
+        self._links: dict[str, tuple[module_data.Home, bool, bool]] = {}
+        """The members that are a module's own data, with the arguments of `module_data.linked`."""
 
     def on_start(self, name: str) -> None:
         """Called before a member is pickled. What it raises is that member's failure."""
@@ -138,21 +146,70 @@ class Partition:
     def divide(self, total_limit: int) -> None:
         """Fills `units`, in an order in which they can be loaded."""
         units: dict[str, Unit] = {}
+        arrays: dict[str, list[object]] = {}
+        by_name: set[str] = set()
         sharing = Sharing()
-        for name in self.members:
-            if made := self._try_pickle([name]):
-                units[name] = made[0]
-                sharing.add(name, self.members[name], made[1], sum(piece.nbytes for piece in made[0].pieces))
-        groups = _Groups(units)
-        # A tie is a pair of names whose values hold the same mutable object.
-        for tie in sharing.ties():
-            groups.join(tie)
+        for name, member in self.members.items():
+            if _is_flat(member) and len(pickled := pickle.dumps({name: member}, 5)) <= self._limit:
+                units[name] = Unit({name: member}, self._limit, self.on_progress)
+                units[name].write(pickled)
+                units[name].seal()
+            elif made := self._try_pickle([name]):
+                units[name], pickler = made
+                sharing.add(name, member, pickler, sum(piece.nbytes for piece in units[name].pieces))
+                arrays[name] = pickler.arrays
+                by_name.update([name] if id(member) in pickler.by_name else ())
         self._drop_what_needs_a_failure(units)
-        for names in groups.in_order({name: unit.needs for name, unit in units.items()}):
-            merged = (units[names[0]],) if len(names) == 1 else self._try_pickle(names)
-            if merged:
-                self.units.append(merged[0])
+        needs = {name: unit.needs for name, unit in units.items()}
+        for name in filter(units.__contains__, arrays):
+            self._findings.views.note(name, arrays[name])
+        buffers = self._findings.views.buffers()
+        # A tie is a pair of names whose values hold the same mutable object.
+        ties = sharing.ties(buffers)
+        viewers = self._share_memory(
+            [(each, self._name_of(each) or sharing.holder(each)) for each in buffers], needs, ties
+        )
+        ordered = groups.in_order(needs, ties)
+        self._link_to_modules(ordered, needs, viewers, by_name)
+        for names in ordered:
+            is_final = len(names) == 1 and names[0] not in viewers and names[0] not in self._links
+            if made_again := (units[names[0]],) if is_final else self._try_pickle(names):
+                self.units.append(made_again[0])
         self._fit(total_limit)
+
+    def _name_of(self, value: object) -> str | None:
+        return self._objects.get(id(value)) or self._containers.get(id(value))
+
+    def _share_memory(
+        self, buffers: list[tuple[object, str | None]], needs: dict[str, set[str]], ties: list[tuple[str, str]]
+    ) -> set[str]:
+        """Adds the needs and the ties that come of views. Returns the members whose pickles have copies instead."""
+        viewers: set[str] = set()
+        held = [(buffer, name) for buffer, name in buffers if name in needs]
+        for anchor, owners, holders in self._findings.views.plan(held, self._name_of):
+            if name := self._name_of(anchor):
+                for holder in holders - {name}:
+                    needs[holder].add(name)
+            else:
+                first = min(holders)
+                ties += ((first, holder) for holder in holders | owners)
+            viewers |= holders
+        return viewers
+
+    def _link_to_modules(
+        self, ordered: list[list[str]], needs: dict[str, set[str]], viewers: set[str], by_name: set[str]
+    ) -> None:
+        data = {
+            id(member): name
+            for name in self._held
+            if name in needs and name not in by_name and _is_data(member := self.members[name])
+        }
+        homes = module_data.find(data)
+        group_of = {name: names for names in ordered for name in names} if homes else {}
+        for key, home in homes.items():
+            name = data[key]
+            is_held = any(name in needs[other] for other in group_of[name])
+            self._links[name] = home, is_held, len(group_of[name]) > 1 or bool(needs[name]) or name in viewers
 
     def _try_pickle(self, names: list[str]) -> tuple[Unit, Pickler] | None:
         unit = Unit({name: self.members[name] for name in names}, self._limit * len(names), self.on_progress)
@@ -165,15 +222,20 @@ class Partition:
         try:
             # A plain pickler cannot notice that a list, a dict or the like is another variable's. The one that can is
             # twice as slow, so it is used only if such a variable may be held elsewhere.
-            pickler = (ContainerAwarePickler if self._containers else Pickler)(unit, self._objects, unit.take_buffer)
-            pickler.containers = self._containers
+            kind = ContainerAwarePickler if self._containers else Pickler
+            pickler = kind(unit, self._objects, unit.take_buffer, self._findings)
+            pickler.containers, pickler.members = self._containers, set(map(id, unit.members.values()))
             self.on_start(names[0])
-            self.dump(pickler, _NamesLast(unit.members))
+            saved = _NamesLast(unit.members)
+            for name in filter(self._links.__contains__, names):
+                saved[name] = module_data.linked(saved[name], *self._links[name])
+            self.dump(pickler, saved)
         except Exception as error:
             self._fail(names, str(error) if isinstance(error, TooLarge | pickle.PicklingError) else summarize(error))
             self.oversized.update(names if isinstance(error, TooLarge) else ())
             return None
         finally:
+            unit.seal()
             for table, key, name in own:
                 table[key] = name
         unit.needs, unit.code = pickler.needs, pickler.code
@@ -207,33 +269,26 @@ class Partition:
         self.units = [unit for unit in self.units if self.failures.keys().isdisjoint(unit.members)]
 
 
+def _is_flat(value: Any) -> bool:
+    """Whether it is small and holds nothing that can be shared, so that plain pickle, which is quicker, will do."""
+    kind = type(value)
+    parts = (value,)
+    if kind is list or kind is tuple or kind is set or kind is dict:
+        if len(value) > _FLAT_PARTS:
+            return False
+        parts = (*value, *value.values()) if kind is dict else value
+    for part in parts:
+        if id(type(part)) not in _SCALARS and (type(part) is not str or len(part) >= _SHARED_TEXT_CHARS):
+            return False
+    return True
+
+
 def _is_trivial(value: Any) -> bool:
     """Whether Python shares such objects by itself, so that two names for one are not aliases to preserve."""
     kind = type(value)
     return value is None or kind is bool or (kind is int and -5 <= value <= 256) or issubclass(kind, types.ModuleType)
 
 
-class _Groups:
-    """Sets of members that must be pickled together."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self._of = {name: [name] for name in names}
-
-    def join(self, names: Iterable[str]) -> None:
-        largest, *others = sorted((self._of[name] for name in names), key=len, reverse=True)
-        for group in others:
-            if self._of[group[0]] is not largest:
-                largest += group
-                self._of.update(dict.fromkeys(group, largest))
-
-    def in_order(self, needs: dict[str, set[str]]) -> list[list[str]]:
-        """The groups of the members in `needs`, each after those that it needs."""
-        while True:
-            graph: dict[str, set[str]] = {}
-            for name, needed in needs.items():
-                leader = self._of[name][0]
-                graph.setdefault(leader, set()).update({self._of[each][0] for each in needed} - {leader})
-            try:
-                return [sorted(needs.keys() & self._of[leader]) for leader in TopologicalSorter(graph).static_order()]
-            except CycleError as cycle:
-                self.join(cycle.args[1])
+def _is_data(value: object) -> bool:
+    kind = type(value)
+    return kind is not object and not issubclass(kind, type | types.FunctionType) and is_mutable(kind)
