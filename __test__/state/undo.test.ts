@@ -212,13 +212,22 @@ describe("an undo the variables way", () => {
     expect(await evaluate(kernel, "next(numbers)")).toBe("2");
   });
 
-  test("leaves the process, files, the working directory and the environment as they are", async ({ dir, kernel }) => {
-    await runEach(kernel, "import os", "os.mkdir('made'); os.chdir('made'); os.environ['SET'] = 'yes'");
+  test("keeps the process and the files, and puts back the folder, the environment and the path", async ({
+    dir,
+    kernel,
+  }) => {
+    await runEach(
+      kernel,
+      "import os, sys\nos.environ['KEPT'] = 'old'; path = sys.path.copy()",
+      "os.mkdir('made'); os.chdir('made'); os.environ.update(KEPT='new', SET='yes'); sys.path.insert(0, '/lib')",
+    );
     const pid = kernel.pid;
     await kernel.undo();
     expect(kernel.pid).toBe(pid);
     expect(hasFile(dir, "made")).toBe(true);
-    expect(await evaluate(kernel, "os.getcwd(), os.environ['SET']")).toBe(`('${dir}/made', 'yes')`);
+    expect(await evaluate(kernel, "os.getcwd(), os.environ['KEPT'], 'SET' in os.environ, sys.path == path")).toBe(
+      `('${dir}', 'old', False, True)`,
+    );
   });
 });
 

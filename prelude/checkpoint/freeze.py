@@ -10,7 +10,6 @@ kernel's place, or become a fork. Any other kernel is copied without its threads
 import faulthandler
 import gc
 import os
-import sys
 
 from ..core import interrupts, ownership
 from ..snapshot import classes, surroundings
@@ -25,8 +24,6 @@ if TYPE_CHECKING:
 
     from ..sys import shared_status
     from ..wire import Channel, Header
-
-_WORKER_RECURSION_LIMIT = 10_000
 
 is_cloning = False
 """True while a copy for pickling is being taken, which runs the hooks of a fork."""
@@ -122,10 +119,9 @@ def _pickle(channel: Channel, status: shared_status.SharedStatus, random_state: 
     try:
         # No finalizer may run here: one could delete a temporary file that the kernel still uses.
         gc.disable()
-        order = from_json(status.read_text(status.SAVE_ORDER))
+        order = from_json(status.read_text(status.SAVE_ORDER)) | {"isInCopy": True}
         if order["isIdle"]:
             lifetime.yield_to_others()
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _WORKER_RECURSION_LIMIT))
         save_or_report(channel, order, random_state)
     finally:
         os._exit(0)

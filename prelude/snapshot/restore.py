@@ -1,12 +1,15 @@
 """Loads units that the host sends, one request each, so that the host knows which one hung or crashed."""
 
 import pickle
+import sys
+from contextlib import suppress
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..core import namespace
 from ..core.interrupts import call_user
 from ..cpython.collector import NoCollection
-from ..wire import settings
+from ..wire import clean, settings
 from . import (
     pickler,  # noqa: F401 (importing it teaches cloudpickle our class tokens)
     revive,
@@ -47,7 +50,16 @@ def enter(request: Header, blobs: list[bytearray]) -> Header:
     """Begins a restore with the saved working directory, paths and packages, and says which of them failed."""
     global _surroundings
     saved = _surroundings = pickle.loads(blobs[0])
-    return {"failed": [{"name": name, "reason": reason} for name, reason in surroundings.enter(saved)]}
+    return _failed(surroundings.enter(saved))
+
+
+def revert(request: Header, blobs: list[bytearray]) -> Header:
+    """For an undo: puts the saved settings back, and says which of them failed."""
+    return _failed(call_user(surroundings.revert, pickle.loads(blobs[0])))
+
+
+def _failed(losses: list[tuple[str, str]]) -> Header:
+    return {"failed": [{"name": clean(name), "reason": clean(reason)} for name, reason in losses]}
 
 
 def load(request: Header, blobs: list[bytearray]) -> None:
@@ -76,10 +88,22 @@ def _keep_to_limit(unit: Header) -> None:
     raise MemoryError("it does not fit within the memory limit")
 
 
+def list_imports(request: Header, blobs: list[bytearray]) -> Header:
+    """The modules that were loaded, and that loading the variables has not brought back."""
+    return {"modules": surroundings.missing_imports(_surroundings) if _surroundings else []}
+
+
+def import_again(request: Header, blobs: list[bytearray]) -> None:
+    """A failure is no loss: libraries register names in `sys.modules` that cannot be imported."""
+    parent = request["module"].rpartition(".")[0]
+    if not parent or parent in sys.modules:
+        with suppress(Exception, SystemExit):
+            call_user(import_module, request["module"])
+
+
 def finish(request: Header, blobs: list[bytearray]) -> Header:
-    """Ends a restore with what had to wait for the variables: submodules and random states."""
+    """Ends a restore with what had to wait for the variables and the imports."""
     global _surroundings
     saved, _surroundings = _surroundings, None
     _loaded.clear()
-    lost = call_user(surroundings.finish, saved) if saved else []
-    return {"failed": [{"name": name, "reason": reason} for name, reason in lost]}
+    return _failed(call_user(surroundings.finish, saved) if saved else [])

@@ -9,8 +9,11 @@ from ..environment import baseline
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from typing import Any
+
+    Attempt = Callable[[str, Callable[[], Any]], Any]
+    """Calls a library's code under a name. If that raises or hangs, it gives None, and the name is reported as lost."""
 
 
 def random_state() -> object:
@@ -32,7 +35,7 @@ def _lazy_modules() -> list[str]:
     return sorted({name.rsplit(".", depth)[0] for name in names for depth in range(name.count("."))})
 
 
-def describe(members: Iterable[Any], filenames: set[str], random: object) -> dict[str, Any]:
+def describe(members: Iterable[Any], filenames: set[str], random: object, attempt: Attempt) -> dict[str, Any]:
     """The surroundings as plain data, which any version of Python can load."""
     from pickle import dumps
 
@@ -59,7 +62,7 @@ def describe(members: Iterable[Any], filenames: set[str], random: object) -> dic
         "packages": baseline.packages,
         "builtins": added_builtins.describe(),
         "random": random,
-        "numpy_random": numpy_random and dumps(numpy_random(legacy=False)),
+        "numpy_random": numpy_random and attempt("<numpy.random>", lambda: dumps(numpy_random(legacy=False))),
     }
 
 
@@ -71,21 +74,31 @@ def enter(saved: dict[str, Any]) -> list[tuple[str, str]]:
     failed = _install(saved.get("packages"))
     for filename, source in saved["sources"].items():
         remember(filename, source)
-    for name, value in saved["environment"].items():
+    return [*failed, *revert(saved)]
+
+
+def revert(saved: dict[str, Any]) -> list[tuple[str, str]]:
+    """Puts the process's own settings back, as an undo does too. Returns what could not be, and why."""
+    for name in os.environ.keys() | baseline.variables.keys() | saved["environment"].keys():
+        value = saved["environment"].get(name, baseline.variables.get(name))
         if value is None:
             os.environ.pop(name, None)
-        else:
+        elif os.environ.get(name) != value:
             os.environ[name] = value
-    sys.path[:] = [entry for entry in sys.path if entry not in saved["removed_path"]]
+    wanted = [entry for entry in baseline.path if entry not in saved["removed_path"]]
+    # A library may add a folder of its own when it is imported, and an undo leaves it imported.
+    of_libraries = tuple(entry + os.sep for entry in wanted if os.path.basename(entry) == "site-packages")
+    sys.path[:] = [entry for entry in sys.path if entry in wanted or str(entry).startswith(of_libraries)]
+    sys.path += [entry for entry in wanted if entry not in sys.path]
     for index, entry in saved["path"]:
         if entry not in sys.path:
             sys.path.insert(index, entry)
     try:
-        if saved["cwd"]:
-            os.chdir(saved["cwd"])
+        if saved["cwd"] != _cwd():
+            os.chdir(saved["cwd"] or baseline.cwd)
     except OSError as error:
-        return [*failed, ("<working directory>", f"cannot enter {saved['cwd']}: {error.strerror}")]
-    return failed
+        return [("<working directory>", f"cannot enter {error.filename}: {error.strerror}")]
+    return []
 
 
 def _install(held: dict[str, list[str]] | None) -> list[tuple[str, str]]:
@@ -101,11 +114,15 @@ def _install(held: dict[str, list[str]] | None) -> list[tuple[str, str]]:
     return []
 
 
-def finish(saved: dict[str, Any]) -> list[tuple[str, str]]:
-    """Imports submodules and restores random states. Returns the additions to `builtins` that are still missing.
+def missing_imports(saved: dict[str, Any]) -> list[str]:
+    """The modules to import once the variables are loaded, each after its parent."""
+    return [name for name in saved["submodules"] if name not in sys.modules and name.partition(".")[0] in sys.modules]
 
-    Failures are ignored. If a variable needs a module that is missing, the host has reported that variable already, and
-    a random state is of no use without its library.
+
+def finish(saved: dict[str, Any]) -> list[tuple[str, str]]:
+    """Restores random states. Returns the additions to `builtins` that are still missing.
+
+    Failures are ignored: a random state is of no use without its library.
     """
     from contextlib import suppress
     from importlib import import_module
@@ -113,10 +130,6 @@ def finish(saved: dict[str, Any]) -> list[tuple[str, str]]:
 
     from . import added_builtins
 
-    for name in saved["submodules"]:
-        if name not in sys.modules and name.rpartition(".")[0] in sys.modules:
-            with suppress(Exception, SystemExit):
-                import_module(name)
     with suppress(Exception):
         if saved["random"]:
             import_module("random").setstate(saved["random"])

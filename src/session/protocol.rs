@@ -49,7 +49,7 @@ pub enum Task<'a> {
 
 /// See `prelude/snapshot/requests.py`.
 #[derive(Serialize)]
-#[serde(tag = "step", rename_all = "camelCase")]
+#[serde(tag = "step", rename_all = "snake_case")]
 pub enum StateStep<'a> {
     /// Loads the pickler now, so that no copy has to.
     Warm,
@@ -57,6 +57,7 @@ pub enum StateStep<'a> {
         order: &'a SaveOrder,
     },
     Enter,
+    Revert,
     Load {
         unit: UnitHeader<'a>,
     },
@@ -66,6 +67,10 @@ pub enum StateStep<'a> {
     },
     Forget {
         names: &'a [String],
+    },
+    ListImports,
+    ImportAgain {
+        module: &'a str,
     },
     Finish,
     Legacy,
@@ -169,6 +174,8 @@ pub struct Done {
     /// What a step that loads several things came to.
     pub restored: Vec<String>,
     pub failed: Vec<Loss>,
+    /// Those that a restore has yet to import.
+    pub modules: Vec<String>,
 }
 
 /// The failures of a step that the host acts on.

@@ -179,7 +179,7 @@ impl State {
     /// Records the cell that the kernel has finished since the last call, if there is one.
     pub fn record_cell(&mut self, session: &mut Session) {
         if let Some(cell) = session.finished_cell.take() {
-            (self.is_used, self.crashes_in_a_row) = (true, 0);
+            (self.is_used, self.crashes_in_a_row, self.loader.has_run_cell) = (true, 0, true);
             self.history.push_cell(cell);
             self.saves.note_cell();
             self.note_new_copy();

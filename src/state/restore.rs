@@ -23,7 +23,7 @@ const KILL_AFTER_MS: u64 = 2000;
 const CHUNKS_IN_FLIGHT: usize = 4;
 const LEGACY_FILE: &str = "kernel-state.dill";
 const SURROUNDINGS: &str = "<surroundings>";
-const IMPORTS: &str = "<imports>";
+const SETTINGS: &str = "<settings>";
 
 /// What a new kernel got from the store.
 #[derive(Default)]
@@ -75,8 +75,10 @@ pub(super) fn to_carry(units: &[Unit], failed: impl Fn(&Unit) -> bool) -> Vec<Un
 
 #[derive(Default)]
 pub(super) struct Loader {
-    /// Why loading each of these units hung or ended a kernel, by form. They are not tried again.
+    /// Why each of these steps hung or ended a kernel: units by form, and the others by name. They are not tried again.
     pub poisoned: HashMap<String, String>,
+    /// Whether a cell has finished since the last restore.
+    pub has_run_cell: bool,
 }
 
 impl Loader {
@@ -116,6 +118,11 @@ impl Loader {
         Restored { report, cell, carried, .. }: &mut Restored,
     ) -> Result<(), End> {
         *cell = manifest.label.cell;
+        // All else that this snapshot has was in a working kernel, so a cell has loaded it successfully since.
+        if std::mem::take(&mut self.has_run_cell) {
+            let carried: HashSet<_> = manifest.units.iter().filter(|unit| unit.carried).map(|it| &it.form).collect();
+            self.poisoned.retain(|key, _| carried.contains(key));
+        }
         report.failed.extend(self.enter(session, store, manifest).await?);
         let misses = self.load_units(session, store, loading_order(manifest.units.iter().collect())).await?;
         for unit in &manifest.units {
@@ -141,9 +148,27 @@ impl Loader {
         Ok(losses(SURROUNDINGS, self.send_stored(session, SURROUNDINGS, StateStep::Enter, store, surroundings).await?))
     }
 
-    /// Ends a restore or an undo: submodules are imported, and the random state is set. Gives what is still missing.
+    /// For an undo: puts back the working directory, the settings and the like. Gives what could not be.
+    pub async fn revert(
+        &mut self,
+        session: &mut Session,
+        store: &Arc<Store>,
+        manifest: &Manifest,
+    ) -> Result<Vec<Loss>, End> {
+        let surroundings = std::slice::from_ref(&manifest.surroundings);
+        Ok(losses(SETTINGS, self.send_stored(session, SETTINGS, StateStep::Revert, store, surroundings).await?))
+    }
+
+    /// Ends a restore or an undo with the imports, the settings and the random state. Gives what is still missing.
     pub async fn finish(&mut self, session: &mut Session) -> Result<Vec<Loss>, End> {
-        Ok(losses(IMPORTS, self.send(session, IMPORTS, StateStep::Finish, &[], stream::empty()).await?))
+        let listed = self.send(session, SETTINGS, StateStep::ListImports, &[], stream::empty()).await?;
+        let mut failed = Vec::new();
+        for module in listed.map(|done| done.modules).unwrap_or_default() {
+            let (name, step) = (format!("<import {module}>"), StateStep::ImportAgain { module: &module });
+            failed.extend(losses(&name, self.send(session, &name, step, &[], stream::empty()).await?));
+        }
+        failed.extend(losses(SETTINGS, self.send(session, SETTINGS, StateStep::Finish, &[], stream::empty()).await?));
+        Ok(failed)
     }
 
     /// Gives the units that could not be loaded, by id.

@@ -142,8 +142,10 @@ impl State {
 
         let units = unchanged.into_iter().map(Into::into).collect();
         session.step(&Task::state(StateStep::Keep { units, names: &removed }), false, "").await?;
+        let mut failed = self.loader.revert(session, store, target).await?;
         let misses = self.loader.load_units(session, store, to_load.clone()).await?;
-        let (mut restored, mut failed) = (rebound, self.loader.finish(session).await?);
+        failed.extend(self.loader.finish(session).await?);
+        let mut restored = rebound;
         for unit in to_load {
             match misses.get(&unit.id) {
                 Some(miss) => failed.extend(unit.losses(&miss.to_string())),
