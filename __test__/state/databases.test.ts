@@ -55,6 +55,23 @@ const ROWS: Row[] = [
     `,
   ],
   [
+    "a database that is always in a transaction, or only when told",
+    py`
+      import sqlite3, sys
+      modes = [{"autocommit": False}, {"autocommit": True}] if sys.version_info >= (3, 12) else []
+      explicit = [sqlite3.connect(":memory:", **mode) for mode in (*modes, {"isolation_level": None})]
+      for db in explicit:
+          db.execute("select 1" if db.in_transaction else "begin"); db.execute("create table t as select 1 n")
+    `,
+    py`
+      for db in explicit:
+          assert db.execute("select n from t").fetchall() == [(1,)]
+          db.execute("rollback")
+          assert db.execute("select * from sqlite_master").fetchall() == []
+      assert [db.autocommit for db in explicit[:-1]] == [mode["autocommit"] for mode in modes]
+    `,
+  ],
+  [
     "cursors, with their connection",
     py`
       import sqlite3

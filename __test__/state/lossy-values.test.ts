@@ -108,6 +108,20 @@ const ROWS: Row[] = [
     'assert (holiday.title, holiday.month, money.currency, str(money)) == ("May", 5, "EUR", "1.10")',
   ],
   [
+    "the attributes of a counter, a fraction and a random generator",
+    py`
+      import collections, fractions, random
+      class Odds(fractions.Fraction): pass
+      class Dice(random.Random): pass
+      labelled = [collections.Counter("aa"), Odds(1, 2), Dice(1)]
+      for each in labelled: each.label = "mine"
+    `,
+    py`
+      assert [each.label for each in labelled] == ["mine"] * 3
+      assert (labelled[0]["a"], labelled[1], labelled[2].random()) == (2, 0.5, random.Random(1).random())
+    `,
+  ],
+  [
     "the attributes of a cached function, and a cache around an imported one",
     py`
       import functools, math

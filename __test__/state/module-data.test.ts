@@ -70,7 +70,10 @@ test("data whose module is gone, or that a cell gave to a module, is kept", asyn
 
 test("the standard library's data is its own again", async ({ open, resume }) => {
   const first = open();
-  await run(first, "from sys import path\nfrom html.entities import html5\nhtml5['mine;'] = 'x'");
-  const check = "import html, sys\npath is sys.path, html.unescape('&mine;&lt;')";
-  expect(await evaluate(await resume(first), check)).toBe("(True, 'x<')");
+  await run(
+    first,
+    "from sys import argv, path\nfrom html.entities import html5\nhtml5['mine;'] = 'x'; argv.append('-v')",
+  );
+  const check = "import html, sys\npath is sys.path, argv is sys.argv, argv[-1], html.unescape('&mine;&lt;')";
+  expect(await evaluate(await resume(first), check)).toBe("(True, True, '-v', 'x<')");
 });

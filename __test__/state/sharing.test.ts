@@ -113,9 +113,11 @@ test("values are not tied together by what a library shares among its objects", 
   await run(
     first,
     py`
-      import bs4, fractions, lxml.html, pathlib
+      import bs4, fractions, lxml.html, numpy, pandas, pathlib
       constants = (fractions.Fraction(1, 3), pathlib.Path("a"))
-      def make(): return [*constants, bs4.BeautifulSoup("<p>a", "html.parser"), lxml.html.fromstring("<p>a")]
+      def make():
+          pages = bs4.BeautifulSoup("<p>a", "html.parser"), lxml.html.fromstring("<p>a")
+          return [*constants, pages, pandas.DataFrame({"n": [1], "s": ["a"]}), numpy.random.default_rng()]
       sound = make()
     `,
   );

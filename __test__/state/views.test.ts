@@ -69,6 +69,20 @@ const ROWS: Row[] = [
     `,
   ],
   [
+    "read-only arrays with gaps, and of dates",
+    py`
+      import numpy as np
+      sealed = [np.arange(6)[::2], np.array(["2020"], "M8[D]")]
+      for array in sealed: array.flags.writeable = False
+    `,
+    "assert sealed[0].tolist() == [0, 2, 4] and not any(array.flags.writeable for array in sealed)",
+  ],
+  [
+    "a frame with an attribute that a cell set",
+    'import pandas as pd\nsurvey = pd.DataFrame({"n": [1]}); survey.source = "post"',
+    'assert survey.source == "post" and list(survey) == ["n"]',
+  ],
+  [
     "pandas objects that copy on write, which stay apart",
     py`
       import numpy as np, pandas as pd

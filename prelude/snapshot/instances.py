@@ -4,6 +4,7 @@ Pickle rebuilds a subclass of a built-in type through the subclass's own `__new_
 `__setitem__`. Those take other arguments, or transform a value for the second time, or need attributes that come later.
 """
 
+import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection
 from types import FunctionType, MemberDescriptorType
@@ -70,12 +71,20 @@ def with_attributes(make: Callable[..., object], arguments: tuple[object, ...], 
 
 
 def keeping_attributes(pickler: object, value: Any) -> Any:
-    """For a subclass of a type in C whose way of pickling knows nothing of a subclass's attributes."""
-    state = _state(value, _slots(type(value)))
-    if not any(state) or has_hooks(type(value)):
+    """For a class whose way of pickling knows nothing of the attributes that a subclass or a cell has added."""
+    kind = type(value)
+    if not (dictionary_of(value) if kind.__dictoffset__ else hasattr(kind, "__slots__")):
+        return NotImplemented
+    added = [each for each in kind.__mro__ if not _is_standard(each) and each.__module__ != "numpy"]
+    state = _state(value, [slot for slot in _slots(kind) if slot[0] in added])
+    if not any(state) or any(hook in vars(each) for each in added for hook in _HOOKS):
         return NotImplemented
     make, arguments, own_state = (*value.__reduce_ex__(5), None)[:3]
     return make, arguments, (own_state, state), None, None, revive.fill_extended
+
+
+def _is_standard(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] in sys.stdlib_module_names
 
 
 def reducer_for(kind: Any) -> Reducer | None:
@@ -85,7 +94,9 @@ def reducer_for(kind: Any) -> Reducer | None:
         # Pickle looks up `__setstate__` on the empty instance, where a `__getattr__` that forwards never ends.
         forwards = has_hooks(kind, ("__getattr__",)) and not has_hooks(kind, (*_HOOKS, *_ARGUMENT_HOOKS))
         return as_attributes if forwards and not _has_fields_in_c(kind, object) else None
-    if base is kind or kind is Counter or has_hooks(kind, ("__reduce__", "__reduce_ex__")):
+    if kind is Counter:
+        return keeping_attributes
+    if base is kind or has_hooks(kind, ("__reduce__", "__reduce_ex__")):
         return None
     if any(base is each for each in _IMMUTABLE):
         return _immutable(kind, base) if _has_unexplained_constructor(kind) else None

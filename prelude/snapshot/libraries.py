@@ -5,7 +5,7 @@ import operator
 import pickle
 from typing import Any
 
-from . import databases, instances, revive, revive_libraries, soups, views, xml_trees
+from . import databases, frames, instances, revive, revive_libraries, soups, views, xml_trees
 from .calls import Call
 from .instances import Reducer
 
@@ -64,21 +64,24 @@ REDUCERS: dict[str, Reducer] = {
     "datetime.time": instances.keeping_attributes,
     "datetime.timedelta": instances.keeping_attributes,
     "decimal.Decimal": instances.keeping_attributes,
+    "fractions.Fraction": instances.keeping_attributes,
     "lxml.etree._Attrib": xml_trees.reduce_attributes,
     "lxml.etree._Element": xml_trees.reduce_node,
     "lxml.etree._ElementTree": xml_trees.reduce_tree,
     "lxml.etree.ElementClassLookup": xml_trees.reduce_lookup,
     "matplotlib.cbook.CallbackRegistry": _callbacks,
     "numpy.ndarray": views.reduce_array,
-    "pandas._libs.internals.Block": views.reduce_columns,
-    "pandas.core.internals.managers.BaseBlockManager": views.reduce_columns,
-    "pandas.api.extensions.ExtensionArray": views.reduce_columns,
-    "pandas.core.arrays.base.ExtensionArray": views.reduce_columns,
-    "pandas.Index": views.reduce_index,
-    "pandas.core.indexes.base.Index": views.reduce_index,
+    "pandas._libs.internals.Block": frames.reduce_columns,
+    "pandas.core.internals.managers.BaseBlockManager": frames.reduce_columns,
+    "pandas.api.extensions.ExtensionArray": frames.reduce_columns,
+    "pandas.core.arrays.base.ExtensionArray": frames.reduce_columns,
+    "pandas.Index": frames.reduce_index,
+    "pandas.core.indexes.base.Index": frames.reduce_index,
+    "pandas.core.generic.NDFrame": frames.reduce_frame,
     "plotly.basedatatypes.BasePlotlyType": instances.as_attributes,
     "plotly.graph_objs._figure.Figure": _figure,
     "pydantic._internal._model_construction.ModelMetaclass": _model_class,
+    "random.Random": instances.keeping_attributes,
     "re.Match": _match,
     "sqlite3.Connection": databases.reduce_connection,
     "sqlite3.Cursor": databases.reduce_cursor,

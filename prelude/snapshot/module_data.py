@@ -33,17 +33,18 @@ def _namespaces() -> Iterator[tuple[str, dict[str, Any]]]:
                 yield name, namespace
 
 
+def _is_data_name(module: str, name: object) -> bool:
+    """The rest of `sys` is what cells have put there, or the interpreter's own workings."""
+    return name in ("path", "argv") if module == "sys" else type(name) is str and not name.startswith("__")
+
+
 def find(ids: Collection[int]) -> dict[int, Home]:
     """The homes of those of these objects that have one."""
     wanted, homes = set(ids), {}
     for module, namespace in _namespaces() if wanted else ():
         if not wanted.isdisjoint(map(id, namespace.values())):
             for name, value in namespace.copy().items():
-                if (
-                    id(value) in wanted
-                    and type(name) is str
-                    and not name.startswith("last_" if module == "sys" else "__")
-                ):
+                if id(value) in wanted and _is_data_name(module, name):
                     wanted.remove(id(value))
                     homes[id(value)] = module, name
     return homes
@@ -57,14 +58,15 @@ def of_type(kind: type) -> dict[int, Home]:
 def linked(value: object, home: Home, is_held: bool, holds_variables: bool) -> Call:
     """What to pickle for `value`. `is_held` says whether the rest of its unit may refer to it."""
     module, name = home
-    if module == "sys":
-        # `path` and `argv` belong to the process, and the surroundings have the cells' changes.
+    if home == ("sys", "path"):
+        # It belongs to the process, and the surroundings have the cells' changes.
         return Call(revive.attribute, module, name)
     source = module_sources.as_imported(module)
     literal = source and type(value) in (dict, list, set) and _literal(source, name)
     definition = revive.digest(source or revive.source_of(module)), revive.digest(literal.encode()) if literal else None
     is_as_defined = bool(literal) and literal == revive.literal_text(value)
-    return Call(revive.module_data, value, module, name, definition, is_as_defined, is_held, holds_variables)
+    facts = source is not None, is_as_defined, is_held, holds_variables
+    return Call(revive.module_data, value, module, name, definition, *facts)
 
 
 def _literal(source: bytes, name: str) -> str | None:

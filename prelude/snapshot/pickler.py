@@ -91,7 +91,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
         self.needs: set[str] = set()
         self.code: list[types.CodeType] = []
         self.by_name: set[int] = set()
-        """The objects that were saved as a name, which two variables can share and still be saved apart."""
+        """The objects that two variables can share and still be saved apart, most as they were saved as a name."""
         self.arrays: list[Any] = []
         """The arrays and memoryviews that may share memory with others."""
         self.unshared_arrays: dict[int, object] = {}

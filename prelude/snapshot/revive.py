@@ -287,6 +287,7 @@ def module_data(
     module_name: str,
     name: str,
     definition: tuple[str, str | None],
+    is_own: bool,
     is_as_defined: bool,
     is_held: bool,
     holds_variables: bool,
@@ -294,11 +295,10 @@ def module_data(
     """The module's own object, with the changes that cells had made to it, or else `saved`, so that none is lost.
 
     `definition` has the digests of the module's source and of the literal that it assigned. If an edit of the source
-    may have given the module a new value, that is never overwritten.
+    may have given the module a new value, that is never overwritten. `is_own` is false for a library.
     """
     try:
-        namespace = module_globals(module_name)
-        live = namespace[name]
+        live = module_globals(module_name)[name]
     except Exception:
         return saved
     if type(live) is not type(saved):
@@ -311,8 +311,6 @@ def module_data(
     if not is_same_source and not (definition[1] and definition[1] == digest(literal_text(live).encode())):
         return live if is_as_defined and is_alone else saved
     # A library may have invariants that we cannot see, and hold its objects where no assignment reaches.
-    is_standard = module_name.partition(".")[0] in sys.stdlib_module_names
-    is_own = not is_standard and "-packages" not in str(namespace.get("__file__"))
     if not is_held and not _holds_itself(saved) and _refill(live, saved, is_alone, is_own):
         return live
     for holder in list(sys.modules.values()) if is_own else ():

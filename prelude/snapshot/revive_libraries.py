@@ -50,6 +50,12 @@ def array_view(
     return view if kind is numpy.ndarray else view.view(kind)
 
 
+def read_only(array: Any) -> object:
+    """The same array."""
+    array.flags.writeable = False
+    return array
+
+
 def figure(kind: Any) -> object:
     """An empty Plotly figure, made without a subclass's own constructor."""
     made = object.__new__(kind)
@@ -199,6 +205,8 @@ def database(
     _load_image(connection, committed)
     # Inside a transaction this one cannot be set. The others would hinder the rewriting.
     connection.execute(f"pragma foreign_keys = {pragmas['foreign_keys']}")
+    if attributes.get("autocommit") is True:
+        connection.autocommit = True
     if pending is not None:
         connection.execute("begin")
         if pending != committed:
@@ -208,11 +216,9 @@ def database(
     for name, value in pragmas.items():
         connection.execute(f"pragma {name} = {value}")
     for name, setting in attributes.items():
-        # Setting `isolation_level` to None would commit, and `autocommit` to True likewise.
+        # Setting `isolation_level` to None or `autocommit` to True commits, so those were set before.
         if getattr(connection, name, setting) != setting:
             setattr(connection, name, setting)
-    if pending is not None and not connection.in_transaction:
-        raise pickle.UnpicklingError("its open transaction cannot be begun again")
     return connection
 
 
@@ -266,6 +272,7 @@ def _rewrite(connection: Any, wanted: Any) -> None:
             connection.execute(sql)
     for name in ("user_version", "application_id"):
         connection.execute(f"pragma {name} = {wanted.execute(f'pragma {name}').fetchone()[0]}")
+    connection.execute("pragma defer_foreign_keys = 0")
 
 
 def _copy_rows(connection: Any, wanted: Any, name: str) -> None:

@@ -12,6 +12,8 @@ from .calls import Reduced
 from .pickler import Pickler
 
 SAVED_AS_NAMES = (types.ModuleType, types.BuiltinFunctionType, types.MappingProxyType, logging.Logger, Enum)
+_CONSTANT = (Reduced, slice, types.MethodDescriptorType, types.WrapperDescriptorType, types.GetSetDescriptorType)
+_COMPILED_FUNCTIONS = ("ufunc", "_ArrayFunctionDispatcher", "cython_function_or_method", "fused_cython_function")
 # Asking a pickler about an object costs about as much as listing the objects of this many bytes of its pickle.
 _BYTES_PER_QUESTION = 200
 
@@ -77,7 +79,7 @@ class Sharing:
 def is_mutable(kind: type) -> bool:
     """Whether it matters that an object of this type is shared."""
     module = getattr(kind, "__module__", None)
-    if issubclass(kind, (*SAVED_AS_NAMES, Reduced)) or module == "typing" or kind.__name__ == "ufunc":
+    if issubclass(kind, (*SAVED_AS_NAMES, *_CONSTANT)) or module == "typing" or kind.__name__ in _COMPILED_FUNCTIONS:
         return False
     hasher: object = kind.__hash__
     if hasher is None or hasher is object.__hash__ or module == "__main__":

@@ -6,8 +6,8 @@ Each is first pickled as a copy, and noted. Those that overlap then get an *anch
 again, as places in it. The anchor is one of them that covers the rest, or else just the stretch of memory that they
 span. So a base that no saved variable holds is never saved for the sake of a view, and costs it nothing if it fails.
 
-What can still fail: an array inside a pandas object is always a copy. pandas counts who shares memory in order to copy
-on write, and does not pickle that count. Arrays that pickle in a way of their own, such as masked ones, are copies too.
+What can still fail: an array inside a pandas object is always a copy, for the reason in `frames.py`. So is an array
+that pickles in a way of its own, such as a masked one.
 """
 
 import array
@@ -61,7 +61,7 @@ class Views:
     def note(self, name: str, values: list[Any]) -> None:
         """Call it for each variable that can be saved, with what its pickler met."""
         for value in values:
-            owner = _owner(value)
+            owner = value if getattr(value, "base", value) is None else _owner(value)
             if id(owner) not in self._met and isinstance(owner, _BUFFERS):
                 self._buffers.append(owner)
             self._met.setdefault(id(owner), []).append((value, name))
@@ -107,21 +107,17 @@ def _is_array(value: object) -> bool:
 
 
 def _owner(value: Any) -> Any:
-    base: Any
+    ndarray: Any = getattr(sys.modules.get("numpy"), "ndarray", ())
     while True:
-        if type(value) is memoryview:
+        base: Any = None
+        # `as_strided` puts a `DummyArray` between a view and its base.
+        if isinstance(value, ndarray) or type(value).__name__ == "DummyArray":
+            base = value.base
+        elif type(value) is memoryview:
             base = value.obj
-        else:
-            # `as_strided` puts an object of its own between a view and its base.
-            base = getattr(value, "base", None) if type(value).__module__.startswith("numpy") else _base(value)
         if base is None:
             return value
         value = base
-
-
-def _base(value: Any) -> Any:
-    ndarray: Any = getattr(sys.modules.get("numpy"), "ndarray", ())
-    return ndarray.base.__get__(value) if isinstance(value, ndarray) else None
 
 
 def _bounds(value: Any) -> tuple[int, int, int]:
@@ -133,6 +129,8 @@ def _bounds(value: Any) -> tuple[int, int, int]:
 
         value = memoryview(value)
         first = address_of(value)
+    if _is_array(value) and value.flags.forc:
+        return first, first + value.nbytes, first
     reaches = [(length - 1) * stride for length, stride in zip(value.shape, value.strides, strict=True)]
     below, above = sum(reach for reach in reaches if reach < 0), sum(reach for reach in reaches if reach > 0)
     return first + below, first + above + value.itemsize, first
@@ -162,7 +160,8 @@ def _is_writable(value: Any) -> bool:
 
 
 def _can_anchor(value: Any) -> bool:
-    return bool(value.flags.forc) if _is_array(value) else type(value) is not memoryview
+    """Whether it is sure to come back with the same bytes in the same places."""
+    return bool(value.flags.forc and value.dtype.isnative) if _is_array(value) else type(value) is not memoryview
 
 
 def _stretch(extents: list[_Extent], name_of: Callable[[object], str | None]) -> _Stretch | None:
@@ -204,6 +203,8 @@ def reduce_array(pickler: Any, value: Any) -> Any:
         elements = value.view(ndarray).copy() if stretch.is_blank else None
         layout = offset, value.shape, value.strides, value.dtype, value.flags.writeable
         arguments = stretch.anchor, type(value), *layout, elements
+        if is_plain:
+            return revive_libraries.array_view, arguments
         return instances.with_attributes(revive_libraries.array_view, arguments, value)
     if found and value.dtype.hasobject:
         # numpy would move the array's memory once its elements are loaded, and one of those may be a view of it.
@@ -211,6 +212,11 @@ def reduce_array(pickler: Any, value: Any) -> Any:
         empty = value.shape, order, type(value)
         state = value.view(ndarray).ravel(order).tolist(), instances.dictionary_of(value)
         return revive_libraries.object_array, empty, state, None, None, revive_libraries.fill_object_array
+    if is_plain and not value.flags.writeable and (value.dtype.kind in "mM" or not value.flags.forc):
+        # numpy would bring these back writable.
+        return (
+            NotImplemented if value.dtype.hasobject else (revive_libraries.read_only, (Reduced(*value.__reduce__()),))
+        )
     return NotImplemented if is_plain else instances.keeping_attributes(pickler, value)
 
 
@@ -229,38 +235,3 @@ def reduce_memoryview(pickler: Any, view: memoryview) -> Any:
         return revive.memory_view, (found[0].anchor, found[1], *layout, view.readonly)
     copy = (bytes if view.readonly else bytearray)(view)
     return revive.memory_view, (copy, 0, view.format, view.shape, None, view.readonly)
-
-
-def reduce_index(pickler: Any, index: Any) -> Any:
-    """For a pandas index. It never changes, so indexes may share an array, though not as a view of a column."""
-    ndarray = sys.modules["numpy"].ndarray
-    reduced = index.__reduce_ex__(5)
-    fields = (each for argument in reduced[1] if type(argument) is dict for each in argument.values())
-    arrays = (each for field in fields for each in (field if type(field) is list else [field]))
-    pickler.unshared_arrays.update({id(each): each for each in arrays if isinstance(each, ndarray)})
-    return reduced
-
-
-def reduce_columns(pickler: Any, columns: Any) -> Any:
-    """For what holds the data of a pandas object. It gets its own copy of each array that is not a variable."""
-    ndarray, extension = sys.modules["numpy"].ndarray, sys.modules["pandas"].api.extensions.ExtensionArray
-    copies: dict[int, object] = {}
-    seen = []  # Keeps the ids in `copies` from being used again.
-
-    def apart(part: Any) -> Any:
-        kind = type(part)
-        seen.append(part)
-        if id(part) in pickler.others or id(part) in pickler.members:
-            return part
-        if kind is tuple or kind is list:
-            return kind(map(apart, part))
-        if kind is dict:
-            return {key: apart(value) for key, value in part.items()}
-        if id(part) not in copies and issubclass(kind, ndarray):
-            view = copies[id(part)] = part.view()
-            pickler.unshared_arrays[id(view)] = view
-        elif id(part) not in copies and issubclass(kind, extension):
-            copies[id(part)] = Reduced(*apart(part.__reduce_ex__(5)))
-        return copies.get(id(part), part)
-
-    return apart(columns.__reduce_ex__(5))
