@@ -39,6 +39,16 @@ def install(magics_loader: Callable[[], Magics]) -> None:
     load_magics = magics_loader
 
 
+def has_future(flag: int) -> bool:
+    """Whether a cell has imported the feature of `__future__` that has this compiler flag."""
+    return bool(_flags & flag)
+
+
+def set_future(flag: int, is_on: bool) -> None:
+    global _flags
+    _flags = _flags | flag if is_on else _flags & ~flag
+
+
 def awaits(code: CodeType) -> bool:
     return bool(code.co_flags & _COROUTINE)
 

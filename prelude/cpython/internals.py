@@ -53,6 +53,31 @@ def log_handlers(logging: Any) -> list[Any]:
     return [reference() for reference in logging._handlerList]
 
 
+def captures_warnings(logging: Any) -> bool:
+    return logging._warnings_showwarning is not None
+
+
+def level_names(logging: Any) -> dict[int, str]:
+    return dict(logging._levelToName)
+
+
+def format_of(formatter: Any) -> tuple[str, str, object]:
+    """A log formatter's format, the name of its style's class, and its default fields."""
+    style = formatter._style
+    return style._fmt, type(style).__name__, style._defaults
+
+
+def release_abandoned(lock: Any) -> None:
+    """Only for a copy of the process that lacks the thread which may hold `lock`."""
+    lock._at_fork_reinit()
+
+
+def warning_filters() -> list[Any]:
+    """The live list, whether or not `warnings` has been imported."""
+    filters: list[Any] = getattr(sys.modules.get("warnings"), "filters", sys.modules["_warnings"].filters)
+    return filters
+
+
 def has_unfinished_jobs(pool: Any) -> bool:
     """Of a `multiprocessing` pool."""
     return bool(pool._cache)

@@ -3,23 +3,36 @@
 import os
 import sys
 
+from ..core import ownership
 from ..core.namespace import is_lazy_import
 from ..core.sources import by_filename, remember
+from ..cpython import internals
 from ..environment import baseline
+from . import module_files, settings
+from .settings import by_imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Iterable
     from typing import Any
 
-    Attempt = Callable[[str, Callable[[], Any]], Any]
-    """Calls a library's code under a name. If that raises or hangs, it gives None, and the name is reported as lost."""
+    from .settings import Attempt
 
 
 def random_state() -> object:
     """Call it before forking a frozen copy, since `random` reseeds itself in a child."""
     getstate = getattr(sys.modules.get("random"), "getstate", None)
     return getstate and getstate()
+
+
+def _numpy_random_state() -> bytes:
+    from pickle import dumps
+
+    numpy_random = sys.modules["numpy.random"]
+    if ownership.forked and hasattr(numpy_random, "get_bit_generator"):
+        # A thread that was drawing numbers is not in this copy, and would hold the lock for ever.
+        internals.release_abandoned(numpy_random.get_bit_generator().lock)
+    return dumps(numpy_random.get_state(legacy=False))
 
 
 def _cwd() -> str | None:
@@ -37,8 +50,6 @@ def _lazy_modules() -> list[str]:
 
 def describe(members: Iterable[Any], filenames: set[str], random: object, attempt: Attempt) -> dict[str, Any]:
     """The surroundings as plain data, which any version of Python can load."""
-    from pickle import dumps
-
     from . import added_builtins
 
     members = [member.resolve() if is_lazy_import(member) else member for member in members]
@@ -54,15 +65,18 @@ def describe(members: Iterable[Any], filenames: set[str], random: object, attemp
         "removed_path": [entry for entry in baseline.path if entry not in sys.path],
         "environment": {
             name: environment.get(name)
-            for name in sorted(environment.keys() | baseline.variables.keys())
+            for name in sorted(environment.keys() | baseline.variables.keys() | by_imports.variables.keys())
             if environment.get(name) != baseline.variables.get(name)
+            or (name in by_imports.variables and name not in environment)
         },
         "sources": {filename: by_filename[filename] for filename in sorted(filenames & by_filename.keys())},
         "submodules": [name for name in loaded if name.startswith(prefixes) and "__main__" not in name],
         "packages": baseline.packages,
         "builtins": added_builtins.describe(),
         "random": random,
-        "numpy_random": numpy_random and attempt("<numpy.random>", lambda: dumps(numpy_random(legacy=False))),
+        "numpy_random": numpy_random and attempt("<numpy.random>", _numpy_random_state),
+        "module_files": attempt("<module files>", module_files.describe),
+        "settings": settings.describe(attempt),
     }
 
 
@@ -74,21 +88,25 @@ def enter(saved: dict[str, Any]) -> list[tuple[str, str]]:
     failed = _install(saved.get("packages"))
     for filename, source in saved["sources"].items():
         remember(filename, source)
-    return [*failed, *revert(saved)]
+    return [*failed, *_revert_process(saved)]
 
 
 def revert(saved: dict[str, Any]) -> list[tuple[str, str]]:
-    """Puts the process's own settings back, as an undo does too. Returns what could not be, and why."""
+    """For an undo, which leaves what imports have set. Returns what could not be put back, and why."""
+    return [*_revert_process(saved), *settings.restore(saved.get("settings"), resets_others=True)]
+
+
+def _revert_process(saved: dict[str, Any]) -> list[tuple[str, str]]:
+    module_files.restore(saved.get("module_files") or {})
+    usual = baseline.variables | by_imports.variables
     for name in os.environ.keys() | baseline.variables.keys() | saved["environment"].keys():
-        value = saved["environment"].get(name, baseline.variables.get(name))
+        value = saved["environment"].get(name, usual.get(name))
         if value is None:
             os.environ.pop(name, None)
         elif os.environ.get(name) != value:
             os.environ[name] = value
     wanted = [entry for entry in baseline.path if entry not in saved["removed_path"]]
-    # A library may add a folder of its own when it is imported, and an undo leaves it imported.
-    of_libraries = tuple(entry + os.sep for entry in wanted if os.path.basename(entry) == "site-packages")
-    sys.path[:] = [entry for entry in sys.path if entry in wanted or str(entry).startswith(of_libraries)]
+    sys.path[:] = [entry for entry in sys.path if entry in wanted or entry in by_imports.path]
     sys.path += [entry for entry in wanted if entry not in sys.path]
     for index, entry in saved["path"]:
         if entry not in sys.path:
@@ -116,13 +134,14 @@ def _install(held: dict[str, list[str]] | None) -> list[tuple[str, str]]:
 
 def missing_imports(saved: dict[str, Any]) -> list[str]:
     """The modules to import once the variables are loaded, each after its parent."""
-    return [name for name in saved["submodules"] if name not in sys.modules and name.partition(".")[0] in sys.modules]
+    submodules = [name for name in saved["submodules"] if name.partition(".")[0] in sys.modules]
+    return [name for name in (*submodules, *settings.modules_needed(saved.get("settings"))) if name not in sys.modules]
 
 
 def finish(saved: dict[str, Any]) -> list[tuple[str, str]]:
-    """Restores random states. Returns the additions to `builtins` that are still missing.
+    """Restores the settings and random states. Returns the settings and additions to `builtins` that are missing.
 
-    Failures are ignored: a random state is of no use without its library.
+    A random state is of no use without its library, so a failure there is ignored.
     """
     from contextlib import suppress
     from importlib import import_module
@@ -136,4 +155,6 @@ def finish(saved: dict[str, Any]) -> list[tuple[str, str]]:
     with suppress(Exception):
         if saved["numpy_random"]:
             import_module("numpy.random").set_state(loads(saved["numpy_random"]))
-    return added_builtins.lost(saved.get("builtins", {}))
+    # Last, so that no import overrides a setting, and no filter turns a warning of the restore's into an error.
+    failed = settings.restore(saved.get("settings"), resets_others=False)
+    return [*failed, *added_builtins.lost(saved.get("builtins", {}))]
