@@ -101,7 +101,7 @@ const ROWS: Row[] = [
       import lxml.html
       from lxml import etree
       pages = [lxml.html.document_fromstring(text) for text in (
-          '<!DOCTYPE html><p @click="a" "odd>é<o:p>x</o:p><script>a < b</script><!-- a -- b --><form><input disabled>',
+          '<!DOCTYPE html><p @click="a" "odd>é<o:p>x</o:p><script>a < b</script><!-- a -- b --><a href="é"><form><input disabled>',
           '<!--top--><html><a href="é b">x</a><!-- a -- b --><p>y</html><!--end-->',
       )]
       pages[1].find(".//p").append(pages[1].makeelement("div")); link = pages[1].find(".//a")

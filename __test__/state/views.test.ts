@@ -69,13 +69,13 @@ const ROWS: Row[] = [
     `,
   ],
   [
-    "read-only arrays with gaps, and of dates",
+    "read-only arrays with gaps, of dates and of objects",
     py`
       import numpy as np
-      sealed = [np.arange(6)[::2], np.array(["2020"], "M8[D]")]
+      sealed = [np.arange(6, dtype=">i4")[::2], np.array(["2020"], "M8[D]"), np.array([None])]
       for array in sealed: array.flags.writeable = False
     `,
-    "assert sealed[0].tolist() == [0, 2, 4] and not any(array.flags.writeable for array in sealed)",
+    "assert (sealed[0].tolist(), sealed[0].dtype) == ([0, 2, 4], '>i4') and not any(array.flags.writeable for array in sealed)",
   ],
   [
     "a frame with an attribute that a cell set",

@@ -24,12 +24,13 @@ def object_array(shape: Any, order: str = "C", kind: Any = None) -> object:
     return ndarray.__new__(kind or ndarray, shape, object, order=order)
 
 
-def fill_object_array(array: Any, state: tuple[list[object], object]) -> None:
+def fill_object_array(array: Any, state: tuple[list[object], object, bool]) -> None:
     """Fills it in place, since there may be views of it already."""
     flat = import_module("numpy").asarray(array).reshape(-1, order="A")
     for index, element in enumerate(state[0]):
         flat[index] = element
     fill_instance(array, ((), state[1]))
+    array.flags.writeable = state[2]
 
 
 def array_view(
@@ -48,12 +49,6 @@ def array_view(
     if not writeable:
         view.flags.writeable = False
     return view if kind is numpy.ndarray else view.view(kind)
-
-
-def read_only(array: Any) -> object:
-    """The same array."""
-    array.flags.writeable = False
-    return array
 
 
 def figure(kind: Any) -> object:
@@ -127,19 +122,23 @@ def parse_xml(source: tuple[bytes, list[tuple[int, str]]], lookup: object, url: 
     return root
 
 
-def parse_html(markup: str, lookup: object, url: str | None) -> Any:
-    """None if the markup has no element."""
+def parse_html(source: tuple[str, list[tuple[int, str, str]]], lookup: object, url: str | None) -> Any:
+    """`source` is markup, and attributes to set at places in `xml_nodes`. None if the markup has no element."""
     etree = import_module("lxml.etree")
     parser = etree.HTMLParser(huge_tree=True, default_doctype=False, encoding="utf-8")
     parser.set_element_class_lookup(lookup)
-    return etree.fromstring(markup.encode(), parser, base_url=url)
+    root = etree.fromstring(source[0].encode(), parser, base_url=url)
+    nodes = xml_nodes(root) if source[1] else []
+    for index, name, value in source[1]:
+        nodes[index].set(name, value)
+    return root
 
 
 def build_html(source: tuple[str, list[tuple[int | None, Any]], int], lookup: object, url: str | None) -> Any:
     """`source` is a doctype, each of `xml_nodes` with its parent's place, and how many of them precede the root."""
     etree = import_module("lxml.etree")
     doctype, rows, preceding = source
-    root = parse_html(f"{doctype}<html></html>", lookup, url)
+    root = parse_html((f"{doctype}<html></html>", []), lookup, url)
     nodes: list[Any] = []
     beside: list[Any] = []
     for parent, (kind, name, attributes, text, tail) in rows:

@@ -19,7 +19,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from . import instances, revive, revive_libraries
-from .calls import Call, Reduced
+from .calls import Call
 
 _BUFFERS = (bytearray, array.array)
 _MOST_TO_COMPARE = 32
@@ -206,18 +206,21 @@ def reduce_array(pickler: Any, value: Any) -> Any:
         if is_plain:
             return revive_libraries.array_view, arguments
         return instances.with_attributes(revive_libraries.array_view, arguments, value)
-    if found and value.dtype.hasobject:
+    is_read_only = not value.flags.writeable
+    if value.dtype.kind == "O" and (found or (is_plain and is_read_only)):
         # numpy would move the array's memory once its elements are loaded, and one of those may be a view of it.
-        order = "C" if value.flags.c_contiguous else "F"
+        order = "F" if value.flags.fnc else "C"
         empty = value.shape, order, type(value)
-        state = value.view(ndarray).ravel(order).tolist(), instances.dictionary_of(value)
+        state = value.view(ndarray).ravel(order).tolist(), instances.dictionary_of(value), not is_read_only
         return revive_libraries.object_array, empty, state, None, None, revive_libraries.fill_object_array
-    if is_plain and not value.flags.writeable and (value.dtype.kind in "mM" or not value.flags.forc):
-        # numpy would bring these back writable.
-        return (
-            NotImplemented if value.dtype.hasobject else (revive_libraries.read_only, (Reduced(*value.__reduce__()),))
-        )
-    return NotImplemented if is_plain else instances.keeping_attributes(pickler, value)
+    if not is_plain:
+        return instances.keeping_attributes(pickler, value)
+    # numpy keeps the byte order and the flag only of an array that it can pass as one buffer.
+    if (is_read_only or not value.dtype.isnative) and (value.dtype.kind in "mM" or not value.flags.forc):
+        layout = 0, value.shape, None, value.dtype, not is_read_only
+        if not value.dtype.hasobject:
+            return revive_libraries.array_view, (bytearray(value.tobytes()), ndarray, *layout, None)
+    return NotImplemented
 
 
 def reduce_memoryview(pickler: Any, view: memoryview) -> Any:

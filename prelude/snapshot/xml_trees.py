@@ -4,6 +4,7 @@ import gc
 import operator
 import pickle
 import sys
+from contextlib import suppress
 from typing import Any
 
 from . import instances, revive, revive_libraries
@@ -55,16 +56,25 @@ def _xml_source(etree: Any, root: Any, whole: Any) -> object:
 
 def _html_source(etree: Any, root: Any, whole: Any) -> tuple[object, object]:
     """Parsing HTML mends it, so its markup serves only if that gives the same tree. If not, the nodes are listed."""
-    markup = etree.tostring(whole, method="html", encoding="unicode", with_tail=False)
-    if whole is not root:
-        again = revive_libraries.parse_html(markup, None, None)
-        if again is not None and etree.tostring(again.getroottree()) == etree.tostring(whole):
-            return revive_libraries.parse_html, markup
     nodes = revive_libraries.xml_nodes(root)
+    markup = etree.tostring(whole, method="html", encoding="unicode", with_tail=False)
+    again = None if whole is root else revive_libraries.parse_html((markup, []), None, None)
+    if again is not None and len(copies := revive_libraries.xml_nodes(again)) == len(nodes):
+        # Writing HTML escapes the URLs in it.
+        pairs = ((index, node, copies[index]) for index, node in enumerate(nodes) if node.attrib)
+        changed = [(at, *item) for at, node, copy in pairs for item in node.items() if item not in copy.items()]
+        with suppress(ValueError, TypeError):
+            for index, name, value in changed:
+                copies[index].set(name, value)
+            if etree.tostring(again.getroottree()) == etree.tostring(whole):
+                return revive_libraries.parse_html, (markup, changed)
     places = {id(node): index for index, node in enumerate(nodes)}
     rows = [(places.get(id(node.getparent())), _describe(node)) for node in nodes]
     doctype = "" if whole is root else whole.docinfo.doctype
-    return revive_libraries.build_html, (doctype, rows, len(list(root.itersiblings(preceding=True))))
+    source = doctype, rows, len(list(root.itersiblings(preceding=True)))
+    # lxml refuses to build some of what it parses. That is better known now than at the load.
+    revive_libraries.build_html(source, None, None)
+    return revive_libraries.build_html, source
 
 
 def _describe(node: Any) -> tuple[object, ...]:
