@@ -282,7 +282,7 @@ export interface UndoResult extends Exactness {
 	restored: string[];
 	/** These were not there yet. */
 	removed: string[];
-	/** These have no saved form, and stay as they are. */
+	/** These stay as they are: they have no saved form, or a thread or task is working on them. */
 	kept: string[];
 	/** These were there, and could not be brought back. Absent if there are none. */
 	failed?: LostVariable[];
@@ -461,6 +461,8 @@ export interface KernelRestart extends Exactness {
 	lost: LostVariable[];
 	/** The cell that the variables are from, when later cells had finished and were not saved. */
 	asOfCell?: number;
+	/** How many such cells there were. */
+	missingCells?: number;
 }
 /** A cell's result. An optional field with nothing in it is absent. */
 export interface ExecuteResult extends RlmCellResult {

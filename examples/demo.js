@@ -94,11 +94,7 @@ db.execute("create table functions (name, lines)").executemany("insert into func
   const began = performance.now();
   const undone = await python.undo();
   console.log(`\npython.undo() takes ${Math.round(performance.now() - began)} ms, and gives`, undone);
-  // Only the exact way can take back what happened inside a database.
-  await show(
-    "The mistake is undone",
-    undone.exact ? 'db.execute("select count(*) from functions").fetchone()' : "len(lengths)",
-  );
+  await show("The mistake is undone", 'db.execute("select count(*) from functions").fetchone()');
 }
 
 async function adoptBestFork() {

@@ -108,11 +108,20 @@ class Channel:
 
     def receive_into(self, target: memoryview) -> int:
         """Reads the body of a frame that has no header straight into `target`, and returns its length."""
-        prefix = bytearray(_PREFIX_BYTES)
-        self._read_exactly(memoryview(prefix))
-        length = int.from_bytes(prefix[8:], "little")
+        length = self._read_length()
         self._read_exactly(target[:length])
         return length
+
+    def skip_frame(self) -> int:
+        """Like `receive_into`, for a body that is not wanted."""
+        length = self._read_length()
+        self._read_exactly(memoryview(bytearray(length)))
+        return length
+
+    def _read_length(self) -> int:
+        prefix = bytearray(_PREFIX_BYTES)
+        self._read_exactly(memoryview(prefix))
+        return int.from_bytes(prefix[8:], "little")
 
     def _read_exactly(self, target: memoryview) -> None:
         count = min(len(self._received), len(target))

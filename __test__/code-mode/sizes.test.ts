@@ -16,7 +16,10 @@ const typesOf = ({ content }: CodemodeResult) =>
   content.flatMap((block) => ("mimeType" in block ? block.mimeType : []));
 
 test("a run whose results pass 256 MiB fails, and lists the last call as one that ran", async () => {
-  const running = codeMode.run("await Promise.all([page(), ...Array.from({ length: 8 }, () => tools.page())])");
+  // It keeps no result, or its own heap could run out first.
+  const running = codeMode.run(
+    "await Promise.all([page(), ...Array.from({ length: 8 }, () => tools.page())].map((call) => call.then(() => {})))",
+  );
   expect(await failureOf(running)).toBe(
     "RangeError: The results of the script's calls are past the limit of 256 MiB together",
   );

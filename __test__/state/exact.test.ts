@@ -181,6 +181,20 @@ describe.runIf(FORKS_ARE_EXACT)("an exact fork", () => {
     await run(python, "assert os.path.isdir(folder.name)");
   });
 
+  test("runs its own exit handlers, and closes its files", async ({ dir, python, fork }) => {
+    const [first, second] = [await fork(python), await fork(python)];
+    await run(first, "import atexit, pathlib\natexit.register(pathlib.Path('handler').write_text, 'ran')");
+    await run(second, "log = open('log', 'w'); log.write('buffered')");
+    await Promise.all([first.dispose(), second.dispose()]);
+    expect(["handler", "log"].map((name) => readLines(`${dir}/${name}`))).toEqual([["ran"], ["buffered"]]);
+  });
+
+  test("reports an overflow of its native stack", async ({ python, fork }) => {
+    const child = await fork(python);
+    const overflows = "import faulthandler, resource\nresource.setrlimit(resource.RLIMIT_CORE, (0, 0))";
+    expect(tracebackOf(await child.execute(`${overflows}\nfaulthandler._stack_overflow()`))).toContain("<cell 1>");
+  });
+
   test("ends with a host that is killed", async ({ startHost }) => {
     const host = startHost(`
       const python = provision();

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, vi } from "vitest";
-import { evaluate, lines, namesOf, reasonFor, run, save, TIED, test, whenLoaded } from "./support.js";
+import { evaluate, lines, namesOf, reasonFor, run, save, TIED, test, whenLoaded, writeFile } from "./support.js";
 
 test("a freeze runs no finalizer of another thread's locals", async ({ open, dir }) => {
   const python = open();
@@ -96,6 +96,7 @@ test("a last save that fails is a warning", async ({ open, store }) => {
   const python = open();
   await run(python, "count = 1");
   renameSync(join(store, "chunks"), join(store, "away"));
+  writeFile(store, "chunks", "not a folder");
   const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
   await python.dispose();
   const warnings = warn.mock.calls.map(([message]) => message);

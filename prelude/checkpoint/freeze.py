@@ -4,19 +4,21 @@ A copy never runs the user's code itself. At a signal from the supervisor it clo
 child too. So a copy can be used many times, and a value that crashes its pickler costs one attempt and not the copy.
 
 A kernel with no tie to the outside is copied exactly, threads included. A clone of that copy can pickle, take the
-kernel's place, or become a fork. Any other kernel is copied without its threads and descriptors, and only for pickling.
+kernel's place, or become a fork. Any other kernel is copied only for pickling, with no descriptors but those of
+files that it reads, and no threads but the native ones that wait for work.
 """
 
 import faulthandler
 import gc
 import os
 
-from ..core import interrupts, ownership
+from ..core import interrupts, invoke, ownership  # noqa: F401 (loaded now, so that no clone has to)
+from ..cpython.collector import other_stacks
 from ..snapshot import classes, surroundings
 from ..snapshot.requests import save_or_report
 from ..sys import clone, descriptors, exact_copy, lifetime, signals
 from ..wire import from_json
-from . import ties
+from . import arrival, revive, ties  # noqa: F401 (loaded now, so that no clone has to)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,8 +55,6 @@ def _become_kernel(
 ) -> None:
     """Any failure ends this process. The supervisor reports that, and the host falls back on the pickles."""
     try:
-        from . import revive
-
         if tie:
             revive.refuse(tie, status)
         (revive.as_fork if order == signals.FORK else revive.as_replacement)(*channels, status)
@@ -83,12 +83,18 @@ def _copy_for_pickling(channel: Channel, status: shared_status.SharedStatus) -> 
     mask = signals.block_all()
     pid, is_cloning = None, True
     try:
-        pid = clone.clone()
+        python_threads = set(other_stacks())
+        pid = clone.clone(exact_copy.thread_keeping_clone())
         if pid == 0:
             lifetime.become_frozen_copy()
-            descriptors.release_all_but(channel.fd, status.fd, held)
+            readers = descriptors.offsets_of_readers()
+            descriptors.release_all_but(channel.fd, status.fd, held, *readers)
+            descriptors.reopen_readers(readers)
             os.close(held)
-            _start_workers(channel, status, random_state)
+            _return_in_each_worker(status)
+            descriptors.reopen_readers(readers)
+            exact_copy.revive_idle_threads(excluded=python_threads)
+            _pickle(channel, status, random_state)
     finally:
         if pid == 0:
             os._exit(1)
@@ -102,15 +108,14 @@ def _copy_for_pickling(channel: Channel, status: shared_status.SharedStatus) -> 
     return pid
 
 
-def _start_workers(channel: Channel, status: shared_status.SharedStatus, random_state: object) -> NoReturn:
+def _return_in_each_worker(status: shared_status.SharedStatus) -> None:
     gc.disable()
     while True:
         signals.wait_for(signals.SAVE)
         worker = clone.clone()
         if worker == 0:
             # By the worker, so that the supervisor knows it before it can end.
-            status.set_cloned(signals.SAVE, os.getpid())
-            _pickle(channel, status, random_state)
+            return status.set_cloned(signals.SAVE, os.getpid())
         if worker is None:
             status.set_cloned(signals.SAVE, -1)
 
@@ -122,6 +127,8 @@ def _pickle(channel: Channel, status: shared_status.SharedStatus, random_state: 
         order = from_json(status.read_text(status.SAVE_ORDER)) | {"isInCopy": True}
         if order["isIdle"]:
             lifetime.yield_to_others()
+        else:
+            lifetime.favour_others()
         save_or_report(channel, order, random_state)
     finally:
         os._exit(0)

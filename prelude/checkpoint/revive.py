@@ -4,9 +4,11 @@ Its memory, threads and descriptors are as they were. What is left to do is to c
 a replacement, or to another provisioner as a fork.
 """
 
+import atexit
 import os
 import sys
 
+from ..core import streams
 from ..cpython import internals
 from ..environment import baseline
 from ..sys import descriptors, exact_copy, lifetime, sockets
@@ -56,23 +58,28 @@ def as_fork(control: Channel, replies: Channel, snapshots: Channel, status: shar
     status.switch_to(new_status)
     replacements = {1: stdout, 2: stderr, control.fd: new_control, replies.fd: new_replies, snapshots.fd: new_snapshots}
     descriptors.replace_files(replacements)
-    if kernel := exact_copy.fork_with_threads():
-        status.set_forked_kernel(kernel)
-        inherited = {
-            Descriptor.CONTROL: script,
-            Descriptor.SUPERVISOR: supervision,
-            Descriptor.REPLIES: status.fd,
-            Descriptor.SNAPSHOTS: snapshots.fd,
-        }
-        # A new interpreter, or the supervisor would keep all of the kernel's old memory alive.
-        lifetime.replace_with_python(order["arguments"], order["environment"], inherited)
+    inherited = {
+        Descriptor.CONTROL: script,
+        Descriptor.SUPERVISOR: supervision,
+        Descriptor.REPLIES: status.fd,
+        Descriptor.SNAPSHOTS: snapshots.fd,
+    }
+    exact_copy.continue_under_supervisor(order["arguments"], order["environment"], inherited, status)
     lifetime.follow_supervisor()
     for fd in (script, supervision, *replacements.values()):
         os.close(fd)
     with baseline.Updating():
         exact_copy.replace_variable(_FAMILY_VARIABLE, order["environment"][_FAMILY_VARIABLE])
     internals.forget_clean_up()
+    atexit.register(_skip_finalization)
     _finish()
+
+
+def _skip_finalization() -> None:
+    """The last exit handler. Freeing the objects would copy all the memory that a fork shares with its parent."""
+    if not descriptors.has_writable_files():
+        streams.flush()
+        os._exit(0)
 
 
 def _finish() -> None:

@@ -5,12 +5,11 @@ library's code is none. When in doubt, it is a tie. The native library looks at 
 """
 
 import sys
-from _thread import get_ident
 
 from .. import PACKAGE
 from ..core import ownership
 from ..cpython import internals
-from ..cpython.collector import NoCollection
+from ..cpython.collector import other_stacks
 from ..sys import processes, signals
 from ..wire import clean
 
@@ -39,12 +38,8 @@ def find() -> Tie | None:
 
 
 def _busy_thread() -> Tie | None:
-    # Python before 3.12 may collect in this call, while it holds a lock that starting and ending threads need.
-    with NoCollection():
-        stacks = sys._current_frames()
-    del stacks[get_ident()]
     threading = sys.modules.get("threading")
-    for ident, stack in stacks.items():
+    for ident, stack in other_stacks().items():
         thread = next((each for each in threading.enumerate() if each.ident == ident), None) if threading else None
         if not thread or isinstance(thread, vars(threading)["Timer"]) or not _waits_in_library(stack):
             return {"kind": "thread", "name": clean(thread.name if thread else str(ident))}

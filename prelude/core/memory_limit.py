@@ -7,7 +7,7 @@ import gc
 import os
 from time import sleep
 
-from ..sys import memory, usage
+from ..sys import lifetime, memory, usage
 from ..wire import clean, settings
 from . import last_result, namespace
 
@@ -19,9 +19,6 @@ if TYPE_CHECKING:
 _LIMIT: int = settings["memoryBytes"]
 _SMALL_KINDS = (type(os), type, type(lambda: None), bool, int, float)
 _PAUSE_SECONDS = 0.02
-
-has_run_cells = False
-"""False while a new kernel is still restoring its variables."""
 
 
 def _is_over() -> bool:
@@ -37,12 +34,21 @@ def fits() -> bool:
     return not _is_over()
 
 
+class Exemption:
+    """The limit does not hold in this block, as it does not for a frozen copy. A kernel that saves holds its pickles."""
+
+    def __enter__(self) -> None:
+        lifetime.name_as_frozen()
+
+    def __exit__(self, *failure: object) -> None:
+        memory.release_unused()
+        lifetime.name_as_kernel()
+
+
 class MemoryGuard:
     """Create it before a cell, and call `enforce` after it."""
 
     def __init__(self, request: Header, status: shared_status.SharedStatus) -> None:
-        global has_run_cells
-        has_run_cells = True
         self._request, self._status = request, status
         self._ids = {name: id(value) for name, value in namespace.variables.copy().items()}
 

@@ -1,9 +1,8 @@
 """Interrupts another thread, through the C API."""
 
-import sys
 import threading
 
-from .collector import NoCollection
+from .collector import other_stacks
 
 
 def interrupt_thread(thread: threading.Thread) -> bool:
@@ -30,9 +29,7 @@ def interrupt_thread(thread: threading.Thread) -> bool:
 
 
 def _is_importing(thread: int) -> bool:
-    # Python before 3.12 may collect in this call, while it holds a lock that starting and ending threads need.
-    with NoCollection():
-        frame = sys._current_frames().get(thread)
+    frame = other_stacks().get(thread)
     while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
         frame = frame.f_back
     return frame is not None

@@ -55,7 +55,8 @@ def _answer(
     interrupts.end()
     streams.wait_for_writes()
     done["type"] = "done"
-    if (names := namespace.names_if_changed()) is not None:
+    # Not after each unit of a restore, which would take time in the square of their number.
+    if request.get("step") != "load" and (names := namespace.names_if_changed()) is not None:
         done["names"] = names
     # Freeze before answering, so that a crash cannot lose a cell that the host knows to be finished.
     if request.get("freeze"):

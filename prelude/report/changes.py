@@ -32,7 +32,7 @@ _MAX_FINGERPRINTS = 250
 _MIN_EFFORT = 100.0
 _UNREPORTED = "_"
 """It holds the last result or a throwaway. It is still fingerprinted, since a cell can change others through it."""
-_LISTS = ("added", "changed", "removed", "unknown", "imported")
+_LISTS = ("added", "changed", "removed", "unknown", "imported", "assigned")
 
 
 class ChangeTracker:
@@ -113,6 +113,7 @@ class ChangeTracker:
         staying = variables.keys() & keys.keys()
         undecided = {name for name in staying if id(variables[name]) == keys[name]}
         changed = {name for name in staying - undecided if shallow_key(variables[name]) != keys[name]}
+        assigned = reach.bound & (changed | (variables.keys() - staying))
         for name in undecided & fingerprints.keys():
             verdict = fingerprints[name].differs_from(retake_fingerprint(variables[name], fingerprints[name]))
             if verdict is not None:
@@ -136,4 +137,4 @@ class ChangeTracker:
             unknown.update(filter(may_share, undecided))
         added = variables.keys() - staying
         imported = {name for name in added if is_library_code(variables[name])}
-        return added, changed, gone - {_UNREPORTED}, unknown, imported
+        return added, changed, gone - {_UNREPORTED}, unknown, imported, assigned

@@ -42,7 +42,7 @@ class Reach:
         self.read: set[str] = set()
         self.rebound: set[str] = set()
         """Names that may be bound more than once, and so may hold a new object at the old one's address."""
-        self._bound: set[str] = set()
+        self.bound: set[str] = set()
         self.is_everything = False
         self.hidden: set[int] = set()
         """The ids of what classes, functions and opaque objects hold."""
@@ -65,9 +65,9 @@ class Reach:
                 if operation in _READS:
                     self.read.add(names[argument >> _READS[operation]])
                 elif operation in _BINDS:
-                    if not runs_once or names[argument] in self._bound or raw.count(bytes((operation, argument))) > 1:
+                    if not runs_once or names[argument] in self.bound or raw.count(bytes((operation, argument))) > 1:
                         self.rebound.add(names[argument])
-                    self._bound.add(names[argument])
+                    self.bound.add(names[argument])
         texts = [each for each in code.co_consts if type(each) is str]
         if _MAGICS in texts:
             self._add_magic(" ".join(texts))

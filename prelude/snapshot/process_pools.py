@@ -19,7 +19,7 @@ _NO_LIMIT = 1 << 62
 # Runs in the worker, which has none of our modules, before it reads its task. A unit that fails to load is skipped,
 # since the task may not use it. One that does gets a `NameError`.
 _RECEIVE = """
-import marshal, sys, types
+import io, marshal, sys, types
 sys.path[:] = path
 for name in (package, f"{package}.vendor", f"{package}.snapshot"):
     sys.modules.setdefault(name, types.ModuleType(name))
@@ -29,7 +29,8 @@ for name, code in modules.items():
 main = vars(sys.modules["__main__"])
 for blobs, names in units:
     try:
-        for member, value in sys.modules[f"{package}.snapshot.revive"].load(blobs, main.__getitem__).items():
+        load = sys.modules[f"{package}.snapshot.revive"].load
+        for member, value in load(io.BytesIO(blobs[0]), blobs[1:], main.__getitem__).items():
             main.update(dict.fromkeys(names[member], value))
     except Exception:
         pass

@@ -2,8 +2,7 @@
 
 from ..core import interrupts, namespace, ownership
 from ..core.errors import summarize
-from ..sys import memory
-from ..wire import clean, frame
+from ..wire import clean, frame, settings
 from . import classes, surroundings
 
 TYPE_CHECKING = False
@@ -13,20 +12,7 @@ if TYPE_CHECKING:
     from ..wire import Channel, Header
 
 _REASON_CHARS = 500
-
-
-def _receive_blobs(control: Channel, sizes: list[int]) -> list[Any] | None:
-    """Reads the blobs that follow a request. None if the host stopped sending because the store is damaged."""
-    blobs = []
-    for size in sizes:
-        blobs.append(memory.allocate(size))
-        view = memoryview(blobs[-1])
-        while view.nbytes:
-            count = control.receive_into(view)
-            if not count:
-                return None
-            view = view[count:]
-    return blobs
+_FAILURE_KINDS: dict[type, str] = {NameError: "nameError", MemoryError: "memoryError"}
 
 
 def save_or_report(channel: Channel, order: Header, random_state: object) -> None:
@@ -37,6 +23,16 @@ def save_or_report(channel: Channel, order: Header, random_state: object) -> Non
         save(channel, order, random_state)
     except BaseException as error:
         channel.send(frame({"type": "failed", "cause": clean(summarize(error))[:_REASON_CHARS]}))
+
+
+def _save_in_kernel(channel: Channel, order: Header) -> None:
+    classes.note_named()
+    if "memoryBytes" not in settings:
+        return save_or_report(channel, order, surroundings.random_state())
+    from ..core.memory_limit import Exemption
+
+    with Exemption():
+        save_or_report(channel, order, surroundings.random_state())
 
 
 def _restore_step(name: str) -> Any:
@@ -51,22 +47,22 @@ def _restore_step(name: str) -> Any:
 
 def answer(request: Header, control: Channel, snapshots: Channel) -> Header:
     """Returns what to add to the request's `done` frame."""
-    blobs = _receive_blobs(control, request.get("blobs", ()))
-    if blobs is None:
-        return {}
     try:
         step = request["step"]
         if step == "save":
-            classes.note_named()
-            save_or_report(snapshots, request["order"], surroundings.random_state())
+            _save_in_kernel(snapshots, request["order"])
         elif step == "warm":
             from . import save  # noqa: F401
         else:
+            from .incoming import receive
+
+            if (blobs := receive(control, request["blobs"])) is None:
+                return {}
             handler = _restore_step(step)
             namespace.context.run(ownership.owner.set, request["id"])
             return namespace.context.run(handler, request, blobs) or {}
     except BaseException as error:
         was_interrupted = isinstance(error, KeyboardInterrupt) and interrupts.is_stopping()
-        kind = "interrupted" if was_interrupted else "nameError" if isinstance(error, NameError) else None
+        kind = "interrupted" if was_interrupted else _FAILURE_KINDS.get(type(error))
         return {"failure": clean(summarize(error))[:_REASON_CHARS], "failure_kind": kind}
     return {}

@@ -9,12 +9,8 @@ from typing import TYPE_CHECKING, Any
 from ..core import namespace
 from ..core.interrupts import call_user
 from ..cpython.collector import NoCollection
-from ..wire import clean, settings
-from . import (
-    pickler,  # noqa: F401 (importing it teaches cloudpickle our class tokens)
-    revive,
-    surroundings,
-)
+from ..wire import clean
+from . import incoming, revive, surroundings
 
 if TYPE_CHECKING:
     from ..wire import Header
@@ -65,27 +61,16 @@ def _failed(losses: list[tuple[str, str]]) -> Header:
 def load(request: Header, blobs: list[bytearray]) -> None:
     """Loads one unit, and binds its variables."""
     unit = request["unit"]
+    if not unit["is_pack"]:
+        from . import pickler  # noqa: F401 (importing it teaches cloudpickle our class tokens)
     with NoCollection():
-        members = call_user(revive.load, blobs, lambda name: _loaded[unit["needs"][name], name])
-    _loaded.update({(unit["id"], name): member for name, member in members.items()})
+        file = incoming.open_pickle(blobs.pop(0))
+        members = call_user(revive.load, file, blobs, lambda name: _loaded[unit["needs"][name], name])
+    del file
+    # Before it is bound. Otherwise each new kernel would load it, and be killed in turn.
+    incoming.check_memory()
+    _loaded.update({(unit["id"], name): members[name] for name in unit["members"]})
     _bind(unit)
-    if "memoryBytes" in settings:
-        del members
-        blobs.clear()
-        _keep_to_limit(unit)
-
-
-def _keep_to_limit(unit: Header) -> None:
-    """Drops a unit that takes a new kernel past its memory limit. Otherwise each restart would be killed in turn."""
-    from ..core import memory_limit
-
-    if memory_limit.has_run_cells or memory_limit.fits():
-        return
-    for member, names in unit["members"].items():
-        del _loaded[unit["id"], member]
-        forget({"names": names}, [])
-    memory_limit.fits()
-    raise MemoryError("it does not fit within the memory limit")
 
 
 def list_imports(request: Header, blobs: list[bytearray]) -> Header:

@@ -7,7 +7,6 @@ import collections
 import functools
 import gc
 import importlib
-import io
 import marshal
 import pickle
 import sys
@@ -20,7 +19,7 @@ _MANAGED_ATTRIBUTES = frozenset(("__dict__", "__weakref__", "__doc__", "__module
 _STATE_HOOKS = ("__new__", "__reduce", "__getstate__", "__setstate__", "__slots__")
 
 
-def load(blobs: Sequence[Any], needed: Callable[[str], object]) -> dict[str, Any]:
+def load(file: Any, buffers: Sequence[Any], needed: Callable[[str], object]) -> dict[str, Any]:
     """A unit's members by name, from its pickle and the buffers that follow. `needed` gives other units' members."""
 
     class Unpickler(pickle.Unpickler):
@@ -30,7 +29,7 @@ def load(blobs: Sequence[Any], needed: Callable[[str], object]) -> dict[str, Any
         def find_class(self, module: str, name: str) -> Any:
             return needed if (module, name) == (__name__, "member") else super().find_class(module, name)
 
-    members: dict[str, Any] = Unpickler(io.BytesIO(blobs[0]), buffers=blobs[1:]).load()
+    members: dict[str, Any] = Unpickler(file, buffers=buffers).load()
     return members
 
 

@@ -10,7 +10,7 @@ from ..core.errors import summarize
 from ..cpython.collector import NoCollection
 from ..sys import clock
 from ..wire import Channel, clean, frame
-from . import classes, surroundings
+from . import classes, packing, surroundings
 from .pickler import Pickler
 from .units import Partition, Unit
 
@@ -100,7 +100,7 @@ def _send_blob(channel: Channel, pieces: Iterable[memoryview]) -> None:
     channel.send_large({"type": "lastChunk"}, gathered)
 
 
-def _send_unit(channel: Channel, unit: Unit, names: dict[str, list[str]]) -> None:
+def _send_unit(channel: Channel, unit: Unit, names: dict[str, list[str]], digests: dict[str, str]) -> None:
     for pieces in (unit.pieces, *([buffer] for buffer in unit.buffers)):
         _send_blob(channel, pieces)
     tokens = [classes.token_of(member) for member in unit.members.values()]
@@ -109,6 +109,7 @@ def _send_unit(channel: Channel, unit: Unit, names: dict[str, list[str]]) -> Non
         "members": {clean(member): [clean(name) for name in names[member]] for member in unit.members},
         "needs": sorted(map(clean, unit.needs)),
         "rank": unit.rank(),
+        "digests": {clean(member): digests[member] for member in unit.members if member in digests},
         "classTokens": tokens if all(tokens) else [],
     }
     channel.send(frame(header))
@@ -128,16 +129,24 @@ def _save(channel: Channel, order: Header, random_state: object) -> None:
         sys.setrecursionlimit(max(cells_limit, _RECURSION_LIMIT_IN_COPY))
     partition.divide(order["maxBytes"])
     sys.setrecursionlimit(cells_limit)
-    for unit in partition.units:
-        _send_unit(channel, unit, partition.names)
+    digests = packing.digests(partition)
+    if order["only"] is None:
+        others, packs = packing.pack(partition.units, digests)
+    else:
+        # An undo compares these with the members of packs, one by one.
+        others, packs = partition.units, []
+    for unit in packs:
+        _send_unit(channel, unit, partition.names, digests)
+    for unit in others:
+        _send_unit(channel, unit, partition.names, {} if order["only"] is None else digests)
     filenames = {code.co_filename for unit in partition.units for code in unit.code}
     saved = [member for unit in partition.units for member in unit.members.values()]
     described = surroundings.describe(saved, filenames, random_state, reporter.attempt)
     _send_blob(channel, [memoryview(pickle.dumps(described, 5))])
     skipped: list[dict[str, Any]] = [
-        {"name": clean(name), "reason": clean(reason), "oversized": member in partition.oversized}
+        {"name": clean(name), "reason": clean(reason), "limit": partition.oversized.get(member)}
         for member, reason in partition.failures.items()
         for name in partition.names[member]
     ]
-    skipped += ({"name": name, "reason": clean(why), "oversized": False} for name, why in reporter.failures.items())
+    skipped += ({"name": name, "reason": clean(why)} for name, why in reporter.failures.items())
     channel.send(frame({"type": "end", "skipped": skipped}))

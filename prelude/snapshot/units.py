@@ -51,6 +51,13 @@ class Unit:
         self.size = 0
         self._limit, self._on_progress = limit, on_progress
 
+    @classmethod
+    def of_plain_data(cls, members: dict[str, object], pickled: bytes) -> "Unit":
+        """`pickled` is what plain pickle has made of `members`."""
+        unit = cls(members, len(pickled), lambda: None)
+        unit.write(pickled)
+        return unit
+
     def write(self, piece: Any) -> None:
         """Makes a unit the pickler's output file. Pieces are kept by reference, and not copied."""
         view = piece.raw() if isinstance(piece, pickle.PickleBuffer) else memoryview(piece)
@@ -108,7 +115,8 @@ class Partition:
         self.names: dict[str, list[str]] = {}
         """All the names of each member."""
         self.failures: dict[str, str] = {}
-        self.oversized: set[str] = set()
+        self.oversized: dict[str, str] = {}
+        """The failures that are for size, each with the option that sets the limit."""
         self.units: list[Unit] = []
         self.members: dict[str, object] = {}
         first_names: dict[int, str] = {}
@@ -130,7 +138,7 @@ class Partition:
                 (self._containers if is_container else self._objects)[id(self.members[name])] = name
                 self._held += [name] if is_held else ()
         self._findings = Findings()
-        self._links: dict[str, tuple[module_data.Home, bool, bool]] = {}
+        self.links: dict[str, tuple[module_data.Home, bool, bool]] = {}
         """The members that are a module's own data, with the arguments of `module_data.linked`."""
 
     def on_start(self, name: str) -> None:
@@ -151,9 +159,7 @@ class Partition:
         sharing = Sharing()
         for name, member in self.members.items():
             if _is_flat(member) and len(pickled := pickle.dumps({name: member}, 5)) <= self._limit:
-                units[name] = Unit({name: member}, self._limit, self.on_progress)
-                units[name].write(pickled)
-                units[name].seal()
+                units[name] = Unit.of_plain_data({name: member}, pickled)
             elif made := self._try_pickle([name]):
                 units[name], pickler = made
                 sharing.add(name, member, pickler, sum(piece.nbytes for piece in units[name].pieces))
@@ -172,7 +178,7 @@ class Partition:
         ordered = groups.in_order(needs, ties)
         self._link_to_modules(ordered, needs, viewers, by_name)
         for names in ordered:
-            is_final = len(names) == 1 and names[0] not in viewers and names[0] not in self._links
+            is_final = len(names) == 1 and names[0] not in viewers and names[0] not in self.links
             if made_again := (units[names[0]],) if is_final else self._try_pickle(names):
                 self.units.append(made_again[0])
         self._fit(total_limit)
@@ -209,7 +215,7 @@ class Partition:
         for key, home in homes.items():
             name = data[key]
             is_held = any(name in needs[other] for other in group_of[name])
-            self._links[name] = home, is_held, len(group_of[name]) > 1 or bool(needs[name]) or name in viewers
+            self.links[name] = home, is_held, len(group_of[name]) > 1 or bool(needs[name]) or name in viewers
 
     def _try_pickle(self, names: list[str]) -> tuple[Unit, Pickler] | None:
         unit = Unit({name: self.members[name] for name in names}, self._limit * len(names), self.on_progress)
@@ -227,12 +233,12 @@ class Partition:
             pickler.containers, pickler.members = self._containers, set(map(id, unit.members.values()))
             self.on_start(names[0])
             saved = _NamesLast(unit.members)
-            for name in filter(self._links.__contains__, names):
-                saved[name] = module_data.linked(saved[name], *self._links[name])
+            for name in filter(self.links.__contains__, names):
+                saved[name] = module_data.linked(saved[name], *self.links[name])
             self.dump(pickler, saved)
         except Exception as error:
             self._fail(names, str(error) if isinstance(error, TooLarge | pickle.PicklingError) else summarize(error))
-            self.oversized.update(names if isinstance(error, TooLarge) else ())
+            self.oversized |= dict.fromkeys(names if isinstance(error, TooLarge) else (), "maxVariableBytes")
             return None
         finally:
             unit.seal()
@@ -262,6 +268,7 @@ class Partition:
         for unit in sorted(self.units, key=lambda unit: -unit.size):
             if excess > 0:
                 self._fail(unit.members, f"it does not fit within maxBytes ({total_limit})")
+                self.oversized |= dict.fromkeys(unit.members, "maxBytes")
                 excess -= unit.size
         for unit in self.units:
             for needed in unit.needs & self.failures.keys():

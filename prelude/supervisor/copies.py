@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..wire import Channel, Header
 
 _POLL_MS = 1.0
+_WORKER_POLL_MS = 10.0
 _REVIVAL_SECONDS = 20.0
 _CANNOT_CLONE = "the system is out of processes, memory or file space"
 
@@ -31,6 +32,10 @@ class Copies:
         self._saving: int | None = None
         """The copy that has been told to start a worker, until it has."""
         self._worker: int | None = None
+        self._lacks_threads = False
+        """Whether the worker may wait for a thread that its copy does not have."""
+        self._switches: list[bytes] | None = None
+        self._is_deadlocked = False
         self._stop_marker: bytes | None = None
         """What to send once the worker is gone, so that the host knows where its pickles end."""
         self._was_waiting: bool | None = None
@@ -45,7 +50,8 @@ class Copies:
 
     def obey(self, action: str, pid: int, body: bytes) -> None:
         if action == "save":
-            self._saving = pid
+            self._saving, self._lacks_threads = pid, from_json(body)["isTied"]
+            self._switches, self._is_deadlocked = None, False
             self._order(pid, signals.SAVE, self._status.SAVE_ORDER, body)
         elif action == "stop":
             self._stop_marker, self._was_waiting = body, None
@@ -73,7 +79,18 @@ class Copies:
         self._check_save()
         if self._reviving:
             self._check_revival(*self._reviving)
-        return _POLL_MS if self._saving or self._reviving else None
+        if self._saving or self._reviving or self._stop_marker:
+            return _POLL_MS
+        if self._worker and self._lacks_threads:
+            self._check_for_deadlock(self._worker)
+            return _WORKER_POLL_MS
+        return None
+
+    def _check_for_deadlock(self, worker: int) -> None:
+        before, self._switches = self._switches, processes.switches_if_all_wait(worker)
+        if before and before == self._switches:
+            self._is_deadlocked = True
+            _signal_child(worker, signals.KILL)
 
     def _check_save(self) -> None:
         if self._saving:
@@ -83,15 +100,16 @@ class Copies:
                 return
             self._saving, self._worker = None, worker if worker > 0 else None
             if worker <= 0:
-                self._channel.send(frame({"type": "failed", "cause": _CANNOT_CLONE} if worker else {"type": "gone"}))
+                self._channel.send(frame({"type": "notCloned" if worker else "gone"}))
         if self._stop_marker is None:
             return
-        if self._worker:
+        # One of idle priority may take long to give its memory back.
+        if self._worker and not processes.is_exiting(self._worker):
             if self._was_waiting is None:
                 self._was_waiting = not processes.is_computing(self._worker)
             _signal_child(self._worker, signals.KILL)
         else:
-            marker, self._stop_marker = self._stop_marker, None
+            marker, self._stop_marker, self._worker = self._stop_marker, None, None
             self._channel.send(marker + bytes((bool(self._was_waiting),)))
 
     def _check_revival(self, copy: int, signal: int, deadline: float) -> None:
@@ -120,7 +138,8 @@ class Copies:
         if pid == (self._status.cloned(signals.SAVE) if self._saving else self._worker):
             self._saving = self._worker = None
             if exit_code and self._stop_marker is None:
-                self._channel.send(frame({"type": "workerEnded", "status": exit_code}))
+                ended = {"type": "deadlocked" if self._is_deadlocked else "workerEnded", "status": exit_code}
+                self._channel.send(frame(ended))
 
     def cancel_revival(self) -> None:
         """Kills a replacement that the host no longer wants, once it has started."""

@@ -89,7 +89,7 @@ class Supervisor:
             if order["type"] == "interrupt":
                 self._interrupt(order["request"])
             else:
-                self._retire_kernel(order["since"], order["replace"])
+                self._retire_kernel(order["since"], order["replace"], order["mayBeTied"])
         return True
 
     def _obey_snapshot_orders(self) -> bool:
@@ -115,7 +115,7 @@ class Supervisor:
             self._copies = Copies(self._snapshots, self._status, self._report)
         return self._copies
 
-    def _retire_kernel(self, since: int | None, replace: bool) -> None:
+    def _retire_kernel(self, since: int | None, replace: bool, may_be_tied: bool) -> None:
         """Kills the kernel and what it has started, but not its frozen copies. A revived kernel may then `replace` it.
 
         Orphans that are older than the copy `since` are spared: the cells that started them have not been undone.
@@ -126,7 +126,10 @@ class Supervisor:
         is_recent = processes.born_after_process(since) if since else lambda pid: True
 
         def should_end(pid: int) -> bool:
-            return pid == self._kernel or (pid not in copies.forks and not lifetime.is_frozen(pid) and is_recent(pid))
+            if pid == self._kernel:
+                # Only a tied kernel can hold a port or a lock that the next one would find taken.
+                return may_be_tied or not processes.is_exiting(pid)
+            return pid not in copies.forks and not lifetime.is_frozen(pid) and is_recent(pid)
 
         is_done = processes.kill_descendants(self._reap, should_end)
         self._status.reset()

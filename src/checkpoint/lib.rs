@@ -16,6 +16,7 @@ mod buffer;
 mod descriptors;
 mod mappings;
 mod procfs;
+mod split;
 mod system;
 mod threads;
 
@@ -24,6 +25,7 @@ use core::cell::UnsafeCell;
 use self::buffer::Bytes;
 use self::descriptors::Descriptors;
 use self::mappings::Mappings;
+use self::split::Program;
 use self::system::Errno;
 use self::threads::Threads;
 
@@ -133,7 +135,7 @@ impl Process {
         outcome.signal = self.wait_for_signal(request) as u64;
         let changed_file = self.descriptors.rebuild(&self.contents).unwrap_or_else(|_| system::exit_failed());
         self.mappings.rebuild(&self.contents).unwrap_or_else(|_| system::exit_failed());
-        self.threads.revive(request.rseq_offset).unwrap_or_else(|_| system::exit_failed());
+        self.threads.revive(request.rseq_offset, |_| true).unwrap_or_else(|_| system::exit_failed());
         changed_file.map_or(Ok(()), |fd| Err(Tie::ChangedFile(fd as u64)))
     }
 
@@ -170,23 +172,55 @@ pub unsafe extern "C" fn take_checkpoint(request: &Request, outcome: &mut Outcom
     }
 }
 
-/// Like `fork`, but the child has all the threads. Gives the child's pid, 0 in the child, or -1.
+/// Moves every thread to a child, in which it returns true, and runs `program` in this process.
 ///
 /// # Safety
 ///
-/// As for [`take_checkpoint`].
+/// As for [`take_checkpoint`], and the pointers of `program` must be valid.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn fork_with_threads(request: &Request) -> i32 {
+pub unsafe extern "C" fn continue_as_child_of(request: &Request, program: &Program) -> bool {
     // SAFETY: see above.
     let threads = unsafe { &mut (*PROCESS.0.get()).threads };
     let mask = system::set_signal_mask(u64::MAX);
-    let cloned = threads.park().and_then(|_| Ok(threads.clone_process(0, core::ptr::null_mut())?));
-    if cloned == Ok(0) {
-        threads.revive(request.rseq_offset).unwrap_or_else(|_| system::exit_failed());
-    }
+    let outcome = split::continue_as_child_of(program, threads, request.rseq_offset);
     threads.resume();
     system::set_signal_mask(mask);
-    cloned.map_or(-1, |pid| pid as i32)
+    outcome.is_ok()
+}
+
+/// Clones a sibling that has one thread, and the stacks of the others for [`revive_idle_threads`]. Returns as `fork` does.
+///
+/// # Safety
+///
+/// As for [`take_checkpoint`], and all signals must be blocked.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clone_with_parked_threads() -> isize {
+    // SAFETY: see above.
+    let threads = unsafe { &mut (*PROCESS.0.get()).threads };
+    // A thread that does not park is merely not revived.
+    let _ = threads.park();
+    let cloned = threads.clone_process(system::CLONE_PARENT, core::ptr::null_mut());
+    if cloned != Ok(0) {
+        threads.resume();
+    }
+    cloned.map_or(-1, |pid| pid as isize)
+}
+
+/// In such a clone, starts the threads that were waiting for work, but not the `count` that are `excluded`.
+///
+/// The process has ties, so a thread that was at work, or that a timeout would wake, could do something a second time.
+///
+/// # Safety
+///
+/// As for [`take_checkpoint`], and `excluded` must point to that many values of `pthread_t`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn revive_idle_threads(request: &Request, excluded: *const usize, count: usize) {
+    // SAFETY: see above.
+    let (threads, excluded) =
+        unsafe { (&mut (*PROCESS.0.get()).threads, core::slice::from_raw_parts(excluded, count)) };
+    // Without them, a value that needs one is saved by the kernel instead.
+    let _ = threads.revive(request.rseq_offset, |it| it.is_idle() && !excluded.contains(&it.thread_pointer));
+    threads.resume();
 }
 
 #[cfg(standalone)]

@@ -38,15 +38,19 @@ pub mod nr {
     pub const SOCKETPAIR: usize = 53;
     pub const GETSOCKOPT: usize = 55;
     pub const CLONE: usize = 56;
+    pub const EXECVE: usize = 59;
+    pub const KILL: usize = 62;
     pub const FCNTL: usize = 72;
     pub const READLINK: usize = 89;
     pub const SETPGID: usize = 109;
     pub const GETPPID: usize = 110;
     pub const RT_SIGTIMEDWAIT: usize = 128;
+    pub const SIGALTSTACK: usize = 131;
     pub const PRCTL: usize = 157;
     pub const GETTID: usize = 186;
     pub const FUTEX: usize = 202;
     pub const GETDENTS64: usize = 217;
+    pub const SET_TID_ADDRESS: usize = 218;
     pub const CLOCK_GETTIME: usize = 228;
     pub const EXIT_GROUP: usize = 231;
     pub const EPOLL_CTL: usize = 233;
@@ -147,6 +151,13 @@ pub fn become_checkpoint(name: &[u8; 16]) {
     let _ = syscall!(PRCTL, PR_SET_NAME, name.as_ptr());
     let _ = syscall!(SETPGID, 0, 0);
     let _ = syscall!(PRCTL, PR_SET_PDEATHSIG, SIGKILL);
+}
+
+pub fn kill_child(pid: i32) {
+    // 0 and -1 would address whole groups of processes, and 1 is init.
+    if pid > 1 {
+        let _ = syscall!(KILL, pid, SIGKILL);
+    }
 }
 
 pub fn exit_failed() -> ! {

@@ -37,7 +37,7 @@ const PARKED: u32 = 3;
 
 /// What a new thread needs, to be the same one.
 #[derive(Clone, Copy)]
-struct Identity {
+pub struct Identity {
     thread_pointer: usize,
     /// Where glibc keeps the thread's id.
     tid_address: usize,
@@ -70,7 +70,7 @@ struct SignalInfo {
 }
 
 impl Identity {
-    fn of_this_thread() -> Result<Self, Errno> {
+    pub fn of_this_thread() -> Result<Self, Errno> {
         const PR_GET_TID_ADDRESS: usize = 40;
         let [mut tid_address, mut head, mut length] = [0_usize; 3];
         let thread_pointer;
@@ -79,6 +79,42 @@ impl Identity {
         syscall!(PRCTL, PR_GET_TID_ADDRESS, &raw mut tid_address)?;
         syscall!(GET_ROBUST_LIST, 0, &raw mut head, &raw mut length)?;
         Ok(Self { thread_pointer, tid_address, robust_list: [head, length] })
+    }
+
+    /// For a new thread that has this one's thread-local storage already.
+    pub fn assume(self, rseq_offset: isize) {
+        if let Ok(tid) = syscall!(SET_TID_ADDRESS, self.tid_address) {
+            // SAFETY: the system gave us this address as that of the thread's id.
+            unsafe { (self.tid_address as *mut i32).write_volatile(tid as i32) };
+        }
+        let _ = syscall!(SET_ROBUST_LIST, self.robust_list[0], self.robust_list[1]);
+        let _ = syscall!(RSEQ, rseq_address(self.thread_pointer, rseq_offset), 32, 0, RSEQ_SIGNATURE);
+    }
+}
+
+/// Null where threads do not register, which then just fails.
+fn rseq_address(thread_pointer: usize, offset: isize) -> usize {
+    if offset == 0 { 0 } else { thread_pointer.wrapping_add_signed(offset) }
+}
+
+pub struct Parked {
+    /// It is also the thread's `pthread_t`.
+    pub thread_pointer: usize,
+    frame: usize,
+}
+
+impl Parked {
+    /// Whether it does nothing until another thread gives it work: it waits on a futex with no timeout, or spins.
+    pub fn is_idle(&self) -> bool {
+        /// `mov eax, 24; syscall`, as in glibc's `sched_yield`.
+        const YIELDS: [u8; 7] = [0xb8, nr::SCHED_YIELD as u8, 0, 0, 0, 0x0f, 0x05];
+        // SAFETY: the frame is a `ucontext_t`, whose words 18 to 21 are these registers.
+        let [rax, rcx, _rsp, rip] = unsafe { (self.frame as *const usize).add(18).cast::<[usize; 4]>().read() };
+        // `syscall` leaves the address that follows it in rcx. Only a wait with no timeout is rewound, to be restarted.
+        let waits = rax == nr::FUTEX && rcx == rip + 2;
+        // SAFETY: they are in the page of code that the thread was running.
+        let last_bytes = || unsafe { ((rip - YIELDS.len()) as *const [u8; 7]).read() };
+        waits || (rcx == rip && rip % 4096 >= YIELDS.len() && last_bytes() == YIELDS)
     }
 }
 
@@ -206,15 +242,17 @@ impl Threads {
         Ok(pid)
     }
 
-    /// In a clone of a process whose threads were parked, starts them where they were.
-    pub fn revive(&self, rseq_offset: isize) -> Result<(), Errno> {
+    /// In a clone of a process whose threads were parked, starts those that are `wanted` where they were.
+    pub fn revive(&self, rseq_offset: isize, wanted: impl Fn(Parked) -> bool) -> Result<(), Errno> {
         let round = ROUND.load(SeqCst);
         let mut parked = SLOTS[..self.asked.len()].iter().filter(|slot| slot.state.load(SeqCst) == round | PARKED);
         parked.try_for_each(|slot| {
             let [frame, thread_pointer, tid_address, robust_head, robust_length] =
                 slot.words.each_ref().map(|word| word.load(SeqCst));
-            // Registering a null address just fails.
-            let rseq = if rseq_offset == 0 { 0 } else { thread_pointer.wrapping_add_signed(rseq_offset) };
+            if !wanted(Parked { thread_pointer, frame }) {
+                return Ok(());
+            }
+            let rseq = rseq_address(thread_pointer, rseq_offset);
             let result: isize;
             // SAFETY: the new thread uses no stack before `rt_sigreturn`, which loads its registers, its signal mask
             // and its alternate stack from the frame. Its old self does not exist in this process.

@@ -155,6 +155,9 @@ pub struct Undone {
     pub restored: Vec<String>,
     pub removed: Vec<String>,
     pub kept: Vec<String>,
+    /// Those of `kept` that a thread or task is working on. The others have no saved form.
+    #[serde(skip)]
+    pub in_use: Vec<String>,
     /// What was there, and could not be brought back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<Loss>,

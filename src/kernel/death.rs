@@ -1,5 +1,6 @@
 //! Puts the end of a kernel into words, for a model that may be shown nothing else.
 
+use crate::events::RestoreReport;
 use crate::process::Exit;
 use crate::session::End;
 use crate::state::{Fate, Restored};
@@ -89,20 +90,20 @@ impl Death {
                 restored: Vec::new(),
                 lost: self.names.iter().map(loss).collect(),
                 as_of_cell: None,
+                missing_cells: None,
                 exact: false,
                 inexact_reason: Some(Tie::NotKept.to_string()),
             };
         };
-        let as_of_cell = Some(*cell).filter(|&cell| cell < self.last_cell);
-        Restart {
-            reason,
-            restored: report.restored.clone(),
-            lost: report.failed.clone(),
-            as_of_cell,
-            exact: report.exact,
-            inexact_reason: report.inexact_reason.clone(),
-        }
+        restart_from(reason, Some(report), *cell, self.last_cell.saturating_sub(*cell))
     }
+}
+
+/// For a kernel that has the state after `cell`, and lacks the `missing` cells that had finished since.
+pub(super) fn restart_from(reason: RestartReason, report: Option<&RestoreReport>, cell: u64, missing: u64) -> Restart {
+    let RestoreReport { restored, failed: lost, exact, inexact_reason, .. } = report.cloned().unwrap_or_default();
+    let (as_of_cell, missing_cells) = (missing > 0).then_some((cell, missing)).unzip();
+    Restart { reason, restored, lost, as_of_cell, missing_cells, exact, inexact_reason }
 }
 
 /// A sentence to append, or nothing.

@@ -70,6 +70,7 @@ impl Driver {
             background_chars: options.cells.output_chars(),
             predecessor: None,
             restored: None,
+            resume: None,
             notices: Vec::new(),
         };
         let state = State::new(options.state.clone(), scratch.path(), options.session_id.as_deref());
@@ -151,7 +152,8 @@ impl Driver {
                 info!(pid = session.pid, "the kernel is ready");
                 self.queue.set_execution_count(self.queue.execution_count().max(self.state.last_cell()));
                 self.queue.started(run, session.local_pid(), restored.as_ref().map(|it| it.report.clone()));
-                self.results.restored = restored;
+                let missing = std::mem::take(&mut self.state.missing_cells);
+                self.results.note_start(restored, self.state.last_finished_cell(), missing);
                 return Some(session);
             }
             Ok(None) => info!("the start was cancelled"),
@@ -186,6 +188,9 @@ impl Driver {
             && active.as_ref().is_some_and(|active| active.stop.reason().is_none())
             && matches!(&self.unanswered, Some(Unanswered::Cell(request, _)) if !request.is_retry);
         let is_crash = !matches!(left.end, End::Killed | End::ShutDown);
+        if let (true, Some(Unanswered::Cell(_, sent))) = (can_retry, &self.unanswered) {
+            self.state.record_beginning(sent.number - 1);
+        }
         let last_cell = self.state.last_finished_cell();
         let saved = self.state.record_end(left.dead_cell.filter(|_| !can_retry), is_crash).await;
         if left.end == End::ShutDown {

@@ -6,7 +6,7 @@ use super::death::{Death, names_of};
 use crate::error::Error;
 use crate::events::Undone;
 use crate::state::Restored;
-use crate::types::{Loss, NoticeKind, list};
+use crate::types::{Loss, NoticeKind, cells, list};
 
 pub enum Notice<'a> {
     TimedOut {
@@ -17,11 +17,17 @@ pub enum Notice<'a> {
         death: &'a Death,
         restored: Option<&'a Restored>,
     },
+    /// The host before this one ended with cells unsaved.
+    Resumed {
+        cell: u64,
+        missing: u64,
+    },
     /// The cell would not stop.
     Killed(&'a Death),
     SaveFailed {
         cause: String,
     },
+    TooLarge(&'a [Loss]),
     /// These variables were deleted to get back under the memory limit.
     Freed(&'a [String]),
     DisplaysDropped(String),
@@ -33,7 +39,7 @@ impl Notice<'_> {
     pub fn kind(&self) -> NoticeKind {
         match self {
             Self::TimedOut { .. } => NoticeKind::TimedOut,
-            Self::Restarted { .. } => NoticeKind::Restarted,
+            Self::Restarted { .. } | Self::Resumed { .. } => NoticeKind::Restarted,
             Self::Killed(_) => NoticeKind::Killed,
             _ => NoticeKind::Other,
         }
@@ -52,6 +58,15 @@ impl fmt::Display for Notice<'_> {
                 let missing = names_of("Not restored", &report.failed);
                 write!(out, "Its variables were restored as they were after cell {cell}.{missing}")
             }
+            Self::Resumed { cell, missing } => {
+                write!(out, "The Python kernel was resumed as it was after cell {cell}. ")?;
+                write!(out, "The {} after that had not been saved.", cells(*missing))
+            }
+            Self::TooLarge(losses) => {
+                let losses: Vec<_> =
+                    losses.iter().map(|Loss { name, reason }| format!("`{name}` ({reason})")).collect();
+                write!(out, "Too large to save, so a restart would lose: {}.", list(losses.iter().map(String::as_str)))
+            }
             Self::Killed(death) => write!(out, "The Python kernel {}. {}", death.cause(), death.fate_of_variables()),
             Self::SaveFailed { cause } => write!(out, "The variables could not be saved: {cause}."),
             Self::Freed(names) => {
@@ -59,8 +74,10 @@ impl fmt::Display for Notice<'_> {
                 write!(out, "To free memory, what the cell had set was deleted: {names}.")
             }
             Self::DisplaysDropped(line) => out.write_str(line),
-            Self::RolledBackInPart(Undone { kept, failed, .. }) => {
-                let kept = kept.iter().map(|name| format!("`{name}` (it has no saved form, and stays as it is)"));
+            Self::RolledBackInPart(Undone { kept, in_use, failed, .. }) => {
+                let why =
+                    |name| if in_use.contains(name) { "is in use by a thread or task" } else { "has no saved form" };
+                let kept = kept.iter().map(|name| format!("`{name}` (it {}, and stays as it is)", why(name)));
                 let failed = failed.iter().map(|Loss { name, reason }| format!("`{name}` ({reason})"));
                 write!(
                     out,

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::death::Death;
+use super::death::{Death, restart_from};
 use super::notebook::Notebook;
 use super::notice::Notice;
 use crate::events::{CellResult, notice_line};
 use crate::output::{Capture, Captured, Output, Stream};
 use crate::session::{ActiveRequest, End, Host, Limits, StopReason};
 use crate::state::Restored;
-use crate::types::{CellError, CellStatus, NoticeKind, size};
+use crate::types::{CellError, CellStatus, Loss, NoticeKind, Restart, RestartReason, size};
 
 /// A cell that has been sent to a kernel.
 pub struct SentCell {
@@ -32,6 +32,8 @@ pub struct Results {
     pub predecessor: Option<Death>,
     /// What the present kernel began with.
     pub restored: Option<Restored>,
+    /// What the first kernel lacks of the state that it resumed, until a result has told of it.
+    pub resume: Option<Restart>,
     /// Those of the running cell.
     pub notices: Vec<(NoticeKind, String)>,
 }
@@ -41,12 +43,28 @@ impl Results {
         Capture::new(&self.host.output_folder, self.background_chars).merging_streams()
     }
 
+    /// Notes what a new kernel began with. It has the state after `cell`, and lacks `missing` later ones.
+    pub fn note_start(&mut self, restored: Option<Restored>, cell: u64, missing: u64) {
+        let report = restored.as_ref().map(|restored| &restored.report);
+        if missing > 0 {
+            self.resume = Some(restart_from(RestartReason::Killed, report, cell, missing));
+        } else if self.predecessor.is_none() && report.is_some_and(|report| !report.failed.is_empty()) {
+            self.resume = Some(restart_from(RestartReason::Requested, report, cell, 0));
+        }
+        self.restored = restored;
+    }
+
     /// Begins a cell's stderr with what has gone wrong since the last result.
-    pub fn begin(&mut self, request: &mut ActiveRequest, save_failure: Option<String>) {
+    pub fn begin(&mut self, request: &mut ActiveRequest, save_failure: Option<String>, too_large: &[Loss]) {
         let death = self.predecessor.as_ref().filter(|death| !matches!(death.end, End::Killed | End::ShutDown));
-        let restarted = death.map(|death| Notice::Restarted { death, restored: self.restored.as_ref() });
-        let notices = restarted.into_iter().chain(save_failure.map(|cause| Notice::SaveFailed { cause }));
-        self.notices = notices.map(|notice| self.write(request, &notice)).collect();
+        let gap = self.resume.as_ref().and_then(|resume| resume.as_of_cell.zip(resume.missing_cells));
+        let notices = [
+            gap.map(|(cell, missing)| Notice::Resumed { cell, missing }),
+            death.map(|death| Notice::Restarted { death, restored: self.restored.as_ref() }),
+            save_failure.map(|cause| Notice::SaveFailed { cause }),
+            (!too_large.is_empty()).then_some(Notice::TooLarge(too_large)),
+        ];
+        self.notices = notices.iter().flatten().map(|notice| self.write(request, notice)).collect();
     }
 
     fn write(&self, request: &mut ActiveRequest, notice: &Notice<'_>) -> (NoticeKind, String) {
@@ -119,7 +137,7 @@ impl Results {
             exact: None,
             inexact_reason: None,
             kernel_exit: death.map(|death| death.exit.clone()),
-            restart: self.predecessor.take().map(|death| death.restart(self.restored.as_ref())),
+            restart: self.resume.take().or(self.predecessor.take().map(|death| death.restart(self.restored.as_ref()))),
             notices,
             notice_kinds,
             imported: changes.as_ref().map(|changes| changes.imported.clone()).unwrap_or_default(),

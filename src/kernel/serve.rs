@@ -148,7 +148,7 @@ impl Server<'_> {
     async fn adopt(&mut self, seed: Option<Seed>) -> Result<Reply, Fault> {
         let Seed { form, lineage } = seed.ok_or(Error::StateLost(None))?;
         let undone = match form {
-            SeedForm::Snapshot(folder, tie) => self.state.adopt_snapshot(self.session, folder, &tie).await?,
+            SeedForm::Snapshot(folder, tie) => self.state.adopt_snapshot(self.session, folder, &tie, &lineage).await?,
             SeedForm::Process(process) => {
                 let (host, background) = (&self.results.host, self.results.new_background());
                 let adopted = connect_to_fork(process, self.run, self.options, self.scratch, host, background).await?;
@@ -208,9 +208,12 @@ impl Server<'_> {
         self.queue.set_execution_count(number);
         let mut active =
             ActiveRequest { id: Some(id), listeners: options.listeners, ..self.session.new_request(&limits) };
-        self.results.begin(&mut active, self.state.unreported_failure.take());
-        // An exact undo compares no pickles, so it needs this to say what it has put back.
-        let is_watched = options.report_changes || self.options.state.history.is_some();
+        self.state.record_beginning(number);
+        let mut too_large = self.state.take_too_large();
+        too_large.retain(|loss| self.session.names.contains(&loss.name));
+        self.results.begin(&mut active, self.state.unreported_failure.take(), &too_large);
+        // An undo needs to know what the cell itself did, which neither a frozen copy nor a pickle tells.
+        let is_watched = options.report_changes || before.is_some() || self.options.state.history.is_some();
         let task = Task::Execute { filename: &format!("<cell {number}>"), report_changes: is_watched };
         self.session.begin(active, &task, self.state.is_kept(), code.clone());
         self.session.running_cell = Some(RunningCell { number, code: code.clone(), is_watched });
@@ -248,7 +251,10 @@ impl Server<'_> {
 
     /// Notes the outcome in the result that waits in `unanswered`.
     async fn roll_back(&mut self, before: Serial) -> Result<(), End> {
-        let outcome = Fault::split(self.state.roll_back(self.session, before).await)?;
+        let (outcome, end) = match Fault::split(self.state.roll_back(self.session, before).await) {
+            Ok(outcome) => (outcome, None),
+            Err(end) => (Err(Error::failed(Code::KernelDied, "The Python kernel ended meanwhile.")), Some(end)),
+        };
         if let Some(Unanswered::Other(_, Ok(Reply::Cell(cell)))) = self.unanswered {
             cell.rolled_back = outcome.is_ok();
             cell.exact = outcome.as_ref().ok().map(|undone| undone.exact);
@@ -259,7 +265,7 @@ impl Server<'_> {
                 Err(error) => add_notice(cell, &Notice::RollbackFailed(error)),
             }
         }
-        Ok(())
+        end.map_or(Ok(()), Err)
     }
 
     /// Follows a caller's request, which an abort or a shutdown can stop.

@@ -180,6 +180,10 @@ impl FullText {
         if self.shortfall.is_none() {
             self.shortfall = self.write_out().unwrap_or_else(|error| Some(Shortfall::Failed(error.to_string())));
             self.unwritten.clear();
+            // What was written may have taken the last of the disk, which snapshots need.
+            if let Some((_, path)) = self.file.take_if(|_| matches!(self.shortfall, Some(Shortfall::Failed(_)))) {
+                fs::remove_file(path).or_warn("remove a half-written file of full output");
+            }
         }
     }
 
@@ -194,7 +198,7 @@ impl FullText {
         Ok((fitting < self.unwritten.len()).then_some(Shortfall::PastLimit))
     }
 
-    /// Keeps the file. Returns its path, unless it could not be created, and its description for a marker.
+    /// Keeps the file. Returns its path, unless it could not be written, and its description for a marker.
     pub fn keep(&mut self) -> (Option<PathBuf>, FullOutput) {
         self.flush();
         let path = self.file.take().map(|(_, path)| path);

@@ -6,7 +6,7 @@ use crate::sys;
 use crate::types::Tie;
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum ToSupervisor {
     Interrupt {
         request: u64,
@@ -16,6 +16,8 @@ pub enum ToSupervisor {
     Retire {
         since: Option<u32>,
         replace: bool,
+        /// If not, there is no need to wait until the system has taken the kernel apart.
+        may_be_tied: bool,
     },
     /// Kill every descendant, and exit.
     End,

@@ -1,7 +1,7 @@
 //! Tells a model what became of its kernel and its variables.
 
 use super::Cell;
-use crate::types::{CellStatus, Changes, NoticeKind, Restart, RestartReason, list};
+use crate::types::{CellStatus, Changes, NoticeKind, Restart, RestartReason, cells, list};
 
 const MAX_REASON_CHARS: usize = 100;
 
@@ -12,10 +12,12 @@ pub fn reset_block(restart: &Restart) -> String {
         RestartReason::Killed => "The Python kernel was killed and restarted before this cell ran.".into(),
         RestartReason::Requested => "The Python kernel was restarted before this cell ran.".into(),
     }];
-    let as_of = restart.as_of_cell.map(|cell| format!(" as of cell {cell}, without what later cells did"));
+    lines.extend(restart.as_of_cell.zip(restart.missing_cells).map(|(cell, missing)| {
+        format!("The state is that after cell {cell}, without the {} after it.", cells(missing))
+    }));
     lines.push(match &restart.restored[..] {
         [] => "Restored: nothing".into(),
-        names => format!("Restored{}: {}", as_of.unwrap_or_default(), list(names.iter().map(String::as_str))),
+        names => format!("Restored: {}", list(names.iter().map(String::as_str))),
     });
     let reason_of = |reason: &str| reason.lines().take(1).flat_map(str::chars).take(MAX_REASON_CHARS).collect();
     let losses: Vec<String> = (restart.lost.chunk_by(|loss, next| loss.reason == next.reason))
@@ -31,7 +33,7 @@ pub fn reset_block(restart: &Restart) -> String {
 }
 
 fn only_variables(reason: &str) -> String {
-    format!("Only variables were put back, not other state such as settings, because {reason}.")
+    format!("Only variables and settings were put back, because {reason}.")
 }
 
 /// A notice that a tool has added has no kind.

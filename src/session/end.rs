@@ -5,7 +5,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::protocol::{Task, ToKernel};
-use super::{ActiveRequest, FinishedCell, RunningCell, Session};
+use super::{ActiveRequest, FinishedCell, Session};
 use crate::frame::Frame;
 use crate::output::Capture;
 use crate::process::{Exit, Peer, SWEEP_WAIT, ToSupervisor};
@@ -129,13 +129,7 @@ impl Session {
         self.stderr_log.iter_mut().for_each(|log| log.append(&crash_report));
         let was_aborted = self.was_interrupted && self.killed_for.is_none();
         let status = if was_aborted { CellStatus::Aborted } else { CellStatus::Error };
-        let unanswered = self.running_cell.take().map(|RunningCell { number, code, .. }| FinishedCell {
-            number,
-            code,
-            status,
-            copy: None,
-            changed: Vec::new(),
-        });
+        let unanswered = self.running_cell.take().map(|cell| FinishedCell::new(cell.number, cell.code, status));
         SessionEnd {
             end,
             exit: Exit::from_status(exited.map(|exited| exited.status)),

@@ -61,6 +61,15 @@ pub struct FinishedCell {
     pub copy: Option<FrozenCopy>,
     /// The variables that it may have changed. Empty unless it was watched.
     pub changed: Vec<String>,
+    /// Those of them that it bound to other objects.
+    pub assigned: Vec<String>,
+}
+
+impl FinishedCell {
+    /// One that left no copy, and of whose changes nothing is known.
+    pub fn new(number: u64, code: Bytes, status: CellStatus) -> Self {
+        Self { number, code, status, copy: None, changed: Vec::new(), assigned: Vec::new() }
+    }
 }
 
 /// The cell that the kernel is working on, even if nobody waits for it.

@@ -87,6 +87,8 @@ pub struct SaveOrder {
     pub max_bytes: u64,
     /// Whether to run at the lowest priority.
     pub is_idle: bool,
+    /// Whether it runs in a copy that lacks some of the kernel's threads.
+    pub is_tied: bool,
 }
 
 /// A value to skip for this reason, if the variable still holds the object at this address.
@@ -102,11 +104,12 @@ pub struct UnitHeader<'a> {
     id: &'a str,
     members: &'a BTreeMap<String, Vec<String>>,
     needs: &'a BTreeMap<String, String>,
+    is_pack: bool,
 }
 
 impl<'a> From<&'a Unit> for UnitHeader<'a> {
     fn from(unit: &'a Unit) -> Self {
-        Self { id: &unit.id, members: &unit.members, needs: &unit.needs }
+        Self { id: &unit.id, members: &unit.members, needs: &unit.needs, is_pack: unit.is_pack() }
     }
 }
 
@@ -184,6 +187,7 @@ pub struct Done {
 pub enum FailureKind {
     Interrupted,
     NameError,
+    MemoryError,
 }
 
 /// The body is the value as JSON, or the error's message.

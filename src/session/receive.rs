@@ -202,7 +202,8 @@ impl Session {
                 None if is_watched => self.names.clone(),
                 None => Vec::new(),
             };
-            self.finished_cell = Some(FinishedCell { number, code, status, copy: copy.take(), changed });
+            let assigned = done.changes.as_ref().map(|changes| changes.assigned.clone()).unwrap_or_default();
+            self.finished_cell = Some(FinishedCell { number, code, status, copy: copy.take(), changed, assigned });
         }
         if let Some(active) = &mut self.active {
             active.answer = Some(Answer { done, copy });

@@ -51,8 +51,12 @@ impl Session {
     }
 
     /// Ends the kernel, if there is one, and all that it has started since the copy was taken.
-    pub async fn replace_kernel(&mut self, Replacement { marker, copy }: Replacement) -> Result<(), End> {
-        if !self.retire(Some(copy), true).await {
+    pub async fn replace_kernel(
+        &mut self,
+        Replacement { marker, copy }: Replacement,
+        may_be_tied: bool,
+    ) -> Result<(), End> {
+        if !self.retire(Some(copy), true, may_be_tied).await {
             return Err(End::HungUp);
         }
         self.process.resynchronize(&marker);
@@ -70,14 +74,14 @@ impl Session {
     ///
     /// Orphans that are older than the copy `since` live on.
     pub async fn retire_kernel(&mut self, since: Option<&FrozenCopy>) -> bool {
-        let is_retired = self.retire(since.map(|copy| copy.pid), false).await;
+        let is_retired = self.retire(since.map(|copy| copy.pid), false, true).await;
         self.read_last_frames().await;
         is_retired
     }
 
-    async fn retire(&mut self, since: Option<u32>, replace: bool) -> bool {
+    async fn retire(&mut self, since: Option<u32>, replace: bool, may_be_tied: bool) -> bool {
         self.retirements_under_way += 1;
-        self.process.send(Peer::Supervisor, Frame::new(&ToSupervisor::Retire { since, replace }, ""));
+        self.process.send(Peer::Supervisor, Frame::new(&ToSupervisor::Retire { since, replace, may_be_tied }, ""));
         self.drain_while(SWEEP_WAIT, |session| session.retirements_under_way > 0 && session.has_supervisor()).await;
         self.drain_waiting();
         self.fence(true);

@@ -19,13 +19,24 @@ const SPARE_BYTES: u64 = 256 << 20;
 pub struct Skipped {
     #[serde(flatten)]
     loss: Loss,
-    oversized: bool,
+    /// The limit on size that it passed, if that is the reason.
+    limit: Option<Limit>,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Limit {
+    MaxVariableBytes,
+    MaxBytes,
 }
 
 #[derive(Default)]
 pub struct Received {
     pub manifest: Manifest,
+    /// The variables past the limit for one.
     pub oversized: Vec<String>,
+    /// Those, and the ones that did not fit within the limit for all.
+    pub too_large: Vec<Loss>,
     pub bytes_written: u64,
 }
 
@@ -119,8 +130,9 @@ impl Assembly {
     pub async fn end(&mut self, skipped: Vec<Skipped>) {
         self.await_writes(0).await;
         self.received.manifest.surroundings = self.blobs.pop().unwrap_or_default();
-        for Skipped { loss, oversized } in skipped {
-            self.received.oversized.extend(oversized.then(|| loss.name.clone()));
+        for Skipped { loss, limit } in skipped {
+            self.received.oversized.extend((limit == Some(Limit::MaxVariableBytes)).then(|| loss.name.clone()));
+            self.received.too_large.extend(limit.map(|_| loss.clone()));
             self.received.manifest.skipped.push(loss);
         }
         self.received.manifest.skipped.sort_by(|one, other| one.name.cmp(&other.name));

@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::events::Undone;
 use crate::session::{FinishedCell, FrozenCopy};
 use crate::store::{Checkpoint, Label, Manifest, Serial};
-use crate::types::Tie;
+use crate::types::{CellStatus, Tie};
 
 const MAX_CODE_BYTES: usize = 1 << 20;
 
@@ -28,9 +28,16 @@ pub enum Target {
     Cell(u64),
 }
 
-/// For each variable that a cell has changed, a number that no other change in this host has. Two states of one lineage
-/// have the same value under a name if they have the same number for it.
-pub type Versions = HashMap<String, u64>;
+/// Numbers that no other change in this host has. Two states of one lineage agree on a variable if these are equal.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Version {
+    value: u64,
+    /// It changes only when a cell binds the name to another object.
+    binding: u64,
+}
+
+/// For each variable that a cell has changed.
+pub type Versions = HashMap<String, Version>;
 
 /// The forms in which a state is held. Entries share them when they are the same state.
 #[derive(Clone, Default)]
@@ -94,6 +101,11 @@ impl Entry {
         self.contents.snapshot.as_ref().is_some_and(|snapshot| snapshot.label.serial == self.label.serial)
     }
 
+    /// Whether a new kernel could begin from it.
+    pub fn can_be_resumed(&self) -> bool {
+        !self.contents.is_empty() && !self.label.rolled_back
+    }
+
     /// Whether the store lacks it, and a save could change that.
     pub fn can_be_stored(&self) -> bool {
         !self.is_stored() && !self.contents.is_empty() && self.failure.is_none()
@@ -109,7 +121,8 @@ impl History {
     pub fn load(&mut self, snapshots: Vec<Arc<Manifest>>) {
         self.entries = snapshots.into_iter().map(|snapshot| (snapshot.label.serial, Entry::stored(snapshot))).collect();
         let latest = self.entries.values().next_back().map(|entry| entry.label.clone());
-        self.present = Label { checkpoint: None, ..latest.unwrap_or_default() };
+        self.present = Label { checkpoint: None, rolled_back: false, ..latest.unwrap_or_default() };
+        self.push_death(None);
     }
 
     pub fn get(&self, serial: Serial) -> Option<&Entry> {
@@ -159,10 +172,12 @@ impl History {
 
     /// Adds the state that a cell left.
     pub fn push_cell(&mut self, mut cell: FinishedCell) {
-        static NEXT_VERSION: AtomicU64 = AtomicU64::new(0);
+        static NEXT_VERSION: AtomicU64 = AtomicU64::new(1);
         if !cell.changed.is_empty() {
             let version = NEXT_VERSION.fetch_add(1, Ordering::Relaxed);
-            Arc::make_mut(&mut self.versions).extend(cell.changed.drain(..).map(|name| (name, version)));
+            let versions = Arc::make_mut(&mut self.versions);
+            cell.changed.drain(..).for_each(|name| versions.entry(name).or_default().value = version);
+            cell.assigned.drain(..).for_each(|name| versions.entry(name).or_default().binding = version);
         }
         self.present.cell = cell.number;
         self.push_entry(Contents::new(cell.copy.take().map(Arc::new), self.versions.clone()), Some(&cell));
@@ -182,10 +197,23 @@ impl History {
             restored: after.iter().filter(differs).cloned().collect(),
             removed: before.iter().filter(|name| !is_there.contains(name)).cloned().collect(),
             kept: Vec::new(),
+            in_use: Vec::new(),
             failed: Vec::new(),
             exact: true,
             inexact_reason: None,
         }
+    }
+
+    /// Whether a cell has bound this name to another object, between that state and the present one.
+    pub fn was_assigned(&self, name: &str, other: &Versions) -> bool {
+        let binding = |versions: &Versions| versions.get(name).map_or(0, |version| version.binding);
+        binding(&self.versions) != binding(other)
+    }
+
+    /// For when a rollback has failed, so that the kernel goes on from the failed cell's state after all.
+    pub fn push_not_rolled_back(&mut self) {
+        let present = self.get(self.present.serial).map(|entry| entry.contents.clone());
+        self.push_entry(present.unwrap_or_default(), None);
     }
 
     fn push_entry(&mut self, contents: Contents, cell: Option<&FinishedCell>) -> Serial {
@@ -202,7 +230,8 @@ impl History {
         if checkpoint.is_some() {
             self.present.head = Some(self.present.serial);
         }
-        let label = Label { checkpoint, ..self.present.clone() };
+        let rolled_back = self.pinned.is_some() && cell.is_some_and(|cell| cell.status != CellStatus::Ok);
+        let label = Label { checkpoint, rolled_back, ..self.present.clone() };
         self.entries.insert(label.serial, Entry { label, contents, failure: None });
         self.trim();
         self.present.serial
@@ -211,9 +240,10 @@ impl History {
     /// The kernel has ended, in the middle of `dead_cell` if that is given. The next one will begin from the latest
     /// state that is still held, so that is also the state after the dead cell.
     pub fn push_death(&mut self, dead_cell: Option<&FinishedCell>) {
-        let latest = self.entries().rfind(|entry| !entry.contents.is_empty()).cloned();
+        let latest = self.entries().rfind(|entry| entry.can_be_resumed()).cloned();
         let is_present = latest.as_ref().is_none_or(|latest| latest.label.serial == self.present.serial);
-        if dead_cell.is_some() || !is_present {
+        let is_rolled_back = self.get(self.present.serial).is_some_and(|entry| entry.label.rolled_back);
+        if dead_cell.is_some() || !is_present || is_rolled_back {
             self.present.cell = latest.as_ref().map_or(0, |latest| latest.label.cell);
             self.push_entry(latest.map(|latest| latest.contents).unwrap_or_default(), dead_cell);
         }
@@ -221,16 +251,18 @@ impl History {
 
     /// Notes how the save of `saved` ended. It may have left the history meanwhile.
     pub fn note_save(&mut self, saved: &Entry, outcome: Result<Arc<Manifest>, String>) {
-        let present = self.present.serial;
+        let has_recovered = outcome.is_ok() && saved.label.serial == self.present.serial;
         for entry in self.entries.values_mut() {
+            // Whatever failed the earlier saves, such as a full disk, has passed.
+            entry.failure.take_if(|_| has_recovered);
             let is_same_state = entry.contents.shares_copy_with(&saved.contents) && !entry.is_stored();
             if entry.label.serial != saved.label.serial && !is_same_state {
                 continue;
             }
             entry.contents.snapshot = outcome.clone().ok().or(entry.contents.snapshot.take());
             entry.failure = outcome.clone().err();
-            // A copy that cannot run has done its job. The present state's gets another try if the kernel dies.
-            if entry.contents.tie.is_some() && (outcome.is_ok() || entry.label.serial != present) {
+            // A copy that cannot run has done its job.
+            if entry.contents.tie.is_some() && outcome.is_ok() {
                 entry.contents.copy = None;
             }
         }
@@ -238,6 +270,14 @@ impl History {
             self.entries.entry(snapshot.label.serial).or_insert_with(|| Entry::stored(snapshot));
         }
         self.trim();
+    }
+
+    /// Forgets the snapshots that `are_gone`. Their states are saved again if they are still held.
+    pub fn forget_snapshots(&mut self, are_gone: impl Fn(Serial) -> bool) {
+        for entry in self.entries.values_mut() {
+            entry.contents.snapshot.take_if(|snapshot| are_gone(snapshot.label.serial));
+            entry.failure = None;
+        }
     }
 
     /// Gives the present state's save another try, if it has failed.
@@ -283,10 +323,13 @@ impl History {
         cells.take(self.keep.unwrap_or(0))
     }
 
-    /// The present state, the pinned one, the first one, and those before and after each recent cell.
+    /// The present state, the pinned one, the first one, those around each recent cell, and what a restart falls back on.
     fn reachable(&self) -> HashSet<Serial> {
         let around_cells = self.recent_cells().flat_map(|(entry, checkpoint)| [entry.label.serial, checkpoint.before]);
-        around_cells.chain(self.pinned).chain(self.origin()).chain([self.present.serial]).collect()
+        let resumable = || self.entries().rev().filter(|entry| !entry.label.rolled_back);
+        let fallbacks = [resumable().next(), resumable().find(|entry| entry.is_stored())].into_iter().flatten();
+        let others = fallbacks.map(|entry| entry.label.serial).chain(self.pinned).chain(self.origin());
+        around_cells.chain(others).chain([self.present.serial]).collect()
     }
 
     /// The state before the first cell.
@@ -303,9 +346,7 @@ impl History {
     }
 
     fn trim(&mut self) {
-        let mut kept = self.reachable();
-        // What a restart falls back on if the later ones are never saved.
-        kept.extend(self.entries().rfind(|entry| entry.is_stored()).map(|entry| entry.label.serial));
+        let kept = self.reachable();
         self.entries.retain(|serial, _| kept.contains(serial));
     }
 
@@ -321,9 +362,10 @@ impl History {
             }
             Target::Back(asked) => {
                 let found = (0..asked).try_fold(&self.present, |label, available| {
-                    let before =
-                        label.head.and_then(|head| self.get(self.get(head)?.label.checkpoint.as_ref()?.before));
-                    before.map(|entry| &entry.label).ok_or(Error::HistoryTooShort { asked, available })
+                    let head = self.recent_cells().find(|(entry, _)| Some(entry.label.serial) == label.head);
+                    let (_, checkpoint) = head.ok_or(Error::HistoryTooShort { asked, available })?;
+                    // A host can die before it has saved the older checkpoints.
+                    self.get(checkpoint.before).map(|entry| &entry.label).ok_or(Error::StateLost(None))
                 });
                 found.map(|label| label.serial)
             }
@@ -336,7 +378,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::types::CellStatus;
 
     /// A state is the list of the cells whose effects it has. Here a snapshot holds that list as its chunks.
     fn contents(effects: &[u64]) -> Contents {
@@ -375,7 +416,7 @@ mod tests {
             let mut model: Vec<(u64, bool)> = Vec::new();
             let surviving = |model: &[(u64, bool)]| model.iter().filter(|it| it.1).map(|it| it.0).collect::<Vec<_>>();
             for (number, step) in (1..).zip(steps) {
-                let cell = FinishedCell { number, code: "".into(), status: CellStatus::Ok, copy: None, changed: Vec::new() };
+                let cell = FinishedCell::new(number, "".into(), CellStatus::Ok);
                 match step {
                     Step::Run | Step::RollBack => {
                         history.push_entry(contents(&[surviving(&model), vec![number]].concat()), Some(&cell));

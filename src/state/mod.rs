@@ -32,10 +32,11 @@ pub use seed::{Lineage, Seed, SeedForm, SeedRequest};
 use tokio_util::task::TaskTracker;
 
 use crate::error::{Code, Error, Hints};
+use crate::log::OrWarn;
 use crate::runtime::blocking;
 use crate::runtime::clock::Moment;
 use crate::session::{FrozenCopy, Session};
-use crate::store::{Checkpoint, Manifest, OpenError, Store};
+use crate::store::{Checkpoint, Manifest, OpenError, Progress, Serial, Store};
 use crate::types::{Loss, Tie};
 
 /// How long a start waits for another provisioner to let go of the folder.
@@ -75,6 +76,12 @@ pub struct State {
     forks: u32,
     /// Whether the kernel may hold anything that it did not get from the store.
     is_used: bool,
+    /// The last state that the kernel itself has been asked to save.
+    saved_in_kernel: Serial,
+    /// As the store has it.
+    progress: Progress,
+    /// How many cells another host had finished and not saved, until a start has taken that up.
+    pub missing_cells: u64,
     /// Why the last save in the background failed, until a result has said so.
     pub unreported_failure: Option<String>,
 }
@@ -101,6 +108,9 @@ impl State {
             crashes_in_a_row: 0,
             forks: 0,
             is_used: false,
+            saved_in_kernel: 0,
+            progress: Progress::default(),
+            missing_cells: 0,
             unreported_failure: None,
             options,
         }
@@ -112,7 +122,7 @@ impl State {
 
     /// The highest number that a cell has had, in this process or in those that wrote the store.
     pub fn last_cell(&self) -> u64 {
-        self.history.last_cell()
+        self.history.last_cell().max(self.progress.begun)
     }
 
     /// The last cell that finished.
@@ -131,23 +141,54 @@ impl State {
 
     /// A rollback or a fork needs one even where no state is kept.
     async fn store(&mut self) -> Result<Arc<Store>, Error> {
+        self.repair_store();
         if let Some(store) = &self.store {
             return Ok(store.clone());
         }
-        let store = Arc::new(self.lock_store().await?);
+        let (mut store, progress) = self.lock_store().await?;
+        store.is_durable = self.options.snapshot_dir.is_some();
         // Another provisioner may have used the folder since we did.
         if store.latest() != self.last_seen {
             self.history.load(store.snapshots());
         }
-        Ok(self.store.insert(store).clone())
+        if std::mem::replace(&mut self.progress, progress) != progress {
+            self.missing_cells = progress.finished.saturating_sub(self.history.present().cell);
+        }
+        Ok(self.store.insert(Arc::new(store)).clone())
     }
 
-    async fn lock_store(&self) -> Result<Store, Error> {
+    /// Makes the folder again if it has been deleted. If that fails, so does the next save, which says so.
+    fn repair_store(&mut self) {
+        if let Some(store) = self.store.as_ref().filter(|store| !store.is_intact()) {
+            store.repair().or_warn("make the snapshot folder again");
+            self.history.forget_snapshots(|serial| !store.has(serial));
+            self.record_progress(self.progress);
+        }
+    }
+
+    /// Call it before the cell `number` is sent, so that no later host can use that number again.
+    pub fn record_beginning(&mut self, number: u64) {
+        self.record_progress(Progress { begun: number, ..self.progress });
+    }
+
+    fn record_progress(&mut self, progress: Progress) {
+        if let Some(store) = self.store.as_ref().filter(|store| store.is_durable && self.options.is_kept()) {
+            store.record(progress);
+            self.progress = progress;
+        }
+    }
+
+    /// The variables that saves have begun to skip for their size, since the last call.
+    pub fn take_too_large(&mut self) -> Vec<Loss> {
+        self.saves.take_too_large()
+    }
+
+    async fn lock_store(&self) -> Result<(Store, Progress), Error> {
         let deadline = Moment::now() + LOCK_WAIT;
         loop {
             let (folder, holder) = (self.folder.clone(), self.holder.clone());
-            let error = match blocking(move || Store::open(&folder, &holder)).await {
-                Ok(store) => return Ok(store),
+            let error = match blocking(move || Ok((Store::open(&folder, &holder)?, Progress::read(&folder)))).await {
+                Ok(opened) => return Ok(opened),
                 Err(error) => error,
             };
             let (code, hints): (_, Hints) = match error {
@@ -180,6 +221,7 @@ impl State {
     pub fn record_cell(&mut self, session: &mut Session) {
         if let Some(cell) = session.finished_cell.take() {
             (self.is_used, self.crashes_in_a_row, self.loader.has_run_cell) = (true, 0, true);
+            self.record_progress(Progress { begun: cell.number, finished: cell.number });
             self.history.push_cell(cell);
             self.saves.note_cell();
             self.note_new_copy();

@@ -21,33 +21,75 @@ pub fn loading_order(units: Vec<&Unit>) -> Vec<&Unit> {
 }
 
 /// How to get from the live variables back to a snapshot.
+#[derive(Default)]
 pub struct Difference<'a> {
-    pub unchanged: Vec<&'a Unit>,
-    pub to_load: Vec<&'a Unit>,
+    /// Units for which the live objects stay.
+    pub staying: Vec<&'a Unit>,
+    /// Of a pack, only the members that differ.
+    pub to_load: Vec<Unit>,
     /// Names of unchanged objects, which a cell had bound to something else.
     pub rebound: Vec<String>,
     pub removed: Vec<String>,
     /// Live names of which the snapshot has no saved form.
-    pub kept: Vec<String>,
+    pub unsaved: Vec<String>,
+    /// Names that differ, and are left to the thread or task that is working on them.
+    pub in_use: Vec<String>,
 }
 
 impl<'a> Difference<'a> {
-    /// `live` describes those of `live_names` that `target` has.
-    pub fn new(target: &'a Manifest, live: &Manifest, live_names: &[String]) -> Self {
+    /// `live` describes those of `live_names` that `target` has. Threads or tasks are working on those `in_use`.
+    pub fn new(target: &'a Manifest, live: &Manifest, live_names: &[String], in_use: &HashSet<String>) -> Self {
+        let homes: HashMap<_, _> =
+            live.units.iter().flat_map(|unit| unit.members.keys().map(move |member| (member, unit))).collect();
         let by_form: HashMap<_, _> = live.units.iter().map(|unit| (&unit.form, unit)).collect();
-        let (unchanged, to_load): (Vec<_>, _) = target.live_units().partition(|unit| by_form.contains_key(&unit.form));
-        let mut rebound = Vec::new();
-        for unit in &unchanged {
-            for (member, names) in &unit.members {
-                let bound = by_form[&unit.form].members.get(member);
-                rebound.extend(names.iter().filter(|name| bound.is_none_or(|bound| !bound.contains(name))).cloned());
+        let is_live: HashSet<_> = live_names.iter().collect();
+        let mut difference = Self::default();
+        // The ids of the units that stay although they differ, or hold one that does.
+        let mut spared = HashSet::new();
+        for unit in target.live_units() {
+            let holds_spared = |twin: &&&Unit| {
+                let needs_same = |(member, id)| twin.needs.get(member) == Some(id) || spared.contains(id);
+                twin.blobs == unit.blobs && unit.needs.iter().all(needs_same)
+            };
+            let home = unit.members.keys().next().and_then(|member| homes.get(member));
+            if let Some(twin) = by_form.get(&unit.form).or(home.filter(holds_spared)) {
+                for (member, names) in &unit.members {
+                    let is_unbound = |name: &&String| twin.members.get(member).is_none_or(|it| !it.contains(name));
+                    difference.rebound.extend(names.iter().filter(is_unbound).cloned());
+                }
+                spared.extend((twin.id != unit.id).then_some(&unit.id));
+            } else if unit.is_pack() {
+                difference.add_pack(unit, &homes, in_use);
+                continue;
+            } else if unit.members.keys().any(|it| in_use.contains(it)) && unit.names().all(|it| is_live.contains(it)) {
+                difference.in_use.extend(unit.names().cloned());
+                spared.insert(&unit.id);
+            } else {
+                difference.to_load.push(unit.clone());
+                continue;
             }
+            difference.staying.push(unit);
         }
         let saved: HashSet<_> = target.live_units().flat_map(Unit::names).collect();
         let skipped: HashSet<_> = target.skipped.iter().map(|loss| &loss.name).collect();
-        let unsaved = live_names.iter().filter(|name| !saved.contains(name)).cloned();
-        let (kept, removed) = unsaved.partition(|name| skipped.contains(name));
-        Self { unchanged, to_load: loading_order(to_load), rebound, removed, kept }
+        let others = live_names.iter().filter(|name| !saved.contains(name)).cloned();
+        (difference.unsaved, difference.removed) = others.partition(|name| skipped.contains(name));
+        difference
+    }
+
+    fn add_pack(&mut self, pack: &Unit, homes: &HashMap<&String, &Unit>, in_use: &HashSet<String>) {
+        let mut part = pack.clone();
+        part.members.retain(|member, names| {
+            let is_same = |twin: &&Unit| {
+                twin.digests.get(member) == pack.digests.get(member) && twin.members.get(member) == Some(names)
+            };
+            let differs = !homes.get(member).is_some_and(is_same);
+            if differs && in_use.contains(member) {
+                self.in_use.extend(names.iter().cloned());
+            }
+            differs && !in_use.contains(member)
+        });
+        self.to_load.extend((!part.members.is_empty()).then_some(part));
     }
 }
 

@@ -130,7 +130,7 @@ impl State {
         let replacement = self.parked[index].prepare_replacement(&copy).await?;
         let session = &mut self.parked[index];
         let revived = async {
-            session.replace_kernel(replacement).await?;
+            session.replace_kernel(replacement, true).await?;
             if copy.installs == session.installs() { Ok(None) } else { catch_up_with_installs(session).await }
         };
         let Ok(failed) = revived.await else {
@@ -148,7 +148,7 @@ impl State {
         self.make_way(Some(session)).await?;
         self.saves.reset();
         let Some(store) = self.store.clone().filter(|_| self.resumes) else { return Ok(None) };
-        let latest = self.history.entries().rfind(|entry| entry.contents.snapshot.is_some());
+        let latest = self.history.entries().rfind(|entry| entry.can_be_resumed() && entry.contents.snapshot.is_some());
         let snapshot = latest.and_then(|entry| entry.contents.snapshot.as_deref());
         let mut restored = self.loader.restore(session, &store, snapshot).await?;
         if let Some(restored) = &mut restored {

@@ -53,6 +53,8 @@ pub(super) struct Miss {
     is_final: bool,
     /// It raised `NameError`, perhaps for a variable that comes after it.
     wants_name: bool,
+    /// It may fit once the value that it is to replace is gone.
+    pub wants_memory: bool,
 }
 
 impl fmt::Display for Miss {
@@ -285,7 +287,12 @@ impl Loader {
             (Some(error), _) => Err(miss(format!("its saved data cannot be read: {error}"))),
             (None, Some(_)) if done.failure_kind == Some(FailureKind::Interrupted) => Err(self.poison(key, "hangs")),
             (None, Some(cause)) => {
-                Err(Miss { wants_name: done.failure_kind == Some(FailureKind::NameError), ..miss(cause) })
+                let is = |kind| done.failure_kind == Some(kind);
+                Err(Miss {
+                    wants_name: is(FailureKind::NameError),
+                    wants_memory: is(FailureKind::MemoryError),
+                    ..miss(cause)
+                })
             }
             (None, None) => Ok(done),
         })

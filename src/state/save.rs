@@ -24,6 +24,7 @@ enum Job {
 
 impl State {
     pub(super) fn start_save(&mut self, serial: Serial, priority: Priority) {
+        self.repair_store();
         if let (Some(entry), Some(store)) = (self.history.get(serial), &self.store) {
             self.saves.start(entry, None, &self.history, store, priority);
         }
@@ -36,9 +37,13 @@ impl State {
         }
     }
 
-    /// When to call [`Self::save_in_kernel`]. Where no frozen copy can be had, the kernel saves between cells.
+    /// When to call [`Self::save_in_kernel`]. The kernel saves between cells where a frozen copy cannot be had, or
+    /// cannot save everything.
     pub fn due_in_kernel(&self) -> Option<Instant> {
         let present = self.history.get(self.history.present().serial).filter(|_| self.is_kept())?;
+        if self.saves.copies_fall_short() && self.saved_in_kernel != present.label.serial {
+            return Some(self.saves.last_change());
+        }
         // With a history it cannot wait, since the next cell would overwrite a state that must be kept.
         let due = if self.options.history.is_some() { self.saves.last_change() } else { self.saves.due() };
         (present.contents.is_empty() && present.failure.is_none()).then_some(due)
@@ -46,6 +51,7 @@ impl State {
 
     pub async fn save_in_kernel(&mut self, session: &mut Session) -> Result<(), End> {
         self.make_way(Some(session)).await?;
+        self.repair_store();
         self.unreported_failure = self.pickle_in_kernel(session, Job::Save(self.history.present().serial)).await?.err();
         Ok(())
     }
@@ -133,11 +139,10 @@ impl State {
             }
             let outcome = self.outcome(Some(session)).await?.ok_or(Error::Busy)?;
             self.end_unkept_copies();
-            match outcome {
-                Ok(received) if !self.saves.kernel_may_do_better(&received.manifest) => return Ok(received),
-                Ok(received) => from_copy = Some(received),
-                Err(cause) => return Err(Error::SaveFailed(cause).into()),
+            if !self.saves.copies_fall_short() {
+                return Ok(outcome.map_err(Error::SaveFailed)?);
             }
+            from_copy = outcome.ok();
         }
         let job = match only {
             Some(names) => Job::Describe(names),
@@ -155,6 +160,7 @@ impl State {
         match job {
             Job::Describe(names) => self.saves.start_describing(source, names),
             Job::Save(serial) => {
+                self.saved_in_kernel = serial;
                 let (Some(entry), Some(store)) = (self.history.get(serial), &self.store) else {
                     return Ok(Err("there is no store".into()));
                 };
@@ -186,8 +192,15 @@ impl State {
             return Ok(None);
         }
         let save = async {
-            // The cells' threads may have changed something since the last copy was taken.
-            let captured = match saves_present && self.is_used {
+            // Whoever shuts us down may not wait for long, so the latest state goes first.
+            if self.saves.saving().is_some_and(|serial| serial != self.history.present().serial) {
+                self.saves.cancel();
+            }
+            self.make_way(Some(session)).await?;
+            self.repair_store();
+            let is_needed = self.is_used
+                || (self.store.as_ref().is_some_and(|it| it.latest().is_none()) && !session.names.is_empty());
+            let captured = match saves_present && is_needed && !self.is_saved_whole() {
                 true if session.is_free() => Fault::split(self.capture(session, None).await)?.map(drop),
                 true => Err(Error::Busy),
                 false => Ok(()),
@@ -204,6 +217,13 @@ impl State {
             })
         };
         timeout(FINAL_SAVE_WAIT, save).await.unwrap_or(Ok(Some("it took too long".into())))
+    }
+
+    /// Whether another save could add nothing. A tied kernel's threads may have changed something since its last copy.
+    fn is_saved_whole(&self) -> bool {
+        let present = self.history.get(self.history.present().serial).filter(|entry| entry.is_stored());
+        let snapshot = present.filter(|_| !self.may_be_tied()).and_then(|entry| entry.contents.snapshot.as_ref());
+        snapshot.is_some_and(|snapshot| snapshot.skipped.is_empty())
     }
 
     /// Saves what a kernel that has ended left unsaved.

@@ -26,7 +26,7 @@ const FIRST_WORD: Duration = Duration::from_secs(15);
 /// Looking for what millions of objects share is silent for longer, but it is our own code and does end.
 const OWN_WORK: Duration = Duration::from_secs(120);
 /// How long saves in the background pass over a suspect, although cells may have mended it.
-const SUSPECT_REST: Duration = Duration::from_secs(60);
+pub const SUSPECT_REST: Duration = Duration::from_secs(60);
 const QUIET: Duration = Duration::from_millis(50);
 const MAX_ATTEMPTS: usize = 12;
 
@@ -42,6 +42,10 @@ impl Source {
             Self::Copy(copy) => &copy.channel,
             Self::Kernel(channel) => channel,
         }
+    }
+
+    fn is_tied_copy(&self) -> bool {
+        matches!(self, Self::Copy(copy) if copy.tie.is_some())
     }
 
     /// Stops the pickler, and throws away what it had sent, which may end in the middle of a frame. Says whether it was
@@ -72,9 +76,18 @@ impl Source {
 /// A value that has stopped a pickler. It is passed over while its name holds the same object, until it is forgiven.
 struct Suspect {
     value: SuspectValue,
-    /// It may only have been waiting for a thread, which a copy does not have.
-    waited_in_copy: bool,
+    place: Place,
     since: Instant,
+}
+
+/// Where a value stopped its pickler.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    /// It may only have been waiting for a thread, which a tied copy does not have.
+    WaitingInTiedCopy,
+    Copy,
+    /// Another try would hold up the cells.
+    Kernel,
 }
 
 #[derive(Deserialize)]
@@ -95,6 +108,7 @@ enum Message {
         members: BTreeMap<String, Vec<String>>,
         needs: Vec<String>,
         rank: u8,
+        digests: BTreeMap<String, String>,
         class_tokens: Vec<String>,
     },
     /// Takes one blob, the surroundings.
@@ -108,6 +122,9 @@ enum Message {
     Failed {
         cause: String,
     },
+    /// The supervisor has killed a worker whose threads all waited for each other.
+    Deadlocked,
+    NotCloned,
     Gone,
 }
 
@@ -117,7 +134,10 @@ type Working = (String, u64);
 /// If it names a value, another attempt without that may succeed.
 enum Setback {
     Stalled(Option<Working>),
+    Deadlocked(Option<Working>),
     Crashed(Option<Working>, String),
+    /// The copy has failed, and the kernel itself might not.
+    NoWorker(&'static str),
     Other(String),
 }
 
@@ -131,35 +151,43 @@ pub struct Saver {
     pub cancelled: CancellationToken,
     /// Whether the present save runs at the lowest priority.
     pub is_idle: bool,
+    /// Whether the last save from a copy could not even begin.
+    had_no_worker: bool,
 }
 
 impl Saver {
-    pub fn order(&self, is_for_copy: bool, options: &StateOptions, only: Option<Vec<String>>) -> SaveOrder {
-        let suspects = self.suspects.values().filter(|suspect| is_for_copy || !suspect.waited_in_copy);
+    /// For a frozen copy, or else for the kernel itself.
+    pub fn order(&self, copy: Option<&FrozenCopy>, options: &StateOptions, only: Option<Vec<String>>) -> SaveOrder {
+        let is_tied = copy.is_some_and(|copy| copy.tie.is_some());
+        let suspects = self.suspects.values().filter(|suspect| is_tied || suspect.place != Place::WaitingInTiedCopy);
         SaveOrder {
             only,
             suspects: suspects.map(|suspect| suspect.value.clone()).collect(),
             max_variable_bytes: options.variable_limit(),
             max_bytes: options.total_limit(),
             is_idle: self.is_idle,
+            is_tied,
         }
     }
 
-    fn suspect(&mut self, (name, address): Working, effect: &str, waited_in_copy: bool) {
+    fn suspect(&mut self, (name, address): Working, effect: &str, place: Place) {
         tracing::debug!(effect, "a value will be left out of the snapshot");
         let value = SuspectValue { name: name.clone(), address, reason: format!("pickling it {effect}") };
-        self.suspects.insert(name, Suspect { value, waited_in_copy, since: Instant::now() });
+        self.suspects.insert(name, Suspect { value, place, since: Instant::now() });
     }
 
     /// Gives suspects another try, because a cell has run since. A save in the background is in no hurry to.
     pub fn forgive(&mut self, last_cell_ended: Instant, is_awaited: bool) {
-        let rests = |suspect: &Suspect| !is_awaited && suspect.since.elapsed() < SUSPECT_REST;
+        let rests = |suspect: &Suspect| {
+            !is_awaited && (suspect.place == Place::Kernel || suspect.since.elapsed() < SUSPECT_REST)
+        };
         self.suspects.retain(|_, suspect| suspect.since > last_cell_ended || rests(suspect));
     }
 
-    /// Whether the kernel itself might save something that was skipped.
-    pub fn kernel_may_do_better(&self, skipped: &[Loss]) -> bool {
-        skipped.iter().any(|loss| self.suspects.get(&loss.name).is_some_and(|suspect| suspect.waited_in_copy))
+    /// Whether the kernel itself might do better than a copy has, with this `outcome`.
+    pub fn kernel_may_do_better(&self, outcome: &Result<Received, String>) -> bool {
+        let waited = |loss: &Loss| self.suspects.get(&loss.name).is_some_and(|it| it.place == Place::WaitingInTiedCopy);
+        outcome.as_ref().map_or(self.had_no_worker, |received| received.manifest.skipped.iter().any(waited))
     }
 
     /// The kernel must be sent its [`Self::order`] as a request. A copy gets it from here.
@@ -170,8 +198,10 @@ impl Saver {
         only: Option<Vec<String>>,
         store: Option<&Arc<Store>>,
     ) -> Result<Received, String> {
+        let copy = if let Source::Copy(copy) = source { Some(&**copy) } else { None };
+        self.had_no_worker = false;
         for _ in 0..MAX_ATTEMPTS {
-            let order = self.order(matches!(source, Source::Copy(_)), options, only.clone());
+            let order = self.order(copy, options, only.clone());
             let mut assembly = Assembly::new(store.cloned(), order.max_bytes);
             let attempt =
                 self.cancelled.clone().run_until_cancelled_owned(self.attempt(source, &order, &mut assembly)).await;
@@ -188,13 +218,26 @@ impl Saver {
                 Setback::Stalled(_) if std::mem::take(&mut self.is_idle) => {}
                 Setback::Stalled(None) => return Err("the process that saves hangs".into()),
                 // One that was computing would do the same in the kernel, where it might be past interrupting.
-                Setback::Stalled(Some(value)) => self.suspect(value, "hangs", was_waiting),
-                Setback::Crashed(Some(value), how) => self.suspect(value, &format!("crashes Python ({how})"), false),
+                Setback::Stalled(Some(value)) if was_waiting && source.is_tied_copy() => {
+                    self.suspect(value, "hangs", Place::WaitingInTiedCopy);
+                }
+                Setback::Stalled(Some(value)) => self.suspect(value, "hangs", Place::Copy),
+                Setback::Deadlocked(Some(value)) => self.suspect(value, "waits for a thread", Place::WaitingInTiedCopy),
+                Setback::Deadlocked(None) => return self.no_worker("the process that saves waits for a thread"),
+                Setback::NoWorker(cause) => return self.no_worker(cause),
+                Setback::Crashed(Some(value), how) => {
+                    self.suspect(value, &format!("crashes Python ({how})"), Place::Copy);
+                }
                 Setback::Crashed(None, how) => return Err(format!("the process that saves crashes Python ({how})")),
                 Setback::Other(cause) => return Err(cause),
             }
         }
         Err(format!("more than {MAX_ATTEMPTS} values hang or crash when they are pickled"))
+    }
+
+    fn no_worker(&mut self, cause: &str) -> Result<Received, String> {
+        self.had_no_worker = true;
+        Err(cause.into())
     }
 
     async fn attempt(&mut self, source: &Source, order: &SaveOrder, assembly: &mut Assembly) -> Result<(), Setback> {
@@ -211,7 +254,7 @@ impl Saver {
                 (Some(None), _) => return Err(Setback::Other("the kernel is gone".into())),
                 // The kernel passes over the value that it is interrupted in, and goes on.
                 (None, Source::Kernel(commands)) if working.is_some() => {
-                    working.take().into_iter().for_each(|value| self.suspect(value, "hangs", false));
+                    working.take().into_iter().for_each(|value| self.suspect(value, "hangs", Place::Kernel));
                     commands.send(Action::Interrupt, 0, Vec::new());
                     continue;
                 }
@@ -224,8 +267,8 @@ impl Saver {
                 Message::Worked => (working, patience) = (None, OWN_WORK),
                 Message::Chunk => assembly.chunk(frame.body, false).await,
                 Message::LastChunk => assembly.chunk(frame.body, true).await,
-                Message::Unit { members, needs, rank, class_tokens } => {
-                    assembly.unit(Unit { members, rank, ..Unit::default() }, needs, &class_tokens).await;
+                Message::Unit { members, needs, rank, digests, class_tokens } => {
+                    assembly.unit(Unit { members, rank, digests, ..Unit::default() }, needs, &class_tokens).await;
                 }
                 Message::End { skipped } => {
                     assembly.end(skipped).await;
@@ -240,7 +283,11 @@ impl Saver {
                     return Err(Setback::Crashed(working, how));
                 }
                 Message::Failed { cause } => return Err(Setback::Other(cause)),
-                Message::Gone => return Err(Setback::Other("the frozen copy of the kernel was killed".into())),
+                Message::Deadlocked => return Err(Setback::Deadlocked(working)),
+                Message::NotCloned => {
+                    return Err(Setback::NoWorker("the system is out of processes, memory or file space"));
+                }
+                Message::Gone => return Err(Setback::NoWorker("the frozen copy of the kernel was killed")),
             }
         }
     }

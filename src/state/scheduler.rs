@@ -1,5 +1,6 @@
 //! Runs one save at a time beside the cells, and knows how long the present state's may be put off.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,10 +12,11 @@ use super::assembly::Received;
 use super::history::{Entry, History};
 use super::options::{DEFAULT_DEBOUNCE, StateOptions};
 use super::plan::carry;
-use super::saver::{Saver, Source};
+use super::saver::{SUSPECT_REST, Saver, Source};
 use crate::runtime::blocking;
 use crate::session::SaveOrder;
-use crate::store::{Manifest, Store, Unit};
+use crate::store::{Manifest, Serial, Store, Unit};
+use crate::types::Loss;
 
 /// Cells that keep coming put a save off by at most this many times `debounceMs`.
 const LONGEST_DELAY: u32 = 10;
@@ -37,6 +39,7 @@ struct Job {
     task: AbortOnDropHandle<(Saver, SaveOutcome)>,
     cancelled: CancellationToken,
     priority: Priority,
+    is_from_copy: bool,
     /// Absent if the job only describes the variables.
     entry: Option<Entry>,
 }
@@ -51,6 +54,11 @@ pub struct SaveScheduler {
     last_change: Instant,
     was_cancelled: bool,
     last_cell_ended: Instant,
+    /// When the last save from a copy ended, if the kernel itself might have done better.
+    copy_fell_short: Option<Instant>,
+    /// The variables that have been skipped for their size, and those of them that nobody has been told of.
+    too_large: HashSet<String>,
+    unreported: Vec<Loss>,
 }
 
 impl SaveScheduler {
@@ -63,6 +71,9 @@ impl SaveScheduler {
             last_change: Instant::now(),
             was_cancelled: false,
             last_cell_ended: Instant::now(),
+            copy_fell_short: None,
+            too_large: HashSet::new(),
+            unreported: Vec::new(),
         }
     }
 
@@ -138,7 +149,8 @@ impl SaveScheduler {
         let source = source.or_else(|| entry.contents.copy.clone().filter(|_| snapshot.is_none()).map(Source::Copy));
         let (mut saver, cancelled) = self.lend_saver();
         // Not for the kernel itself, where a value that crashes would take everything with it.
-        if matches!(source, Some(Source::Copy(_))) {
+        let is_from_copy = matches!(source, Some(Source::Copy(_)));
+        if is_from_copy {
             saver.forgive(self.last_cell_ended, priority == Priority::Awaited);
         }
         saver.is_idle = priority == Priority::Idle;
@@ -166,18 +178,30 @@ impl SaveScheduler {
             };
             (saver, blocking(commit).await)
         });
-        self.job = Some(Job { task: AbortOnDropHandle::new(task), cancelled, priority, entry: Some(entry.clone()) });
+        self.job = Some(Job {
+            task: AbortOnDropHandle::new(task),
+            cancelled,
+            priority,
+            is_from_copy,
+            entry: Some(entry.clone()),
+        });
     }
 
     /// Like a save of these variables, but it stores nothing. No save may be running.
     pub fn start_describing(&mut self, source: Source, names: Vec<String>) {
+        let is_from_copy = matches!(source, Source::Copy(_));
         let ((mut saver, cancelled), options) = (self.lend_saver(), self.options.clone());
         let task = tokio::spawn(async move {
             let received = saver.receive(&source, &options, Some(names), None).await;
             (saver, received)
         });
-        self.job =
-            Some(Job { task: AbortOnDropHandle::new(task), cancelled, priority: Priority::Awaited, entry: None });
+        self.job = Some(Job {
+            task: AbortOnDropHandle::new(task),
+            cancelled,
+            priority: Priority::Awaited,
+            is_from_copy,
+            entry: None,
+        });
     }
 
     fn lend_saver(&mut self) -> (Saver, CancellationToken) {
@@ -188,12 +212,21 @@ impl SaveScheduler {
 
     /// What the kernel must be asked, if it is to be the next job's source.
     pub fn order_for_kernel(&self, only: Option<Vec<String>>) -> SaveOrder {
-        self.saver.order(false, &self.options, only)
+        self.saver.order(None, &self.options, only)
     }
 
-    /// Whether the kernel itself might save something that a frozen copy has skipped.
-    pub fn kernel_may_do_better(&self, saved: &Manifest) -> bool {
-        self.saver.kernel_may_do_better(&saved.skipped)
+    /// Whether the kernel itself should save, since a recent copy could not save all that the kernel might.
+    pub fn copies_fall_short(&self) -> bool {
+        self.copy_fell_short.is_some_and(|at| at.elapsed() < SUSPECT_REST)
+    }
+
+    pub fn take_too_large(&mut self) -> Vec<Loss> {
+        std::mem::take(&mut self.unreported)
+    }
+
+    /// The state that the running job saves.
+    pub fn saving(&self) -> Option<Serial> {
+        Some(self.job.as_ref()?.entry.as_ref()?.label.serial)
     }
 
     /// Waits for the running job, if there is one. Cancel safe.
@@ -202,7 +235,12 @@ impl SaveScheduler {
         self.saver = saver;
         let job = self.job.take()?;
         self.was_cancelled = outcome.is_err() && job.cancelled.is_cancelled();
+        if job.is_from_copy && !self.was_cancelled {
+            self.copy_fell_short = self.saver.kernel_may_do_better(&outcome).then(Instant::now);
+        }
         if let Some(entry) = job.entry.filter(|_| !self.was_cancelled) {
+            let too_large = outcome.iter().flat_map(|received| &received.too_large);
+            self.unreported.extend(too_large.filter(|loss| self.too_large.insert(loss.name.clone())).cloned());
             let serial = entry.label.serial;
             match &outcome {
                 Ok(it) => {

@@ -105,6 +105,7 @@ impl State {
                 return Err(Error::start(Code::StoreInUse, problem, &["give the fork an empty {snapshotDir}"]));
             }
         }
+        self.missing_cells = 0;
         let process = match form {
             SeedForm::Process(process) => Some(process),
             SeedForm::Snapshot(folder, tie) => {
@@ -164,12 +165,13 @@ impl State {
         session: &mut Session,
         folder: TempFolder,
         tie: &Tie,
+        Lineage { versions, .. }: &Lineage,
     ) -> Result<Undone, Fault> {
         let path = folder.path().to_owned();
         let store = Arc::new(blocking(move || Store::open(&path, "")).await.map_err(copy_failed)?);
         let snapshot = store.latest().ok_or(Error::StateLost(None))?;
         let failed = self.loader.enter(session, &store, &snapshot).await?;
-        let undone = self.load_variables(session, &store, &snapshot, tie).await;
+        let undone = self.load_variables(session, &store, &snapshot, versions, tie).await;
         blocking(move || drop((store, folder))).await;
         undone.map(|undone| Undone { failed: [failed, undone.failed].concat(), ..undone })
     }
@@ -178,8 +180,8 @@ impl State {
     pub async fn record_adoption(&mut self, session: &mut Session, number: u64, lineage: Lineage) -> Result<(), Fault> {
         let copy = if self.is_kept() { session.freeze().await? } else { None };
         self.history.inherit(number, lineage.versions);
-        let (code, status) = (ADOPTION_CODE.into(), CellStatus::Ok);
-        session.finished_cell = Some(FinishedCell { number, code, status, copy, changed: Vec::new() });
+        session.finished_cell =
+            Some(FinishedCell { copy, ..FinishedCell::new(number, ADOPTION_CODE.into(), CellStatus::Ok) });
         self.record_cell(session);
         Ok(())
     }

@@ -3,13 +3,14 @@
 //! The exact way starts a clone of that state's frozen copy in the kernel's place. Where there is no exact copy, the
 //! variables way loads the pickles that differ into the running kernel.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tracing::debug;
 
 use super::State;
-use super::history::{Contents, Target};
-use super::plan::Difference;
+use super::history::{Contents, Target, Versions};
+use super::plan::{Difference, loading_order};
 use super::restore::to_carry;
 use crate::error::Error;
 use crate::events::Undone;
@@ -30,7 +31,8 @@ impl State {
 
     /// Keeps the present state for [`Self::roll_back`], until [`Self::unpin`].
     pub async fn pin(&mut self, session: &mut Session) -> Result<Serial, Fault> {
-        match self.present_copy(session).await? {
+        let copy = if self.saves.copies_fall_short() { None } else { self.present_copy(session).await? };
+        match copy {
             Some(copy) => _ = self.history.push(Some(copy)),
             None => _ = self.capture(session, None).await?,
         }
@@ -51,10 +53,13 @@ impl State {
         if self.options.history.is_some() && self.due_in_kernel().is_some() {
             self.save_in_kernel(session).await?;
         }
-        let (undone, contents) = self.return_to(session, serial).await?;
-        self.history.push_checkout(self.history.present().head, contents);
+        let returned = Fault::split(self.return_to(session, serial).await)?;
+        match &returned {
+            Ok((_, contents)) => self.history.push_checkout(self.history.present().head, contents.clone()),
+            Err(_) => self.history.push_not_rolled_back(),
+        }
         self.note_change();
-        Ok(undone)
+        Ok(returned?.0)
     }
 
     /// Also gives what holds the state that the kernel is now in.
@@ -72,7 +77,7 @@ impl State {
         };
         debug!(serial, "going the variables way");
         let (snapshot, store) = (self.snapshot_of(Some(session), serial).await?, self.store().await?);
-        let undone = self.load_variables(session, &store, &snapshot, &tie).await?;
+        let undone = self.load_variables(session, &store, &snapshot, &target.versions, &tie).await?;
         self.make_way(Some(session)).await?;
         self.saves.carry(to_carry(&snapshot.units, |unit| unit.carried));
         let copy = if self.is_kept() { session.freeze().await? } else { None };
@@ -84,7 +89,7 @@ impl State {
         self.flush_files(session).await?;
         let Some(index) = self.parked.iter().position(|parked| parked.owns(copy)) else {
             return match session.prepare_replacement(copy).await {
-                Ok(replacement) => Ok(Ok(session.replace_kernel(replacement).await?)),
+                Ok(replacement) => Ok(Ok(session.replace_kernel(replacement, self.may_be_tied()).await?)),
                 Err(tie) => Ok(Err(session.check_alive().map(|()| tie)?)),
             };
         };
@@ -93,17 +98,20 @@ impl State {
             Err(tie) => return Ok(Err(tie)),
         };
         session.retire_kernel(None).await;
-        self.parked[index].replace_kernel(replacement).await?;
+        self.parked[index].replace_kernel(replacement, true).await?;
         session.hand_over_to(&mut self.parked[index]);
         std::mem::swap(session, &mut self.parked[index]);
         Ok(Ok(()))
     }
 
+    pub(super) fn may_be_tied(&self) -> bool {
+        let present = self.history.get(self.history.present().serial).filter(|_| self.is_kept());
+        present.is_none_or(|entry| entry.contents.exact_copy().is_err())
+    }
+
     /// The kernel is about to be killed, and the files that the undone cells wrote are not undone.
     pub(super) async fn flush_files(&self, session: &mut Session) -> Result<(), End> {
-        let present = self.history.get(self.history.present().serial).filter(|_| self.is_kept());
-        // A kernel that could be copied exactly has no file open for writing.
-        if present.is_none_or(|entry| entry.contents.exact_copy().is_err()) {
+        if self.may_be_tied() {
             let flush = Task::Invoke { function: "checkpoint.arrival.flush_files" };
             if let Err(error) = Fault::split(session.step(&flush, false, "null").await)? {
                 tracing::warn!(code = ?error.code(), "could not flush the files of a kernel that is being replaced");
@@ -134,27 +142,45 @@ impl State {
         session: &mut Session,
         store: &Arc<Store>,
         target: &Manifest,
+        versions: &Versions,
         tie: &Tie,
     ) -> Result<Undone, Fault> {
         let names = target.live_units().flat_map(Unit::names).cloned().collect();
         let live = self.capture(session, Some(names)).await?.manifest;
-        let Difference { unchanged, to_load, rebound, removed, kept } = Difference::new(target, &live, &session.names);
+        let answer = session.step(&Task::Invoke { function: "snapshot.in_use.names" }, false, "null").await?;
+        let mut in_use: HashSet<String> =
+            answer.done.value.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        in_use.retain(|name| !self.history.was_assigned(name, versions));
+        let Difference { staying, to_load, rebound, removed, unsaved, in_use } =
+            Difference::new(target, &live, &session.names, &in_use);
 
-        let units = unchanged.into_iter().map(Into::into).collect();
+        let units = staying.into_iter().map(Into::into).collect();
         session.step(&Task::state(StateStep::Keep { units, names: &removed }), false, "").await?;
         let mut failed = self.loader.revert(session, store, target).await?;
-        let misses = self.loader.load_units(session, store, to_load.clone()).await?;
+        let mut to_retry = loading_order(to_load.iter().collect());
+        let mut misses = self.loader.load_units(session, store, to_retry.clone()).await?;
+        to_retry.retain(|unit| misses.get(&unit.id).is_some_and(|miss| miss.wants_memory));
+        if !to_retry.is_empty() {
+            // There is no room for both forms of these, so the one that is being undone goes first.
+            let names: Vec<_> = to_retry.iter().flat_map(|unit| unit.names()).cloned().collect();
+            session.step(&Task::state(StateStep::Forget { names: &names }), false, "").await?;
+            misses.retain(|_, miss| !miss.wants_memory);
+            misses.extend(self.loader.load_units(session, store, to_retry).await?);
+        }
         failed.extend(self.loader.finish(session).await?);
+
         let mut restored = rebound;
-        for unit in to_load {
+        for unit in &to_load {
             match misses.get(&unit.id) {
                 Some(miss) => failed.extend(unit.losses(&miss.to_string())),
                 None => restored.extend(unit.names().cloned()),
             }
         }
-        failed.extend(target.skipped.iter().filter(|loss| !kept.contains(&loss.name)).cloned());
+        let is_live: HashSet<_> = unsaved.iter().collect();
+        failed.extend(target.skipped.iter().filter(|loss| !is_live.contains(&loss.name)).cloned());
         restored.sort();
-        Ok(Undone { restored, removed, kept, failed, exact: false, inexact_reason: Some(tie.to_string()) })
+        let (kept, inexact_reason) = ([unsaved, in_use.clone()].concat(), Some(tie.to_string()));
+        Ok(Undone { restored, removed, kept, in_use, failed, exact: false, inexact_reason })
     }
 }
 

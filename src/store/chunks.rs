@@ -4,9 +4,13 @@ use std::collections::HashSet;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
+use std::thread::Builder;
 
 use crate::log::OrWarn;
 use crate::sys;
+
+/// A file system commits together the syncs that wait at the same time.
+const SYNCS_AT_ONCE: usize = 16;
 
 pub struct Chunks(pub PathBuf);
 
@@ -38,6 +42,21 @@ impl Chunks {
             return Err(io::Error::new(ErrorKind::InvalidData, "its checksum is wrong"));
         }
         Ok(content)
+    }
+
+    /// Waits until these are on the disk. One that is missing costs only its variables, so that is no failure.
+    pub fn sync(&self, names: &[&String]) -> io::Result<()> {
+        let sync_one = |name: &&String| match sys::sync(&self.0.join(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            outcome => outcome,
+        };
+        std::thread::scope(|scope| {
+            let shares = names.chunks(names.len().div_ceil(SYNCS_AT_ONCE).max(1));
+            let start = |share| Builder::new().spawn_scoped(scope, move || <[_]>::iter(share).try_for_each(sync_one));
+            let threads = shares.map(start).collect::<io::Result<Vec<_>>>()?;
+            threads.into_iter().try_for_each(|thread| thread.join().expect("syncing does not panic"))
+        })?;
+        sys::sync(&self.0)
     }
 
     /// Chunks never change, so two stores can share one file.

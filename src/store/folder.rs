@@ -1,8 +1,8 @@
 //! The snapshots in one folder. All of it blocks.
 //!
 //! Invariant: a manifest appears only after all its chunks, by a rename, and chunks go only after their manifests. So a
-//! kill or a full disk at any moment leaves the previous snapshot whole. What can still fail: nothing is synced to the
-//! disk, so a power cut can damage recent chunks, which their checksums then show.
+//! kill or a full disk at any moment leaves the previous snapshot whole. A durable store syncs each of those steps to
+//! the disk before the next, so that holds for a power cut too.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, TryLockError};
@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 
 use super::chunks::Chunks;
 use super::manifest::{Label, Manifest, Serial, Unreadable, VERSION};
+use super::progress::Progress;
 use crate::log::OrWarn;
 use crate::sys;
 
@@ -26,7 +27,10 @@ pub struct Store {
     /// Where the store was moved because its latest manifest could not be read.
     pub set_aside: Option<PathBuf>,
     manifests: Mutex<BTreeMap<Serial, Arc<Manifest>>>,
-    _lock: File,
+    pub is_durable: bool,
+    holder: String,
+    lock: Mutex<(File, sys::FileId)>,
+    progress: Mutex<Option<File>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,23 +46,15 @@ pub enum OpenError {
 impl Store {
     /// `holder` names us to whoever finds the folder locked.
     pub fn open(path: &Path, holder: &str) -> Result<Self, OpenError> {
-        sys::create_private_folder(path)?;
-        let mut lock = sys::open_private_file(&path.join("lock"))?;
-        match lock.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => return Err(OpenError::Held(fs::read_to_string(path.join("lock"))?)),
-            Err(TryLockError::Error(error)) => return Err(error.into()),
-        }
+        let lock = Mutex::new(take_lock(path, holder)?);
         let found = read_manifests(&path.join("manifests"))?;
-        // A full disk must not keep a snapshot from being read.
-        lock.set_len(0).and_then(|()| lock.write_all(holder.as_bytes())).or_warn("name the holder of a store");
-
         let set_aside = found
             .last_key_value()
             .filter(|(_, latest)| latest.is_none())
             .map(|(serial, _)| path.join(format!("damaged-{serial}-{:08x}", uuid::Uuid::new_v4().as_fields().0)));
         let chunks = Chunks(path.join("chunks"));
-        let store = Self { path: path.into(), chunks, set_aside, manifests: Mutex::default(), _lock: lock };
+        let (manifests, progress, holder) = (Mutex::default(), Mutex::default(), holder.into());
+        let store = Self { path: path.into(), chunks, set_aside, manifests, is_durable: false, holder, lock, progress };
         let readable = found.into_values().flatten();
         if let Some(aside) = &store.set_aside {
             // Nobody can tell which chunks it needed, so none of them may be collected.
@@ -80,6 +76,36 @@ impl Store {
         sys::create_private_folder(&self.chunks.0)
     }
 
+    fn has_lock(&self) -> bool {
+        sys::file_id(&self.path.join("lock")).is_ok_and(|id| id == self.lock.lock().1)
+    }
+
+    /// False once somebody has deleted the folder or a part of it, as `git clean` does.
+    pub fn is_intact(&self) -> bool {
+        self.has_lock() && self.chunks.0.is_dir() && self.path.join("manifests").is_dir()
+    }
+
+    /// Makes again what has been deleted, and forgets the snapshots that went with it.
+    pub fn repair(&self) -> Result<(), OpenError> {
+        if !self.has_lock() {
+            *self.lock.lock() = take_lock(&self.path, &self.holder)?;
+        }
+        *self.progress.lock() = None;
+        self.manifests.lock().retain(|&serial, manifest| {
+            let has_chunks = manifest.chunks().all(|name| self.chunks.0.join(name).exists());
+            has_chunks && self.manifest_path(serial, MANIFEST_EXTENSIONS[0]).exists()
+        });
+        Ok(self.create_folders()?)
+    }
+
+    pub fn has(&self, serial: Serial) -> bool {
+        self.manifests.lock().contains_key(&serial)
+    }
+
+    pub fn record(&self, progress: Progress) {
+        progress.write(&self.path, &mut self.progress.lock()).or_warn("record the number of a cell");
+    }
+
     pub fn latest(&self) -> Option<Arc<Manifest>> {
         self.manifests.lock().values().next_back().cloned()
     }
@@ -96,21 +122,35 @@ impl Store {
     /// Its chunks must be in place. Gives the bytes written.
     pub fn commit(&self, manifest: Manifest) -> io::Result<u64> {
         let (serial, encoded) = (manifest.label.serial, manifest.encode());
+        if !self.is_intact() {
+            return Err(io::Error::other(format!("`{}` was deleted, and could not be had back", self.path.display())));
+        }
+        if self.is_durable {
+            let earlier = self.snapshots();
+            let mut synced: HashSet<_> = earlier.iter().flat_map(|each| each.chunks()).collect();
+            self.chunks.sync(&manifest.chunks().filter(|name| synced.insert(name)).collect::<Vec<_>>())?;
+        }
         let draft = || -> io::Result<_> {
             let mut file = tempfile::Builder::new().prefix("draft").tempfile_in(self.path.join("manifests"))?;
             file.write_all(&encoded).map(|()| file)
         };
         let [main, twin] = MANIFEST_EXTENSIONS;
         let drafts = (draft()?, draft()?);
+        if self.is_durable {
+            drafts.0.as_file().sync_all()?;
+        }
         drafts.0.persist(self.manifest_path(serial, main))?;
         self.manifests.lock().insert(serial, Arc::new(manifest));
         drafts.1.persist(self.manifest_path(serial, twin))?;
+        if self.is_durable {
+            sys::sync(&self.path.join("manifests"))?;
+        }
         Ok(2 * encoded.len() as u64)
     }
 
     /// Takes over a snapshot of another store, without its history. This one must be empty.
     pub fn adopt(&self, other: &Self, manifest: &Manifest) -> io::Result<()> {
-        let label = Label { serial: 1, cell: manifest.label.cell, head: None, checkpoint: None };
+        let label = Label { serial: 1, cell: manifest.label.cell, ..Label::default() };
         self.copy_in(&other.path, Manifest { label, ..manifest.clone() })
     }
 
@@ -131,6 +171,10 @@ impl Store {
 
     /// Removes all but the latest snapshot and those `in_use`.
     pub fn collect(&self, in_use: &HashSet<Serial>) {
+        // The folder that is there now may be another provisioner's.
+        if !self.has_lock() {
+            return;
+        }
         let kept: HashSet<_> = in_use.iter().copied().chain(self.latest().map(|latest| latest.label.serial)).collect();
         self.manifests.lock().retain(|serial, _| kept.contains(serial));
 
@@ -143,6 +187,20 @@ impl Store {
         let manifests = self.snapshots();
         self.chunks.remove_all_but(&manifests.iter().flat_map(|each| each.chunks()).map(String::as_str).collect());
     }
+}
+
+fn take_lock(folder: &Path, holder: &str) -> Result<(File, sys::FileId), OpenError> {
+    sys::create_private_folder(folder)?;
+    let path = folder.join("lock");
+    let mut lock = sys::open_private_file(&path)?;
+    match lock.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => return Err(OpenError::Held(fs::read_to_string(path)?)),
+        Err(TryLockError::Error(error)) => return Err(error.into()),
+    }
+    // A full disk must not keep a snapshot from being read.
+    lock.set_len(0).and_then(|()| lock.write_all(holder.as_bytes())).or_warn("name the holder of a store");
+    Ok((lock, sys::file_id(&path)?))
 }
 
 fn serial_of(path: &Path) -> Option<Serial> {
@@ -163,7 +221,8 @@ fn read_manifests(folder: &Path) -> Result<BTreeMap<Serial, Option<Manifest>>, O
     };
     for entry in entries {
         let path = entry?.path();
-        let Some(serial) = serial_of(&path) else { continue };
+        let is_unread = |serial: &Serial| found.get(serial).is_none_or(Option::is_none);
+        let Some(serial) = serial_of(&path).filter(is_unread) else { continue };
         let bytes = match fs::read(&path) {
             // The store's holder has just collected it.
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,

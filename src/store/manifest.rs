@@ -9,7 +9,7 @@ use crate::types::{CellStatus, Loss};
 
 pub const VERSION: u32 = 1;
 /// Serials and cells are counted on from, and reach JavaScript as numbers.
-const MAX_COUNT: u64 = (1 << 53) - 1;
+pub(super) const MAX_COUNT: u64 = (1 << 53) - 1;
 
 /// Numbers the snapshots of a store. The highest is the present state.
 pub type Serial = u64;
@@ -34,6 +34,9 @@ pub struct Label {
     /// The checkpoint that an undo would take back.
     pub head: Option<Serial>,
     pub checkpoint: Option<Checkpoint>,
+    /// A cell left this state by failing, and was to be rolled back. It can be checked out, but is never resumed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rolled_back: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -63,6 +66,9 @@ pub struct Unit {
     pub rank: u8,
     /// The pickle, and then its buffers.
     pub blobs: Vec<Blob>,
+    /// In a pack of small variables that have nothing to do with each other, a hash of each member.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub digests: BTreeMap<String, String>,
     /// It was not live: it failed to load from an earlier snapshot, and is kept for another try.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub carried: bool,
@@ -98,6 +104,10 @@ impl Label {
 impl Unit {
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.members.values().flatten()
+    }
+
+    pub fn is_pack(&self) -> bool {
+        !self.digests.is_empty()
     }
 
     pub fn losses(&self, reason: &str) -> impl Iterator<Item = Loss> {

@@ -3,7 +3,9 @@
 mod chunks;
 mod folder;
 mod manifest;
+mod progress;
 
 pub use chunks::name_of;
 pub use folder::{OpenError, Store, snapshots_in};
 pub use manifest::{Blob, Checkpoint, Label, Manifest, Serial, Unit};
+pub use progress::Progress;

@@ -42,6 +42,10 @@ pub struct Changes {
     /// Those of `added` that hold a library's code. A result has them beside its changes.
     #[serde(default, skip_serializing)]
     pub imported: Vec<String>,
+    /// The names that the cell's own code bound to other objects.
+    #[serde(default, skip_serializing)]
+    #[cfg_attr(test, ts(skip))]
+    pub assigned: Vec<String>,
 }
 
 impl Changes {
@@ -88,6 +92,9 @@ pub struct Restart {
     /// Present if the snapshot is older than the last cell that finished.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub as_of_cell: Option<u64>,
+    /// How many cells had finished after that one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing_cells: Option<u64>,
     #[serde(default)]
     pub exact: bool,
     #[serde(skip_serializing_if = "Option::is_none")]

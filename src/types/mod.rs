@@ -22,6 +22,11 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+/// A count of cells, in words.
+pub fn cells(count: u64) -> String {
+    if count == 1 { "1 cell".into() } else { format!("{count} cells") }
+}
+
 /// Joins names with commas, and only counts those after the first few.
 pub fn list<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     let more = names.len().saturating_sub(MAX_NAMES_SHOWN);

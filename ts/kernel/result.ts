@@ -59,6 +59,8 @@ export interface KernelRestart extends Exactness {
   lost: LostVariable[];
   /** The cell that the variables are from, when later cells had finished and were not saved. */
   asOfCell?: number;
+  /** How many such cells there were. */
+  missingCells?: number;
 }
 
 /** A cell's result. An optional field with nothing in it is absent. */

@@ -56,7 +56,7 @@ export interface UndoResult extends Exactness {
   restored: string[];
   /** These were not there yet. */
   removed: string[];
-  /** These have no saved form, and stay as they are. */
+  /** These stay as they are: they have no saved form, or a thread or task is working on them. */
   kept: string[];
   /** These were there, and could not be brought back. Absent if there are none. */
   failed?: LostVariable[];

@@ -1,5 +1,4 @@
-import type { ExecuteResult, IpythonKernelProvisioner } from "../index.js";
-import { noteResume } from "./notices.js";
+import type { IpythonKernelProvisioner } from "../index.js";
 
 /** Conversations never say that they are over, so the ones that have been silent longest are forgotten. */
 const MAX_CONVERSATIONS = 10_000;
@@ -9,8 +8,8 @@ export class Evictions {
   /** The provisioner that ran each conversation's last cell, longest silent first. */
   readonly #owners = new Map<string, string>();
 
-  /** Gives a notice if the conversation lost everything. A partial loss has names, and becomes the cell's `restart`. */
-  review(sessionId: string, provisioner: IpythonKernelProvisioner, cell: ExecuteResult): string | undefined {
+  /** Gives a notice if the conversation lost everything. A partial loss has names, and is in the cell's `restart`. */
+  review(sessionId: string, provisioner: IpythonKernelProvisioner): string | undefined {
     const { owner } = provisioner.captureKernelState().snapshot;
     const previous = this.#owners.get(sessionId);
     this.#owners.delete(sessionId);
@@ -18,10 +17,7 @@ export class Evictions {
     const [oldest = ""] = this.#owners.keys();
     if (this.#owners.size > MAX_CONVERSATIONS) this.#owners.delete(oldest);
 
-    if (owner === previous) return undefined;
-    const restore = provisioner.lastRestore;
-    noteResume(cell, restore);
-    if (restore || previous === undefined) return undefined;
+    if (owner === previous || previous === undefined || provisioner.lastRestore) return undefined;
     return "[state] This cell ran in a new kernel, as the last one was shut down. Earlier variables and imports are gone.";
   }
 }

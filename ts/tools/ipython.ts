@@ -4,9 +4,9 @@ import { guard } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
 import { TOOL_TIMEOUT_MS } from "../common/defaults.js";
 import { messageFor } from "../common/explanation.js";
-import type { ExecuteResult, IpythonKernelProvisioner, RestoreResult } from "../index.js";
+import type { ExecuteResult, IpythonKernelProvisioner } from "../index.js";
 import { optionsOf } from "../kernel/provisioner.js";
-import { hasRun, neverRan } from "../kernel/result.js";
+import { neverRan } from "../kernel/result.js";
 import { logFailure } from "../native/log.js";
 import { formatForTool } from "../report/format.js";
 import { recoveryBlocks, rlmCellOptions, rlmDetails } from "../rlm/tool.js";
@@ -22,7 +22,7 @@ import type {
   IpythonToolOptions,
   IpythonToolResult,
 } from "./ipython-types.js";
-import { noteResume, roomBeside } from "./notices.js";
+import { roomBeside } from "./notices.js";
 import { undoForModel } from "./undo.js";
 
 const readArguments = argumentsOf<IpythonToolInput>({
@@ -36,7 +36,6 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
   const kernelOptions = optionsOf(provisioner);
   const defaultTimeoutMs = options.timeoutMs ?? kernelOptions.timeoutMs ?? TOOL_TIMEOUT_MS;
   const dispose = async () => (options.provisioner ? undefined : provisioner.dispose());
-  let reportedRestore: RestoreResult | undefined;
 
   const execute: IpythonToolDefinition["execute"] = async (toolCallId, params, signal, onUpdate, ctx) => {
     const { code, timeoutMs = defaultTimeoutMs, undo } = readInput(params);
@@ -72,10 +71,6 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
       ...rlmOptions,
     };
     const cell = await whenReady(() => provisioner.execute(code, cellOptions));
-    if (hasRun(cell) && provisioner.lastRestore !== reportedRestore) {
-      reportedRestore = provisioner.lastRestore;
-      noteResume(cell, reportedRestore);
-    }
     return toToolResult(cell, undone, options);
   };
 

@@ -56,7 +56,7 @@ export function createNotebookTool(options: NotebookToolOptions = {}): NotebookT
       .finally(() => previews.end());
 
     const { provisioner } = conversation;
-    const notice = provisioner && hasRun(cell) ? evictions.review(ctx.sessionID, provisioner, cell) : undefined;
+    const notice = provisioner && hasRun(cell) ? evictions.review(ctx.sessionID, provisioner) : undefined;
     noteSurvival(cell, conversation.ready);
     const result = await toResult(cell, notice);
     report?.(result.output, result.metadata.ok);

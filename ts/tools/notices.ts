@@ -1,5 +1,5 @@
 import { MAX_CHARS } from "../common/defaults.js";
-import type { ExecuteResult, FormattedResult, RestoreResult } from "../index.js";
+import type { ExecuteResult, FormattedResult } from "../index.js";
 import { hasRun } from "../kernel/result.js";
 import { formatForTool, type ToolFormatOptions } from "../report/format.js";
 
@@ -39,12 +39,4 @@ export function noteSurvival(cell: ExecuteResult, hasKernel: boolean): void {
   if (cell.status !== "aborted" || cell.kernelExit || !hasRun(cell)) return;
   const notice = hasKernel ? "The kernel is still running, and keeps its variables." : "The kernel was shut down.";
   cell.notices = [...(cell.notices ?? []), notice];
-}
-
-/**
- * Reports a resume that lost variables as a restart. The engine does not, since it is that provisioner's first start.
- */
-export function noteResume(cell: ExecuteResult, restore: RestoreResult | undefined): void {
-  if (!restore?.failed.length) return;
-  cell.restart ??= { reason: "requested", restored: restore.restored, lost: restore.failed, exact: false };
 }

@@ -7,12 +7,12 @@ export async function undoForModel(kernel: KernelClient, cells: number): Promise
   const lists = {
     Restored: restored,
     Removed: removed,
-    "Left as they are, having no saved form": kept,
+    "Left as they are, having no saved form or being in use by a thread or task": kept,
     "Could not be restored": failed.map(({ name }) => name),
   };
   const sentences = Object.entries(lists).flatMap(([heading, names]) =>
     names.length > 0 ? `${heading}: ${listOf(names)}.` : [],
   );
-  const limit = inexactReason ? ` Only variables were put back, because ${inexactReason}.` : "";
+  const limit = inexactReason ? ` Only variables and settings were put back, because ${inexactReason}.` : "";
   return `[undo] ${sentences.join(" ") || "No variable had changed."}${limit} Files and other outside effects are not undone.`;
 }

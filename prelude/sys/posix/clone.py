@@ -40,8 +40,11 @@ except (ImportError, AttributeError):
     _SYSTEM_CALL = None  # `clone` then returns None.
 
 
-def clone() -> int | None:
-    """Like `os.fork`, but None if it cannot be done. The clone is a child of this process's parent, not of this one."""
+def clone(system_call: Callable[[], int] | None = None) -> int | None:
+    """Like `os.fork`, but None if it cannot be done. The clone is a child of this process's parent, not of this one.
+
+    `system_call` is a C function that does the cloning instead.
+    """
     if _SYSTEM_CALL is None:
         return None
     # The child destroys every other thread's state that it finds in the interpreter's list, and with it their locals:
@@ -53,7 +56,7 @@ def clone() -> int | None:
     try:
         if c_void_p.from_address(next_field).value == _c.PyThreadState_Next(head):
             cut = partial(_c.memset, next_field, 0, sizeof(c_void_p))
-            pid = _clone((_SYSTEM_CALL, CHILD_ENDED | _CLONE_PARENT, 0, 0, 0, 0), cut)
+            pid = _clone(system_call or partial(_c.syscall, _SYSTEM_CALL, CHILD_ENDED | _CLONE_PARENT, 0, 0, 0, 0), cut)
     finally:
         if pid != 0:
             _c.PyThreadState_Clear(head)
@@ -61,13 +64,13 @@ def clone() -> int | None:
     return pid
 
 
-def _clone(arguments: tuple[int, ...], first_in_child: Callable[[], None]) -> int | None:
+def _clone(system_call: Callable[[], int], first_in_child: Callable[[], None]) -> int | None:
     call = methodcaller("__call__")
     after = {0: partial(tuple, map(call, (first_in_child, _c.PyOS_AfterFork_Child)))}
     me = os.getpid()
     _c.PyOS_BeforeFork()
     # `map` chains the system call and the C functions after it, with no bytecode in between. In the child, bytecode
     # could wait for a thread that no longer exists. The call's result, 0 or a pid, picks the entry of `after`.
-    pids = map(_c.syscall, *zip(arguments))
+    pids = map(call, [system_call])
     tuple(map(call, map(after.setdefault, pids, [_c.PyOS_AfterFork_Parent])))
     return 0 if os.getpid() != me else max(after) or None

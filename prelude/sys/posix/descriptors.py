@@ -10,6 +10,8 @@ from .clock import monotonic
 READABLE, WRITABLE = POLLIN, POLLOUT
 
 _SPIN_SECONDS = 0.000_25
+_HARMLESS_DEVICES = (1, 5, *range(136, 144))
+"""The major numbers of memory devices and of terminals."""
 _RESERVED = 32
 _limit = os.sysconf("SC_OPEN_MAX")
 # Past 1024 where the limit allows, since that is where careless `closerange` calls stop.
@@ -36,11 +38,33 @@ def has_user_descriptors() -> bool:
     return sum(fd > 2 and fd not in RESERVED for fd in map(int, os.listdir("/dev/fd"))) > 1
 
 
+def _user_links() -> list[str]:
+    """The mode of such a link is that in which its file was opened. Linux only."""
+    return [f"/proc/self/fd/{fd}" for fd in map(int, os.listdir("/proc/self/fd")) if fd > 2 and fd not in RESERVED]
+
+
 def has_writable_files() -> bool:
-    """Whether a cell has a regular file open for writing. Linux only."""
-    links = [f"/proc/self/fd/{fd}" for fd in map(int, os.listdir("/proc/self/fd")) if fd > 2 and fd not in RESERVED]
-    # The mode of the link is that in which the file was opened.
-    return any(os.path.isfile(link) and os.lstat(link).st_mode & 0o200 for link in links)
+    """Whether a cell has a regular file open for writing, other than one that has no name."""
+    files = filter(os.path.isfile, _user_links())
+    return any(os.lstat(link).st_mode & 0o200 and os.stat(link).st_nlink for link in files)
+
+
+def has_devices() -> bool:
+    """Whether a cell has a device open, other than a terminal or one such as `/dev/null`."""
+    for link in _user_links():
+        try:
+            device = os.stat(link).st_rdev
+        except OSError:
+            continue  # It has been closed since.
+        if device and os.major(device) not in _HARMLESS_DEVICES:
+            return True
+    return False
+
+
+def offsets_of_readers() -> dict[int, int]:
+    """By descriptor, of the regular files that are open only for reading."""
+    readers = (link for link in _user_links() if os.path.isfile(link) and os.lstat(link).st_mode & 0o600 == 0o400)
+    return {fd: os.lseek(fd, 0, os.SEEK_CUR) for fd in (int(os.path.basename(link)) for link in readers)}
 
 
 def release_all_but(*kept: int) -> None:
@@ -48,6 +72,18 @@ def release_all_but(*kept: int) -> None:
     null = os.open(os.devnull, os.O_RDWR)
     for fd in set(map(int, os.listdir("/dev/fd"))) - {null, *kept}:
         os.dup2(null, fd)
+
+
+def reopen_readers(offsets: dict[int, int]) -> None:
+    """Opens these files anew, so that they share no offset and no lock with another process."""
+    for fd, offset in offsets.items():
+        try:
+            own = os.open(f"/proc/self/fd/{fd}", os.O_RDONLY)
+            os.lseek(own, offset, os.SEEK_SET)
+        except OSError:
+            own = os.open(os.devnull, os.O_WRONLY)  # A read then fails, rather than finding an empty file.
+        os.dup2(own, fd)
+        os.close(own)
 
 
 def silence_output() -> None:

@@ -9,11 +9,12 @@ import time
 
 from ... import bundled
 from . import descriptors, signals
-from .lifetime import FROZEN_NAME
+from .lifetime import FROZEN_NAME, fork_supervisor_command
 from .processes import read_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Collection
     from typing import Any
 
     from .shared_status import SharedStatus
@@ -33,6 +34,15 @@ try:
             ("kept", ctypes.c_int * _LIST_LENGTH),
             ("logs", ctypes.c_int * _LIST_LENGTH),
             ("name", ctypes.c_char * 16),
+        )
+
+    class _Program(ctypes.Structure):
+        _fields_ = (
+            ("path", ctypes.c_char_p),
+            ("arguments", ctypes.POINTER(ctypes.c_char_p)),
+            ("environment", ctypes.POINTER(ctypes.c_char_p)),
+            ("descriptors", ctypes.c_int * 8),
+            ("pid_slot", ctypes.c_size_t),
         )
 
     def _load() -> Any:
@@ -55,7 +65,8 @@ try:
     _library = _load()
     _request = _Request(rseq_offset=_rseq_offset(), name=FROZEN_NAME)
     _outcome = (ctypes.c_uint64 * 4)()
-    is_available = True
+    _library.continue_as_child_of.restype = ctypes.c_bool
+    is_available = sys.platform == "linux"
 except (ImportError, AttributeError, KeyError, OSError, ValueError):
     is_available = False
 
@@ -67,7 +78,7 @@ def take(status: SharedStatus, logs: list[int]) -> tuple[int, int, dict[str, str
 
     `logs` are descriptors that append to a file, and for which nothing is buffered.
     """
-    _request.own_mapping = address = ctypes.addressof(ctypes.c_char.from_buffer(status.marks))
+    _request.own_mapping = address = _address_of(status)
     _request.pid_slots[:] = [address + status.offset_of_pid(signal) for signal in signals.COPY_ORDERS]
     _request.kept[:] = descriptors.RESERVED[:_LIST_LENGTH]
     _request.logs[:] = [*logs, *[-1] * _LIST_LENGTH][:_LIST_LENGTH]
@@ -75,6 +86,10 @@ def take(status: SharedStatus, logs: list[int]) -> tuple[int, int, dict[str, str
     _library.take_checkpoint(ctypes.byref(_request), _outcome)
     pid, signal, kind, detail = _outcome
     return pid, signal, _describe(kind, detail) if kind else None
+
+
+def _address_of(status: SharedStatus) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(status.marks))
 
 
 def _describe(kind: int, detail: int) -> dict[str, str]:
@@ -95,17 +110,48 @@ def _describe(kind: int, detail: int) -> dict[str, str]:
     return {"kind": prefix} if prefix in ("socket", "pipe") else {"kind": "file", "name": target}
 
 
-def fork_with_threads() -> int:
-    """Like `os.fork`, but the child has every thread, and no hook runs."""
-    if (pid := int(_library.fork_with_threads(ctypes.byref(_request)))) < 0:
-        raise OSError("cannot fork with threads")
-    return pid
+def continue_under_supervisor(
+    arguments: list[str], environment: dict[str, str], inherited: dict[int, int], status: SharedStatus
+) -> None:
+    """Returns in a child that has all the threads and the memory, while this process becomes a new interpreter.
+
+    `inherited` maps each of that interpreter's four descriptors to one of ours.
+    """
+    from fcntl import F_DUPFD_CLOEXEC, fcntl
+
+    def c_strings(texts: list[str]) -> Any:
+        return (ctypes.c_char_p * (len(texts) + 1))(*map(os.fsencode, texts))
+
+    # Copied first to numbers that none of them will take.
+    copies = {fcntl(fd, F_DUPFD_CLOEXEC, 16): number for number, fd in inherited.items()}
+    program = _Program(
+        b"/proc/self/exe",
+        c_strings(fork_supervisor_command(arguments)),
+        c_strings([f"{name}={value}" for name, value in environment.items()]),
+        tuple(number for pair in copies.items() for number in pair),
+        _address_of(status) + status.OFFSET_OF_FORKED_KERNEL,
+    )
+    if not _library.continue_as_child_of(ctypes.byref(_request), ctypes.byref(program)):
+        raise OSError("cannot start a supervisor")
+    for fd in copies:
+        os.close(fd)
+
+
+def thread_keeping_clone() -> Callable[[], int] | None:
+    """A system call to clone with, after which `revive_idle_threads` works. A device's driver may not bear it."""
+    return _library.clone_with_parked_threads if is_available and not descriptors.has_devices() else None
+
+
+def revive_idle_threads(excluded: Collection[int]) -> None:
+    """Starts the threads that were waiting for work, as polars' do, except for those with these identifiers."""
+    if is_available:
+        identifiers = (ctypes.c_size_t * len(excluded))(*excluded)
+        _library.revive_idle_threads(ctypes.byref(_request), identifiers, ctypes.c_size_t(len(excluded)))
 
 
 def native_id(thread: int) -> int:
     """The system's present id of a running thread, which Linux encodes in the id of that thread's clock."""
-    assert sys.platform == "linux"
-    return ~(time.pthread_getcpuclockid(thread) >> 3)
+    return ~(int(vars(time)["pthread_getcpuclockid"](thread)) >> 3)
 
 
 def replace_variable(name: str, value: str) -> None:

@@ -10,7 +10,6 @@ from .processes import read_file
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import NoReturn
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
@@ -70,14 +69,12 @@ def become_supervisor() -> None:
     adopt_orphans()
 
 
-def replace_with_python(arguments: list[str], environment: dict[str, str], inherited: dict[int, int]) -> NoReturn:
-    """Runs a new interpreter in this process. `inherited` maps each of its descriptors to one of ours."""
-    from fcntl import F_DUPFD_CLOEXEC, fcntl
+def fork_supervisor_command(arguments: list[str]) -> list[str]:
+    return [_EXECUTABLE, *arguments, _FORK_ARGUMENT]
 
-    # Copied first to numbers that none of them will take.
-    for number, fd in [(number, fcntl(fd, F_DUPFD_CLOEXEC, 16)) for number, fd in inherited.items()]:
-        os.dup2(fd, number)
-    os.execve("/proc/self/exe", [_EXECUTABLE, *arguments, _FORK_ARGUMENT], environment)
+
+def name_as_frozen() -> None:
+    _prctl(_PR_SET_NAME, FROZEN_NAME)
 
 
 def name_as_kernel() -> None:
@@ -94,15 +91,26 @@ def may_be_fork(pid: int) -> bool:
     return not arguments or arguments.endswith(f"\0{_FORK_ARGUMENT}\0".encode())
 
 
+def favour_others() -> None:
+    """Lowers this process's priority a little, so that it delays no cell and still gets on beside a busy one."""
+    os.nice(5)
+
+
 def yield_to_others() -> None:
     """Gives this process the lowest priority."""
+    from contextlib import suppress
+
     os.nice(19)
+    if sys.platform == "linux":
+        # Unlike a nice process, such a one is put aside the moment that another wakes up.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 def become_frozen_copy() -> None:
     """Leaves the kernel's group, so as to outlive it, and takes the name that exempts it from the memory limit."""
     os.setpgid(0, 0)
-    _prctl(_PR_SET_NAME, FROZEN_NAME)
+    name_as_frozen()
 
 
 def in_forked_children(function: Callable[[], object]) -> None:

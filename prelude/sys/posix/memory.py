@@ -1,7 +1,7 @@
 """Allocates, frees and limits this process's memory."""
 
 import sys
-from mmap import MAP_PRIVATE, mmap
+from mmap import MADV_DONTNEED, MAP_PRIVATE, mmap
 
 from .lifetime import call_libc
 
@@ -17,6 +17,11 @@ CAN_LIMIT_HEAP = sys.platform == "linux"
 def allocate(size: int) -> bytearray | mmap:
     """A writable buffer. A large `bytearray` would be filled with zeros first, only to be overwritten."""
     return bytearray(size) if size < _LARGE_BYTES else mmap(-1, size, flags=MAP_PRIVATE)
+
+
+def discard(buffer: mmap, start: int, length: int) -> None:
+    """Gives these whole pages of a large buffer from `allocate` back to the system."""
+    buffer.madvise(MADV_DONTNEED, start, length)
 
 
 def release_unused() -> None:

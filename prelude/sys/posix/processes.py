@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _KILL_TIMEOUT_SECONDS = 2.0
+_PF_EXITING = 4
+_FUTEX = {"x86_64": b"202", "aarch64": b"98"}.get(os.uname().machine)
 
 
 def send_signal(pid: int, signal: int, *, to_group: bool = False) -> bool:
@@ -52,6 +54,28 @@ def exit_descriptor(pid: int) -> int | None:
         return None  # The caller polls instead.
 
 
+def _of_each_thread(pid: int, name: str) -> list[bytes]:
+    """That file of `/proc`. The list is empty off Linux, or if the process is gone."""
+    try:
+        return [read_file(f"/proc/{pid}/task/{thread}/{name}") for thread in os.listdir(f"/proc/{pid}/task")]
+    except OSError:
+        return []
+
+
+def is_exiting(pid: int) -> bool:
+    """Whether none of its threads will run again. Giving back a large memory takes a while longer."""
+    flags = [int(stat.rpartition(b")")[2].split()[6]) for stat in _of_each_thread(pid, "stat") if stat]
+    return bool(flags) and all(each & _PF_EXITING for each in flags)
+
+
+def switches_if_all_wait(pid: int) -> list[bytes] | None:
+    """Each thread's count of context switches, if all wait on a futex. If those counts then stay, it is deadlocked."""
+    calls = _of_each_thread(pid, "syscall")
+    if not calls or any(call.partition(b" ")[0] != _FUTEX for call in calls):
+        return None
+    return [status.partition(b"\nvoluntary_ctxt_switches")[2] for status in _of_each_thread(pid, "status")]
+
+
 def reap(pid: int, *, wait: bool = False) -> int | None:
     """A child's exit code, negative for a signal, or None while it runs. May raise `ChildProcessError`."""
     ended, status = os.waitpid(pid, 0 if wait else os.WNOHANG)
@@ -88,11 +112,7 @@ if sys.platform == "linux":
         return (int(fields[1]), int(fields[19])) if fields else (0, 0)
 
     def _listed_children(pid: int) -> list[int]:
-        try:
-            threads = os.listdir(f"/proc/{pid}/task")
-        except OSError:
-            return []  # It has exited.
-        return [int(child) for thread in threads for child in read_file(f"/proc/{pid}/task/{thread}/children").split()]
+        return [int(child) for children in _of_each_thread(pid, "children") for child in children.split()]
 
     def _child_finder() -> Callable[[int], list[int]]:
         if os.path.exists("/proc/thread-self/children"):

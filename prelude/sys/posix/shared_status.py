@@ -44,6 +44,8 @@ class SharedStatus:
 
     REVIVAL, SAVE_ORDER = 36 << 10, 64 << 10
     """The places of texts in the file."""
+    OFFSET_OF_FORKED_KERNEL = _FORKED_KERNEL * 8
+    """Where in `marks` a fork's supervisor is left the pid of its kernel."""
 
     def __init__(self, inherited: int | None = None) -> None:
         opened = inherited or _anonymous_file(), os.open(_LAST_PID_FILE, os.O_RDONLY)
@@ -66,9 +68,6 @@ class SharedStatus:
         os.dup2(file, self.fd, inheritable=False)
         os.close(file)
         self.marks = self._map_file()
-
-    def set_forked_kernel(self, pid: int) -> None:
-        self.marks[_FORKED_KERNEL] = pid
 
     def forked_kernel(self) -> int:
         return self.marks[_FORKED_KERNEL]

@@ -28,7 +28,9 @@ fn check(manifest: &Manifest) {
     assert!(order.into_iter().eq(&manifest.units), "each unit is loaded once");
 
     let names: Vec<_> = manifest.live_units().flat_map(Unit::names).cloned().collect();
-    let to_itself = Difference::new(manifest, manifest, &names);
-    assert!(to_itself.to_load.is_empty() && to_itself.removed.is_empty() && to_itself.kept.is_empty());
-    assert_eq!(Difference::new(manifest, &Manifest::default(), &[]).to_load.len(), manifest.live_units().count());
+    let to_itself = Difference::new(manifest, manifest, &names, &Default::default());
+    assert!(to_itself.to_load.is_empty() && to_itself.removed.is_empty() && to_itself.unsaved.is_empty());
+    let from_nothing = Difference::new(manifest, &Manifest::default(), &[], &Default::default());
+    let names = |units: Vec<&Unit>| units.into_iter().flat_map(Unit::names).count();
+    assert_eq!(names(from_nothing.to_load.iter().collect()), names(manifest.live_units().collect()));
 }

@@ -18,6 +18,16 @@ pub fn open_private_file(path: &Path) -> io::Result<File> {
     File::options().read(true).append(true).create(true).mode(0o600).open(path)
 }
 
+/// Opens a file for writing from its start, and creates it if it is missing.
+pub fn overwrite_private_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+/// Waits until a file's content, or the names in a folder, are on the disk.
+pub fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
 pub fn write_program(path: &Path, content: &[u8]) -> io::Result<()> {
     File::options().write(true).create_new(true).mode(0o755).open(path)?.write_all(content)
 }

@@ -168,7 +168,11 @@ export type Restart = { reason: RestartReason, restored: Array<string>, lost: Ar
 /**
  * Present if the snapshot is older than the last cell that finished.
  */
-asOfCell?: number, exact: boolean, inexactReason?: string, };
+asOfCell?: number,
+/**
+ * How many cells had finished after that one.
+ */
+missingCells?: number, exact: boolean, inexactReason?: string, };
 
 export type RestartReason = "crash" | "killed" | "requested";
 
