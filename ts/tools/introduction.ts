@@ -1,0 +1,29 @@
+import { withDeadline } from "../common/waiting.js";
+import type { KernelClient } from "../index.js";
+import type { Client } from "../kernel/client.js";
+import { logging } from "../native/log.js";
+
+/** A task that a cell left behind may keep the kernel from answering. */
+const ANSWER_TIMEOUT_MS = 2000;
+
+interface Interpreter {
+  version: string;
+  path: string;
+  folder: string;
+}
+
+/** The line with which a tool's first reply names its interpreter and folder. Make one for each conversation. */
+export class Introduction {
+  #isGiven = false;
+
+  /** Gives the line once. It starts no kernel: while there is none, or it is busy, the line is kept for a later call. */
+  async take(client: KernelClient | undefined): Promise<string | undefined> {
+    if (this.#isGiven || !client?.isRunning) return undefined;
+    const ask = (signal: AbortSignal) =>
+      (client as Client).invoke<Interpreter | null>("environment.interpreter.describe", null, { signal });
+    const found = await withDeadline(ANSWER_TIMEOUT_MS, ask).catch(logging("ask which Python a kernel has"));
+    if (!found || this.#isGiven) return undefined;
+    this.#isGiven = true;
+    return `[Python ${found.version} at ${found.path}, in ${found.folder}]`;
+  }
+}
