@@ -143,6 +143,25 @@ describe.runIf(CAN_BE_EXACT)("after an exact undo", () => {
     expect(await evaluate(python, `await (${child}).wait(), await asyncio.to_thread(int, '2')`)).toBe("(3, 2)");
   });
 
+  test("the event loop is the same, so what is bound to it still works", async ({ provision }) => {
+    const python = provision({ history: true });
+    await run(python, "import asyncio\nawait asyncio.sleep(0)\nloop = asyncio.get_running_loop()");
+    await run(python, "1");
+    await python.undo();
+    expect(await evaluate(python, "await asyncio.sleep(0)\nasyncio.get_running_loop() is loop")).toBe("True");
+  });
+
+  test("a pool whose thread has only just given its result is no tie", async ({ provision }) => {
+    const python = provision({ history: true });
+    await run(python, "import concurrent.futures, time\npool = concurrent.futures.ThreadPoolExecutor(1)");
+    await run(
+      python,
+      "job = pool.submit(time.sleep, 0.01); job.add_done_callback(lambda _: time.sleep(0.01)); job.result()",
+    );
+    await run(python, "1");
+    expect((await python.undo()).exact).toBe(true);
+  });
+
   test("the process and its threads know their new ids", async ({ provision }) => {
     const python = provision({ history: true });
     await run(
@@ -179,6 +198,18 @@ describe.runIf(FORKS_ARE_EXACT)("an exact fork", () => {
     expect(child.lastRestore?.exact).toBe(true);
     await child.dispose();
     await run(python, "assert os.path.isdir(folder.name)");
+  });
+
+  test("of a fork outlives that one, and then their parent's undo and end", async ({ provision, fork }) => {
+    const parent = provision({ history: true });
+    await run(parent, "numbers = (n for n in range(9))");
+    const child = await fork(parent);
+    const grandchild = await fork(child);
+    await child.dispose();
+    await parent.undo();
+    await parent.dispose();
+    const cell = await run(grandchild, "next(numbers)");
+    expect([cell.restart, cell.result]).toEqual([undefined, "0"]);
   });
 
   test("runs its own exit handlers, and closes its files", async ({ dir, python, fork }) => {

@@ -8,6 +8,7 @@ import atexit
 import os
 import sys
 
+from .. import PACKAGE
 from ..core import streams
 from ..cpython import internals
 from ..environment import baseline
@@ -56,6 +57,7 @@ def as_fork(control: Channel, replies: Channel, snapshots: Channel, status: shar
     os.lseek(script, len(line), os.SEEK_SET)
 
     status.switch_to(new_status)
+    exact_copy.map_from_file(status)
     replacements = {1: stdout, 2: stderr, control.fd: new_control, replies.fd: new_replies, snapshots.fd: new_snapshots}
     descriptors.replace_files(replacements)
     inherited = {
@@ -84,5 +86,7 @@ def _skip_finalization() -> None:
 
 def _finish() -> None:
     lifetime.name_as_kernel()
+    if event_loop := sys.modules.get(f"{PACKAGE}.core.event_loop"):
+        event_loop.after_revival()
     if threading := sys.modules.get("threading"):
         internals.update_native_ids(threading, exact_copy.native_id)

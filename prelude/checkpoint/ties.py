@@ -5,22 +5,29 @@ library's code is none. When in doubt, it is a tie. The native library looks at 
 """
 
 import sys
+from time import sleep
 
 from .. import PACKAGE
 from ..core import ownership
 from ..cpython import internals
 from ..cpython.collector import other_stacks
-from ..sys import processes, signals
+from ..sys import clock, processes, signals
 from ..wire import clean
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from types import FrameType
     from typing import Any
 
     Tie = dict[str, str]
 
 _LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/")
+_POOL_MODULES = ("concurrent.futures.thread", "multiprocessing.pool")
+_SETTLING_SECONDS = 0.25
+
+_lasting: set[int] = set()
+"""The threads that were at work last time."""
 
 
 def find() -> Tie | None:
@@ -34,16 +41,36 @@ def find() -> Tie | None:
         return {"kind": "task"}
     if ownership.has_pooled_work():
         return {"kind": "thread", "name": "a thread pool"}
-    return _busy_thread()
+    return _lasting_thread()
 
 
-def _busy_thread() -> Tie | None:
+def _lasting_thread() -> Tie | None:
+    """A pool's thread hands over its result a moment before it is idle again, so each thread is given that moment once."""
+    global _lasting
+    deadline = clock.monotonic() + _SETTLING_SECONDS
+    while (busy := dict(busy_threads())) and _lasting.isdisjoint(busy) and clock.monotonic() < deadline:
+        if not all(_is_of_pool(other_stacks().get(ident)) for ident in busy):
+            break
+        sleep(0.0002)
+    _lasting = set(busy)
+    for ident, thread in busy.items():
+        return {"kind": "thread", "name": clean(thread.name if thread else str(ident))}
+    return None
+
+
+def _is_of_pool(frame: FrameType | None) -> bool:
+    while frame and frame.f_globals.get("__name__") not in _POOL_MODULES:
+        frame = frame.f_back
+    return frame is not None
+
+
+def busy_threads() -> Iterator[tuple[int, Any]]:
+    """The identifier of each, and its `Thread` if it has one."""
     threading = sys.modules.get("threading")
     for ident, stack in other_stacks().items():
         thread = next((each for each in threading.enumerate() if each.ident == ident), None) if threading else None
         if not thread or isinstance(thread, vars(threading)["Timer"]) or not _waits_in_library(stack):
-            return {"kind": "thread", "name": clean(thread.name if thread else str(ident))}
-    return None
+            yield ident, thread
 
 
 def _waits_in_library(innermost: FrameType) -> bool:

@@ -33,8 +33,11 @@ class _KernelLoop(loops.SelectorLoop):
 
     def __init__(self) -> None:
         super().__init__()
-        self._original_pipe = self.self_pipe()
+        self.note_pipe()
         self.set_exception_handler(_report)
+
+    def note_pipe(self) -> None:
+        self._original_pipe = self.self_pipe()
 
     def is_broken(self) -> bool:
         return not self.is_closed() and self.self_pipe() != self._original_pipe
@@ -74,7 +77,14 @@ _new_tasks: WeakKeyDictionary[asyncio.Task[Any], int] = WeakKeyDictionary()
 
 def has_work() -> bool:
     """Whether anything is left to run between cells."""
+    if _loop.is_broken():
+        _loop.abandon()
     return not _loop.is_closed() and (_loop.has_callbacks() or bool(asyncio.all_tasks(_loop)))
+
+
+def after_revival() -> None:
+    """The clone of a frozen copy has new sockets in place of the loop's, which must not look like a cell's doing."""
+    _loop.note_pipe()
 
 
 def kernel_loop() -> _KernelLoop:

@@ -129,7 +129,7 @@ class Supervisor:
             if pid == self._kernel:
                 # Only a tied kernel can hold a port or a lock that the next one would find taken.
                 return may_be_tied or not processes.is_exiting(pid)
-            return pid not in copies.forks and not lifetime.is_frozen(pid) and is_recent(pid)
+            return not self._is_fork(pid) and not lifetime.is_frozen(pid) and is_recent(pid)
 
         is_done = processes.kill_descendants(self._reap, should_end)
         self._status.reset()
@@ -182,7 +182,8 @@ class Supervisor:
             self._copies.on_child_exit(pid, exit_code)
 
     def _is_fork(self, pid: int) -> bool:
-        return self._copies is not None and pid in self._copies.forks
+        """A fork of a fork becomes our child when the one in between ends."""
+        return self._copies is not None and (pid in self._copies.forks or lifetime.is_fork(pid))
 
     def _report(self, header: Header, body: bytes = b"") -> None:
         try:

@@ -75,7 +75,8 @@ async function lane(random, name, count) {
       what = `${name}, round ${round} (${kind})`;
       const { exact, inexactReason } = await RESTORES[kind].run({ python, cell, what });
       assert.ok(exact, inexactReason);
-      assert.equal((await cell(stepBy(1))).result, `${round}`);
+      const next = await cell(stepBy(1));
+      assert.equal(next.result, `${round}`, next.error?.traceback.join("\n"));
       tally(kind);
     }
     assert.deepEqual(surplus(before, holdings(python.manager.pid)), [], "the kernel holds more than it began with");

@@ -11,6 +11,7 @@ from ... import bundled
 from . import descriptors, signals
 from .lifetime import FROZEN_NAME, fork_supervisor_command
 from .processes import read_file
+from .shared_status import MARKS_OFFSET
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _DESCRIPTOR, _MAPPING, _THREAD, _ERROR, _CHANGED_FILE = range(1, 6)
 """`Tie` in `src/checkpoint/lib.rs`."""
 _LIST_LENGTH = 16
+_READ_WRITE, _SHARED_FIXED = 3, 0x11
 
 try:
     import ctypes
@@ -90,6 +92,13 @@ def take(status: SharedStatus, logs: list[int]) -> tuple[int, int, dict[str, str
 
 def _address_of(status: SharedStatus) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(status.marks))
+
+
+def map_from_file(status: SharedStatus) -> None:
+    """Puts the marks of the status's file in place of the present ones. Python's `mmap` would keep a descriptor open."""
+    address, offset = ctypes.c_void_p(_address_of(status)), ctypes.c_long(MARKS_OFFSET)
+    if _libc.mmap(address, ctypes.c_size_t(status.marks.nbytes), _READ_WRITE, _SHARED_FIXED, status.fd, offset) == -1:
+        raise OSError("cannot map the status of a fork")
 
 
 def _describe(kind: int, detail: int) -> dict[str, str]:

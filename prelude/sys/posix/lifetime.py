@@ -85,10 +85,14 @@ def is_frozen(pid: int) -> bool:
     return read_file(f"/proc/{pid}/comm").rstrip() == FROZEN_NAME
 
 
+def is_fork(pid: int) -> bool:
+    """Whether it looks like a fork's supervisor."""
+    return read_file(f"/proc/{pid}/cmdline").endswith(f"\0{_FORK_ARGUMENT}\0".encode())
+
+
 def may_be_fork(pid: int) -> bool:
-    """Whether it looks like a fork's supervisor. A process has no arguments while it is being replaced."""
-    arguments = read_file(f"/proc/{pid}/cmdline")
-    return not arguments or arguments.endswith(f"\0{_FORK_ARGUMENT}\0".encode())
+    """A process has no arguments while it is being replaced."""
+    return not read_file(f"/proc/{pid}/cmdline") or is_fork(pid)
 
 
 def favour_others() -> None:

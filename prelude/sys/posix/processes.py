@@ -122,6 +122,10 @@ if sys.platform == "linux":
     def is_computing(pid: int) -> bool:
         return read_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()[:1] == [b"R"]
 
+    def command_of(pid: int) -> str:
+        """Empty if it has ended."""
+        return " ".join(os.fsdecode(read_file(f"/proc/{pid}/cmdline")).replace("\0", " ").split())
+
     def born_after(pid: int, moment_ns: int, last_pid: int) -> bool:
         """Start times are coarse, so within one tick a pid above `last_pid` counts as later."""
         return (_stat(pid)[1], pid) > (moment_ns // _TICK_NS, last_pid)
@@ -138,6 +142,9 @@ else:
 
     def is_computing(pid: int) -> bool:
         return "".join(_ps("-p", str(pid), "-o", "state=")).startswith("R")
+
+    def command_of(pid: int) -> str:
+        return " ".join(_ps("-p", str(pid), "-o", "command="))
 
     def _session(pid: int) -> int | None:
         try:
@@ -188,12 +195,16 @@ def _index(parents: dict[int, int]) -> Callable[[int], list[int]]:
     return lambda pid: children.get(pid, [])
 
 
+def children(pid: int) -> list[int]:
+    return _child_finder()(pid)
+
+
 def descendants(root: int, include: Callable[[int], bool] = lambda pid: True) -> list[int]:
     """Every process below `root`. One that `include` rejects is left out along with its own descendants."""
-    children = _child_finder()
+    children_of = _child_finder()
     found = [root]
     for pid in found:
-        found += filter(include, children(pid))
+        found += filter(include, children_of(pid))
     return found[1:]
 
 

@@ -19,7 +19,7 @@ _BEGUN, _BEGUN_AT, _LAST_PID, _STOP, _UNDELIVERED, _FORKSERVER, _OVER_LIMIT, _RE
 )
 _MARKS_BYTES = 128
 _CRASH_BYTES = 32 << 10
-_MARKS_OFFSET = _CRASH_BYTES
+MARKS_OFFSET = _CRASH_BYTES
 """Where the file of a fork has the numbers, since its supervisor is a new program and inherits no memory."""
 
 if sys.platform == "linux":
@@ -52,22 +52,19 @@ class SharedStatus:
         self.fd, self._loadavg = map(reserve_copy, opened)
         for fd in opened:
             os.close(fd)
-        self.marks = self._map_file() if inherited else memoryview(mmap(-1, _MARKS_BYTES)).cast("Q")
-
-    def _map_file(self) -> memoryview:
-        return memoryview(mmap(self.fd, _MARKS_BYTES, offset=_MARKS_OFFSET)).cast("Q")
+        shared = mmap(self.fd, _MARKS_BYTES, offset=MARKS_OFFSET) if inherited else mmap(-1, _MARKS_BYTES)
+        self.marks = memoryview(shared).cast("Q")
 
     def create_for_fork(self) -> int:
         """A file to pass to `switch_to`."""
         fd = _anonymous_file()
-        os.ftruncate(fd, _MARKS_OFFSET + _MARKS_BYTES)
+        os.ftruncate(fd, MARKS_OFFSET + _MARKS_BYTES)
         return fd
 
     def switch_to(self, file: int) -> None:
-        """Leaves the supervisor that this status was shared with."""
+        """Leaves the supervisor that this status was shared with. The caller must then map `marks` from the file."""
         os.dup2(file, self.fd, inheritable=False)
         os.close(file)
-        self.marks = self._map_file()
 
     def forked_kernel(self) -> int:
         return self.marks[_FORKED_KERNEL]
