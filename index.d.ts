@@ -275,6 +275,8 @@ export interface Checkpoint {
 	status: "ok" | "error" | "aborted";
 	/** When the cell ended, in milliseconds since 1970. */
 	at: number;
+	/** True if an undo or a checkout has taken it back. Absent otherwise. */
+	undone?: boolean;
 }
 /** What an undo did, by name. */
 export interface UndoResult extends Exactness {

@@ -19,13 +19,16 @@ export const isRunning = ({ text }: Answer): boolean => RUNNING.test(text);
 export class Connection {
   readonly client = new Client({ name: "test", version: "1.0.0" });
 
-  static async open(dir: string, ...flags: string[]): Promise<Connection> {
-    const connection = new Connection();
+  static open(dir: string, ...flags: string[]): Promise<Connection> {
+    return new Connection().connect(dir, ...flags);
+  }
+
+  async connect(dir: string, ...flags: string[]): Promise<Connection> {
     const env = { ...process.env, TMPDIR: dir } as Record<string, string>;
     const args = [MAIN, "mcp", ...flags];
-    cleanUps.push(() => connection.client.close());
-    await connection.client.connect(new StdioClientTransport({ command: process.execPath, args, cwd: dir, env }));
-    return connection;
+    cleanUps.push(() => this.client.close());
+    await this.client.connect(new StdioClientTransport({ command: process.execPath, args, cwd: dir, env }));
+    return this;
   }
 
   async call(name: string, input?: Record<string, unknown>, options?: RequestOptions): Promise<Answer> {

@@ -8,7 +8,16 @@ import { RunningCommand } from "./support.js";
 test("it lists its tools, and refuses arguments that do not fit them", async ({ dir }) => {
   const server = await Connection.open(dir);
   const { tools } = await server.client.listTools();
-  expect(tools.map(({ name }) => name)).toEqual(["python", "wait", "stop", "variables", "undo", "install", "restart"]);
+  expect(tools.map(({ name }) => name)).toEqual([
+    "python",
+    "wait",
+    "stop",
+    "variables",
+    "undo",
+    "install",
+    "restart",
+    "export",
+  ]);
   expect(tools[0]).toMatchObject({
     description: expect.stringContaining("persistent kernel"),
     inputSchema: { required: ["code"] },

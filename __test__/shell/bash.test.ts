@@ -48,7 +48,7 @@ test("a command starts without being awaited", async ({ python, dir }) => {
 test.for(["bash('echo hi')", "import asyncio\nbash('echo hi')", "await asyncio.sleep(0)\nbash('echo hi')"])(
   "the final handle of %j is awaited",
   async (code, { python }) => {
-    expect(await evaluate(python, code)).toMatch(/^BashResult\(exit_code=0, output='hi\\n', duration=[\d.e-]+\)$/);
+    expect(await evaluate(python, code)).toBe("hi");
     expect(await evaluate(python, "_.output")).toBe("'hi\\n'");
   },
 );
@@ -148,4 +148,21 @@ test.for([
 test("a wait that is cancelled before it has begun still kills the command", async ({ python }) => {
   const code = 'handle = bash("sleep 600")\nasyncio.ensure_future(handle).cancel()\n(await handle).exit_code';
   expect((await run(python, code)).result).toBe("-15");
+});
+
+test.for([
+  ["printf 'a\\nb\\n'", "a\nb"],
+  ["echo no; exit 3", "no\n[exit code 3]"],
+  ["true", "[exit code 0]"],
+])("as a cell's value, the result of `%s` is its plain output", async ([command, shown], { python }) => {
+  for (const form of ["await bash", "bash"])
+    expect(await evaluate(python, `${form}(${JSON.stringify(command)})`)).toBe(shown);
+  expect(await evaluate(python, "_.output is not None and _.exit_code >= 0")).toBe("True");
+});
+
+test("a look at a background job shows its state and its last lines, and does not wait", async ({ python }) => {
+  await run(python, "job = bash('echo listening; sleep 600')\nwhile not job.output(): await asyncio.sleep(0.01)");
+  expect(await evaluate(python, "job")).toMatch(/^<BashHandle pid=\d+ running command=.*>\nlistening$/);
+  await run(python, "job.kill(); await job");
+  expect(await evaluate(python, "job")).toBe("listening\n[exit code -15]");
 });

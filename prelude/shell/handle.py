@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _HEAD_BYTES = 512 << 10
 _TAIL_BYTES = 1536 << 10
 _MAX_LIVE = 32
+_LINES_IN_REPR = 10
 
 _live: set["BashHandle"] = set()
 _unfinished: set["BashHandle"] = set()
@@ -32,6 +33,18 @@ class BashResult:
     exit_code: int
     output: str
     duration: float
+
+
+class _ShownResult(BashResult):
+    """A result that is a cell's value. Its output reads as it would in a terminal, and not as an escaped string."""
+
+    def __repr__(self) -> str:
+        lines = [self.output.rstrip("\n")] if self.output.strip() else []
+        return "\n".join(lines if lines and not self.exit_code else [*lines, f"[exit code {self.exit_code}]"])
+
+
+def _shown(result: BashResult) -> _ShownResult:
+    return _ShownResult(result.exit_code, result.output, result.duration)
 
 
 class _Output:
@@ -122,8 +135,11 @@ class BashHandle:
         """Signal its group. SIGTERM and SIGINT are followed by SIGKILL after `grace` seconds. Does not wait."""
         self._use().kill(sig, grace)
 
+    def _is_in_foreground(self) -> bool:
+        return not self._in_background and self._cell == ownership.working_for()
+
     def _cancel_if_foreground(self) -> None:
-        if not self._in_background and self._cell == ownership.working_for():
+        if self._is_in_foreground():
             self._job.cancel()
 
     async def _wait(self) -> BashResult:
@@ -166,12 +182,14 @@ class BashHandle:
         """Does nothing. To end the command, use `kill()`."""
 
     def _wait_at_end_of_cell(self) -> object:
+        if not self._result and not self._is_in_foreground():
+            return self
         # Background tasks must keep running meanwhile, since the command may be talking to one.
         if "asyncio" in sys.modules:
             from ..core.event_loop import run_awaitable
 
-            return run_awaitable(self)
-        return cell.run_as_user(self.wait_blocking)
+            run_awaitable(self)
+        return _shown(cell.run_as_user(self.wait_blocking))
 
     def wait_blocking(self) -> BashResult:
         """Like `await`, for code that cannot."""
@@ -185,7 +203,8 @@ class BashHandle:
 
     def __repr__(self) -> str:
         state = f"exit_code={self._result.exit_code}" if self._result else "running"
-        return f"<BashHandle pid={self._job.pid} {state} command={self.command!r}>"
+        last_lines = self._output.text().splitlines()[-_LINES_IN_REPR:]
+        return "\n".join([f"<BashHandle pid={self._job.pid} {state} command={self.command!r}>", *last_lines])
 
 
 def bash(command: str) -> BashHandle:
@@ -203,4 +222,5 @@ def _end_unreachable() -> None:
 
 
 cell.final_awaiters[BashHandle] = BashHandle._wait_at_end_of_cell
+cell.final_awaiters[BashResult] = _shown
 cell.after_abort = _end_unreachable

@@ -164,6 +164,11 @@ impl NativeProvisioner {
     }
 
     #[napi(catch_unwind)]
+    pub fn take_background(&self, id: u32) {
+        self.0.request(id, Work::TakeBackground, false);
+    }
+
+    #[napi(catch_unwind)]
     pub fn save(&self, id: u32) {
         self.0.request(id, Work::Save, false);
     }

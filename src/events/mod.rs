@@ -112,8 +112,17 @@ pub enum Reply {
     Json(String),
     Cell(Box<CellResult>),
     Saved(Box<Saved>),
-    Checkpoints(Vec<Checkpoint>),
+    Checkpoints(Vec<ListedCheckpoint>),
     Undone(Undone),
+}
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ListedCheckpoint {
+    #[serde(flatten)]
+    pub checkpoint: Checkpoint,
+    /// Whether the present state lacks this cell.
+    pub undone: bool,
 }
 
 /// What a start got back from its snapshot.

@@ -25,6 +25,8 @@ pub enum Work {
         options: CellOptions,
     },
     ListNames,
+    /// Takes the background output, which would otherwise wait for the next result.
+    TakeBackground,
     /// Calls a function of the prelude. One that `changes` the state starts a kernel if need be.
     Invoke {
         function: String,
@@ -43,7 +45,10 @@ pub enum Work {
 impl Work {
     /// Other work is answered with nothing when there is no kernel.
     pub fn starts_kernel(&self) -> bool {
-        !matches!(self, Self::ListNames | Self::Save | Self::Prune | Self::Invoke { changes: false, .. })
+        !matches!(
+            self,
+            Self::ListNames | Self::TakeBackground | Self::Save | Self::Prune | Self::Invoke { changes: false, .. }
+        )
     }
 
     /// Whether it moves the kernel on from the last cell, rather than looks at what that cell left.

@@ -8,7 +8,7 @@ use super::death::{Death, restart_from};
 use super::notebook::Notebook;
 use super::notice::Notice;
 use crate::events::{CellResult, notice_line};
-use crate::output::{Capture, Captured, Output, Stream};
+use crate::output::{Capture, Captured, Cut, Output, Stream};
 use crate::session::{ActiveRequest, End, Host, Limits, StopReason};
 use crate::state::Restored;
 use crate::types::{CellError, CellStatus, Loss, NoticeKind, Restart, RestartReason, size};
@@ -73,6 +73,21 @@ impl Results {
         (notice.kind(), line)
     }
 
+    fn take(&self, background: &mut Capture, chars: usize) -> Captured {
+        if background.is_empty() {
+            return Captured::default();
+        }
+        std::mem::replace(background, self.new_background()).finish(chars)
+    }
+
+    /// A result that has only what `background` holds, if that is anything.
+    pub fn of_background(&self, background: &mut Capture) -> Option<Box<CellResult>> {
+        let Captured { stdout, outputs, full_output_path, .. } = self.take(background, self.background_chars);
+        let result = CellResult { background_cut: cut_of(outputs), full_output_path, ..CellResult::never_ran(0) };
+        (!stdout.is_empty())
+            .then(|| Box::new(CellResult { status: CellStatus::Ok, background_output: stdout, ..result }))
+    }
+
     /// `death` is given if the kernel ended during the cell. The result takes what `background` holds.
     pub fn finish(
         &mut self,
@@ -99,11 +114,7 @@ impl Results {
 
         let chars = sent.limits.output_chars();
         let own = request.capture.finish(chars);
-        let background = if background.is_empty() {
-            Captured::default()
-        } else {
-            std::mem::replace(background, self.new_background()).finish(chars)
-        };
+        let background = self.take(background, chars);
         let changes = done.changes.filter(|_| sent.reports_changes).map(|changes| changes.after_deleting(freed));
         let death = death.filter(|_| !is_answered);
         let raised = done.ename.map(|ename| CellError { ename, evalue: own.evalue, traceback: own.traceback });
@@ -123,10 +134,7 @@ impl Results {
             result_parts: own.result_parts,
             result_cut: own.result_cut,
             traceback_cut: own.traceback_cut,
-            background_cut: background.outputs.into_iter().find_map(|output| match output {
-                Output::Stream { cut, .. } => cut,
-                _ => None,
-            }),
+            background_cut: cut_of(background.outputs),
             error,
             system_exit: done.system_exit,
             background_output: background.stdout,
@@ -150,6 +158,13 @@ impl Results {
         self.notebook.lock().add(&String::from_utf8_lossy(&sent.code), &cell);
         cell
     }
+}
+
+fn cut_of(background: Vec<Output>) -> Option<Cut> {
+    background.into_iter().find_map(|output| match output {
+        Output::Stream { cut, .. } => cut,
+        _ => None,
+    })
 }
 
 /// Adds a line of ours to a finished result.

@@ -110,7 +110,7 @@ impl Server<'_> {
             Work::Cell { .. } => {
                 Err(Error::failed(Code::KernelDied, "The Python kernel ended before this cell could begin"))
             }
-            Work::ListNames | Work::Invoke { changes: false, .. } => Ok(Reply::Nothing),
+            Work::ListNames | Work::TakeBackground | Work::Invoke { changes: false, .. } => Ok(Reply::Nothing),
             _ => Err(Error::failed(Code::KernelDied, "The Python kernel ended before it had finished this request")),
         };
         *self.unanswered = Some(Unanswered::Other(id, if_kernel_ends));
@@ -118,6 +118,9 @@ impl Server<'_> {
         let answer = match request.work {
             Work::Cell { ref code, options } => return self.run_cell(code.clone(), options, request).await,
             Work::ListNames => self.list_names(id).await,
+            Work::TakeBackground => {
+                Ok(self.results.of_background(&mut session.background).map_or(Reply::Nothing, Reply::Cell))
+            }
             Work::Invoke { function, argument, changes } => self.invoke(id, &function, argument, changes).await,
             Work::Save => state.save(session).await.map(|it| it.map_or(Reply::Nothing, |it| Reply::Saved(it.into()))),
             Work::Prune => state.prune(session).await.map(|names| names.map_or(Reply::Nothing, Reply::Names)),

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::error::Error;
-use crate::events::Undone;
+use crate::events::{ListedCheckpoint, Undone};
 use crate::session::{FinishedCell, FrozenCopy};
 use crate::store::{Checkpoint, Label, Manifest, Serial};
 use crate::types::{CellStatus, Tie};
@@ -310,11 +310,22 @@ impl History {
     }
 
     /// The cells that can be checked out, oldest first.
-    pub fn checkpoints(&self) -> Vec<Checkpoint> {
+    pub fn checkpoints(&self) -> Vec<ListedCheckpoint> {
+        let earlier = |&head: &Serial| self.get(self.get(head)?.label.checkpoint.as_ref()?.before)?.label.head;
+        let in_effect: HashSet<_> =
+            std::iter::successors(self.present.head, earlier).take(self.entries.len()).collect();
+        // The chain may end at a state that was never saved. What came before that is taken to be in effect.
+        let oldest = in_effect.iter().min().and_then(|&serial| self.get(serial));
+        let known_from = match oldest.and_then(|entry| entry.label.checkpoint.as_ref()) {
+            Some(checkpoint) if self.get(checkpoint.before).is_none() => checkpoint.before,
+            _ => 0,
+        };
         let held = self.recent_cells().filter(|(entry, _)| !entry.contents.is_empty());
-        let mut checkpoints: Vec<_> = held.map(|(_, checkpoint)| checkpoint.clone()).collect();
-        checkpoints.reverse();
-        checkpoints
+        let listed = held.map(|(Entry { label, .. }, checkpoint)| ListedCheckpoint {
+            checkpoint: checkpoint.clone(),
+            undone: label.serial > known_from && !in_effect.contains(&label.serial),
+        });
+        listed.collect::<Vec<_>>().into_iter().rev().collect()
     }
 
     /// The newest first.

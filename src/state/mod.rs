@@ -32,11 +32,12 @@ pub use seed::{Lineage, Seed, SeedForm, SeedRequest};
 use tokio_util::task::TaskTracker;
 
 use crate::error::{Code, Error, Hints};
+use crate::events::ListedCheckpoint;
 use crate::log::OrWarn;
 use crate::runtime::blocking;
 use crate::runtime::clock::Moment;
 use crate::session::{FrozenCopy, Session};
-use crate::store::{Checkpoint, Manifest, OpenError, Progress, Serial, Store};
+use crate::store::{Manifest, OpenError, Progress, Serial, Store};
 use crate::types::{Loss, Tie};
 
 /// How long a start waits for another provisioner to let go of the folder.
@@ -130,7 +131,7 @@ impl State {
         self.history.present().cell
     }
 
-    pub fn checkpoints(&self) -> Vec<Checkpoint> {
+    pub fn checkpoints(&self) -> Vec<ListedCheckpoint> {
         self.history.checkpoints()
     }
 

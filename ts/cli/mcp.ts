@@ -23,7 +23,13 @@ export const mcp: Command = {
     const setup = kernelSetup(values);
     // Imported here, since the MCP SDK takes longer to load than the other commands take to run.
     const { serve } = await import("../adapters/mcp/serve.js");
-    await serve({ ...setup, version, replyAfterMs, explain: (error) => messageFor(error, FLAG_NAMES) });
+    await serve({
+      ...setup,
+      followsRoots: !values.cwd,
+      version,
+      replyAfterMs,
+      explain: (error) => messageFor(error, FLAG_NAMES),
+    });
     // Exit now: a pending write to a client that has stopped reading would keep this process alive.
     process.exit(0);
   },

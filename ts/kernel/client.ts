@@ -152,6 +152,12 @@ export class Client implements KernelClient {
     return result;
   }
 
+  /** What has been printed since the last result, as a result that has nothing else. */
+  async takeBackgroundOutput(): Promise<ExecuteResult | undefined> {
+    const taken = await this.#queue<Rust.CellResult | null>((native, id) => native.takeBackground(id));
+    return taken ? { ...toExecuteResult(taken), outputFolder: this.outputFolder } : undefined;
+  }
+
   async listNamespaceNames(signal?: AbortSignal): Promise<string[] | null> {
     checkSignal(signal, "signal");
     this.#engine.calls.refuseReentry();
@@ -196,8 +202,14 @@ export class Client implements KernelClient {
   }
 
   async checkpoints(): Promise<Checkpoint[]> {
-    const stored = await this.#queue<Rust.Checkpoint[]>((native, id) => native.checkpoints(id));
-    return stored.map(({ cell, code, status, at }) => ({ cell, code, status, at: Number(at) }));
+    const stored = await this.#queue<Rust.ListedCheckpoint[]>((native, id) => native.checkpoints(id));
+    return stored.map(({ cell, code, status, at, undone }) => ({
+      cell,
+      code,
+      status,
+      at: Number(at),
+      ...(undone && { undone }),
+    }));
   }
 
   async undo(cells = 1): Promise<UndoResult> {

@@ -23,7 +23,7 @@ import type {
   IpythonToolResult,
 } from "./ipython-types.js";
 import { roomBeside } from "./notices.js";
-import { undoForModel } from "./undo.js";
+import { describeUndo } from "./undo.js";
 
 const readArguments = argumentsOf<IpythonToolInput>({
   timeout: check.numberFrom(0, "seconds"),
@@ -55,7 +55,7 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
 
     await startIfNeeded();
     if (signal?.aborted) return toToolResult(neverRan(), "", options);
-    const goBack = async () => undoForModel(await provisioner.ensure(), undo).catch(rethrowForModel);
+    const goBack = async () => (await provisioner.ensure()).undo(undo).then(describeUndo, rethrowForModel);
     const undone = undo > 0 ? await whenReady(goBack) : "";
     // Do not run an empty cell: it would count as a cell in the next undo.
     if (undone && code.trim() === "")

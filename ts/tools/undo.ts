@@ -1,9 +1,8 @@
-import type { KernelClient } from "../index.js";
+import type { UndoResult } from "../index.js";
 import { listOf } from "./notices.js";
 
-/** Undoes cells, and says in one line what that did. */
-export async function undoForModel(kernel: KernelClient, cells: number): Promise<string> {
-  const { restored, removed, kept, failed = [], inexactReason } = await kernel.undo(cells);
+/** Says in one line what an undo did. */
+export function describeUndo({ restored, removed, kept, failed = [], inexactReason }: UndoResult): string {
   const lists = {
     Restored: restored,
     Removed: removed,

@@ -1,46 +1,60 @@
+import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   IpythonKernelProvisioner,
   type IpythonKernelProvisionerOptions,
-  type KernelClient,
+  type Notebook,
   type RestoreResult,
 } from "../../index.js";
 import type { Client } from "../../kernel/client.js";
 import { checkPackagesByName } from "../../kernel/packages.js";
+import { logging } from "../../native/log.js";
+import { formatForTool } from "../../report/format.js";
 import { whenUnblocked } from "../../tools/busy.js";
 import { describeKernel } from "../../tools/description.js";
 import { listOf } from "../../tools/notices.js";
-import { undoForModel } from "../../tools/undo.js";
+import { describeUndo } from "../../tools/undo.js";
 import { CellOutputs } from "./cell-output.js";
+import { describeMove } from "./history.js";
 import type { Task } from "./job.js";
-import { joinReplies, type Reply, say } from "./reply.js";
+import { joinReplies, type Reply, refuse, say } from "./reply.js";
 
 const MAX_VARIABLES = 200;
+const JOBS_POLL_MS = 200;
 
-type Work = (client: KernelClient, signal: AbortSignal, show: (text: string) => void) => Promise<Reply>;
+type Show = (text: string) => void;
+type Work = (client: Client, signal: AbortSignal, show: Show) => Promise<Reply>;
 
 /** The server's one kernel, and the task behind each tool. */
 export class Kernel {
   readonly description: string;
-  readonly #python: IpythonKernelProvisioner;
-  readonly #isSandboxed: boolean;
+  readonly #cwd: Promise<string>;
+  #options: IpythonKernelProvisionerOptions;
+  #python: IpythonKernelProvisioner | undefined;
   #hasAnswered = false;
+  /** The cells of the provisioners before this one, which had other interpreters. */
+  #earlierCells: Notebook["cells"] = [];
+  readonly #undoneCells = new Set<number>();
+  readonly #exported: string[] = [];
 
-  constructor(cwd: string, options: IpythonKernelProvisionerOptions) {
-    const withHistory = { ...options, history: true };
-    this.description = describeKernel(withHistory);
-    this.#isSandboxed = Boolean(options.sandbox);
-    this.#python = new IpythonKernelProvisioner(cwd, withHistory);
-    this.#python.prewarm();
+  /** Python starts as soon as `cwd` is known. */
+  constructor(cwd: Promise<string>, options: IpythonKernelProvisionerOptions) {
+    this.#options = { ...options, history: true };
+    this.description = describeKernel(this.#options);
+    this.#cwd = cwd;
+    this.#provisioner().then((python) => python.prewarm(), logging("make a provisioner"));
   }
 
-  cell(code: string): Task {
+  /** `seconds` can only lower the server's own limit. */
+  cell(code: string, seconds?: number): Task {
     let outputs: CellOutputs | undefined;
+    const timeoutMs = seconds && Math.min(Math.ceil(seconds * 1000), this.#options.timeoutMs || Infinity);
     const task = this.#task("cell", async (client, signal, show) => {
-      outputs = new CellOutputs((client as Client).outputFolder);
-      const options = { signal, reportChanges: true, ...outputs.listeners(show) };
+      outputs = new CellOutputs(client.outputFolder);
+      const options = { signal, timeoutMs, reportChanges: true, ...outputs.listeners(show) };
       try {
-        const result = await whenUnblocked(this.#python, () => this.#python.execute(code, options), signal);
-        // The `restart` tool's own reply has reported a requested restart.
+        const result = await whenUnblocked(await this.#provisioner(), () => client.execute(code, options), signal);
+        // The reply of `restart`, or the line about a resume, has reported this already.
         if (result.restart?.reason === "requested") delete result.restart;
         return outputs.finish(result);
       } finally {
@@ -48,6 +62,22 @@ export class Kernel {
       }
     });
     return { ...task, takeOutput: () => outputs?.take() };
+  }
+
+  /** What has been printed since the last cell. It first waits up to `ms` for the background jobs to end. */
+  async background(ms: number, signal: AbortSignal): Promise<Reply> {
+    const client = this.#python?.manager as Client | undefined;
+    if (!client) return say("Nothing is running.");
+    const until = performance.now() + ms;
+    let jobs = await jobsOf(client);
+    while (jobs.length > 0 && performance.now() < until && !signal.aborted) {
+      await sleep(Math.min(JOBS_POLL_MS, until - performance.now()));
+      jobs = await jobsOf(client);
+    }
+    // The reply to a cancelled call is dropped, and the output with it.
+    const printed = signal.aborted ? undefined : await client.takeBackgroundOutput();
+    const state = jobs.length > 0 ? `No cell is running. In the background: ${listOf(jobs)}.` : "Nothing is running.";
+    return printed ? joinReplies({ ...(await formatForTool(printed)), isError: false }, say(state)) : say(state);
   }
 
   variables(): Task {
@@ -59,13 +89,20 @@ export class Kernel {
     });
   }
 
-  undo(cells: number): Task {
-    return this.#task("undo", async (client) => say(await undoForModel(client, cells)));
+  undo(cells: number | undefined, to: number | undefined): Task {
+    return this.#task("undo", async (client) => {
+      if (cells !== undefined && to !== undefined) return refuse("Give either `cells` or `to`.");
+      const before = await client.checkpoints();
+      const outcome = describeUndo(await (to === undefined ? client.undo(cells) : client.checkout(to)));
+      const after = await client.checkpoints();
+      for (const { cell, undone } of after) this.#undoneCells[undone ? "add" : "delete"](cell);
+      return say([outcome, ...describeMove(before, after)].join("\n"));
+    });
   }
 
   install(packages: string[]): Task {
     return this.#task("install", async (client, signal) => {
-      if (this.#isSandboxed) checkPackagesByName(packages, "packages");
+      if (this.#options.sandbox) checkPackagesByName(packages, "packages");
       const { added, needsRestart } = await client.install(packages, { signal });
       const outcome = added.length > 0 ? `Installed ${listOf(added)}.` : "Those are installed already.";
       if (needsRestart.length === 0) return say(outcome);
@@ -73,30 +110,85 @@ export class Kernel {
     });
   }
 
-  restart(clear: boolean): Task {
+  restart(clear: boolean, interpreter: string | undefined): Task {
     return this.#task("restart", async (client) => {
+      const isVersion = /^\d+(\.\d+){0,2}t?$/.test(interpreter ?? "");
+      // The host runs an interpreter to find out what the sandbox must show of it.
+      if (interpreter && !isVersion && this.#options.sandbox)
+        return refuse("In a sandbox, `python` must be a version.");
+      const jobs = await jobsOf(client);
+      if (interpreter) {
+        const python = interpreter.includes("/") ? resolve(await this.#cwd, interpreter) : interpreter;
+        client = await this.#switchTo(
+          isVersion ? { pythonVersion: interpreter } : { python, pythonVersion: undefined },
+        );
+      }
       // Clear with a cell, so that it can be undone.
       if (clear) await client.execute("%reset -f");
-      await client.restart();
-      return say(`The kernel has restarted. ${describeRestore(this.#python.lastRestore)}`);
+      if (clear || !interpreter) await client.restart();
+      const ended = jobs.length > 0 ? ` Background jobs that were ended: ${listOf(jobs)}.` : "";
+      return say(`The kernel has restarted. ${describeRestore(this.#python?.lastRestore)}${ended}`);
     });
   }
 
-  dispose(snapshot: boolean): Promise<void> {
-    return this.#python.dispose({ snapshot });
+  exportNotebook(path: string): Task {
+    return this.#task("export", async (client, signal) => {
+      const notebook = await (await this.#provisioner()).exportNotebook();
+      const cells = [...this.#earlierCells, ...notebook.cells]
+        .filter((cell) => !this.#undoneCells.has(cell.execution_count))
+        .map((cell, index) => ({ ...cell, id: `cell-${index + 1}` }));
+      const file = { path, text: JSON.stringify({ ...notebook, cells }, null, 1), replaceable: this.#exported };
+      this.#exported.push(await client.invoke<string>("kernel.for_tools.write_file", file, { signal }));
+      return say(`Wrote ${cells.length} ${cells.length === 1 ? "cell" : "cells"} to ${this.#exported.at(-1)}.`);
+    });
+  }
+
+  async dispose(snapshot: boolean): Promise<void> {
+    await this.#python?.dispose({ snapshot });
+  }
+
+  async #provisioner(): Promise<IpythonKernelProvisioner> {
+    const cwd = await this.#cwd;
+    this.#python ??= new IpythonKernelProvisioner(cwd, this.#options);
+    return this.#python;
+  }
+
+  /** Moves the variables to another interpreter. If that cannot start, nothing has changed. */
+  async #switchTo(interpreter: IpythonKernelProvisionerOptions): Promise<Client> {
+    const old = await this.#provisioner();
+    const fork = await old.fork({ ...interpreter, reseed: false });
+    this.#earlierCells = [...this.#earlierCells, ...(await old.exportNotebook()).cells];
+    this.#options = { ...this.#options, ...interpreter };
+    this.#python = fork;
+    await old.dispose();
+    // A fork cannot have the folder, so there it has only shown that the interpreter works.
+    if (this.#options.snapshotDir) {
+      await fork.dispose({ snapshot: false });
+      this.#python = undefined;
+    }
+    return (await (await this.#provisioner()).ensure()) as Client;
   }
 
   /** Starts Python first. The first reply also lists what was restored from an earlier server's snapshot. */
   #task(noun: string, work: Work): Task {
     const run: Task["run"] = async (signal, show) => {
-      const client = await this.#python.ensure((stage) => show(`${stage}\n`), signal);
-      const resumed = this.#hasAnswered ? undefined : this.#python.lastRestore;
+      const python = await this.#provisioner();
+      const client = (await python.ensure((stage) => show(`${stage}\n`), signal)) as Client;
+      const resumed = this.#hasAnswered ? undefined : python.lastRestore;
       const reply = await work(client, signal, show);
       this.#hasAnswered = true;
       return resumed ? joinReplies(say(`[resumed] ${describeRestore(resumed)}`), reply) : reply;
     };
     return { noun, run };
   }
+}
+
+/** A kernel that is too busy to say has none that we know of. */
+async function jobsOf(client: Client): Promise<string[]> {
+  const asking = client.invoke<string[] | null>("kernel.for_tools.background_jobs", null, {
+    signal: AbortSignal.timeout(2000),
+  });
+  return (await asking.catch(logging("list the background jobs"))) ?? [];
 }
 
 function describeRestore(restore: RestoreResult | undefined): string {

@@ -1,7 +1,7 @@
 // Answers every MCP call before the client's timeout, however long its work takes.
 //
 // Invariant: one job runs at a time, and each piece of its output goes into exactly one reply. Calls take turns in
-// order of arrival. Each gives up its turn by its own deadline, and deadlines come in that same order, so no call is
+// order of arrival. Each gives up its turn within `replyAfterMs` of its arrival, so no call is
 // late for having queued. The SDK drops the reply to a cancelled call, so that call leaves all output for the
 // next reply. What can still fail: a cancellation that crosses its reply on the wire loses that reply.
 
@@ -58,9 +58,22 @@ export class CallScheduler {
     });
   }
 
-  /** Waits for more of the running job. Cancelling this call leaves the job running. */
-  wait(context: ServerContext): Promise<CallToolResult> {
-    return this.#inTurn(context, (follow) => this.#report(follow, context.mcpReq.signal));
+  /**
+   * Waits for more of the running job, for at most `seconds`. Cancelling this call leaves the job running.
+   * With no job, `whenIdle` gives the reply, and is told how many milliseconds it may take.
+   */
+  wait(
+    context: ServerContext,
+    seconds: number | undefined,
+    whenIdle: (ms: number) => Promise<Reply>,
+  ): Promise<CallToolResult> {
+    const patienceMs = Math.min(this.#replyAfterMs, (seconds ?? Infinity) * 1000);
+    const until = performance.now() + (seconds === undefined ? 0 : patienceMs);
+    const answer = (follow: Follow) =>
+      this.#job
+        ? this.#report(follow, context.mcpReq.signal)
+        : whenIdle(until - performance.now()).catch((error) => refuse(this.#explain(error)));
+    return this.#inTurn(context, answer, patienceMs);
   }
 
   stop(context: ServerContext): Promise<CallToolResult> {
@@ -102,8 +115,12 @@ export class CallScheduler {
     this.#undelivered = [...this.#undelivered, reply].slice(-MAX_UNDELIVERED);
   }
 
-  #inTurn(context: ServerContext, answer: (follow: Follow) => Promise<Reply>): Promise<CallToolResult> {
-    const deadline = performance.now() + this.#replyAfterMs;
+  #inTurn(
+    context: ServerContext,
+    answer: (follow: Follow) => Promise<Reply>,
+    patienceMs = this.#replyAfterMs,
+  ): Promise<CallToolResult> {
+    const deadline = performance.now() + patienceMs;
     const progress = new Progress(context.mcpReq);
     const follow: Follow = (job) => job.follow(deadline, context.mcpReq.signal, (text) => progress.add(text));
     const reply = this.#turn.then(() => answer(follow)).finally(() => progress.close());

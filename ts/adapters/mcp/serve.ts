@@ -2,11 +2,14 @@ import { McpServer } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { IpythonKernelProvisionerOptions } from "../../index.js";
 import { Kernel } from "./kernel.js";
+import { Roots } from "./roots.js";
 import { CallScheduler } from "./scheduler.js";
 import { registerTools } from "./tools.js";
 
 export interface ServerSetup {
   cwd: string;
+  /** Whether a root of the client's takes the place of `cwd`. */
+  followsRoots: boolean;
   options: IpythonKernelProvisionerOptions;
   version: string;
   replyAfterMs: number;
@@ -30,12 +33,18 @@ class WatchedTransport extends StdioServerTransport {
 }
 
 /** Resolves when the client has gone or a signal has come, and the kernel has been saved and ended. */
-export async function serve({ cwd, options, version, replyAfterMs, explain }: ServerSetup): Promise<void> {
-  const kernel = new Kernel(cwd, options);
+export async function serve(setup: ServerSetup): Promise<void> {
+  const { cwd, options, version, replyAfterMs, explain } = setup;
+  const roots = setup.followsRoots ? new Roots() : undefined;
+  const kernel = new Kernel(
+    Promise.resolve(roots?.folder).then((folder) => folder ?? cwd),
+    options,
+  );
   const scheduler = new CallScheduler(replyAfterMs, explain);
   const create = () => {
     const server = new McpServer({ name: "ipython-provisioner", version });
-    registerTools(server, scheduler, kernel);
+    server.server.oninitialized = () => void roots?.ask(server);
+    registerTools(server, scheduler, kernel, roots);
     return server;
   };
   await new Promise<void>((end) => {

@@ -46,16 +46,6 @@ export type Changes = { added: Array<string>, changed: Array<string>, removed: A
  */
 imported?: Array<string>, };
 
-export type Checkpoint = { cell: number, code: string, status: CellStatus,
-/**
- * Milliseconds since 1970.
- */
-at: number,
-/**
- * The snapshot of the state that the cell began with.
- */
-before: number, };
-
 export type Code = "INVALID_ARGUMENT" | "CODE_TOO_LARGE" | "ABORTED" | "DISPOSED" | "KERNEL_BUSY" | "KERNEL_DIED" | "PYTHON_NOT_FOUND" | "START_FAILED" | "SANDBOX_FAILED" | "BOOTSTRAP_FAILED" | "INSTALL_FAILED" | "STORE_IN_USE" | "STORE_FAILED" | "NO_CHECKPOINT" | "EXPORT_FAILED" | "REQUEST_FAILED" | "RUN_SUSPENDED" | "RUN_TAKEN_OVER" | "NO_SUCH_RUN" | "CONVERSATION_EXISTS" | "JOURNAL_FAILED" | "INTERNAL";
 
 export type ConfinementOptions = { sandbox: SandboxOptions | null,
@@ -91,6 +81,20 @@ export type Item = { kind: Kind, text: string, cut: Cut | null, image: Image | n
 export type Kind = "stdout" | "stderr" | "value" | "background";
 
 export type Lifecycle = "unobserved" | "provisioning" | "running" | "shutdown" | "disposed";
+
+export type ListedCheckpoint = {
+/**
+ * Whether the present state lacks this cell.
+ */
+undone: boolean, cell: number, code: string, status: CellStatus,
+/**
+ * Milliseconds since 1970.
+ */
+at: number,
+/**
+ * The snapshot of the state that the cell began with.
+ */
+before: number, };
 
 export type Listeners = { streams: boolean, displays: boolean, events: boolean, lateData: boolean, };
 
@@ -160,7 +164,7 @@ export type Rejection = { message: string,
  */
 isStart: boolean, code: Code, text: string, hints: Array<Array<Phrase>>, };
 
-export type Reply = null | Array<string> | string | CellResult | Saved | Array<Checkpoint> | Undone;
+export type Reply = null | Array<string> | string | CellResult | Saved | Array<ListedCheckpoint> | Undone;
 
 export type Report = { text: string, images: Array<Image>, };
 
