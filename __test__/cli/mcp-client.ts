@@ -11,6 +11,7 @@ export interface Answer {
   isError: boolean;
 }
 
+const INTRODUCTION = /^\[Python \d.*\]\n/gm;
 const RUNNING = /\n?\[running\] .*$/;
 
 export const isRunning = ({ text }: Answer): boolean => RUNNING.test(text);
@@ -18,6 +19,8 @@ export const isRunning = ({ text }: Answer): boolean => RUNNING.test(text);
 /** The official client, connected to the built server. */
 export class Connection {
   readonly client = new Client({ name: "test", version: "1.0.0" });
+  /** The lines that named the interpreter, which are taken out of the answers. */
+  readonly introductions: string[] = [];
 
   static open(dir: string, ...flags: string[]): Promise<Connection> {
     return new Connection().connect(dir, ...flags);
@@ -33,8 +36,10 @@ export class Connection {
 
   async call(name: string, input?: Record<string, unknown>, options?: RequestOptions): Promise<Answer> {
     const result = (await this.client.callTool({ name, arguments: input }, undefined, options)) as CallToolResult;
+    const text = result.content.flatMap((part) => (part.type === "text" ? part.text.trimEnd() : [])).join("\n");
+    this.introductions.push(...(text.match(INTRODUCTION) ?? []).map((line) => line.trim()));
     return {
-      text: result.content.flatMap((part) => (part.type === "text" ? part.text.trimEnd() : [])).join("\n"),
+      text: text.replace(INTRODUCTION, ""),
       images: result.content.filter((part) => part.type === "image"),
       isError: result.isError ?? false,
     };

@@ -90,6 +90,10 @@ describe("`restart`", () => {
       expect((await server.call("restart", { python: "other/bin/python" })).text).toContain("Restored: sys, total.");
       expect((await server.python("total, sys.prefix")).text).toContain(`(42, '${dir}/other')`);
       expect((await server.call("export", { path: "all.ipynb" })).text).toContain("Wrote 2 cells");
+      expect(server.introductions).toEqual([
+        expect.stringContaining(`, in ${dir}]`),
+        expect.stringContaining(`at ${dir}/other/bin/python,`),
+      ]);
     },
   );
 });

@@ -210,7 +210,7 @@ describe("stops", () => {
       The Python kernel crashed and was restarted before this cell ran.
       Restored: os, total
       Lost: rows (generator: TypeError: cannot pickle 'generator' object)
-      Only variables and settings were put back, because a socket was open.
+      Only variables and common settings were put back, because a socket was open.
       </ipython_kernel_reset>
       7"
     `);

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { formatForModel } from "ipython-provisioner";
 import { describe, expect } from "vitest";
 import {
+  CRASHES,
   evaluate,
   filesUnder,
   manifestsOf,
@@ -15,6 +16,7 @@ import {
   removeDir,
   run,
   save,
+  TIED,
   test,
   WAYS,
   waitUntil,
@@ -193,4 +195,24 @@ test("a shutdown saves the latest state before an older one that is slow", async
   const next = await resume(python, { history: true });
   await next.undo();
   expect(await evaluate(next, "slow")).toBe("0");
+});
+
+test("a tied kernel's states outlast their folder, through an undo and a crash", async ({ store, open }) => {
+  const python = open({ ...TIED, history: true });
+  await run(python, "data = [1, 2]");
+  await save(python);
+  removeDir(store);
+  await run(python, "data.clear()");
+  await python.undo();
+  await save(python);
+  removeDir(store);
+  await python.execute(CRASHES);
+  expect(await evaluate(python, "data")).toBe("[1, 2]");
+});
+
+test("a name that bootstrapCode binds again is not reported to the model as lost", async ({ open, resume }) => {
+  const options = { bootstrapCode: "log = open('log', 'a')" };
+  const first = open(options);
+  await run(first, "x = 1");
+  expect((await run(await resume(first, options), "x")).restart).toBeUndefined();
 });

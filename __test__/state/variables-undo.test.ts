@@ -109,3 +109,12 @@ test("among thousands of small variables, an undo replaces only those that chang
   expect(await evaluate(python, `${check}, id(v0) == sys.before`)).toBe("(True, True, True, True)");
   expect(await evaluate(await resume(python), check)).toBe("(True, True, True)");
 });
+
+test("a value with no saved form is lost, and not kept, once the undone cell has assigned its name", async ({
+  provision,
+}) => {
+  const python = provision({ ...TIED, history: true });
+  await run(python, "first, second = (n for n in [1]), (n for n in [2])");
+  await run(python, "first = None");
+  expect(await python.undo()).toMatchObject({ kept: ["second"], failed: [{ name: "first" }] });
+});

@@ -92,7 +92,7 @@ test("where state is kept, it says what was restored and what was not", async ({
     The Python kernel crashed and was restarted before this cell ran.
     Restored: total
     Lost: rows (generator: TypeError: cannot pickle 'generator' object)
-    Only variables and settings were put back, because a socket was open.
+    Only variables and common settings were put back, because a socket was open.
     </ipython_kernel_reset>
     7"
   `);

@@ -276,7 +276,7 @@ test("with snapshotRoot it names only what did not come back", async ({ manage, 
     The Python kernel was restarted before this cell ran.
     Restored: total
     Lost: rows (generator: TypeError: cannot pickle 'generator' object)
-    Only variables and settings were put back, because the process that held that state has ended.
+    Only variables and common settings were put back, because the process that held that state has ended.
     </ipython_kernel_reset>
     7"
   `);

@@ -45,7 +45,7 @@ def find() -> Tie | None:
 
 
 def _lasting_thread() -> Tie | None:
-    """A pool's thread hands over its result a moment before it is idle again, so each thread is given that moment once."""
+    """A pool's thread gives its result a moment before it is idle again, so it is granted that moment, once."""
     global _lasting
     deadline = clock.monotonic() + _SETTLING_SECONDS
     while (busy := dict(busy_threads())) and _lasting.isdisjoint(busy) and clock.monotonic() < deadline:

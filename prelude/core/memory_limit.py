@@ -35,7 +35,7 @@ def fits() -> bool:
 
 
 class Exemption:
-    """The limit does not hold in this block, as it does not for a frozen copy. A kernel that saves holds its pickles."""
+    """Lifts the limit for a block, as for a frozen copy: a kernel that saves has to hold its pickles."""
 
     def __enter__(self) -> None:
         lifetime.name_as_frozen()

@@ -1,5 +1,7 @@
 //! Puts the end of a kernel into words, for a model that may be shown nothing else.
 
+use std::collections::HashSet;
+
 use crate::events::RestoreReport;
 use crate::process::Exit;
 use crate::session::End;
@@ -95,7 +97,13 @@ impl Death {
                 inexact_reason: Some(Tie::NotKept.to_string()),
             };
         };
-        restart_from(reason, Some(report), *cell, self.last_cell.saturating_sub(*cell))
+        let mut restart = restart_from(reason, Some(report), *cell, self.last_cell.saturating_sub(*cell));
+        if restart.missing_cells.is_some() {
+            let known: HashSet<_> = report.restored.iter().chain(report.failed.iter().map(|loss| &loss.name)).collect();
+            let later = self.names.iter().filter(|name| !known.contains(name));
+            restart.lost.extend(later.map(|name| Loss { name: name.clone(), reason: "not saved yet".into() }));
+        }
+        restart
     }
 }
 

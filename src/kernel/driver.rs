@@ -148,10 +148,14 @@ impl Driver {
         let started = start.run(&self.seed).await;
         self.background = background;
         match started {
-            Ok(Some(Started { session, restored })) => {
+            Ok(Some(Started { session, mut restored })) => {
                 info!(pid = session.pid, "the kernel is ready");
                 self.queue.set_execution_count(self.queue.execution_count().max(self.state.last_cell()));
                 self.queue.started(run, session.local_pid(), restored.as_ref().map(|it| it.report.clone()));
+                // A model need not hear of a name that `bootstrapCode` has bound again.
+                if let Some(restored) = &mut restored {
+                    restored.report.failed.retain(|loss| !session.names.contains(&loss.name));
+                }
                 let missing = std::mem::take(&mut self.state.missing_cells);
                 self.results.note_start(restored, self.state.last_finished_cell(), missing);
                 return Some(session);

@@ -19,12 +19,16 @@ pub fn reset_block(restart: &Restart) -> String {
         [] => "Restored: nothing".into(),
         names => format!("Restored: {}", list(names.iter().map(String::as_str))),
     });
-    let reason_of = |reason: &str| reason.lines().take(1).flat_map(str::chars).take(MAX_REASON_CHARS).collect();
+    let reason_of = |reason: &str| {
+        let start: String = reason.lines().take(1).flat_map(str::chars).take(MAX_REASON_CHARS).collect();
+        if start.len() < reason.trim_end().len() { start + "..." } else { start }
+    };
     let losses: Vec<String> = (restart.lost.chunk_by(|loss, next| loss.reason == next.reason))
         .map(|alike| (list(alike.iter().map(|loss| loss.name.as_str())), reason_of(&alike[0].reason)))
         .map(|(names, reason): (_, String)| format!("{names} ({reason})"))
         .collect();
     lines.push(match &losses[..] {
+        [] if restart.missing_cells.is_some() => "Lost: whatever those cells did".into(),
         [] => "Lost: no variables".into(),
         _ => format!("Lost: {}", list(losses.iter().map(String::as_str))),
     });
@@ -33,7 +37,7 @@ pub fn reset_block(restart: &Restart) -> String {
 }
 
 fn only_variables(reason: &str) -> String {
-    format!("Only variables and settings were put back, because {reason}.")
+    format!("Only variables and common settings were put back, because {reason}.")
 }
 
 /// A notice that a tool has added has no kind.

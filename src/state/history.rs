@@ -261,10 +261,6 @@ impl History {
             }
             entry.contents.snapshot = outcome.clone().ok().or(entry.contents.snapshot.take());
             entry.failure = outcome.clone().err();
-            // A copy that cannot run has done its job.
-            if entry.contents.tie.is_some() && outcome.is_ok() {
-                entry.contents.copy = None;
-            }
         }
         if let Ok(snapshot) = outcome {
             self.entries.entry(snapshot.label.serial).or_insert_with(|| Entry::stored(snapshot));

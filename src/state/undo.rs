@@ -176,6 +176,8 @@ impl State {
                 None => restored.extend(unit.names().cloned()),
             }
         }
+        // The value of such a name is gone, and not kept.
+        let unsaved: Vec<_> = unsaved.into_iter().filter(|name| !self.history.was_assigned(name, versions)).collect();
         let is_live: HashSet<_> = unsaved.iter().collect();
         failed.extend(target.skipped.iter().filter(|loss| !is_live.contains(&loss.name)).cloned());
         restored.sort();

@@ -12,6 +12,6 @@ export function describeUndo({ restored, removed, kept, failed = [], inexactReas
   const sentences = Object.entries(lists).flatMap(([heading, names]) =>
     names.length > 0 ? `${heading}: ${listOf(names)}.` : [],
   );
-  const limit = inexactReason ? ` Only variables and settings were put back, because ${inexactReason}.` : "";
+  const limit = inexactReason ? ` Only variables and common settings were put back, because ${inexactReason}.` : "";
   return `[undo] ${sentences.join(" ") || "No variable had changed."}${limit} Files and other outside effects are not undone.`;
 }

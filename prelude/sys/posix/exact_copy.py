@@ -95,7 +95,7 @@ def _address_of(status: SharedStatus) -> int:
 
 
 def map_from_file(status: SharedStatus) -> None:
-    """Puts the marks of the status's file in place of the present ones. Python's `mmap` would keep a descriptor open."""
+    """Maps the marks of the status's file over the present ones. Python's `mmap` would keep a descriptor open."""
     address, offset = ctypes.c_void_p(_address_of(status)), ctypes.c_long(MARKS_OFFSET)
     if _libc.mmap(address, ctypes.c_size_t(status.marks.nbytes), _READ_WRITE, _SHARED_FIXED, status.fd, offset) == -1:
         raise OSError("cannot map the status of a fork")

@@ -12,6 +12,7 @@ import { logging } from "../../native/log.js";
 import { formatForTool } from "../../report/format.js";
 import { whenUnblocked } from "../../tools/busy.js";
 import { describeKernel } from "../../tools/description.js";
+import { Introduction } from "../../tools/introduction.js";
 import { listOf } from "../../tools/notices.js";
 import { describeUndo } from "../../tools/undo.js";
 import { CellOutputs } from "./cell-output.js";
@@ -32,6 +33,8 @@ export class Kernel {
   #options: IpythonKernelProvisionerOptions;
   #python: IpythonKernelProvisioner | undefined;
   #hasAnswered = false;
+  #wasStartedOnRequest = false;
+  #introduction = new Introduction();
   /** The cells of the provisioners before this one, which had other interpreters. */
   #earlierCells: Notebook["cells"] = [];
   readonly #undoneCells = new Set<number>();
@@ -81,12 +84,18 @@ export class Kernel {
   }
 
   variables(): Task {
-    return this.#task("listing of variables", async (client, signal) => {
+    const task = this.#task("listing of variables", async (client, signal) => {
       const all = await client.variables(signal);
       const lines = all.slice(0, MAX_VARIABLES).map(({ name, type, summary }) => `${name} (${type}): ${summary}`);
       if (all.length > lines.length) lines.push(`... and ${all.length - lines.length} more; \`%who\` names them all`);
       return say(lines.join("\n") || "There are no variables.");
     });
+    // Clients call a read-only tool without asking, so it must not be what runs a project's own environment.
+    const run: Task["run"] = async (signal, show) =>
+      this.#wasStartedOnRequest || (await (await this.#provisioner()).listNamespaceNames(signal))
+        ? task.run(signal, show)
+        : say("Python has not started yet. The first cell starts it.");
+    return { ...task, run };
   }
 
   undo(cells: number | undefined, to: number | undefined): Task {
@@ -159,27 +168,36 @@ export class Kernel {
     const fork = await old.fork({ ...interpreter, reseed: false });
     this.#earlierCells = [...this.#earlierCells, ...(await old.exportNotebook()).cells];
     this.#options = { ...this.#options, ...interpreter };
-    this.#python = fork;
+    [this.#python, this.#introduction] = [fork, new Introduction()];
     await old.dispose();
     // A fork cannot have the folder, so there it has only shown that the interpreter works.
     if (this.#options.snapshotDir) {
       await fork.dispose({ snapshot: false });
       this.#python = undefined;
     }
-    return (await (await this.#provisioner()).ensure()) as Client;
+    return this.#client();
   }
 
-  /** Starts Python first. The first reply also lists what was restored from an earlier server's snapshot. */
+  /** Starts Python first. The first reply also names it, and lists what came from an earlier server's snapshot. */
   #task(noun: string, work: Work): Task {
     const run: Task["run"] = async (signal, show) => {
       const python = await this.#provisioner();
+      this.#wasStartedOnRequest = true;
       const client = (await python.ensure((stage) => show(`${stage}\n`), signal)) as Client;
       const resumed = this.#hasAnswered ? undefined : python.lastRestore;
+      const first = this.#introduction;
+      let introduction = await first.take(client);
       const reply = await work(client, signal, show);
       this.#hasAnswered = true;
-      return resumed ? joinReplies(say(`[resumed] ${describeRestore(resumed)}`), reply) : reply;
+      if (this.#introduction !== first) introduction = await this.#introduction.take(await this.#client());
+      const lines = [introduction, resumed && `[resumed] ${describeRestore(resumed)}`];
+      return joinReplies(...lines.flatMap((line) => (line ? say(line) : [])), reply);
     };
     return { noun, run };
+  }
+
+  async #client(): Promise<Client> {
+    return (await (await this.#provisioner()).ensure()) as Client;
   }
 }
 
