@@ -360,6 +360,8 @@ export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions
 	parallelPoolWidth?: number | undefined;
 	/** Whether `read`, `write`, `%cd` and `env` report to `onEvent`. True by default. */
 	statusEvents?: boolean | undefined;
+	/** Whether the user's edited modules are reloaded before a cell. True by default. If not, a notice names them. */
+	autoreload?: boolean | undefined;
 }
 /** Options of a fork, which take the place of its parent's. */
 export interface ForkOptions extends IpythonKernelProvisionerOptions {

@@ -25,6 +25,8 @@ aliases: dict[str, str] = {}
 """Modules of the prelude by the public names that import them, unless the user has a module of that name."""
 former_names: dict[str, str] = {}
 """Modules of the prelude by the names that they had in earlier releases, which stored pickles still use."""
+before_first_import: list[Callable[[], None]] = []
+"""Each is called once, before the first import that the user's code makes."""
 _this_thread = _local()
 _patches: dict[str, list[Patch]] = {}
 _usual_finders = list(sys.meta_path)
@@ -106,6 +108,11 @@ def when_imported(name: str, patch: Patch) -> None:
         patch(_modules[name])
 
 
+def note_first_import() -> None:
+    while before_first_import:
+        before_first_import.pop()()
+
+
 def load(module: str) -> Any:
     """Imports a module of the prelude by its name within the package.
 
@@ -170,6 +177,8 @@ class _Finder:
         if name in aliases and self._is_alias_free(name, path):
             loader = _AliasLoader(aliases[name])
             return ModuleSpec(name, loader)
+        if before_first_import and getattr(_this_thread, "shadowed", None) is None:
+            note_first_import()
         spec = None
         if name in _standard_names and (shadowed := getattr(_this_thread, "shadowed", None)) is not None:
             if name in sys.builtin_module_names:

@@ -4,10 +4,11 @@ Importing this module installs it. That happens along with `asyncio`, whichever 
 """
 
 import asyncio
+import sys
 import threading
 import types
-from collections.abc import Awaitable, Callable, Coroutine, Generator
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator
+from contextlib import contextmanager, suppress
 from functools import wraps
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -147,13 +148,53 @@ def _run_anywhere(main: Coroutine[Any, Any, Any], **options: Any) -> Any:
     task = _cell_task
     if task is None or loops.running_loop() is not _loop or asyncio.current_task() is not task:
         return _run(main, **options)
-    loops.leave_task(_loop, task)
-    loops.set_running_loop(None)
-    try:
+    with _outside(task, None):
         return _run(main, **options)
+
+
+@contextmanager
+def _outside(task: asyncio.Task[Any] | None, running: asyncio.AbstractEventLoop | None) -> Iterator[None]:
+    """Lets a task of the kernel's loop block while another loop runs."""
+    loops.leave_task(_loop, task)
+    loops.set_running_loop(running)
+    try:
+        yield
     finally:
         loops.set_running_loop(_loop)
         loops.enter_task(_loop, task)
+
+
+def _nest_playwright(call: Callable[..., Any]) -> Callable[..., Any]:
+    def nested(wrapper: object, *args: Any) -> Any:
+        task = asyncio.current_task() if loops.running_loop() is _loop else None
+        if task is None:
+            return call(wrapper, *args)
+        with _outside(task, vars(wrapper)["_loop"]):
+            return call(wrapper, *args)
+
+    return nested
+
+
+def _beside_suspended_loop(run: Callable[..., Any], *args: object) -> Any:
+    """Calls `run`, which runs the kernel's loop, even if another is marked as running on this thread.
+
+    Playwright's sync API leaves its loop so, suspended in a greenlet, and needs the mark at its next call.
+    """
+    suspended = loops.running_loop()
+    if suspended is None or isinstance(suspended, _KernelLoop):
+        return run(*args)
+    # Patched only meanwhile, since Playwright names a call in its errors by the frame that it comes from.
+    base: Any = getattr(sys.modules.get("playwright._impl._sync_base"), "SyncBase", None)
+    if usual := getattr(base, "_sync", None):
+        base._sync = _nest_playwright(usual)  # noqa: SLF001
+    loops.set_running_loop(None)
+    try:
+        return run(*args)
+    finally:
+        if usual:
+            base._sync = usual  # noqa: SLF001
+        if suspended.is_running():
+            loops.set_running_loop(suspended)
 
 
 def _run_until_stopped(loop: _KernelLoop) -> None:
@@ -180,7 +221,8 @@ def _run_tasks_until_readable(fd: int) -> None:
         _cancel_aborted_tasks()
     for _ in range(2):
         try:
-            return _run_loop_until_readable(kernel_loop(), fd)
+            _beside_suspended_loop(_run_loop_until_readable, kernel_loop(), fd)
+            return
         except BaseException:
             with suppress(BaseException):
                 _discard(_loop)
@@ -262,11 +304,11 @@ def run_awaiting_cell(cell: Compiled) -> object:
                 value = context.run(call_user, eval, code, variables)
         return value
 
-    return _run_as_cell(evaluate)
+    return _beside_suspended_loop(_run_as_cell, evaluate)
 
 
 def run_awaitable(awaitable: Awaitable[object]) -> object:
-    return _run_as_cell(lambda: _as_cell(awaitable.__await__()))
+    return _beside_suspended_loop(_run_as_cell, lambda: _as_cell(awaitable.__await__()))
 
 
 def _run_as_cell(work: Callable[[], Awaitable[object]]) -> object:

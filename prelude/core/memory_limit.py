@@ -9,7 +9,7 @@ from time import sleep
 
 from ..sys import lifetime, memory, usage
 from ..wire import clean, settings
-from . import last_result, namespace
+from . import last_error, last_result, namespace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ def fits() -> bool:
     """Whether memory use is within the limit, after freeing garbage if need be."""
     if not _is_over():
         return True
+    last_error.forget()
     gc.collect()
     memory.release_unused()
     return not _is_over()

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 by_filename: dict[str, str] = {}
 filename_of_request: dict[int, str] = {}
+overridden: dict[str, str] = {}
+"""By path, the text to quote for a file that has been edited since its code was loaded."""
 _linecache: Any = None
 _classes: dict[int, tuple[ref[type], str]] = {}
 """Each class of the cells, and the cell after which it was first seen. By id, since a class may be unhashable."""
@@ -24,6 +26,14 @@ def remember(filename: str, source: str) -> None:
     by_filename[filename] = source
     if _linecache:
         _linecache.cache.pop(filename, None)
+
+
+def override(texts: dict[str, str]) -> None:
+    """Replaces all of `overridden`."""
+    for path in (*overridden, *texts) if _linecache else ():
+        _linecache.cache.pop(path, None)
+    overridden.clear()
+    overridden.update(texts)
 
 
 def note_classes(variables: dict[str, Any]) -> None:
@@ -61,9 +71,9 @@ def share(linecache: Any) -> None:
     update = linecache.updatecache
 
     def update_from_cells(filename: str, module_globals: Any = None) -> Any:
-        if filename not in by_filename:
+        if (source := by_filename.get(filename, overridden.get(filename))) is None:
             return update(filename, module_globals)
-        entry = linecache.cache[filename] = _entry(filename, by_filename[filename])
+        entry = linecache.cache[filename] = _entry(filename, source)
         return entry[2]
 
     linecache.updatecache = update_from_cells

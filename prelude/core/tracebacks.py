@@ -3,6 +3,7 @@
 from traceback import StackSummary, TracebackException
 
 from .. import FILE_PREFIX
+from ..cpython import suggestions
 from . import sources
 
 TYPE_CHECKING = False
@@ -30,6 +31,7 @@ def _add_source_line(report: Any) -> None:
 
 def format_traceback(error: BaseException) -> str:
     report = TracebackException(type(error), error, error.__traceback__, limit=1 << 30, lookup_lines=False)
+    suggestions.add(report, error)
     linked = [report]
     for each in linked:
         each.stack = _FoldedStack(frame for frame in each.stack if not frame.filename.startswith(FILE_PREFIX))

@@ -14,6 +14,7 @@ from _ast import Expr, Expression, PyCF_ALLOW_TOP_LEVEL_AWAIT, PyCF_ONLY_AST
 from _contextvars import ContextVar, copy_context
 from _frozen_importlib_external import PathFinder
 from _functools import partial  # type: ignore[import-not-found]
+from _imp import source_hash
 from _io import FileIO, TextIOWrapper
 from _json import encode_basestring, encode_basestring_ascii, make_encoder, make_scanner
 from _operator import is_, length_hint, methodcaller

@@ -4,7 +4,7 @@ from os import _exit, getpid
 from sys import getrecursionlimit, setprofile, setrecursionlimit, settrace
 
 from .. import imports
-from ..core import cell, control, errors, last_result, ownership, sources, streams
+from ..core import cell, control, errors, last_error, last_result, ownership, sources, streams
 from ..core.compiler import compile_cell
 from ..core.interrupts import call_user, is_stopping
 from ..core.namespace import context
@@ -12,6 +12,8 @@ from ..wire import frame, to_utf8
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from ..report.changes import ChangeTracker
     from ..wire import Header
 
@@ -19,6 +21,7 @@ _MIN_RECURSION_LIMIT = 150
 _ONLY_TEXT = frozenset({bool, bytes, dict, float, int, list, set, str, tuple})
 
 _kernel_pid: int
+_reload: Any = None
 _usual_recursion_limit = getrecursionlimit()
 
 
@@ -27,15 +30,25 @@ def install() -> None:
     _kernel_pid = getpid()
 
 
+def watch_for_edits() -> None:
+    global _reload
+    from .. import reload
+
+    _reload = reload
+
+
 def execute(request: Header, source: str) -> tuple[Header, bytes]:
     """Returns what to add to the request's `done` frame, and its body."""
     context.run(ownership.owner.set, request["id"])
     sources.filename_of_request[request["id"]] = request["filename"]
     result: bytes = b""
     failure: BaseException | None = None
+    compiled = None
     tracker = _track_changes() if "report_changes" in request else None
     try:
         try:
+            if _reload:
+                _reload.before_cell()
             compiled = call_user(compile_cell, source, request["filename"])
             if tracker:
                 tracker.begin(compiled, source)
@@ -64,11 +77,15 @@ def execute(request: Header, source: str) -> tuple[Header, bytes]:
         except BaseException as error:
             failure = failure or error
     done: Header = {}
+    if _reload and (edits := _reload.after_cell(compiled, request["filename"], failure is not None)):
+        done["edits"] = edits
     if failure is not None:
         imports.keep_finder()
         done["ename"] = errors.send_error(failure)
         if issubclass(type(failure), SystemExit):
             done["system_exit"] = errors.exit_of(failure)
+        else:
+            last_error.remember(failure)
         # Break the cycle between this frame and the traceback, which would keep the cell's locals alive.
         failure = None
     if tracker and (changes := tracker.changes()):

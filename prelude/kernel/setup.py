@@ -54,6 +54,7 @@ def install(status: shared_status.SharedStatus) -> None:
     """Imports nothing more. Each feature is loaded when a cell first needs it."""
     imports.aliases.update(_IMPORTABLE)
     imports.former_names.update(_FORMER_NAMES)
+    imports.before_first_import.append(execute.watch_for_edits)
     compiler.install(_load_magics)
     execute.install()
     last_result.install()

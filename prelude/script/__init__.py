@@ -31,6 +31,7 @@ def install() -> None:
     when_imported("threading", _show_source_in_threads)
     when_imported("inspect", _patch_inspect)
     when_imported("asyncio", _patch_asyncio)
+    when_imported("numba.core.caching", _skip_numba_cache)
 
 
 def _patch_inspect(inspect: Any) -> None:
@@ -41,6 +42,19 @@ def _patch_inspect(inspect: Any) -> None:
 
 def _patch_asyncio(asyncio: Any) -> None:
     from ..core import event_loop  # noqa: F401 (importing it installs it)
+
+
+def _skip_numba_cache(caching: Any) -> None:
+    """With `cache=True`, numba refuses a function that has no file. A cell's is compiled without the cache.
+
+    A cache keyed by the cell's text would be wrong: numba compiles in the values of globals, which other cells set.
+    """
+
+    def create(cls: type, py_func: Any = None) -> object:
+        is_from_cell = py_func is not None and py_func.__code__.co_filename in sources.by_filename
+        return caching.NullCache() if is_from_cell else object.__new__(cls)
+
+    caching.Cache.__new__ = staticmethod(create)
 
 
 def _show_source_in_threads(threading: Any) -> None:

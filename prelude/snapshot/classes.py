@@ -7,7 +7,6 @@ from os import urandom
 from weakref import WeakValueDictionary
 
 from ..core import namespace
-from . import module_sources
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +34,6 @@ def live_or_adopt(token: str | None, cls: type) -> type:
 def note_named() -> None:
     """Gives tokens to the classes that the variables name, and to their bases and metaclasses."""
     _note(namespace.variables.values())
-    module_sources.note()  # This too must be done in the kernel, and before the next cell.
 
 
 def _note(values: Iterable[object]) -> None:

@@ -10,8 +10,11 @@ from types import ModuleType
 from typing import Any
 
 from .. import PACKAGE
-from . import module_sources, revive
+from ..core import module_sources
+from . import revive
 from .calls import Call
+
+_MOST_BYTES_TO_PARSE = 1 << 20
 
 Home = tuple[str, str]
 """A module's name, and the name of one of its globals."""
@@ -62,7 +65,9 @@ def linked(value: object, home: Home, is_held: bool, holds_variables: bool) -> C
         # It belongs to the process, and the surroundings have the cells' changes.
         return Call(revive.attribute, module, name)
     source = module_sources.as_imported(module)
-    literal = source and type(value) in (dict, list, set) and _literal(source, name)
+    literal = (
+        source and len(source) < _MOST_BYTES_TO_PARSE and type(value) in (dict, list, set) and _literal(source, name)
+    )
     definition = revive.digest(source or revive.source_of(module)), revive.digest(literal.encode()) if literal else None
     is_as_defined = bool(literal) and literal == revive.literal_text(value)
     facts = source is not None, is_as_defined, is_held, holds_variables

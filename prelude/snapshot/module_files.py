@@ -6,6 +6,7 @@
 import os
 import sys
 
+from ..core.module_sources import namespace_of
 from ..cpython import PathFinder
 from ..environment import baseline
 from ..imports import when_imported
@@ -22,12 +23,6 @@ _FILE_LOADERS = ("SourceFileLoader", "SourcelessFileLoader", "ExtensionFileLoade
 _not_imported: dict[str, Place] = {}
 
 
-def attributes_of(name: str) -> dict[str, Any]:
-    """Empty if that module is not loaded. It runs none of the module's code, which would load a lazy one."""
-    module = sys.modules.get(name)
-    return object.__getattribute__(module, "__dict__") if issubclass(type(module), type(sys)) else {}
-
-
 def _is_installed(path: str) -> bool:
     """Whether this top-level file or package belongs to a library, which a new process may rightly find elsewhere."""
     return "/site-packages/" in path or "/dist-packages/" in path or os.path.dirname(path) in baseline.library_folders
@@ -35,11 +30,11 @@ def _is_installed(path: str) -> bool:
 
 def is_library(name: str) -> bool:
     """Whether this top-level module is loaded, and neither the user's own nor a standard one."""
-    return "__file__" in attributes_of(name) and name not in sys.stdlib_module_names and not _place_of(name)
+    return "__file__" in namespace_of(name) and name not in sys.stdlib_module_names and not _place_of(name)
 
 
 def _place_of(name: str) -> Place | None:
-    spec = attributes_of(name).get("__spec__")
+    spec = namespace_of(name).get("__spec__")
     if spec is None or getattr(spec, "name", None) != name:
         return None
     is_namespace = spec.origin is None and spec.submodule_search_locations

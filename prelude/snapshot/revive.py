@@ -307,6 +307,8 @@ def module_data(
         return live
     is_undo = any(value is live for value in module_globals("__main__").values())
     is_same_source = is_undo or definition[0] == digest(source_of(module_name))
+    if reloaded := getattr(module_globals(module_name).get("__spec__"), "reloaded_source", None):
+        is_same_source = definition[0] == digest(reloaded)
     if not is_same_source and not (definition[1] and definition[1] == digest(literal_text(live).encode())):
         return live if is_as_defined and is_alone else saved
     # A library may have invariants that we cannot see, and hold its objects where no assignment reaches.

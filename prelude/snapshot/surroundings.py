@@ -8,6 +8,7 @@ from ..core.namespace import is_lazy_import
 from ..core.sources import by_filename, remember
 from ..cpython import internals
 from ..environment import baseline
+from ..reload import cell_imports
 from . import module_files, settings
 from .settings import by_imports
 
@@ -76,6 +77,7 @@ def describe(members: Iterable[Any], filenames: set[str], random: object, attemp
         "random": random,
         "numpy_random": numpy_random and attempt("<numpy.random>", _numpy_random_state),
         "module_files": attempt("<module files>", module_files.describe),
+        "cell_imports": attempt("<imported names>", cell_imports.describe),
         "settings": settings.describe(attempt),
     }
 
@@ -98,6 +100,7 @@ def revert(saved: dict[str, Any]) -> list[tuple[str, str]]:
 
 def _revert_process(saved: dict[str, Any]) -> list[tuple[str, str]]:
     module_files.restore(saved.get("module_files") or {})
+    cell_imports.restore(saved.get("cell_imports"))
     usual = baseline.variables | by_imports.variables
     for name in os.environ.keys() | baseline.variables.keys() | saved["environment"].keys():
         value = saved["environment"].get(name, usual.get(name))

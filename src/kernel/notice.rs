@@ -5,6 +5,7 @@ use std::fmt;
 use super::death::{Death, names_of};
 use crate::error::Error;
 use crate::events::Undone;
+use crate::session::Edit;
 use crate::state::Restored;
 use crate::types::{Loss, NoticeKind, cells, list};
 
@@ -33,6 +34,7 @@ pub enum Notice<'a> {
     DisplaysDropped(String),
     RolledBackInPart(&'a Undone),
     RollbackFailed(Error),
+    Edited(&'a Edit),
 }
 
 impl Notice<'_> {
@@ -86,6 +88,33 @@ impl fmt::Display for Notice<'_> {
                 )
             }
             Self::RollbackFailed(error) => write!(out, "The cell could not be rolled back: {error}"),
+            Self::Edited(edit) => out.write_str(&describe_edit(edit)),
         }
+    }
+}
+
+fn describe_edit(edit: &Edit) -> String {
+    let quoted = |names: &[String]| {
+        let names: Vec<_> = names.iter().map(|name| format!("`{name}`")).collect();
+        list(names.iter().map(String::as_str))
+    };
+    match edit {
+        Edit::Reloaded { modules, outdated } if outdated.is_empty() => format!("Reloaded {}.", quoted(modules)),
+        Edit::Reloaded { modules, outdated } => format!(
+            "Reloaded {}. Existing instances of {} keep the old class, since its fields or bases changed.",
+            quoted(modules),
+            quoted(outdated)
+        ),
+        Edit::Failed { module, cause, line } => {
+            let place = line.map(|line| format!(" (line {line})")).unwrap_or_default();
+            format!("Could not reload `{module}`, so its old code is still in use: {cause}{place}")
+        }
+        Edit::Ignored { modules } => {
+            format!("The source of {} changed after it was imported. The old code is still in use.", quoted(modules))
+        }
+        Edit::Pending { modules } => format!(
+            "The source of {} changed during this cell, which ran the old code. The next cell gets the new code.",
+            quoted(modules)
+        ),
     }
 }

@@ -109,6 +109,7 @@ impl Results {
             death.filter(|death| death.end == End::Escalated).map(Notice::Killed),
         ];
         let mut all_notices = std::mem::take(&mut self.notices);
+        all_notices.extend(done.edits.iter().map(|edit| self.write(&mut request, &Notice::Edited(edit))));
         all_notices.extend(notices.iter().flatten().map(|notice| self.write(&mut request, notice)));
         let (notice_kinds, notices) = all_notices.into_iter().unzip();
 

@@ -238,7 +238,9 @@ impl Server<'_> {
         *self.unanswered =
             Some(Unanswered::Other(id, Err(Error::failed(Code::KernelDied, "The cell's result was lost"))));
         let cell = self.results.finish(&sent, active, None, &mut self.session.background);
-        let has_failed = cell.status != CellStatus::Ok && !cell.still_running;
+        let has_exited_well =
+            cell.status == CellStatus::Error && cell.system_exit.as_ref().is_some_and(|exit| exit.is_success());
+        let has_failed = cell.status != CellStatus::Ok && !has_exited_well && !cell.still_running;
         *self.unanswered = Some(Unanswered::Other(id, Ok(Reply::Cell(cell))));
         if let Some(before) = before {
             if has_failed {

@@ -21,7 +21,7 @@ use calls::OpenCalls;
 pub use copies::{Action, FrozenCopy, SnapshotChannel};
 pub use end::{End, SessionEnd};
 use protocol::Sequence;
-pub use protocol::{Done, FailureKind, FromKernel, SaveOrder, StateStep, SuspectValue, Task};
+pub use protocol::{Done, Edit, FailureKind, FromKernel, SaveOrder, StateStep, SuspectValue, Task};
 pub use request::{Fault, Progress};
 pub use revival::ForkedProcess;
 use stop::Pause;

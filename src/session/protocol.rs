@@ -165,6 +165,8 @@ pub struct Done {
     pub changes: Option<Box<Changes>>,
     /// Present if the cell passed the memory limit: the variables that were deleted to get back under it.
     pub freed: Option<Vec<String>>,
+    /// What became of the user's modules whose source has changed.
+    pub edits: Vec<Edit>,
     /// The pid of the frozen copy, if one was asked for and could be had.
     pub copy: Option<u32>,
     /// Why that copy is not exact.
@@ -179,6 +181,27 @@ pub struct Done {
     pub failed: Vec<Loss>,
     /// Those that a restore has yet to import.
     pub modules: Vec<String>,
+}
+
+/// Modules are given by name. See `prelude/reload/`.
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Edit {
+    Reloaded {
+        modules: Vec<String>,
+        /// Classes that changed too much for their existing instances to follow.
+        outdated: Vec<String>,
+    },
+    Failed {
+        module: String,
+        cause: String,
+        /// The line of the module's file at which it failed.
+        line: Option<u64>,
+    },
+    /// `autoreload` is off.
+    Ignored { modules: Vec<String> },
+    /// They changed while the cell ran, and it failed.
+    Pending { modules: Vec<String> },
 }
 
 /// The failures of a step that the host acts on.

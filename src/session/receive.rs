@@ -17,7 +17,7 @@ use crate::output::{Display, Field, Stream};
 use crate::process::{FromSupervisor, Incoming, Peer};
 use crate::runtime;
 use crate::runtime::clock::Moment;
-use crate::types::{CellStatus, size};
+use crate::types::{CellStatus, SystemExit, size};
 
 impl Session {
     /// Deals with the next thing that the process sends. Cancel safe.
@@ -193,8 +193,8 @@ impl Session {
             let status = match (self.was_interrupted, &done.ename) {
                 _ if done.freed.is_some() => CellStatus::Error,
                 (true, _) => CellStatus::Aborted,
-                (false, Some(_)) => CellStatus::Error,
-                (false, None) => CellStatus::Ok,
+                (false, Some(_)) if !done.system_exit.as_ref().is_some_and(SystemExit::is_success) => CellStatus::Error,
+                (false, _) => CellStatus::Ok,
             };
             let changed = match &done.changes {
                 Some(changes) => [&changes.added[..], &changes.changed, &changes.unknown].concat(),

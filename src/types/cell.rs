@@ -31,6 +31,13 @@ pub struct SystemExit {
     pub prints: bool,
 }
 
+impl SystemExit {
+    /// Whether a script that ended so has succeeded.
+    pub fn is_success(&self) -> bool {
+        self.code == 0
+    }
+}
+
 /// What a cell did to the variables, by name.
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]

@@ -24,6 +24,7 @@ export const startFlags: readonly Flag[] = [
 export const kernelFlags: readonly Flag[] = [
   ...startFlags,
   { name: "snapshot-dir", value: "FOLDER", help: "Save the variables here, and resume from them" },
+  { name: "no-autoreload", help: "Do not reload the project's modules when their source changes" },
   { name: "timeout", value: "SECONDS", help: "Stop a cell that runs for longer (default: no limit)" },
   {
     name: "kill-after",
@@ -62,6 +63,7 @@ export function kernelSetup(values: FlagValues): KernelSetup {
       snapshotDir: snapshotDir && resolve(snapshotDir),
       sandbox: sandboxOf(values),
       limits: { memoryBytes: bytes(values, "memory-limit", MIN_MEMORY_MIB) },
+      autoreload: values["no-autoreload"] ? false : undefined,
       timeoutMs: milliseconds(values, "timeout"),
       killAfterMs: milliseconds(values, "kill-after") ?? KILL_AFTER_MS,
     },

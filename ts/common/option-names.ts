@@ -6,7 +6,7 @@ const NAMES_BY_OWNER = {
   "`new IpythonKernelProvisioner()` and `new PythonKernelManager()`": [
     "python", "env", "inheritEnv", "sessionId", "readyGate", "bootstrapCode", "startupTimeoutMs", "pythonSkills",
     "shellPath", "commandPrefix", "localRoots", "parallelPoolWidth", "statusEvents", "hostHandlers", "tools", "history",
-    "snapshot", "onRestore", "packages", "pythonVersion", "uvPath", "sandbox", "limits", "launcher",
+    "snapshot", "onRestore", "packages", "pythonVersion", "uvPath", "sandbox", "limits", "launcher", "autoreload",
   ],
   "`new IpythonKernelProvisioner()`": ["snapshotDir"],
   "a provisioner's `execute()`": [

@@ -71,6 +71,8 @@ export interface IpythonKernelProvisionerOptions
   parallelPoolWidth?: number | undefined;
   /** Whether `read`, `write`, `%cd` and `env` report to `onEvent`. True by default. */
   statusEvents?: boolean | undefined;
+  /** Whether the user's edited modules are reloaded before a cell. True by default. If not, a notice names them. */
+  autoreload?: boolean | undefined;
 }
 
 /** Options of a fork, which take the place of its parent's. */
@@ -135,6 +137,7 @@ export const provisionerChecks: check.Checks<IpythonKernelProvisionerOptions> = 
   localRoots: check.recordOf(check.path),
   parallelPoolWidth: check.numberFrom(1, "threads"),
   statusEvents: check.boolean,
+  autoreload: check.boolean,
 };
 
 /** Checks the options of an entry point that makes kernels. */
@@ -248,6 +251,7 @@ export function nativeOptions(
       localRoots: Object.fromEntries(roots),
       parallelPoolWidth: check.whole(options.parallelPoolWidth),
       statusEvents: options.statusEvents,
+      autoreload: options.autoreload,
     },
     sessionId: options.sessionId?.replace(/\p{Cs}/gu, "?"),
     state: nativeStateOptions(cwd, options),

@@ -131,6 +131,10 @@ export const neverRan = (): ExecuteResult => ({
 /** False of a cell that was aborted before its turn. `executionCount` cannot tell, since it repeats the last number. */
 export const hasRun = (cell: ExecuteResult): boolean => cell.status !== "aborted" || cell.durationMs > 0;
 
+/** @internal Whether a model is told that the cell succeeded. As in a script, `sys.exit(0)` is a success. */
+export const hasSucceeded = ({ status, systemExit }: ExecuteResult): boolean =>
+  status === "ok" || (status === "error" && systemExit?.code === 0);
+
 function append<Item>(list: Item[] | undefined, item: Item): Item[] {
   list?.push(item);
   return list ?? [item];

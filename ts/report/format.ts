@@ -3,7 +3,7 @@ import * as check from "../common/checks.js";
 import { MAX_CHARS } from "../common/defaults.js";
 import { destinationOf } from "../kernel/output-folders.js";
 import { imageIn, imageTypes, type KernelAttachment, type MimeBundle } from "../kernel/outputs.js";
-import { type ExecuteResult, hasRun } from "../kernel/result.js";
+import { type ExecuteResult, hasRun, hasSucceeded } from "../kernel/result.js";
 import { loadAddon } from "../native/addon.js";
 import type { Cell, Item, Report, Style } from "../native/generated/kernel.js";
 import type { Input } from "../native/input.js";
@@ -69,7 +69,8 @@ function fromNative(report: unknown): FormattedResult {
 }
 
 function toNative(result: ExecuteResult, options: ToolFormatOptions) {
-  const { status, error, notices, noticeKinds, tracebackCut, timedOut, stillRunning, rolledBack, restart } = result;
+  const { status, error } = hasSucceeded(result) ? { status: "ok" as const, error: undefined } : result;
+  const { notices, noticeKinds, tracebackCut, timedOut, stillRunning, rolledBack, restart } = result;
   const changes = result.changes && { ...result.changes, imported: result.imported ?? [] };
   const fields: Input<Cell> = {
     status,

@@ -144,7 +144,6 @@ async function toResult(
   const isAborted = ran ? ran.cell.status === "aborted" : cancelled;
   // By the exit code, so that `sys.exit(0)` is a success, as it is in a script.
   const status = isAborted ? "aborted" : exitCode === 0 ? "ok" : "error";
-  if (ran && status === "ok") Object.assign(ran.cell, { status, error: undefined });
   if (ran) noteSurvival(ran.cell, !kernelKilled);
   const notices = [
     !ran && `[state] The code did not run. ${kernelKilled ? "No kernel is running." : "Nothing has changed."}`,

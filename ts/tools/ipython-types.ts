@@ -65,7 +65,7 @@ export interface IpythonToolUpdate {
 
 /** A call's result. */
 export interface IpythonToolResult extends IpythonToolUpdate {
-  /** True unless the status is `ok`. */
+  /** True unless the status is `ok`, or the cell ended with `sys.exit(0)`. */
   isError: boolean;
 }
 

@@ -6,7 +6,7 @@ import { TOOL_TIMEOUT_MS } from "../common/defaults.js";
 import { messageFor } from "../common/explanation.js";
 import type { ExecuteResult, IpythonKernelProvisioner } from "../index.js";
 import { optionsOf } from "../kernel/provisioner.js";
-import { neverRan } from "../kernel/result.js";
+import { hasSucceeded, neverRan } from "../kernel/result.js";
 import { logFailure } from "../native/log.js";
 import { formatForTool } from "../report/format.js";
 import { recoveryBlocks, rlmCellOptions, rlmDetails } from "../rlm/tool.js";
@@ -176,6 +176,6 @@ async function toToolResult(
   return {
     content: [textBlock(lines.filter(Boolean).join("\n")), ...images, ...recoveryBlocks(cell)],
     details,
-    isError: status !== "ok",
+    isError: !hasSucceeded(cell),
   };
 }

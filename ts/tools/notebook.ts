@@ -3,7 +3,7 @@ import { guard } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
 import { MAX_CHARS } from "../common/defaults.js";
 import { type ExecuteResult, PythonKernelManager, pythonKernels } from "../index.js";
-import { hasRun } from "../kernel/result.js";
+import { hasRun, hasSucceeded } from "../kernel/result.js";
 import { clampTimeout } from "../manager/conversation.js";
 import { describeKernel } from "./description.js";
 import { Evictions } from "./evictions.js";
@@ -93,7 +93,7 @@ function zodArguments(about: Record<keyof NotebookToolInput, string>): NotebookT
 
 async function toResult(cell: ExecuteResult, notice: string | undefined): Promise<NotebookToolResult> {
   const { text: output, images } = await withPreface([notice], cell, OPENCODE_FORMAT);
-  const ok = cell.status === "ok";
+  const ok = hasSucceeded(cell);
   const result: NotebookToolResult = {
     title: ok ? "Python cell" : "Python cell (error)",
     output,

@@ -5,8 +5,8 @@
 import sys
 
 from ...core import compiler
+from ...core.module_sources import namespace_of
 from ...environment import baseline
-from ..module_files import attributes_of
 from . import loggers
 
 TYPE_CHECKING = False
@@ -35,7 +35,7 @@ class Library:
 
     def loaded(self) -> Any:
         """The module, or None."""
-        return sys.modules[self.name] if self._attribute in attributes_of(self.name) else None
+        return sys.modules[self.name] if self._attribute in namespace_of(self.name) else None
 
 
 def is_same(one: object, other: object) -> bool:

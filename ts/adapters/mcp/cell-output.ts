@@ -2,7 +2,7 @@ import type { ExecuteResult } from "../../index.js";
 import { type AdapterExecuteOptions, onNotice } from "../../kernel/client.js";
 import { destinationOf } from "../../kernel/output-folders.js";
 import { type DisplayOutput, imageIn } from "../../kernel/outputs.js";
-import { neverRan, toExecuteResult } from "../../kernel/result.js";
+import { hasSucceeded, neverRan, toExecuteResult } from "../../kernel/result.js";
 import { loadAddon } from "../../native/addon.js";
 import type { NativeCapture } from "../../native/binding.js";
 import type { CellResult, Part } from "../../native/generated/kernel.js";
@@ -85,5 +85,5 @@ export class CellOutputs {
 }
 
 async function toReply(result: ExecuteResult): Promise<Reply> {
-  return { ...(await formatForTool(result)), isError: result.status !== "ok" };
+  return { ...(await formatForTool(result)), isError: !hasSucceeded(result) };
 }
