@@ -5,6 +5,8 @@ use super::full_text::FullOutput;
 use super::text::units;
 
 const MAX_BYTES_PER_UNIT: usize = 3;
+/// The cursor does not move up if its line and the one above are longer than this. They are no progress bars.
+const MAX_REDRAWN_BYTES: usize = 8 << 10;
 
 /// A run of text, and its position among everything that the cell put out.
 #[derive(Default)]
@@ -33,6 +35,8 @@ pub struct Budget {
     /// The offset in `text` at which each [`Piece`] begins, and that piece's position.
     marks: Vec<(usize, u64)>,
     line: Line,
+    /// How many lines [`Self::take_line`] may go up.
+    loose_lines: usize,
 }
 
 /// What was dropped between head and tail.
@@ -57,7 +61,7 @@ impl Budget {
     /// `limit` is the largest that [`Self::finish`] will be given.
     pub fn new(limit: usize) -> Self {
         let keep = limit.saturating_mul(MAX_BYTES_PER_UNIT);
-        Self { keep, text: String::new(), gap: None, marks: Vec::new(), line: Line::default() }
+        Self { keep, text: String::new(), gap: None, marks: Vec::new(), line: Line::default(), loose_lines: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -94,11 +98,36 @@ impl Budget {
         }
         if let Some(newline) = memchr::memrchr(b'\n', text.as_bytes()) {
             self.line = Line { start: self.text.len() + newline + 1, ..Line::default() };
+            self.loose_lines += memchr::memchr_iter(b'\n', text.as_bytes()).count();
         }
         self.text.push_str(text);
         if self.text.len() / 4 > self.keep + 2 {
             self.drop_middle();
         }
+    }
+
+    /// Removes the last line and the line end before it, unless either line is long, cut or fixed.
+    pub fn take_line(&mut self) -> Option<String> {
+        let end = self.line.start.checked_sub(1).filter(|_| self.loose_lines > 0)?;
+        let from = self.text.len().saturating_sub(MAX_REDRAWN_BYTES).max(self.gap.map_or(0, |gap| gap.at));
+        let above = memchr::memrchr(b'\n', self.text.as_bytes().get(from..end)?);
+        let start = above.map(|at| from + at + 1).or((from == 0 && self.gap.is_none()).then_some(0))?;
+        let line = self.text.split_off(self.line.start);
+        self.text.truncate(end);
+        self.marks.truncate(self.marks.partition_point(|&(start, _)| start < end));
+        self.line = Line { start, redrawn: true, ..Line::default() };
+        self.loose_lines -= 1;
+        Some(line)
+    }
+
+    /// Keeps [`Self::take_line`] from going back into the lines that have ended.
+    pub fn fix_lines(&mut self) {
+        self.loose_lines = 0;
+    }
+
+    /// Forgets the text.
+    pub fn clear(&mut self) {
+        *self = Self { keep: self.keep, ..Self::new(0) };
     }
 
     fn erase_line(&mut self) {

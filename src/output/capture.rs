@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Stream;
 use super::budget::{Budget, Piece};
+use super::cursor::Cursor;
 use super::cut::{Cut, Ends, Excerpt};
-use super::display::{Data, Display, Part};
+use super::display::{Change, Data, Display, Part};
 use super::full_text::{FullOutput, FullText, OutputFolder};
 use super::interleave::Interleaver;
 use super::text::units;
@@ -21,6 +22,8 @@ use super::text::units;
 const DISPLAY_BYTES: usize = 32 << 20;
 /// The least that a display counts for, so that empty ones are limited too.
 const MIN_DISPLAY_BYTES: usize = 2 << 10;
+/// How much of our own notices is written again after a cell clears its output.
+const NOTICE_BYTES: usize = 16 << 10;
 
 /// The texts that each have a budget of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -68,20 +71,33 @@ pub enum Output {
     },
 }
 
+/// An output that is not a stream's.
+struct Rich {
+    position: u64,
+    output: Output,
+    /// What it counts for against [`DISPLAY_BYTES`].
+    bytes: usize,
+    id: Option<String>,
+}
+
 /// Collects the output of one request, or the background output between requests.
 pub struct Capture {
     /// Indexed by [`Field`].
     budgets: [Budget; 5],
+    /// Indexed by [`Stream`].
+    cursors: [Cursor; 2],
     interleaver: Interleaver,
     /// Whether stderr is kept as part of stdout.
     merges_streams: bool,
     full_text: FullText,
     /// Whether the kernel had already cut a display's text, so that the file of full output lacks a part.
     is_abridged: bool,
-    /// Everything but the streams, with its position.
-    rich: Vec<(u64, Output)>,
+    rich: Vec<Rich>,
     rich_bytes: usize,
     dropped_displays: usize,
+    /// Whether the next text or display first clears the output.
+    clears_next: bool,
+    notices: String,
     result_parts: Vec<Part>,
     position: u64,
     /// The field that was written last, and whether it stopped within a line.
@@ -109,6 +125,7 @@ impl Capture {
         let full_text = FullText::new(folder.clone(), limit.clamp(32 << 10, 1 << 20));
         Self {
             budgets: std::array::from_fn(|_| Budget::new(limit)),
+            cursors: Default::default(),
             interleaver: Interleaver::default(),
             merges_streams: false,
             full_text,
@@ -116,6 +133,8 @@ impl Capture {
             rich: Vec::new(),
             rich_bytes: 0,
             dropped_displays: 0,
+            clears_next: false,
+            notices: String::new(),
             result_parts: Vec::new(),
             position: 0,
             last: None,
@@ -147,9 +166,35 @@ impl Capture {
             self.flush_streams();
             return self.keep(field, text);
         };
+        if self.clears_next && !text.is_empty() {
+            self.clear();
+        }
         let mut interleaver = std::mem::take(&mut self.interleaver);
         interleaver.write(stream, text, &mut |stream, text| self.keep(stream.into(), text));
         self.interleaver = interleaver;
+    }
+
+    /// Appends a line of ours to stderr. It outlasts a clearing of the output, and does not set one off.
+    pub fn write_notice(&mut self, text: &str) {
+        let clears_next = std::mem::take(&mut self.clears_next);
+        self.write(Field::Stderr, text);
+        self.clears_next = clears_next;
+        if self.notices.len() < NOTICE_BYTES {
+            self.notices.push_str(text.trim_start_matches('\n'));
+        }
+    }
+
+    /// Removes what a reader would see so far. Data for the host stays, and so does the file of full output.
+    fn clear(&mut self) {
+        self.flush_streams();
+        self.budgets[..Stream::BOTH.len()].iter_mut().for_each(Budget::clear);
+        self.rich.retain(|rich| matches!(rich.output, Output::Data { .. }));
+        self.rich_bytes = self.rich.iter().map(|rich| rich.bytes).sum();
+        (self.cursors, self.dropped_displays, self.clears_next) = Default::default();
+        if !self.notices.is_empty() {
+            self.budgets[Field::Stderr as usize].append(self.position, &self.notices);
+            self.position += 1;
+        }
     }
 
     /// Releases the text that the interleaver holds back. Call it before adding anything that came after that text.
@@ -158,21 +203,26 @@ impl Capture {
     }
 
     fn keep(&mut self, field: Field, text: &str) {
-        let mut line_end = "";
+        let mut line_end = None;
         if let Some((last, mid_line)) = self.last.replace((field, !text.ends_with('\n')))
             && last != field
         {
             self.position += 1;
-            line_end = if mid_line { "\n" } else { "" };
+            line_end = Some(if mid_line { "\n" } else { "" });
         }
-        [line_end, text].into_iter().for_each(|text| self.full_text.append(text));
+        [line_end.unwrap_or(""), text].into_iter().for_each(|text| self.full_text.append(text));
         match field.stream() {
             Some(_) if self.merges_streams => {
-                [line_end, text]
-                    .into_iter()
-                    .for_each(|text| self.budgets[Field::Stdout as usize].append_as_terminal(0, text));
+                let (cursor, budget) = (&mut self.cursors[0], &mut self.budgets[0]);
+                if let Some(line_end) = line_end {
+                    // One stream's progress bars must not draw over the other's lines.
+                    cursor.settle(budget, 0);
+                    budget.append_as_terminal(0, line_end);
+                    budget.fix_lines();
+                }
+                cursor.write(budget, 0, text);
             }
-            Some(_) => self.budgets[field as usize].append_as_terminal(self.position, text),
+            Some(stream) => self.cursors[stream as usize].write(&mut self.budgets[field as usize], self.position, text),
             None => self.budgets[field as usize].append(self.position, text),
         }
     }
@@ -183,6 +233,17 @@ impl Capture {
             self.result_parts = display.parts;
             return;
         }
+        let (id, is_update) = match display.change {
+            Change::Clear => return self.clear(),
+            Change::ClearLater => return self.clears_next = true,
+            Change::Add => (None, false),
+            Change::AddAs(id) => (Some(id), false),
+            Change::Update(id) => (Some(id), true),
+        };
+        let replaces = is_update && !display.parts.is_empty() && self.rich.iter().any(|rich| rich.id == id);
+        if self.clears_next && !replaces && !display.parts.is_empty() {
+            self.clear();
+        }
         self.flush_streams();
         if let Some(Part { content, cut, .. }) = display.parts.iter().find(|part| part.is_plain()) {
             let was_mid_line = self.last.as_mut().is_some_and(|(_, mid_line)| std::mem::take(mid_line));
@@ -191,15 +252,23 @@ impl Capture {
                 .for_each(|text| self.full_text.append(text));
             self.is_abridged |= cut.is_some();
         }
-        let total = self.rich_bytes + display.bytes.max(MIN_DISPLAY_BYTES);
+        let mut bytes = display.bytes.max(MIN_DISPLAY_BYTES) + id.as_ref().map_or(0, String::len);
+        let replaced: Vec<_> = self.rich.iter_mut().take_while(|_| replaces).filter(|rich| rich.id == id).collect();
+        let freed: usize = replaced.iter().map(|rich| rich.bytes).sum();
+        let total = self.rich_bytes - freed + bytes * replaced.len().max(1);
         if total > DISPLAY_BYTES {
             self.dropped_displays += 1;
             return;
         }
         self.rich_bytes = total;
-        let shown = (!display.parts.is_empty()).then_some(Output::Display { parts: display.parts });
-        let outputs = shown.into_iter().chain(display.data.into_iter().map(|data| Output::Data { data }));
-        self.rich.extend(outputs.map(|output| (self.position + 1, output)));
+        for rich in replaced {
+            (rich.output, rich.bytes) = (Output::Display { parts: display.parts.clone() }, bytes);
+        }
+        let shown = (!display.parts.is_empty() && !replaces).then_some((Output::Display { parts: display.parts }, id));
+        let data = display.data.into_iter().map(|data| (Output::Data { data }, None));
+        for (output, id) in shown.into_iter().chain(data) {
+            self.rich.push(Rich { position: self.position + 1, output, bytes: std::mem::take(&mut bytes), id });
+        }
         self.position += 2;
     }
 
@@ -221,7 +290,10 @@ impl Capture {
     /// Cuts each text to `limit`. If any is cut, the file with all of them is kept.
     pub fn finish(mut self, limit: usize) -> Captured {
         self.flush_streams();
-        let displays = self.rich.iter_mut().filter_map(|(_, output)| match output {
+        for (cursor, budget) in self.cursors.iter_mut().zip(&mut self.budgets) {
+            cursor.settle(budget, if self.merges_streams { 0 } else { self.position });
+        }
+        let displays = self.rich.iter_mut().filter_map(|rich| match &mut rich.output {
             Output::Display { parts } => parts.iter_mut().find(|part| part.is_plain() && units(&part.content) > limit),
             _ => None,
         });
@@ -263,11 +335,11 @@ fn shorten(part: &mut Part, limit: usize, file: Option<FullOutput>) {
 }
 
 /// Sorts all outputs by position, and merges neighbouring pieces of one stream.
-fn in_order(streams: [Vec<Piece>; 2], rich: Vec<(u64, Output)>) -> Vec<Output> {
+fn in_order(streams: [Vec<Piece>; 2], rich: Vec<Rich>) -> Vec<Output> {
     let pieces = Stream::BOTH.into_iter().zip(streams).flat_map(|(name, pieces)| {
         pieces.into_iter().map(move |Piece { position, text, cut }| (position, Output::Stream { name, text, cut }))
     });
-    let mut placed: Vec<_> = pieces.chain(rich).collect();
+    let mut placed: Vec<_> = pieces.chain(rich.into_iter().map(|rich| (rich.position, rich.output))).collect();
     placed.sort_by_key(|&(position, _)| position);
     let mut outputs: Vec<Output> = Vec::new();
     for (_, output) in placed {

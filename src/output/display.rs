@@ -60,9 +60,26 @@ pub struct Data {
     pub json: String,
 }
 
+/// What a frame does to the output that its cell has so far.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    #[default]
+    Add,
+    /// Adds a display that has this id.
+    AddAs(String),
+    /// Replaces each display that has this id, or is added if there is none.
+    Update(String),
+    /// Removes the displays and the streams' text.
+    Clear,
+    /// Does that just before the next of either.
+    ClearLater,
+}
+
 /// All that one frame holds.
 #[derive(Default)]
 pub struct Display {
+    pub change: Change,
     /// Empty, or a bundle that has plain text.
     pub parts: Vec<Part>,
     pub data: Vec<Data>,

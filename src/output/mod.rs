@@ -2,6 +2,7 @@
 
 mod budget;
 mod capture;
+mod cursor;
 mod cut;
 mod decoder;
 mod display;
@@ -15,7 +16,7 @@ mod text;
 pub use capture::{Capture, Captured, Field, Output};
 pub use cut::{Cut, Ends, Excerpt};
 pub use decoder::Decoder;
-pub use display::{Data, Display, Part, PartHeader};
+pub use display::{Change, Data, Display, Part, PartHeader};
 pub use full_text::{FullOutput, FullText, OutputFolder, READ_CALL};
 pub use images::{Image, fit_images};
 use serde::{Deserialize, Serialize};

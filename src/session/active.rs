@@ -80,7 +80,7 @@ impl ActiveRequest {
     /// Adds a line of ours to stderr.
     pub fn write_notice(&mut self, events: &EventQueue, kind: NoticeKind, line: &str) {
         let text = notice_line(line, self.capture.is_mid_line(Field::Stderr));
-        self.capture.write(Field::Stderr, &text);
+        self.capture.write_notice(&text);
         if let Some(id) = self.id.filter(|_| self.listeners.streams) {
             let bytes = text.len();
             events.push(Event::Notice { id, kind, text }, bytes);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::output::{Field, PartHeader};
+use crate::output::{Change, Field, PartHeader};
 use crate::packages::Offer;
 use crate::store::Unit;
 use crate::types::{Changes, Loss, SystemExit, Tie};
@@ -133,7 +133,7 @@ pub enum FromKernel {
     Background,
     /// The body is the parts, one after another. `cell` is the request whose code sent it. With a `call`, the
     /// sender writes nothing more until that is answered.
-    Display { cell: Sequence, is_result: bool, parts: Vec<PartHeader>, call: Option<u64> },
+    Display { cell: Sequence, is_result: bool, parts: Vec<PartHeader>, change: Option<Change>, call: Option<u64> },
     /// The body is JSON, for `onEvent`.
     Event { call: Option<u64> },
     /// The body is the payload, as JSON.

@@ -117,8 +117,9 @@ impl Session {
                 let text = self.decoders[2].decode(&body, false);
                 self.background.write(Field::Stdout, &text);
             }
-            FromKernel::Display { cell, is_result, parts, call } => {
-                self.display(cell, is_result, Display::read(parts, body, &self.host.data_types)?);
+            FromKernel::Display { cell, is_result, parts, change, call } => {
+                let display = Display::read(parts, body, &self.host.data_types)?;
+                self.display(cell, is_result, Display { change: change.unwrap_or_default(), ..display });
                 self.reply(call.map(receipt));
             }
             FromKernel::Event { call } => {
