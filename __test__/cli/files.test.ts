@@ -31,14 +31,14 @@ test.for([
 test.for([
   [
     "a marker in a long string",
-    lines('"""a', "# %%", "b''' \\\"\"\"", '# %%"""'),
+    lines("# %%", '"""a', "# %%", "b''' \\\"\"\"", '# %%"""'),
     `'a\\n# %%\\nb\\'\\'\\' """\\n# %%'\n`,
   ],
-  ["a marker in a continued string", lines("'a\\", "# %%'"), "'a# %%'\n"],
+  ["a marker in a continued string", lines("# %%", "'a\\", "# %%'"), "'a# %%'\n"],
   ["quotes in a comment or a short string", lines(`1 # """`, "# %%", `len("'''")`, "# %%", "2"), "1\n3\n2\n"],
   ["quotes in a shell line", lines(`!: "'"'''' # '''`, `!: \\"""`, "1", "# %%", "2"), "1\n2\n"],
   ["quotes in a cell magic", lines("%%writefile t", '"""', "# %%", "open('t').read()"), `Writing t\n'"""\\n'\n`],
-  ["comments that only look like markers", lines("1", "  # %%", "2", "# %%time", "3 # %%", "4"), "4\n"],
+  ["comments that only look like markers", lines("# %%", "1", "  # %%", "2", "# %%time", "3 # %%", "4"), "4\n"],
   ["markdown", lines("# %% [markdown]", "It's prose", "# %% Title [md]", '"""', "# %%", '"""', "# %%", "1"), "1\n"],
   ["nothing", "", ""],
 ] as const)("a script with %s is split rightly", async ([, script, stdout], { dir }) => {

@@ -174,7 +174,7 @@ test("a reader that goes away ends the run quietly", async ({ dir }) => {
 
 test("--snapshot-dir carries variables to the next run, and names those that it could not", async ({ dir }) => {
   await runScript(dir, "total = 41\nnumbers = (n for n in [1])", "--snapshot-dir", "state");
-  const ended = await runScript(dir, "total + 1", "--snapshot-dir", "state");
+  const ended = await runScript(dir, "print(total + 1)", "--snapshot-dir", "state");
   expect(ended).toEqual({ status: 0, stdout: "42\n", stderr: expect.stringMatching(/^warning: `numbers` was not/) });
 });
 

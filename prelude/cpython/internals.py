@@ -31,6 +31,19 @@ def skip_joining_at_exit(threading: Any) -> None:
     threading._shutdown = lambda: None
 
 
+def join_as_at_exit(threading: Any) -> None:
+    """Ends the pools' workers, and waits for the threads that are not daemons."""
+    threading._shutdown()
+    skip_joining_at_exit(threading)
+
+
+def run_exit_handlers() -> None:
+    """Calls what `atexit` holds, and forgets it."""
+    import atexit
+
+    atexit._run_exitfuncs()
+
+
 def update_native_ids(threading: Any, native_id: Callable[[int], int]) -> None:
     """For when the threads have been started anew. A foreign thread's record may have outlived it, and is left."""
     for thread in threading.enumerate():

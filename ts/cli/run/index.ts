@@ -1,11 +1,11 @@
-import { dirname, resolve } from "node:path";
 import { type ExecuteOptions, IpythonKernelProvisioner, type RestoreResult } from "../../index.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../errors.js";
 import { kernelFlags, kernelSetup } from "../kernel-flags.js";
 import { stderr, stdout } from "../streams.js";
 import { type Ending, endingOf, statusOfSignal } from "./failure.js";
-import { readSource, type Source, type SourceCell } from "./source.js";
+import { decodeInKernel, EXIT_STEPS, Stdin, startCode } from "./program.js";
+import { cellsOf, readSource, type Source, type SourceCell } from "./source.js";
 
 /** Bounds a cell's final value and its traceback. What it prints is streamed whole. */
 const MAX_OUTPUT_CHARS = 1 << 22;
@@ -20,10 +20,12 @@ export const run: Command = {
     if (!path) throw new UsageError("`run` needs a file", "write `ipython-provisioner run analysis.py`");
     const { cwd, options } = kernelSetup(values);
     const source = readSource(path);
+    const stdin = new Stdin();
     const python = new IpythonKernelProvisioner(cwd, {
       ...options,
       maxOutputChars: MAX_OUTPUT_CHARS,
-      bootstrapCode: asProgram(source, args),
+      bootstrapCode: startCode(source, args),
+      hostHandlers: stdin.handlers,
       onRestore: reportLosses,
     });
 
@@ -32,30 +34,56 @@ export const run: Command = {
     // A second Ctrl-C finds no listener and ends this process, and with it the kernel.
     process.once("SIGINT", () => stop.abort());
     try {
-      const ending = await runCells(python, source, stop.signal);
+      // Exit handlers would close what the snapshot is about to save.
+      const ending = await runCells(python, source, stop.signal, !options.snapshotDir);
       const { status, message } = endingOfOutput() ?? ending;
       if (message) stderr.write(`${message}\n`);
       return status;
     } finally {
+      stdin.close();
       await python.dispose();
     }
   },
 };
 
-async function runCells(python: IpythonKernelProvisioner, source: Source, signal: AbortSignal): Promise<Ending> {
+/** With `finishes`, the program then ends as it would in Python, unless it was stopped or its kernel is gone. */
+async function runCells(
+  python: IpythonKernelProvisioner,
+  source: Source,
+  signal: AbortSignal,
+  finishes: boolean,
+): Promise<Ending> {
   const options: ExecuteOptions = {
     signal,
     onStream: (chunk, name) => (name === "stdout" ? stdout : stderr).write(chunk),
     onDisplay: ({ data }) => stdout.write(`${data["text/plain"]}\n`),
   };
+  const execute = async (code: string) => {
+    const result = await python.execute(code, options);
+    if (result.backgroundOutput) stdout.write(result.backgroundOutput);
+    return result;
+  };
+  const cells = source.cells ?? cellsOf(source, await decodeInKernel(python, source));
   const ran = new Map<number, SourceCell>();
-  for (const cell of source.cells) {
-    const result = await python.execute(cell.code, options);
+  for (const cell of cells) {
+    // Within the script's own cell, what its threads print keeps its stream and its order.
+    const finishesInCell = finishes && cell.isWholeScript && !/^%%/m.test(cell.code);
+    const result = await execute(finishesInCell ? [cell.code, ...EXIT_STEPS].join("\n") : cell.code);
     // A cell that never began repeats the count of the one before it.
     if (!ran.has(result.executionCount)) ran.set(result.executionCount, cell);
-    if (result.backgroundOutput) stdout.write(result.backgroundOutput);
-    if (result.result !== undefined) stdout.write(`${result.result}\n`);
-    if (result.status !== "ok") return endingOf(result, source, cell, ran);
+    if (result.result !== undefined && !cell.isWholeScript) stdout.write(`${result.result}\n`);
+    if (result.status === "ok" && cell !== cells.at(-1)) continue;
+
+    const ending = result.status === "ok" ? { status: 0 } : endingOf(result, source, cell, ran);
+    if (!finishes || result.status === "aborted" || result.kernelExit) return ending;
+    // A thread may never end, and the error must not wait for it.
+    if (ending.message) stderr.write(`${ending.message}\n`);
+    // A cell for each, since what the threads print comes only with a cell's result.
+    for (const step of EXIT_STEPS) {
+      const exiting = await execute(step);
+      if (exiting.status !== "ok") return endingOf(exiting, source, cell, ran);
+    }
+    return { status: ending.status };
   }
   return { status: 0 };
 }
@@ -66,16 +94,6 @@ function endingOfOutput(): Ending | undefined {
   if (!error) return undefined;
   if (error.code === "EPIPE" || error.code === "ECONNRESET") return { status: statusOfSignal("SIGPIPE") };
   return { status: 1, message: `Cannot write the output: ${error.message}\n\nhint: check where it is redirected to` };
-}
-
-/** Python that gives the cells what a program expects: its arguments, its neighbouring modules and its own path. */
-function asProgram({ path, kind }: Source, args: string[]): string {
-  const file = resolve(path);
-  return [
-    `__import__("sys").argv = ${JSON.stringify([path, ...args])}`,
-    `__import__("sys").path.insert(0, ${JSON.stringify(dirname(file))})`,
-    kind === "script" ? `__file__ = ${JSON.stringify(file)}` : "",
-  ].join("\n");
 }
 
 function reportLosses({ failed }: RestoreResult): void {
