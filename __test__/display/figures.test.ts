@@ -140,3 +140,27 @@ test("plt.show() in a thread leaves alone the figure that another is still drawi
     { data: { "text/plain": expect.stringContaining("2 Axes") } },
   ]);
 });
+
+test.for(["plt.figure()", "plt.figure().show()", "display(plt.figure())", "plt.gcf(); plt.show()"])(
+  "%s sends no blank figure",
+  async (code) => {
+    expect((await run(shared, code)).attachments).toBeUndefined();
+  },
+);
+
+test.for<[string, string[], boolean]>([
+  ["after show", ["plt.show(); plt.savefig('p.png')"], true],
+  ["after show and a layout", ["plt.show(); plt.tight_layout(); plt.gcf().savefig('p.png')"], true],
+  ["in later cells", ["", "plt.savefig('other.png')", "plt.savefig('p.png')"], true],
+  ["after close", ["plt.show(); plt.close(); plt.savefig('p.png')"], false],
+  ["after clf", ["plt.show(); plt.clf(); plt.savefig('p.png')"], false],
+  ["of a new figure", ["plt.show(); plt.figure(); plt.savefig('p.png')"], false],
+  ["of a new plot", ["plt.show(); plt.plot([1]); plt.savefig('p.png'); plt.close()"], false],
+])("savefig %s writes what plain Python would", async ([, [first, ...rest], isRed]) => {
+  let images = 0;
+  for (const code of [`plt.axes().set_facecolor('red')\n${first}`, ...rest]) {
+    images += figuresOf(await run(shared, code)).length;
+  }
+  const middle = await evaluate(shared, "plt.imread('p.png')[75, 100, :3].tolist()");
+  expect([images, middle]).toEqual([1, isRed ? "[1.0, 0.0, 0.0]" : "[1.0, 1.0, 1.0]"]);
+});

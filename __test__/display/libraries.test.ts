@@ -83,7 +83,7 @@ test("IPython's display handles can be updated", async () => {
     shared,
     "import IPython.display as d\nhandle = d.display(1, display_id=True)\nhandle.update(2)",
   );
-  expect(displaysOf(cell)).toEqual([{ "text/plain": "1" }, { "text/plain": "2" }]);
+  expect(displaysOf(cell)).toEqual([{ "text/plain": "2" }]);
 });
 
 test.for(["F", "HSV"])("a Pillow image of mode %s, which PNG cannot hold, still displays", async (mode, { python }) => {

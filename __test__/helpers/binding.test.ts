@@ -2,7 +2,9 @@ import { expect } from "vitest";
 import { displaysOf, evaluate, fetchValue, run, test, writeFile } from "../support/index.js";
 
 const HELPERS =
-  "display bash tool completion agent output parallel pipeline read write env log phase rlm mcp asyncio".split(" ");
+  "display get_ipython bash tool completion agent output parallel pipeline read write env log phase rlm mcp asyncio".split(
+    " ",
+  );
 
 test("every helper is bound, and none is listed as a variable, used or not", async ({ python }) => {
   expect(await python.execute(`[${HELPERS}]`)).toMatchObject({ status: "ok" });

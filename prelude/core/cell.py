@@ -1,5 +1,8 @@
 """Evaluates a compiled cell, and holds the hooks by which features take part in running one."""
 
+from _thread import get_ident
+
+from .compiler import awaits
 from .interrupts import call_user
 from .namespace import context, variables
 
@@ -18,15 +21,41 @@ flush_figures: Callable[[], None] | None = None
 """Once Matplotlib is loaded: shows the figures that are still open when a cell ends."""
 after_abort: Callable[[], None] | None = None
 """Once `bash()` is loaded: ends the commands that an aborted cell left behind."""
+_nested: list[int] = []
+"""The thread of each call of `run_nested` that is under way."""
 
 
 def run_as_user(function: Callable[..., Any], *args: object) -> Any:
+    if _nested and get_ident() in _nested:
+        return call_user(function, *args)
     return context.run(call_user, function, *args)
+
+
+def run_nested(function: Callable[..., Any], *args: object) -> Any:
+    """Calls, from a cell's own code, what evaluates other cells. The context cannot be entered a second time."""
+    _nested.append(get_ident())
+    try:
+        return function(*args)
+    finally:
+        _nested.remove(get_ident())
+
+
+def _evaluate_nested(cell: Compiled) -> object:
+    value = None
+    for code in filter(None, (cell.statements, cell.expression)):
+        value = eval(code, variables)
+        if awaits(code):
+            from asyncio import run
+
+            value = run(value)
+    return value
 
 
 def evaluate(cell: Compiled) -> object:
     if cell.magic:
         return call_user(cell.magic)
+    if _nested and get_ident() in _nested:
+        return _evaluate_nested(cell)
     if cell.awaits:
         from .event_loop import run_awaiting_cell
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         def has_magics(self, source: str) -> bool: ...
         def compile_with_magics(self, source: str, filename: str) -> "Compiled": ...
         def python_of_cell(self, source: str) -> str: ...
+        def redirect_imports(self, tree: Any) -> None: ...
 
 
 _FUTURE_FLAGS = 0x1FE0000
@@ -54,7 +55,10 @@ def awaits(code: CodeType) -> bool:
 
 
 def parse(source: str, filename: str) -> Any:
-    return compile(source, filename, "exec", _flags | PyCF_ONLY_AST, True)
+    tree = compile(source, filename, "exec", _flags | PyCF_ONLY_AST, True)
+    if "IPython" in source:
+        load_magics().redirect_imports(tree)
+    return tree
 
 
 def compile_cell(source: str, filename: str) -> Compiled:

@@ -75,7 +75,7 @@ def rich_forms(value: object) -> Bundle:
 
 
 def show_itself(value: Any) -> bool:
-    """Calls `_ipython_display_`, and returns whether that worked. A last resort: Plotly's would open a browser."""
+    """Calls `_ipython_display_`, and returns whether that worked. A last resort, since it may open a browser."""
     if id(value) in _showing:
         return False
     try:

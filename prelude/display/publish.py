@@ -1,5 +1,7 @@
 """Sends bundles and events to the host."""
 
+from contextvars import ContextVar
+
 from ..core import cut, json_text, ownership
 from ..core.host_calls import send_in_order
 from ..wire import MAX_FRAME_BYTES, clean, settings, to_utf8
@@ -17,6 +19,8 @@ _EVENT_END_CHARS = 1 << 15
 
 captured: list[Bundle] | None = None
 """Where displays go instead, under `%%capture`."""
+change: ContextVar[object] = ContextVar("change", default=None)
+"""What a display does to its cell's output, if more than add to it: a `Change` of `src/output/display.rs`."""
 
 
 def display_frame(bundle: Bundle, *, is_result: bool = False) -> Frame:
@@ -57,7 +61,15 @@ def publish(bundle: Bundle) -> None:
     elif ownership.forked:
         print(bundle.get("text/plain", ""))
     else:
-        send_in_order(*display_frame(bundle))
+        header, body = display_frame(bundle)
+        send_in_order({**header, "change": change.get()}, body)
+
+
+def clear(wait: bool) -> None:
+    """Removes the cell's output so far, now or when the next comes. What `%%capture` holds is not output."""
+    if captured is None and not ownership.forked:
+        header, body = display_frame({})
+        send_in_order({**header, "change": "clear_later" if wait else "clear"}, body)
 
 
 def send_event(**event: Any) -> None:

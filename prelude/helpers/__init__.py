@@ -106,6 +106,18 @@ def _show() -> Any:
     return show
 
 
+def _tables() -> Any:
+    from ..display import tables
+
+    return tables
+
+
+def _charts() -> Any:
+    from ..display import charts
+
+    return charts
+
+
 def install(homes: dict[str, str]) -> None:
     """Binds the proxies, and hooks the libraries that display, without importing any."""
     _homes.update(homes)
@@ -115,6 +127,11 @@ def install(homes: dict[str, str]) -> None:
     when_imported("asyncio", lambda module: replace_proxy("asyncio", module))
     when_imported("matplotlib", lambda module: module.use("agg"))
     when_imported("matplotlib.figure", lambda module: _figures().patch_figures(module))
-    when_imported("matplotlib.pyplot", lambda module: setattr(module, "show", _figures().show))
+    when_imported("matplotlib.pyplot", lambda module: _figures().patch_pyplot(module))
+    when_imported("pandas.core.config_init", lambda module: _tables().patch_pandas(module))
+    when_imported("polars.dataframe.frame", lambda module: _tables().patch_polars(module))
+    when_imported("plotly.io._renderers", lambda module: _charts().patch_plotly_show(module))
+    when_imported("plotly.basedatatypes", lambda module: _charts().patch_plotly_figures(module))
+    when_imported("altair", lambda module: _charts().patch_altair(module))
     when_imported("PIL.Image", lambda module: _show().patch_pillow(module))
     when_imported("IPython.core.display_functions", lambda module: _show().patch_ipython(module))

@@ -102,17 +102,18 @@ def _track_changes() -> ChangeTracker:
 
 def _result_text(value: object) -> bytes:
     """Sends the rich forms and a long text. Returns a short text, to go out with the end of the cell."""
+    text = None
     is_plain = type(type(value)) is type and type(value) in _ONLY_TEXT
     if not is_plain and not (cell.show_figure and cell.show_figure(value, False)):
         from ..display.bundle import rich_forms
 
         bundle = rich_forms(value)
-        bundle.pop("text/plain", None)
+        text = bundle.pop("text/plain", None)
         if bundle:
             from ..display.publish import display_frame
 
             control.send(frame(*display_frame(bundle, is_result=True)))
-    text = errors.safe_repr(value)
+    text = text or errors.safe_repr(value)
     if len(text) <= control.TEXT_PART_CHARS:
         return to_utf8(text)
     control.send_text("result", text)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _HELPERS = {
     "display": "display.show",
+    "get_ipython": "magics.ipython.shell",
     "bash": "shell.handle",
     "tool": "host.tools",
     "completion": "host.models",

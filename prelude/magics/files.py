@@ -1,8 +1,10 @@
 """The magics for folders, files and the environment."""
 
+import ast
 import os
 import sys
 from pathlib import Path
+from types import CodeType
 
 from ..core import namespace
 from ..display.publish import send_status
@@ -53,8 +55,14 @@ def env(arguments: str, scope: Scope) -> object:
     return None
 
 
-def matplotlib(arguments: str, scope: Scope) -> None:
-    """`%matplotlib` does nothing, since figures are always shown inline."""
+def _compile_script(path: Path) -> CodeType:
+    source = path.read_bytes()
+    if b"IPython" not in source:
+        return compile(source, path, "exec", dont_inherit=True)
+    from .ipython_imports import redirect_imports
+
+    redirect_imports(tree := ast.parse(source, path))
+    return compile(tree, path, "exec", dont_inherit=True)
 
 
 def run(arguments: str, scope: Scope) -> None:
@@ -67,10 +75,17 @@ def run(arguments: str, scope: Scope) -> None:
     path = Path(argv[0]).expanduser().absolute()
     if not path.exists() and Path(f"{path}.py").exists():
         path = Path(f"{path}.py")
-    code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
+    if path.suffix.lower() == ".ipynb":
+        from .notebooks import run_notebook
+
+        run_notebook(path)
+        return
+    code = _compile_script(path)
     module = namespace.main if shares_variables else type(sys)("__main__")
+    # A script that was exported from a notebook uses these without importing them.
+    lent = {} if shares_variables else {name: namespace.helpers[name] for name in ("display", "get_ipython")}
     own_file = {name: value for name, value in namespace.variables.items() if name == "__file__"}
-    vars(module).update(__file__=str(path), __builtins__=namespace.variables["__builtins__"])
+    vars(module).update(lent, __file__=str(path), __builtins__=namespace.variables["__builtins__"])
     outer_argv, sys.argv = sys.argv, argv
     sys.path.insert(0, str(path.parent))
     sys.modules["__main__"] = module
@@ -85,7 +100,8 @@ def run(arguments: str, scope: Scope) -> None:
             sys.path.remove(str(path.parent))
         namespace.variables.pop("__file__", None)
         namespace.variables.update(own_file)
-        namespace.variables.update({name: value for name, value in vars(module).items() if not name.startswith("__")})
+        made = {name: value for name, value in vars(module).items() if lent.get(name, lent) is not value}
+        namespace.variables.update({name: value for name, value in made.items() if not name.startswith("__")})
 
 
 def writefile(arguments: str, body: Body) -> None:

@@ -19,6 +19,13 @@ def has_magics(source: str) -> bool:
     return any(find_magics(source))
 
 
+def redirect_imports(tree: ast.Module) -> None:
+    """Points the imports of IPython at our stand-ins, which most cells with magics have no need to load."""
+    from . import ipython_imports
+
+    ipython_imports.redirect_imports(tree)
+
+
 def _body_after(head: re.Match[str], filename: str) -> table.Body:
     return table.Body(head.string[head.end() :], filename, head["lead"].count("\n") + 2)
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from types import FrameType
 from typing import Any, NamedTuple
 
 from ..imports import load  # noqa: TID251 (only for modules of this folder)
@@ -12,18 +13,24 @@ _LINE_MAGICS = {
     "!!": "commands.capture_quietly",
     "?": "variables.describe",
     "??": "variables.describe_with_source",
+    "aimport": "boilerplate.aimport",
+    "autoreload": "boilerplate.ignore",
     "cd": "files.cd",
+    "config": "boilerplate.ignore",
     "env": "files.env",
+    "load_ext": "boilerplate.load_ext",
     "ls": "commands.ls",
-    "matplotlib": "files.matplotlib",
+    "matplotlib": "boilerplate.ignore",
     "pip": "pip.pip",
     "pwd": "files.pwd",
+    "reload_ext": "boilerplate.load_ext",
     "reset": "variables.reset",
     "run": "files.run",
     "time": "timing.time_line",
     "timeit": "timing.timeit_line",
     "who": "variables.who",
     "whos": "variables.whos",
+    "xmode": "boilerplate.ignore",
 }
 _CELL_MAGICS = {
     "bash": "commands.bash",
@@ -64,7 +71,7 @@ class Body(NamedTuple):
 
 def _find(table: dict[str, str], mark: str, name: str) -> Any:
     if name not in table:
-        known = [f"%{each}" for each in _LINE_MAGICS if each.isalpha()] + [f"%%{each}" for each in _CELL_MAGICS]
+        known = [f"%{each}" for each in _LINE_MAGICS if each.isidentifier()] + [f"%%{each}" for each in _CELL_MAGICS]
         raise UsageError(f"unknown magic {mark}{name}. The known ones are {', '.join(known)}")
     module, function = table[name].split(".")
     return getattr(load(f"magics.{module}"), function)
@@ -82,7 +89,11 @@ def cell_magic(name: str) -> Callable[[str, Body], object]:
 
 def run(name: str, arguments: str) -> object:
     """Runs a line magic with its caller's variables. Rewritten cells, stored ones too, call this by name."""
-    caller = sys._getframe(1)
+    return run_in(sys._getframe(1), name, arguments)
+
+
+def run_in(caller: FrameType, name: str, arguments: str) -> Any:
+    """Runs a line magic with the variables of that frame."""
     return line_magic(name)(
         arguments, Scope(caller.f_globals, caller.f_locals, caller.f_code.co_filename, caller.f_lineno)
     )
