@@ -163,6 +163,18 @@ test("modules are reloaded after those that they import, through unchanged ones"
   });
 });
 
+test("an import for type checkers does not affect the order", async ({ dir, python }) => {
+  const base = "import typing\nif typing.TYPE_CHECKING:\n  import top\nV = @V@";
+  const write = (number: number) => {
+    writeFile(dir, "base.py", version(base, number));
+    writeFile(dir, "top.py", version("from base import V\ntotal = V + @V@", number));
+  };
+  write(1);
+  await run(python, "import base, top");
+  write(2);
+  expect(await evaluate(python, "top.total")).toBe("4");
+});
+
 test("a dataclass in another module inherits a new field", async ({ dir, python }) => {
   const dataclass = "import dataclasses\n@dataclasses.dataclass\nclass";
   writeFile(dir, "base.py", `${dataclass} Base:\n  x: int = 1`);

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
+_Module = type(sys)
 _SECOND = 10**9
 _CLOCK_TICK = _SECOND // 50
 
@@ -76,7 +77,13 @@ def note() -> None:
     """Call it after each cell, for the modules that were unloaded, or were run by other means than an import."""
     global _module_count
     has_changed, _module_count = len(_modules) != _module_count, len(_modules)
-    for name in (_modules.keys() - _libraries) | own.keys() if has_changed else list(own):
+    # Without a call for each module, since this is part of every cell's time.
+    doubtful = {
+        name
+        for name, record in own.copy().items()
+        if type(module := _modules.get(name)) is not _Module or module.__dict__.get("__spec__") is not record.spec
+    }
+    for name in (_modules.keys() - _libraries - own.keys()) | doubtful if has_changed else doubtful:
         spec: Any = namespace_of(name).get("__spec__")
         if name in own and spec is own[name].spec:
             continue

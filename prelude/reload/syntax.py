@@ -40,6 +40,9 @@ def _bindings(node: ast.AST, package: str) -> Iterator[Binding]:
     elif isinstance(node, ast.Name):
         if not isinstance(node.ctx, ast.Load):
             yield Binding(node.id)
+    elif isinstance(node, ast.If) and ast.unparse(node.test).rpartition(".")[2] == "TYPE_CHECKING":
+        # Its imports never run, and would make false cycles.
+        yield from (each for child in node.orelse for each in _bindings(child, package))
     elif isinstance(node, ast.ExceptHandler):
         # What it assigns is a fallback, which most likely never ran.
         yield from (each for child in node.body for each in _bindings(child, package) if each.module)
