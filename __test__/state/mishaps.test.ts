@@ -47,6 +47,20 @@ describe("after a host that died", () => {
     expect((await run(python, "1")).restart).toBeUndefined();
   });
 
+  test("an undo that had not been saved holds", async ({ store, open, resume, startHost }) => {
+    const host = startHost(`
+      const python = provision(${JSON.stringify({ snapshotDir: store, history: true })});
+      for (const code of ["x = 1", "x = 2"]) await python.execute(code);
+      await python.manager.snapshotState();
+      await python.undo();
+      process.exit();`);
+    await host.exit;
+    const second = open({ history: true });
+    expect(await evaluate(second, "x")).toBe("1");
+    await run(second, "x = 3");
+    expect(await evaluate(await resume(second), "x")).toBe("3");
+  });
+
   test.for(WAYS)("a rolled-back cell's state is not resumed, %s", async ([, way], { store, open, resume }) => {
     const options = { ...way, history: true };
     const first = open(options);

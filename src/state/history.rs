@@ -14,7 +14,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use crate::error::Error;
 use crate::events::{ListedCheckpoint, Undone};
 use crate::session::{FinishedCell, FrozenCopy};
-use crate::store::{Checkpoint, Label, Manifest, Serial};
+use crate::store::{Checkpoint, Label, Manifest, Serial, Undo};
 use crate::types::{CellStatus, Tie};
 
 const MAX_CODE_BYTES: usize = 1 << 20;
@@ -123,6 +123,15 @@ impl History {
         let latest = self.entries.values().next_back().map(|entry| entry.label.clone());
         self.present = Label { checkpoint: None, rolled_back: false, ..latest.unwrap_or_default() };
         self.push_death(None);
+    }
+
+    /// Repeats an undo that another host had not saved, or the cells that it took back would be resumed.
+    pub fn repeat(&mut self, Undo { serial, target }: Undo) {
+        if self.present.serial < serial {
+            let state = self.get(target).or(self.get(self.present.serial)).cloned();
+            self.present.serial = serial - 1;
+            state.into_iter().for_each(|state| self.push_checkout(state.label.head, state.contents));
+        }
     }
 
     pub fn get(&self, serial: Serial) -> Option<&Entry> {

@@ -153,6 +153,7 @@ impl State {
             self.history.load(store.snapshots());
         }
         if std::mem::replace(&mut self.progress, progress) != progress {
+            progress.last_undo.into_iter().for_each(|undo| self.history.repeat(undo));
             self.missing_cells = progress.finished.saturating_sub(self.history.present().cell);
         }
         Ok(self.store.insert(Arc::new(store)).clone())
@@ -222,7 +223,7 @@ impl State {
     pub fn record_cell(&mut self, session: &mut Session) {
         if let Some(cell) = session.finished_cell.take() {
             (self.is_used, self.crashes_in_a_row, self.loader.has_run_cell) = (true, 0, true);
-            self.record_progress(Progress { begun: cell.number, finished: cell.number });
+            self.record_progress(Progress { begun: cell.number, finished: cell.number, ..self.progress });
             self.history.push_cell(cell);
             self.saves.note_cell();
             self.note_new_copy();

@@ -15,7 +15,7 @@ use super::restore::to_carry;
 use crate::error::Error;
 use crate::events::Undone;
 use crate::session::{End, Fault, FrozenCopy, Session, StateStep, Task};
-use crate::store::{Manifest, Serial, Store, Unit};
+use crate::store::{Manifest, Progress, Serial, Store, Undo, Unit};
 use crate::types::{Loss, Tie};
 
 impl State {
@@ -25,6 +25,8 @@ impl State {
         let head = self.history.get(serial).and_then(|entry| entry.label.head);
         let (undone, contents) = self.return_to(session, serial).await?;
         self.history.push_checkout(head, contents);
+        let last_undo = Some(Undo { serial: self.history.present().serial, target: serial });
+        self.record_progress(Progress { last_undo, ..self.progress });
         self.note_change();
         Ok(undone)
     }

@@ -8,4 +8,4 @@ mod progress;
 pub use chunks::name_of;
 pub use folder::{OpenError, Store, snapshots_in};
 pub use manifest::{Blob, Checkpoint, Label, Manifest, Serial, Unit};
-pub use progress::Progress;
+pub use progress::{Progress, Undo};

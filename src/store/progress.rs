@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::manifest::MAX_COUNT;
+use super::manifest::{MAX_COUNT, Serial};
 use crate::sys;
 
 const FILE: &str = "progress";
@@ -16,13 +16,24 @@ const FILE: &str = "progress";
 pub struct Progress {
     pub begun: u64,
     pub finished: u64,
+    pub last_undo: Option<Undo>,
+}
+
+/// The state `serial` is a return to the state `target`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Undo {
+    pub serial: Serial,
+    pub target: Serial,
 }
 
 impl Progress {
     /// All zeros if the file is missing or damaged.
     pub fn read(store: &Path) -> Self {
         let read = fs::read(store.join(FILE)).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
-        read.filter(|it| it.finished <= it.begun && it.begun <= MAX_COUNT).unwrap_or_default()
+        read.filter(|it| {
+            it.finished <= it.begun && it.begun.max(it.last_undo.map_or(0, |undo| undo.serial)) <= MAX_COUNT
+        })
+        .unwrap_or_default()
     }
 
     /// One write in place, since each cell pays for it. `file` stays open for the next.
@@ -32,6 +43,6 @@ impl Progress {
             None => file.insert(sys::overwrite_private_file(&store.join(FILE))?),
         };
         file.rewind()?;
-        file.write_all(format!("{:<63}\n", serde_json::json!(self).to_string()).as_bytes())
+        file.write_all(format!("{:<159}\n", serde_json::json!(self).to_string()).as_bytes())
     }
 }
