@@ -10,6 +10,7 @@ import sys
 from contextlib import closing, suppress
 from typing import Any
 
+from ..sys import processes
 from . import revive_libraries
 
 _PRAGMAS = (
@@ -134,7 +135,7 @@ def _image_after(connection: Any, ending: str) -> bytes:
     readable, writable = os.pipe()
     with open(readable, "rb") as source:
         with open(writable, "wb") as sink:
-            pid = os.fork()
+            pid = processes.fork()
             if pid == 0:
                 try:
                     connection.execute(ending)
@@ -148,7 +149,7 @@ def _image_after(connection: Any, ending: str) -> bytes:
         finally:
             source.close()
             with suppress(ChildProcessError):
-                os.waitpid(pid, 0)
+                processes.reap(pid, wait=True)
     if not answer:
         raise pickle.PicklingError(f"it has an open transaction, whose {ending} fails")
     return answer[:-1]
