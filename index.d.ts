@@ -329,7 +329,7 @@ export interface CellLimits {
  * Options of a provisioner. A near miss of one is refused, other keys are ignored, and `undefined` counts as absent.
  */
 export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions, StateOptions, EnvironmentOptions, ConfinementOptions {
-	/** The interpreter. Else `IPYTHON_PROVISIONER_PYTHON`, an active `VIRTUAL_ENV`, or `python3` or `python` on PATH. */
+	/** The interpreter. Else `IPYTHON_PROVISIONER_PYTHON`, an active environment, the project's `.venv`, or PATH's. */
 	python?: string | undefined;
 	/** Variables added to the kernel's environment. */
 	env?: Readonly<Record<string, string | undefined>> | undefined;
@@ -550,7 +550,10 @@ export declare class IpythonKernelProvisioner {
 	ensure(onProgress?: KernelBootstrapProgressHandler, signal?: AbortSignal): Promise<KernelClient>;
 	/** Runs a cell, starting a kernel if there is none. An abort during that start resolves as `aborted`. */
 	execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult>;
-	/** Starts a kernel in the background. If that fails, the next `ensure` tries again and says why. */
+	/**
+	 * Starts a kernel in the background, unless it would run in a `.venv` that was found and not named. If that fails,
+	 * the next `ensure` tries again and says why.
+	 */
 	prewarm(): void;
 	/** The user's variables, sorted, without underscore names. It waits for a start, but with none gives null. */
 	listNamespaceNames(signal?: AbortSignal): Promise<string[] | null>;

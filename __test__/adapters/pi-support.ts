@@ -5,6 +5,7 @@ import type { PythonExtensionOptions } from "ipython-provisioner/pi";
 import type { IpythonToolDetails } from "ipython-provisioner/tools";
 import { beforeAll, vi } from "vitest";
 import { test as base, suiteOptions } from "../support/index.js";
+import { withoutIntroduction } from "../tools/support.js";
 import { frameworksRun, piEnvironment } from "./support.js";
 
 const load = () =>
@@ -79,7 +80,7 @@ async function start(dir: string, setup: Setup): Promise<Pi> {
     const message = session.messages.find((each) => each.role === "toolResult" && each.toolCallId === toolCall.id);
     if (message?.role !== "toolResult") throw new Error(`No result: ${JSON.stringify(session.messages.at(-1))}`);
     const text = message.content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
-    return { ...message, text } as CellMessage;
+    return { ...message, text: withoutIntroduction(text) } as CellMessage;
   };
 
   return {

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect } from "vitest";
 import { test, waitUntilGone, writeFile } from "../support/index.js";
+import { withoutIntroduction } from "../tools/support.js";
 import { frameworksRun, installInto, piEnvironment, ROOT } from "./support.js";
 
 const PI = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
@@ -58,7 +59,7 @@ async function output(dir: string, signal: AbortSignal, ...args: string[]): Prom
   const env = { ...process.env, ...piEnvironment(dir), TMPDIR: dir };
   const running = promisify(execFile)(process.execPath, args, { cwd: dir, env, signal });
   running.child.stdin?.end();
-  return (await running).stdout.trim();
+  return withoutIntroduction((await running).stdout).trim();
 }
 
 describe.skipIf(!frameworksRun)("whole programs (needs Node 22)", { timeout: 120_000 }, () => {

@@ -97,3 +97,32 @@ test("aborting the cell stops the install", async ({ python, index }) => {
   await held.dropped;
   expect([await versions(python, "berry"), await evaluate(python, "total")]).toEqual([[null], "7"]);
 });
+
+test("a plain pip command does what %pip does, and any other goes to the shell", async ({ provision, dir }) => {
+  for (const name of ["pip", "uv"]) writeFile(dir, `bin/${name}`, "#!/bin/sh\necho shell\n", 0o755);
+  const python = provision();
+  await run(python, `import os, sys\nos.environ["PATH"] = "${dir}/bin:" + os.environ["PATH"]\n%pip install berry`);
+  const output = async (command: string) => (await run(python, `!${command}`)).stdout;
+  for (const command of [
+    "pip install berry",
+    "pip3 install -q berry  # fruit",
+    "python -m pip install berry",
+    "python3 -m pip -q install 'berry'",
+    "{sys.executable} -m pip install berry",
+    "uv pip install --system berry",
+    "pip install -q berry 2>&1 | tail -n 1",
+    "pip install berry > /dev/null",
+  ]) {
+    expect(await output(command), command).toBe("Already installed: berry\n");
+  }
+  expect(await output("pip install -qU apple>=2 cherry==1.*")).toBe("Installed: apple>=2, cherry==1.*\n");
+  for (const rest of [
+    "show berry",
+    "install --no-deps berry",
+    "install berry && true",
+    "install $HOME",
+    "install *.whl",
+  ]) {
+    expect(await output(`pip ${rest}`), rest).toBe("shell\n");
+  }
+});

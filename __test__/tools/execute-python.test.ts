@@ -63,6 +63,7 @@ test("a failed cell is an error, and says what it changed", async ({ tool }) => 
 
 test("sys.exit is an error unless its code is 0", async ({ tool }) => {
   const exit = (code: number) => tool.execute("call", { code: `print("done")\nraise SystemExit(${code})` });
+  await exit(0);
   expect(await exit(0)).toMatchObject({ isError: false, content: [{ text: expect.stringMatching(/^done\s*$/) }] });
   expect(await exit(2)).toMatchObject({ isError: true, details: { exitCode: 2 } });
 });

@@ -21,7 +21,7 @@ import {
   waitUntil,
   writeFile,
 } from "../support/index.js";
-import { CRASHES, PNG, SHOWS_IMAGE } from "./support.js";
+import { CRASHES, PNG, SHOWS_IMAGE, withoutIntroduction } from "./support.js";
 
 type Update = Parameters<NotebookToolContext["metadata"]>[0];
 
@@ -35,7 +35,11 @@ const context = (more: Partial<NotebookToolContext> = {}): NotebookToolContext =
 
 function notebook(manager: PythonKernelManager) {
   const tool = createNotebookTool({ manager });
-  return (code: string, more?: Partial<NotebookToolContext>) => tool.execute({ code }, context(more));
+  return async (code: string, more?: Partial<NotebookToolContext>) => {
+    const result = await tool.execute({ code }, context(more));
+    result.output = result.metadata.output = withoutIntroduction(result.output);
+    return result;
+  };
 }
 
 /** A context that aborts once the cell has printed "ready". */
@@ -50,6 +54,15 @@ test("a cell gives a title, its text and metadata", async ({ manage }) => {
     output: "hello\n42",
     metadata: { ok: true, output: "hello\n42", executionCount: 1, hasImages: 0 },
   });
+});
+
+test("each conversation is told once which Python it has", async ({ manage, dir }) => {
+  const tool = createNotebookTool({ manager: manage() });
+  const outputs = [];
+  for (const sessionID of ["ada", "ada", "bob"])
+    outputs.push((await tool.execute({ code: "1" }, context({ sessionID }))).output);
+  const first = expect.stringMatching(`^1\n\\[Python 3\\S+ at /.+, in ${dir}]$`);
+  expect(outputs).toEqual([first, "1", first]);
 });
 
 test("a silent cell says so", async ({ manage }) => {
@@ -119,7 +132,7 @@ test("metadata has the output while the cell runs, and last the final text", asy
     if (update.metadata.output === "90%\n") writeFile(dir, "go");
   };
   const code = lines(String.raw`print("10%\r\x1b[32m90%\x1b[0m")`, waitForFile("go"), "1 / 0");
-  const { output } = await notebook(manage())(code, { metadata });
+  const { output } = await createNotebookTool({ manager: manage() }).execute({ code }, context({ metadata }));
   expect(updates).toContainEqual({ metadata: { output: "90%\n", ok: true } });
   expect(updates.at(-1)).toEqual({ metadata: { output, ok: false } });
 });
@@ -161,7 +174,7 @@ test("a timeout is at least 5 s, gives the output so far, and keeps the variable
   const tool = createNotebookTool({ manager: manage() });
   const { output, metadata } = await tool.execute({ code: lines("total = 7", SLEEPS), timeout: 1 }, context());
   expect(metadata.ok).toBe(false);
-  expect(output).toMatchInlineSnapshot(`
+  expect(withoutIntroduction(output)).toMatchInlineSnapshot(`
     "ready
     [ERROR]
     [timeout] The cell timed out after 5000 ms and was interrupted.
@@ -300,7 +313,7 @@ test.for<[unknown, string]>([
 
 test("a null timeout counts as none given", async ({ manage }) => {
   const input = { code: "1", timeout: null } as unknown as NotebookToolInput;
-  expect((await createNotebookTool({ manager: manage() }).execute(input, context())).output).toBe("1");
+  expect((await createNotebookTool({ manager: manage() }).execute(input, context())).output).toMatch(/^1\n/);
 });
 
 test("the description and the default timeout follow the manager's options", ({ manage }) => {

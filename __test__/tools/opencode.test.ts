@@ -7,6 +7,7 @@ import { tool } from "@opencode-ai/plugin/tool";
 import { createNotebookTool, NotebookTool, type NotebookToolContext } from "ipython-provisioner/tools";
 import { expect } from "vitest";
 import { test } from "../manager/support.js";
+import { withoutIntroduction } from "./support.js";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const runHere = async (...args: string[]) => (await promisify(execFile)(process.execPath, args, { cwd: root })).stdout;
@@ -56,5 +57,7 @@ test("Zod is not loaded until `args` is read", async () => {
 });
 
 test("the example keeps a variable between calls", async () => {
-  expect(await runHere("examples/opencode.js")).toBe("Python cell: (no output)\nPython cell: 12\n");
+  expect(withoutIntroduction(await runHere("examples/opencode.js"))).toBe(
+    "Python cell: (no output)\nPython cell: 12\n",
+  );
 });

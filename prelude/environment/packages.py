@@ -112,9 +112,24 @@ def _put_on_path(old: str | None) -> None:
         sites = (
             index for index, folder in enumerate(sys.path) if str(folder).endswith(("site-packages", "dist-packages"))
         )
-        sys.path.insert(next(sites, len(sys.path)), _layer)
+        place = next(sites, len(sys.path))
+        sys.path.insert(place, _layer)
+        count, finders = len(sys.path), list(sys.meta_path)
         site.addsitedir(_layer)
+        # An editable project comes before any copy of it that the interpreter has installed.
+        added, sys.path[count:] = sys.path[count:], []
+        sys.path[place:place] = added
+        _put_before_path_finder([finder for finder in sys.meta_path if finder not in finders])
     sys.path_importer_cache.clear()
+
+
+def _put_before_path_finder(finders: list[Any]) -> None:
+    from importlib.machinery import PathFinder
+
+    for finder in finders:
+        if PathFinder in sys.meta_path[: sys.meta_path.index(finder)]:
+            sys.meta_path.remove(finder)
+            sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
 
 
 def _replace_in_variable(name: str, old: str | None, new: str | None) -> None:

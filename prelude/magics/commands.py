@@ -53,7 +53,14 @@ def _stream(command: str, copy: list[str] | None = None, shell: str = default_sh
 
 def run(command: str, scope: Scope) -> None:
     """`!command`."""
-    exit_code = _stream(expand(command, scope))
+    command = expand(command, scope)
+    # The real pip may be missing, or another interpreter's. Behind a launcher it is the only way to install.
+    if "pip" in command and "hostOutputFolder" not in settings:
+        from .pip import install_for_command
+
+        if install_for_command(command):
+            return
+    exit_code = _stream(command)
     is_our_doing = exit_code in (-SIGINT, 128 + SIGINT) and was_own_cell_stopped()
     # Many commands fail without a word, and a model would take that for success.
     if exit_code and not is_our_doing:

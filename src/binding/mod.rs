@@ -131,6 +131,18 @@ impl NativeProvisioner {
         Ok(())
     }
 
+    /// The project's environment that a new provisioner with these options would run in. Nothing of it is run.
+    #[napi(catch_unwind)]
+    pub fn project_environment(&self, variables: String) -> Result<Option<String>> {
+        Ok(self.0.project_environment(&parse(&variables)?).map(|prefix| prefix.to_string_lossy().into()))
+    }
+
+    /// Has the first start use the project's environment only if `predecessor` did, and then the same one.
+    #[napi(catch_unwind)]
+    pub fn follow(&self, predecessor: &NativeProvisioner) {
+        self.0.host.project.follow(&predecessor.0.host.project);
+    }
+
     #[napi(catch_unwind)]
     pub fn open_gate(&self) {
         self.0.open_gate();

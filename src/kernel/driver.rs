@@ -57,6 +57,7 @@ impl Driver {
             data_types: options.data_types.clone(),
             events: queue.events.clone(),
             replies: Default::default(),
+            project: Arc::default(),
             installer: Installer::new(options.placement.environment.clone(), move |line| {
                 listener.report_progress(&line)
             }),
@@ -66,6 +67,7 @@ impl Driver {
         let results = Results {
             host: host.clone(),
             notebook: notebook.clone(),
+            cwd: options.placement.cwd.clone(),
             memory_limit: confinement.memory_bytes,
             background_chars: options.cells.output_chars(),
             predecessor: None,

@@ -5,6 +5,7 @@ use std::fmt;
 use super::death::{Death, names_of};
 use crate::error::Error;
 use crate::events::Undone;
+use crate::packages::Advice;
 use crate::session::Edit;
 use crate::state::Restored;
 use crate::types::{Loss, NoticeKind, cells, list};
@@ -34,6 +35,7 @@ pub enum Notice<'a> {
     DisplaysDropped(String),
     RolledBackInPart(&'a Undone),
     RollbackFailed(Error),
+    MissingModule(Advice),
     Edited(&'a Edit),
 }
 
@@ -87,6 +89,7 @@ impl fmt::Display for Notice<'_> {
                     kept.chain(failed).collect::<Vec<_>>().join(", ")
                 )
             }
+            Self::MissingModule(advice) => advice.fmt(out),
             Self::RollbackFailed(error) => write!(out, "The cell could not be rolled back: {error}"),
             Self::Edited(edit) => out.write_str(&describe_edit(edit)),
         }

@@ -1,5 +1,6 @@
 //! What the host calls. No method waits: each request's answer comes as an [`Event`].
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -13,6 +14,7 @@ use super::request::{Request, SeedSlot, Work};
 use super::start::MAX_CELL_BYTES;
 use crate::error::{Code, Error};
 use crate::events::{CallId, Event, EventQueue, RequestId, Stage};
+use crate::placement::ProjectChoice;
 use crate::runtime::EagerTask;
 use crate::session::Host;
 use crate::state::SeedRequest;
@@ -63,6 +65,11 @@ impl Provisioner {
         self.queue.set_host_environment(variables);
     }
 
+    /// The project's environment that a new provisioner with these options would run in, for a host with these variables.
+    pub fn project_environment(&self, variables: &Variables) -> Option<PathBuf> {
+        ProjectChoice::default().choose(&self.options.placement, variables, None)
+    }
+
     pub fn open_gate(&self) {
         self.queue.gate.cancel();
     }
@@ -103,6 +110,7 @@ impl Provisioner {
 
     /// Puts a copy of the state into `slot`, for `receiver`: the present state, or that after the cell `at`.
     pub fn seed(&self, id: RequestId, receiver: &Self, slot: SeedSlot, at: Option<u64>, reseed: bool) {
+        receiver.host.project.follow(&self.host.project);
         let obstacle = self.options.obstacle_to_forking(&receiver.options);
         self.request(id, Work::Seed(SeedRequest { at, reseed, obstacle }, slot), false);
     }

@@ -307,6 +307,17 @@ impl RequestQueue {
         }
     }
 
+    /// Ends a start that only a prewarm has asked for, and says whether the run is over.
+    pub fn end_unless_awaited(&self, run: &KernelRun) -> bool {
+        let Some(mut shared) = self.lock_during(run) else { return true };
+        let is_awaited = shared.current.iter().any(|current| !current.waiters.is_empty())
+            || shared.requests.iter().any(|request| request.work.starts_kernel());
+        if !is_awaited {
+            self.end_run(&mut shared, None);
+        }
+        !is_awaited
+    }
+
     pub fn first_in_queue(&self, run: &KernelRun) -> Option<RequestId> {
         self.lock_during(run)?.requests.front().map(|request| request.id)
     }

@@ -1,5 +1,6 @@
 //! Makes the results of cells. It outlives each kernel, since a result also tells of the kernel before its own.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -25,6 +26,7 @@ pub struct SentCell {
 pub struct Results {
     pub host: Arc<Host>,
     pub notebook: Arc<Mutex<Notebook>>,
+    pub cwd: PathBuf,
     pub memory_limit: Option<u64>,
     /// How much background output is held between results.
     pub background_chars: usize,
@@ -157,6 +159,10 @@ impl Results {
             blame_memory(&mut cell, limit);
         }
         self.notebook.lock().add(&String::from_utf8_lossy(&sent.code), &cell);
+        let missing = cell.error.as_ref().filter(|error| error.ename == "ModuleNotFoundError");
+        if let Some(advice) = missing.and_then(|error| self.host.installer.advise(&error.evalue, &self.cwd)) {
+            add_notice(&mut cell, &Notice::MissingModule(advice));
+        }
         cell
     }
 }

@@ -56,12 +56,26 @@ pub struct Start<'a> {
 impl Start<'_> {
     /// Gives nothing if the run ended meanwhile. No process is left unless a session is returned.
     pub async fn run(&mut self, seed: &SeedSlot) -> Result<Option<Started>, Error> {
+        let (run, options) = (self.run, self.options);
+        if run.ending.run_until_cancelled(self.queue.gate.cancelled()).await.is_none() {
+            return Ok(None);
+        }
+        let (variables, snapshots) = (&run.host_environment, options.state.snapshot_dir.as_deref());
+        let project = self.host.project.choose(&options.placement, variables, snapshots);
+        // A cloned repository may have planted that environment, so a prewarm must not run it.
+        if project.is_some() && self.queue.end_unless_awaited(run) {
+            return Ok(None);
+        }
+        let started = self.start_in(project.clone(), seed).await?;
+        Ok(started.inspect(|_| self.host.project.keep(project, &options.placement, variables, snapshots)))
+    }
+
+    async fn start_in(&mut self, project: Option<PathBuf>, seed: &SeedSlot) -> Result<Option<Started>, Error> {
         let run = self.run;
         let preflight = async {
-            self.queue.gate.cancelled().await;
             self.queue.report_stage(run, Stage::Starting);
-            let target =
-                self.options.placement.resolve(&run.host_environment, &self.host.installer, &self.folders()).await?;
+            let (placement, installer) = (&self.options.placement, &self.host.installer);
+            let target = placement.resolve(&run.host_environment, project, installer, &self.folders()).await?;
             let seed = seed.lock().take();
             let Some(Seed { form, lineage }) = seed else {
                 return self.state.open().await.map(|()| (target, None, None));

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::context::{InstallContext, KernelLocation, TrustedInputs};
 use super::dependents::{Failure, Resolution};
 use super::layers::{Layers, Wanted};
+use super::missing::{Advice, advise};
 use super::options::PackageOptions;
 use super::request::{Installed, Offer, Request};
 use super::uv::Uv;
@@ -117,6 +118,12 @@ impl Installer {
                 }
             }
         }
+    }
+
+    /// What to do about a `ModuleNotFoundError` with this message, in a kernel that was started in `cwd`.
+    pub fn advise(&self, message: &str, cwd: &Path) -> Option<Advice> {
+        let context = self.start.lock().as_ref()?.context.clone();
+        advise(message, cwd, self.check_allowed(&context, &[]).is_ok())
     }
 
     /// Whether a new kernel has anything to install.

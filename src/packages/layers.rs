@@ -176,6 +176,9 @@ impl Layers<'_> {
             let mut variables = self.uv.config.variables.clone();
             let _build = SourceBuild::prepare(pins, &self.uv.context, &mut variables).map_err(|it| it.to_string())?;
             self.uv.run(flags.map(OsString::from).chain(self.flags()).chain(named), &variables)?;
+            if pins.iter().any(|pin| requirement::is_editable(pin)) {
+                fs::write(draft.join("sitecustomize.py"), include_str!("editable.py")).map_err(|it| it.to_string())?;
+            }
             detach_scripts(&draft.join("bin"), self.python).map_err(|error| error.to_string())
         })?;
         self.remove_unused();

@@ -9,6 +9,7 @@ mod context;
 mod dependents;
 mod installer;
 mod layers;
+mod missing;
 mod options;
 mod pip_config;
 mod request;
@@ -20,6 +21,7 @@ mod venv;
 
 pub use context::{InstallContext, KernelLocation};
 pub use installer::{INSTALL_CALL, INSTALL_FUNCTION, Installer};
+pub use missing::Advice;
 pub use options::PackageOptions;
 pub use request::Offer;
 #[cfg(feature = "binding")]

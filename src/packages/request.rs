@@ -113,10 +113,12 @@ impl From<Offer> for Installed {
     }
 }
 
-/// Whether any of `texts` is about the same distribution as `text`.
+/// Whether any of `texts` is about the same distribution or folder as `text`.
 fn names_any(texts: &[String], text: &str) -> bool {
-    let name = requirement::name(text);
-    name.is_some() && texts.iter().any(|other| requirement::name(other.trim()) == name)
+    let (name, path) = (requirement::name(text), requirement::path(text));
+    texts.iter().map(|other| other.trim()).any(|other| {
+        (name.is_some() && requirement::name(other) == name) || (path.is_some() && requirement::path(other) == path)
+    })
 }
 
 fn first_of_each_name<'a>(pins: impl Iterator<Item = &'a String>) -> Vec<String> {

@@ -1,16 +1,35 @@
 //! The little that we parse of a requirement string. uv does the rest.
 
+use std::path::PathBuf;
+
 use crate::error::{Code, Problem};
 
 /// uv treats a name with one of these extensions as a file.
 const ARCHIVES: [&str; 13] = ["whl", "zip", "tar", "gz", "tgz", "bz2", "tbz", "xz", "txz", "lz", "tlz", "lzma", "zst"];
+
+/// How an editable project begins, as `%pip` and uv both write it.
+const EDITABLE: &str = "-e file://";
+
+pub fn is_editable(requirement: &str) -> bool {
+    requirement.starts_with(EDITABLE)
+}
+
+/// The local file or folder that it names, without extras.
+pub fn path(requirement: &str) -> Option<PathBuf> {
+    let location = requirement.split_once(" @ ").map_or(requirement, |(_, location)| location);
+    let location = location.strip_suffix(']').and_then(|rest| rest.rsplit_once('[')).map_or(location, |(path, _)| path);
+    match location.strip_prefix(EDITABLE).or(location.strip_prefix("file://")) {
+        Some(path) => Some(path.replace("%20", " ").into()),
+        None => (is_direct(location) && !location.contains("://")).then(|| location.into()),
+    }
+}
 
 /// The requirement without the space around it, or why uv would take it for something else.
 pub fn checked(text: &str) -> Result<String, Problem> {
     let text = text.trim();
     let cause = if text.is_empty() {
         "it is empty"
-    } else if text.split_whitespace().any(|word| word.starts_with('-')) {
+    } else if text.split_whitespace().skip(is_editable(text).into()).any(|word| word.starts_with('-')) {
         "it would be read as an option"
     } else if text.contains(char::is_control) || text.ends_with('\\') {
         "it is more than one line"

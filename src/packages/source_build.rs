@@ -9,7 +9,7 @@ use std::{fs, io};
 use tempfile::NamedTempFile;
 
 use super::context::InstallContext;
-use super::requirement::is_direct;
+use super::requirement;
 use crate::log::OrWarn;
 use crate::types::Variables;
 
@@ -26,7 +26,7 @@ impl SourceBuild {
     /// Points setuptools at a new build folder through `variables`. Does nothing if no pin is a local folder, or if the
     /// user has set that variable.
     pub fn prepare(pins: &[String], context: &InstallContext, variables: &mut Variables) -> io::Result<Option<Self>> {
-        let paths = pins.iter().filter(|pin| is_direct(pin)).map(|pin| context.cwd.join(path_in(pin)));
+        let paths = pins.iter().filter_map(|pin| requirement::path(pin)).map(|path| context.cwd.join(path));
         let projects: Vec<_> = paths.filter(|path| path.is_dir()).collect();
         if projects.is_empty() || variables.contains_key(VARIABLE) {
             return Ok(None);
@@ -50,9 +50,4 @@ impl Drop for SourceBuild {
             let _ = folder.parent().map(fs::remove_dir);
         }
     }
-}
-
-fn path_in(pin: &str) -> String {
-    let location = pin.split_once(" @ ").map_or(pin, |(_, location)| location);
-    location.strip_prefix("file://").map_or(location.into(), |path| path.replace("%20", " "))
 }

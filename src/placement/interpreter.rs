@@ -23,22 +23,32 @@ pub struct Interpreter {
 }
 
 impl Interpreter {
-    /// Takes the first of: the `python` option, `IPYTHON_PROVISIONER_PYTHON`, `VIRTUAL_ENV`, and PATH. A bare name is
-    /// looked up on PATH; a relative path starts at `cwd`.
-    pub fn find(option: Option<&str>, environment: &Variables, cwd: &Path) -> Result<Self, Error> {
+    /// The interpreter that the user has chosen: by the `python` option, `IPYTHON_PROVISIONER_PYTHON`, or an active
+    /// virtual or conda environment. A bare name is looked up on PATH; a relative path starts at `cwd`.
+    pub fn named(option: Option<&str>, environment: &Variables, cwd: &Path) -> Option<Result<Self, Error>> {
         let variable = |name| environment.get(name).map(String::as_str).filter(|value| !value.is_empty());
-        let on_path = |name| which::which_in(name, variable("PATH"), cwd).ok().map(Self::at);
-        let missing = |names: &str| {
-            Error::start(Code::PythonNotFound, format!("Python not found: there is no {names} on PATH"), CHOOSE_ANOTHER)
-        };
-        match (option.or(variable("IPYTHON_PROVISIONER_PYTHON")), variable("VIRTUAL_ENV")) {
-            (Some(path), _) if path.contains('/') => Ok(Self::at(cwd.join(path))),
-            (Some(name), _) => on_path(name).ok_or_else(|| missing(&format!("`{name}`"))),
-            (None, Some(folder)) => Ok(Self::at(cwd.join(folder).join(VENV_PYTHON))),
-            (None, None) => {
-                on_path("python3").or_else(|| on_path("python")).ok_or_else(|| missing("`python3` or `python`"))
-            }
+        let active = |name| variable(name).map(|prefix| cwd.join(prefix).join(VENV_PYTHON));
+        match option.or(variable("IPYTHON_PROVISIONER_PYTHON")) {
+            Some(path) if path.contains('/') => Some(Ok(Self::at(cwd.join(path)))),
+            Some(name) => Some(Self::on_path(&[name], environment, cwd)),
+            // A conda environment need not have a Python.
+            None => active("VIRTUAL_ENV")
+                .or_else(|| active("CONDA_PREFIX").filter(|python| python.exists()))
+                .map(|python| Ok(Self::at(python))),
         }
+    }
+
+    /// The one that the user has chosen, or else the one on PATH.
+    pub fn find(option: Option<&str>, environment: &Variables, cwd: &Path) -> Result<Self, Error> {
+        Self::named(option, environment, cwd).unwrap_or_else(|| Self::on_path(&["python3", "python"], environment, cwd))
+    }
+
+    fn on_path(names: &[&str], environment: &Variables, cwd: &Path) -> Result<Self, Error> {
+        let path = environment.get("PATH").filter(|value| !value.is_empty());
+        names.iter().find_map(|name| which::which_in(name, path, cwd).ok()).map(Self::at).ok_or_else(|| {
+            let text = format!("Python not found: there is no `{}` on PATH", names.join("` or `"));
+            Error::start(Code::PythonNotFound, text, CHOOSE_ANOTHER)
+        })
     }
 
     pub fn at(path: PathBuf) -> Self {

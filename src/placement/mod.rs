@@ -1,13 +1,16 @@
 //! Chooses a kernel's interpreter and where it runs (locally, in a sandbox, or through a launcher), and starts it
 //! there.
 
+mod choice;
 mod interpreter;
 mod options;
+mod project;
 mod spawn;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use choice::ProjectChoice;
 pub use interpreter::Interpreter;
 use interpreter::check_folder;
 pub use options::PlacementOptions;
@@ -18,12 +21,15 @@ use crate::launcher::Launcher;
 use crate::packages::{InstallContext, Installer, KernelLocation};
 use crate::runtime::blocking;
 use crate::sandbox::{OwnFolders, Sandbox, SandboxBuilder};
+use crate::sys::VENV_PYTHON;
 use crate::types::Variables;
 
 /// An interpreter, and where it runs.
 pub struct Target {
     pub interpreter: Interpreter,
     placement: Placement,
+    /// The project's environment, if the interpreter is that one's or is built on it.
+    project: Option<PathBuf>,
 }
 
 enum Placement {
@@ -58,7 +64,7 @@ impl PlacementOptions {
         let keeps_remote_variables = self.inherit_env.as_ref().is_none_or(|inherited| inherited.is_all());
         let launcher = Launcher { command, environment: host.clone(), keeps_remote_variables };
         let interpreter = Interpreter::remote(self.python.as_deref(), &self.all_variables(host), launcher.name());
-        Some(Target { interpreter, placement: Placement::Remote(launcher) })
+        Some(Target { interpreter, placement: Placement::Remote(launcher), project: None })
     }
 
     fn builder(&self, host: &Variables) -> Result<Option<SandboxBuilder>, Error> {
@@ -76,7 +82,8 @@ impl PlacementOptions {
         }
     }
 
-    /// Like [`Self::resolve`], for a process that installs no packages and keeps no state. Blocks.
+    /// Like [`Self::resolve`], for a process that installs no packages and keeps no state. It is started
+    /// ahead of need, so it never runs in a project's environment. Blocks.
     pub fn resolve_plain(&self, host: &Variables) -> Result<Target, Error> {
         if let Some(target) = self.remote_target(host) {
             return Ok(target);
@@ -89,12 +96,19 @@ impl PlacementOptions {
         Ok(Target {
             interpreter,
             placement: sandbox.map_or(Placement::Local, |sandbox| Placement::Sandbox(sandbox.into())),
+            project: None,
         })
     }
 
     /// Finds the interpreter, creates the kernel's own virtual environment if the options ask for one, and prepares the
-    /// sandbox.
-    pub async fn resolve(&self, host: &Variables, installer: &Installer, own: &Folders<'_>) -> Result<Target, Error> {
+    /// sandbox. `project` is what [`ProjectChoice::choose`] gave.
+    pub async fn resolve(
+        &self,
+        host: &Variables,
+        project: Option<PathBuf>,
+        installer: &Installer,
+        own: &Folders<'_>,
+    ) -> Result<Target, Error> {
         let mut context = InstallContext {
             variables: self.all_variables(host),
             cwd: self.cwd.clone(),
@@ -108,10 +122,12 @@ impl PlacementOptions {
             return Ok(target);
         }
         let (owned_options, owned_host) = (self.clone(), host.clone());
+        let found = project.as_ref().map(|prefix| prefix.join(VENV_PYTHON));
+        let is_found = found.is_some();
         let find = move || {
             let builder = owned_options.builder(&owned_host)?;
             match owned_options.local_interpreter(&owned_host, builder.as_ref()) {
-                Err(_) if owned_options.environment.python_version.is_some() => Ok((builder, None)),
+                Err(_) if is_found || owned_options.environment.python_version.is_some() => Ok((builder, None)),
                 found => Ok::<_, Error>((builder, Some(found?.path().to_owned()))),
             }
         };
@@ -119,12 +135,16 @@ impl PlacementOptions {
         // here.
         let (builder, mut base) = if self.confinement.sandbox.is_some() { blocking(find).await } else { find() }?;
         if let Some(builder) = &builder {
+            // uv runs on the host, so it gets the interpreter on PATH even if the kernel has the project's.
             base = context.confine(builder, base, &self.environment).map_err(Error::Start)?;
         }
+        let base = found.or(base);
         let context = Arc::new(context);
         let python = installer.prepare(context.clone(), base.as_deref()).await.map_err(Error::Start)?;
         let interpreter = Interpreter::at(python.clone());
-        let Some(mut builder) = builder else { return Ok(Target { interpreter, placement: Placement::Local }) };
+        let Some(mut builder) = builder else {
+            return Ok(Target { interpreter, placement: Placement::Local, project });
+        };
 
         let mut folders = context.folders_for_sandbox(&self.environment);
         folders.private.extend(own.snapshots.into_iter().chain([own.scratch]).map(Into::into));
@@ -135,6 +155,6 @@ impl PlacementOptions {
             skills.iter().for_each(|skill| builder.show(skill));
             builder.finish(&python, &context.cache, folders)
         };
-        Ok(Target { interpreter, placement: Placement::Sandbox(blocking(finish).await?.into()) })
+        Ok(Target { interpreter, placement: Placement::Sandbox(blocking(finish).await?.into()), project })
     }
 }

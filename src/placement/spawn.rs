@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Placement, Target};
 use crate::error::Error;
 use crate::process::{Bundle, Process, Settings};
-use crate::sys::{Command, Socket};
+use crate::sys::{Command, Socket, VENV_PYTHON};
 use crate::types::Variables;
 
 impl Target {
@@ -16,7 +16,7 @@ impl Target {
             program: python.into(),
             // `-u` also unbuffers C's stdio, which keeps `printf` in order with `print`.
             arguments: vec!["-u".into(), "-c".into(), bundle.loader(3, "").into()],
-            environment: variables.clone(),
+            environment: self.activate(variables.clone()),
             cwd: cwd.into(),
         };
         let spawned = match &self.placement {
@@ -36,5 +36,14 @@ impl Target {
             }
         };
         spawned.map_err(|error| self.interpreter.cannot_start(error))
+    }
+
+    /// Does what the `activate` script of the project's environment would, so that a cell's commands use it too.
+    fn activate(&self, mut variables: Variables) -> Variables {
+        let Some(prefix) = &self.project else { return variables };
+        let programs = prefix.join(VENV_PYTHON).with_file_name("").components().as_path().display().to_string();
+        variables.entry("PATH".into()).and_modify(|path| *path = format!("{programs}:{path}"));
+        variables.entry("VIRTUAL_ENV".into()).or_insert_with(|| prefix.display().to_string());
+        variables
     }
 }

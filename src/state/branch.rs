@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{OpenError, Store, snapshots_in};
+use crate::store::{ENVIRONMENT_FILE, OpenError, Store, snapshots_in};
 
 /// A place in a conversation.
 #[derive(Deserialize)]
@@ -54,5 +54,8 @@ pub fn branch(source: &Path, mark: &Mark, target: &Path) -> Result<Option<Branch
     let Some(wanted) = wanted else { return Ok(None) };
     let store = Store::open(target, "a branch that is being made")?;
     snapshots.into_iter().take(wanted + 1).try_for_each(|snapshot| store.copy_in(source, snapshot))?;
+    if source.join(ENVIRONMENT_FILE).exists() {
+        std::fs::copy(source.join(ENVIRONMENT_FILE), target.join(ENVIRONMENT_FILE))?;
+    }
     Ok(Some(Branch { is_new: true, cell: cells[wanted] }))
 }

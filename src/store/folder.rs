@@ -21,6 +21,14 @@ use crate::sys;
 /// Each manifest is written under both, so that damage to one file costs nothing.
 const MANIFEST_EXTENSIONS: [&str; 2] = ["json", "twin"];
 
+/// Holds the path of the project's virtual environment, if the snapshots were made in that.
+pub const ENVIRONMENT_FILE: &str = "environment";
+
+/// Whether the store at `path` has any snapshot. It reads none, and takes no lock.
+pub fn has_snapshots(path: &Path) -> bool {
+    fs::read_dir(path.join("manifests")).is_ok_and(|mut entries| entries.next().is_some())
+}
+
 pub struct Store {
     pub path: PathBuf,
     pub chunks: Chunks,

@@ -6,6 +6,6 @@ mod manifest;
 mod progress;
 
 pub use chunks::name_of;
-pub use folder::{OpenError, Store, snapshots_in};
+pub use folder::{ENVIRONMENT_FILE, OpenError, Store, has_snapshots, snapshots_in};
 pub use manifest::{Blob, Checkpoint, Label, Manifest, Serial, Unit};
 pub use progress::{Progress, Undo};

@@ -13,11 +13,11 @@ mod temp_folder;
 
 pub use folders::{build_folder, copy_folder};
 pub use platform::{
-    Child, FileId, HAS_NAMESPACES, Handle, NULL_DEVICE, Pipe, Rendezvous, Runner, Socket, VENV_PYTHON, Waiting,
-    bound_sockets, create_private_file, create_private_folder, file_id, isolate_sqlite_locks, open_private_file,
-    overwrite_private_file, restricted_files, signal_name, sync, write_program,
+    Child, FileId, HAS_NAMESPACES, Handle, NULL_DEVICE, Pipe, Rendezvous, Runner, Socket, User, VENV_PYTHON, Waiting,
+    bound_sockets, create_private_file, create_private_folder, file_id, is_shared, isolate_sqlite_locks,
+    open_private_file, overwrite_private_file, restricted_files, signal_name, sync, write_program,
 };
-use platform::{User, copy_link, host_name};
+use platform::{copy_link, host_name};
 pub use temp_folder::TempFolder;
 
 /// A finished command line, with all that its process starts with.

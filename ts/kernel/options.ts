@@ -40,7 +40,7 @@ export interface IpythonKernelProvisionerOptions
     StateOptions,
     EnvironmentOptions,
     ConfinementOptions {
-  /** The interpreter. Else `IPYTHON_PROVISIONER_PYTHON`, an active `VIRTUAL_ENV`, or `python3` or `python` on PATH. */
+  /** The interpreter. Else `IPYTHON_PROVISIONER_PYTHON`, an active environment, the project's `.venv`, or PATH's. */
   python?: string | undefined;
   /** Variables added to the kernel's environment. */
   env?: Readonly<Record<string, string | undefined>> | undefined;

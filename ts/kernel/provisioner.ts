@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { guard } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
 import { messageOf, warn } from "../common/errors.js";
+import { hostEnvironment } from "../common/host-environment.js";
 import { logFailure, logging } from "../native/log.js";
 import { Client, checkShutdownOptions, type KernelClient } from "./client.js";
 import { hiding } from "./confinement.js";
@@ -46,6 +47,10 @@ export interface CapturedKernelLifecycle {
 export let optionsOf: (provisioner: IpythonKernelProvisioner) => IpythonKernelProvisionerOptions;
 /** A provisioner's working directory. */
 export let cwdOf: (provisioner: IpythonKernelProvisioner) => string;
+/** The project's virtual environment that a provisioner with the same options would find now. */
+export let projectEnvironmentOf: (provisioner: IpythonKernelProvisioner) => string | undefined;
+/** Has a provisioner that has not started keep to the environment that `predecessor` found, or to none. */
+export let follow: (provisioner: IpythonKernelProvisioner, predecessor: IpythonKernelProvisioner) => void;
 
 /** Owns one persistent Python kernel: starts it when it is needed, replaces it when it dies, and cleans up after it. */
 export class IpythonKernelProvisioner {
@@ -58,6 +63,9 @@ export class IpythonKernelProvisioner {
   static {
     optionsOf = (provisioner) => provisioner.#options;
     cwdOf = (provisioner) => provisioner.#cwd;
+    projectEnvironmentOf = (provisioner) =>
+      provisioner.#open.engine.native.projectEnvironment(JSON.stringify(hostEnvironment())) ?? undefined;
+    follow = (provisioner, predecessor) => provisioner.#open.engine.native.follow(predecessor.#open.engine.native);
   }
 
   /** Checks the options, and starts nothing. */
@@ -121,7 +129,10 @@ export class IpythonKernelProvisioner {
     return await this.#open.client.execute(code, options);
   }
 
-  /** Starts a kernel in the background. If that fails, the next `ensure` tries again and says why. */
+  /**
+   * Starts a kernel in the background, unless it would run in a `.venv` that was found and not named. If that fails,
+   * the next `ensure` tries again and says why.
+   */
   prewarm(): void {
     const { engine } = this.#open;
     engine.shareEnvironment();

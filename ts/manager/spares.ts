@@ -3,7 +3,7 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { setTimeout } from "node:timers";
-import type { IpythonKernelProvisioner } from "../kernel/provisioner.js";
+import { type IpythonKernelProvisioner, projectEnvironmentOf } from "../kernel/provisioner.js";
 import { logFailure, logging } from "../native/log.js";
 import { isSameSetup, type Setup } from "./setup.js";
 import type { KernelSlots, SlotHolder } from "./slots.js";
@@ -42,6 +42,11 @@ export class Spares {
   /** Hands over a spare that was started with `setup`, and its slot. From now on its state is found at `folder`. */
   take(setup: Setup, folder: string): IpythonKernelProvisioner | undefined {
     const spare = [...this.#waiting].find((each) => isSameSetup(each.setup, setup));
+    // The project has got an environment since this spare started.
+    if (spare?.provisioner.hasRunningKernel && projectEnvironmentOf(spare.provisioner)) {
+      void spare.evict();
+      return undefined;
+    }
     if (!spare || !linkFolder(spare, folder)) return undefined;
     this.#remove(spare);
     return spare.provisioner;

@@ -7,7 +7,7 @@ import { unlessAborted, withDeadline } from "../common/waiting.js";
 import type { Client } from "../kernel/client.js";
 import { hiding } from "../kernel/confinement.js";
 import { type IpythonKernelProvisionerOptions, outputFolder, provisionerOptionsIn } from "../kernel/options.js";
-import { IpythonKernelProvisioner } from "../kernel/provisioner.js";
+import { follow, IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import type { ExecuteResult } from "../kernel/result.js";
 import { logging } from "../native/log.js";
 import { TempFolder } from "../native/temp-folder.js";
@@ -28,6 +28,8 @@ const LISTING_TIMEOUT_MS = 5000;
 /** @internal Gives a tool the details of a call that its result leaves out. */
 export interface Observer {
   onProgress?: ((stage: string) => void) | undefined;
+  /** Called when the kernel is ready for the cell. */
+  onReady(client: Client, restartReason: Plan["reason"]): Promise<void>;
   /** Gets the cell as the provisioner gave it, with `changes`, and any warning about packages. */
   onCell(cell: ExecuteResult, notice: string): void;
   /** Gets the error behind a `StartupError`. */
@@ -128,6 +130,7 @@ export class PythonKernel {
       return { ...(isCancelled ? cancelledStart() : failedStart(error as Error, !this.isAlive())), variables };
     }
 
+    if (run.observer) await run.observer.onReady(ready.client, steps.reason);
     const cell = await ready.client.execute(code, {
       signal,
       timeoutMs,
@@ -160,7 +163,7 @@ export class PythonKernel {
     return { ...interpreter, packages: [...(usual.packages ?? []), ...packages], reset };
   }
 
-  async #prepare(run: Run, { action, needs, added }: Plan, signal: AbortSignal | undefined) {
+  async #prepare(run: Run, { action, needs, added, reason }: Plan, signal: AbortSignal | undefined) {
     const previous = this.#current;
     if (previous && action !== "start") {
       const stale = action === "install" ? (await previous.client.addPackages(added, true, signal)).needsRestart : [];
@@ -174,6 +177,7 @@ export class PythonKernel {
     const usual = { ...hiding(this.#options, outputs.path), [outputFolder]: join(outputs.path, "output") };
     const options = { ...usual, packages, pythonVersion, python };
     const provisioner = new IpythonKernelProvisioner(this.#cwd, options);
+    if (previous && reason !== "reset") follow(provisioner, previous.provisioner);
     run.starting = provisioner;
     try {
       const client = (await provisioner.ensure(run.observer?.onProgress, signal)) as Client;

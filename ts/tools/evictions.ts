@@ -1,7 +1,7 @@
 import type { IpythonKernelProvisioner } from "../index.js";
 
 /** Conversations never say that they are over, so the ones that have been silent longest are forgotten. */
-const MAX_CONVERSATIONS = 10_000;
+export const MAX_CONVERSATIONS = 10_000;
 
 /** Notices when a conversation's cell ran in another kernel than its last. The manager does not report evictions. */
 export class Evictions {

@@ -14,6 +14,7 @@ import type {
   ExecutePythonToolOptions,
   ExecutePythonToolResult,
 } from "./execute-python-types.js";
+import { Introduction } from "./introduction.js";
 import { noteSurvival, withPreface } from "./notices.js";
 
 const argumentChecks = {
@@ -50,6 +51,7 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
   const kernel = new PythonKernel(options);
   const readArguments = argumentsOf<ExecutePythonToolInput>(options.sandbox ? sandboxedChecks : argumentChecks);
   const usualSeconds = (options.timeoutMs ?? TOOL_TIMEOUT_MS) / 1000;
+  let introduction = new Introduction();
   let disposal: Promise<void> | undefined;
   const dispose = () => {
     disposal ??= kernel.shutdown().then(() => {});
@@ -71,6 +73,7 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
       const update = (status: "starting" | "ok") =>
         onUpdate && ((text: string) => onUpdate({ content: [textBlock(text)], details: { status } }));
       let ran: Ran | undefined;
+      let opening: string | undefined;
       let startError: Error | undefined;
       const result = await kernel.executeObserved(
         {
@@ -85,6 +88,10 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
         },
         {
           onProgress: update("starting"),
+          async onReady(client, restartReason) {
+            if (restartReason?.startsWith("python")) introduction = new Introduction();
+            opening = await introduction.take(client);
+          },
           onCell(cell, warning) {
             ran = { cell, warning };
           },
@@ -93,7 +100,7 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
           },
         },
       );
-      return toResult(result, ran, startError);
+      return toResult(result, ran, startError, opening);
     },
     kernel,
     dispose,
@@ -139,6 +146,7 @@ async function toResult(
   result: KernelExecuteResult,
   ran: Ran | undefined,
   startError: Error | undefined,
+  opening: string | undefined,
 ): Promise<ExecutePythonToolResult> {
   const { restartReason, addedPackages, exitCode, cancelled, kernelKilled } = result;
   const isAborted = ran ? ran.cell.status === "aborted" : cancelled;
@@ -146,6 +154,7 @@ async function toResult(
   const status = isAborted ? "aborted" : exitCode === 0 ? "ok" : "error";
   if (ran) noteSurvival(ran.cell, !kernelKilled);
   const notices = [
+    opening,
     !ran && `[state] The code did not run. ${kernelKilled ? "No kernel is running." : "Nothing has changed."}`,
     restartReason &&
       `[state] The kernel was restarted ${CAUSES[restartReason]}. Earlier variables and imports are gone.`,

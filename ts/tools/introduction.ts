@@ -2,6 +2,7 @@ import { withDeadline } from "../common/waiting.js";
 import type { KernelClient } from "../index.js";
 import type { Client } from "../kernel/client.js";
 import { logging } from "../native/log.js";
+import { MAX_CONVERSATIONS } from "./evictions.js";
 
 /** A task that a cell left behind may keep the kernel from answering. */
 const ANSWER_TIMEOUT_MS = 2000;
@@ -25,5 +26,18 @@ export class Introduction {
     if (!found || this.#isGiven) return undefined;
     this.#isGiven = true;
     return `[Python ${found.version} at ${found.path}, in ${found.folder}]`;
+  }
+}
+
+/** One for each conversation of a tool that serves many. */
+export class Introductions {
+  readonly #all = new Map<string, Introduction>();
+
+  of(sessionId: string): Introduction {
+    const introduction = this.#all.get(sessionId) ?? new Introduction();
+    this.#all.set(sessionId, introduction);
+    const [oldest = ""] = this.#all.keys();
+    if (this.#all.size > MAX_CONVERSATIONS) this.#all.delete(oldest);
+    return introduction;
   }
 }

@@ -12,6 +12,7 @@ import { formatForTool } from "../report/format.js";
 import { recoveryBlocks, rlmCellOptions, rlmDetails } from "../rlm/tool.js";
 import { whenUnblocked } from "./busy.js";
 import { describeKernel } from "./description.js";
+import { Introduction } from "./introduction.js";
 import { provisionerFor } from "./ipython-options.js";
 import type {
   IpythonTool,
@@ -35,6 +36,7 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
   const provisioner = provisionerFor(cwd, options);
   const kernelOptions = optionsOf(provisioner);
   const defaultTimeoutMs = options.timeoutMs ?? kernelOptions.timeoutMs ?? TOOL_TIMEOUT_MS;
+  const introduction = new Introduction();
   const dispose = async () => (options.provisioner ? undefined : provisioner.dispose());
 
   const execute: IpythonToolDefinition["execute"] = async (toolCallId, params, signal, onUpdate, ctx) => {
@@ -54,7 +56,7 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
       whenUnblocked(provisioner, () => startIfNeeded().then(work), signal, ui);
 
     await startIfNeeded();
-    if (signal?.aborted) return toToolResult(neverRan(), "", options);
+    if (signal?.aborted) return toToolResult(neverRan(), "", undefined, options);
     const goBack = async () => (await provisioner.ensure()).undo(undo).then(describeUndo, rethrowForModel);
     const undone = undo > 0 ? await whenReady(goBack) : "";
     // Do not run an empty cell: it would count as a cell in the next undo.
@@ -70,8 +72,10 @@ export function createIpythonToolDefinition(cwd: string, options: IpythonToolOpt
       onStream: update && ((chunk: string) => sendUpdate(chunk, "ok")),
       ...rlmOptions,
     };
+    // Not awaited yet, so that cells keep the order of their calls.
+    const opening = introduction.take(provisioner.manager);
     const cell = await whenReady(() => provisioner.execute(code, cellOptions));
-    return toToolResult(cell, undone, options);
+    return toToolResult(cell, undone, await opening, options);
   };
 
   return {
@@ -151,10 +155,11 @@ async function start(
 async function toToolResult(
   cell: ExecuteResult,
   undone: string,
+  opening: string | undefined,
   { maxChars, maxImageBytes }: IpythonToolOptions,
 ): Promise<IpythonToolResult> {
   const { text, images } = await formatForTool(cell, {
-    maxChars: roomBeside(undone && `${undone}\n`, maxChars),
+    maxChars: roomBeside([opening, undone].map((line) => (line ? `${line}\n` : "")).join(""), maxChars),
     maxImageBytes,
   });
   const { status, durationMs, error, stdout, stderr, result, backgroundOutput, attachments } = cell;
@@ -172,7 +177,7 @@ async function toToolResult(
     kernelRestarted: cell.restart !== undefined,
     ...rlmDetails(cell),
   };
-  const lines = cell.restart ? [text, undone] : [undone, text];
+  const lines = cell.restart ? [opening, text, undone] : [opening, undone, text];
   return {
     content: [textBlock(lines.filter(Boolean).join("\n")), ...images, ...recoveryBlocks(cell)],
     details,

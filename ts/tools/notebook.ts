@@ -7,6 +7,7 @@ import { hasRun, hasSucceeded } from "../kernel/result.js";
 import { clampTimeout } from "../manager/conversation.js";
 import { describeKernel } from "./description.js";
 import { Evictions } from "./evictions.js";
+import { Introductions } from "./introduction.js";
 import type {
   NotebookToolContext,
   NotebookToolDefinition,
@@ -33,6 +34,7 @@ export function createNotebookTool(options: NotebookToolOptions = {}): NotebookT
   const { manager = pythonKernels } = options;
   const usualTimeout = clampTimeout(manager.options.timeoutMs || undefined);
   const evictions = new Evictions();
+  const introductions = new Introductions();
   const about = {
     code: "The Python code to run.",
     timeout: `Milliseconds before the cell is interrupted, from 5000 to 600000. The default is ${usualTimeout}.`,
@@ -58,7 +60,8 @@ export function createNotebookTool(options: NotebookToolOptions = {}): NotebookT
     const { provisioner } = conversation;
     const notice = provisioner && hasRun(cell) ? evictions.review(ctx.sessionID, provisioner) : undefined;
     noteSurvival(cell, conversation.ready);
-    const result = await toResult(cell, notice);
+    const client = cell.stillRunning ? undefined : provisioner?.manager;
+    const result = await toResult(cell, notice, await introductions.of(ctx.sessionID).take(client));
     report?.(result.output, result.metadata.ok);
     return result;
   }
@@ -91,8 +94,12 @@ function zodArguments(about: Record<keyof NotebookToolInput, string>): NotebookT
   return { code: z.string().describe(about.code), timeout: z.number().optional().describe(about.timeout) };
 }
 
-async function toResult(cell: ExecuteResult, notice: string | undefined): Promise<NotebookToolResult> {
-  const { text: output, images } = await withPreface([notice], cell, OPENCODE_FORMAT);
+async function toResult(
+  cell: ExecuteResult,
+  notice: string | undefined,
+  introduction: string | undefined,
+): Promise<NotebookToolResult> {
+  const { text: output, images } = await withPreface([notice], cell, OPENCODE_FORMAT, introduction);
   const ok = hasSucceeded(cell);
   const result: NotebookToolResult = {
     title: ok ? "Python cell" : "Python cell (error)",

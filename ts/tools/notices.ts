@@ -17,21 +17,24 @@ export function listOf(names: string[]): string {
   return names.slice(0, MAX_NAMES).join(", ") + more;
 }
 
-/** @internal Formats a cell after a tool's own notices, which count toward the same budget and are never cut. */
+/** @internal Formats a cell between a tool's own lines, which count toward the same budget and are never cut. */
 export async function withPreface(
   notices: (string | false | undefined)[],
   cell: ExecuteResult,
   options: ToolFormatOptions = {},
+  lastLine?: string,
 ): Promise<FormattedResult> {
   const preface = notices.map((notice) => (notice ? `${notice}\n` : "")).join("");
+  const ending = lastLine ? `\n${lastLine}` : "";
+  const own = preface + ending;
   const { maxBytes, maxLines } = options;
   const { text, images } = await formatForTool(cell, {
     ...options,
-    maxChars: roomBeside(preface),
-    ...(maxBytes && { maxBytes: maxBytes - Buffer.byteLength(preface) }),
-    ...(maxLines && { maxLines: maxLines - (preface.split("\n").length - 1) }),
+    maxChars: roomBeside(own),
+    ...(maxBytes && { maxBytes: maxBytes - Buffer.byteLength(own) }),
+    ...(maxLines && { maxLines: maxLines - (own.split("\n").length - 1) }),
   });
-  return { text: preface + text, images };
+  return { text: preface + (ending ? text.replace(/\n$/, "") : text) + ending, images };
 }
 
 /** Says what became of the variables of a cell that was interrupted. A death's own error says so already. */

@@ -43,6 +43,11 @@ pub fn file_id(path: &Path) -> io::Result<FileId> {
     path.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
 }
 
+/// Whether every user may write to `folder`.
+pub fn is_shared(folder: &Path) -> bool {
+    folder.metadata().is_ok_and(|metadata| metadata.mode() & 0o002 != 0)
+}
+
 /// An account that can own files.
 #[derive(Clone, Copy)]
 pub struct User(u32);

@@ -13,7 +13,7 @@ mod sqlite_locks;
 
 pub use child::{Child, signal_name};
 pub use files::{
-    FileId, User, copy_link, create_private_file, create_private_folder, file_id, open_private_file,
+    FileId, User, copy_link, create_private_file, create_private_folder, file_id, is_shared, open_private_file,
     overwrite_private_file, sync, write_program,
 };
 pub use kill_on_drop::Runner;

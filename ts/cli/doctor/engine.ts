@@ -1,6 +1,7 @@
 // Each answer comes from the engine itself, so the report cannot differ from what a cell would get.
 
 import { IpythonKernelProvisioner } from "../../index.js";
+import { projectEnvironmentOf } from "../../kernel/provisioner.js";
 import { addonPath, loadAddon } from "../../native/addon.js";
 import type { KernelSetup } from "../kernel-flags.js";
 import { type Finding, failure } from "./finding.js";
@@ -17,7 +18,27 @@ export function checkAddon(): Finding {
   }
 }
 
-export async function checkPython({ cwd, options }: KernelSetup): Promise<Finding> {
+/** The project's environment, if cells would run in that. */
+export async function findProject({ cwd, options }: KernelSetup): Promise<string | undefined> {
+  const python = new IpythonKernelProvisioner(cwd, options);
+  const project = projectEnvironmentOf(python);
+  await python.dispose();
+  return project;
+}
+
+/** A cloned repository may have planted its `.venv`, and a check-up must not be what runs it. */
+export async function checkPython(setup: KernelSetup): Promise<Finding> {
+  const project = await findProject(setup);
+  if (!project) return tryCell(setup);
+  const path = `${project}/bin/python`;
+  return {
+    verdict: "ok",
+    text: `the project's own, at ${path}. It was not run`,
+    hint: `to try it, add \`--python ${path}\``,
+  };
+}
+
+export async function tryCell({ cwd, options }: KernelSetup): Promise<Finding> {
   const hint = "check that this Python runs in a terminal, or choose another with `--python`";
   const python = new IpythonKernelProvisioner(cwd, options);
   try {
