@@ -140,7 +140,7 @@ impl NativeProvisioner {
     /// Has the first start use the project's environment only if `predecessor` did, and then the same one.
     #[napi(catch_unwind)]
     pub fn follow(&self, predecessor: &NativeProvisioner) {
-        self.0.host.project.follow(&predecessor.0.host.project);
+        self.0.project.follow(&predecessor.0.project);
     }
 
     #[napi(catch_unwind)]

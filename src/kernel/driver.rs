@@ -18,6 +18,7 @@ use crate::error::{Code, Error};
 use crate::events::Reply;
 use crate::output::{Capture, OutputFolder};
 use crate::packages::Installer;
+use crate::placement::ProjectChoice;
 use crate::runtime;
 use crate::session::{End, Host, Session};
 use crate::state::State;
@@ -29,6 +30,7 @@ pub struct Driver {
     pub host: Arc<Host>,
     pub notebook: Arc<Mutex<Notebook>>,
     pub seed: SeedSlot,
+    pub project: Arc<ProjectChoice>,
     /// It is made at the first start, and removed with the provisioner.
     scratch: TempFolder,
     state: State,
@@ -57,7 +59,6 @@ impl Driver {
             data_types: options.data_types.clone(),
             events: queue.events.clone(),
             replies: Default::default(),
-            project: Arc::default(),
             installer: Installer::new(options.placement.environment.clone(), move |line| {
                 listener.report_progress(&line)
             }),
@@ -76,8 +77,8 @@ impl Driver {
             notices: Vec::new(),
         };
         let state = State::new(options.state.clone(), scratch.path(), options.session_id.as_deref());
-        let (seed, background, unanswered) = Default::default();
-        Self { options, queue, host, notebook, seed, scratch, state, results, background, unanswered }
+        let (seed, project, background, unanswered) = Default::default();
+        Self { options, queue, host, notebook, seed, project, scratch, state, results, background, unanswered }
     }
 
     pub async fn run(mut self, mut commands: UnboundedReceiver<Command>) {
@@ -147,7 +148,7 @@ impl Driver {
         let Self { options, queue, host, state, scratch, .. } = self;
         let mut start =
             Start { run, options, queue, host, state, scratch: scratch.path(), background: &mut background };
-        let started = start.run(&self.seed).await;
+        let started = start.run(&self.seed, &self.project).await;
         self.background = background;
         match started {
             Ok(Some(Started { session, mut restored })) => {

@@ -24,6 +24,7 @@ use crate::types::Variables;
 pub struct Provisioner {
     pub owner: uuid::Uuid,
     pub host: Arc<Host>,
+    pub project: Arc<ProjectChoice>,
     options: Options,
     seed: SeedSlot,
     notebook: Arc<Mutex<Notebook>>,
@@ -41,10 +42,11 @@ impl Provisioner {
         let owner = uuid::Uuid::new_v4();
         let driver = Driver::new(options.clone(), queue.clone());
         let (host, seed, notebook) = (driver.host.clone(), driver.seed.clone(), driver.notebook.clone());
+        let project = driver.project.clone();
         let driver = EagerTask::spawn(
             driver.run(commands).instrument(tracing::info_span!("provisioner", id = %&owner.to_string()[..8])),
         );
-        Self { owner, host, options, seed, notebook, queue, driver }
+        Self { owner, host, project, options, seed, notebook, queue, driver }
     }
 
     /// The cells that have ended so far, as nbformat's JSON.
@@ -110,7 +112,7 @@ impl Provisioner {
 
     /// Puts a copy of the state into `slot`, for `receiver`: the present state, or that after the cell `at`.
     pub fn seed(&self, id: RequestId, receiver: &Self, slot: SeedSlot, at: Option<u64>, reseed: bool) {
-        receiver.host.project.follow(&self.host.project);
+        receiver.project.follow(&self.project);
         let obstacle = self.options.obstacle_to_forking(&receiver.options);
         self.request(id, Work::Seed(SeedRequest { at, reseed, obstacle }, slot), false);
     }

@@ -11,7 +11,7 @@ use crate::error::{Code, Error};
 use crate::events::Stage;
 use crate::output::{Capture, Captured, StderrLog};
 use crate::packages::INSTALL_FUNCTION;
-use crate::placement::{Folders, Interpreter, Target};
+use crate::placement::{Folders, Interpreter, ProjectChoice, Target};
 use crate::process::{Bundle, Process, Settings, boot_gate};
 use crate::runtime::clock;
 use crate::session::{End, Fault, ForkedProcess, Host, Session, SessionEnd, Task};
@@ -55,19 +55,19 @@ pub struct Start<'a> {
 
 impl Start<'_> {
     /// Gives nothing if the run ended meanwhile. No process is left unless a session is returned.
-    pub async fn run(&mut self, seed: &SeedSlot) -> Result<Option<Started>, Error> {
+    pub async fn run(&mut self, seed: &SeedSlot, choice: &ProjectChoice) -> Result<Option<Started>, Error> {
         let (run, options) = (self.run, self.options);
         if run.ending.run_until_cancelled(self.queue.gate.cancelled()).await.is_none() {
             return Ok(None);
         }
         let (variables, snapshots) = (&run.host_environment, options.state.snapshot_dir.as_deref());
-        let project = self.host.project.choose(&options.placement, variables, snapshots);
+        let project = choice.choose(&options.placement, variables, snapshots);
         // A cloned repository may have planted that environment, so a prewarm must not run it.
         if project.is_some() && self.queue.end_unless_awaited(run) {
             return Ok(None);
         }
         let started = self.start_in(project.clone(), seed).await?;
-        Ok(started.inspect(|_| self.host.project.keep(project, &options.placement, variables, snapshots)))
+        Ok(started.inspect(|_| choice.keep(project, &options.placement, variables, snapshots)))
     }
 
     async fn start_in(&mut self, project: Option<PathBuf>, seed: &SeedSlot) -> Result<Option<Started>, Error> {

@@ -31,7 +31,6 @@ use crate::events::EventQueue;
 use crate::frame::Frame;
 use crate::output::{Capture, Decoder, OutputFolder, StderrLog};
 use crate::packages::Installer;
-use crate::placement::ProjectChoice;
 use crate::process::{Peer, Process, ToSupervisor};
 use crate::runtime::clock::{Moment, timeout};
 use crate::sys::Socket;
@@ -51,7 +50,6 @@ pub struct Host {
     pub events: Arc<EventQueue>,
     pub replies: CallReplies,
     pub installer: Installer,
-    pub project: Arc<ProjectChoice>,
     pub output_folder: Arc<OutputFolder>,
 }
 
