@@ -49,6 +49,11 @@ test("a script that reads one line ends while stdin is still open", async ({ dir
   expect(await running.ended).toEqual({ status: 0, stdout: "one\n", stderr: "" });
 });
 
+test("a display of Markdown prints its text", async ({ dir }) => {
+  writeFile(dir, "a.py", "from IPython.display import Markdown\ndisplay(Markdown('# Hi'))");
+  expect((await command(dir, ["run", "a.py"])).stdout).toBe("# Hi\n");
+});
+
 test("an unknown encoding is named", async ({ dir }) => {
   writeFile(dir, "a.py", "# coding: klingon\nprint(1)");
   const { status, stderr } = await command(dir, ["run", "a.py"]);

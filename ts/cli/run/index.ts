@@ -1,4 +1,5 @@
 import { type ExecuteOptions, IpythonKernelProvisioner, type RestoreResult } from "../../index.js";
+import { textOf } from "../../report/format.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../errors.js";
 import { kernelFlags, kernelSetup } from "../kernel-flags.js";
@@ -56,7 +57,7 @@ async function runCells(
   const options: ExecuteOptions = {
     signal,
     onStream: (chunk, name) => (name === "stdout" ? stdout : stderr).write(chunk),
-    onDisplay: ({ data }) => stdout.write(`${data["text/plain"]}\n`),
+    onDisplay: ({ data }) => stdout.write(`${textOf(data)}\n`),
   };
   const execute = async (code: string) => {
     const result = await python.execute(code, options);
