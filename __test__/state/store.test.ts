@@ -245,3 +245,12 @@ describe("a write that fails", () => {
     await waitUntil(async () => /save/i.test((await run(python, "x = 1")).stderr), "word of the failed save");
   });
 });
+
+test("without a history, a save leaves no earlier snapshot behind", async ({ store, open }) => {
+  const python = open();
+  for (const code of ["x = 1", "x = 2"]) {
+    await run(python, code);
+    await save(python);
+  }
+  expect(manifestsOf(store)).toHaveLength(1);
+});

@@ -339,13 +339,16 @@ impl History {
         cells.take(self.keep.unwrap_or(0))
     }
 
-    /// The present state, the pinned one, the first one, those around each recent cell, and what a restart falls back on.
+    /// The present state, the pinned one, the first one, and those before and after each recent cell.
     fn reachable(&self) -> HashSet<Serial> {
         let around_cells = self.recent_cells().flat_map(|(entry, checkpoint)| [entry.label.serial, checkpoint.before]);
-        let resumable = || self.entries().rev().filter(|entry| !entry.label.rolled_back);
-        let fallbacks = [resumable().next(), resumable().find(|entry| entry.is_stored())].into_iter().flatten();
-        let others = fallbacks.map(|entry| entry.label.serial).chain(self.pinned).chain(self.origin());
-        around_cells.chain(others).chain([self.present.serial]).collect()
+        let resumable = self.entries().rfind(|entry| !entry.label.rolled_back).map(|entry| entry.label.serial);
+        around_cells.chain(resumable).chain(self.pinned).chain(self.origin()).chain([self.present.serial]).collect()
+    }
+
+    /// What a restart falls back on if the later states are never saved.
+    fn fallback(&self) -> Option<Serial> {
+        self.entries().rfind(|entry| entry.is_stored() && !entry.label.rolled_back).map(|entry| entry.label.serial)
     }
 
     /// The state before the first cell.
@@ -356,13 +359,17 @@ impl History {
 
     /// The snapshots that the store must not collect.
     pub fn snapshots_in_use(&self) -> HashSet<Serial> {
-        let reachable = self.reachable();
+        let mut reachable = self.reachable();
+        // The store keeps its latest by itself, but that may be one that cannot be resumed.
+        let is_hidden = |serial: &Serial| self.entries.range(serial..).any(|(_, entry)| entry.label.rolled_back);
+        reachable.extend(self.fallback().filter(is_hidden));
         let snapshots = reachable.iter().filter_map(|&serial| self.get(serial)?.contents.snapshot.as_ref());
         snapshots.map(|snapshot| snapshot.label.serial).chain(reachable.iter().copied()).collect()
     }
 
     fn trim(&mut self) {
-        let kept = self.reachable();
+        let mut kept = self.reachable();
+        kept.extend(self.fallback());
         self.entries.retain(|serial, _| kept.contains(serial));
     }
 
