@@ -117,6 +117,8 @@ class Copies:
         is_alive = processes.is_running_child(clone or copy)
         is_ready = self._status.revival()
         if is_ready:
+            # Again, since all of its start may have fallen between those reads.
+            clone = self._status.cloned(signal)
             if signal == signals.FORK:
                 self.forks.add(clone)
             else:
