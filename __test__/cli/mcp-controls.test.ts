@@ -31,6 +31,14 @@ test.for([
 });
 
 describe("`wait`", () => {
+  test("tells once how a job has ended, with its last lines", async ({ dir }) => {
+    const server = await Connection.open(dir);
+    await server.python("job = bash('until [ -e go ]; do sleep 0.01; done; echo FAILED; exit 2')");
+    writeFile(dir, "go");
+    expect((await server.call("wait", { seconds: 40 })).text).toMatch(/^job: <BashHandle .*exit_code=2 .*>\nFAILED\n/);
+    expect((await server.call("wait")).text).toBe("Nothing is running.");
+  });
+
   test("gives up after `seconds`, and the cell goes on", async ({ dir }) => {
     const server = await Connection.open(dir, "--reply-after", "2");
     await server.follow(server.python(lines("print('begun')", waitForFile("go"), "'done'")), "begun");
@@ -68,6 +76,7 @@ test("`undo` says which cells it took back, and `to` gets past a look in between
     "Cells taken back: 5 `rows`",
     "Cells brought back: 2 `rows.sort() ...`",
   ]);
+  expect((await server.call("undo", { to: 9 })).text).toBe("Cell 9 is not kept. These are: 1, 2, 3, 4, 5.");
   expect((await server.call("undo", { to: 1, cells: 1 })).isError).toBe(true);
 });
 

@@ -298,3 +298,15 @@ test("imported names follow edits after a resume", async ({ dir, open, resume })
   writeFile(dir, "m.py", version(STATEFUL, 2));
   expect(await evaluate(python, SEEN)).toBe("(1002, 2, 2, 2, True)");
 });
+
+test("a module whose top level used an edited constant runs again, and no other", async ({ dir, python }) => {
+  writeFile(dir, "config.py", "VAT = 19");
+  writeFile(dir, "price.py", "from config import VAT as RATE\ndef gross(net, vat=RATE): return net + vat");
+  writeFile(dir, "rates.py", "import config\nRATES = {'book': config.VAT}");
+  writeFile(dir, "late.py", "from config import VAT\nCACHE = {}\ndef vat(): return VAT");
+  await run(python, "import late, price, rates\nlate.CACHE['kept'] = 1");
+  writeFile(dir, "config.py", "VAT = 25");
+  expect(await evaluate(python, "price.gross(100), rates.RATES, late.vat(), late.CACHE")).toBe(
+    "(125, {'book': 25}, 25, {'kept': 1})",
+  );
+});

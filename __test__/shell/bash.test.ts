@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { expect } from "vitest";
 import {
+  abortCell,
   evaluate,
   failure,
   fetchValue,
@@ -165,4 +166,9 @@ test("a look at a background job shows its state and its last lines, and does no
   expect(await evaluate(python, "job")).toMatch(/^<BashHandle pid=\d+ running command=.*>\nlistening$/);
   await run(python, "job.kill(); await job");
   expect(await evaluate(python, "job")).toBe("listening\n[exit code -15]");
+});
+
+test("an abort shows what the command had printed", async ({ python }) => {
+  const code = "job = bash('echo important; sleep 600')\nwhile not job._output.text(): pass\nprint('ready')\nawait job";
+  expect((await abortCell(python, code)).stdout).toBe("ready\nimportant\n");
 });

@@ -162,6 +162,15 @@ describe.runIf(CAN_BE_EXACT)("after an exact undo", () => {
     expect((await python.undo()).exact).toBe(true);
   });
 
+  test("a command that has ended is no tie", async ({ provision }) => {
+    const python = provision({ history: true });
+    for (let round = 0; round < 10; round++) {
+      await run(python, round % 2 ? "!echo hi" : "await bash('echo hi')");
+      await run(python, "1");
+      expect((await python.undo()).inexactReason).toBeUndefined();
+    }
+  });
+
   test("the process and its threads know their new ids", async ({ provision }) => {
     const python = provision({ history: true });
     await run(

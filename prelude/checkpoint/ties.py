@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     Tie = dict[str, str]
 
 _LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/")
-_POOL_MODULES = ("concurrent.futures.thread", "multiprocessing.pool")
+_SETTLING_MODULES = ("concurrent.futures.thread", "multiprocessing.pool", f"{PACKAGE}.core.atomic")
 _SETTLING_SECONDS = 0.25
 
 _lasting: set[int] = set()
@@ -45,11 +45,11 @@ def find() -> Tie | None:
 
 
 def _lasting_thread() -> Tie | None:
-    """A pool's thread gives its result a moment before it is idle again, so it is granted that moment, once."""
+    """The thread of a pool or of a command gives its result a moment before it is done. It is granted that, once."""
     global _lasting
     deadline = clock.monotonic() + _SETTLING_SECONDS
     while (busy := dict(busy_threads())) and _lasting.isdisjoint(busy) and clock.monotonic() < deadline:
-        if not all(_is_of_pool(other_stacks().get(ident)) for ident in busy):
+        if not all(_may_settle(stack) for ident, stack in other_stacks().items() if ident in busy):
             break
         sleep(0.0002)
     _lasting = set(busy)
@@ -58,8 +58,8 @@ def _lasting_thread() -> Tie | None:
     return None
 
 
-def _is_of_pool(frame: FrameType | None) -> bool:
-    while frame and frame.f_globals.get("__name__") not in _POOL_MODULES:
+def _may_settle(frame: FrameType | None) -> bool:
+    while frame and frame.f_globals.get("__name__") not in _SETTLING_MODULES:
         frame = frame.f_back
     return frame is not None
 

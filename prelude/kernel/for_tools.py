@@ -24,6 +24,12 @@ def background_jobs(_: None) -> list[str]:
     return list(map(clean, jobs))
 
 
+def report_jobs(_: None) -> list[str]:
+    """The output of a `bash()` job goes to its handle, and so is not in the background output."""
+    handles = sys.modules.get(f"{PACKAGE}.shell.handle")
+    return list(map(clean, handles.report_jobs())) if handles else []
+
+
 def write_file(request: dict[str, str]) -> str:
     """Returns the file's full path. The kernel writes it, so that its sandbox and its working directory apply."""
     path = os.path.abspath(request["path"])

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import inspect
 from typing import TYPE_CHECKING, Any
 
 from ..core import errors, interrupts, namespace
@@ -59,7 +60,9 @@ class Batch:
             self._has_duplicates |= reload.has_duplicates()
         self.failed.pop(name, None)
         self.reloaded.append(clean(name))
-        _rebind_importers(name, reload.before)
+        for importer in _rebind_importers(name, reload.before):
+            if importer not in self.reloaded and importer not in self.failed:
+                self._waiting.setdefault(importer, own[importer].source)
         self.outdated += map(clean, reload.retire_old_code())
         self._queue_users_of({id(cls) for cls in reload.reshaped})
 
@@ -88,9 +91,19 @@ def _failure(name: str, error: BaseException) -> "Header":
     }
 
 
-def _rebind_importers(module: str, before: dict[str, Any]) -> None:
-    """Updates the names that were imported from `module`, whose members were `before`, and so on from there."""
+def _rebind_importers(module: str, before: dict[str, Any]) -> list[str]:
+    """Updates the names that were imported from `module`, whose members were `before`, and so on from there.
+
+    Returns the modules whose top level has used a value that is now another, and so must run again.
+    """
     now = namespace_of(module)
+    changed = {
+        name
+        for name in before.keys() & now.keys()
+        if not (name.startswith("__") or inspect.isroutine(now[name]) or inspect.isclass(now[name]))
+        and not cell_imports.is_same(before[name], now[name])
+    }
+    outdated = []
     added = [name for name in cell_imports.public_names(now) if name not in before and name in now]
     if "*" + module in cell_imports.origins:
         cell_imports.origins.update({name: (module, name) for name in added if name not in namespace.variables})
@@ -110,8 +123,14 @@ def _rebind_importers(module: str, before: dict[str, Any]) -> None:
             else:
                 links.pop(alias, None)
         earlier = namespace_of(importer).copy()
+        names = {alias for alias, name in links.items() if name in changed}
+        if any(f"{each.module}.{each.name}".rstrip(".") == module for each in syntax.bindings_of(importer)):
+            names |= changed  # It has the module itself, and so these as attributes.
+        if not names.isdisjoint(syntax.used_at_import(record.source)):
+            outdated.append(importer)
         if _rebind(namespace_of(importer), links, before, now):
-            _rebind_importers(importer, earlier)
+            outdated += _rebind_importers(importer, earlier)
+    return outdated
 
 
 def _rebind(holder: dict[str, Any], links: dict[str, str], before: dict[str, Any], now: dict[str, Any]) -> bool:

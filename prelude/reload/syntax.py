@@ -67,6 +67,27 @@ def bindings_of(module: str, source: bytes | None = None) -> list[Binding]:
     return _cached_bindings(own[module].source if source is None else source, own[module].spec.parent)
 
 
+def _reads(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.Name | ast.Attribute):
+        yield node.id if isinstance(node, ast.Name) else node.attr
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+        children = [node.args, *getattr(node, "decorator_list", ())]
+    elif isinstance(node, ast.If) and ast.unparse(node.test).startswith("__name__ == "):
+        children = [*node.orelse]
+    for child in children:
+        yield from _reads(child)
+
+
+@lru_cache(1024)
+def used_at_import(source: bytes) -> set[str]:
+    """The names and attributes that its top level uses, as in a constant, a default or a decorator."""
+    try:
+        return set(_reads(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return set()
+
+
 def in_import_order(modules: list[str], edited: dict[str, bytes]) -> list[str]:
     """These modules, and all of the user's that they need. Each comes after those that it imports, but for cycles."""
     ordered: list[str] = []

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _HEAD_BYTES = 512 << 10
 _TAIL_BYTES = 1536 << 10
 _MAX_LIVE = 32
-_LINES_IN_REPR = 10
+_LINES_IN_REPR, _CHARS_IN_REPR = 10, 2000
 
 _live: set["BashHandle"] = set()
 _unfinished: set["BashHandle"] = set()
@@ -79,6 +79,7 @@ class BashHandle:
         self._result: BashResult | None = None
         self._cell = ownership.working_for()
         self._in_background = False
+        self._was_reported = False
         self._waits: dict[object, Coroutine[Any, None, BashResult]] = {}
         self._job = Job(command, self._output.write, self._finish)
         self._start()
@@ -141,6 +142,10 @@ class BashHandle:
     def _cancel_if_foreground(self) -> None:
         if self._is_in_foreground():
             self._job.cancel()
+            # Nothing else would show how far it had got.
+            if was_own_cell_stopped() and not self._was_reported and (output := self._output.text()):
+                self._was_reported = True
+                print(output.removesuffix("\n"))
 
     async def _wait(self) -> BashResult:
         from ..core.event_loop import Wakeup
@@ -153,6 +158,7 @@ class BashHandle:
             self._cancel_if_foreground()
             raise
         assert self._result
+        self._was_reported = True
         return self._result
 
     def __await__(self) -> Generator[Any, None, BashResult]:
@@ -199,17 +205,28 @@ class BashHandle:
             self._cancel_if_foreground()
             raise
         assert self._result
+        self._was_reported = True
         return self._result
 
     def __repr__(self) -> str:
         state = f"exit_code={self._result.exit_code}" if self._result else "running"
-        last_lines = self._output.text().splitlines()[-_LINES_IN_REPR:]
+        last_lines = self._output.text()[-_CHARS_IN_REPR:].splitlines()[-_LINES_IN_REPR:]
         return "\n".join([f"<BashHandle pid={self._job.pid} {state} command={self.command!r}>", *last_lines])
 
 
 def bash(command: str) -> BashHandle:
     """Start a shell command. `await bash(...)` gives `BashResult(exit_code, output, duration)`, and never raises."""
     return BashHandle(command)
+
+
+def report_jobs() -> list[str]:
+    """The state and the last lines of each job that a variable holds, unless its end has been told already."""
+    reports = []
+    for name, handle in namespace.user_variables().items():
+        if type(handle) is BashHandle and not handle._was_reported:
+            handle._was_reported = handle._result is not None
+            reports.append(f"{name}: {handle!r}")
+    return reports
 
 
 def _end_unreachable() -> None:

@@ -5,10 +5,10 @@ import type { Checkpoint } from "../../index.js";
 const RECENT_CELLS = 5;
 const START = /^.{0,60}/u;
 
-function quote({ cell, code }: Checkpoint): string {
+function quote({ cell, code, status }: Checkpoint): string {
   const whole = code.trim();
   const start = whole.match(START)?.[0];
-  return `${cell} \`${start}${start === whole ? "" : " ..."}\``;
+  return `${cell} \`${start}${start === whole ? "" : " ..."}\`${status === "ok" ? "" : ` (${status})`}`;
 }
 
 function listed(heading: string, cells: Checkpoint[]): string[] {

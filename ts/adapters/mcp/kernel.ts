@@ -78,9 +78,12 @@ export class Kernel {
       jobs = await jobsOf(client);
     }
     // The reply to a cancelled call is dropped, and the output with it.
-    const printed = signal.aborted ? undefined : await client.takeBackgroundOutput();
+    if (signal.aborted) return refuse("Cancelled.");
+    const printed = await client.takeBackgroundOutput();
+    const reports = await ask(client, "report_jobs");
     const state = jobs.length > 0 ? `No cell is running. In the background: ${listOf(jobs)}.` : "Nothing is running.";
-    return printed ? joinReplies({ ...(await formatForTool(printed)), isError: false }, say(state)) : say(state);
+    const output = printed ? [{ ...(await formatForTool(printed)), isError: false }] : [];
+    return joinReplies(...output, ...reports.map(say), say(state));
   }
 
   variables(): Task {
@@ -102,7 +105,13 @@ export class Kernel {
     return this.#task("undo", async (client) => {
       if (cells !== undefined && to !== undefined) return refuse("Give either `cells` or `to`.");
       const before = await client.checkpoints();
-      const outcome = describeUndo(await (to === undefined ? client.undo(cells) : client.checkout(to)));
+      if (to && !before.some(({ cell }) => cell === to)) {
+        return refuse(`Cell ${to} is not kept. These are: ${before.map(({ cell }) => cell).join(", ") || "none"}.`);
+      }
+      const jobs = await jobsOf(client);
+      const undone = await (to === undefined ? client.undo(cells) : client.checkout(to));
+      const left = await jobsOf(client);
+      const outcome = describeUndo(undone) + describeEnded(jobs.filter((job) => !left.includes(job)));
       const after = await client.checkpoints();
       for (const { cell, undone } of after) this.#undoneCells[undone ? "add" : "delete"](cell);
       return say([outcome, ...describeMove(before, after)].join("\n"));
@@ -135,8 +144,7 @@ export class Kernel {
       // Clear with a cell, so that it can be undone.
       if (clear) await client.execute("%reset -f");
       if (clear || !interpreter) await client.restart();
-      const ended = jobs.length > 0 ? ` Background jobs that were ended: ${listOf(jobs)}.` : "";
-      return say(`The kernel has restarted. ${describeRestore(this.#python?.lastRestore)}${ended}`);
+      return say(`The kernel has restarted. ${describeRestore(this.#python?.lastRestore)}${describeEnded(jobs)}`);
     });
   }
 
@@ -146,9 +154,16 @@ export class Kernel {
       const cells = [...this.#earlierCells, ...notebook.cells]
         .filter((cell) => !this.#undoneCells.has(cell.execution_count))
         .map((cell, index) => ({ ...cell, id: `cell-${index + 1}` }));
+      const failed = cells.filter(({ outputs }) => outputs.some(({ output_type }) => output_type === "error"));
+      // With this tag, Jupyter goes on after the cell when it runs them all.
+      for (const cell of failed) cell.metadata = { tags: ["raises-exception"] };
+      const failures =
+        failed.length > 0 ? ` These had failed: ${failed.map((it) => it.execution_count).join(", ")}.` : "";
       const file = { path, text: JSON.stringify({ ...notebook, cells }, null, 1), replaceable: this.#exported };
       this.#exported.push(await client.invoke<string>("kernel.for_tools.write_file", file, { signal }));
-      return say(`Wrote ${cells.length} ${cells.length === 1 ? "cell" : "cells"} to ${this.#exported.at(-1)}.`);
+      return say(
+        `Wrote ${cells.length} ${cells.length === 1 ? "cell" : "cells"} to ${this.#exported.at(-1)}.${failures}`,
+      );
     });
   }
 
@@ -201,16 +216,23 @@ export class Kernel {
   }
 }
 
-/** A kernel that is too busy to say has none that we know of. */
-async function jobsOf(client: Client): Promise<string[]> {
-  const asking = client.invoke<string[] | null>("kernel.for_tools.background_jobs", null, {
+/** A kernel that is too busy to answer has nothing to list. */
+async function ask(client: Client, list: "background_jobs" | "report_jobs"): Promise<string[]> {
+  const asking = client.invoke<string[] | null>(`kernel.for_tools.${list}`, null, {
     signal: AbortSignal.timeout(2000),
   });
   return (await asking.catch(logging("list the background jobs"))) ?? [];
 }
 
+const jobsOf = (client: Client): Promise<string[]> => ask(client, "background_jobs");
+
+const describeEnded = (jobs: string[]): string =>
+  jobs.length > 0 ? ` Background jobs that were ended: ${listOf(jobs)}.` : "";
+
 function describeRestore(restore: RestoreResult | undefined): string {
   const { restored = [], failed = [] } = restore ?? {};
   const kept = restored.length > 0 ? `Restored: ${listOf(restored)}.` : "There are no variables.";
-  return failed.length > 0 ? `${kept} Lost: ${listOf(failed.map(({ name, reason }) => `${name} (${reason})`))}.` : kept;
+  if (failed.length === 0) return kept;
+  const lost = listOf(failed.map(({ name, reason }) => `${name} (${reason})`));
+  return `${kept} Lost: ${lost}. What only failed to load is tried again at each restart.`;
 }
