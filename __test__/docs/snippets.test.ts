@@ -59,7 +59,7 @@ test("the MCP configuration starts the server in a project that has the package"
   try {
     await client.connect(new StdioClientTransport({ ...servers[0], cwd: dir, env }));
     const { content } = await client.callTool({ name: "python", arguments: { code: "6 * 7" } });
-    expect(content).toEqual([{ type: "text", text: "42" }]);
+    expect(content).toEqual([{ type: "text", text: expect.stringMatching(/^\[Python .*\]\n42$/) }]);
   } finally {
     await client.close();
   }

@@ -87,7 +87,7 @@ describe.each([
     try {
       await client.connect(new StdioClientTransport({ command: join(project, BIN), args: ["mcp"], cwd: project, env }));
       const { content } = await client.callTool({ name: "python", arguments: { code: "6 * 7" } });
-      expect(content).toEqual([{ type: "text", text: "42" }]);
+      expect(content).toEqual([{ type: "text", text: expect.stringMatching(/^\[Python .*\]\n42$/) }]);
     } finally {
       await client.close();
     }
