@@ -1,4 +1,5 @@
-// `stores/v1` was written by the first release, on Python 3.11. Every later release must open it, so it is never rewritten.
+// Each store was written by the first release of its format, on Python 3.11. Every later release must open them, so they
+// are never rewritten.
 import { cpSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
@@ -6,12 +7,14 @@ import { test as base, evaluate, namesOf } from "./support.js";
 
 const WITH_CODE = ["Point", "counter", "point", "scaled", "step"];
 
-const test = base.extend<{ store: string }>({
-  store: async ({ dir }, use) => {
-    cpSync(fileURLToPath(new URL("stores/v1", import.meta.url)), `${dir}/state`, { recursive: true });
-    await use(`${dir}/state`);
-  },
-});
+const testWith = (version: string) =>
+  base.extend<{ store: string }>({
+    store: async ({ dir }, use) => {
+      cpSync(fileURLToPath(new URL(`stores/${version}`, import.meta.url)), `${dir}/state`, { recursive: true });
+      await use(`${dir}/state`);
+    },
+  });
+const test = testWith("v1");
 
 test("a version 1 store gives back its data and surroundings", async ({ open }) => {
   const python = open();
@@ -66,4 +69,24 @@ test("each name by which a version 1 pickle can refer to the prelude still loads
     const stored = `b"c_ipython_provisioner.${name.replace(":", "\\n")}\\n."`;
     expect(await evaluate(python, `pickle.loads(${stored}) is ${value}`), name).toBe("True");
   }
+});
+
+testWith("v2")("a version 2 store gives back its values, settings and history", async ({ open }) => {
+  const python = open({ history: true });
+  const first = await python.execute("1");
+  // Its newest snapshot is that of a rolled-back cell, whose host then died in the next one.
+  expect(first).toMatchObject({ executionCount: 5, restart: { lost: [], asOfCell: 2, missingCells: 1 } });
+  const facts = [
+    "all(globals()[f'v{n}'] == [n] for n in range(300))",
+    "np.shares_memory(view, array) and view.tolist() == [0, 2, 4]",
+    "window.obj is buffer and bytes(window) == b'bc'",
+    "item is soup.li and str(soup) == '<ul><li>é</li></ul>'",
+    "leaf.getparent() is tree and leaf.text == 'text'",
+    "db.in_transaction and db.execute('select * from t').fetchall()[0]['n'] == 1",
+    "match.group(1) == 'b' and list(keys) == ['a'] and keys.mapping['a'] is table['a']",
+    "decimal.getcontext().prec == 50 and np.get_printoptions()['precision'] == 2",
+  ];
+  for (const fact of facts) expect(await evaluate(python, fact), fact).toBe("True");
+  await python.checkout(3);
+  expect(await evaluate(python, "v7")).toBe("[]");
 });

@@ -152,14 +152,14 @@ test("a newer format is refused and left alone", async ({ store, open }) => {
   const first = open();
   await run(first, "x = 1");
   await first.dispose();
-  for (const path of newestManifest(store)) editFile(path, '"version":1', '"version":2');
+  for (const path of newestManifest(store)) editFile(path, '"version":2', '"version":3');
   writeFile(store, "chunks/of-a-newer-kind", "unknown");
   const contents = () =>
     ["manifests", "chunks"].flatMap((name) => filesUnder(join(store, name))).map((path) => [path, readFileSync(path)]);
   const before = contents();
 
   const second = open();
-  await expect(second.ensure()).rejects.toThrow("version 2");
+  await expect(second.ensure()).rejects.toThrow("version 3");
   await second.dispose();
   expect(contents()).toEqual(before);
 });

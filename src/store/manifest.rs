@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::frame::MAX_FRAME_BYTES;
 use crate::types::{CellStatus, Loss};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// Serials and cells are counted on from, and reach JavaScript as numbers.
 pub(super) const MAX_COUNT: u64 = (1 << 53) - 1;
 
@@ -177,7 +177,7 @@ mod tests {
 
     #[test]
     fn a_newer_version_is_told_from_damage() {
-        assert_eq!(Manifest::decode(b"{\"version\":2}\nanything"), Err(Unreadable::Newer(2)));
+        assert_eq!(Manifest::decode(b"{\"version\":3}\nanything"), Err(Unreadable::Newer(3)));
     }
 
     #[test]
