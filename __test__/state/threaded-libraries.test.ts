@@ -132,3 +132,17 @@ test.runIf(CAN_BE_EXACT)(
     expect(await evaluate(python, USE)).toBe(expected);
   },
 );
+
+test("tqdm's lock can still be given to a pool's workers", async ({ python }) => {
+  await run(
+    python,
+    lines(
+      "import io, multiprocessing, tqdm",
+      "def count(n): return sum(tqdm.tqdm(range(n), file=io.StringIO()))",
+      "count(1); lock = tqdm.tqdm.get_lock()",
+      "shared = lock if multiprocessing.get_start_method() == 'fork' else lock.mp_lock",
+      "with multiprocessing.Pool(2, tqdm.tqdm.set_lock, (shared,)) as pool: got = pool.map(count, [3, 4])",
+    ),
+  );
+  expect(await evaluate(python, "got, count(5)")).toBe("([3, 6], 10)");
+});

@@ -1,5 +1,7 @@
 """Puts the kernel together. Lower layers reach higher ones only through the hooks and the names that are set here."""
 
+import sys
+
 from .. import helpers, imports, script
 from ..core import compiler, errors, interrupts, last_result, ownership, retries, streams
 from ..cpython import internals
@@ -67,6 +69,9 @@ def install(status: shared_status.SharedStatus) -> None:
     helpers.install(_HELPERS)
     imports.when_imported("multiprocessing.spawn", _share_definitions)
     imports.when_imported("multiprocessing.forkserver", lambda module: _note_forkserver(module, status))
+    if sys.version_info >= (3, 14):
+        imports.when_imported("tqdm.std", lambda module: _unnamed_locks().patch_tqdm(module))
+        imports.when_imported("multiprocessing.pool", lambda module: _unnamed_locks().patch_thread_pool(module))
     # Last, so that the changes above are not saved as if a cell had made them.
     baseline.record()
 
@@ -87,6 +92,12 @@ def _share_definitions(spawn: Any) -> None:
     from ..snapshot import process_pools
 
     process_pools.install(spawn)
+
+
+def _unnamed_locks() -> Any:
+    from ..checkpoint import unnamed_locks
+
+    return unnamed_locks
 
 
 def _note_forkserver(module: Any, status: shared_status.SharedStatus) -> None:
