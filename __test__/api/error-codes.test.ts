@@ -96,7 +96,10 @@ test("code mode's errors have codes", async ({ dir }) => {
   await expect(codeMode.fork("a", "b", { before: "unknown" })).rejects.toMatchObject({ code: "NO_SUCH_RUN" });
   await codeMode.fork("a", "b");
   await expect(codeMode.fork("a", "b")).rejects.toMatchObject({ code: "CONVERSATION_EXISTS" });
-  await expect(codeMode.run("1", { suspend: AbortSignal.abort() })).rejects.toMatchObject({ code: "RUN_SUSPENDED" });
+  // A script that could end might do so before the request to suspend it arrives.
+  await expect(codeMode.run("for (;;);", { suspend: AbortSignal.abort() })).rejects.toMatchObject({
+    code: "RUN_SUSPENDED",
+  });
   await codeMode.close();
   await expect(codeMode.pending()).rejects.toMatchObject({ code: "DISPOSED" });
 });
