@@ -14,7 +14,10 @@ _MAX_COMMAND_CHARS = 80
 def background_jobs(_: None) -> list[str]:
     """The commands, threads and tasks that cells have left running, each in a few words."""
     started = [*processes.children(os.getpid()), *processes.children(os.getppid())]
-    commands = [processes.command_of(pid) for pid in started if pid != os.getpid() and not lifetime.is_frozen(pid)]
+    by_pid = {pid: processes.command_of(pid) for pid in started if pid != os.getpid() and not lifetime.is_frozen(pid)}
+    if handles := sys.modules.get(f"{PACKAGE}.shell.handle"):
+        by_pid |= handles.running_commands()
+    commands = by_pid.values()
     # `multiprocessing` starts these two for itself.
     jobs = [f"`{each[:_MAX_COMMAND_CHARS]}`" for each in commands if each and "from multiprocessing." not in each]
     jobs += (f"thread {thread.name}" for _, thread in ties.busy_threads() if thread)

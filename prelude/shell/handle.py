@@ -219,6 +219,11 @@ def bash(command: str) -> BashHandle:
     return BashHandle(command)
 
 
+def running_commands() -> dict[int, str]:
+    """By the shell's pid. A command runs until its result is ready, which is a moment after that shell has exited."""
+    return {getattr(handle._job, "pid", 0): " ".join(handle.command.split()) for handle in _live.copy()}
+
+
 def report_jobs() -> list[str]:
     """The state and the last lines of each job that a variable holds, unless its end has been told already."""
     reports = []
