@@ -1,16 +1,15 @@
 //! Every state that a provisioner's kernels have been in and may return to. No I/O.
 //!
-//! A state is held as a frozen copy, which is a paused clone of the kernel's process, as a snapshot of pickles, or both.
-//!
 //! Each cell that ran adds an entry, whatever became of it, and so does any other change: an undo, an install, a
 //! restart. An entry's `head` is the cell that an undo would take back from there. Entries are never reordered: an undo
 //! adds one whose `head` is an earlier cell, so undone cells can still be checked out.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use super::entry::{Contents, Entry, Versions};
 use crate::error::Error;
 use crate::events::{ListedCheckpoint, Undone};
 use crate::session::{FinishedCell, FrozenCopy};
@@ -28,36 +27,6 @@ pub enum Target {
     Cell(u64),
 }
 
-/// Numbers that no other change in this host has. Two states of one lineage agree on a variable if these are equal.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Version {
-    value: u64,
-    /// It changes only when a cell binds the name to another object.
-    binding: u64,
-}
-
-/// For each variable that a cell has changed.
-pub type Versions = HashMap<String, Version>;
-
-/// The forms in which a state is held. Entries share them when they are the same state.
-#[derive(Clone, Default)]
-pub struct Contents {
-    pub copy: Option<Arc<FrozenCopy>>,
-    /// It may have been stored under another entry's label.
-    pub snapshot: Option<Arc<Manifest>>,
-    pub versions: Arc<Versions>,
-    /// Why it has no exact copy, where that is known.
-    tie: Option<Tie>,
-}
-
-#[derive(Clone)]
-pub struct Entry {
-    pub label: Label,
-    pub contents: Contents,
-    /// Why the last attempt to save it failed.
-    pub failure: Option<String>,
-}
-
 #[derive(Default)]
 pub struct History {
     entries: BTreeMap<Serial, Entry>,
@@ -69,47 +38,6 @@ pub struct History {
     pinned: Option<Serial>,
     /// Those of the present state.
     versions: Arc<Versions>,
-}
-
-impl Contents {
-    pub fn new(copy: Option<Arc<FrozenCopy>>, versions: Arc<Versions>) -> Self {
-        let tie = copy.as_ref().map_or(Some(Tie::Platform), |copy| copy.tie.clone());
-        Self { copy, snapshot: None, versions, tie }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.copy.is_none() && self.snapshot.is_none()
-    }
-
-    pub fn exact_copy(&self) -> Result<Arc<FrozenCopy>, Tie> {
-        self.tie.clone().map_or_else(|| self.copy.clone().ok_or(Tie::NoCopy), Err)
-    }
-
-    fn shares_copy_with(&self, other: &Self) -> bool {
-        self.copy.as_ref().zip(other.copy.as_ref()).is_some_and(|(own, others)| Arc::ptr_eq(own, others))
-    }
-}
-
-impl Entry {
-    fn stored(snapshot: Arc<Manifest>) -> Self {
-        let label = snapshot.label.clone();
-        Self { label, contents: Contents { snapshot: Some(snapshot), ..Contents::default() }, failure: None }
-    }
-
-    /// Whether the store has it, under its own label.
-    pub fn is_stored(&self) -> bool {
-        self.contents.snapshot.as_ref().is_some_and(|snapshot| snapshot.label.serial == self.label.serial)
-    }
-
-    /// Whether a new kernel could begin from it.
-    pub fn can_be_resumed(&self) -> bool {
-        !self.contents.is_empty() && !self.label.rolled_back
-    }
-
-    /// Whether the store lacks it, and a save could change that.
-    pub fn can_be_stored(&self) -> bool {
-        !self.is_stored() && !self.contents.is_empty() && self.failure.is_none()
-    }
 }
 
 impl History {
@@ -128,7 +56,7 @@ impl History {
     /// Repeats an undo that another host had not saved, or the cells that it took back would be resumed.
     pub fn repeat(&mut self, Undo { serial, target }: Undo) {
         if self.present.serial < serial {
-            let state = self.get(target).or(self.get(self.present.serial)).cloned();
+            let state = self.get(target).or(self.present_entry()).cloned();
             self.present.serial = serial - 1;
             state.into_iter().for_each(|state| self.push_checkout(state.label.head, state.contents));
         }
@@ -145,6 +73,10 @@ impl History {
 
     pub fn present(&self) -> &Label {
         &self.present
+    }
+
+    pub fn present_entry(&self) -> Option<&Entry> {
+        self.get(self.present.serial)
     }
 
     /// The highest number that a cell has had.
@@ -174,8 +106,8 @@ impl History {
 
     /// Adds an entry for the present state, so that it can be saved once more.
     pub fn push_same_state(&mut self) -> Serial {
-        let copy = self.get(self.present.serial).and_then(|entry| entry.contents.exact_copy().ok());
-        let tie = self.get(self.present.serial).map_or(Some(Tie::Platform), |entry| entry.contents.tie.clone());
+        let copy = self.present_entry().and_then(|entry| entry.contents.exact_copy().ok());
+        let tie = self.present_entry().map_or(Some(Tie::Platform), |entry| entry.contents.tie.clone());
         self.push_entry(Contents { tie, ..Contents::new(copy, self.versions.clone()) }, None)
     }
 
@@ -221,7 +153,7 @@ impl History {
 
     /// For when a rollback has failed, so that the kernel goes on from the failed cell's state after all.
     pub fn push_not_rolled_back(&mut self) {
-        let present = self.get(self.present.serial).map(|entry| entry.contents.clone());
+        let present = self.present_entry().map(|entry| entry.contents.clone());
         self.push_entry(present.unwrap_or_default(), None);
     }
 
@@ -251,7 +183,7 @@ impl History {
     pub fn push_death(&mut self, dead_cell: Option<&FinishedCell>) {
         let latest = self.entries().rfind(|entry| entry.can_be_resumed()).cloned();
         let is_present = latest.as_ref().is_none_or(|latest| latest.label.serial == self.present.serial);
-        let is_rolled_back = self.get(self.present.serial).is_some_and(|entry| entry.label.rolled_back);
+        let is_rolled_back = self.present_entry().is_some_and(|entry| entry.label.rolled_back);
         if dead_cell.is_some() || !is_present || is_rolled_back {
             self.present.cell = latest.as_ref().map_or(0, |latest| latest.label.cell);
             self.push_entry(latest.map(|latest| latest.contents).unwrap_or_default(), dead_cell);

@@ -3,6 +3,7 @@
 mod assembly;
 mod branch;
 mod budget;
+mod entry;
 mod history;
 mod options;
 mod plan;

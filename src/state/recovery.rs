@@ -34,7 +34,7 @@ impl State {
         if self.saves.needs_kernel() || !keeps_copies {
             self.cancel_save().await;
         }
-        let present = self.history.get(self.history.present().serial).and_then(|it| it.contents.exact_copy().ok());
+        let present = self.history.present_entry().and_then(|it| it.contents.exact_copy().ok());
         let since = present.filter(|copy| session.owns(copy) && !is_requested);
         if keeps_copies && session.has_supervisor() && session.retire_kernel(since.as_deref()).await {
             // Its last frames may have finished a cell.
@@ -73,14 +73,14 @@ impl State {
                 self.unlock_store();
             }
         }
-        let present = self.history.get(self.history.present().serial).filter(|entry| !entry.contents.is_empty())?;
+        let present = self.history.present_entry().filter(|entry| !entry.contents.is_empty())?;
         let snapshot = present.contents.snapshot.as_ref().filter(|_| self.revivable().is_err());
         Some(Fate { cell: present.label.cell, skipped: snapshot.map(|it| it.skipped.clone()).unwrap_or_default() })
     }
 
     /// The parked session and the copy from which the present state can be revived.
     fn revivable(&self) -> Result<(usize, Arc<FrozenCopy>), Tie> {
-        let present = self.history.get(self.history.present().serial).ok_or(Tie::NoCopy)?;
+        let present = self.history.present_entry().ok_or(Tie::NoCopy)?;
         let copy = present.contents.exact_copy()?;
         if self.crashes_in_a_row >= MAX_CRASHES_IN_A_ROW {
             return Err(Tie::Crashes);
@@ -90,7 +90,7 @@ impl State {
 
     /// Makes sure that the present state has a snapshot, even if it has to fall back on an earlier state for that.
     async fn save_for_new_process(&mut self) {
-        while let Some(present) = self.history.get(self.history.present().serial).cloned()
+        while let Some(present) = self.history.present_entry().cloned()
             && let Some(copy) = present.contents.copy
             && self.snapshot_of(None, present.label.serial).await.is_err()
         {
@@ -103,7 +103,7 @@ impl State {
     pub async fn revive(&mut self, background: &mut Option<Capture>) -> Option<(Session, Restored)> {
         self.reason_to_restore = Tie::NoCopy;
         if self.parked.is_empty() {
-            let present = self.history.get(self.history.present().serial);
+            let present = self.history.present_entry();
             self.reason_to_restore = present.and_then(|it| it.contents.exact_copy().err()).unwrap_or(Tie::NoCopy);
             return None;
         }

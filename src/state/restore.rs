@@ -25,6 +25,9 @@ const LEGACY_FILE: &str = "kernel-state.dill";
 const SURROUNDINGS: &str = "<surroundings>";
 const SETTINGS: &str = "<settings>";
 
+/// What a step could not bring back, unless it ended the kernel.
+type Losses = Result<Vec<Loss>, End>;
+
 /// What a new kernel got from the store.
 #[derive(Default)]
 pub struct Restored {
@@ -140,29 +143,29 @@ impl Loader {
     }
 
     /// Begins a restore with the working directory, the packages and the like. Gives what could not be had.
-    pub async fn enter(
-        &mut self,
-        session: &mut Session,
-        store: &Arc<Store>,
-        manifest: &Manifest,
-    ) -> Result<Vec<Loss>, End> {
-        let surroundings = std::slice::from_ref(&manifest.surroundings);
-        Ok(losses(SURROUNDINGS, self.send_stored(session, SURROUNDINGS, StateStep::Enter, store, surroundings).await?))
+    pub async fn enter(&mut self, session: &mut Session, store: &Arc<Store>, manifest: &Manifest) -> Losses {
+        self.send_surroundings(session, SURROUNDINGS, StateStep::Enter, store, manifest).await
     }
 
     /// For an undo: puts back the working directory, the settings and the like. Gives what could not be.
-    pub async fn revert(
+    pub async fn revert(&mut self, session: &mut Session, store: &Arc<Store>, manifest: &Manifest) -> Losses {
+        self.send_surroundings(session, SETTINGS, StateStep::Revert, store, manifest).await
+    }
+
+    async fn send_surroundings(
         &mut self,
         session: &mut Session,
+        key: &str,
+        step: StateStep<'_>,
         store: &Arc<Store>,
         manifest: &Manifest,
-    ) -> Result<Vec<Loss>, End> {
+    ) -> Losses {
         let surroundings = std::slice::from_ref(&manifest.surroundings);
-        Ok(losses(SETTINGS, self.send_stored(session, SETTINGS, StateStep::Revert, store, surroundings).await?))
+        Ok(losses(key, self.send_stored(session, key, step, store, surroundings).await?))
     }
 
     /// Ends a restore or an undo with the imports, the settings and the random state. Gives what is still missing.
-    pub async fn finish(&mut self, session: &mut Session) -> Result<Vec<Loss>, End> {
+    pub async fn finish(&mut self, session: &mut Session) -> Losses {
         let listed = self.send(session, SETTINGS, StateStep::ListImports, &[], stream::empty()).await?;
         let mut failed = Vec::new();
         for module in listed.map(|done| done.modules).unwrap_or_default() {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::State;
 use super::assembly::Received;
-use super::history::Entry;
+use super::entry::Entry;
 use super::saver::Source;
 use super::scheduler::{Priority, SaveOutcome};
 use crate::error::Error;
@@ -40,7 +40,7 @@ impl State {
     /// When to call [`Self::save_in_kernel`]. The kernel saves between cells where a frozen copy cannot be had, or
     /// cannot save everything.
     pub fn due_in_kernel(&self) -> Option<Instant> {
-        let present = self.history.get(self.history.present().serial).filter(|_| self.is_kept())?;
+        let present = self.history.present_entry().filter(|_| self.is_kept())?;
         if self.saves.copies_fall_short() && self.saved_in_kernel != present.label.serial {
             return Some(self.saves.last_change());
         }
@@ -112,7 +112,7 @@ impl State {
 
     /// A frozen copy of the kernel as it is now. The last one will do if it is exact, since nothing can have run since.
     pub(super) async fn present_copy(&mut self, session: &mut Session) -> Result<Option<Arc<FrozenCopy>>, Fault> {
-        let present = self.history.get(self.history.present().serial).filter(|_| self.is_kept());
+        let present = self.history.present_entry().filter(|_| self.is_kept());
         match present.and_then(|entry| entry.contents.exact_copy().ok()).filter(|copy| session.owns(copy)) {
             Some(copy) => Ok(Some(copy)),
             None => Ok(session.freeze().await?.map(Arc::new)),
@@ -221,7 +221,7 @@ impl State {
 
     /// Whether another save could add nothing. A tied kernel's threads may have changed something since its last copy.
     fn is_saved_whole(&self) -> bool {
-        let present = self.history.get(self.history.present().serial).filter(|entry| entry.is_stored());
+        let present = self.history.present_entry().filter(|entry| entry.is_stored());
         let snapshot = present.filter(|_| !self.may_be_tied()).and_then(|entry| entry.contents.snapshot.as_ref());
         snapshot.is_some_and(|snapshot| snapshot.skipped.is_empty())
     }

@@ -44,10 +44,6 @@ impl Source {
         }
     }
 
-    fn is_tied_copy(&self) -> bool {
-        matches!(self, Self::Copy(copy) if copy.tie.is_some())
-    }
-
     /// Stops the pickler, and throws away what it had sent, which may end in the middle of a frame. Says whether it was
     /// a copy's worker that had been blocked, rather than computing.
     async fn abandon(&self) -> bool {
@@ -218,7 +214,7 @@ impl Saver {
                 Setback::Stalled(_) if std::mem::take(&mut self.is_idle) => {}
                 Setback::Stalled(None) => return Err("the process that saves hangs".into()),
                 // One that was computing would do the same in the kernel, where it might be past interrupting.
-                Setback::Stalled(Some(value)) if was_waiting && source.is_tied_copy() => {
+                Setback::Stalled(Some(value)) if was_waiting && order.is_tied => {
                     self.suspect(value, "hangs", Place::WaitingInTiedCopy);
                 }
                 Setback::Stalled(Some(value)) => self.suspect(value, "hangs", Place::Copy),

@@ -9,7 +9,8 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{debug, warn};
 
 use super::assembly::Received;
-use super::history::{Entry, History};
+use super::entry::Entry;
+use super::history::History;
 use super::options::{DEFAULT_DEBOUNCE, StateOptions};
 use super::plan::carry;
 use super::saver::{SUSPECT_REST, Saver, Source};

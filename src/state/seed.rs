@@ -4,7 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::State;
-use super::history::{Contents, Target, Versions};
+use super::entry::{Contents, Versions};
+use super::history::Target;
 use super::restore::Restored;
 use super::undo::catch_up_with_installs;
 use crate::error::{Code, Error};

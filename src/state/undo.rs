@@ -9,7 +9,8 @@ use std::sync::Arc;
 use tracing::debug;
 
 use super::State;
-use super::history::{Contents, Target, Versions};
+use super::entry::{Contents, Versions};
+use super::history::Target;
 use super::plan::{Difference, loading_order};
 use super::restore::to_carry;
 use crate::error::Error;
@@ -107,7 +108,7 @@ impl State {
     }
 
     pub(super) fn may_be_tied(&self) -> bool {
-        let present = self.history.get(self.history.present().serial).filter(|_| self.is_kept());
+        let present = self.history.present_entry().filter(|_| self.is_kept());
         present.is_none_or(|entry| entry.contents.exact_copy().is_err())
     }
 

@@ -12,7 +12,7 @@ use tracing::debug;
 
 use super::State;
 use super::budget::Share;
-use super::history::Entry;
+use super::entry::Entry;
 use super::scheduler::Priority;
 use crate::runtime::sleep_until;
 use crate::session::{End, SnapshotChannel};
