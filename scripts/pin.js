@@ -4,6 +4,6 @@ import { uv } from "./python.js";
 
 const flags = ["--universal", "--python-version=3.10", "--no-annotate", "--custom-compile-command=npm run pin"];
 
-for (const group of ["bench", "lint", "test"]) {
+for (const group of ["bench", "cross", "lint", "test"]) {
   uv("pip", "compile", ...flags, "--group", group, "-o", `scripts/requirements/${group}.txt`, ...process.argv.slice(2));
 }

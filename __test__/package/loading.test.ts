@@ -62,14 +62,13 @@ test("node_modules from other systems is recognized, and none of its addons is l
   );
 });
 
-test("a platform with no prebuilt addon is told how to build one, and Windows to use WSL", async () => {
+test("a platform with no prebuilt addon is told how to build one", async () => {
   const folder = bareProject();
   expect(await refusal(folder, { platform: "freebsd", arch: "x64" })).toMatchInlineSnapshot(`
-    "Cannot load ipython-provisioner: it has no addon for freebsd-x64; there are prebuilt ones for Linux and macOS, on x64 and arm64
+    "Cannot load ipython-provisioner: it has no addon for freebsd-x64; there are prebuilt ones for darwin-arm64, darwin-x64, linux-arm64-gnu, linux-arm64-musl, linux-x64-gnu, linux-x64-musl, win32-x64
 
     hint: install it from its git repository with Rust on PATH, which builds one"
   `);
-  expect(await refusal(folder, { platform: "win32" })).toMatch(/Windows.*hint: run it inside WSL$/s);
 });
 
 test("an addon of another version is refused", async () => {

@@ -1,11 +1,9 @@
 // `npm run lint:platforms`: clippy for every platform package, or for those named, on any machine. Nothing is linked.
 import { existsSync } from "node:fs";
 import { fail, output, succeeds } from "../run.js";
-import { cargoVariables, platforms } from "./platforms.js";
+import { cargoVariables, platformNamed, platforms } from "./platforms.js";
 
-const names = process.argv.slice(2);
-const unknown = names.find((name) => !platforms.some((each) => each.name === name));
-if (unknown) fail(`There is no platform package for \`${unknown}\`\n\nhint: name a folder of npm/`);
+const named = process.argv.slice(2).map(platformNamed);
 
 function passes(platform) {
   const { triple } = platform;
@@ -26,5 +24,5 @@ function passes(platform) {
   return succeeds("cargo", ["clippy", "--quiet", "--locked", ...std, ...what, "--", "-D", "warnings"], { env });
 }
 
-const failed = platforms.filter((each) => (names.length === 0 || names.includes(each.name)) && !passes(each));
+const failed = (named.length > 0 ? named : platforms).filter((each) => !passes(each));
 if (failed.length > 0) fail(`Failed: ${failed.map(({ name }) => name).join(", ")}`);

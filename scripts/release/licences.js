@@ -12,8 +12,10 @@ const HEADER = `The addon and the guest hold code of the projects below, of SQLi
 Rust's standard library (MIT OR Apache-2.0; copyright the Rust Project contributors). The texts of their licences follow.`;
 
 /** The text of THIRD-PARTY-LICENSES. A licence that several projects share word for word is given once. */
-export function licences({ triple }, addon) {
-  const projects = [cloudpickle(addon), ...linkedCrates(triple).map(describeCrate)];
+export function licences({ os, triple }, addon) {
+  // A build on Windows itself is made with Microsoft's compiler.
+  const runtime = os === "win32" && process.platform === "linux" ? [mingw()] : [];
+  const projects = [cloudpickle(addon), ...runtime, ...linkedCrates(triple).map(describeCrate)];
   const holders = new Map();
   for (const { name, texts } of projects) {
     for (const text of texts) holders.set(text.trim(), [...(holders.get(text.trim()) ?? []), name]);
@@ -28,6 +30,11 @@ function cloudpickle(addon) {
   const text = readFileSync(addon, "utf8").match(/\0vendor\/cloudpickle\.LICENSE\0([^\0]+)/)?.[1];
   if (!text) fail(`Cannot find cloudpickle's licence in ${addon}`);
   return { name: "cloudpickle", terms: "BSD-3-Clause", texts: [text] };
+}
+
+function mingw() {
+  const text = readFileSync("/usr/share/doc/mingw-w64-common/copyright", "utf8");
+  return { name: "the MinGW-w64 runtime", terms: "ZPL-2.1 and others; see below", texts: [text] };
 }
 
 function linkedCrates(triple) {

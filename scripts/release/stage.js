@@ -4,15 +4,12 @@ import { parseArgs } from "node:util";
 import { fail } from "../run.js";
 import { build, builtPlatform } from "../setup.js";
 import { compile } from "./compile.js";
-import { platforms } from "./platforms.js";
+import { platformNamed, platforms } from "./platforms.js";
 import { packPlatform, packRoot } from "./tarballs.js";
 
 const options = { into: { type: "string", default: ".cache/release" } };
 const { values, positionals: names } = parseArgs({ options, allowPositionals: true });
 const usage = `hint: name \`root\`, \`here\`, or any of ${platforms.map(({ name }) => name).join(", ")}`;
-
-const platformNamed = (name) =>
-  platforms.find((each) => each.name === name) ?? fail(`There is no platform package for \`${name}\`\n\n${usage}`);
 
 function stage(name) {
   if (name === "root" || name === "here") build();

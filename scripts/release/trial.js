@@ -8,7 +8,7 @@ import { NotebookTool } from "ipython-provisioner/tools";
 async function runCells() {
   const python = new IpythonKernelProvisioner(process.cwd());
   try {
-    assert.equal((await python.execute("answer = 6 * 7\n!echo shell")).stdout, "shell\n");
+    assert.equal((await python.execute("answer = 6 * 7\n!echo shell")).stdout.trimEnd(), "shell");
     const stop = new AbortController();
     const endless = "import time\nprint('go')\nwhile True: time.sleep(0.01)";
     const aborted = await python.execute(endless, { signal: stop.signal, onStream: () => stop.abort() });

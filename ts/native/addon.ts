@@ -17,6 +17,7 @@ const PREBUILT = [
   "linux-arm64-musl",
   "linux-x64-gnu",
   "linux-x64-musl",
+  "win32-x64",
 ];
 const BUILD_IT = "install it from its git repository with Rust on PATH, which builds one";
 
@@ -51,8 +52,6 @@ export function guestPath(): string {
 }
 
 function load(): Addon {
-  if (process.platform === "win32")
-    throw failure("ADDON_UNAVAILABLE", `${NAME} does not run on Windows yet`, "run it inside WSL");
   const platform = thisPlatform();
   const path = find(platform);
   if (!path) throw missing(platform);
@@ -102,7 +101,7 @@ function find(platform: string): string | undefined {
 
   // In a CommonJS bundle, esbuild leaves `import.meta` empty, and Bun writes the builder's path into it.
   const here = import.meta.url ? fileURLToPath(import.meta.url) : __filename;
-  let found = /\/native\/addon\.[jt]s$/.test(here) ? ofPackage(join(here, "../../..")) : undefined;
+  let found = /[\\/]native[\\/]addon\.[jt]s$/.test(here) ? ofPackage(join(here, "../../..")) : undefined;
   if (found) return found;
   for (const program of [here, createRequire(here).main?.filename, process.execPath]) {
     if (program) found ??= ofProgram(dirname(program));
@@ -120,7 +119,7 @@ function installed(folder: string, name: string): string | undefined {
 function missing(platform: string): Error {
   const problem = `it has no addon for ${platform}`;
   if (!PREBUILT.includes(platform))
-    return loadFailure(`${problem}; there are prebuilt ones for Linux and macOS, on x64 and arm64`, BUILD_IT);
+    return loadFailure(`${problem}; there are prebuilt ones for ${PREBUILT.join(", ")}`, BUILD_IT);
   const install = `run \`npm install ${NAME}-${platform}@${version}\``;
   const others = PREBUILT.filter(find);
   if (others.length > 0) {
