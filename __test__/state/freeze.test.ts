@@ -1,6 +1,18 @@
 // State is saved from a frozen copy of the kernel's process. A cell must not be able to tell that there is one.
 import { expect } from "vitest";
-import { childrenOf, evaluate, hostPid, lines, run, save, supervisorOf, test, waitUntilGone } from "./support.js";
+import {
+  CRASHES,
+  childrenOf,
+  evaluate,
+  hostPid,
+  lines,
+  py,
+  run,
+  save,
+  supervisorOf,
+  test,
+  waitUntilGone,
+} from "./support.js";
 
 const onLinux = test.runIf(process.platform === "linux");
 
@@ -46,6 +58,49 @@ test("the copy is not among the cell's children", async ({ open }) => {
   const python = open();
   await run(python, "import os");
   expect((await python.execute("os.waitpid(-1, os.WNOHANG)")).error?.ename).toBe("ChildProcessError");
+});
+
+const JOBS = '__import__("_ipython_provisioner.kernel.for_tools", fromlist=["_"]).background_jobs(None)';
+
+onLinux("a copy that has not run yet is no background job", async ({ open }) => {
+  const python = open();
+  // On one core, and with a policy under which a new process preempts nobody, the next cell comes before the copy.
+  await run(
+    python,
+    py`
+      import contextlib, os
+      os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+      with contextlib.suppress(OSError): os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    `,
+  );
+  const listings = await Promise.all(Array.from({ length: 40 }, () => evaluate(python, JOBS)));
+  expect(new Set(listings)).toEqual(new Set(["[]"]));
+});
+
+onLinux("a copy that is slow to start is no background job, and outlives a crash", async ({ open }) => {
+  const python = open();
+  await run(
+    python,
+    py`
+      import os, signal, time
+      signal.alarm(600)  # A tie, so that the copy runs the hooks of a fork.
+      os.register_at_fork(after_in_child=lambda: time.sleep(0.3))
+    `,
+  );
+  expect(await evaluate(python, `last = 7\n${JOBS}`)).toBe("[]");
+  await python.execute(CRASHES);
+  expect(await evaluate(python, "last")).toBe("7");
+});
+
+onLinux("a fork is no background job", async ({ python, fork }) => {
+  await fork(python);
+  expect(await evaluate(python, JOBS)).toBe("[]");
+});
+
+onLinux.for(["pass", "import signal; signal.alarm(600)"])("the kernel keeps its name: %s", async (tie, { open }) => {
+  const python = open();
+  await run(python, `${tie}\nwith open("/proc/self/comm", "w") as file: file.write("mine")`);
+  expect(await evaluate(python, 'open("/proc/self/comm").read()')).toBe("'mine\\n'");
 });
 
 test("a running thread draws no warning about forks", async ({ open }) => {

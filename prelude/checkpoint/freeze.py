@@ -82,6 +82,7 @@ def _copy_for_pickling(channel: Channel, status: shared_status.SharedStatus) -> 
     released, held = os.pipe()
     mask = signals.block_all()
     pid, is_cloning = None, True
+    own_name = lifetime.name_as_frozen()
     try:
         python_threads = set(other_stacks())
         pid = clone.clone(exact_copy.thread_keeping_clone())
@@ -98,6 +99,7 @@ def _copy_for_pickling(channel: Channel, status: shared_status.SharedStatus) -> 
     finally:
         if pid == 0:
             os._exit(1)
+        lifetime.name_as_kernel(own_name)
         is_cloning = False
         os.close(held)
         signals.block_only(mask)

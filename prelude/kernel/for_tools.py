@@ -5,7 +5,7 @@ import sys
 
 from .. import PACKAGE
 from ..checkpoint import ties
-from ..sys import lifetime, processes
+from ..sys import lifetime
 from ..wire import clean
 
 _MAX_COMMAND_CHARS = 80
@@ -13,8 +13,7 @@ _MAX_COMMAND_CHARS = 80
 
 def background_jobs(_: None) -> list[str]:
     """The commands, threads and tasks that cells have left running, each in a few words."""
-    started = [*processes.children(os.getpid()), *processes.children(os.getppid())]
-    by_pid = {pid: processes.command_of(pid) for pid in started if pid != os.getpid() and not lifetime.is_frozen(pid)}
+    by_pid = lifetime.started_by_cells()
     if handles := sys.modules.get(f"{PACKAGE}.shell.handle"):
         by_pid |= handles.running_commands()
     commands = by_pid.values()

@@ -117,8 +117,11 @@ impl Process {
     /// Returns in the caller's process, and in each running copy.
     fn checkpoint(&mut self, request: &Request, outcome: &mut Outcome) -> Result<(), Tie> {
         let [released, held] = system::pipe()?;
+        // The clone inherits the name. Until it got to name itself, it would pass for a process that a cell started.
+        let own_name = system::rename(&request.name);
         let cloned = self.threads.clone_process(system::CLONE_PARENT, core::ptr::null_mut());
         if cloned != Ok(0) {
+            system::rename(&own_name);
             self.threads.resume();
             system::close(held);
             // Until then, a port or a lock that the next cell gives up would stay taken.
@@ -129,7 +132,7 @@ impl Process {
             outcome.pid = cloned? as u64;
             return Ok(());
         }
-        system::become_checkpoint(&request.name);
+        system::become_checkpoint();
         self.descriptors.release();
         [released, held].into_iter().for_each(system::close);
         outcome.signal = self.wait_for_signal(request) as u64;

@@ -144,11 +144,19 @@ pub fn signal_from_parent(signals: u64) -> Option<usize> {
     (syscall!(GETPPID) == Ok(info[SENDER] as usize)).then_some(signal)
 }
 
-/// Takes `name`, leaves the kernel's process group, and arranges to die with the parent.
-pub fn become_checkpoint(name: &[u8; 16]) {
-    const PR_SET_PDEATHSIG: usize = 1;
+/// Gives the previous name.
+pub fn rename(name: &[u8; 16]) -> [u8; 16] {
     const PR_SET_NAME: usize = 15;
+    const PR_GET_NAME: usize = 16;
+    let mut previous = [0; 16];
+    let _ = syscall!(PRCTL, PR_GET_NAME, previous.as_mut_ptr());
     let _ = syscall!(PRCTL, PR_SET_NAME, name.as_ptr());
+    previous
+}
+
+/// Leaves the kernel's process group, and arranges to die with the parent.
+pub fn become_checkpoint() {
+    const PR_SET_PDEATHSIG: usize = 1;
     let _ = syscall!(SETPGID, 0, 0);
     let _ = syscall!(PRCTL, PR_SET_PDEATHSIG, SIGKILL);
 }

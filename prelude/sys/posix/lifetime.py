@@ -5,7 +5,7 @@ import sys
 
 from ...cpython import call_c_function
 from . import signals
-from .processes import read_file
+from .processes import children, command_of, is_exiting, read_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +18,10 @@ _PR_SET_CHILD_SUBREAPER = 36
 _EXECUTABLE = sys.executable
 
 FROZEN_NAME = b"python-snapshot"
-"""The process name of a frozen copy and of its clones, until one becomes a kernel."""
+"""The process name of a frozen copy and of its clones, until one becomes a kernel.
+
+The kernel takes it while it clones itself, since a new process may not get to run, and so to name itself, for a while.
+"""
 _FORK_ARGUMENT = "ipython-provisioner-fork"
 """The last argument of a fork's supervisor."""
 
@@ -73,12 +76,15 @@ def fork_supervisor_command(arguments: list[str]) -> list[str]:
     return [_EXECUTABLE, *arguments, _FORK_ARGUMENT]
 
 
-def name_as_frozen() -> None:
+def name_as_frozen() -> bytes:
+    """Returns the name that this process had."""
+    previous = read_file("/proc/self/comm").removesuffix(b"\n")
     _prctl(_PR_SET_NAME, FROZEN_NAME)
+    return previous
 
 
-def name_as_kernel() -> None:
-    _prctl(_PR_SET_NAME, os.fsencode(os.path.basename(_EXECUTABLE)))
+def name_as_kernel(name: bytes = b"") -> None:
+    _prctl(_PR_SET_NAME, name or os.fsencode(os.path.basename(_EXECUTABLE)))
 
 
 def is_frozen(pid: int) -> bool:
@@ -93,6 +99,15 @@ def is_fork(pid: int) -> bool:
 def may_be_fork(pid: int) -> bool:
     """A process has no arguments while it is being replaced."""
     return not read_file(f"/proc/{pid}/cmdline") or is_fork(pid)
+
+
+def started_by_cells() -> dict[int, str]:
+    """For a kernel: the commands of its children, and of the orphans that its supervisor has adopted, by pid."""
+    kernel = os.getpid()
+    relatives = [pid for pid in (*children(kernel), *children(os.getppid())) if pid != kernel]
+    # The name is read first: a fork has a frozen copy's name until its command line shows what it is.
+    commands = {pid: command_of(pid) for pid in relatives if not is_frozen(pid) and not is_exiting(pid)}
+    return {pid: command for pid, command in commands.items() if command and not command.endswith(_FORK_ARGUMENT)}
 
 
 def favour_others() -> None:
@@ -112,9 +127,8 @@ def yield_to_others() -> None:
 
 
 def become_frozen_copy() -> None:
-    """Leaves the kernel's group, so as to outlive it, and takes the name that exempts it from the memory limit."""
+    """Leaves the kernel's group, so as to outlive it."""
     os.setpgid(0, 0)
-    name_as_frozen()
 
 
 def in_forked_children(function: Callable[[], object]) -> None:

@@ -55,7 +55,9 @@ def measure(root: int, limit: int) -> tuple[int, int]:
 
 def of_frozen_copies(supervisor: int, kernel: int) -> int:
     """The bytes that ending the supervisor's frozen copies would free."""
-    copies, own = [_sizes(pid) for pid in descendants(supervisor, is_frozen)], _sizes(kernel)
+    # The kernel has their name too, while it saves or takes a copy.
+    copies = [_sizes(pid) for pid in descendants(supervisor, lambda pid: pid != kernel and is_frozen(pid))]
+    own = _sizes(kernel)
     # Part of their shares is in pages that the kernel has too. Pages that only copies share are private to none.
     shares = sum(copy.get(b"Pss:", 0) for copy in copies) - (own.get(b"Rss:", 0) - own.get(b"Pss:", 0))
     return max(shares, sum(copy.get(b"Private_Dirty:", 0) for copy in copies))
