@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { copyFileSync, mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 import { MODE } from "./__test__/support/mode.js";
+import { IS_WINDOWS } from "./__test__/support/platform.js";
 
 // Build machines often set these and users' machines do not; either would hide a buffering or caching fault.
 delete process.env.PYTHONUNBUFFERED;
@@ -12,8 +13,8 @@ delete process.env.PYTHONDONTWRITEBYTECODE;
 
 // Resolved once, since a version manager's shim can take longer than a whole kernel start.
 const python = execFileSync(
-  process.env.IPYTHON_PROVISIONER_PYTHON || "python3",
-  ["-c", "import sys; print(sys.executable)"],
+  process.env.IPYTHON_PROVISIONER_PYTHON || (IS_WINDOWS ? "python" : "python3"),
+  ["-Xutf8", "-c", "import sys; print(sys.executable)"],
   { encoding: "utf8" },
 ).trim();
 
@@ -21,7 +22,8 @@ const python = execFileSync(
 const scratch = mkdtempSync(join(tmpdir(), "ipython-provisioner-run-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
 mkdirSync(join(scratch, "bin"));
-symlinkSync(resolve(".cache/uv/bin/uv"), join(scratch, "bin/uv"));
+if (IS_WINDOWS) copyFileSync(".cache/uv/Scripts/uv.exe", join(scratch, "bin/uv.exe"));
+else symlinkSync(resolve(".cache/uv/bin/uv"), join(scratch, "bin/uv"));
 if (MODE === "sandbox") {
   const find = 'command -v bwrap || { echo "The sandbox mode needs bubblewrap" >&2; exit 1; }';
   symlinkSync(execFileSync("sh", ["-c", find], { encoding: "utf8" }).trim(), join(scratch, "bin/bwrap"));
@@ -44,7 +46,7 @@ export default defineConfig({
     env: {
       IPYTHON_PROVISIONER_PYTHON: python,
       // Ends in the interpreter under test, so that uv can find it by its version.
-      PATH: `${join(scratch, "bin")}:${process.env.PATH}:${dirname(realpathSync(python))}`,
+      PATH: [join(scratch, "bin"), process.env.PATH, dirname(realpathSync(python))].join(delimiter),
       XDG_CACHE_HOME: join(scratch, "cache"),
       IPYTHON_PROVISIONER_TEST_RUN: scratch,
       UV_PYTHON_DOWNLOADS: "never",

@@ -1,10 +1,8 @@
 """Frames: a magic number, two lengths, a JSON header and raw bytes. `src/frame.rs` is the other end."""
 
-from os import close, read, write
-
 from . import given
 from .cpython import json_encoder, json_scanner
-from .sys import descriptors
+from .sys import channels
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,21 +82,20 @@ settings: Header = from_json(given[b"settings"])
 
 
 class Channel:
-    """One socket to the host, moved to a descriptor that cells do not close and programs do not inherit."""
+    """One connection to the host. `fd` is a descriptor, or on Windows a handle."""
 
     def __init__(self, inherited: int) -> None:
-        self.fd = descriptors.reserve_copy(inherited)
-        close(inherited)
+        self.fd = channels.inherit(inherited)
         self._received = bytearray()
-        self._readable = descriptors.SpinningPoller(self.fd)
+        self._readable = channels.Waiter(self.fd)
 
     def close(self) -> None:
-        close(self.fd)
+        channels.close(self.fd)
 
     def send(self, frames: bytes | memoryview) -> None:
-        sent = write(self.fd, frames)
+        sent = channels.write(self.fd, frames)
         while sent < len(frames):
-            sent += write(self.fd, memoryview(frames)[sent:])
+            sent += channels.write(self.fd, memoryview(frames)[sent:])
 
     def send_large(self, header: Header, pieces: list[memoryview]) -> None:
         """Sends one frame without copying its body."""
@@ -128,7 +125,7 @@ class Channel:
         target[:count] = self._received[:count]
         del self._received[:count]
         while count < len(target):
-            if not (more := descriptors.read_into(self.fd, target[count:])):
+            if not (more := channels.read_into(self.fd, target[count:])):
                 raise EOFError
             count += more
 
@@ -142,7 +139,7 @@ class Channel:
     def fill(self) -> None:
         """Waits for more bytes. Raises `EOFError` once the host is gone."""
         try:
-            data = read(self.fd, 1 << 16)
+            data = channels.read(self.fd, 1 << 16)
         except ConnectionResetError:
             data = b""
         if not data:

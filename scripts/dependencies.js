@@ -2,9 +2,10 @@
 // `devDependency` of a package that comes from git, so the second set has its own manifest, in `devtools/`.
 import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { readJson, run } from "./run.js";
+import { NPM, readJson, run } from "./run.js";
 
-const NPM_FLAGS = ["--ignore-scripts", "--include=dev", "--no-audit", "--no-fund"];
+const npm = (...args) =>
+  run(NPM[0], [...NPM.slice(1), ...args, "--ignore-scripts", "--include=dev", "--no-audit", "--no-fund"]);
 
 /** The name and locked version of each package that the manifest in `folder` asks for. */
 function lockedIn(folder) {
@@ -25,12 +26,13 @@ function link(name) {
   const path = join("node_modules", name);
   rmSync(path, { recursive: true, force: true });
   mkdirSync(dirname(path), { recursive: true });
-  symlinkSync(relative(dirname(path), join("devtools", path)), path);
+  // On Windows, only a junction can be made without special rights.
+  symlinkSync(relative(dirname(path), join("devtools", path)), path, "junction");
 }
 
 /** The package's own dependencies, and the compilers. */
 export function installBuildTools() {
-  if (!areInstalled(lockedIn("."))) run("npm", ["install", "--no-save", ...NPM_FLAGS]);
+  if (!areInstalled(lockedIn("."))) npm("install", "--no-save");
 }
 
 /** Also the test runner, the linters and the frameworks. They are linked into `node_modules`, where `dist/` looks. */
@@ -41,8 +43,9 @@ export function installDevTools() {
   console.error("Installing the tools for tests and linters");
   // Always afresh: when npm removes the links from `node_modules`, it also deletes the packages nested in their targets.
   // It would warn of each framework that needs Node 22, whose tests are skipped on Node 20.
-  run("npm", ["ci", "--prefix=devtools", "--loglevel=error", ...NPM_FLAGS]);
-  const programs = readdirSync("devtools/node_modules/.bin").map((name) => `.bin/${name}`);
-  for (const program of programs) if (!existsSync(join("node_modules", program))) link(program);
+  npm("ci", "--prefix=devtools", "--loglevel=error");
+  // On Windows these are batch files, to which no junction can lead.
+  const programs = readdirSync("devtools/node_modules/.bin", { withFileTypes: true }).filter((it) => it.isSymbolicLink());
+  for (const { name } of programs) if (!existsSync(`node_modules/.bin/${name}`)) link(`.bin/${name}`);
   for (const { name } of packages) link(name);
 }

@@ -81,9 +81,10 @@ fn fetch_dependencies(target: &Path) -> io::Result<PathBuf> {
     };
     // Some distributions leave pip out of their Python, but put it into a virtual environment.
     let venv = target.with_file_name("venv");
-    let fetched = install(Path::new("python3"))
-        || (succeeds(Command::new("python3").args(["-m", "venv"]).arg(&venv)) && install(&venv.join("bin/python")));
-    assert!(fetched, "Cannot fetch {REQUIREMENTS}\n\nhint: the build needs `python3` on PATH, with pip or venv");
+    let python = if cfg!(windows) { "python" } else { "python3" };
+    let fetched = install(Path::new(python))
+        || (succeeds(Command::new(python).args(["-m", "venv"]).arg(&venv)) && install(&venv.join("bin/python")));
+    assert!(fetched, "Cannot fetch {REQUIREMENTS}\n\nhint: the build needs `{python}` on PATH, with pip or venv");
     fs::write(stamp, wanted)?;
     Ok(target.into())
 }

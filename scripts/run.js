@@ -2,9 +2,27 @@
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+
+const IS_WINDOWS = process.platform === "win32";
+
+/** The name of a program's file. */
+export const programName = (name) => (IS_WINDOWS ? `${name}.exe` : name);
+
+/** The folder of a virtual environment that holds its programs. */
+export const programsOf = (venv) => join(venv, IS_WINDOWS ? "Scripts" : "bin");
+
+export const PLAIN_PYTHON = IS_WINDOWS ? "python" : "python3";
+
+/** The words that run npm. On Windows `npm` is a batch file, which only a shell can start. */
+export const NPM = IS_WINDOWS ? [process.env.ComSpec, "/d", "/c", "npm"] : ["npm"];
+
+/** The script behind the command `name` of an installed npm package. Windows cannot run the links in `.bin`. */
+export const scriptOf = (dependency, name) =>
+  join("node_modules", dependency, readJson(`node_modules/${dependency}/package.json`).bin[name]);
 
 /** Runs a command and says whether it succeeded. Its output goes to stderr, which keeps `npm pack --json` parseable. */
 export function succeeds(command, args, options) {

@@ -18,7 +18,7 @@ const LAYERS = [
   ["binding", "typescript"],
 ];
 const SYSTEM =
-  /\b(?:(?:nix|libc)(?=::)|os::(?:fd|unix|linux|macos|windows)|net::unix|Unix(?:Stream|Listener)|(?:Owned|Raw)Fd)\b/g;
+  /\b(?:(?:nix|libc|windows_sys)(?=::)|os::(?:fd|unix|linux|macos|windows)|net::(?:unix|windows)|Unix(?:Stream|Listener)|(?:Owned|Raw)(?:Fd|Handle)|cfg!?\((?:not\()?(?:unix|windows))\b/g;
 
 const layerOf = (name) => LAYERS.findIndex((layer) => layer.includes(name));
 
@@ -46,9 +46,9 @@ function* violations(file, source) {
     }
   }
   // The JavaScript guest is a program of its own, with its own `sys.rs`.
-  if (!file.startsWith("sys/unix/") && !file.endsWith("/sys.rs")) {
+  if (!/^sys\/(unix\/|windows\/|mod\.rs)/.test(file) && !file.endsWith("/sys.rs")) {
     const withoutTests = code.split(/^#\[cfg\(test\)\]\nmod tests \{/m)[0];
-    for (const name of new Set(withoutTests.match(SYSTEM))) yield `\`${name}\` belongs in sys/unix`;
+    for (const name of new Set(withoutTests.match(SYSTEM))) yield `\`${name}\` belongs in sys/unix or sys/windows`;
   }
 }
 

@@ -1,12 +1,12 @@
 // The steps from a fresh clone to a usable package. Each is skipped when its inputs are unchanged.
-import { chmodSync, copyFileSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { installBuildTools } from "./dependencies.js";
-import { readJson, run, whenChanged } from "./run.js";
+import { programName, readJson, run, scriptOf, whenChanged } from "./run.js";
 
 const NATIVE_TYPES = "ts/native/binding.d.ts";
 
-const tool = (name, ...args) => run(`node_modules/.bin/${name}`, args);
+const tool = (dependency, name, ...args) => run(process.execPath, [scriptOf(dependency, name), ...args]);
 
 const filesUnder = (folder) =>
   readdirSync(folder, { recursive: true })
@@ -25,7 +25,11 @@ export function build({ force = false } = {}) {
 
   const native = ["Cargo.toml", "Cargo.lock", "scripts/embed_prelude.rs", ...["src", "prelude"].flatMap(filesUnder)];
   whenChanged("addon", { inputs: native, outputs: [NATIVE_TYPES], force: force || !findAddon() }, () => {
-    tool("napi", "build", "--platform", "--release", "--features=binding", "--no-js", `--dts=${NATIVE_TYPES}`);
+    const flags = ["--platform", "--release", "--features=binding", "--no-js", `--dts=${NATIVE_TYPES}`];
+    tool("@napi-rs/cli", "napi", "build", ...flags);
+    // One addon serves on Windows, whichever compiler has made it.
+    const built = readdirSync(".").find((name) => /\.win32-\w+-\w+\.node$/.test(name));
+    if (built) renameSync(built, built.replace(/-\w+\.node$/, ".node"));
   });
 
   const guest = findAddon().replace(/\.node$/, ".guest");
@@ -34,17 +38,23 @@ export function build({ force = false } = {}) {
     run("cargo", ["build", "--release", "--package=ipython-provisioner-guest"]);
     // A program that is running cannot be written to.
     rmSync(guest, { force: true });
-    copyFileSync(join(process.env.CARGO_TARGET_DIR ?? "target", "release/ipython-provisioner-guest"), guest);
+    copyFileSync(join(process.env.CARGO_TARGET_DIR ?? "target", "release", programName("ipython-provisioner-guest")), guest);
   });
 
+  buildTypeScript({ force });
+}
+
+/** `dist/` and the bundled `index.d.ts`, which are the same for every platform. */
+export function buildTypeScript({ force = false } = {}) {
+  installBuildTools();
   const typescript = ["tsconfig.json", "package.json", "package-lock.json", ...filesUnder("ts")];
   whenChanged("dist", { inputs: typescript, outputs: ["dist/index.js", "index.d.ts"], force }, () => {
     rmSync("dist", { recursive: true, force: true });
     // The frameworks' types may not be installed. `npm run lint` checks the types.
-    tool("tsc", "--noCheck");
+    tool("typescript", "tsc", "--noCheck");
     chmodSync("dist/cli/main.js", 0o755);
     const flags = ["--silent", "--no-check", "--export-referenced-types=false"];
-    tool("dts-bundle-generator", ...flags, "-o", "index.d.ts", "ts/index.ts");
+    tool("dts-bundle-generator", "dts-bundle-generator", ...flags, "-o", "index.d.ts", "ts/index.ts");
     // The other entry points take their types from here. A second declaration of a class would be a second type.
     writeFileSync("dist/index.d.ts", 'export * from "../index.js";\n');
     writeCommonJsEntries();

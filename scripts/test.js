@@ -1,8 +1,9 @@
 // `npm test`. Arguments go to vitest and leave out `cargo test`; `--rust` leaves out vitest. vitest runs on whatever
 // runs this file, so `bun scripts/test.js` tests on Bun; IPYTHON_PROVISIONER_PYTHON chooses the Python.
+import { join } from "node:path";
 import { installDevTools } from "./dependencies.js";
 import { environment, pinnedUv } from "./python.js";
-import { run } from "./run.js";
+import { programName, run } from "./run.js";
 import { build } from "./setup.js";
 
 installDevTools();
@@ -10,7 +11,7 @@ build();
 pinnedUv();
 
 const args = process.argv.slice(2);
-const env = { ...process.env, IPYTHON_PROVISIONER_PYTHON: `${environment("test")}/python` };
+const env = { ...process.env, IPYTHON_PROVISIONER_PYTHON: join(environment("test"), programName("python")) };
 
 const onlyRust = args[0] === "--rust";
 const everything = args.length === 0 && !env.IPYTHON_PROVISIONER_TEST_MODE;

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use crate::sys::NULL_DEVICE;
+use crate::sys::{self, NULL_DEVICE};
 use crate::types::Variables;
 
 /// This package's folder in the user's cache, or `None` if `variables` name no home.
 pub fn user_cache(variables: &Variables) -> Option<PathBuf> {
-    let absolute = |name| variables.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let caches = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+    let named = variables.get("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let caches = named.or_else(|| sys::cache_folder(variables));
     caches.map(|caches| caches.join("ipython-provisioner"))
 }
 

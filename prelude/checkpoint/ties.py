@@ -9,6 +9,7 @@ from time import sleep
 
 from .. import PACKAGE
 from ..core import ownership
+from ..core.module_sources import is_in_site_packages
 from ..cpython import internals
 from ..cpython.collector import other_stacks
 from ..sys import clock, processes, signals
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
     Tie = dict[str, str]
 
-_LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/")
 _SETTLING_MODULES = ("concurrent.futures.thread", "multiprocessing.pool", f"{PACKAGE}.core.atomic")
 _SETTLING_SECONDS = 0.25
 
@@ -79,7 +79,7 @@ def _waits_in_library(innermost: FrameType) -> bool:
     frame: FrameType | None = innermost
     while frame:
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        is_installed = any(folder in frame.f_code.co_filename for folder in _LIBRARY_FOLDERS)
+        is_installed = is_in_site_packages(frame.f_code.co_filename)
         if package == "asyncio" or not (is_installed or package in sys.stdlib_module_names):
             return False
         frame = frame.f_back

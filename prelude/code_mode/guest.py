@@ -64,7 +64,7 @@ def run_script(channel: Channel) -> NoReturn:
     # Send stderr through stdout's pipe, which keeps the two in order.
     os.dup2(1, 2)
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
     heap = HeapLimit()
     engine.send({"type": "ready", "fingerprint": _FINGERPRINT})
     start = from_json(engine.receive()[1])

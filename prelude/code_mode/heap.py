@@ -1,7 +1,7 @@
 """The limit on a script's heap.
 
-`RLIMIT_DATA` refuses an allocation before it is made, but it also counts memory that is only reserved, and children
-inherit it. A library may reserve gigabytes as it loads, and each thread reserves its stack. So the limit is lifted
+The system refuses an allocation before it is made, but it also counts memory that is only reserved, and children may
+inherit the limit. A library may reserve gigabytes as it loads, and each thread reserves its stack. So the limit is lifted
 while a module loads or a thread or a program starts, and is raised by whatever that took.
 """
 
@@ -28,9 +28,7 @@ class HeapLimit:
             internals.importer(),
             (threading.Thread, "start"),
             internals.program_starter(subprocess),
-            (os, "system"),
-            (os, "posix_spawn"),
-            (os, "posix_spawnp"),
+            *((os, name) for name in ("system", "posix_spawn", "posix_spawnp") if hasattr(os, name)),
         ]:
             setattr(owner, name, self._uncounted(getattr(owner, name)))
         lifetime.in_forked_children(self.remove)

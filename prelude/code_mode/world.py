@@ -71,8 +71,9 @@ class VirtualWorld:
             self._replace(f"{name}_ns", lambda real, origin=origin: (self.now - origin) * 1_000_000)
         for name in _CALENDARS:
             self._replace(name, lambda real, at=None: real(self.now / 1000 if at is None else at))
-        self._replace("clock_gettime", lambda real, which: read(real, which, lambda ms: ms / 1000))
-        self._replace("clock_gettime_ns", lambda real, which: read(real, which, lambda ms: ms * 1_000_000))
+        if hasattr(time, "clock_gettime"):
+            self._replace("clock_gettime", lambda real, which: read(real, which, lambda ms: ms / 1000))
+            self._replace("clock_gettime_ns", lambda real, which: read(real, which, lambda ms: ms * 1_000_000))
         self._replace("asctime", lambda real, at=None: real(at or time.gmtime(self.now / 1000)))
         self._replace("strftime", lambda real, form, at=None: real(form, at or time.gmtime(self.now / 1000)))
 

@@ -14,7 +14,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..cpython import loops
-from ..sys import lifetime
+from ..sys import event_loop, lifetime
 from . import control, interrupts, ownership
 from .compiler import Compiled, awaits
 from .interrupts import call_user
@@ -29,7 +29,7 @@ _abandoned: list[asyncio.AbstractEventLoop] = []
 """Kept alive, since collecting a loop would close descriptors whose numbers may have been reused."""
 
 
-class _KernelLoop(loops.SelectorLoop):
+class _KernelLoop(event_loop.Loop):
     """Detects what a cell may have done to it: closed its descriptors, run it on a thread, or forked with it."""
 
     def __init__(self) -> None:
@@ -237,12 +237,9 @@ def _run_loop_until_readable(loop: _KernelLoop, fd: int) -> None:
         readable = True
         loop.stop()
 
-    loop.add_reader(fd, wake)
-    try:
+    with loop.watching(fd, wake):
         while not readable:
             _run_until_stopped(loop)
-    finally:
-        loop.remove_reader(fd)
 
 
 @types.coroutine

@@ -7,7 +7,7 @@ import gc
 import os
 from time import sleep
 
-from ..sys import lifetime, memory, usage
+from ..sys import memory, usage
 from ..wire import clean, settings
 from . import last_error, last_result, namespace
 
@@ -22,7 +22,7 @@ _PAUSE_SECONDS = 0.02
 
 
 def _is_over() -> bool:
-    return usage.measure(os.getppid(), _LIMIT)[0] > _LIMIT
+    return usage.of_kernel(_LIMIT)[0] > _LIMIT
 
 
 def fits() -> bool:
@@ -39,11 +39,11 @@ class Exemption:
     """Lifts the limit for a block, as for a frozen copy: a kernel that saves has to hold its pickles."""
 
     def __enter__(self) -> None:
-        lifetime.name_as_frozen()
+        usage.exempt_kernel(True)
 
     def __exit__(self, *failure: object) -> None:
         memory.release_unused()
-        lifetime.name_as_kernel()
+        usage.exempt_kernel(False)
 
 
 class MemoryGuard:
@@ -67,7 +67,7 @@ class MemoryGuard:
 
     def _fits_once_children_end(self) -> bool:
         """Waits while a child is the largest process, since the interrupt or the supervisor is about to end it."""
-        while (measured := usage.measure(os.getppid(), _LIMIT))[0] > _LIMIT and measured[1] != os.getpid():
+        while (measured := usage.of_kernel(_LIMIT))[0] > _LIMIT and not measured[1]:
             sleep(_PAUSE_SECONDS)
         return not _is_over()
 

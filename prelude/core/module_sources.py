@@ -93,12 +93,16 @@ def note() -> None:
             _libraries.add(name)
 
 
+def is_in_site_packages(path: str) -> bool:
+    return any(f"{os.sep}{name}{os.sep}" in path for name in ("site-packages", "dist-packages"))
+
+
 def _is_own(name: object, path: object) -> bool:
     if type(name) is not str or type(path) is not str or not path.endswith(".py"):
         return False
-    if "/site-packages/" in path or "/dist-packages/" in path or path.startswith(_STANDARD_FOLDER):
+    if is_in_site_packages(path) or path.startswith(_STANDARD_FOLDER):
         return False
-    folder = path.rsplit("/", name.count(".") + 1 + path.endswith("/__init__.py"))[0]
+    folder = os.path.normpath(path).rsplit(os.sep, name.count(".") + 1 + (os.path.basename(path) == "__init__.py"))[0]
     if folder not in _has_distributions:
         try:
             _has_distributions[folder] = any(entry.endswith(".dist-info") for entry in os.listdir(folder))

@@ -9,7 +9,7 @@ from gc import get_referents
 from time import process_time
 
 from .. import PACKAGE
-from ..sys import clock
+from ..sys import clock, system
 from ..wire import frame
 from . import control, interrupts, ownership
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 PERIOD_MS = 20
 
+_POLLING_MODULES = (*system.POLLING_MODULES, f"{PACKAGE}.wire")
 _WAITING_MODULES = ("threading", "concurrent.futures.thread", f"{PACKAGE}.core.host_calls")
 _AWAITING_OTHER_WORK = ("asyncio.streams", "asyncio.base_subprocess", f"{PACKAGE}.shell.handle")
 _BUSY_SHARE_OF_A_CORE = 0.1
@@ -51,7 +52,7 @@ def _module_of(stack: FrameType | None) -> object:
 
 def _is_blocked(stack: FrameType | None) -> bool:
     """Whether a thread waits for a call, for another thread, or in an idle event loop."""
-    if stack and _module_of(stack) in ("selectors", f"{PACKAGE}.wire"):
+    if stack and _module_of(stack) in _POLLING_MODULES:
         stack = stack.f_back
         return _module_of(stack) == "asyncio.base_events" or _is_blocked(stack)
     return stack is None or _module_of(stack) in _WAITING_MODULES

@@ -5,8 +5,8 @@ This file has the C modules behind public ones that are too slow to import befor
 `threading` 2 to 4, and `weakref`, `operator`, `contextvars` and `io` nearly 2 together.
 
 A few files use private names themselves. `boot.py`, the package's `__init__.py` and `imports.py` run before this one
-can be imported. In `sys/posix/`, `signals.py` and `spawn.py` use names that only POSIX has, and `clone.py` edits a
-thread's state through the C API.
+can be imported. In `sys/`, `signals.py` and `spawn.py` use names that only one system has, `clone.py` edits a thread's
+state through the C API, and the Windows half uses `_winapi`, as `subprocess` and `multiprocessing` do.
 """
 
 import _signal

@@ -80,6 +80,11 @@ def format_of(formatter: Any) -> tuple[str, str, object]:
     return style._fmt, type(style).__name__, style._defaults
 
 
+def replace_waiter_factory(threading: Any, factory: Callable[[], object]) -> None:
+    """Changes what makes the lock on which `Condition.wait` blocks."""
+    threading._allocate_lock = factory
+
+
 def release_abandoned(lock: Any) -> None:
     """Only for a copy of the process that lacks the thread which may hold `lock`."""
     lock._at_fork_reinit()

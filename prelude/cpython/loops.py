@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from os import fstat
 from typing import Any, NoReturn
 
 _events: Any = asyncio.events
@@ -31,19 +30,22 @@ def mix_into_gather(mixin: type) -> None:
     _tasks._GatheringFuture = type("_GatheringFuture", (mixin, _tasks._GatheringFuture), {})
 
 
-class SelectorLoop(asyncio.SelectorEventLoop):
-    """The default loop, with access to some of its private state."""
+def wait_for_handle(proactor_loop: Any, handle: int, callback: Callable[[], object]) -> Any:
+    """Returns the future of the wait, to cancel it by."""
+    waiting = proactor_loop._proactor.wait_for_handle(handle)
+    waiting.add_done_callback(lambda waiting: waiting.cancelled() or callback())
+    return waiting
+
+
+class Inspectable:
+    """Gives either of the standard loops access to some of its private state."""
 
     _ssock: Any
     _csock: Any
     _thread_id: int | None
 
-    def self_pipe(self) -> list[int] | None:
-        """The inodes of the loop's wake-up sockets, or None if one is closed. Descriptor numbers would be reused."""
-        try:
-            return [fstat(end.fileno()).st_ino for end in (self._ssock, self._csock)]
-        except OSError:
-            return None
+    def wake_up_sockets(self) -> tuple[Any, Any]:
+        return self._ssock, self._csock
 
     def running_thread(self) -> int | None:
         """The id of the thread that is running it."""

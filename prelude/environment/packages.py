@@ -88,7 +88,7 @@ def _switch(answer: dict[str, Any]) -> dict[str, distributions.Distribution]:
     before = distributions.find(sys.path)
     with baseline.Updating():
         _put_on_path(old)
-        _replace_in_variable("PATH", old and f"{old}/bin", _layer and f"{_layer}/bin")
+        _replace_in_variable("PATH", old and os.path.join(old, "bin"), _layer and os.path.join(_layer, "bin"))
         # Child processes need the layer too. We write a `.pth` file only into an environment that we created.
         if answer["owned"]:
             with open(f"{site.getsitepackages()[0]}/{_LINK_FILE}", "w", encoding="ascii") as link:

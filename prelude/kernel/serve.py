@@ -87,6 +87,8 @@ def _execute_within_limit(request: Header, source: str, status: shared_status.Sh
 
 
 def _freeze(channel: Channel, snapshots: Channel, status: shared_status.SharedStatus) -> Header | None:
+    if not lifetime.CAN_BE_COPIED:
+        return {"tie": {"kind": "platform"}}
     try:
         _repair()
         from ..checkpoint.freeze import freeze

@@ -7,7 +7,7 @@ from ..core.interrupts import was_own_cell_stopped
 from ..core.streams import write_stderr
 from ..cpython import SIGINT
 from ..shell.job import Job, default_shell
-from ..sys import spawn
+from ..sys import commands
 from ..wire import settings
 from .expand import expand
 from .table import Body, Scope, UsageError
@@ -83,11 +83,14 @@ def capture_quietly(command: str, scope: Scope) -> Lines:
 
 
 def ls(arguments: str, scope: Scope) -> None:
-    """`%ls`, with the arguments of `ls`."""
-    run(f"ls {arguments}", scope)
+    """`%ls`, with the arguments of `ls`, or under `cmd` those of `dir`."""
+    run(f"{'dir /b' if commands.dialect_of(default_shell) == 'cmd' else 'ls'} {arguments}", scope)
 
 
-def _script(name: str, shell: str, arguments: str, body: Body) -> None:
+def _script(name: str, shell: str | None, arguments: str, body: Body) -> None:
+    if not shell or commands.dialect_of(shell) != "sh":
+        instead = commands.dialect_of(default_shell)
+        raise UsageError(f"%%{name} needs bash, which Git for Windows brings. `!` and bash() run {instead} here")
     if arguments not in ("", "--no-raise-error"):
         raise UsageError(f"%%{name} takes no argument but --no-raise-error, not {arguments!r}")
     exit_code = run_as_user(_stream, body.text, None, shell)
@@ -106,4 +109,4 @@ def sh(arguments: str, body: Body) -> None:
     """`%%sh`, in `/bin/sh` unless the options choose a shell or a prefix."""
     # A prefix is written for the usual shell, and may not suit another.
     is_configured = settings.get("shellPath") or settings.get("commandPrefix")
-    _script("sh", default_shell if is_configured else spawn.PLAIN_SHELL, arguments, body)
+    _script("sh", default_shell if is_configured else commands.PLAIN_SHELL, arguments, body)

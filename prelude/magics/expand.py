@@ -6,6 +6,7 @@ import re
 import shlex
 
 from ..core import namespace
+from ..sys import system
 from .table import Scope, UsageError
 
 _FIELD = re.compile(
@@ -97,7 +98,9 @@ def _dotted_value(dotted: str, scope: Scope) -> str | None:
 
 def split_words(text: str) -> list[str]:
     """Splits as a shell would. An unclosed quote is a `UsageError`."""
+    words = shlex.shlex(text, posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", system.ESCAPE
     try:
-        return shlex.split(text)
+        return list(words)
     except ValueError as error:
         raise UsageError(f"cannot read the arguments {text!r}: {error}") from None

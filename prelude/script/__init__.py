@@ -24,9 +24,9 @@ def install() -> None:
     if os.environ.get("PYTHONSAFEPATH") == "ipython-provisioner":
         del os.environ["PYTHONSAFEPATH"]
     path = os.environ.get("PATH", os.defpath).split(os.pathsep)
-    own_bin = os.path.dirname(sys.executable)
-    os.environ["PATH"] = os.pathsep.join(path if path[0] == own_bin else [own_bin, *path])
-    os.system = system.system
+    own = system.program_folders()
+    os.environ["PATH"] = os.pathsep.join(path if path[: len(own)] == own else [*own, *path])
+    system.prepare_for_cells(when_imported)
     when_imported("linecache", sources.share)
     when_imported("threading", _show_source_in_threads)
     when_imported("inspect", _patch_inspect)

@@ -1,38 +1,34 @@
-"""One shell command in a process group of its own, and the thread that drains its output.
+"""One shell command, and the thread that drains its output.
 
 A job is *finished* when the shell exits. What the pipe holds at that moment is the rest of its foreground output, so
 `server &` returns at once. The thread drains on until the pipe closes, so that such a server never blocks.
 """
 
-import os
 from _thread import allocate_lock
 from codecs import getincrementaldecoder
 from time import sleep
 
 from ..core.atomic import WAKE_SECONDS, atomic, start_thread
 from ..cpython import copy_context
-from ..sys import clock, descriptors, processes, signals, spawn
+from ..sys import clock, commands, signals
 from ..wire import settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-_NO_COLOUR = {b"NO_COLOR": b"1", b"TERM": b"dumb", b"CLICOLOR": b"0"}
-_FORCE_COLOUR = (b"FORCE_COLOR", b"CLICOLOR_FORCE", b"PYTHON_COLORS")
-_EXIT_POLL_MS = 10
+_NO_COLOUR = {"NO_COLOR": "1", "TERM": "dumb", "CLICOLOR": "0"} | dict.fromkeys(
+    ("FORCE_COLOR", "CLICOLOR_FORCE", "PYTHON_COLORS")
+)
 _CANCEL_GRACE_SECONDS = 0.5
 
-default_shell: str = settings.get("shellPath") or spawn.DEFAULT_SHELL
+default_shell: str = settings.get("shellPath") or commands.DEFAULT_SHELL
 _Decoder = getincrementaldecoder("utf-8")
 
 
-def _spawn(shell: str, script: bytes, output: int) -> int:
-    environment = {**spawn.environment(), **_NO_COLOUR}
-    for name in _FORCE_COLOUR:
-        environment.pop(name, None)
+def _spawn(shell: str, script: str) -> commands.Command:
     try:
-        return spawn.shell(shell, script, environment, output)
+        return commands.Command(shell, script, _NO_COLOUR)
     except (FileNotFoundError, PermissionError) as error:
         raise type(error)(f"cannot run the shell {shell!r}: {error.strerror}; check the `shellPath` option") from None
 
@@ -51,7 +47,7 @@ class Job:
             raise TypeError(f"a shell command is a str, not {type(command).__name__}")
         prefix = settings.get("commandPrefix")
         self._shell = shell
-        self._script = os.fsencode(f"{prefix}\n{command}" if prefix else command)
+        self._script = f"{prefix}\n{command}" if prefix else command
         self.exit_code: int | None = None
         self._write, self._finish, self._decoder = write, finish, _Decoder("replace")
         self._lock = allocate_lock()
@@ -62,14 +58,8 @@ class Job:
     def start(self) -> None:
         """If this raises, nothing is left running."""
         self._started = clock.monotonic()
-        self._pipe, their_end = os.pipe()
-        try:
-            self.pid = _spawn(self._shell, self._script, their_end)
-        except BaseException:
-            os.close(self._pipe)
-            raise
-        finally:
-            os.close(their_end)
+        self._command = _spawn(self._shell, self._script)
+        self.pid = self._command.pid
         self._has_group = True
         try:
             # In this cell's context, so that what it prints after the cell is background output.
@@ -77,9 +67,7 @@ class Job:
         except RuntimeError:
             # No thread could start, so nothing would drain or reap the shell, and the caller gets no handle to it.
             self._has_group = False
-            processes.send_signal(self.pid, signals.KILL, to_group=True)
-            os.close(self._pipe)
-            processes.reap(self.pid, wait=True)
+            self._command.discard()
             raise
 
     @atomic
@@ -102,13 +90,13 @@ class Job:
     def is_running(self) -> bool:
         """Whether its group has a process left. An empty group is never signalled again: its id may be reused."""
         if self.exit_code is not None and self._has_group:
-            self._has_group = processes.send_signal(self.pid, 0, to_group=True)
+            self._has_group = self._command.has_processes()
         return self._has_group
 
     def kill(self, signal: int, grace: float) -> None:
         """Signals the group. SIGTERM and SIGINT are followed by SIGKILL after `grace` seconds."""
         if self.is_running():
-            processes.send_signal(self.pid, signal, to_group=True)
+            self._command.signal(signal)
             if signal in (signals.TERMINATE, signals.INTERRUPT):
                 start_thread(self._kill_after, clock.monotonic() + grace)
 
@@ -126,22 +114,14 @@ class Job:
     def _drain(self) -> None:
         try:
             self._drain_foreground()
-            while self._read(1 << 16):
-                pass
+            while data := self._command.read():
+                self._pass_on(data)
+            self._pass_on(b"")
         finally:
-            os.close(self._pipe)
+            self._command.close()
 
     def _drain_foreground(self) -> None:
-        exited = processes.exit_descriptor(self.pid)
-        poller = descriptors.Poller(self._pipe, exited or self._pipe)
-        while (exit_code := self._reap()) is None:
-            for fd, _ in poller.wait(None if exited else _EXIT_POLL_MS):
-                if fd == self._pipe and not self._read(1 << 16):
-                    poller.unwatch(fd)
-        if exited:
-            os.close(exited)
-        if waiting := descriptors.bytes_waiting(self._pipe):
-            self._read(waiting)
+        exit_code = self._command.read_until_exit(self._pass_on)
         self._pass_on(b"")
         self._finish(exit_code, clock.monotonic() - self._started)
         with self._lock:
@@ -149,17 +129,6 @@ class Job:
         self.is_running()
         while self._listeners:
             self._listeners.pop(0)()
-
-    def _reap(self) -> int | None:
-        try:
-            return processes.reap(self.pid)
-        except ChildProcessError:
-            return 0  # The cell reaped it, or ignores SIGCHLD. `subprocess` says 0 then, too.
-
-    def _read(self, count: int) -> bool:
-        data = os.read(self._pipe, count)
-        self._pass_on(data)
-        return bool(data)
 
     def _pass_on(self, data: bytes) -> None:
         if text := self._decoder.decode(data, not data):

@@ -128,7 +128,14 @@ def _image(connection: Any) -> bytes:
 
 
 def _image_after(connection: Any, ending: str) -> bytes:
-    """SQLite shows what was last committed only by rolling back, so a fork ends the transaction."""
+    """SQLite shows what was last committed only by rolling back, so a fork ends the transaction.
+
+    Where there is no fork, the rows are kept as they are now, and a later rollback goes no further back than that.
+    """
+    if not processes.fork and hasattr(connection, "serialize"):
+        return _image(connection)
+    if not processes.fork:
+        raise pickle.PicklingError("it has an open transaction")
     # Only a database with a file behind it answers, and the fork would write to that file.
     if _rows(connection, "pragma mmap_size"):
         raise pickle.PicklingError("it has an open transaction, and a temporary file")

@@ -8,6 +8,7 @@ import sys
 
 from ..core.module_sources import namespace_of
 from ..cpython import PathFinder
+from ..core.module_sources import is_in_site_packages
 from ..environment import baseline
 from ..imports import when_imported
 
@@ -25,7 +26,7 @@ _not_imported: dict[str, Place] = {}
 
 def _is_installed(path: str) -> bool:
     """Whether this top-level file or package belongs to a library, which a new process may rightly find elsewhere."""
-    return "/site-packages/" in path or "/dist-packages/" in path or os.path.dirname(path) in baseline.library_folders
+    return is_in_site_packages(path) or os.path.dirname(path) in baseline.library_folders
 
 
 def is_library(name: str) -> bool:

@@ -1,47 +1,27 @@
 """All that depends on the operating system. `from ..sys import clock` gives this platform's `clock` module.
 
-Another platform is a folder beside `posix/` with modules of the same names. Each is loaded on first use, so a platform
-without a supervisor, frozen copies or a relay can leave out what only those call.
+`posix/` and `windows/` have modules of the same names. Each is loaded on first use, so Windows leaves out what only a
+supervisor, a frozen copy or a relay calls.
 """
+
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .posix import (
-        clock,
-        clone,
-        descriptors,
-        exact_copy,
-        lifetime,
-        memory,
-        processes,
-        shared_status,
-        signals,
-        sockets,
-        spawn,
-        system,
-        usage,
-    )
+    from .posix import clone, exact_copy, sockets, spawn
+
+    if sys.platform == "win32":
+        from .windows import channels, clock, commands, descriptors, event_loop, lifetime, memory, processes, shared_status, signals, system, usage
+    else:
+        from .posix import channels, clock, commands, descriptors, event_loop, lifetime, memory, processes, shared_status, signals, system, usage
 else:
+    _FOLDER = f"{__name__}.{'windows' if sys.platform == 'win32' else 'posix'}"
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(name)
-        module = globals()[name] = __import__(f"{__name__}.posix.{name}", fromlist=["__name__"])
+        module = globals()[name] = __import__(f"{_FOLDER}.{name}", fromlist=["__name__"])
         return module
 
 
-__all__ = [
-    "clock",
-    "clone",
-    "descriptors",
-    "exact_copy",
-    "lifetime",
-    "memory",
-    "processes",
-    "shared_status",
-    "signals",
-    "sockets",
-    "spawn",
-    "system",
-    "usage",
-]
+__all__ = ["channels", "clock", "clone", "commands", "descriptors", "event_loop", "exact_copy", "lifetime", "memory", "processes", "shared_status", "signals", "sockets", "spawn", "system", "usage"]

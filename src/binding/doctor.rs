@@ -11,7 +11,7 @@ use crate::packages;
 /// Each uv that an install would try, in order, for a host with these variables (JSON).
 #[napi(catch_unwind)]
 pub fn find_uvs(variables: String, cwd: String) -> Result<Vec<String>> {
-    let variables = super::parse(&variables)?;
+    let variables = super::parse_variables(&variables)?;
     let found = packages::find_uvs(&variables, Path::new(&cwd), user_cache(&variables).as_deref());
     Ok(found.iter().map(|path| path.to_string_lossy().into()).collect())
 }

@@ -20,6 +20,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::Error;
 use crate::kernel::{Lifecycle, Provisioner, SeedSlot, Shutdown, Work};
+use crate::types::Variables;
 use crate::state::Target;
 
 /// The loader refuses an addon whose version is not its own.
@@ -58,6 +59,10 @@ fn coded(env: &Env, error: Error) -> napi::Error {
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     Ok(serde_json::from_str(json)?)
+}
+
+fn parse_variables(json: &str) -> Result<Variables> {
+    Ok(crate::sys::read_variables(&mut serde_json::Deserializer::from_str(json))?)
 }
 
 /// Holds a state between two provisioners.
@@ -127,14 +132,14 @@ impl NativeProvisioner {
 
     #[napi(catch_unwind)]
     pub fn set_host_environment(&self, variables: String) -> Result<()> {
-        self.0.set_host_environment(parse(&variables)?);
+        self.0.set_host_environment(parse_variables(&variables)?);
         Ok(())
     }
 
     /// The project's environment that a new provisioner with these options would run in. Nothing of it is run.
     #[napi(catch_unwind)]
     pub fn project_environment(&self, variables: String) -> Result<Option<String>> {
-        Ok(self.0.project_environment(&parse(&variables)?).map(|prefix| prefix.to_string_lossy().into()))
+        Ok(self.0.project_environment(&parse_variables(&variables)?).map(|prefix| prefix.to_string_lossy().into()))
     }
 
     /// Has the first start use the project's environment only if `predecessor` did, and then the same one.

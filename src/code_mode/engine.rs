@@ -35,6 +35,7 @@ pub struct Options {
     pub javascript_guest: PathBuf,
     /// Python is found and started as a kernel's is.
     pub python: PlacementOptions,
+    #[serde(deserialize_with = "crate::sys::read_variables")]
     pub host_environment: Variables,
 }
 

@@ -17,9 +17,10 @@ use crate::frame::{Frame, FrameError};
 use crate::log::OrWarn;
 use crate::output::{Decoder, Stream};
 use crate::placement::Interpreter;
-use crate::process::{Exit, FromSupervisor, Incoming, Peer, Process, SWEEP_WAIT, Settings, ToSupervisor};
+use crate::process::{Exit, Incoming, Peer, Process, SWEEP_WAIT, Settings};
 use crate::runtime::clock::timeout;
-use crate::sys::Command;
+use crate::sys::{Command, Supervision};
+use crate::types::{FromSupervisor, ToSupervisor};
 
 /// What comes from a guest.
 pub enum GuestEvent {
@@ -160,9 +161,9 @@ fn spawn_javascript(options: &Options) -> Result<Process, Error> {
         program: options.javascript_guest.clone(),
         arguments: Vec::new(),
         environment: [("TZ".into(), "UTC".into())].into(),
-        cwd: "/".into(),
+        cwd: options.javascript_guest.ancestors().last().unwrap_or("/".as_ref()).into(),
     };
-    Process::spawn_local(&command, &[]).map(|(process, _)| process).map_err(|error| {
+    Process::spawn_local(&command, Supervision::default()).map(|(process, _)| process).map_err(|error| {
         let place = options.javascript_guest.display();
         let text = format!("Cannot start the JavaScript guest at `{place}`: {error}");
         Error::start(Code::StartFailed, text, &["install ipython-provisioner again"])

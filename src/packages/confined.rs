@@ -10,8 +10,8 @@ use super::options::PackageOptions;
 use super::pip_config;
 use super::uv::find_uvs;
 use super::uv_config::{self, UvConfig};
-use super::venv::site_packages;
 use crate::error::{Code, Problem};
+use crate::sys::site_packages;
 use crate::sandbox::{OwnFolders, SandboxBuilder, is_named_python};
 
 /// Where uv looks for itself, its settings, its interpreters and what it has cached.

@@ -45,15 +45,6 @@ impl InstallContext {
         self.variables.get(name).filter(|value| !value.is_empty()).map(|value| self.cwd.join(value))
     }
 
-    pub(super) fn user_config_folder(&self) -> Option<PathBuf> {
-        self.path_in("XDG_CONFIG_HOME").or_else(|| Some(self.path_in("HOME")?.join(".config")))
-    }
-
-    pub(super) fn system_config_folders(&self) -> impl Iterator<Item = PathBuf> {
-        let named = self.variables.get("XDG_CONFIG_DIRS").filter(|value| !value.is_empty());
-        std::env::split_paths(named.map_or("/etc/xdg", String::as_str)).map(|folder| self.cwd.join(folder))
-    }
-
     /// The cache for layers. Sandboxed kernels have their own, so that what their cells ask for never reaches a kernel
     /// that is not confined.
     pub(super) fn package_cache(&self) -> PathBuf {

@@ -19,8 +19,7 @@ use super::uv_config::UvConfig;
 use super::{requirement, venv};
 use crate::error::{Code, Hints, Problem};
 use crate::runtime::blocking;
-use crate::sandbox::prefix_of;
-use crate::sys::{Runner, VENV_PYTHON};
+use crate::sys::{self, Runner, prefix_of};
 
 /// The type of the host call that `prelude/environment/packages.py` makes.
 pub const INSTALL_CALL: &str = "kernel.install";
@@ -138,7 +137,7 @@ impl Installer {
             return Err(no_remote_installs());
         }
         let folder = context.scratch.join("venv");
-        let python = base.filter(|_| !self.options.is_managed()).map_or_else(|| folder.join(VENV_PYTHON), Into::into);
+        let python = base.filter(|_| !self.options.is_managed()).map_or_else(|| sys::python_in(&folder), Into::into);
         self.options.packages.iter().try_for_each(|text| requirement::checked(text).map(drop))?;
         let prefix = base.filter(|_| !context.is_for_sandbox()).and_then(prefix_of).map(PathBuf::from);
         let start = Start { context: context.clone(), python: base.map(PathBuf::from), prefix };

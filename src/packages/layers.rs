@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration};
 use std::{fs, io};
 
 use super::dependents::{Base, Failure, Resolution, Resolver};
@@ -141,9 +141,9 @@ impl Layers<'_> {
         let flags = ["pip", "compile"].into_iter().chain(PLAIN_PINS).chain(refresh.iter().map(String::as_str));
         let named = [
             // uv prefers the versions that its output file has already.
-            option("--output-file", output.path()),
+            option("--output-file", &output),
             "--".into(),
-            wanted.path().into(),
+            wanted.as_os_str().into(),
         ];
         let arguments =
             flags.map(OsString::from).chain(self.flags()).chain(named).chain(files.into_iter().map(Into::into));
@@ -152,7 +152,7 @@ impl Layers<'_> {
             // can resume offline.
             return earlier.map(lines).ok_or(cause).inspect(|_| tracing::warn!("uv failed: using an old resolution"));
         }
-        let text = fs::read_to_string(output.path()).map_err(|error| error.to_string())?;
+        let text = fs::read_to_string(&output).map_err(|error| error.to_string())?;
         output.persist(cached).or_warn("cache a resolution");
         Ok(lines(text))
     }
@@ -160,10 +160,10 @@ impl Layers<'_> {
     /// Returns a layer that holds exactly `pins`, and builds it unless it is cached.
     fn build(&self, pins: &[String]) -> Result<PathBuf, String> {
         let is_reusable = !pins.iter().any(|pin| is_direct(pin));
-        let unique = || self.uv.context.scratch.join(format!("layers/{}", uuid::Uuid::new_v4().simple()));
+        let unique = || self.uv.context.scratch.join("layers").join(uuid::Uuid::new_v4().simple().to_string());
         let folder = if is_reusable { self.cache_path("layers", &pins) } else { unique() };
-        if let Ok(existing) = fs::File::open(&folder) {
-            existing.set_modified(SystemTime::now()).or_warn("mark a layer as used");
+        if folder.exists() {
+            sys::touch(&folder).or_warn("mark a layer as used");
             return Ok(folder);
         }
         (self.uv.progress)(format!("Installing {}...", pins.join(", ")));
@@ -172,7 +172,7 @@ impl Layers<'_> {
             // Without `--reinstall`, uv would take the wheel that it built from a folder before the last edit.
             let reinstall = self.force_flags("--reinstall", !is_reusable);
             let flags = ["pip", "install", "--no-deps"].into_iter().chain(reinstall.iter().map(String::as_str));
-            let named = [option("--target", draft), option("--requirement", wanted.path())];
+            let named = [option("--target", draft), option("--requirement", &wanted)];
             let mut variables = self.uv.config.variables.clone();
             let _build = SourceBuild::prepare(pins, &self.uv.context, &mut variables).map_err(|it| it.to_string())?;
             self.uv.run(flags.map(OsString::from).chain(self.flags()).chain(named), &variables)?;
@@ -208,11 +208,11 @@ impl Layers<'_> {
         self.uv.context.package_cache().join(kind).join(entry_name(&all))
     }
 
-    fn draft(&self, lines: &[String]) -> Result<tempfile::NamedTempFile, String> {
+    fn draft(&self, lines: &[String]) -> Result<tempfile::TempPath, String> {
         let write = || -> io::Result<_> {
             let folder = self.uv.context.package_cache().join("resolutions");
             sys::create_private_folder(&folder)?;
-            let file = tempfile::Builder::new().suffix(".txt").tempfile_in(folder)?;
+            let file = tempfile::Builder::new().suffix(".txt").tempfile_in(folder)?.into_temp_path();
             fs::write(&file, lines.join("\n")).map(|()| file)
         };
         write().map_err(|error| format!("cannot write to `{}`: {error}", self.uv.context.cache.display()))
@@ -251,19 +251,9 @@ fn age(path: &Path) -> Duration {
         .unwrap_or_default()
 }
 
-/// Points a layer's scripts at the first `python3` on PATH, since the layer outlives the virtual environment that it
+/// Points a layer's scripts at the first Python on PATH, since the layer outlives the virtual environment that it
 /// was built with.
 fn detach_scripts(folder: &Path, python: &Path) -> io::Result<()> {
-    let name = python.file_name().unwrap_or_default().as_encoded_bytes();
-    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        let Ok(content) = fs::read(&path) else { continue };
-        let first_line = content.split(|&byte| byte == b'\n').next().unwrap_or_default();
-        // For a long or odd path uv starts with a few lines of shell, which to Python are a string.
-        let is_python = first_line.ends_with(name) || content.starts_with(b"#!/bin/sh\n'''exec'");
-        if first_line.starts_with(b"#!") && is_python {
-            fs::remove_file(&path)?;
-            sys::write_program(&path, &[b"#!/usr/bin/env python3", &content[first_line.len()..]].concat())?;
-        }
-    }
-    Ok(())
+    let paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.iter().try_for_each(|path| sys::detach_script(path, python))
 }

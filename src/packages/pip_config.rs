@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::context::InstallContext;
-use crate::sys::NULL_DEVICE;
+use crate::sys::{self, NULL_DEVICE};
 use crate::types::Variables;
 
 /// Each variable of pip's, and uv's names for it. It is passed under the first, unless the user has set any of them.
@@ -24,20 +24,16 @@ const TO_UV: [(&str, &[&str]); 9] = [
 
 /// pip's configuration files, in rising order of precedence. `prefix` is the interpreter's installation.
 pub fn files(context: &InstallContext, prefix: Option<&Path>) -> Vec<PathBuf> {
-    let named = context.path_in("PIP_CONFIG_FILE");
-    if named.as_deref() == Some(NULL_DEVICE.as_ref()) {
+    if context.variables.get("PIP_CONFIG_FILE").is_some_and(|named| named == NULL_DEVICE) {
         return Vec::new();
     }
-    let mut folders: Vec<_> = context.system_config_folders().map(|folder| folder.join("pip")).collect();
-    folders.extend(["/etc".into(), "/Library/Application Support/pip".into()]);
+    let named = context.path_in("PIP_CONFIG_FILE");
+    let [mut folders, users] = sys::pip_config_folders(&context.variables, &context.cwd);
     if !named.as_deref().is_some_and(Path::exists) {
-        let in_home = |name| Some(context.path_in("HOME")?.join(name));
-        folders.extend(in_home(".pip"));
-        folders.extend(context.user_config_folder().map(|folder| folder.join("pip")));
-        folders.extend(in_home("Library/Application Support/pip"));
+        folders.extend(users);
     }
     folders.extend(prefix.map(PathBuf::from));
-    folders.into_iter().map(|folder| folder.join("pip.conf")).chain(named).collect()
+    folders.into_iter().map(|folder| folder.join(sys::PIP_CONFIG_NAME)).chain(named).collect()
 }
 
 /// The settings in `files` that apply to `pip install`, as `PIP_*` variables.
@@ -72,8 +68,8 @@ fn section(text: &str, wanted: &str) -> Vec<(String, String)> {
 
 /// Adds uv's variables for those of pip's that are there.
 pub fn translate(variables: &mut Variables, cwd: &Path) {
-    let home = variables.get("HOME").cloned().unwrap_or_default();
-    let expand = |word: &str| word.strip_prefix("~/").map_or(word.into(), |rest| format!("{home}/{rest}"));
+    let home = sys::home(variables).unwrap_or_default();
+    let expand = |word: &str| word.strip_prefix("~/").map_or(word.into(), |rest| home.join(rest).display().to_string());
     for (pips, uvs) in TO_UV {
         let Some(value) = variables.get(pips).filter(|_| !uvs.iter().any(|name| variables.contains_key(*name))) else {
             continue;

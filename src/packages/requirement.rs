@@ -1,6 +1,6 @@
 //! The little that we parse of a requirement string. uv does the rest.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf, is_separator};
 
 use crate::error::{Code, Problem};
 
@@ -19,7 +19,11 @@ pub fn path(requirement: &str) -> Option<PathBuf> {
     let location = requirement.split_once(" @ ").map_or(requirement, |(_, location)| location);
     let location = location.strip_suffix(']').and_then(|rest| rest.rsplit_once('[')).map_or(location, |(path, _)| path);
     match location.strip_prefix(EDITABLE).or(location.strip_prefix("file://")) {
-        Some(path) => Some(path.replace("%20", " ").into()),
+        Some(path) => {
+            // In a URL, a slash stands before the letter of a drive.
+            let path = path.strip_prefix('/').filter(|rest| Path::new(rest).is_absolute()).unwrap_or(path);
+            Some(path.replace("%20", " ").into())
+        }
         None => (is_direct(location) && !location.contains("://")).then(|| location.into()),
     }
 }
@@ -51,7 +55,7 @@ pub fn name(requirement: &str) -> Option<String> {
     let end =
         requirement.find(|it: char| !it.is_ascii_alphanumeric() && !"-_.".contains(it)).unwrap_or(requirement.len());
     let is_name = requirement.starts_with(|it: char| it.is_ascii_alphanumeric())
-        && !requirement[end..].starts_with(['/', ':', '+']);
+        && !requirement[end..].starts_with(|it| is_separator(it) || matches!(it, ':' | '+'));
     let words: Vec<_> = requirement[..end].split(['-', '_', '.']).filter(|word| !word.is_empty()).collect();
     is_name.then(|| words.join("-").to_ascii_lowercase())
 }
@@ -63,13 +67,13 @@ pub fn version(pin: &str) -> Option<&str> {
 
 /// The distribution in the file name of a wheel.
 fn in_wheel(requirement: &str) -> Option<&str> {
-    requirement.strip_suffix(".whl")?.rsplit('/').next()?.split_once('-').map(|(name, _)| name)
+    requirement.strip_suffix(".whl")?.rsplit(is_separator).next()?.split_once('-').map(|(name, _)| name)
 }
 
 /// Whether it names a file, folder or URL, whose content can change while its text does not.
 pub fn is_direct(requirement: &str) -> bool {
     let text = requirement.split(';').next().unwrap_or_default().trim();
-    text.contains(['/', '@'])
+    text.contains(|it| is_separator(it) || it == '@')
         || text.starts_with('.')
         || [".whl", ".tar.gz", ".zip"].iter().any(|end| text.ends_with(end))
 }

@@ -1,6 +1,7 @@
 //! Finds uv, or installs it with pip, and runs it. Every function here blocks.
 
 use std::cell::OnceCell;
+use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,23 +11,24 @@ use pep440_rs::Version;
 use super::context::{InstallContext, KernelLocation};
 use super::uv_config::UvConfig;
 use crate::log::OrWarn;
-use crate::sys::{self, Runner, VENV_PYTHON};
+use crate::sys::{self, Runner};
 use crate::types::Variables;
 
 const MAX_QUOTED_BYTES: usize = 4000;
-/// Where pip leaves uv, in our cache.
-const FETCHED: &str = "uv/bin/uv";
 
 /// The oldest uv that works. Earlier ones lack flags that we pass, and some ignore the variable that names the index.
 const OLDEST: [u64; 2] = [0, 5];
 
+/// Where `pip install --target` leaves uv.
+fn installed_in(target: &Path) -> PathBuf {
+    target.join("bin").join(format!("uv{EXE_SUFFIX}"))
+}
+
 /// The paths of every uv on this machine, the preferred one first. Nothing is fetched or run.
 pub fn find_uvs(variables: &Variables, cwd: &Path, cache: Option<&Path>) -> Vec<PathBuf> {
-    let homes = variables
-        .get("HOME")
-        .into_iter()
-        .flat_map(|home| [".local/bin/uv", ".cargo/bin/uv"].map(|it| Path::new(home).join(it)));
-    let names = [PathBuf::from("uv")].into_iter().chain(homes).chain(cache.map(|cache| cache.join(FETCHED)));
+    let in_home = |home: PathBuf| [".local", ".cargo"].map(|name| installed_in(&home.join(name)));
+    let fetched = cache.map(|cache| installed_in(&cache.join("uv")));
+    let names = [PathBuf::from("uv")].into_iter().chain(sys::home(variables).into_iter().flat_map(in_home)).chain(fetched);
     names.filter_map(|name| which::which_in_all(name, variables.get("PATH"), cwd).ok()).flatten().collect()
 }
 
@@ -107,8 +109,9 @@ impl Uv {
         if let Some(usable) = found.iter().find(|uv| problem(uv) == Ok(None)) {
             return Ok(usable.clone());
         }
-        if !cache.join(FETCHED).exists() {
-            self.fetch(&cache.join("uv")).map_err(|cause| {
+        let own = cache.join("uv");
+        if !installed_in(&own).exists() {
+            self.fetch(&own).map_err(|cause| {
                 let lack = match found.first() {
                     Some(uv) => format!("`{}` is too old or does not run", uv.display()),
                     None => "uv was not found".into(),
@@ -116,7 +119,7 @@ impl Uv {
                 format!("{lack}, and pip could not install it.\n{cause}")
             })?;
         }
-        Ok(cache.join(FETCHED))
+        Ok(installed_in(&own))
     }
 
     fn fetch(&self, folder: &Path) -> Result<(), String> {
@@ -125,22 +128,24 @@ impl Uv {
         let mut variables = self.context.variables.clone();
         // That setting protects the interpreter's own packages, and `--target` does not touch those.
         variables.insert("PIP_REQUIRE_VIRTUALENV".into(), "0".into());
+        // pip installs by way of a temporary folder, whose drive this must name.
+        let root = format!("--root={}", std::env::temp_dir().ancestors().last().unwrap_or("/".as_ref()).display());
         sys::build_folder(folder, |draft| {
             let pip = |python: &Path| {
                 let flags = ["-m", "pip", "install", "--quiet", "--only-binary=:all:", "uv>=0.6"];
                 // The first three overrule settings that would have pip write elsewhere.
-                let place = ["--no-user", "--prefix=", "--root=/", "--target"];
+                let place = ["--no-user", "--prefix=", &root, "--target"];
                 let arguments: Vec<_> =
                     flags.into_iter().chain(place).map(OsStr::new).chain([draft.as_os_str()]).collect();
                 self.run_program(python, &arguments, &variables)?;
-                draft.join("bin/uv").exists().then_some(()).ok_or("pip installed nothing".to_owned())
+                installed_in(draft).exists().then_some(()).ok_or("pip installed nothing".to_owned())
             };
             // An interpreter without pip can usually still make a virtual environment that has it.
             pip(python).or_else(|first_failure| {
                 let venv = draft.join("venv");
                 let arguments = [OsStr::new("-m"), OsStr::new("venv"), venv.as_os_str()];
                 self.run_program(python, &arguments, &variables).map_err(|_| first_failure)?;
-                let fetched = pip(&venv.join(VENV_PYTHON));
+                let fetched = pip(&sys::python_in(&venv));
                 std::fs::remove_dir_all(venv).or_warn("remove the environment that fetched uv");
                 fetched
             })

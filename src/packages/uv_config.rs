@@ -12,6 +12,7 @@ use toml::{Table, Value};
 
 use super::context::InstallContext;
 use super::pip_config;
+use crate::sys;
 use crate::types::Variables;
 
 /// Prefixes of the variables that are dropped.
@@ -50,9 +51,9 @@ pub fn files(context: &InstallContext) -> Vec<PathBuf> {
         return Vec::new();
     }
     let project = context.path_in("UV_PROJECT").unwrap_or_else(|| context.cwd.clone());
-    let folders = context.user_config_folder().into_iter().chain(context.system_config_folders());
+    let folders = sys::uv_config_folders(&context.variables, &context.cwd).into_iter();
     (project.ancestors().flat_map(|folder| ["uv.toml", "pyproject.toml"].map(|name| folder.join(name))))
-        .chain(folders.chain(["/etc".into()]).map(|folder| folder.join("uv/uv.toml")))
+        .chain(folders.map(|folder| folder.join("uv/uv.toml")))
         .collect()
 }
 

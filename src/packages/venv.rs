@@ -8,11 +8,8 @@ use std::{env, fs};
 use super::uv::Uv;
 use crate::cache::entry_name;
 use crate::log::OrWarn;
-use crate::sandbox::{is_script, prefix_of};
-use crate::sys;
-
-/// Without this, `!pip install` would find some other interpreter's pip, and change that interpreter.
-const PIP: &str = "#!/bin/sh\nexec \"${0%/*}/python\" -m pip \"$@\"\n";
+use crate::sandbox::is_script;
+use crate::sys::{self, prefix_of, site_packages};
 
 /// Creates the environment with Python `version`, or else on top of the interpreter `base`, whose packages stay
 /// visible.
@@ -70,21 +67,12 @@ fn make(uv: &Uv, folder: &Path, version: Option<&str>, base: Option<&Path>) -> R
                     format!("import site; site.addsitedir({})\n", serde_json::json!(theirs)),
                 )?;
             }
-            ["pip", "pip3"]
-                .into_iter()
-                .try_for_each(|name| sys::write_program(&draft.join("bin").join(name), PIP.as_bytes()))
+            // Without these, `!pip install` would find some other interpreter's pip, and change that interpreter.
+            let python = sys::python_in(draft);
+            ["pip", "pip3"].into_iter().try_for_each(|name| sys::write_pip_command(&python.with_file_name(name)))
         };
         finish().map_err(|error: std::io::Error| error.to_string())
     })
-}
-
-/// The `site-packages` folder of the environment at `prefix`.
-pub fn site_packages(prefix: &Path) -> Option<PathBuf> {
-    fs::read_dir(prefix.join("lib"))
-        .ok()?
-        .flatten()
-        .map(|entry| entry.path().join("site-packages"))
-        .find(|it| it.is_dir())
 }
 
 /// Replaces pyenv's `shims` folder in `path` with the `bin` folder of each version. The shim of a version that is not

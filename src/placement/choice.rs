@@ -14,7 +14,7 @@ use super::{Interpreter, PlacementOptions, project};
 use crate::error::Error;
 use crate::log::OrWarn;
 use crate::store::{ENVIRONMENT_FILE, has_snapshots};
-use crate::sys::{self, VENV_PYTHON};
+use crate::sys;
 use crate::types::Variables;
 
 /// There is one for each provisioner.
@@ -60,7 +60,7 @@ impl ProjectChoice {
         // The project's environment may be active now, and not when the conversation is resumed.
         let chosen = chosen.or_else(|| {
             let named = snapshots.and_then(|_| options.named_interpreter(host))?.ok()?;
-            options.find_project(host).filter(|prefix| named.path().parent() == prefix.join(VENV_PYTHON).parent())
+            options.find_project(host).filter(|prefix| named.path().parent() == sys::python_in(prefix).parent())
         });
         if let Some(folder) = snapshots {
             record(folder, chosen.as_deref()).or_warn("record the kernel's environment");
@@ -95,6 +95,6 @@ impl PlacementOptions {
     }
 
     fn find_project(&self, host: &Variables) -> Option<PathBuf> {
-        project::find(&self.cwd, host.get("HOME").map(Path::new))
+        project::find(&self.cwd, sys::home(host).as_deref())
     }
 }

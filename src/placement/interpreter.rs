@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Code, Error, Hints};
 use crate::process::prelude::{TOO_OLD, VERSION_MARK};
 use crate::sandbox::{REMEDY, ShimError, hint_for_bubblewrap};
-use crate::sys::VENV_PYTHON;
+use crate::sys;
 use crate::types::Variables;
 
 const CHOOSE_ANOTHER: Hints = &["install Python 3.10 or newer", "set {python} to one"];
@@ -27,9 +27,9 @@ impl Interpreter {
     /// virtual or conda environment. A bare name is looked up on PATH; a relative path starts at `cwd`.
     pub fn named(option: Option<&str>, environment: &Variables, cwd: &Path) -> Option<Result<Self, Error>> {
         let variable = |name| environment.get(name).map(String::as_str).filter(|value| !value.is_empty());
-        let active = |name| variable(name).map(|prefix| cwd.join(prefix).join(VENV_PYTHON));
+        let active = |name| variable(name).map(|prefix| sys::python_in(&cwd.join(prefix)));
         match option.or(variable("IPYTHON_PROVISIONER_PYTHON")) {
-            Some(path) if path.contains('/') => Some(Ok(Self::at(cwd.join(path)))),
+            Some(path) if path.contains(std::path::is_separator) => Some(Ok(Self::at(cwd.join(path)))),
             Some(name) => Some(Self::on_path(&[name], environment, cwd)),
             // A conda environment need not have a Python.
             None => active("VIRTUAL_ENV")
@@ -40,12 +40,13 @@ impl Interpreter {
 
     /// The one that the user has chosen, or else the one on PATH.
     pub fn find(option: Option<&str>, environment: &Variables, cwd: &Path) -> Result<Self, Error> {
-        Self::named(option, environment, cwd).unwrap_or_else(|| Self::on_path(&["python3", "python"], environment, cwd))
+        Self::named(option, environment, cwd).unwrap_or_else(|| Self::on_path(&sys::PYTHON_NAMES, environment, cwd))
     }
 
     fn on_path(names: &[&str], environment: &Variables, cwd: &Path) -> Result<Self, Error> {
         let path = environment.get("PATH").filter(|value| !value.is_empty());
-        names.iter().find_map(|name| which::which_in(name, path, cwd).ok()).map(Self::at).ok_or_else(|| {
+        let found = || names.iter().filter_map(|name| which::which_in_all(name, path, cwd).ok()).flatten();
+        found().find(|python| !sys::is_last_resort(python)).or_else(|| found().next()).map(Self::at).ok_or_else(|| {
             let text = format!("Python not found: there is no `{}` on PATH", names.join("` or `"));
             Error::start(Code::PythonNotFound, text, CHOOSE_ANOTHER)
         })
@@ -160,7 +161,8 @@ impl Interpreter {
 /// Explains a working directory that an interpreter cannot start in.
 pub fn check_folder(cwd: &Path) -> Result<(), Error> {
     let cause = match cwd.join(".").metadata() {
-        Ok(_) => return Ok(()),
+        Ok(metadata) if metadata.is_dir() => return Ok(()),
+        Ok(_) => "is not a folder".into(),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => "does not exist".into(),
         Err(error) if error.kind() == std::io::ErrorKind::NotADirectory => "is not a folder".into(),
         Err(error) => format!("cannot be entered: {error}"),

@@ -16,12 +16,12 @@ use interpreter::check_folder;
 pub use options::PlacementOptions;
 
 use crate::cache::{user_cache, user_cache_or_nowhere};
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::launcher::Launcher;
 use crate::packages::{InstallContext, Installer, KernelLocation};
 use crate::runtime::blocking;
 use crate::sandbox::{OwnFolders, Sandbox, SandboxBuilder};
-use crate::sys::VENV_PYTHON;
+use crate::sys;
 use crate::types::Variables;
 
 /// An interpreter, and where it runs.
@@ -59,12 +59,16 @@ impl PlacementOptions {
         host.clone().into_iter().chain(self.env.clone()).collect()
     }
 
-    fn remote_target(&self, host: &Variables) -> Option<Target> {
-        let command = self.confinement.launcher.clone()?;
+    fn remote_target(&self, host: &Variables) -> Result<Option<Target>, Error> {
+        let Some(command) = self.confinement.launcher.clone() else { return Ok(None) };
+        if !sys::HAS_LAUNCHERS {
+            let text = "Cannot start Python through a launcher: launchers need Linux or macOS".to_owned();
+            return Err(Error::start(Code::StartFailed, text, &["leave out {launcher}", "run the host inside WSL"]));
+        }
         let keeps_remote_variables = self.inherit_env.as_ref().is_none_or(|inherited| inherited.is_all());
         let launcher = Launcher { command, environment: host.clone(), keeps_remote_variables };
         let interpreter = Interpreter::remote(self.python.as_deref(), &self.all_variables(host), launcher.name());
-        Some(Target { interpreter, placement: Placement::Remote(launcher), project: None })
+        Ok(Some(Target { interpreter, placement: Placement::Remote(launcher), project: None }))
     }
 
     fn builder(&self, host: &Variables) -> Result<Option<SandboxBuilder>, Error> {
@@ -85,7 +89,7 @@ impl PlacementOptions {
     /// Like [`Self::resolve`], for a process that installs no packages and keeps no state. It is started
     /// ahead of need, so it never runs in a project's environment. Blocks.
     pub fn resolve_plain(&self, host: &Variables) -> Result<Target, Error> {
-        if let Some(target) = self.remote_target(host) {
+        if let Some(target) = self.remote_target(host)? {
             return Ok(target);
         }
         let builder = self.builder(host)?;
@@ -116,13 +120,13 @@ impl PlacementOptions {
             scratch: own.scratch.into(),
             location: KernelLocation::Host,
         };
-        if let Some(target) = self.remote_target(host) {
+        if let Some(target) = self.remote_target(host)? {
             context.location = KernelLocation::Remote;
             installer.prepare(Arc::new(context), Some(target.interpreter.path())).await.map_err(Error::Start)?;
             return Ok(target);
         }
         let (owned_options, owned_host) = (self.clone(), host.clone());
-        let found = project.as_ref().map(|prefix| prefix.join(VENV_PYTHON));
+        let found = project.as_deref().map(sys::python_in);
         let is_found = found.is_some();
         let find = move || {
             let builder = owned_options.builder(&owned_host)?;

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use crate::packages::PackageOptions;
 use crate::sandbox::{HARMLESS_VARIABLES, SandboxOptions};
+use crate::sys;
 use crate::types::Variables;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -15,6 +16,7 @@ use crate::types::Variables;
 pub struct PlacementOptions {
     pub cwd: PathBuf,
     pub python: Option<String>,
+    #[serde(deserialize_with = "sys::read_variables")]
     pub env: Variables,
     pub inherit_env: Option<InheritEnv>,
     pub environment: PackageOptions,
@@ -60,7 +62,7 @@ impl PlacementOptions {
             None if self.confinement.sandbox.is_some() => HARMLESS_VARIABLES.contains(&name.as_str()),
             None => self.confinement.launcher.is_none(),
             Some(InheritEnv::All(all)) => *all,
-            Some(InheritEnv::Named(names)) => names.contains(name),
+            Some(InheritEnv::Named(names)) => names.iter().any(|each| sys::variable_name(each) == *name),
         };
         // Python's tracebacks and many tools obey these over NO_COLOR.
         let forces_colour = |name: &str| matches!(name, "FORCE_COLOR" | "CLICOLOR_FORCE" | "PYTHON_COLORS");

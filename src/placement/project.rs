@@ -7,7 +7,7 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::sys::{self, User, VENV_PYTHON};
+use crate::sys::{self, User};
 
 const NAMES: [&str; 2] = [".venv", "venv"];
 const REPOSITORY_MARKS: [&str; 3] = [".git", ".hg", ".jj"];
@@ -42,13 +42,12 @@ pub fn is_usable(prefix: &Path) -> bool {
 }
 
 fn is_usable_by(user: User, prefix: &Path) -> bool {
-    let python = prefix.join(VENV_PYTHON);
+    let python = sys::python_in(prefix);
     let mark = ["pyvenv.cfg", "conda-meta"].map(|name| prefix.join(name)).into_iter().find(|mark| mark.exists());
     let Some(mark) = mark.filter(|_| python.is_file()) else { return false };
     // `prefix` may be a link, and `.` is then where it leads. The interpreter's link may lead to the system's Python.
-    let is_owned = |path: &Path| path.symlink_metadata().is_ok_and(|metadata| user.owns(&metadata));
     let parts = [prefix, &prefix.join("."), &mark, python.parent().unwrap_or(prefix), &python];
-    parts.into_iter().all(is_owned) && version(&mark).is_none_or(|version| version >= OLDEST_PYTHON)
+    parts.into_iter().all(|part| user.owns(part)) && version(&mark).is_none_or(|version| version >= OLDEST_PYTHON)
 }
 
 /// The major and minor version in a `pyvenv.cfg`.
@@ -73,9 +72,10 @@ mod tests {
     #[test]
     fn an_environment_of_another_user_is_passed_over() {
         let prefix = tempfile::tempdir().unwrap();
-        fs::create_dir(prefix.path().join("bin")).unwrap();
-        for file in ["pyvenv.cfg", VENV_PYTHON] {
-            fs::write(prefix.path().join(file), "").unwrap();
+        let python = sys::python_in(prefix.path());
+        fs::create_dir(python.parent().unwrap()).unwrap();
+        for file in [prefix.path().join("pyvenv.cfg"), python] {
+            fs::write(file, "").unwrap();
         }
         assert!(is_usable_by(User::current(), prefix.path()));
         assert!(!is_usable_by(User::other(), prefix.path()));

@@ -1,11 +1,12 @@
 //! Starts the interpreter that was chosen, in the place that was chosen.
 
+use std::env;
 use std::path::Path;
 
 use super::{Placement, Target};
 use crate::error::Error;
 use crate::process::{Bundle, Process, Settings};
-use crate::sys::{Command, Socket, VENV_PYTHON};
+use crate::sys::{self, Command, Socket, Supervision};
 use crate::types::Variables;
 
 impl Target {
@@ -15,20 +16,21 @@ impl Target {
         let command = |bundle: &Bundle| Command {
             program: python.into(),
             // `-u` also unbuffers C's stdio, which keeps `printf` in order with `print`.
-            arguments: vec!["-u".into(), "-c".into(), bundle.loader(3, "").into()],
+            arguments: vec!["-u".into(), "-c".into(), bundle.loader(sys::PRELUDE_DESCRIPTOR, "").into()],
             environment: self.activate(variables.clone()),
             cwd: cwd.into(),
         };
+        let memory_bytes = settings.memory_bytes;
         let spawned = match &self.placement {
             Placement::Local => {
                 let bundle = Bundle::new(&settings);
-                Process::spawn_local(&command(&bundle), &bundle.parts())
+                Process::spawn_local(&command(&bundle), Supervision { preamble: &bundle.parts(), memory_bytes })
             }
             Placement::Sandbox(sandbox) => {
                 let is_offline = !sandbox.has_network();
                 let bundle =
                     Bundle::new(&Settings { cache: &sandbox.bytecode, scratch: nowhere, is_offline, ..settings });
-                Process::spawn_sandboxed(&sandbox.wrap(command(&bundle)), &bundle.parts())
+                Process::spawn_sandboxed(&sandbox.wrap(command(&bundle)), Supervision { preamble: &bundle.parts(), memory_bytes })
             }
             Placement::Remote(launcher) => {
                 let bundle = Bundle::new(&Settings { cache: nowhere, scratch: nowhere, ..settings });
@@ -41,8 +43,11 @@ impl Target {
     /// Does what the `activate` script of the project's environment would, so that a cell's commands use it too.
     fn activate(&self, mut variables: Variables) -> Variables {
         let Some(prefix) = &self.project else { return variables };
-        let programs = prefix.join(VENV_PYTHON).with_file_name("").components().as_path().display().to_string();
-        variables.entry("PATH".into()).and_modify(|path| *path = format!("{programs}:{path}"));
+        let programs = sys::python_in(prefix).parent().map(Path::to_owned);
+        variables.entry("PATH".into()).and_modify(|path| {
+            let folders = env::join_paths(programs.into_iter().chain(env::split_paths(path)));
+            *path = folders.map_or_else(|_| path.clone(), |joined| joined.to_string_lossy().into());
+        });
         variables.entry("VIRTUAL_ENV".into()).or_insert_with(|| prefix.display().to_string());
         variables
     }

@@ -2,10 +2,9 @@
 
 pub mod boot_gate;
 mod channel;
+mod exit;
 pub mod prelude;
-mod supervisor;
 
-use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::Path;
 use std::task::{Context, Poll};
@@ -13,12 +12,12 @@ use std::time::Duration;
 
 pub use channel::Channel;
 pub use prelude::{Bundle, Settings};
-pub use supervisor::{Exit, FromSupervisor, ToSupervisor};
+pub use exit::Exit;
 
 use crate::frame::{Frame, FrameError};
 use crate::output::Stream;
 use crate::runtime;
-use crate::sys::{Child, Command, Handle, NULL_DEVICE, Pipe, Socket, Waiting};
+use crate::sys::{Child, Command, Handle, Pipe, Socket, Supervision, Waiting};
 use crate::types::Variables;
 
 /// How long a supervisor gets to kill all of its descendants. Its own limit for that is a little shorter.
@@ -68,15 +67,14 @@ pub struct Process {
 }
 
 impl Process {
-    /// Runs `command`, and queues `preamble` on the kernel's channel, ahead of any frame. Also returns the socket on
-    /// which the process streams snapshots.
-    pub fn spawn_local(command: &Command, preamble: &[&[u8]]) -> io::Result<(Self, Socket)> {
-        Self::spawn_command(command, preamble, Wrapper::None)
+    /// Runs `command`. Also returns the socket on which the process streams snapshots.
+    pub fn spawn_local(command: &Command, supervision: Supervision<'_>) -> io::Result<(Self, Socket)> {
+        Self::spawn_command(command, supervision, Wrapper::None)
     }
 
     /// Like [`Self::spawn_local`], for a command that runs its program in a namespace of its own.
-    pub fn spawn_sandboxed(command: &Command, preamble: &[&[u8]]) -> io::Result<(Self, Socket)> {
-        Self::spawn_command(command, preamble, Wrapper::Sandbox)
+    pub fn spawn_sandboxed(command: &Command, supervision: Supervision<'_>) -> io::Result<(Self, Socket)> {
+        Self::spawn_command(command, supervision, Wrapper::Sandbox)
     }
 
     /// `start` runs a launcher, and relays the handles that a local child would inherit as its descriptors 1 and up.
@@ -95,7 +93,7 @@ impl Process {
         temp_dir: &Path,
     ) -> io::Result<(Self, Socket)> {
         let bundle = bundle.with("fork", b"");
-        environment.extend([waiting.child.family()]);
+        environment.extend(waiting.child.family());
         let order = serde_json::json!({ "arguments": ["-S", "-c", bundle.loader(3, "")], "environment": environment });
         let mut script = tempfile::tempfile_in(temp_dir)?;
         script.write_all(format!("{order}\n").as_bytes())?;
@@ -107,12 +105,14 @@ impl Process {
         })
     }
 
-    fn spawn_command(command: &Command, preamble: &[&[u8]], wrapper: Wrapper) -> io::Result<(Self, Socket)> {
-        let (mut process, snapshots) = Self::connect(|mut handles| {
-            handles.insert(0, File::open(NULL_DEVICE)?.into());
-            Ok((Child::spawn(command, handles)?, wrapper))
+    fn spawn_command(command: &Command, supervision: Supervision<'_>, wrapper: Wrapper) -> io::Result<(Self, Socket)> {
+        let mut unsent: &[&[u8]] = &[];
+        let (mut process, snapshots) = Self::connect(|handles| {
+            let child;
+            (child, unsent) = Child::spawn_supervised(command, handles, supervision)?;
+            Ok((child, wrapper))
         })?;
-        preamble.iter().for_each(|part| process.channels[Peer::Kernel as usize].send_raw(part));
+        unsent.iter().for_each(|part| process.channels[Peer::Kernel as usize].send_raw(part));
         tracing::debug!(pid = process.child.pid(), program = ?command.program, "spawned a process");
         Ok((process, snapshots))
     }

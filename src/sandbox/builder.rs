@@ -72,7 +72,9 @@ impl SandboxBuilder {
     /// Finds bubblewrap, and refuses paths that are missing or that cells could redirect.
     pub fn new(options: &SandboxOptions, cwd: &Path, host: &Variables) -> Result<Self, Error> {
         if !sys::HAS_NAMESPACES {
-            return Err(refuse("bubblewrap needs Linux".into(), &["use a {launcher} such as `docker()`"]));
+            let hints: Hints =
+                if sys::HAS_LAUNCHERS { &["use a {launcher} such as `docker()`"] } else { &["run the host inside WSL"] };
+            return Err(refuse("bubblewrap needs Linux".into(), hints));
         }
         let mut mounts = Mounts::default();
         mounts.add(cwd, Access::Write);

@@ -8,6 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::links::MAX_LINKS;
+use crate::sys::prefix_of;
 
 /// The parts of an installation that Python or its libraries read. Conda keeps certificates and compilers there too.
 const PARTS: [&str; 9] = ["bin", "lib", "lib64", "include", "share", "ssl", "etc", "conda-meta", "pyvenv.cfg"];
@@ -54,11 +55,6 @@ fn links_from(program: &Path) -> Vec<PathBuf> {
     let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
     let links = std::iter::successors(Some(program.to_owned()), next).take(MAX_LINKS);
     links.chain(program.canonicalize()).collect()
-}
-
-/// The installation of `program`: the parent of its `bin` folder.
-pub fn prefix_of(program: &Path) -> Option<&Path> {
-    program.parent()?.parent()
 }
 
 /// Whether the file name starts with `python`, as those of interpreters and their library folders do.

@@ -9,5 +9,5 @@ mod probes;
 
 pub use builder::{HARMLESS_VARIABLES, OwnFolders, REMEDY, Sandbox, SandboxBuilder, SandboxOptions};
 pub use diagnosis::hint_for_bubblewrap;
-pub use installation::{is_named_python, is_script, prefix_of};
+pub use installation::{is_named_python, is_script};
 pub use probes::ShimError;

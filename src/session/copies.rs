@@ -9,39 +9,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 use futures_util::SinkExt;
-use serde::Serialize;
 use tokio::io::ReadHalf;
 use tokio::sync::{Mutex, MutexGuard, mpsc};
 use tokio_util::codec::FramedWrite;
 
 use crate::frame::{Frame, FrameCodec};
 use crate::sys::Socket;
-use crate::types::Tie;
-
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    /// Has a frozen copy start a worker that pickles. The body is a [`super::SaveOrder`].
-    Save,
-    /// Kills that worker. Once it is gone the body comes back, and then a byte that is 1 if it had been blocked.
-    Stop,
-    /// Interrupts a kernel that is pickling by itself.
-    Interrupt,
-    /// Kills a frozen copy.
-    Discard,
-    /// Has an exact copy start a kernel, to replace the present one. The body is the marker that they will exchange.
-    Replace,
-    /// Has an exact copy start a fork. The body names the socket that it is to connect to.
-    Fork,
-    /// Asks for the memory of all copies.
-    Measure,
-}
-
-#[derive(Serialize)]
-struct Command {
-    action: Action,
-    pid: u32,
-}
+use crate::types::{Action, SnapshotCommand, Tie};
 
 pub struct SnapshotChannel {
     commands: mpsc::UnboundedSender<Frame>,
@@ -66,7 +40,7 @@ impl SnapshotChannel {
     }
 
     pub fn send(&self, action: Action, pid: u32, body: Vec<u8>) {
-        let _ = self.commands.send(Frame::new(&Command { action, pid }, body));
+        let _ = self.commands.send(Frame::new(&SnapshotCommand { action, pid }, body));
     }
 
     /// The supervisor's answer arrives with its other reports.

@@ -8,9 +8,9 @@ use super::protocol::{Task, ToKernel};
 use super::{ActiveRequest, FinishedCell, Session};
 use crate::frame::Frame;
 use crate::output::Capture;
-use crate::process::{Exit, Peer, SWEEP_WAIT, ToSupervisor};
+use crate::process::{Exit, Peer, SWEEP_WAIT};
 use crate::runtime::clock::timeout;
-use crate::types::CellStatus;
+use crate::types::{CellStatus, ToSupervisor};
 
 /// How long a kernel that is on its way out may take, before it is killed.
 const EXIT_WAIT: Duration = Duration::from_secs(1);

@@ -18,7 +18,7 @@ pub use active::{ActiveRequest, Limits, Listeners};
 use bytes::Bytes;
 pub use calls::CallReplies;
 use calls::OpenCalls;
-pub use copies::{Action, FrozenCopy, SnapshotChannel};
+pub use copies::{FrozenCopy, SnapshotChannel};
 pub use end::{End, SessionEnd};
 use protocol::Sequence;
 pub use protocol::{Done, Edit, FailureKind, FromKernel, SaveOrder, StateStep, SuspectValue, Task};
@@ -31,9 +31,10 @@ use crate::events::EventQueue;
 use crate::frame::Frame;
 use crate::output::{Capture, Decoder, OutputFolder, StderrLog};
 use crate::packages::Installer;
-use crate::process::{Peer, Process, ToSupervisor};
+use crate::process::{Peer, Process};
 use crate::runtime::clock::{Moment, timeout};
 use crate::sys::Socket;
+use crate::types::ToSupervisor;
 use crate::types::{CellStatus, Tie};
 
 /// The supervisor confirms an interrupt at once. One that takes longer than this is as good as dead.

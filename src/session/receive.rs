@@ -14,10 +14,10 @@ use super::{End, Exited, FinishedCell, FrozenCopy, RunningCell, Session, StopRea
 use crate::events::{Event, notice_line};
 use crate::frame::{Frame, FrameError};
 use crate::output::{Display, Field, Stream};
-use crate::process::{FromSupervisor, Incoming, Peer};
+use crate::process::{Incoming, Peer};
 use crate::runtime;
 use crate::runtime::clock::Moment;
-use crate::types::{CellStatus, SystemExit, size};
+use crate::types::{CellStatus, FromSupervisor, SystemExit, size};
 
 impl Session {
     /// Deals with the next thing that the process sends. Cancel safe.

@@ -5,12 +5,12 @@ use std::time::Duration;
 use tracing::debug;
 
 use super::protocol::Sequence;
-use super::{Action, End, FrozenCopy, Session};
+use super::{End, FrozenCopy, Session};
 use crate::frame::Frame;
-use crate::process::{Peer, SWEEP_WAIT, ToSupervisor};
+use crate::process::{Peer, SWEEP_WAIT};
 use crate::runtime::clock::timeout;
 use crate::sys::{Rendezvous, Waiting};
-use crate::types::Tie;
+use crate::types::{Action, Tie, ToSupervisor};
 
 /// A little longer than the supervisor waits for the copy.
 const REVIVAL_WAIT: Duration = Duration::from_secs(25);

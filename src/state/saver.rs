@@ -14,10 +14,10 @@ use super::assembly::{Assembly, Received, Skipped};
 use super::options::StateOptions;
 use crate::frame::FrameCodec;
 use crate::runtime::clock::timeout;
-use crate::session::{Action, FrozenCopy, SaveOrder, SnapshotChannel, SuspectValue};
+use crate::session::{FrozenCopy, SaveOrder, SnapshotChannel, SuspectValue};
 use crate::store::{Store, Unit};
 use crate::sys;
-use crate::types::Loss;
+use crate::types::{Action, Loss};
 
 /// A pickler that is silent for this long hangs.
 const STALL: Duration = Duration::from_secs(5);

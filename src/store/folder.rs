@@ -67,7 +67,7 @@ impl Store {
         if let Some(aside) = &store.set_aside {
             // Nobody can tell which chunks it needed, so none of them may be collected.
             sys::create_private_folder(aside)?;
-            ["manifests", "chunks"].into_iter().try_for_each(|name| fs::rename(path.join(name), aside.join(name)))?;
+            ["manifests", "chunks"].into_iter().try_for_each(|name| sys::rename(&path.join(name), &aside.join(name)))?;
             store.create_folders()?;
             for error in readable.filter_map(|manifest| store.copy_in(aside, manifest).err()) {
                 tracing::warn!(%error, "an older snapshot could not be taken from a damaged store");
@@ -147,9 +147,13 @@ impl Store {
         if self.is_durable {
             drafts.0.as_file().sync_all()?;
         }
-        drafts.0.persist(self.manifest_path(serial, main))?;
+        let publish = |draft: tempfile::NamedTempFile, extension| {
+            // A draft that cannot be renamed is removed by the next collection.
+            sys::rename(&draft.into_temp_path().keep()?, &self.manifest_path(serial, extension))
+        };
+        publish(drafts.0, main)?;
         self.manifests.lock().insert(serial, Arc::new(manifest));
-        drafts.1.persist(self.manifest_path(serial, twin))?;
+        publish(drafts.1, twin)?;
         if self.is_durable {
             sys::sync(&self.path.join("manifests"))?;
         }
@@ -200,8 +204,8 @@ impl Store {
 fn take_lock(folder: &Path, holder: &str) -> Result<(File, sys::FileId), OpenError> {
     sys::create_private_folder(folder)?;
     let path = folder.join("lock");
-    let mut lock = sys::open_private_file(&path)?;
-    match lock.try_lock() {
+    let mut lock = sys::overwrite_private_file(&path)?;
+    match sys::try_lock(&lock) {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => return Err(OpenError::Held(fs::read_to_string(path)?)),
         Err(TryLockError::Error(error)) => return Err(error.into()),

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use super::{TempFolder, copy_link, create_private_folder};
+use super::{TempFolder, copy_link, create_private_folder, rename};
 
 /// Has `fill` write into a temporary folder, and then renames that to `path`, so that no reader sees it half built. If
 /// another process has built `path` meanwhile, its folder stays.
@@ -12,7 +12,7 @@ pub fn build_folder(path: &Path, fill: impl FnOnce(&Path) -> Result<(), String>)
     let mut draft = TempFolder::new(path.parent().unwrap_or(path));
     draft.create().map_err(failed)?;
     fill(draft.path())?;
-    fs::rename(draft.path(), path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(failed(error)) })
+    rename(draft.path(), path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(failed(error)) })
 }
 
 /// Copies the contents of `from` into the existing folder `to`. Symbolic links are copied as links.

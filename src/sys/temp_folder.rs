@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{User, create_private_file, create_private_folder, host_name};
+use super::{User, create_private_file, create_private_folder, host_name, try_lock};
 use crate::log::OrWarn;
 
 const PREFIX: &str = "ipython-provisioner-";
@@ -71,7 +71,7 @@ fn signature() -> io::Result<Vec<u8>> {
 
 fn take_lock(path: &Path) -> io::Result<File> {
     let mut file = create_private_file(path)?;
-    file.try_lock()?;
+    try_lock(&file)?;
     file.write_all(&signature()?)?;
     Ok(file)
 }
@@ -114,14 +114,14 @@ fn sweep(parent: &Path, user: User) {
 fn lock_if_abandoned(folder: &Path, user: User) -> io::Result<Option<File>> {
     let (path, signature) = (lock_path(folder), signature()?);
     let metadata = path.symlink_metadata()?;
-    let is_foreign = folder.symlink_metadata().is_ok_and(|folder| !folder.is_dir() || !user.owns(&folder));
-    if is_foreign || !metadata.is_file() || !user.owns(&metadata) || metadata.len() != signature.len() as u64 {
+    let is_foreign = folder.symlink_metadata().is_ok_and(|found| !found.is_dir() || !user.owns(folder));
+    if is_foreign || !metadata.is_file() || !user.owns(&path) || metadata.len() != signature.len() as u64 {
         return Ok(None);
     }
     // NFS locks only a file that is open for writing.
     let (mut file, mut content) = (File::options().read(true).write(true).open(path)?, Vec::new());
     file.read_to_end(&mut content)?;
-    Ok((content == signature && file.try_lock().is_ok()).then_some(file))
+    Ok((content == signature && try_lock(&file).is_ok()).then_some(file))
 }
 
 #[cfg(test)]

@@ -1,11 +1,13 @@
 //! Plain data that several layers share.
 
 mod cell;
+mod supervisor;
 mod tie;
 
 use std::collections::BTreeMap;
 
 pub use cell::{CellError, CellStatus, Changes, Loss, NoticeKind, Restart, RestartReason, SystemExit};
+pub use supervisor::{Action, FromSupervisor, SnapshotCommand, ToSupervisor};
 pub use tie::Tie;
 
 const MAX_NAMES_SHOWN: usize = 30;

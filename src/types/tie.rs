@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 const MAX_NAME_CHARS: usize = 200;
 
 /// The first few are what a kernel finds in itself: something that would not go back in time with its memory. The rest
 /// are the host's own reasons. It displays as a phrase that can follow "because".
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "name", rename_all = "camelCase")]
 pub enum Tie {
     File(String),

@@ -1,5 +1,6 @@
 // The flags that describe a kernel, for every command that starts one.
 
+import { isPath } from "../common/platform.js";
 import { resolve } from "node:path";
 import { KILL_AFTER_MS } from "../common/defaults.js";
 import type { OptionNames } from "../common/explanation.js";
@@ -57,7 +58,7 @@ export function kernelSetup(values: FlagValues): KernelSetup {
   return {
     cwd: resolve(last("cwd") ?? "."),
     options: {
-      python: python?.includes("/") ? resolve(python) : python,
+      python: python && isPath(python) ? resolve(python) : python,
       pythonVersion,
       packages: values.with,
       snapshotDir: snapshotDir && resolve(snapshotDir),

@@ -1,3 +1,4 @@
+import { CAN_LIMIT_MEMORY } from "../common/platform.js";
 import { mkdirSync } from "node:fs";
 import { resolve } from "node:path";
 import * as check from "../common/checks.js";
@@ -48,7 +49,7 @@ const checkSandboxKind = check.expecting("true, false or an object", (value) => 
 const checkLimits = check.onlyOptions<ResourceLimits>({
   memoryBytes: check.numberFrom(MIN_MEMORY_MIB << 20, "bytes"),
 });
-const checkLinux = check.expecting("left out: it needs Linux", () => process.platform === "linux");
+const checkMeasurable = check.expecting("left out: it needs Linux or Windows", () => CAN_LIMIT_MEMORY);
 const checkAlone = check.absent("left out with a `launcher`, whose far side has to confine the kernel");
 
 export const confinementChecks: Record<keyof ConfinementOptions, check.Check> = {
@@ -62,7 +63,7 @@ export const confinementChecks: Record<keyof ConfinementOptions, check.Check> = 
 
 export function checkConfinement({ sandbox, limits, launcher }: ConfinementOptions): void {
   if (launcher && sandbox) checkAlone(sandbox, "sandbox");
-  if (!launcher && limits?.memoryBytes) checkLinux(limits.memoryBytes, "limits.memoryBytes");
+  if (!launcher && limits?.memoryBytes) checkMeasurable(limits.memoryBytes, "limits.memoryBytes");
 }
 
 /** The same options, with these paths also hidden from a sandbox. */

@@ -1,3 +1,4 @@
+import { isPath } from "../common/platform.js";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import * as check from "../common/checks.js";
@@ -61,7 +62,7 @@ export interface IpythonKernelProvisionerOptions
   startupTimeoutMs?: number | undefined;
   /** Packages to import and bind at every start. */
   pythonSkills?: readonly PythonSkillRuntimeInfo[] | undefined;
-  /** The shell of `bash()`, `!` and `%%bash`: `/bin/bash` by default, else `/bin/sh`. */
+  /** The shell of `bash()`, `!` and `%%bash`: `/bin/bash` by default, else `/bin/sh`. On Windows Git Bash, else `cmd`. */
   shellPath?: string | undefined;
   /** A line of shell that runs before each command. */
   commandPrefix?: string | undefined;
@@ -183,8 +184,7 @@ export const provisionerOptionsIn = (options: IpythonKernelProvisionerOptions): 
 export function anchoredAt(cwd: string, options: IpythonKernelProvisionerOptions): IpythonKernelProvisionerOptions {
   const { sandbox, localRoots, pythonSkills } = options;
   const path = (relative: string | undefined) => relative && resolve(cwd, relative);
-  // A bare name is looked for on PATH.
-  const program = (name: string | undefined) => (name?.includes("/") ? path(name) : name);
+  const program = (name: string | undefined) => (name && isPath(name) ? path(name) : name);
   return {
     ...options,
     python: program(options.python),

@@ -11,6 +11,7 @@ interface Interpreter {
   version: string;
   path: string;
   folder: string;
+  shell: "sh" | "cmd" | "PowerShell";
 }
 
 /** The line with which a tool's first reply names its interpreter and folder. Make one for each conversation. */
@@ -25,7 +26,9 @@ export class Introduction {
     const found = await withDeadline(ANSWER_TIMEOUT_MS, ask).catch(logging("ask which Python a kernel has"));
     if (!found || this.#isGiven) return undefined;
     this.#isGiven = true;
-    return `[Python ${found.version} at ${found.path}, in ${found.folder}]`;
+    // The tools' descriptions speak of bash.
+    const shell = found.shell === "sh" ? "" : `. Shell commands run in ${found.shell}`;
+    return `[Python ${found.version} at ${found.path}, in ${found.folder}${shell}]`;
   }
 }
 

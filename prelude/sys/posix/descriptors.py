@@ -2,7 +2,7 @@
 
 import os
 import sys
-from os import readv, sched_yield
+from os import sched_yield
 from select import POLLIN, POLLOUT, poll
 
 from .clock import monotonic
@@ -103,11 +103,6 @@ def replace_files(replacements: dict[int, int]) -> None:
 
 
 set_blocking = os.set_blocking
-
-
-def read_into(fd: int, target: memoryview) -> int:
-    """Returns the number of bytes read, which is 0 at the end of the stream."""
-    return readv(fd, [target])
 
 
 def bytes_waiting(pipe: int) -> int:

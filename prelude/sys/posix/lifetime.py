@@ -17,6 +17,7 @@ _PR_SET_NAME = 15
 _PR_SET_CHILD_SUBREAPER = 36
 _EXECUTABLE = sys.executable
 
+CAN_BE_COPIED = sys.platform == "linux"
 FROZEN_NAME = b"python-snapshot"
 """The process name of a frozen copy and of its clones, until one becomes a kernel.
 

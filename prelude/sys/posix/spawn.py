@@ -1,4 +1,4 @@
-"""Starts other programs: a shell for a cell, and an interpreter for a relay."""
+"""Starts the interpreter behind a relay."""
 
 import os
 import sys
@@ -10,46 +10,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-_MAX_ARGUMENT_BYTES = 100_000
-
-PLAIN_SHELL = "/bin/sh"
-DEFAULT_SHELL = "/bin/bash" if os.path.exists("/bin/bash") else PLAIN_SHELL
-
 
 def environment() -> Mapping[bytes, bytes]:
-    """`os.environb`, or the private dictionary behind it, which is far quicker to copy."""
-    return getattr(os.environb, "_data", os.environb)
-
-
-def shell(program: str, script: bytes, variables: Mapping[bytes, bytes], output: int) -> int:
-    """Runs `script` in a new process group, with no stdin, and stdout and stderr on `output`. Returns the pid."""
-    if len(script) > _MAX_ARGUMENT_BYTES:
-        script = _source_from_file(script)
-    actions = [
-        (os.POSIX_SPAWN_DUP2, output, 1),
-        (os.POSIX_SPAWN_DUP2, output, 2),
-        (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-    ]
-    return os.posix_spawnp(
-        program,
-        (program, "-c", script),
-        variables,
-        file_actions=actions,
-        setpgroup=0,
-        setsigmask=(),
-        setsigdef=(signals.INTERRUPT, *signals.IGNORED_BY_PYTHON),
-    )
-
-
-def _source_from_file(script: bytes) -> bytes:
-    """A short script that runs a long one, since the system limits an argument's length. The file removes itself."""
-    from shlex import quote
-    from tempfile import NamedTemporaryFile
-
-    with NamedTemporaryFile(delete=False) as file:
-        path = os.fsencode(quote(file.name))
-        file.write(b"rm -f %b; %b" % (path, script))
-    return b". " + path
+    return os.environb
 
 
 def connected_sockets() -> tuple[int, int]:

@@ -8,14 +8,29 @@ from .signals import IGNORED_BY_PYTHON
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
+    from typing import Any
 
     from _typeshed import StrOrBytesPath
+
+ESCAPE = "\\"
+"""The character that escapes another in a magic's arguments."""
+POLLING_MODULES = ("selectors",)
+"""A frame of these waits on behalf of its caller."""
 
 
 def describe_build() -> str:
     """All that decides which compiled packages this interpreter can load."""
     return f"{sys.version} {sys.abiflags} {sys.platform} {os.uname().machine}"
+
+
+def program_folders() -> list[str]:
+    """Those of the interpreter, and of its packages' commands."""
+    return [os.path.dirname(sys.executable)]
+
+
+def prepare_for_cells(when_imported: Callable[[str, Callable[[Any], None]], None]) -> None:
+    os.system = system
 
 
 def _environment() -> Mapping[bytes, bytes]:

@@ -2,7 +2,7 @@
 
 import os
 
-from .lifetime import is_frozen, may_be_fork
+from .lifetime import is_frozen, may_be_fork, name_as_frozen, name_as_kernel
 from .processes import descendants, read_file
 
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
@@ -51,6 +51,17 @@ def measure(root: int, limit: int) -> tuple[int, int]:
         # A frozen copy takes half of the kernel's PSS, though the kernel would need those pages without it.
         least = max((own for _, own in sizes.values()), default=0)
     return max(sum(shares.values()), least), max(shares, key=shares.__getitem__, default=0)
+
+
+def of_kernel(limit: int) -> tuple[int, bool]:
+    """The bytes that count against `limit`, and whether the kernel itself uses most. Only the kernel may ask."""
+    used, largest = measure(os.getppid(), limit)
+    return used, largest == os.getpid()
+
+
+def exempt_kernel(is_exempt: bool) -> None:
+    """Whether to leave the kernel out of the count, as a frozen copy is."""
+    (name_as_frozen if is_exempt else name_as_kernel)()
 
 
 def of_frozen_copies(supervisor: int, kernel: int) -> int:

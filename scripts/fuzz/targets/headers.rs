@@ -5,7 +5,8 @@ mod mutator;
 
 use bytes::Bytes;
 use ipython_provisioner::frame::Frame;
-use ipython_provisioner::process::{Exit, FromSupervisor};
+use ipython_provisioner::process::Exit;
+use ipython_provisioner::types::FromSupervisor;
 use ipython_provisioner::session::FromKernel;
 
 libfuzzer_sys::fuzz_target!(|header: &[u8]| {

@@ -127,7 +127,7 @@ fn serve(context: &Ctx<'_>, socket: File) -> Result<()> {
 
 fn main() {
     // SAFETY: this is the only call.
-    let (socket, mut exit_channel) = unsafe { sys::inherited_channels() };
+    let socket = unsafe { sys::inherited_channel() };
     let run = move || {
         let runtime = Runtime::new_with_alloc(heap::Heap::default()).expect("there is memory for QuickJS");
         runtime.set_max_stack_size(SCRIPT_STACK_BYTES);
@@ -137,7 +137,7 @@ fn main() {
         exit(1)
     };
     std::thread::Builder::new().stack_size(4 * SCRIPT_STACK_BYTES).spawn(run).expect("the system gives us a thread");
-    // The script runs on the other thread, so that even an endless loop ends when the host closes this channel or dies.
-    let _ = exit_channel.read(&mut [0]);
+    // The script runs on the other thread, so that even an endless loop ends when the host says so, or dies.
+    sys::wait_for_host_to_end_us();
     exit(0);
 }

@@ -1,14 +1,51 @@
 //! The part of the guest that depends on the operating system.
 
-use std::fs::File;
-use std::os::fd::FromRawFd;
+pub use platform::{inherited_channel, wait_for_host_to_end_us};
 
-/// The channels that the guest inherits: one for frames, and one that the host closes to make it exit.
-///
-/// # Safety
-///
-/// Call it only once, since each `File` closes its descriptor.
-pub unsafe fn inherited_channels() -> (File, File) {
-    // SAFETY: the host passes these two descriptors, and nothing else in this program uses them.
-    unsafe { (File::from_raw_fd(3), File::from_raw_fd(4)) }
+#[cfg(unix)]
+mod platform {
+    use std::fs::File;
+    use std::io::Read;
+    use std::os::fd::FromRawFd;
+
+    /// The channel for frames.
+    ///
+    /// # Safety
+    ///
+    /// Call it only once, since the `File` closes its descriptor.
+    pub unsafe fn inherited_channel() -> File {
+        // SAFETY: the host passes this descriptor, and nothing else in this program uses it.
+        unsafe { File::from_raw_fd(3) }
+    }
+
+    /// Returns when the host closes the supervisor's channel, or dies.
+    pub fn wait_for_host_to_end_us() {
+        // SAFETY: the host passes this descriptor, and the program exits after this.
+        let _ = unsafe { File::from_raw_fd(4) }.read(&mut [0]);
+    }
+}
+
+#[cfg(windows)]
+mod platform {
+    use std::fs::File;
+    use std::os::windows::io::{FromRawHandle, RawHandle};
+
+    /// The channel for frames. It is overlapped, which a `File` bears while only one thread at a time uses it.
+    ///
+    /// # Safety
+    ///
+    /// Call it only once, since the `File` closes its handle.
+    pub unsafe fn inherited_channel() -> File {
+        let handles = std::env::var("IPYTHON_PROVISIONER_HANDLES").unwrap_or_default();
+        let first: usize = handles.split(' ').next().and_then(|it| it.parse().ok()).expect("the host names a handle");
+        // SAFETY: the host passes this handle, and nothing else in this program uses it.
+        unsafe { File::from_raw_handle(first as RawHandle) }
+    }
+
+    /// Never returns: the host's job kills this process.
+    pub fn wait_for_host_to_end_us() {
+        loop {
+            std::thread::park();
+        }
+    }
 }

@@ -19,7 +19,10 @@ use nix::unistd::Pid;
 
 use super::{namespaces, orphans};
 use crate::runtime::clock::Moment;
-use crate::sys::Command;
+use crate::sys::{Command, Supervision};
+
+/// The prelude comes on the control channel, ahead of any frame.
+pub const PRELUDE_DESCRIPTOR: i32 = 3;
 
 #[cfg(target_os = "linux")]
 const DETACHED: c_int = libc::POSIX_SPAWN_SETSID as c_int;
@@ -48,6 +51,17 @@ pub struct Child {
 }
 
 impl Child {
+    /// Runs a program that is its own supervisor. The `handles` become its descriptors 1 and up. Also returns what is
+    /// left of the preamble, for the caller to send on the control channel.
+    pub fn spawn_supervised<'a>(
+        command: &Command,
+        mut handles: Vec<OwnedFd>,
+        supervision: Supervision<'a>,
+    ) -> io::Result<(Self, &'a [&'a [u8]])> {
+        handles.insert(0, std::fs::File::open(super::NULL_DEVICE)?.into());
+        Ok((Self::spawn(command, handles)?, supervision.preamble))
+    }
+
     /// Runs `command`. The `handles` become the child's descriptors 0, 1, 2 and so on.
     pub fn spawn(command: &Command, handles: Vec<OwnedFd>) -> io::Result<Child> {
         let family = uuid::Uuid::new_v4().to_string();
@@ -98,8 +112,8 @@ impl Child {
     }
 
     /// The variable that an adopted child must set for its descendants, and its value.
-    pub fn family(&self) -> (String, String) {
-        (FAMILY_VARIABLE.into(), self.family.clone())
+    pub fn family(&self) -> Option<(String, String)> {
+        Some((FAMILY_VARIABLE.into(), self.family.clone()))
     }
 
     /// Whether its pid may name some other process by now. Waits up to `milliseconds` for that.

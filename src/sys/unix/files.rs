@@ -1,9 +1,10 @@
 //! Files, their permissions and their owners. A "private" file or folder is one that only its owner can use.
 
-use std::fs::{DirBuilder, File, Metadata};
-use std::io::{self, Write};
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::time::SystemTime;
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
@@ -28,8 +29,14 @@ pub fn sync(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
-pub fn write_program(path: &Path, content: &[u8]) -> io::Result<()> {
-    File::options().write(true).create_new(true).mode(0o755).open(path)?.write_all(content)
+/// Sets the time of a file or a folder to now.
+pub fn touch(path: &Path) -> io::Result<()> {
+    File::open(path)?.set_modified(SystemTime::now())
+}
+
+/// Takes a lock that lasts until `file` is closed. Others can still read the file.
+pub fn try_lock(file: &File) -> Result<(), TryLockError> {
+    file.try_lock()
 }
 
 pub fn copy_link(link: &Path, copy: &Path) -> io::Result<()> {
@@ -62,7 +69,8 @@ impl User {
         Self(Self::current().0 + 1)
     }
 
-    pub fn owns(self, file: &Metadata) -> bool {
-        file.uid() == self.0
+    /// A link is not followed.
+    pub fn owns(self, path: &Path) -> bool {
+        path.symlink_metadata().is_ok_and(|metadata| metadata.uid() == self.0)
     }
 }

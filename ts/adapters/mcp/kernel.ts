@@ -1,3 +1,4 @@
+import { isPath } from "../../common/platform.js";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
@@ -136,7 +137,7 @@ export class Kernel {
         return refuse("In a sandbox, `python` must be a version.");
       const jobs = await jobsOf(client);
       if (interpreter) {
-        const python = interpreter.includes("/") ? resolve(await this.#cwd, interpreter) : interpreter;
+        const python = isPath(interpreter) ? resolve(await this.#cwd, interpreter) : interpreter;
         client = await this.#switchTo(
           isVersion ? { pythonVersion: interpreter } : { python, pythonVersion: undefined },
         );

@@ -1,5 +1,6 @@
 // Each answer comes from the engine itself, so the report cannot differ from what a cell would get.
 
+import { pythonIn } from "../../common/platform.js";
 import { IpythonKernelProvisioner } from "../../index.js";
 import { projectEnvironmentOf } from "../../kernel/provisioner.js";
 import { addonPath, loadAddon } from "../../native/addon.js";
@@ -30,7 +31,7 @@ export async function findProject({ cwd, options }: KernelSetup): Promise<string
 export async function checkPython(setup: KernelSetup): Promise<Finding> {
   const project = await findProject(setup);
   if (!project) return tryCell(setup);
-  const path = `${project}/bin/python`;
+  const path = pythonIn(project);
   return {
     verdict: "ok",
     text: `the project's own, at ${path}. It was not run`,

@@ -1,11 +1,10 @@
-//! The headers of the frames between the host and the supervisor, which is the parent of a kernel or a guest.
+//! The headers of the frames between the host and the supervisor of a kernel or a guest.
 
 use serde::{Deserialize, Serialize};
 
-use crate::sys;
-use crate::types::Tie;
+use super::Tie;
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum ToSupervisor {
     Interrupt {
@@ -23,7 +22,7 @@ pub enum ToSupervisor {
     End,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum FromSupervisor {
     /// The answer to `Interrupt`: the signals have been sent.
@@ -63,26 +62,28 @@ pub enum FromSupervisor {
     Swept,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-pub struct Exit {
-    pub code: Option<i32>,
-    pub signal: Option<String>,
+/// What the supervisor is to do, when it is told on the snapshot channel.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    /// Has a frozen copy start a worker that pickles. The body is a `SaveOrder`.
+    Save,
+    /// Kills that worker. Once it is gone the body comes back, and then a byte that is 1 if it had been blocked.
+    Stop,
+    /// Interrupts a kernel that is pickling by itself.
+    Interrupt,
+    /// Kills a frozen copy.
+    Discard,
+    /// Has an exact copy start a kernel, to replace the present one. The body is the marker that they will exchange.
+    Replace,
+    /// Has an exact copy start a fork. The body names the socket that it is to connect to.
+    Fork,
+    /// Asks for the memory of all copies.
+    Measure,
 }
 
-impl Exit {
-    /// A negative status is a signal.
-    pub fn from_status(status: Option<i32>) -> Self {
-        let signal = status.filter(|&status| status < 0).map(|status| sys::signal_name(status.saturating_neg()));
-        Self { code: status.filter(|&status| status >= 0), signal }
-    }
-
-    /// Completes "it …".
-    pub fn describe(&self) -> String {
-        match (&self.signal, self.code) {
-            (Some(signal), _) => format!("was ended by {signal}"),
-            (None, Some(code)) => format!("ended with exit code {code}"),
-            (None, None) => "ended".into(),
-        }
-    }
+#[derive(Serialize, Deserialize)]
+pub struct SnapshotCommand {
+    pub action: Action,
+    pub pid: u32,
 }

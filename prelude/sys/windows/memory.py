@@ -1,0 +1,53 @@
+"""Allocates, frees and limits this process's memory."""
+
+from ctypes import byref, c_char, c_size_t, sizeof
+from mmap import mmap
+
+from . import jobs, win32
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_LARGE_BYTES = 2 << 20
+_WORKING_SET, _COMMITTED, _COUNTER_WORDS = 2, 7, 9
+"""Words of `PROCESS_MEMORY_COUNTERS`."""
+CAN_LIMIT_HEAP = True
+
+
+def allocate(size: int) -> bytearray | mmap:
+    """A writable buffer. A large `bytearray` would be filled with zeros first, only to be overwritten."""
+    return bytearray(size) if size < _LARGE_BYTES else mmap(-1, size)
+
+
+def discard(buffer: mmap, start: int, length: int) -> None:
+    """Takes these whole pages of a large buffer from `allocate` out of the working set."""
+    # For pages that are not locked, that is what this call is documented to do, although it reports a failure.
+    win32.attempt("VirtualUnlock", byref(c_char.from_buffer(buffer, start)), length)
+
+
+def release_unused() -> None:
+    """The allocator does that by itself here."""
+
+
+def heap_limiter() -> Callable[[int | None], None]:
+    """A function that sets the limit on `heap_bytes`, or with None lifts it."""
+    job = jobs.create()
+    jobs.limit_memory(job, None)
+    jobs.add(job, win32.THIS_PROCESS)
+    return lambda most: jobs.limit_memory(job, most)
+
+
+def heap_bytes() -> int:
+    """How much this process has committed, which is what a job limits."""
+    return _counter(_COMMITTED)
+
+
+def resident_bytes() -> int:
+    return _counter(_WORKING_SET)
+
+
+def _counter(index: int) -> int:
+    counters = (c_size_t * _COUNTER_WORDS)()
+    win32.call("K32GetProcessMemoryInfo", win32.THIS_PROCESS, counters, sizeof(counters))
+    return int(counters[index])

@@ -1,0 +1,44 @@
+"""What the kernel says about this platform, and what it changes so that cells behave as they do elsewhere."""
+
+import os
+import sys
+from _thread import get_ident
+
+from . import win32
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_UTF_8 = 65001
+
+ESCAPE = ""
+"""The character that escapes another in a magic's arguments. A backslash is part of a path here."""
+POLLING_MODULES = ("selectors", "asyncio.windows_events", f"{__package__}.channels", f"{__package__}.waits")
+"""A frame of these waits on behalf of its caller."""
+
+
+def describe_build() -> str:
+    """All that decides which compiled packages this interpreter can load."""
+    return f"{sys.version} {sys.winver} {sys.platform}"
+
+
+def program_folders() -> list[str]:
+    """Those of the interpreter, and of its packages' commands."""
+    own = os.path.dirname(sys.executable)
+    return [own, *filter(os.path.isdir, [os.path.join(own, "Scripts")])]
+
+
+def prepare_for_cells(when_imported: Callable[[str, Callable[[Any], None]], None]) -> None:
+    # The console is this kernel's own. `cmd` and its like write in its code page, even to a pipe.
+    for setter in ("SetConsoleCP", "SetConsoleOutputCP"):
+        win32.attempt(setter, _UTF_8)
+    main_thread = get_ident()
+
+    def patch_waits(threading: Any) -> None:
+        from . import waits
+
+        waits.install(threading, main_thread)
+
+    when_imported("threading", patch_waits)
