@@ -21,8 +21,10 @@ export const PLAIN_PYTHON = IS_WINDOWS ? "python" : "python3";
 export const NPM = IS_WINDOWS ? [process.env.ComSpec, "/d", "/c", "npm"] : ["npm"];
 
 /** The script behind the command `name` of an installed npm package. Windows cannot run the links in `.bin`. */
-export const scriptOf = (dependency, name) =>
-  join("node_modules", dependency, readJson(`node_modules/${dependency}/package.json`).bin[name]);
+export function scriptOf(dependency, name) {
+  const { bin } = readJson(`node_modules/${dependency}/package.json`);
+  return join("node_modules", dependency, bin[name] ?? bin);
+}
 
 /** Runs a command and says whether it succeeded. Its output goes to stderr, which keeps `npm pack --json` parseable. */
 export function succeeds(command, args, options) {

@@ -41,12 +41,6 @@ export function build({ force = false } = {}) {
     copyFileSync(join(process.env.CARGO_TARGET_DIR ?? "target", "release", programName("ipython-provisioner-guest")), guest);
   });
 
-  buildTypeScript({ force });
-}
-
-/** `dist/` and the bundled `index.d.ts`, which are the same for every platform. */
-export function buildTypeScript({ force = false } = {}) {
-  installBuildTools();
   const typescript = ["tsconfig.json", "package.json", "package-lock.json", ...filesUnder("ts")];
   whenChanged("dist", { inputs: typescript, outputs: ["dist/index.js", "index.d.ts"], force }, () => {
     rmSync("dist", { recursive: true, force: true });

@@ -1,5 +1,6 @@
 import type { ExecuteOptions, ExecuteResult } from "ipython-provisioner";
 import { expect } from "vitest";
+import { IS_WINDOWS } from "./platform.js";
 import { hostPid } from "./processes.js";
 import { deferred, sleep } from "./wait.js";
 
@@ -81,12 +82,21 @@ export const STUCK_IN_C = lines(
   'sum(itertools.chain(map(os.write, [1], [b"ready\\n"]), range(10**13)))',
 );
 
+/** Python for the words of a program that sleeps for two minutes. */
+export const SLEEP_COMMAND = IS_WINDOWS
+  ? '[__import__("sys").executable, "-Sc", "import time; time.sleep(120)"]'
+  : '["sleep", "120"]';
+
 /** Starts a child, a child in its own session and a daemon whose parent has exited. The result lists their ids. */
 export const STARTS_DESCENDANTS = lines(
-  "import subprocess",
-  'child = subprocess.Popen(["sleep", "120"])',
-  'detached = subprocess.Popen(["sleep", "120"], start_new_session=True)',
-  'daemon = subprocess.check_output("sleep 120 >/dev/null 2>&1 & echo $!", shell=True, start_new_session=True)',
+  "import subprocess, sys",
+  `command = ${SLEEP_COMMAND}`,
+  `detach = ${IS_WINDOWS ? '{"creationflags": subprocess.DETACHED_PROCESS}' : '{"start_new_session": True}'}`,
+  "child = subprocess.Popen(command)",
+  "detached = subprocess.Popen(command, **detach)",
+  IS_WINDOWS
+    ? 'daemon = subprocess.check_output([sys.executable, "-c", f"from subprocess import *; print(Popen({command}, stdout=DEVNULL).pid)"])'
+    : 'daemon = subprocess.check_output("sleep 120 >/dev/null 2>&1 & echo $!", shell=True, **detach)',
   "[child.pid, detached.pid, int(daemon)]",
 );
 

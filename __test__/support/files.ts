@@ -4,7 +4,10 @@ import { dirname, join } from "node:path";
 
 export const makeTempDir = (): string => realpathSync(mkdtempSync(join(tmpdir(), "kernel-test-")));
 
-/** A killed host's processes may still add files for a moment, and `maxRetries` does not list the folder again. */
+/** The variables that make `dir` the folder for temporary files, on any system. */
+export const tempVariables = (dir: string) => ({ TMPDIR: dir, TEMP: dir, TMP: dir });
+
+/** A killed host's processes may still add files or hold them open, and `maxRetries` does not list the folder again. */
 export function removeDir(dir: string): void {
   const deadline = Date.now() + 10_000;
   for (;;) {
@@ -12,7 +15,8 @@ export function removeDir(dir: string): void {
       rmSync(dir, { recursive: true, force: true });
       return;
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ENOTEMPTY" || Date.now() > deadline) throw error;
+      const mayPass = ["ENOTEMPTY", "EBUSY", "EPERM"].includes(`${(error as NodeJS.ErrnoException).code}`);
+      if (!mayPass || Date.now() > deadline) throw error;
     }
   }
 }
@@ -29,4 +33,4 @@ export const hasFile = (dir: string, name: string): boolean => existsSync(join(d
 
 /** The lines of a file that may not exist yet. */
 export const readLines = (path: string): string[] =>
-  existsSync(path) ? readFileSync(path, "utf8").split("\n").filter(Boolean) : [];
+  existsSync(path) ? readFileSync(path, "utf8").split(/\r?\n/).filter(Boolean) : [];

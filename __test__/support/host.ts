@@ -3,8 +3,9 @@ import { randomUUID } from "node:crypto";
 import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import { factorySource } from "./factory.js";
-import { writeFile } from "./files.js";
-import { signalProcess } from "./processes.js";
+import { tempVariables, writeFile } from "./files.js";
+import { NO_POSIX_SHELL } from "./platform.js";
+import { skipIf } from "./skip.js";
 import { waitUntil } from "./wait.js";
 
 const PACKAGE = pathToFileURL(createRequire(import.meta.url).resolve("ipython-provisioner")).href;
@@ -35,11 +36,13 @@ export class Host {
   #closed = false;
 
   constructor(dir: string, script: string, { env, before = "" }: HostOptions = {}) {
-    const command = ["-c", `${before}\nexec "$@"`, "sh", process.execPath, writeHostScript(dir, script)];
+    if (before) skipIf(...NO_POSIX_SHELL);
+    const shell = before ? ["/bin/sh", "-c", `${before}\nexec "$@"`, "sh"] : [];
+    const [program, ...args] = [...shell, process.execPath, writeHostScript(dir, script)];
     // Temporary files go under `dir`, since a killed host cannot remove its own.
     // Reading extra certificates, which no host needs, would be most of Node's start.
-    const variables = { ...process.env, TMPDIR: dir, NODE_EXTRA_CA_CERTS: undefined, ...env };
-    this.#child = spawn("/bin/sh", command, { cwd: dir, env: variables, detached: true });
+    const variables = { ...process.env, ...tempVariables(dir), NODE_EXTRA_CA_CERTS: undefined, ...env };
+    this.#child = spawn(program, args, { cwd: dir, env: variables, detached: true });
     this.#child.stdout?.setEncoding("utf8").on("data", (text) => {
       this.#unread += text;
     });
@@ -69,7 +72,7 @@ export class Host {
   }
 
   async stop(): Promise<void> {
-    if (this.#child.exitCode === null && this.#child.signalCode === null) signalProcess(this.pid, "SIGKILL");
+    if (this.#child.exitCode === null && this.#child.signalCode === null) this.#child.kill("SIGKILL");
     await this.exit;
   }
 }

@@ -1,21 +1,25 @@
 import { execFileSync } from "node:child_process";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { readLines, writeFile } from "./files.js";
 import { MODE } from "./mode.js";
+import { NO_SCRIPT_PROGRAMS } from "./platform.js";
+import { skipIf } from "./skip.js";
 import { waitUntil } from "./wait.js";
 
 /** The interpreter under test, as an absolute path. The vitest configuration sets it. */
 export const PYTHON = `${process.env.IPYTHON_PROVISIONER_PYTHON}`;
 
 /** The first folder of PATH, which the vitest configuration fills. It has no Python. */
-const TOOLS = process.env.PATH?.split(":")[0];
+const TOOLS = process.env.PATH?.split(delimiter)[0];
 
 /** A PATH with no interpreter but those in `folder`. A sandbox still needs bubblewrap. */
 export const pathOf = (folder: string): string => (MODE === "sandbox" ? `${folder}:${TOOLS}` : folder);
 
 /** A shell script that stands where an interpreter should. */
-export const fakeInterpreter = (dir: string, name: string, script: string): string =>
-  writeFile(dir, name, `#!/bin/sh\n${script}\n`, 0o755);
+export function fakeInterpreter(dir: string, name: string, script: string): string {
+  skipIf(...NO_SCRIPT_PROGRAMS);
+  return writeFile(dir, name, `#!/bin/sh\n${script}\n`, 0o755);
+}
 
 /** The real interpreter behind a script that records each run and, if `held`, waits for `release()` first. */
 export function watchedInterpreter(dir: string, { name = "watched-python", held = false } = {}) {

@@ -1,6 +1,8 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { MODE } from "./mode.js";
+import { IS_WINDOWS, NO_SIGNALS } from "./platform.js";
+import { skipIf } from "./skip.js";
 import { waitUntil } from "./wait.js";
 
 /** To `kill`, 0 and negative numbers mean whole groups and 1 is init: a parsing slip must never get that far. */
@@ -21,7 +23,18 @@ function about(pid: number | string, entry: "status" | "environ" | "cwd"): strin
   }
 }
 
+/** Prints the parent of a process, which is the last word of its `PROCESS_BASIC_INFORMATION`. */
+const PARENT_ON_WINDOWS = `
+import ctypes, sys, _winapi
+about, process = (ctypes.c_size_t * 6)(), ctypes.c_void_p(_winapi.OpenProcess(0x1000, False, int(sys.argv[1])))
+ctypes.windll.ntdll.NtQueryInformationProcess(process, 0, about, ctypes.sizeof(about), None)
+print(about[5])`;
+
 function parentOf(pid: number): number {
+  if (IS_WINDOWS) {
+    const python = `${process.env.IPYTHON_PROVISIONER_PYTHON}`;
+    return Number(spawnSync(python, ["-Sc", PARENT_ON_WINDOWS, `${pid}`], { encoding: "utf8" }).stdout);
+  }
   if (process.platform === "linux") return Number(/^PPid:\s*(\d+)/m.exec(about(pid, "status"))?.[1]);
   return Number(execFileSync("ps", ["-o", "ppid=", "-p", `${pid}`], { encoding: "utf8" }));
 }
@@ -31,6 +44,7 @@ const MARKER = `IPYTHON_PROVISIONER_TEST_RUN=${process.env.IPYTHON_PROVISIONER_T
 
 /** They read as empty while a process replaces its program. */
 function variablesOf(pid: number): string[] {
+  if (process.platform !== "linux") return [];
   const deadline = Date.now() + 1000;
   let text = about(pid, "environ");
   while (text === "" && isAlive(pid) && Date.now() < deadline) text = about(pid, "environ");
@@ -47,11 +61,13 @@ function ours(pid: number | undefined): number {
 }
 
 export function signalProcess(pid: number | undefined, signal: NodeJS.Signals): void {
+  if (signal !== "SIGKILL") skipIf(...NO_SIGNALS);
   process.kill(ours(pid), signal);
 }
 
 /** Signals the group that `leader` leads, as a terminal does. */
 export function signalGroup(leader: number | undefined, signal: NodeJS.Signals): void {
+  skipIf(...NO_SIGNALS);
   process.kill(-ours(leader), signal);
 }
 

@@ -1,6 +1,5 @@
 // The ways in which a kernel gets an earlier state back.
 import { existsSync } from "node:fs";
-import { lines } from "./cells.js";
 import type { ProvisionerOptions } from "./factory.js";
 import { MODE } from "./mode.js";
 
@@ -9,10 +8,7 @@ export const TIED = { bootstrapCode: '__import__("sys").tie = __import__("socket
 
 /** As on a system where the kernel cannot be cloned. */
 export const WITHOUT_COPIES = {
-  bootstrapCode: lines(
-    '__import__("_ipython_provisioner.sys.posix.clone", fromlist=["clone"])._SYSTEM_CALL = None',
-    '__import__("_ipython_provisioner.sys.posix.exact_copy", fromlist=["take"]).is_available = False',
-  ),
+  bootstrapCode: '__import__("_ipython_provisioner.sys", fromlist=["lifetime"]).lifetime.CAN_BE_COPIED = False',
 };
 
 /** Whether a kernel with no tie goes the exact way on this machine. */
@@ -23,6 +19,8 @@ export const FORKS_ARE_EXACT = CAN_BE_EXACT && MODE === "local";
 /** Each way back to an earlier state: its name, options that lead to it, and what results say in `exact`. */
 export const WAYS: [string, ProvisionerOptions, boolean][] = [
   ["the default way", {}, CAN_BE_EXACT],
-  ["the variables way", TIED, false],
-  ["without frozen copies", WITHOUT_COPIES, false],
 ];
+// Elsewhere these are the default way.
+if (process.platform === "linux") {
+  WAYS.push(["the variables way", TIED, false], ["without frozen copies", WITHOUT_COPIES, false]);
+}

@@ -1,5 +1,5 @@
 // A copy of the package and its tests on Wine's drive C, with Node, Bun, Python and the packages that Windows needs.
-import { cpSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { cpSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { uv } from "../python.js";
 import { compile } from "../release/compile.js";
@@ -39,13 +39,11 @@ export function installPython() {
     const flags = ["--yes", "--quiet", "--platform=win-64", "--channel=conda-forge", `--prefix=${prefix}`];
     const env = { ...process.env, CONDA_OVERRIDE_WIN: "10" };
     run("micromamba", ["create", ...flags, `python=${PYTHON_VERSION}`], { env });
-    // On Linux, pip lands in a second folder of this name, which under Wine would hide the first.
-    const [version] = readdirSync(join(prefix, "lib"));
-    cpSync(join(prefix, "lib", version, "site-packages"), join(prefix, "Lib/site-packages"), { recursive: true });
-    rmSync(join(prefix, "lib"), { recursive: true });
+    // On Linux, pip may land in a second folder of this name, which under Wine would hide the first.
+    rmSync(join(prefix, "lib"), { recursive: true, force: true });
     const forWindows = ["--python-platform=windows", `--python-version=${PYTHON_VERSION}`, "--only-binary=:all:"];
     const requirements = pins.map((file) => `--requirement=${file}`);
-    uv("pip", "install", ...forWindows, "--no-deps", `--target=${prefix}/Lib/site-packages`, ...requirements);
+    uv("pip", "install", ...forWindows, "--no-deps", `--target=${prefix}/Lib/site-packages`, ...requirements, "pip");
   });
 }
 

@@ -7,7 +7,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { fail } from "../run.js";
-import { buildTypeScript } from "../setup.js";
+import { build } from "../setup.js";
 import * as checkout from "./checkout.js";
 import { installWine, onWindows, startWine, succeedsUnderWine } from "./wine.js";
 
@@ -34,7 +34,7 @@ installWine();
 checkout.installRuntimes();
 checkout.installPython();
 checkout.installPackages();
-buildTypeScript();
+build();
 checkout.copyPackage();
 mkdirSync(temp, { recursive: true });
 

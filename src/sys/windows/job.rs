@@ -15,7 +15,7 @@ use windows_sys::Win32::System::JobObjects::{
     QueryInformationJobObject, SetInformationJobObject, TerminateJobObject,
 };
 use windows_sys::Win32::System::ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
-use windows_sys::Win32::System::Threading::{GetExitCodeProcess, GetProcessTimes, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE, PROCESS_TERMINATE, TerminateProcess};
+use windows_sys::Win32::System::Threading::{GetExitCodeProcess, GetProcessTimes, OpenProcess, PROCESS_QUERY_INFORMATION, PROCESS_SYNCHRONIZE, PROCESS_TERMINATE, TerminateProcess};
 
 use super::create_process::create_process;
 use super::win32::{self, check, owned};
@@ -76,7 +76,7 @@ impl Job {
     }
 
     fn open(&self, pid: u32) -> Option<Process> {
-        let (rights, mut is_ours) = (PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_SYNCHRONIZE | PROCESS_TERMINATE, 0);
+        let (rights, mut is_ours) = (PROCESS_QUERY_INFORMATION | PROCESS_SYNCHRONIZE | PROCESS_TERMINATE, 0);
         // SAFETY: both handles are open.
         unsafe {
             let handle = owned(OpenProcess(rights, 0, pid)).ok()?;

@@ -28,7 +28,7 @@ use crate::types::{Action, FromSupervisor, SnapshotCommand, ToSupervisor};
 
 const WAKE_UP_PERIOD: Duration = Duration::from_millis(10);
 const MAX_WAKE_UPS: u32 = 100;
-/// Python also reports exceptions that a library goes on to handle, so only the end is kept.
+/// Python also reports exceptions that a library goes on to handle, so only the end of the last request's is kept.
 const MAX_CRASH_REPORT_BYTES: usize = 32 << 10;
 
 /// The events that the kernel turns into signals, as `prelude/sys/windows/signals.py` explains.
@@ -66,6 +66,8 @@ pub struct Supervisor {
     host: Inbox,
     snapshots: Inbox,
     crash_report: Inbox,
+    /// The request during which that text came.
+    crash_report_request: u64,
     monitor: Option<MemoryMonitor>,
     wake_ups_left: u32,
     wake_up_due: Instant,
@@ -84,7 +86,7 @@ impl Supervisor {
         let [host, snapshots, crash_report] = pipes.map(|pipe| Inbox { pipe, received: BytesMut::new(), is_open: true });
         let (kernel, monitor) = (Some(kernel), memory_bytes.map(MemoryMonitor::new));
         let (wake_ups_left, wake_up_due) = (0, Instant::now());
-        Self { job, kernel, status, signals, host, snapshots, crash_report, monitor, wake_ups_left, wake_up_due }
+        Self { job, kernel, status, signals, host, snapshots, crash_report, crash_report_request: 0, monitor, wake_ups_left, wake_up_due }
     }
 
     /// Returns when the host says to end, or closes its channel.
@@ -189,6 +191,10 @@ impl Supervisor {
     }
 
     fn read_crash_report(&mut self) {
+        let request = self.status.get(Mark::Begun);
+        if std::mem::replace(&mut self.crash_report_request, request) != request {
+            self.crash_report.received.clear();
+        }
         self.crash_report.fill();
         let text = &mut self.crash_report.received;
         drop(text.split_to(text.len().saturating_sub(MAX_CRASH_REPORT_BYTES)));
