@@ -350,7 +350,7 @@ export interface IpythonKernelProvisionerOptions extends CellLimits, HostOptions
 	startupTimeoutMs?: number | undefined;
 	/** Packages to import and bind at every start. */
 	pythonSkills?: readonly PythonSkillRuntimeInfo[] | undefined;
-	/** The shell of `bash()`, `!` and `%%bash`: `/bin/bash` by default, else `/bin/sh`. */
+	/** The shell of `bash()`, `!` and `%%bash`: `/bin/bash` by default, else `/bin/sh`. On Windows Git Bash, else `cmd`. */
 	shellPath?: string | undefined;
 	/** A line of shell that runs before each command. */
 	commandPrefix?: string | undefined;

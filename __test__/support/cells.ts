@@ -2,6 +2,7 @@ import type { ExecuteOptions, ExecuteResult } from "ipython-provisioner";
 import { expect } from "vitest";
 import { IS_WINDOWS } from "./platform.js";
 import { hostPid } from "./processes.js";
+import { skipIfUnportable } from "./skip.js";
 import { deferred, sleep } from "./wait.js";
 
 /** A provisioner or its client. */
@@ -15,6 +16,7 @@ export const tracebackOf = (cell: ExecuteResult): string => cell.error?.tracebac
 
 /** Runs a cell that must succeed. */
 export async function run(python: Runner, code: string, options?: ExecuteOptions): Promise<ExecuteResult> {
+  skipIfUnportable(code);
   const cell = await python.execute(code, options);
   expect(cell.status, `${tracebackOf(cell)}\n${cell.stderr}`).toBe("ok");
   return cell;
@@ -36,6 +38,7 @@ export function whenReady(action: () => void): (chunk: string) => void {
 
 /** Starts a cell and waits until it has printed the line "ready". */
 export async function startCell(python: Runner, code: string, options: ExecuteOptions = {}) {
+  skipIfUnportable(code);
   const stop = new AbortController();
   const ready = deferred<undefined>();
   const onStream = whenReady(() => ready.resolve(undefined));

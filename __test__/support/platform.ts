@@ -16,6 +16,7 @@ export const NO_POSIX_SHELL = onWindows("the command needs a POSIX shell");
 export const NO_RESOURCE_LIMITS = onWindows("there is no ulimit or setrlimit");
 export const NO_FILE_MODES = onWindows("files have access lists, and no mode bits");
 export const NO_POSIX_MODULE = onWindows("Python lacks that module or function");
+export const NO_SPECIAL_FILES = onWindows("there is no /dev or /proc, no FIFO and no Unix socket in Python");
 export const NO_SANDBOX = onWindows("the sandbox is refused");
 export const NO_LAUNCHERS = onWindows("launchers are refused");
 export const NO_SYMLINKS = onWindows("a symbolic link needs special rights, and Wine makes none");

@@ -1,6 +1,8 @@
 import type { ExecuteOptions, ExecuteResult } from "ipython-provisioner";
 import { expect } from "vitest";
 import { type Runner, run } from "./cells.js";
+import { IS_WINDOWS } from "./platform.js";
+import { skipIfUnportable } from "./skip.js";
 
 /** Python source as a template: backslashes are Python's, and the indentation of the first line is taken off all. */
 export function py(template: TemplateStringsArray, ...values: unknown[]): string {
@@ -17,6 +19,7 @@ export async function fetchValue<T = unknown>(python: Runner, expression: string
 
 /** `Name: message` of the exception that a cell must raise. */
 export async function failure(python: Runner, code: string, options?: ExecuteOptions): Promise<string> {
+  skipIfUnportable(code);
   const cell = await python.execute(code, options);
   expect(cell.status, `${cell.result}\n${cell.stdout}${cell.stderr}`).toBe("error");
   return `${cell.error?.ename}: ${cell.error?.evalue}`;
@@ -36,9 +39,14 @@ export async function eventsOf(python: Runner, code: string): Promise<unknown[]>
   return events;
 }
 
+/** Wine does not count a process's handles, so those of Windows are tried one by one. */
+const COUNT_OF_DESCRIPTORS = IS_WINDOWS
+  ? '(lambda c: sum(c.windll.kernel32.GetHandleInformation(n, (c.c_int * 1)()) for n in range(4, 4096, 4)))(__import__("ctypes"))'
+  : 'len(__import__("os").listdir("/dev/fd"))';
+
 /** The kernel's open descriptors and threads, to show that something leaves none behind. */
 export const resourcesOf = (python: Runner) =>
   fetchValue<{ descriptors: number; threads: number }>(
     python,
-    '{"descriptors": len(__import__("os").listdir("/dev/fd")), "threads": __import__("_thread")._count()}',
+    `{"descriptors": ${COUNT_OF_DESCRIPTORS}, "threads": __import__("_thread")._count()}`,
   );

@@ -62,8 +62,9 @@ export function installPackages() {
   }
 }
 
-export function copyPackage() {
-  const { addon, guest } = compile(platformNamed("win32-x64"));
+/** `profile` is cargo's. */
+export function copyPackage(profile) {
+  const { addon, guest } = compile(platformNamed("win32-x64"), { profile });
   for (const name of COPIED) {
     rmSync(join(CHECKOUT, name), { recursive: true, force: true });
     cpSync(name, join(CHECKOUT, name), { recursive: true });

@@ -1,9 +1,9 @@
 """What the kernel and the supervisor tell each other without sending a message, in shared memory."""
 
 import os
-from ctypes import byref, c_uint64
 from msvcrt import open_osfhandle
 
+from ...cpython.ffi import Word, byref
 from . import inherited, win32
 from .descriptors import reserve_copy
 
@@ -11,7 +11,7 @@ KERNEL, BEGUN, BEGUN_AT, STOP, UNDELIVERED, OVER_LIMIT, IS_EXEMPT, OTHERS_BYTES,
 """`Mark` in `src/sys/windows/shared_status.rs`."""
 _FILE_MAP_WRITE = 2
 
-marks = (c_uint64 * 9).from_address(win32.call("MapViewOfFile", inherited.STATUS, _FILE_MAP_WRITE, 0, 0, 0))
+marks = (Word * 9).from_address(win32.call("MapViewOfFile", inherited.STATUS, _FILE_MAP_WRITE, 0, 0, 0))
 
 
 class SharedStatus:

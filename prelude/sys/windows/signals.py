@@ -4,16 +4,17 @@ For an interrupt, a thread of the system calls the C runtime's `raise`. That nee
 that checks for signals while it holds the GIL, such as a regular expression.
 
 Unlike a real signal, it breaks off no system call. Python itself ends a `sleep`, the wake-up ends the wait of an event
-loop, and `waits.py` covers `threading`. What can still fail: a blocked read of a socket or a pipe, and a bare lock.
+loop and cancels a read or a write, and `waits.py` covers `threading`. What can still fail: a bare lock, and `select`.
 """
 
 import sys
 from _signal import SIGBREAK  # noqa: TID251
 from _thread import get_ident, interrupt_main
-from ctypes import CDLL, WINFUNCTYPE, PyDLL, byref, c_bool, c_void_p
 
-from ...cpython import SIGINT, SIGTERM, getsignal, signal
-from . import inherited, win32
+from ... import FILE_PREFIX
+from ...cpython import SIGINT, SIGTERM, ffi, getsignal, signal
+from . import blocking_io, inherited, win32
+from .shared_status import UNDELIVERED, marks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,30 +40,31 @@ _callbacks: list[object] = []
 
 def _call_when_set(event: int, function: object, argument: int, flags: int) -> None:
     _callbacks.append(function)
-    win32.call("RegisterWaitForSingleObject", byref(c_void_p()), event, function, argument, _INFINITE, flags)
+    win32.call("RegisterWaitForSingleObject", ffi.byref(ffi.Word()), event, function, argument, _INFINITE, flags)
 
 
 def on_wake_up(handler: Handler) -> None:
     """Also begins to receive interrupts."""
-    python = PyDLL("python", handle=sys.dllhandle)
-    find_event = python["_PyOS_SigintEvent"]
-    find_event.restype = c_void_p
-    ends_sleep = find_event()
+    ends_sleep = ffi.Library(sys.dllhandle, holds_gil=True).function("_PyOS_SigintEvent", returns_pointer=True)()
 
-    def wake_up(argument: object, has_timed_out: bool) -> None:
+    def wake_up() -> None:
         if getsignal(WAKE_UP) is handler:
             interrupt_main(WAKE_UP)  # type: ignore[arg-type]
         win32.attempt("SetEvent", ends_sleep)
-        _wake_event_loop()
+        frame = sys._current_frames().get(_main_thread)
+        # Our own code cannot raise the interrupt, and would lose what it is writing.
+        is_ours = frame and frame.f_code.co_filename.startswith(FILE_PREFIX) and not blocking_io.is_in_socket_call()
+        if marks[UNDELIVERED] and callable(getsignal(SIGINT)) and not is_ours:
+            blocking_io.cancel()
+        _wake_event_loop(frame)
 
     signal(WAKE_UP, handler)
-    _call_when_set(inherited.INTERRUPT, CDLL("ucrtbase")["raise"], SIGINT, _IN_WAIT_THREAD)
-    _call_when_set(inherited.WAKE_UP, WINFUNCTYPE(None, c_void_p, c_bool)(wake_up), 0, 0)
+    _call_when_set(inherited.INTERRUPT, ffi.Library("ucrtbase").function("raise"), SIGINT, _IN_WAIT_THREAD)
+    _call_when_set(inherited.WAKE_UP, ffi.callback(wake_up), 0, 0)
 
 
-def _wake_event_loop() -> None:
+def _wake_event_loop(frame: FrameType | None) -> None:
     """Python wakes only the proactor loop that was made last, and none once that has been closed."""
-    frame = sys._current_frames().get(_main_thread)
     while frame and (frame.f_globals.get("__name__"), frame.f_code.co_name) != ("asyncio.base_events", "_run_once"):
         frame = frame.f_back
     try:

@@ -4,7 +4,7 @@ import os
 import sys
 from _thread import get_ident
 
-from . import win32
+from . import blocking_io, win32
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,3 +42,5 @@ def prepare_for_cells(when_imported: Callable[[str, Callable[[Any], None]], None
         waits.install(threading, main_thread)
 
     when_imported("threading", patch_waits)
+    when_imported("socket", blocking_io.patch_socket)
+    when_imported("ssl", blocking_io.patch_ssl)

@@ -1,27 +1,21 @@
-"""The Win32 calls that CPython does not wrap. They are looked up in a copy of our own, which no cell's types change."""
+"""The Win32 calls that CPython does not wrap."""
 
-from ctypes import WinDLL, WinError, c_size_t, c_ssize_t, get_last_error
+from ...cpython import ffi
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-_kernel32 = WinDLL("kernel32", use_last_error=True)
-_POINTER_RESULTS = ("CreateJobObjectW", "CreateToolhelp32Snapshot", "MapViewOfFile")
+_kernel32 = ffi.Library("kernel32")
+_POINTER_RESULTS = ("CreateJobObjectW", "CreateToolhelp32Snapshot", "MapViewOfFile", "OpenThread")
 
 THIS_PROCESS = -1
 
 
-def attempt(name: str, *arguments: Any) -> int:
+def attempt(name: str, *arguments: object) -> int:
     """Calls a function of `kernel32`. An `int` is passed with the width of a pointer, which suits a `DWORD` too."""
-    function = getattr(_kernel32, name)
-    if name in _POINTER_RESULTS:
-        function.restype = c_size_t
-    return int(function(*(c_ssize_t(each) if type(each) is int else each for each in arguments)))
+    function = _kernel32.function(name, returns_pointer=name in _POINTER_RESULTS)
+    return function(*(ffi.Word(each) if type(each) is int else each for each in arguments))
 
 
-def call(name: str, *arguments: Any) -> int:
+def call(name: str, *arguments: object) -> int:
     """Like `attempt`, but raises if the result is zero."""
     if not (result := attempt(name, *arguments)):
-        raise WinError(get_last_error())
+        raise ffi.last_error()
     return result
