@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { copyFileSync, mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { copyFileSync, mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { defineConfig } from "vitest/config";
@@ -22,8 +22,11 @@ const python = execFileSync(
 const scratch = mkdtempSync(join(tmpdir(), "ipython-provisioner-run-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
 mkdirSync(join(scratch, "bin"));
-if (IS_WINDOWS) copyFileSync(".cache/uv/Scripts/uv.exe", join(scratch, "bin/uv.exe"));
-else symlinkSync(resolve(".cache/uv/bin/uv"), join(scratch, "bin/uv"));
+if (IS_WINDOWS) {
+  copyFileSync(".cache/uv/Scripts/uv.exe", join(scratch, "bin/uv.exe"));
+  // So that a command which only has to last can be the same in `cmd`.
+  writeFileSync(join(scratch, "bin/sleep.cmd"), '@"%IPYTHON_PROVISIONER_PYTHON%" -Sc "import time; time.sleep(%1)"');
+} else symlinkSync(resolve(".cache/uv/bin/uv"), join(scratch, "bin/uv"));
 if (MODE === "sandbox") {
   const find = 'command -v bwrap || { echo "The sandbox mode needs bubblewrap" >&2; exit 1; }';
   symlinkSync(execFileSync("sh", ["-c", find], { encoding: "utf8" }).trim(), join(scratch, "bin/bwrap"));

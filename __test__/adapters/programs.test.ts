@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect } from "vitest";
-import { test, waitUntilGone, writeFile } from "../support/index.js";
+import { test, waitUntilGone, writeFile, tempVariables } from "../support/index.js";
 import { withoutIntroduction } from "../tools/support.js";
 import { frameworksRun, installInto, piEnvironment, ROOT } from "./support.js";
 
@@ -56,7 +56,7 @@ const embedding = (sessionManager: string, ending: string) => `
 
 /** What a program prints, once it has ended by itself. */
 async function output(dir: string, signal: AbortSignal, ...args: string[]): Promise<string> {
-  const env = { ...process.env, ...piEnvironment(dir), TMPDIR: dir };
+  const env = { ...process.env, ...piEnvironment(dir), ...tempVariables(dir) };
   const running = promisify(execFile)(process.execPath, args, { cwd: dir, env, signal });
   running.child.stdin?.end();
   return withoutIntroduction((await running).stdout).trim();

@@ -2,7 +2,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import type { CallToolResult, ImageContent } from "@modelcontextprotocol/sdk/types.js";
-import { deferred, whenReady } from "../support/index.js";
+import { deferred, whenReady, tempVariables } from "../support/index.js";
 import { cleanUps, MAIN } from "./support.js";
 
 export interface Answer {
@@ -27,7 +27,7 @@ export class Connection {
   }
 
   async connect(dir: string, ...flags: string[]): Promise<Connection> {
-    const env = { ...process.env, TMPDIR: dir } as Record<string, string>;
+    const env = { ...process.env, ...tempVariables(dir) } as Record<string, string>;
     const args = [MAIN, "mcp", ...flags];
     cleanUps.push(() => this.client.close());
     await this.client.connect(new StdioClientTransport({ command: process.execPath, args, cwd: dir, env }));

@@ -2,13 +2,13 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { evaluate, hasFile, isAlive, lines, signalProcess, test, waitUntil, waitUntilGone } from "../support/index.js";
+import { evaluate, hasFile, isAlive, lines, signalProcess, test, waitUntil, waitUntilGone, SLEEP_COMMAND } from "../support/index.js";
 import { RunningCommand } from "./support.js";
 
 const BUSY = lines(
   "import os, subprocess, time",
   "total = 42",
-  'child = subprocess.Popen(["sleep", "120"], start_new_session=True).pid',
+  `child = subprocess.Popen(${SLEEP_COMMAND}, start_new_session=True).pid`,
   'with open("draft", "w") as file: print([os.getpid(), os.getppid(), child], file=file)',
   'os.rename("draft", "pids")',
   "time.sleep(600)",

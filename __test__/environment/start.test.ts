@@ -2,17 +2,7 @@ import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { KernelStartError } from "ipython-provisioner";
 import { expect, vi } from "vitest";
-import {
-  evaluate,
-  failure,
-  fakeInterpreter,
-  fetchValue,
-  PYTHON,
-  rejection,
-  run,
-  waitUntil,
-  writeFile,
-} from "../support/index.js";
+import { evaluate, failure, fakeInterpreter, fetchValue, PYTHON, rejection, run, waitUntil, writeFile, stubTemp } from "../support/index.js";
 import { MINOR_VERSION, OWN_VERSION, otherPython, test, userEnvironment, versions, wheelOf } from "./support.js";
 
 test("a kernel starts with its packages and their dependencies", async ({ provision }) => {
@@ -118,7 +108,7 @@ test("an install may take longer than startupTimeoutMs", async ({ provision, ind
 test.for(["abort", "kill", "dispose"] as const)(
   "%s during a start stops uv and leaves no temporary file",
   async (how, { provision, index, dir }) => {
-    vi.stubEnv("TMPDIR", dirname(writeFile(dir, "tmp/mark")));
+    stubTemp(dirname(writeFile(dir, "tmp/mark")));
     const [held, stop, python] = [index.hold(/\.whl$/), new AbortController(), provision({ packages: ["apple"] })];
     const failed = rejection(python.ensure(undefined, stop.signal));
     await held.reached;

@@ -1,20 +1,6 @@
 import type { IpythonKernelProvisioner } from "ipython-provisioner";
 import { expect } from "vitest";
-import {
-  abortCell,
-  deferred,
-  evaluate,
-  failure,
-  heldHandler,
-  py,
-  resourcesOf,
-  run,
-  SLEEPS,
-  signalProcess,
-  sleep,
-  test,
-  waitUntilGone,
-} from "../support/index.js";
+import { abortCell, deferred, evaluate, failure, heldHandler, py, resourcesOf, run, SLEEPS, signalProcess, sleep, test, waitUntilGone, SLEEP_COMMAND } from "../support/index.js";
 
 const echo = (args: unknown) => args;
 
@@ -174,7 +160,7 @@ const IN_TASK = "task = asyncio.create_task(tool.wait.aio()); await asyncio.slee
 test.for([
   `${IN_THREAD}\nwhile True: pass`,
   `${IN_THREAD}\nimport time; time.sleep(600)`,
-  `${IN_THREAD}\nimport subprocess; subprocess.run(["sleep", "600"], capture_output=True)`,
+  `${IN_THREAD}\nimport subprocess; subprocess.run(${SLEEP_COMMAND}, capture_output=True)`,
   `${IN_THREAD}\nimport re; re.match("(a+)+$", "a" * 99 + "b")`,
   `${IN_TASK}\nwhile True: pass`,
   `${IN_TASK}\nawait asyncio.sleep(600)`,

@@ -1,6 +1,6 @@
 // The host sends one SIGINT. Each test makes it land at a moment when it cannot be raised on the spot.
-import { expect } from "vitest";
-import { evaluate, hasFile, lines, py, type Runner, run, sleep, test, waitUntil } from "../support/index.js";
+import { beforeEach, expect } from "vitest";
+import { evaluate, hasFile, lines, py, type Runner, run, sleep, test, waitUntil, NO_SIGNALS, skipIf } from "../support/index.js";
 
 /** `land()` returns once the abort has come. It is `in_ours` or `in_loop` that decides on which stack. */
 const MOMENTS = py`
@@ -35,6 +35,8 @@ const MOMENTS = py`
       open("ready", "w").close()
       time.sleep(600)
 `;
+
+beforeEach(() => skipIf(...NO_SIGNALS));
 
 /** A file says when, since what an earlier cell's task prints is not streamed. */
 async function expectAbortToStop(python: Runner, dir: string, code: string): Promise<void> {

@@ -1,23 +1,8 @@
 import { getEventListeners } from "node:events";
 import { describe, expect } from "vitest";
-import {
-  abortCell,
-  evaluate,
-  hasFile,
-  lines,
-  run,
-  SLEEPS,
-  signalProcess,
-  sleep,
-  startCell,
-  test,
-  tracebackOf,
-  waitForFile,
-  waitUntilGoneIn,
-  writeFile,
-} from "../support/index.js";
+import { abortCell, evaluate, hasFile, lines, run, SLEEPS, signalProcess, sleep, startCell, test, tracebackOf, waitForFile, waitUntilGoneIn, writeFile, CAT_COMMAND, SLEEP_COMMAND } from "../support/index.js";
 
-const IMPORTS = "import asyncio, concurrent.futures, os, queue, re, socket, subprocess, threading, time";
+const IMPORTS = "import asyncio, concurrent.futures, os, queue, re, socket, subprocess, sys, threading, time";
 
 describe("a running cell", () => {
   test.for<[string, string]>([
@@ -25,6 +10,9 @@ describe("a running cell", () => {
     ["a sleep", "time.sleep(600)"],
     ["a loop that catches Exception", "while True:\n    try: time.sleep(600)\n    except Exception: pass"],
     ["a blocking read", "a, b = socket.socketpair()\na.recv(1)"],
+    ["a read with a timeout", "a, b = socket.socketpair()\na.settimeout(600)\na.makefile().readline()"],
+    ["a wait for a connection", 'socket.create_server(("127.0.0.1", 0)).accept()'],
+    ["a read of a pipe", "r, w = os.pipe()\nos.read(r, 1)"],
     ["an empty queue", "queue.Queue().get()"],
     ["a join", "t = threading.Thread(target=time.sleep, args=(600,), daemon=True)\nt.start()\nt.join()"],
     ["a runaway regular expression", 're.match("(a+)+$", "a" * 60 + "b")'],
@@ -38,7 +26,7 @@ describe("a running cell", () => {
     ["a loop of awaits", "while True: await asyncio.sleep(0)"],
     ["a busy task that it awaits", "async def spin():\n    while True: pass\nawait asyncio.gather(spin())"],
     ["asyncio.run", "asyncio.run(asyncio.sleep(600))"],
-    ["subprocess.run", 'subprocess.run(["sleep", "120"])'],
+    ["subprocess.run", `subprocess.run(${SLEEP_COMMAND})`],
     ["a loop of os.system", 'for _ in range(100): os.system("sleep 120")'],
     ["os.popen", 'os.popen("sleep 120").read()'],
   ])("is aborted in %s, and keeps its output and variables", async ([, code], { python }) => {
@@ -47,6 +35,13 @@ describe("a running cell", () => {
     expect(cell.stdout).toMatch(/^ready\n/);
     expect([cell.stillRunning, cell.timedOut, cell.kernelExit]).toEqual([undefined, undefined, undefined]);
     expect(await evaluate(python, "keep")).toBe("7");
+  });
+
+  test("is aborted in a TLS handshake that is never answered", async ({ python }) => {
+    const setUp = "a, b = socket.socketpair()\ncontext = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)";
+    await run(python, lines("import socket, ssl", setUp));
+    const cell = await abortCell(python, 'print("ready")\ncontext.wrap_socket(a, server_hostname="silent")');
+    expect([cell.status, cell.stillRunning]).toEqual(["aborted", undefined]);
   });
 
   test("runs its finally blocks", async ({ python }) => {
@@ -120,13 +115,15 @@ describe("a running cell", () => {
 
 describe("the processes of an aborted cell", () => {
   test.for<[string, string]>([
-    ["a child", 'print(subprocess.Popen(["sleep", "120"]).pid)'],
-    ["a child in its own session", 'print(subprocess.Popen(["sleep", "120"], start_new_session=True).pid)'],
+    ["a child", `print(subprocess.Popen(${SLEEP_COMMAND}).pid)`],
+    ["a child in its own session", `print(subprocess.Popen(${SLEEP_COMMAND}, start_new_session=True).pid)`],
     [
       "a grandchild",
       lines(
-        "shell = subprocess.Popen(\"sh -c 'echo $$; exec sleep 120'; true\", shell=True, stdout=subprocess.PIPE)",
-        "print(int(shell.stdout.readline()))",
+        `words = ${SLEEP_COMMAND}`,
+        'script = f"import subprocess; child = subprocess.Popen({words}); print(child.pid); child.wait()"',
+        'parent = subprocess.Popen([sys.executable, "-uc", script], stdout=-1, stderr=subprocess.DEVNULL)',
+        "print(int(parent.stdout.readline()))",
       ),
     ],
   ])("%s is interrupted", async ([, code], { dir, python }) => {
@@ -145,17 +142,16 @@ describe("the processes of an aborted cell", () => {
   });
 
   test("a server from the cell just before is spared", async ({ python }) => {
-    await run(python, 'import subprocess\nserver = subprocess.Popen(["cat"], stdin=-1, stdout=-1)');
+    await run(python, `import subprocess\nserver = subprocess.Popen(${CAT_COMMAND}, stdin=-1, stdout=-1)`);
     await abortCell(python, SLEEPS);
     expect(await evaluate(python, 'server.communicate(b"alive")[0], server.returncode')).toBe("(b'alive', 0)");
   });
 
   test("what an earlier cell's server starts meanwhile is spared", async ({ python }) => {
-    const server = "read request; sh -c 'echo ready >&2; exec cat'";
-    await run(
-      python,
-      `import subprocess, time\nserver = subprocess.Popen("${server}", shell=True, stdin=-1, stdout=-1)`,
-    );
+    const worker = "import os; os.write(2, b'ready' + bytes([10])); os.write(1, os.read(0, 5))";
+    const server = "import os, subprocess, sys; os.read(0, 3); subprocess.call([sys.executable, '-Sc', sys.argv[1]])";
+    const words = `[sys.executable, "-Sc", "${server}", "${worker}"]`;
+    await run(python, lines(IMPORTS, `server = subprocess.Popen(${words}, stdin=-1, stdout=-1)`));
     await abortCell(python, 'server.stdin.write(b"go\\n")\nserver.stdin.flush()\ntime.sleep(600)');
     expect(await evaluate(python, 'server.communicate(b"alive")[0]')).toBe("b'alive'");
   });

@@ -1,47 +1,34 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect } from "vitest";
-import {
-  evaluate,
-  hostPid,
-  isAlive,
-  lines,
-  readLines,
-  run,
-  SLEEPS,
-  signalProcess,
-  startCell,
-  startDescendants,
-  test,
-  tracebackOf,
-  waitUntil,
-  waitUntilGone,
-} from "../support/index.js";
+import { beforeEach, describe, expect } from "vitest";
+import { evaluate, hostPid, isAlive, lines, readLines, run, SLEEPS, type Skip, signalProcess, startCell, startDescendants, test, tracebackOf, waitUntil, waitUntilGone, IS_WINDOWS, NO_CHANNEL_DESCRIPTORS, NO_FORK, NO_SIGNALS, NO_SUPERVISOR_PROCESS, SEGFAULT, SEGFAULT_NAME, SLEEP_COMMAND, skipIf, C_LIBRARY } from "../support/index.js";
 
 const EXITS = "import os\nos._exit(3)";
-const IMPORTS = "import ctypes, os, resource, signal, subprocess, threading, time";
-const NO_CORE_FILE = "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))";
+const IMPORTS = "import ctypes, os, signal, subprocess, threading, time";
+const NO_CORE_FILE = IS_WINDOWS ? "" : "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))";
 const DIED = { status: "error", error: { ename: "KernelDied" } };
 
 describe("the cell that dies", () => {
   test("runs once, even where no file can be written", async ({ dir, python }) => {
-    await run(python, `${IMPORTS}\nresource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))`);
+    await run(python, `import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))`);
     expect(await python.execute(`import os\nos.mkdir(f"ran-{os.urandom(4).hex()}")\nos._exit(3)`)).toMatchObject(DIED);
     expect(readdirSync(dir).filter((name) => name.startsWith("ran-"))).toHaveLength(1);
   });
 
-  test.for<[string, string, number | string]>([
+  test.for<[string, string, number | string, Skip?]>([
     ["os._exit", "os._exit(3)", 3],
     ["a clean os._exit", "os._exit(0)", 0],
-    ["exit in C", "ctypes.CDLL(None).exit(4)", 4],
+    ["exit in C", `ctypes.CDLL(${C_LIBRARY}).exit(4)`, 4],
     ["an exit on another thread", "threading.Thread(target=os._exit, args=(5,)).start()\ntime.sleep(600)", 5],
-    ["exec of another program", 'os.execlp("sh", "sh", "-c", "exit 6")', 6],
-    ["a segmentation fault", "ctypes.string_at(0)", "SIGSEGV"],
-    ["abort", "os.abort()", "SIGABRT"],
-    ["SIGTERM", "signal.raise_signal(signal.SIGTERM)", "SIGTERM"],
-    ["SIGKILL while a child holds the pipes", 'subprocess.Popen(["sleep", "120"])\nsignal.raise_signal(9)', "SIGKILL"],
-    ["an exit while a fork holds the channel", "if not os.fork(): time.sleep(120)\nos._exit(7)", 7],
-  ])("by %s resolves with its output and the cause", async ([, code, cause], { python }) => {
+    ["exec of another program", 'os.execlp("sh", "sh", "-c", "exit 6")', 6, NO_FORK],
+    ["a segmentation fault", SEGFAULT, SEGFAULT_NAME],
+    ["abort", "os.abort()", "SIGABRT", NO_SIGNALS],
+    ["SIGTERM", "signal.raise_signal(signal.SIGTERM)", "SIGTERM", NO_SIGNALS],
+    ["SIGKILL while a child holds the pipes", `subprocess.Popen(${SLEEP_COMMAND})\nsignal.raise_signal(9)`, "SIGKILL", NO_SIGNALS],
+    ["an exit while a child holds the pipes", `subprocess.Popen(${SLEEP_COMMAND})\nos._exit(8)`, 8],
+    ["an exit while a fork holds the channel", "if not os.fork(): time.sleep(120)\nos._exit(7)", 7, NO_FORK],
+  ])("by %s resolves with its output and the cause", async ([, code, cause, skip], { python }) => {
+    if (skip) skipIf(...skip);
     const cell = await python.execute(lines(IMPORTS, NO_CORE_FILE, 'print("last words", end="")', code));
     const kernelExit = typeof cause === "number" ? { code: cause, signal: null } : { code: null, signal: cause };
     expect(cell).toMatchObject({ ...DIED, stdout: "last words" });
@@ -51,7 +38,7 @@ describe("the cell that dies", () => {
   });
 
   test("in native code has the Python stack in its traceback", async ({ python }) => {
-    await run(python, lines(IMPORTS, NO_CORE_FILE, "def read_null():", "    ctypes.string_at(0)"));
+    await run(python, lines(IMPORTS, "def read_null():", `    ${SEGFAULT}`));
     expect(tracebackOf(await python.execute("read_null()"))).toContain("in read_null");
   });
 
@@ -64,7 +51,7 @@ describe("the cell that dies", () => {
     const kernel = await python.ensure();
     const cell = await startCell(kernel, SLEEPS);
     signalProcess(kernel.pid, "SIGKILL");
-    expect(await cell.done).toMatchObject({ ...DIED, kernelExit: { signal: "SIGKILL" } });
+    expect(await cell.done).toMatchObject({ ...DIED, kernelExit: IS_WINDOWS ? { code: 1 } : { signal: "SIGKILL" } });
   });
 
   test("is never rerun", async ({ dir, python }) => {
@@ -121,6 +108,8 @@ describe("the replacement", () => {
 });
 
 describe("the control channel", () => {
+  beforeEach(() => skipIf(...NO_CHANNEL_DESCRIPTORS));
+
   const onTheChannel = (statement: string) =>
     lines(
       "import os, stat, time",
@@ -150,11 +139,12 @@ describe("the control channel", () => {
 });
 
 test("the death of the supervisor ends the kernel and its children", async ({ dir, python }) => {
+  skipIf(...NO_SUPERVISOR_PROCESS);
   const kernel = await python.ensure();
   const supervisor = hostPid(dir, Number(await evaluate(kernel, "import os\nos.getppid()")));
   const child = hostPid(
     dir,
-    Number(await evaluate(kernel, 'import subprocess\nsubprocess.Popen(["sleep", "120"]).pid')),
+    Number(await evaluate(kernel, `import subprocess\nsubprocess.Popen(${SLEEP_COMMAND}).pid`)),
   );
   const { pid } = kernel;
   const cell = await startCell(kernel, SLEEPS);

@@ -2,26 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { KernelClient } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import {
-  deferred,
-  evaluate,
-  hasFile,
-  hostPid,
-  isAlive,
-  isAliveIn,
-  lines,
-  rejection,
-  run,
-  SLEEPS,
-  STUCK_IN_C,
-  SWALLOWS_INTERRUPTS,
-  signalProcess,
-  startCell,
-  startDescendants,
-  test,
-  waitUntilGone,
-  watchedInterpreter,
-} from "../support/index.js";
+import { deferred, evaluate, hasFile, hostPid, isAlive, isAliveIn, lines, rejection, run, SLEEPS, STUCK_IN_C, SWALLOWS_INTERRUPTS, signalProcess, startCell, startDescendants, test, waitUntilGone, watchedInterpreter, NO_SIGNALS } from "../support/index.js";
 
 const SHUT_DOWN = "Kernel has been shut down";
 
@@ -185,7 +166,8 @@ describe.concurrent("dispose is bounded", () => {
     expect(isAlive(pid)).toBe(false);
   });
 
-  test("with a kernel that is stopped", async ({ python }) => {
+  test("with a kernel that is stopped", async ({ python, skip }) => {
+    skip(...NO_SIGNALS);
     const { pid } = await python.ensure();
     signalProcess(pid, "SIGSTOP");
     await python.dispose();

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { expect } from "vitest";
-import { evaluate, lines, PYTHON, run, test, tracebackOf, writeFile } from "../support/index.js";
+import { evaluate, lines, PYTHON, run, test, tracebackOf, writeFile, plainLines } from "../support/index.js";
 
 test("an exception resolves with its name and value, and earlier statements stand", async ({ python }) => {
   const cell = await python.execute('keep = 7\nprint("so far")\nraise ValueError("bad input")');
@@ -22,14 +22,14 @@ test.for<[string, string]>([
   ["a top-level return", "x = 1\nreturn 3"],
   ["a wrong indent", "if True:\nx = 1"],
 ])("the traceback of %s reads as Python's own", async ([, code], { dir, python }) => {
-  const script = spawnSync(PYTHON, [writeFile(dir, "script.py", `${code}\n`)], { encoding: "utf8" });
+  const script = spawnSync(PYTHON, ["-Xutf8", writeFile(dir, "script.py", `${code}\n`)], { encoding: "utf8" });
   // File names differ, and so do the carets of the interpreter's two printers.
   const comparable = (text: string) =>
     text
       .replace(/File ".*?"/g, "File")
       .replace(/^ *[~^]+\n/gm, "")
       .trim();
-  expect(comparable(tracebackOf(await python.execute(code)))).toBe(comparable(script.stderr));
+  expect(comparable(tracebackOf(await python.execute(code)))).toBe(comparable(plainLines(script.stderr)));
 });
 
 test("a frame from an earlier cell shows that cell's source", async ({ python }) => {

@@ -136,7 +136,7 @@ describe("signals", () => {
     const host = startHost(`
       import { spawn } from "node:child_process";
       const python = provision();
-      const ownChild = () => new Promise((resolve) => spawn("sh", ["-c", "exit 9"]).on("exit", resolve));
+      const ownChild = () => new Promise((resolve) => spawn("exit 9", { shell: true }).on("exit", resolve));
       await python.ensure();
       const before = await ownChild();
       const cell = await python.execute("import os\\nos._exit(3)");

@@ -1,19 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { afterEach, describe, expect, vi } from "vitest";
-import {
-  evaluate,
-  lines,
-  MODE,
-  NO_LOCAL_SEARCH,
-  PYTHON,
-  pathOf,
-  type Runner,
-  run,
-  test,
-  watchedInterpreter,
-} from "../support/index.js";
+import { evaluate, lines, MODE, NO_LOCAL_SEARCH, PYTHON, pathOf, type Runner, run, test, watchedInterpreter, plainLines, pythonIn } from "../support/index.js";
 
 afterEach(() => {
   vi.unstubAllEnvs();
@@ -38,14 +27,14 @@ describe("choosing the interpreter", () => {
     const venv = join(dir, "venv");
     execFileSync(PYTHON, ["-m", "venv", "--without-pip", venv]);
     const cell = await run(
-      provision({ python: join(venv, "bin", "python") }),
+      provision({ python: pythonIn(venv) }),
       lines(
         "import os, sys",
         'print(sys.prefix, os.environ["PATH"].split(os.pathsep)[0])',
-        "os.system(\"python3 -c 'import sys; print(sys.prefix)'\")",
+        `os.system('python -c "import sys; print(sys.prefix)"')`,
       ),
     );
-    expect(cell.stdout).toBe(`${venv} ${venv}/bin\n${venv}\n`);
+    expect(plainLines(cell.stdout)).toBe(`${venv} ${dirname(pythonIn(venv))}\n${venv}\n`);
   });
 
   test("paths may hold spaces, quotes and accents", async ({ dir, provision }) => {

@@ -1,15 +1,5 @@
-import { describe, expect } from "vitest";
-import {
-  type Host,
-  hasFile,
-  py,
-  signalProcess,
-  sleep,
-  test,
-  waitForFile,
-  waitUntil,
-  writeFile,
-} from "../support/index.js";
+import { beforeEach, describe, expect } from "vitest";
+import { type Host, hasFile, py, signalProcess, sleep, test, waitForFile, waitUntil, writeFile, NO_SIGNALS } from "../support/index.js";
 
 /** Past the limits that these tests set, and the 5 s for which a save may be silent. */
 const PAUSE_MS = 6000;
@@ -26,6 +16,8 @@ async function pause(host: Host, dir: string): Promise<void> {
 const HELD = `open("begun", "w").close(); exec(${JSON.stringify(waitForFile("go"))})`;
 
 describe.concurrent("while the host is paused", () => {
+  beforeEach(({ skip }) => skip(...NO_SIGNALS));
+
   test("a cell that ends has not timed out", async ({ dir, startHost }) => {
     const host = startHost(`
       const cell = await provision().execute(${JSON.stringify(`${HELD}\n"whole"`)}, { timeoutMs: 4000 });
@@ -87,8 +79,9 @@ describe.concurrent("while the host is paused", () => {
     await pause(host, dir);
     expect(await host.next()).toBe("42");
   });
+});
 
-  test("in its event loop alone, a cell that waits to print has not timed out", async ({ startHost }) => {
+test.concurrent("while only the host's event loop is paused, a cell that waits to print has not timed out", async ({ startHost }) => {
     const host = startHost(`
       let hasPaused = false;
       const onStream = () => {
@@ -99,4 +92,3 @@ describe.concurrent("while the host is paused", () => {
       report((await provision().execute(code, { timeoutMs: 4000, onStream })).status);`);
     expect(await host.next()).toBe("ok");
   });
-});

@@ -1,7 +1,9 @@
-import { describe, expect } from "vitest";
-import { evaluate, lines, run, test } from "../support/index.js";
+import { beforeEach, describe, expect } from "vitest";
+import { evaluate, lines, run, test, NO_FORK, SLEEP_COMMAND, plainLines, skipIf } from "../support/index.js";
 
 describe.for(["fork", "spawn", "forkserver"])("with the %s start method", (method) => {
+  if (method !== "spawn") beforeEach(() => skipIf(...NO_FORK));
+
   const CONTEXT = lines(
     "import multiprocessing",
     "from concurrent.futures import ProcessPoolExecutor",
@@ -72,7 +74,7 @@ describe.for(["fork", "spawn", "forkserver"])("with the %s start method", (metho
   test("what a process prints is the cell's, and no cell is run again", async ({ python }) => {
     await run(python, 'print("top level")\ndef greet(): print("from the child")');
     const cell = await run(python, lines(CONTEXT, "p = context.Process(target=greet)", "p.start()", "p.join()"));
-    expect(cell.stdout).toBe("from the child\n");
+    expect(plainLines(cell.stdout)).toBe("from the child\n");
   });
 });
 
@@ -94,6 +96,6 @@ describe("a raw fork", () => {
 });
 
 test("a cell ends although its child still holds the output pipes", async ({ python }) => {
-  await run(python, 'import os\nos.system("sleep 120 &")');
+  await run(python, `import subprocess\nchild = subprocess.Popen(${SLEEP_COMMAND})`);
   expect(await evaluate(python, "1 + 1")).toBe("2");
 });

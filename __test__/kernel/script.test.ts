@@ -1,6 +1,6 @@
 // A cell behaves as it would in a script.
 import { describe, expect } from "vitest";
-import { evaluate, lines, run, test, writeFile } from "../support/index.js";
+import { evaluate, lines, run, test, writeFile, CAT_COMMAND, IS_WINDOWS, SLEEP_COMMAND } from "../support/index.js";
 
 test.for<[string, ...string[]]>([
   ["__name__ is __main__", '__name__ == "__main__"'],
@@ -69,7 +69,7 @@ test.for<[string, ...string[]]>([
     "v.get() == 1",
   ],
   ["the decimal context is kept", "import decimal\ndecimal.getcontext().prec = 3", "decimal.getcontext().prec == 3"],
-  ["a change of directory is kept", 'import os\nos.mkdir("sub")\nos.chdir("sub")', 'os.getcwd().endswith("/sub")'],
+  ["a change of directory is kept", 'import os\nos.mkdir("sub")\nos.chdir("sub")', 'os.getcwd()[-3:] == "sub"'],
   [
     "the seeded random sequence is undisturbed",
     "import random\nrandom.seed(1)",
@@ -108,15 +108,16 @@ test.for<[string, ...string[]]>([
     "a child can be ended by SIGINT and SIGTERM",
     lines(
       "import subprocess",
-      'children = {n: subprocess.Popen(["sleep", "120"]) for n in (2, 15)}',
+      `children = {n: subprocess.Popen(${SLEEP_COMMAND}) for n in (2, 15)}`,
       "for n, child in children.items(): child.send_signal(n)",
       "[child.wait() for child in children.values()] == [-2, -15]",
     ),
   ],
-  ["os.system gives a wait status", 'import os\nos.system("exit 3") == 3 << 8'],
+  ["os.system gives a wait status", `import os\nos.system("exit 3") == ${IS_WINDOWS ? 3 : 3 << 8}`],
   [
     "os.system sees os.environ and os.putenv",
-    'import os\nos.environ["ONE"] = "a=b"\nos.putenv("TWO", "c")\nos.system("test $ONE$TWO = a=bc") == 0',
+    'import os\nos.environ["ONE"] = "a=b"\nos.putenv("TWO", "c")',
+    IS_WINDOWS ? `os.system('if "%ONE%%TWO%" == "a=bc" exit 5') == 5` : 'os.system("test $ONE$TWO = a=bc") == 0',
   ],
 ])("%s", async ([, ...cells], { python }) => {
   let result: string | undefined;
@@ -194,7 +195,7 @@ describe("stdin is at end of file", () => {
   test.for<[string, string, string]>([
     ["sys.stdin", "import sys\nsys.stdin.read()", "''"],
     ["fd 0", "import os\nos.read(0, 10)", "b''"],
-    ["a child", 'import subprocess\nsubprocess.run(["cat"]).returncode', "0"],
+    ["a child", `import subprocess\nsubprocess.run(${CAT_COMMAND}).returncode`, "0"],
   ])("for %s", async ([, code, expected], { python }) => {
     expect(await evaluate(python, code)).toBe(expected);
   });

@@ -2,19 +2,7 @@ import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { KernelStartError } from "ipython-provisioner";
 import { expect } from "vitest";
-import {
-  evaluate,
-  fakeInterpreter,
-  isAliveIn,
-  lines,
-  NO_CWD_NEEDED,
-  pathOf,
-  rejection,
-  test,
-  waitUntil,
-  watchedInterpreter,
-  writeFile,
-} from "../support/index.js";
+import { evaluate, fakeInterpreter, isAliveIn, lines, NO_CWD_NEEDED, pathOf, rejection, test, waitUntil, watchedInterpreter, writeFile, NO_SYMLINKS, skipIf } from "../support/index.js";
 
 async function startFailure(start: Promise<unknown>) {
   const error = await rejection(start);
@@ -23,6 +11,7 @@ async function startFailure(start: Promise<unknown>) {
 }
 
 const danglingLink = (dir: string) => {
+  skipIf(...NO_SYMLINKS);
   symlinkSync(join(dir, "removed"), join(dir, "linked-python"));
   return join(dir, "linked-python");
 };
@@ -31,7 +20,7 @@ test.for<[string, (dir: string) => string, RegExp]>([
   ["a missing file", (dir) => join(dir, "absent", "python"), /no such file|not exist|not found|missing/i],
   ["a name that is not on PATH", () => "python-that-is-not-installed", /PATH/],
   ["a link to a missing file", danglingLink, /link/],
-  ["a file that is not executable", (dir) => writeFile(dir, "plain"), /permission|executable/i],
+  ["a file that is not executable", (dir) => writeFile(dir, "plain.exe"), /permission|executable|bad exe/i],
   ["a folder", (dir) => dir, /folder|directory|permission|executable/i],
 ])("an interpreter that is %s is named with the cause and a remedy", async ([, make, cause], { dir, provision }) => {
   const python = make(dir);
@@ -94,7 +83,7 @@ test("an interpreter that never answers is gone by the time the start rejects", 
 });
 
 test("startupTimeoutMs does not cover bootstrapCode", async ({ provision }) => {
-  const python = provision({ startupTimeoutMs: 1500, bootstrapCode: "import time\ntime.sleep(1.7)\nslept = True" });
+  const python = provision({ startupTimeoutMs: 4000, bootstrapCode: "import time\ntime.sleep(4.2)\nslept = True" });
   expect(await evaluate(python, "slept")).toBe("True");
 });
 

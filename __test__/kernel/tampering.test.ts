@@ -1,7 +1,7 @@
 // Nothing that a cell does to the interpreter breaks the next one.
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
-import { abortCell, evaluate, hostPid, lines, run, sleep, test, tracebackOf, waitUntil } from "../support/index.js";
+import { abortCell, evaluate, hostPid, lines, run, sleep, test, tracebackOf, waitUntil, NO_SIGNALS, NO_SPECIAL_FILES, skipIf, skipIfUnportable } from "../support/index.js";
 
 // Written without builtins or imports, since the cases remove those.
 const PROBE = 'say("out")\nsay("err", file=sys.stderr)\nread(0, 1), keep';
@@ -73,6 +73,7 @@ test.for<[string, string]>([
     ),
   ],
 ])("output, errors and abort still work after a cell %s", async ([, code], { python }) => {
+  skipIfUnportable(code);
   await run(python, SETUP);
   expect((await python.execute(code)).kernelExit).toBeUndefined();
 
@@ -112,6 +113,7 @@ test("sys.stdin works again after exit() has closed it", async ({ python }) => {
 });
 
 test("a signal handler that raises between cells harms nothing", async ({ python }) => {
+  skipIf(...NO_SIGNALS);
   const leavesAnAlarm = lines(
     "import signal, time",
     "fired = []",
@@ -131,6 +133,7 @@ test("a kernel sleeps while it waits for the host, though the clock is stopped i
   dir,
   provision,
 }) => {
+  skipIf(...NO_SPECIAL_FILES);
   const isAsleep = (pid: number) => /\) S /.test(readFileSync(`/proc/${hostPid(dir, pid)}/stat`, "utf8"));
   const asleep = async (args: unknown) => {
     await waitUntil(() => isAsleep((args as { pid: number }).pid));

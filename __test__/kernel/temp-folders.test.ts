@@ -1,8 +1,7 @@
 import { mkdirSync, readdirSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { test, waitUntil } from "../support/index.js";
+import { test, waitUntil, PACKAGE, tempVariables } from "../support/index.js";
 
 const STAYS = "setInterval(() => {}, 1000);";
 /** With its kernel gone, no supervisor is left to clean up after the host. */
@@ -15,7 +14,7 @@ const KEEPS_STATE = `
 function temporaryIn(dir: string) {
   const TMPDIR = join(dir, "tmp");
   mkdirSync(TMPDIR);
-  return { options: { env: { TMPDIR } }, names: () => readdirSync(TMPDIR).sort() };
+  return { options: { env: tempVariables(TMPDIR) }, names: () => readdirSync(TMPDIR).sort() };
 }
 
 test.for([
@@ -30,7 +29,7 @@ test.for([
   ],
   [
     "the full text of a result that outlived its provisioner",
-    `const { formatForModel } = await import(${JSON.stringify(createRequire(import.meta.url).resolve("ipython-provisioner"))});
+    `const { formatForModel } = await import(${JSON.stringify(PACKAGE)});
     const python = provision();
     const cell = await python.execute("print('long' * 1000)");
     await python.dispose();

@@ -6,6 +6,7 @@ import { createNotebookTool } from "ipython-provisioner/tools";
 import { describe, expect, onTestFinished, vi } from "vitest";
 import { hasBubblewrap } from "../confinement/bubblewrap.js";
 import { printed, test } from "./support.js";
+import { stubTemp } from "../support/index.js";
 
 const LONG = 'print("x" * 99_999)';
 const fileIn = (text: string) => /full output: (\S+)/.exec(text)?.[1] ?? text;
@@ -61,7 +62,7 @@ describe.for(hasBubblewrap ? [false, true] : [false])("with sandbox: %s", (sandb
 });
 
 test.runIf(hasBubblewrap)("a PythonKernel's sandboxed cells cannot change it, even under `cwd`", async ({ dir }) => {
-  vi.stubEnv("TMPDIR", dir);
+  stubTemp(dir);
   const kernel = new PythonKernel({ cwd: dir, sandbox: true });
   onTestFinished(async () => void (await kernel.shutdown()));
   const file = fileIn((await kernel.execute({ code: LONG })).stdout);

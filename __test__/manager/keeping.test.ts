@@ -4,7 +4,7 @@ import { join, relative } from "node:path";
 import type { PythonKernelManager } from "ipython-provisioner";
 import { describe, expect, onTestFinished, vi } from "vitest";
 import { hasBubblewrap } from "../confinement/bubblewrap.js";
-import { hasFile, lines, rejection, waitUntil, watchedInterpreter, writeFile } from "../support/index.js";
+import { hasFile, lines, rejection, waitUntil, watchedInterpreter, writeFile, stubTemp } from "../support/index.js";
 import { knows, printed, test } from "./support.js";
 
 const CWD = '__import__("os").getcwd()';
@@ -19,7 +19,7 @@ function folder(dir: string, name: string): string {
 /** Has the manager's temporary folder made in `dir`, and gives a way to list the stores in it. */
 function watchTemporaryStores(dir: string): () => string[] {
   const temp = folder(dir, "temp");
-  vi.stubEnv("TMPDIR", temp);
+  stubTemp(temp);
   onTestFinished(() => void vi.unstubAllEnvs());
   const isStore = (path: string) => existsSync(join(temp, path, "manifests"));
   return () => (readdirSync(temp, { recursive: true }) as string[]).filter(isStore);
@@ -79,7 +79,7 @@ describe("an evicted conversation", () => {
   });
 
   test("that cannot be saved is a warning", async ({ manage, dir }) => {
-    vi.stubEnv("TMPDIR", writeFile(dir, "not-a-folder"));
+    stubTemp(writeFile(dir, "not-a-folder"));
     const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
     onTestFinished(() => void [vi.unstubAllEnvs(), warn.mockRestore()]);
     const manager = manage({ maxKernels: 1, sandbox: false });

@@ -1,13 +1,11 @@
 import { mkdirSync, readdirSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import type { ManagedKernel } from "ipython-provisioner";
 import { expect } from "vitest";
-import { sleep, suiteOptions } from "../support/index.js";
+import { sleep, suiteOptions, PACKAGE, tempVariables } from "../support/index.js";
 import { census, printed, test } from "./support.js";
 
-const PACKAGE = pathToFileURL(createRequire(import.meta.url).resolve("ipython-provisioner")).href;
+
 
 /** The head of a host's script, which defines `manager`. */
 const withManager = (options: object) => `
@@ -39,7 +37,7 @@ test("200 conversations at once stay within the cap, come back with their variab
     await manager.shutdownAll();
     report({ answers: answers.map(Number), leaked: descriptors() - before });
   `;
-  const host = startHost(withManager(options) + script, { env: { TMPDIR: temporary } });
+  const host = startHost(withManager(options) + script, { env: tempVariables(temporary) });
   expect(await host.exit, host.stderr).toEqual({ code: 0, signal: null });
   expect(await host.next()).toEqual({ answers: [...Array(200).keys()], leaked: 0 });
   expect(host.stderr).toBe("");
@@ -62,7 +60,7 @@ test("evictions and shutdownAll remove the temporary files of kernels", async ({
     await manager.shutdownAll();
     report([...counts, readdirSync(process.env.TMPDIR).length]);
   `;
-  const host = startHost(withManager({ maxKernels: 2, maxOutputChars: 100 }) + script, { env: { TMPDIR: temporary } });
+  const host = startHost(withManager({ maxKernels: 2, maxOutputChars: 100 }) + script, { env: tempVariables(temporary) });
   // One for each running kernel, and one for all saved conversations.
   expect(await host.next()).toEqual([2, 3, 3, 0]);
 });

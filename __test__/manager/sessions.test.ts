@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { KernelStartError, PythonKernelManager, pythonKernels } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import { isAlive, rejection, watchedInterpreter } from "../support/index.js";
+import { isAlive, rejection, watchedInterpreter, SLEEP_COMMAND } from "../support/index.js";
 import { census, knows, occupy, pidOf, printed, test } from "./support.js";
 
 const variable = (name: string) => `__import__("os").environ.get("${name}")`;
@@ -96,7 +96,7 @@ describe.for(["release", "shutdownAll", "shutdown"] as const)("%s", (how) => {
 
   test("has ended the kernel and its children when it resolves", async ({ manage }) => {
     const { kernel, end } = await open(manage());
-    const child = Number(await printed(kernel, '__import__("subprocess").Popen(["sleep", "120"]).pid'));
+    const child = Number(await printed(kernel, `__import__("subprocess").Popen(${SLEEP_COMMAND}).pid`));
     const pid = await pidOf(kernel);
     await end();
     expect([kernel.ready, isAlive(pid), isAlive(child)]).toEqual([false, false, false]);

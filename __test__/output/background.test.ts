@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { hasFile, lines, OUTPUT_IN_TRANSIT, run, test, waitForFile, waitUntil, writeFile } from "../support/index.js";
+import { hasFile, lines, OUTPUT_IN_TRANSIT, run, test, waitForFile, waitForFile, waitUntil, writeFile } from "../support/index.js";
 
 /** `later` and `later_async` wait for the file `go`, print, and create the file `done`. */
 const HELPERS = lines(
@@ -26,11 +26,13 @@ const PYTHON_WRITERS: [string, string][] = [
 const IN_THREAD =
   "def in_thread(f, *args):\n    t = threading.Thread(target=f, args=args)\n    t.start()\n    t.join()";
 
+const CHILD = lines(waitForFile("go"), '__import__("os").write(1, b"late\\n")', 'open("done", "w")');
+
 describe("between cells", () => {
   test.for<[string, string]>([
     ...PYTHON_WRITERS,
     ["a write to fd 1", "threading.Thread(target=later, args=[lambda: os.write(1, b'late\\n')]).start()"],
-    ["a subprocess", 'p = subprocess.Popen("until [ -e go ]; do sleep 0.01; done; echo late; : > done", shell=True)'],
+    ["a subprocess", `p = subprocess.Popen([__import__("sys").executable, "-Suc", ${JSON.stringify(CHILD)}])`],
   ])("what %s prints arrives once, as background output", async ([, code], { dir, python, skip }) => {
     if (!PYTHON_WRITERS.some(([, writer]) => writer === code)) skip(...OUTPUT_IN_TRANSIT);
     await run(python, lines(HELPERS, IN_THREAD, code));

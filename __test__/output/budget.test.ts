@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, sep } from "node:path";
 import type { ExecuteResult } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import { NO_OUTPUT_IN_STORE, NO_START_WITHOUT_TEMP, run, test, tracebackOf, writeFile } from "../support/index.js";
+import { NO_OUTPUT_IN_STORE, NO_START_WITHOUT_TEMP, run, test, tracebackOf, writeFile, tempVariables, NO_FILE_MODES, skipIf } from "../support/index.js";
 
 const LONG = '"HEAD" + "~" * 200_000 + "TAIL"';
 const WHOLE = `HEAD${"~".repeat(200_000)}TAIL`;
@@ -117,6 +117,7 @@ describe("carriage returns", () => {
 
 describe("the file with the whole text", () => {
   test("is private", async ({ python }) => {
+    skipIf(...NO_FILE_MODES);
     const cell = await run(python, `print(${LONG})`);
     expect(statSync(`${cell.fullOutputPath}`).mode & 0o077).toBe(0);
   });
@@ -153,7 +154,7 @@ describe("the file with the whole text", () => {
     const cell = await run(python, `print(${LONG}, end="")`);
     await python.dispose();
     await run(provision({ snapshotDir }), 'print("b" * 100_000)');
-    expect(cell.fullOutputPath?.startsWith(`${snapshotDir}/`)).toBe(true);
+    expect(cell.fullOutputPath?.startsWith(snapshotDir + sep)).toBe(true);
     expect(fullOutput(cell) === WHOLE).toBe(true);
   });
 
@@ -163,7 +164,7 @@ describe("the file with the whole text", () => {
       const { status, stdout, fullOutputPath } = await provision().execute(${JSON.stringify(`print(${LONG})`)});
       report({ status, ends: stdout.slice(0, 4) + stdout.slice(-5), fullOutputPath });
     `;
-    const host = startHost(script, { env: { TMPDIR: join(writeFile(dir, "not-a-folder"), "tmp") } });
+    const host = startHost(script, { env: tempVariables(join(writeFile(dir, "not-a-folder"), "tmp")) });
     expect(await host.next()).toEqual({ status: "ok", ends: "HEADTAIL\n" });
   });
 });

@@ -1,9 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { evaluate, lines, run, test, writeFile } from "../support/index.js";
+import { evaluate, lines, run, test, writeFile, C_LIBRARY, IS_WINDOWS, plainLines } from "../support/index.js";
 
 const IMPORTS = "import asyncio, concurrent.futures, contextlib, ctypes, io, os, subprocess, sys, threading";
+
+const PRINTS_TEXT = pythonLine("print(end='text')");
 
 describe("what a cell writes is that cell's", () => {
   test.for<[string, string]>([
@@ -18,10 +20,10 @@ describe("what a cell writes is that cell's", () => {
     ],
     ["fd 1", 'os.write(1, b"text")'],
     ["/dev/stdout", 'with open("/dev/stdout", "w") as out: out.write("text")'],
-    ["buffered C stdio", 'ctypes.CDLL(None).printf(b"text")'],
-    ["a subprocess", 'subprocess.run(["printf", "text"])'],
-    ["a subprocess that is given sys.stdout", 'subprocess.run(["printf", "text"], stdout=sys.stdout)'],
-    ["os.system", 'os.system("printf text")'],
+    ["buffered C stdio", `for byte in b"text": ctypes.CDLL(${C_LIBRARY}).putchar(byte)`],
+    ["a subprocess", `subprocess.run(${PRINTS_TEXT}, shell=True)`],
+    ["a subprocess that is given sys.stdout", `subprocess.run(${PRINTS_TEXT}, shell=True, stdout=sys.stdout)`],
+    ["os.system", `os.system(${PRINTS_TEXT})`],
     ["its own thread", 't = threading.Thread(target=sys.stdout.write, args=("text",))\nt.start()\nt.join()'],
     ["its own task", 'async def say(): print("text", end="")\nawait asyncio.create_task(say())'],
     ["asyncio.run", 'async def say(): print("text", end="")\nasyncio.run(say())'],
@@ -32,8 +34,9 @@ describe("what a cell writes is that cell's", () => {
   });
 
   test("stderr is kept apart from stdout", async ({ python }) => {
-    const code = lines(IMPORTS, 'print("a", file=sys.stderr)', 'print("b")', 'os.system("echo c >&2")');
-    expect(await run(python, code)).toMatchObject({ stdout: "b\n", stderr: "a\nc\n" });
+    const code = lines(IMPORTS, 'print("a", file=sys.stderr)', 'print("b")', 'os.system(">&2 echo c")');
+    const { stdout, stderr } = await run(python, code);
+    expect([stdout, plainLines(stderr)]).toEqual(["b\n", "a\nc\n"]);
   });
 
   test("print, the buffer and fd 1 stay in program order", async ({ python }) => {
@@ -50,11 +53,11 @@ describe("what a cell writes is that cell's", () => {
 
   test("print and subprocesses stay in program order", async ({ python }) => {
     const cell = await run(python, 'import os\nprint(1)\nos.system("echo 2")\nprint(3)');
-    expect(cell.stdout).toBe("1\n2\n3\n");
+    expect(plainLines(cell.stdout)).toBe("1\n2\n3\n");
   });
 
   test("a write larger than the pipe completes while the writer holds the GIL", async ({ python }) => {
-    const code = 'import ctypes\nctypes.PyDLL(None).write(1, b"g" * 2_000_000, 2_000_000)';
+    const code = `import ctypes\nctypes.PyDLL(${C_LIBRARY}).${IS_WINDOWS ? "_write" : "write"}(1, b"g" * 2_000_000, 2_000_000)`;
     const cell = await run(python, code, { maxOutputChars: 3_000_000 });
     expect([cell.result, cell.stdout.length]).toEqual(["2000000", 2_000_000]);
   });
@@ -69,7 +72,8 @@ describe("what a cell writes is that cell's", () => {
   test("text that looks like a kernel's reply is only text", async ({ dir, python }) => {
     const transcript = '{"type":"result","id":1,"ok":true,"result":"0"}\n\0\0\0\x02{}\n';
     writeFile(dir, "transcript", transcript);
-    const cell = await run(python, 'import os\nos.system("cat transcript; cat transcript >&2")\n5');
+    const copies = pythonLine("import os; [os.write(fd, open('transcript', 'rb').read()) for fd in (1, 2)]");
+    const cell = await run(python, `import os\nos.system(${copies})\n5`);
     expect(cell).toMatchObject({ result: "5", stdout: transcript, stderr: transcript });
   });
 
@@ -118,7 +122,7 @@ describe("sys.stdout", () => {
     async (stream, { python }) => {
       await run(python, `import io, os, sys\nsys.stdout = ${stream}`);
       const cell = await python.execute('print("a")\nos.system("echo b")\nprint("last words")\nos._exit(1)');
-      expect(cell.stdout).toBe("a\nb\nlast words\n");
+      expect(plainLines(cell.stdout)).toBe("a\nb\nlast words\n");
     },
   );
 

@@ -1,23 +1,20 @@
 import { existsSync, statSync } from "node:fs";
 import { expect } from "vitest";
-import { evaluate, lines, run, test, tracebackOf } from "../support/index.js";
+import { evaluate, lines, run, test, tracebackOf, PEAK_BYTES, plainLines } from "../support/index.js";
 
 const MIB = 2 ** 20;
 
-const PEAK_BYTES = lines(
-  "import resource, sys",
-  'resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)',
-);
+const ENDLESS = pythonLine("while True: print('y')");
 
 const writeMebibytes = (count: number) =>
   lines("import sys", `for _ in range(${count * 16}): sys.stdout.write("x" * 65536)`, 'print("END")');
 
 test.for<[string, string]>([
   ["Python", writeMebibytes(100)],
-  ["a subprocess", "import os\nos.system(\"head -c 100000000 /dev/zero | tr '\\\\0' x; echo END\")"],
+  ["a subprocess", `import os\nos.system(${pythonLine("print('x' * 100_000_000 + 'END')")})`],
 ])("100 MB on one line from %s keeps its tail and leaves the kernel's memory flat", async ([, code], { python }) => {
   const before = Number(await evaluate(python, PEAK_BYTES));
-  expect((await run(python, code)).stdout.slice(-6)).toBe("xxEND\n");
+  expect(plainLines((await run(python, code)).stdout).slice(-6)).toBe("xxEND\n");
   expect(Number(await evaluate(python, PEAK_BYTES)) - before).toBeLessThan(50 * MIB);
 });
 
@@ -43,7 +40,7 @@ test("the host's memory does not follow the size of what it streams", async ({ s
 
 test.for<[string, string]>([
   ["Python", 'while True: print("x" * 65536)'],
-  ["a subprocess", 'import os\nos.system("yes")'],
+  ["a subprocess", `import os\nos.system(${ENDLESS})`],
 ])("the host's timers run during an endless flood from %s", async ([, code], { python }) => {
   const stop = new AbortController();
   const onStream = () => setTimeout(() => stop.abort(), 50);
@@ -52,7 +49,7 @@ test.for<[string, string]>([
 });
 
 test("cells still end while an earlier child floods the pipe", async ({ python }) => {
-  await run(python, 'import subprocess\nflood = subprocess.Popen(["yes"])');
+  await run(python, `import subprocess\nflood = subprocess.Popen(${ENDLESS}, shell=True)`);
   for (let n = 0; n < 5; n++) expect(await evaluate(python, `${n}`)).toBe(`${n}`);
   await python.kill();
 });

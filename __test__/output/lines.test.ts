@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { formatForModel } from "ipython-provisioner";
 import { expect } from "vitest";
-import { hasFile, lines, py, run, test, waitUntil, writeFile } from "../support/index.js";
+import { hasFile, lines, py, run, test, waitUntil, writeFile, NO_POSIX_SHELL, skipIf } from "../support/index.js";
 
 /** A host call is answered only once the pipes have been read, so each piece is read by itself. */
 const PIECES = py`
@@ -28,6 +28,7 @@ test("a line that never ends loses nothing of the other stream, and a display ke
 });
 
 test("nor are they mixed in background output", async ({ python, dir }) => {
+  skipIf(...NO_POSIX_SHELL);
   const script = py`printf step; printf warn >&2; sleep 0.05; echo " 1"; echo " 1" >&2`;
   writeFile(dir, "child.sh", `until [ -e go ]; do sleep 0.01; done; ${script}; touch over`);
   await run(python, 'import subprocess; child = subprocess.Popen(["sh", "child.sh"])');

@@ -85,10 +85,13 @@ export const STUCK_IN_C = lines(
   'sum(itertools.chain(map(os.write, [1], [b"ready\\n"]), range(10**13)))',
 );
 
+const command = (posix: string, python: string) =>
+  IS_WINDOWS ? `[__import__("sys").executable, "-Suc", "${python}"]` : posix;
+
 /** Python for the words of a program that sleeps for two minutes. */
-export const SLEEP_COMMAND = IS_WINDOWS
-  ? '[__import__("sys").executable, "-Sc", "import time; time.sleep(120)"]'
-  : '["sleep", "120"]';
+export const SLEEP_COMMAND = command('["sleep", "120"]', "import time; time.sleep(120)");
+/** And for one that copies stdin to stdout. */
+export const CAT_COMMAND = command('["cat"]', "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read())");
 
 /** Starts a child, a child in its own session and a daemon whose parent has exited. The result lists their ids. */
 export const STARTS_DESCENDANTS = lines(
@@ -105,3 +108,23 @@ export const STARTS_DESCENDANTS = lines(
 
 export const startDescendants = async (python: Runner, dir: string): Promise<number[]> =>
   JSON.parse(`${await evaluate(python, STARTS_DESCENDANTS)}`).map((pid: number) => hostPid(dir, pid));
+
+/** An expression that reads address 0. With `ctypes`, Windows would turn the fault into an exception. */
+export const SEGFAULT = IS_WINDOWS
+  ? "__import__('faulthandler')._read_null()"
+  : "(r := __import__('resource')).setrlimit(r.RLIMIT_CORE, (0, 0)) or __import__('ctypes').string_at(0)";
+export const SEGFAULT_NAME = IS_WINDOWS ? "STATUS_ACCESS_VIOLATION" : "SIGSEGV";
+
+/** What a child process printed, whose lines on Windows end in CRLF. */
+export const plainLines = (text: string): string => (IS_WINDOWS ? text.replaceAll("\r\n", "\n") : text);
+
+/** Python for a shell's line that runs `source`, in `sh` as in `cmd`. `source` must quote with `'` alone. */
+export const pythonLine = (source: string): string => JSON.stringify(`python -Sc "${source}"`);
+
+/** Python for the name by which `ctypes` finds the C library. */
+export const C_LIBRARY = IS_WINDOWS ? '"ucrtbase"' : "None";
+
+/** An expression for the most memory that the kernel has had, in bytes. */
+export const PEAK_BYTES = IS_WINDOWS
+  ? "(lambda c: (c.windll.psapi.GetProcessMemoryInfo(c.c_void_p(-1), w := (c.c_size_t * 9)(), 72), w[1])[1])(__import__('ctypes'))"
+  : `(r := __import__('resource')).getrusage(r.RUSAGE_SELF).ru_maxrss * ${process.platform === "darwin" ? 1 : 1024}`;

@@ -1,11 +1,16 @@
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { vi } from "vitest";
 
 export const makeTempDir = (): string => realpathSync(mkdtempSync(join(tmpdir(), "kernel-test-")));
 
 /** The variables that make `dir` the folder for temporary files, on any system. */
 export const tempVariables = (dir: string) => ({ TMPDIR: dir, TEMP: dir, TMP: dir });
+
+export function stubTemp(dir: string): void {
+  for (const name of Object.keys(tempVariables(dir))) vi.stubEnv(name, dir);
+}
 
 /** A killed host's processes may still add files or hold them open, and `maxRetries` does not list the folder again. */
 export function removeDir(dir: string): void {

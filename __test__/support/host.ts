@@ -8,7 +8,8 @@ import { NO_POSIX_SHELL } from "./platform.js";
 import { skipIf } from "./skip.js";
 import { waitUntil } from "./wait.js";
 
-const PACKAGE = pathToFileURL(createRequire(import.meta.url).resolve("ipython-provisioner")).href;
+/** For a host to import. */
+export const PACKAGE = pathToFileURL(createRequire(import.meta.url).resolve("ipython-provisioner")).href;
 
 export interface HostOptions {
   env?: Record<string, string>;

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { delimiter, join } from "node:path";
 import { readLines, writeFile } from "./files.js";
 import { MODE } from "./mode.js";
-import { NO_SCRIPT_PROGRAMS } from "./platform.js";
+import { IS_WINDOWS, NO_SCRIPT_PROGRAMS } from "./platform.js";
 import { skipIf } from "./skip.js";
 import { waitUntil } from "./wait.js";
 
@@ -39,3 +39,6 @@ const version = execFileSync(PYTHON, ["-c", "import sys; print(sys.version_info[
 
 /** Whether the interpreter under test is Python 3.`minor` or newer. */
 export const isPythonFrom = (minor: number): boolean => Number(version) >= minor;
+
+/** The interpreter of the virtual environment at `prefix`. */
+export const pythonIn = (prefix: string): string => join(prefix, IS_WINDOWS ? "Scripts/python.exe" : "bin/python");

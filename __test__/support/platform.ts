@@ -11,6 +11,7 @@ export const NO_FORK = onWindows("there is no fork");
 export const NO_FROZEN_COPIES = onWindows("there are no frozen copies");
 export const NO_SIGNALS = onWindows("a process cannot be sent a signal, or be stopped");
 export const NO_SUPERVISOR_PROCESS = onWindows("the supervisor is a thread of the host");
+export const NO_CHANNEL_DESCRIPTORS = onWindows("the channels to the host have no descriptors");
 export const NO_SCRIPT_PROGRAMS = onWindows("a shell script cannot stand in for a program");
 export const NO_POSIX_SHELL = onWindows("the command needs a POSIX shell");
 export const NO_RESOURCE_LIMITS = onWindows("there is no ulimit or setrlimit");

@@ -11,8 +11,8 @@ export function skipIf(...[condition, reason]: Skip): void {
 
 /** Python that cannot run on every system, and why not. */
 const UNPORTABLE: [RegExp, Skip][] = [
-  [/\bos\.(fork|register_at_fork)\b|get_context\(.fork/, NO_FORK],
-  [/\bSIG(ALRM|CHLD|CONT|HUP|KILL|PIPE|STOP|URG|USR1)\b|\bpthread_|\bos\.kill(pg)?\(/, NO_SIGNALS],
+  [/\bos\.(fork|register_at_fork|wait)\b|get_context\(.fork/, NO_FORK],
+  [/\bSIG(ALRM|CHLD|CONT|HUP|KILL|PIPE|STOP|URG|USR1)\b|\bpthread_|\bos\.kill(pg)?\(|\bsend_signal\b/, NO_SIGNALS],
   [/\b[gs]etrlimit\b/, NO_RESOURCE_LIMITS],
   [/["' ]\/(dev|proc)\/|\bmkfifo\b|\bAF_UNIX\b/, NO_SPECIAL_FILES],
   [/\b(fcntl|termios|getpgid|getsid|setsid|getuid|getrusage|posix_spawn)\b/, NO_POSIX_MODULE],

@@ -5,6 +5,7 @@ import sys
 from time import time_ns
 
 from ..cpython import import_events
+from ..sys import system
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,8 +31,7 @@ class OwnModule:
     def read(self) -> bytes:
         """The file as it is now, or as it last was if it is gone. This costs one `stat` while it is untouched."""
         try:
-            status = os.stat(self.path)
-            stamp = status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
+            stamp = system.file_stamp(self.path)
             if stamp != self._stamp:
                 # Another write within one step of the file system's clock could leave the stamp as it is.
                 step = _CLOCK_TICK if stamp[0] % _SECOND else 2 * _SECOND
@@ -46,7 +46,7 @@ class OwnModule:
     def drop_stale_bytecode(self) -> None:
         """Python would trust it after an edit that kept the file's size, within the same second."""
         try:
-            if os.stat(self.spec.cached).st_mtime_ns <= os.stat(self.path).st_ctime_ns:
+            if os.stat(self.spec.cached).st_mtime_ns <= system.file_stamp(self.path)[0]:
                 os.unlink(self.spec.cached)
         except (OSError, TypeError, ValueError):
             return  # There is none.

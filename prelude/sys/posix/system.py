@@ -29,6 +29,12 @@ def program_folders() -> list[str]:
     return [os.path.dirname(sys.executable)]
 
 
+def file_stamp(path: str) -> tuple[int, ...]:
+    """Differs after any write. It begins with the time of the last change, which no program can set, in nanoseconds."""
+    status = os.stat(path)
+    return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
+
+
 def prepare_for_cells(when_imported: Callable[[str, Callable[[Any], None]], None]) -> None:
     os.system = system
 

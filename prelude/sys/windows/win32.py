@@ -3,7 +3,8 @@
 from ...cpython import ffi
 
 _kernel32 = ffi.Library("kernel32")
-_POINTER_RESULTS = ("CreateJobObjectW", "CreateToolhelp32Snapshot", "MapViewOfFile", "OpenThread")
+_POINTER_RESULTS = ("CreateFileW", "CreateJobObjectW", "CreateToolhelp32Snapshot", "MapViewOfFile", "OpenThread")
+_INVALID_HANDLE = 2**64 - 1
 
 THIS_PROCESS = -1
 
@@ -15,7 +16,7 @@ def attempt(name: str, *arguments: object) -> int:
 
 
 def call(name: str, *arguments: object) -> int:
-    """Like `attempt`, but raises if the result is zero."""
-    if not (result := attempt(name, *arguments)):
+    """Like `attempt`, but raises if the call has failed."""
+    if (result := attempt(name, *arguments)) in (0, _INVALID_HANDLE):
         raise ffi.last_error()
     return result
