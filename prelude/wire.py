@@ -136,6 +136,10 @@ class Channel:
         """
         return bool(self._readable.wait(timeout_ms))
 
+    def has_more(self) -> bool:
+        """Whether anything has arrived that has not been taken, or the host is gone."""
+        return bool(self._received) or self.wait(0)
+
     def fill(self) -> None:
         """Waits for more bytes. Raises `EOFError` once the host is gone."""
         try:

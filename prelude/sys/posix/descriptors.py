@@ -140,7 +140,7 @@ class SpinningPoller(Poller):
 
     def wait(self, timeout_ms: float | None = None) -> list[tuple[int, int]]:
         poll, until = self._watched.poll, monotonic() + _SPIN_SECONDS
-        while self._should_spin and monotonic() < until:
+        while self._should_spin and timeout_ms != 0 and monotonic() < until:
             if events := poll(0):
                 return events
             # The sender may be waiting for this very core.
