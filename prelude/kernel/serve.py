@@ -30,7 +30,9 @@ def serve(channel: Channel, replies: Channel, snapshots: Channel, status: shared
     _report_ready()
     try:
         while (request := control.next_request())[0]["type"] != "exit":
-            _answer(*request, channel, snapshots, status)
+            # A save stops when this arrives, and leaves it unread.
+            if request[0]["type"] != "giveWay":
+                _answer(*request, channel, snapshots, status)
     except (EOFError, ConnectionError):
         pass  # The host is gone, which means the same as `exit`.
     _prepare_to_exit()

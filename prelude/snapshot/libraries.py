@@ -57,6 +57,9 @@ def _model_class(pickler: Any, model: Any) -> Any:
     return *reduced[:2], (reduced[2], origin, arguments), None, None, revive_libraries.fill_generic_model
 
 
+WELL_TRIED = {"numpy", "pandas", "pytz", "dateutil", "scipy", "sklearn", "matplotlib", "pydantic", "polars", "pyarrow"}
+"""The packages whose pickling the kernel takes no precautions against, as with the standard library's."""
+
 REDUCERS: dict[str, Reducer] = {
     "bs4.builder.TreeBuilder": soups.reduce_builder,
     "bs4.element.PageElement": soups.reduce_node,

@@ -65,7 +65,9 @@ def _is_found_as(value: object, name: str) -> bool:
 class Findings:
     """What the picklers of one save work out once for all of them."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_class: Callable[[type], None] | None = None) -> None:
+        self.on_class = on_class
+        """Called before a pickler saves its first object of a class. What it raises fails that pickle."""
         self.reducers: dict[int, tuple[Reducer | None, type]] = {}
         """By the id of a class, which is kept alive. The class is no key, since a metaclass can make it unhashable."""
         self.parts: dict[object, tuple[Call, Any, object]] = {}
@@ -97,7 +99,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
         self.unshared_arrays: dict[int, object] = {}
         self.extra_reducers: dict[object, Reducer] = {}
         self._hints = hints.Hints()
-        self._reducers, self._homes = findings.reducers, findings.homes
+        self._reducers: dict[int, Reducer | None] = {}
+        self._findings, self._homes = findings, findings.homes
         self.parts, self.views = findings.parts, findings.views
 
     def dump_outline(self, value: object) -> bytes:
@@ -116,9 +119,16 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
             return revive.member, (name,)
         kind = type(value)
         if id(kind) not in self._reducers:
-            self._reducers[id(kind)] = self._choose_reducer(kind), kind
-        reducer = self._reducers[id(kind)][0]
+            self._meet(kind)
+        reducer = self._reducers[id(kind)]
         return reducer(self, value) if reducer else NotImplemented
+
+    def _meet(self, kind: type) -> None:
+        if self._findings.on_class:
+            self._findings.on_class(kind)
+        if id(kind) not in self._findings.reducers:
+            self._findings.reducers[id(kind)] = self._choose_reducer(kind), kind
+        self._reducers[id(kind)] = self._findings.reducers[id(kind)][0]
 
     def note_parts(self, list_parts: Callable[[Any], list[Any]], whole: object) -> None:
         """Adds to `parts` the nodes of a tree, which `list_parts` gives in the same order after a load."""

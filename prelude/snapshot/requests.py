@@ -15,24 +15,24 @@ _REASON_CHARS = 500
 _FAILURE_KINDS: dict[type, str] = {NameError: "nameError", MemoryError: "memoryError"}
 
 
-def save_or_report(channel: Channel, order: Header, random_state: object) -> None:
-    """A failure goes to the host as a frame, and is not raised."""
+def save_or_report(channel: Channel, order: Header, random_state: object, requests: Channel | None = None) -> None:
+    """A failure goes to the host as a frame, and is not raised. The kernel gives way to what arrives on `requests`."""
     try:
         from .save import save
 
-        save(channel, order, random_state)
+        save(channel, order, random_state, requests)
     except BaseException as error:
         channel.send(frame({"type": "failed", "cause": clean(summarize(error))[:_REASON_CHARS]}))
 
 
-def _save_in_kernel(channel: Channel, order: Header) -> None:
+def _save_in_kernel(channel: Channel, order: Header, control: Channel) -> None:
     classes.note_named()
     if "memoryBytes" not in settings:
-        return save_or_report(channel, order, surroundings.random_state())
+        return save_or_report(channel, order, surroundings.random_state(), control)
     from ..core.memory_limit import Exemption
 
     with Exemption():
-        save_or_report(channel, order, surroundings.random_state())
+        save_or_report(channel, order, surroundings.random_state(), control)
 
 
 def _restore_step(name: str) -> Any:
@@ -50,7 +50,7 @@ def answer(request: Header, control: Channel, snapshots: Channel) -> Header:
     try:
         step = request["step"]
         if step == "save":
-            _save_in_kernel(snapshots, request["order"])
+            _save_in_kernel(snapshots, request["order"], control)
         elif step == "warm":
             from . import save  # noqa: F401
         else:

@@ -3,6 +3,7 @@
 import logging
 import pickletools
 import types
+from collections.abc import Callable
 from enum import Enum
 from itertools import compress
 from operator import itemgetter
@@ -25,7 +26,9 @@ class Sharing:
     objects of the others.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, on_step: Callable[[], None]) -> None:
+        self._on_step = on_step
+        """Called between the passes over a memo."""
         self._ties: list[tuple[str, str]] = []
         self._holders: dict[int, str] = {}
         # Keeps the objects alive, or the ids of temporary ones would be reused and look like sharing.
@@ -61,15 +64,18 @@ class Sharing:
 
     def _list(self, name: str, root: object, pickler: Pickler) -> None:
         objects = list(map(itemgetter(1), pickler.memo.copy().values()))
+        self._on_step()
         kinds = list(map(type, objects))
         if not all(map(self._kinds.__contains__, map(id, kinds))):
             new = dict(zip(map(id, kinds), kinds, strict=True))
             self._tying.update(key for key, kind in new.items() if key not in self._kinds and is_mutable(kind))
             self._kinds.update(new)
+        self._on_step()
         objects = list(compress(objects, map(self._tying.__contains__, map(id, kinds))))
         found = dict(zip(map(id, objects), objects, strict=True))
         for key in (id(root), *pickler.by_name):
             found.pop(key, None)
+        self._on_step()
         others = set(map(self._holders.__getitem__, found.keys() & self._holders.keys()))
         self._ties += ((name, other) for other in others)
         self._holders.update(dict.fromkeys(found, name))

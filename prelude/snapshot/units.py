@@ -110,7 +110,7 @@ def _can_be_referred_to(value: Any) -> bool:
 class Partition:
     """Divides `values` into units, and notes what could not be saved. It empties `values`, to count references."""
 
-    def __init__(self, values: dict[str, object], limit: int) -> None:
+    def __init__(self, values: dict[str, object], limit: int, on_class: Callable[[type], None] | None = None) -> None:
         self._limit = limit
         self.names: dict[str, list[str]] = {}
         """All the names of each member."""
@@ -137,7 +137,7 @@ class Partition:
             if (is_held or not is_container) and _can_be_referred_to(self.members[name]):
                 (self._containers if is_container else self._objects)[id(self.members[name])] = name
                 self._held += [name] if is_held else ()
-        self._findings = Findings()
+        self._findings = Findings(on_class)
         self.links: dict[str, tuple[module_data.Home, bool, bool]] = {}
         """The members that are a module's own data, with the arguments of `module_data.linked`."""
 
@@ -146,6 +146,9 @@ class Partition:
 
     def on_progress(self) -> None:
         """Called often while a member is pickled."""
+
+    def on_step(self) -> None:
+        """Called often between members."""
 
     def dump(self, pickler: Pickler, members: dict[str, object]) -> None:
         """A hook for subclasses."""
@@ -156,8 +159,9 @@ class Partition:
         units: dict[str, Unit] = {}
         arrays: dict[str, list[object]] = {}
         by_name: set[str] = set()
-        sharing = Sharing()
+        sharing = Sharing(self.on_step)
         for name, member in self.members.items():
+            self.on_step()
             if _is_flat(member) and len(pickled := pickle.dumps({name: member}, 5)) <= self._limit:
                 units[name] = Unit.of_plain_data({name: member}, pickled)
             elif made := self._try_pickle([name]):

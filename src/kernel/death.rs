@@ -16,6 +16,8 @@ pub struct Death {
     pub exit: Exit,
     /// What Python's fault handler wrote.
     pub crash_report: String,
+    /// The value that it was pickling.
+    pub culprit: Option<Loss>,
     /// The last cell that finished, and the variables after it.
     pub last_cell: u64,
     pub names: Vec<String>,
@@ -42,7 +44,16 @@ pub fn describe_end(end: &End, exit: &Exit) -> String {
 
 impl Death {
     pub(super) fn cause(&self) -> String {
-        describe_end(&self.end, &self.exit)
+        match &self.culprit {
+            Some(Loss { name, reason }) => format!("ended while it was saving `{name}`: {reason}"),
+            None => describe_end(&self.end, &self.exit),
+        }
+    }
+
+    /// A variable that the next kernel lacks. For the culprit there is a better reason.
+    fn loss(&self, name: &str, reason: &str) -> Loss {
+        let culprit = self.culprit.clone().filter(|culprit| culprit.name == name);
+        culprit.unwrap_or_else(|| Loss { name: name.into(), reason: reason.into() })
     }
 
     pub(super) fn fate_of_variables(&self) -> String {
@@ -86,11 +97,10 @@ impl Death {
             End::ShutDown => RestartReason::Requested,
         };
         let Some(Restored { report, cell, .. }) = restored else {
-            let loss = |name: &String| Loss { name: name.clone(), reason: "no saved state".into() };
             return Restart {
                 reason,
                 restored: Vec::new(),
-                lost: self.names.iter().map(loss).collect(),
+                lost: self.names.iter().map(|name| self.loss(name, "no saved state")).collect(),
                 as_of_cell: None,
                 missing_cells: None,
                 exact: false,
@@ -101,7 +111,7 @@ impl Death {
         if restart.missing_cells.is_some() {
             let known: HashSet<_> = report.restored.iter().chain(report.failed.iter().map(|loss| &loss.name)).collect();
             let later = self.names.iter().filter(|name| !known.contains(name));
-            restart.lost.extend(later.map(|name| Loss { name: name.clone(), reason: "not saved yet".into() }));
+            restart.lost.extend(later.map(|name| self.loss(name, "not saved yet")));
         }
         restart
     }

@@ -8,6 +8,7 @@ use tracing::{error, info};
 
 use super::death::Death;
 use super::notebook::Notebook;
+use super::notice::Notice;
 use super::options::Options;
 use super::queue::{Command, KernelRun, RequestQueue};
 use super::request::{Request, SeedSlot};
@@ -15,7 +16,7 @@ use super::results::Results;
 use super::serve::{Server, Unanswered};
 use super::start::{Start, Started};
 use crate::error::{Code, Error};
-use crate::events::Reply;
+use crate::events::{Event, Reply};
 use crate::output::{Capture, OutputFolder};
 use crate::packages::Installer;
 use crate::placement::ProjectChoice;
@@ -133,7 +134,7 @@ impl Driver {
         if end == End::Died && !session.wait_for_exit().await {
             end = End::HungUp;
         }
-        self.handle_exit(session, end).await;
+        self.handle_exit(run, session, end).await;
     }
 
     /// If it gives nothing, those who waited have been answered.
@@ -185,8 +186,9 @@ impl Driver {
     }
 
     /// Ends the session's processes, and answers the request that it was working on.
-    async fn handle_exit(&mut self, session: Session, end: End) {
+    async fn handle_exit(&mut self, run: &KernelRun, session: Session, end: End) {
         let left = self.state.end_session(session, end).await;
+        let culprit = self.state.take_culprit();
         info!(end = ?left.end, exit = ?left.exit, "the kernel has ended");
         let (mut active, mut background) = (left.active, left.background);
         // The kernel died while idle, a moment before we knew. The cell has not run, so the next kernel can run it.
@@ -207,10 +209,15 @@ impl Driver {
             end: left.end,
             exit: left.exit,
             crash_report: left.crash_report,
+            culprit,
             last_cell,
             names: left.names,
             saved,
         };
+        // After a final shutdown, no result is left that could carry it.
+        if death.culprit.is_some() && run.shutdown.get().is_some_and(|(how, _)| how.is_final && how.snapshot) {
+            self.queue.events.push(Event::Warning { message: Notice::Killed(&death).to_string() }, 0);
+        }
         match self.unanswered.take() {
             Some(Unanswered::Cell(request, sent)) => match active.take_if(|_| !can_retry) {
                 Some(active) => {

@@ -1,6 +1,7 @@
 //! Runs the queue's requests on a live kernel, until that ends or is asked to.
 
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::notice::Notice;
@@ -74,7 +75,11 @@ impl Server<'_> {
             let until = if self.session.is_free() {
                 let save_in = self.state.due_in_kernel().map(|due| due.saturating_duration_since(Instant::now()));
                 if save_in.is_some_and(|wait| wait.is_zero()) {
-                    self.state.save_in_kernel(self.session).await?;
+                    if self.save_in_kernel().await?
+                        && let Some(request) = self.queue.take(self.run)
+                    {
+                        return Ok(Some(request));
+                    }
                     continue;
                 }
                 if let Some(request) = self.queue.take(self.run) {
@@ -87,6 +92,29 @@ impl Server<'_> {
             self.wait(until).await?;
         }
         Ok(None)
+    }
+
+    /// Has the kernel save between two requests. Says whether it has given way to the next one.
+    async fn save_in_kernel(&mut self) -> Result<bool, End> {
+        let Some((save, may_give_way)) = self.state.begin_save_in_kernel(self.session).await? else { return Ok(false) };
+        let mut gives_way = false;
+        while !save.release.initialized() {
+            let (has_request, shutdown) = (self.queue.first_in_queue(self.run).is_some(), self.run.shutdown.get());
+            save.is_awaited.store(has_request || shutdown.is_some(), Relaxed);
+            // A shutdown makes its own save if it wants one. Only a history that goes on needs this state regardless.
+            let is_unwanted = shutdown.is_some_and(|(how, _)| how.is_final || self.options.state.history.is_none());
+            if !gives_way && (is_unwanted || (has_request && may_give_way)) {
+                self.session.ask_to_give_way();
+                gives_way = true;
+            }
+            tokio::select! {
+                biased;
+                _ = save.release.wait() => {}
+                waited = self.wait(None) => waited?,
+            }
+        }
+        State::release_kernel(self.session, &save).await?;
+        Ok(gives_way && self.session.is_free())
     }
 
     /// While a cell that nobody waits for keeps the first request waiting, interrupts that cell, and in the end rejects
@@ -115,6 +143,9 @@ impl Server<'_> {
         };
         *self.unanswered = Some(Unanswered::Other(id, if_kernel_ends));
         let (session, state) = (&mut *self.session, &mut *self.state);
+        if matches!(request.work, Work::Seed(..) | Work::Adopt(_) | Work::Checkpoints | Work::Undo(_)) {
+            state.settle(session).await?;
+        }
         let answer = match request.work {
             Work::Cell { ref code, options } => return self.run_cell(code.clone(), options, request).await,
             Work::ListNames => self.list_names(id).await,

@@ -34,7 +34,7 @@ pub enum End {
     OutOfMemory(u64),
     /// Our own code panicked, with this message.
     Bug(String),
-    /// A cell would not stop.
+    /// A cell would not stop, or the pickling of a value.
     Escalated,
     Killed,
     ShutDown,

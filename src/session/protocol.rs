@@ -44,6 +44,8 @@ pub enum Task<'a> {
         step: StateStep<'a>,
         blobs: &'a [u64],
     },
+    /// Has the kernel stop saving, if it still is. It gets no answer.
+    GiveWay,
     Exit,
 }
 
@@ -89,13 +91,16 @@ pub struct SaveOrder {
     pub is_idle: bool,
     /// Whether it runs in a copy that lacks some of the kernel's threads.
     pub is_tied: bool,
+    /// Whether to send a partial snapshot before any pickling code runs for the first time.
+    pub is_careful: bool,
 }
 
-/// A value to skip for this reason, if the variable still holds the object at this address.
+/// A variable to skip for this reason, if it holds the object at this address, with something of this kind in it.
 #[derive(Clone, Serialize)]
 pub struct SuspectValue {
     pub name: String,
-    pub address: u64,
+    pub address: Option<u64>,
+    pub kind: Option<String>,
     pub reason: String,
 }
 

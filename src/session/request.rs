@@ -81,6 +81,12 @@ impl Session {
         self.begin(self.new_request(&Limits::default()), task, freeze, body);
     }
 
+    /// Asks a kernel that is saving to stop, between two pieces of its work.
+    pub fn ask_to_give_way(&mut self) {
+        let request = ToKernel { id: self.sequence, freeze: false, task: &Task::GiveWay };
+        self.process.send(Peer::Kernel, Frame::new(&request, ""));
+    }
+
     /// Does what the active request's stop policy has come to by now.
     pub fn enforce(&mut self, now: Moment) -> Result<Progress, End> {
         let (pause, pause_changes) = self.pause(now);

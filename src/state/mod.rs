@@ -3,8 +3,10 @@
 mod assembly;
 mod branch;
 mod budget;
+mod culprits;
 mod entry;
 mod history;
+mod in_kernel;
 mod options;
 mod plan;
 mod recovery;
@@ -13,6 +15,7 @@ mod save;
 mod saver;
 mod scheduler;
 mod seed;
+mod stream;
 mod undo;
 mod upkeep;
 
@@ -184,6 +187,11 @@ impl State {
     /// The variables that saves have begun to skip for their size, since the last call.
     pub fn take_too_large(&mut self) -> Vec<Loss> {
         self.saves.take_too_large()
+    }
+
+    /// The value that the last kernel was pickling when it ended.
+    pub fn take_culprit(&mut self) -> Option<Loss> {
+        self.saves.culprits().unreported.take()
     }
 
     async fn lock_store(&self) -> Result<(Store, Progress), Error> {

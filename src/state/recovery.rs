@@ -31,20 +31,30 @@ impl State {
             End::Killed => self.options.history.is_some(),
             _ => self.is_kept(),
         };
-        if self.saves.needs_kernel() || !keeps_copies {
+        // A save in the kernel is read on until the kernel is gone, since its last frames name the value that ended it.
+        let in_kernel = self.saves.in_kernel().cloned();
+        if in_kernel.is_none() && (self.saves.needs_kernel() || !keeps_copies) {
             self.cancel_save().await;
         }
+        // Only a session that is closed is sure to have delivered those frames.
+        let is_cut_off = in_kernel.as_ref().is_some_and(|save| !save.release.initialized());
+        let parks = keeps_copies && (!is_cut_off || self.history.copies().any(|copy| session.owns(copy)));
         let present = self.history.present_entry().and_then(|it| it.contents.exact_copy().ok());
         let since = present.filter(|copy| session.owns(copy) && !is_requested);
-        if keeps_copies && session.has_supervisor() && session.retire_kernel(since.as_deref()).await {
+        if parks && session.has_supervisor() && session.retire_kernel(since.as_deref()).await {
             // Its last frames may have finished a cell.
             self.record_cell(&mut session);
             let left = session.leftovers(end);
             self.parked.push(session);
+            if let Some(save) = in_kernel {
+                save.note_end(&left);
+                self.cancel_save().await;
+            }
             return left;
         }
         self.history.end_copies(Tie::NoCopy, |copy| !keeps_copies || session.owns(copy));
         let left = session.close(end).await;
+        in_kernel.into_iter().for_each(|save| save.note_end(&left));
         self.cancel_save().await;
         self.close_unused_sessions();
         left

@@ -1,4 +1,4 @@
-//! Saves that somebody waits for.
+//! Saves that somebody waits for, or that keep the kernel itself busy.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::State;
 use super::assembly::Received;
 use super::entry::Entry;
+use super::in_kernel::{KernelSave, Release};
 use super::saver::Source;
 use super::scheduler::{Priority, SaveOutcome};
 use crate::error::Error;
@@ -17,7 +18,7 @@ use crate::store::{Manifest, Serial, Unit};
 /// The bound on the saves of a shutdown, however steadily they are getting on.
 const FINAL_SAVE_WAIT: Duration = Duration::from_secs(300);
 
-enum Job {
+pub(super) enum Job {
     Save(Serial),
     Describe(Vec<String>),
 }
@@ -37,23 +38,66 @@ impl State {
         }
     }
 
-    /// When to call [`Self::save_in_kernel`]. The kernel saves between cells where a frozen copy cannot be had, or
+    /// When to call [`Self::begin_save_in_kernel`]. The kernel saves between cells where a frozen copy cannot be had, or
     /// cannot save everything.
     pub fn due_in_kernel(&self) -> Option<Instant> {
         let present = self.history.present_entry().filter(|_| self.is_kept())?;
         if self.saves.copies_fall_short() && self.saved_in_kernel != present.label.serial {
             return Some(self.saves.last_change());
         }
-        // With a history it cannot wait, since the next cell would overwrite a state that must be kept.
-        let due = if self.options.history.is_some() { self.saves.last_change() } else { self.saves.due() };
+        let due = match self.options.history {
+            _ if self.saves.saving() == Some(present.label.serial) => return None,
+            // It cannot wait, since the next cell would overwrite a state that must be kept.
+            Some(_) => self.saves.last_change(),
+            // Beginning now would keep cells waiting until the last snapshot is on the disk.
+            None if self.saves.is_saving() && self.saves.may_give_way() => return None,
+            None => self.saves.due(),
+        };
         (present.contents.is_empty() && present.failure.is_none()).then_some(due)
     }
 
-    pub async fn save_in_kernel(&mut self, session: &mut Session) -> Result<(), End> {
+    /// Has the kernel save the present state. Also gives whether it may be asked to give way to a request.
+    ///
+    /// Once it is released, call [`Self::release_kernel`]. The snapshot then goes to the disk in the background.
+    pub async fn begin_save_in_kernel(
+        &mut self,
+        session: &mut Session,
+    ) -> Result<Option<(Arc<KernelSave>, bool)>, End> {
         self.make_way(Some(session)).await?;
-        self.repair_store();
-        self.unreported_failure = self.pickle_in_kernel(session, Job::Save(self.history.present().serial)).await?.err();
+        let (serial, may_give_way) = (self.history.present().serial, self.saves.may_give_way());
+        let begun = match self.saves.culprits().are_too_many() {
+            true => Err("saving them has ended the kernel again and again".into()),
+            false => self.begin_pickling(session, Job::Save(serial), false),
+        };
+        if let (Err(cause), Some(entry)) = (&begun, self.history.present_entry().cloned()) {
+            self.history.note_save(&entry, Err(cause.clone()));
+            (self.saved_in_kernel, self.unreported_failure) = (serial, Some(cause.clone()));
+        }
+        Ok(begun.ok().map(|save| (save, may_give_way)))
+    }
+
+    /// Waits for the end of the kernel's part in `save`.
+    pub async fn release_kernel(session: &mut Session, save: &KernelSave) -> Result<(), End> {
+        let release = loop {
+            tokio::select! {
+                biased;
+                release = save.release.wait() => break release,
+                advanced = session.advance() => advanced?,
+            }
+        };
+        match (release, &mut session.active) {
+            (Release::Stuck, _) => return Err(End::Escalated),
+            (Release::Failed, Some(request)) => request.stop.stop(StopReason::Abort, Moment::now()),
+            _ => {}
+        }
+        session.follow().await?;
+        session.finish_step();
         Ok(())
+    }
+
+    /// Waits until what the kernel itself has saved is in the history.
+    pub async fn settle(&mut self, session: &mut Session) -> Result<(), End> {
+        if self.saves.in_kernel().is_some() { self.make_way(Some(session)).await } else { Ok(()) }
     }
 
     /// Waits for the running job. Meanwhile it reads the channels of the live session, if there is one.
@@ -153,28 +197,33 @@ impl State {
         Ok(from_kernel.or_else(|cause| from_copy.ok_or(Error::SaveFailed(cause)))?)
     }
 
-    async fn pickle_in_kernel(&mut self, session: &mut Session, job: Job) -> Result<SaveOutcome, End> {
-        let source = Source::Kernel(session.snapshots.clone());
-        let order =
+    pub(super) async fn pickle_in_kernel(&mut self, session: &mut Session, job: Job) -> Result<SaveOutcome, End> {
+        match self.begin_pickling(session, job, true) {
+            Ok(save) => Self::release_kernel(session, &save).await?,
+            Err(cause) => return Ok(Err(cause)),
+        }
+        Ok(self.outcome(Some(session)).await?.expect("a job has just been started"))
+    }
+
+    fn begin_pickling(&mut self, session: &mut Session, job: Job, is_awaited: bool) -> Result<Arc<KernelSave>, String> {
+        self.repair_store();
+        let save = KernelSave::new(session.snapshots.clone(), is_awaited);
+        let source = Source::Kernel(save.clone());
+        let mut order =
             self.saves.order_for_kernel(if let Job::Describe(names) = &job { Some(names.clone()) } else { None });
         match job {
             Job::Describe(names) => self.saves.start_describing(source, names),
             Job::Save(serial) => {
                 self.saved_in_kernel = serial;
-                let (Some(entry), Some(store)) = (self.history.get(serial), &self.store) else {
-                    return Ok(Err("there is no store".into()));
-                };
+                let (entry, store) = self.history.get(serial).zip(self.store.as_ref()).ok_or("there is no store")?;
+                // A partial snapshot is of use only to a later kernel, and only if no frozen copy has more.
+                let is_resumed = self.is_kept() || self.options.snapshot_dir.is_some();
+                order.is_careful = is_resumed && self.history.copies().next().is_none();
                 self.saves.start(entry, Some(source), &self.history, store, Priority::Awaited);
             }
         }
         session.begin_step(&Task::state(StateStep::Save { order: &order }), false, "");
-        let outcome = self.outcome(Some(session)).await?.expect("a job has just been started");
-        if let (Err(_), Some(request)) = (&outcome, &mut session.active) {
-            request.stop.stop(StopReason::Abort, Moment::now());
-        }
-        session.follow().await?;
-        session.finish_step();
-        Ok(outcome)
+        Ok(save)
     }
 
     /// The saves of a shutdown, after which no frozen copy is left. Gives the cause if the last state is lost.

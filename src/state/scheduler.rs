@@ -9,8 +9,10 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{debug, warn};
 
 use super::assembly::Received;
+use super::culprits::Culprits;
 use super::entry::Entry;
 use super::history::History;
+use super::in_kernel::KernelSave;
 use super::options::{DEFAULT_DEBOUNCE, StateOptions};
 use super::plan::carry;
 use super::saver::{SUSPECT_REST, Saver, Source};
@@ -40,7 +42,9 @@ struct Job {
     task: AbortOnDropHandle<(Saver, SaveOutcome)>,
     cancelled: CancellationToken,
     priority: Priority,
-    is_from_copy: bool,
+    source: Option<Source>,
+    /// Taken from [`SaveScheduler::unsaved_since`], and put back if the job is cancelled.
+    unsaved_since: Option<Instant>,
     /// Absent if the job only describes the variables.
     entry: Option<Entry>,
 }
@@ -78,9 +82,28 @@ impl SaveScheduler {
         }
     }
 
-    /// Forgets all that was known of the last kernel's values. No save may be running.
+    /// Forgets all that was known of the last kernel's values, but for the culprits. No save may be running.
     pub fn reset(&mut self) {
-        *self = Self::new(self.options.clone());
+        self.saver.culprits = std::mem::replace(self, Self::new(self.options.clone())).saver.culprits;
+    }
+
+    /// No save may be running.
+    pub fn culprits(&mut self) -> &mut Culprits {
+        &mut self.saver.culprits
+    }
+
+    /// The running job, if its pickles come from the kernel itself.
+    pub fn in_kernel(&self) -> Option<&Arc<KernelSave>> {
+        match &self.job.as_ref()?.source {
+            Some(Source::Kernel(save)) => Some(save),
+            _ => None,
+        }
+    }
+
+    /// Whether the kernel may drop a save in the background for a request, rather than keep that waiting.
+    pub fn may_give_way(&self) -> bool {
+        let is_overdue = self.unsaved_since.is_some_and(|at| at.elapsed() >= self.options.debounce() * LONGEST_DELAY);
+        self.options.history.is_none() && !self.copies_fall_short() && !is_overdue
     }
 
     /// Makes the running job fail soon, unless it has all its pickles. It must still be finished.
@@ -150,15 +173,15 @@ impl SaveScheduler {
         let source = source.or_else(|| entry.contents.copy.clone().filter(|_| snapshot.is_none()).map(Source::Copy));
         let (mut saver, cancelled) = self.lend_saver();
         // Not for the kernel itself, where a value that crashes would take everything with it.
-        let is_from_copy = matches!(source, Some(Source::Copy(_)));
-        if is_from_copy {
+        if matches!(source, Some(Source::Copy(_))) {
             saver.forgive(self.last_cell_ended, priority == Priority::Awaited);
         }
         saver.is_idle = priority == Priority::Idle;
-        self.unsaved_since.take_if(|_| label.serial == history.present().serial);
+        let unsaved_since = self.unsaved_since.take_if(|_| label.serial == history.present().serial);
         debug!(serial = label.serial, cell = label.cell, ?priority, "saving");
+        let pickler = source.clone();
         let task = tokio::spawn(async move {
-            let received = match (source, snapshot) {
+            let received = match (pickler, snapshot) {
                 (Some(source), _) => {
                     let mut received = saver.receive(&source, &options, None, Some(&store)).await;
                     received.iter_mut().for_each(|received| carry(&mut saver.carried, &mut received.manifest));
@@ -183,24 +206,26 @@ impl SaveScheduler {
             task: AbortOnDropHandle::new(task),
             cancelled,
             priority,
-            is_from_copy,
+            source,
+            unsaved_since,
             entry: Some(entry.clone()),
         });
     }
 
     /// Like a save of these variables, but it stores nothing. No save may be running.
     pub fn start_describing(&mut self, source: Source, names: Vec<String>) {
-        let is_from_copy = matches!(source, Source::Copy(_));
+        let pickler = source.clone();
         let ((mut saver, cancelled), options) = (self.lend_saver(), self.options.clone());
         let task = tokio::spawn(async move {
-            let received = saver.receive(&source, &options, Some(names), None).await;
+            let received = saver.receive(&pickler, &options, Some(names), None).await;
             (saver, received)
         });
         self.job = Some(Job {
             task: AbortOnDropHandle::new(task),
             cancelled,
             priority: Priority::Awaited,
-            is_from_copy,
+            source: Some(source),
+            unsaved_since: None,
             entry: None,
         });
     }
@@ -236,7 +261,9 @@ impl SaveScheduler {
         self.saver = saver;
         let job = self.job.take()?;
         self.was_cancelled = outcome.is_err() && job.cancelled.is_cancelled();
-        if job.is_from_copy && !self.was_cancelled {
+        if self.was_cancelled {
+            self.unsaved_since = job.unsaved_since.or(self.unsaved_since);
+        } else if matches!(job.source, Some(Source::Copy(_))) {
             self.copy_fell_short = self.saver.kernel_may_do_better(&outcome).then(Instant::now);
         }
         if let Some(entry) = job.entry.filter(|_| !self.was_cancelled) {

@@ -13,6 +13,7 @@ use super::entry::{Contents, Versions};
 use super::history::Target;
 use super::plan::{Difference, loading_order};
 use super::restore::to_carry;
+use super::save::Job;
 use crate::error::Error;
 use crate::events::Undone;
 use crate::session::{End, Fault, FrozenCopy, Session, StateStep, Task};
@@ -54,7 +55,9 @@ impl State {
         debug!(serial, "rolling back");
         session.await_interrupts().await?;
         if self.options.history.is_some() && self.due_in_kernel().is_some() {
-            self.save_in_kernel(session).await?;
+            self.make_way(Some(session)).await?;
+            self.unreported_failure =
+                self.pickle_in_kernel(session, Job::Save(self.history.present().serial)).await?.err();
         }
         let returned = Fault::split(self.return_to(session, serial).await)?;
         match &returned {
