@@ -35,6 +35,15 @@ if (MODE === "sandbox") {
 /** The folders whose kernels all come from `support/factory.ts`, and so follow the mode. */
 const BEHAVIOUR = "{kernel,output,display,magics,shell,host,helpers,state}/";
 
+const NOT_ON_WINDOWS = [
+  // The sandbox and launchers are refused there.
+  "confinement/{entry-points,kubernetes,launcher,sandbox-*,slurm,ssh}.test.ts",
+  // These drive POSIX tools, and the examples' commands are for a POSIX shell.
+  "{package,docs}/**",
+  // These check the sources, which are the same everywhere.
+  "{api/{comment-lint,declarations,rust-layers},adapters/types}.test.ts",
+];
+
 /** Starts the longest files first, so that none is left running alone at the end. A new clone has no past timings. */
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
@@ -46,6 +55,7 @@ class LongestFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     include: [`__test__/${MODE === "local" ? "" : BEHAVIOUR}**/*.test.ts`],
+    exclude: IS_WINDOWS ? NOT_ON_WINDOWS.map((pattern) => `__test__/${pattern}`) : [],
     env: {
       IPYTHON_PROVISIONER_PYTHON: python,
       // Ends in the interpreter under test, so that uv can find it by its version.

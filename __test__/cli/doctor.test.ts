@@ -1,22 +1,21 @@
 import { cpSync } from "node:fs";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { expect } from "vitest";
 import { hasBubblewrap } from "../confinement/bubblewrap.js";
-import { PYTHON, test, writeFile } from "../support/index.js";
+import { fakeInterpreter, PYTHON, test, IS_WINDOWS } from "../support/index.js";
 import { command, MAIN, RunningCommand } from "./support.js";
 
 const onLinux = test.runIf(process.platform === "linux");
 
 /** A machine with no programs but Python and those that the test writes. */
 const bare = (dir: string) => ({ PATH: join(dir, "bin"), HOME: dir, XDG_CACHE_HOME: join(dir, "cache") });
-const program = (dir: string, name: string, body: string) => writeFile(dir, name, `#!/bin/sh\n${body}\n`, 0o755);
 
 test("it reports the addon, and the Python and uv in use", async ({ dir }) => {
   const { status, stdout } = await command(dir, ["doctor"]);
   expect(status).toBe(0);
-  expect(stdout).toMatch(/^addon +ok +\/.*\.node$/m);
+  expect(stdout).toMatch(/^addon +ok +(\/|\w:).*\.node$/m);
   expect(/^python +ok +3\.\d+\S* at (.*)$/m.exec(stdout)?.[1]).toBe(PYTHON);
-  expect(/^uv +ok +\d\S+ at (.*)$/m.exec(stdout)?.[1]).toBe(`${process.env.PATH?.split(":")[0]}/uv`);
+  expect(/^uv +ok +\d\S+ at (.*)$/m.exec(stdout)?.[1]).toBe(join(`${process.env.PATH?.split(delimiter)[0]}`, IS_WINDOWS ? "uv.exe" : "uv"));
   expect(stdout).toMatch(/\nCells can run\.\n$/);
 });
 
@@ -27,20 +26,20 @@ test("without uv and bubblewrap it gives hints, and succeeds", async ({ dir }) =
 });
 
 test.for([".local/bin/uv", "cache/ipython-provisioner/uv/bin/uv"])("it finds the uv at %s", async (name, { dir }) => {
-  const path = program(dir, name, "echo uv 9.9.9");
+  const path = fakeInterpreter(dir, name, "echo uv 9.9.9");
   expect((await command(dir, ["doctor"], bare(dir))).stdout).toContain(`9.9.9 at ${path}\n`);
 });
 
 test("a uv that is too old is a warning, unless there is another", async ({ dir }) => {
-  const old = program(dir, "bin/uv", "echo uv 0.4.30");
+  const old = fakeInterpreter(dir, "bin/uv", "echo uv 0.4.30");
   const report = async () => (await command(dir, ["doctor"], bare(dir))).stdout;
   expect(await report()).toContain(`warning  ${old} is version 0.4.30, and installs need 0.5 or later\n`);
-  const other = program(dir, ".local/bin/uv", "echo uv 0.5.0");
+  const other = fakeInterpreter(dir, ".local/bin/uv", "echo uv 0.5.0");
   expect(await report()).toContain(`0.5.0 at ${other}\n`);
 });
 
 test("a uv that does not run is a warning", async ({ dir }) => {
-  const path = program(dir, "bin/uv", "echo broken >&2; exit 1");
+  const path = fakeInterpreter(dir, "bin/uv", "echo broken >&2; exit 1");
   expect((await command(dir, ["doctor"], bare(dir))).stdout).toContain(`warning  ${path} does not run: broken\n`);
 });
 
@@ -49,7 +48,7 @@ test.runIf(hasBubblewrap)("the sandbox is judged by a cell that runs in it", asy
 });
 
 onLinux("a bubblewrap that fails is a warning, unless the sandbox was asked for", async ({ dir }) => {
-  program(dir, "bin/bwrap", "echo bwrap: not permitted >&2; exit 1");
+  fakeInterpreter(dir, "bin/bwrap", "echo bwrap: not permitted >&2; exit 1");
   writeFile(dir, "work/file");
   const line = (verdict: string) =>
     expect.stringMatching(`\nsandbox +${verdict} .*bwrap: not permitted\n +hint: .*\`--sandbox\``);

@@ -1,12 +1,13 @@
 // What a model can steer: time limits, background jobs, the history, the interpreter and the folder.
 import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { describe, expect } from "vitest";
-import { lines, SLEEPS, test, waitForFile, writeFile } from "../support/index.js";
+import { lines, SLEEPS, test, waitForFile, writeFile, NO_POSIX_SHELL, pyPath, pythonIn, skipIf } from "../support/index.js";
 import { Connection, isRunning } from "./mcp-client.js";
 import { cleanUps, MAIN } from "./support.js";
 
@@ -32,6 +33,7 @@ test.for([
 
 describe("`wait`", () => {
   test("tells once how a job has ended, with its last lines", async ({ dir }) => {
+    skipIf(...NO_POSIX_SHELL);
     const server = await Connection.open(dir);
     await server.python("job = bash('until [ -e go ]; do sleep 0.01; done; echo FAILED; exit 2')");
     writeFile(dir, "go");
@@ -96,12 +98,12 @@ describe("`restart`", () => {
       const server = await Connection.open(dir, ...flags);
       await server.python("import sys\ntotal = 42");
       expect((await server.call("restart", { python: "./nowhere" })).isError).toBe(true);
-      expect((await server.call("restart", { python: "other/bin/python" })).text).toContain("Restored: sys, total.");
-      expect((await server.python("total, sys.prefix")).text).toContain(`(42, '${dir}/other')`);
+      expect((await server.call("restart", { python: pythonIn("other") })).text).toContain("Restored: sys, total.");
+      expect((await server.python("total, sys.prefix")).text).toContain(`(42, ${pyPath(dir, "other")})`);
       expect((await server.call("export", { path: "all.ipynb" })).text).toContain("Wrote 2 cells");
       expect(server.introductions).toEqual([
         expect.stringContaining(`, in ${dir}]`),
-        expect.stringContaining(`at ${dir}/other/bin/python,`),
+        expect.stringContaining(`at ${pythonIn(join(dir, "other"))},`),
       ]);
     },
   );
@@ -114,7 +116,7 @@ test("`export` writes the cells that are in effect, and replaces no file but its
   await server.call("export", { path: "out/work.ipynb" });
   await server.python("print(name)");
   expect((await server.call("export", { path: "out/work.ipynb" })).text).toBe(
-    `Wrote 2 cells to ${dir}/out/work.ipynb.`,
+    `Wrote 2 cells to ${join(dir, "out/work.ipynb")}.`,
   );
   expect(JSON.parse(readFileSync(join(dir, "out/work.ipynb"), "utf8")).cells).toMatchObject([
     { source: "name = 'Zoë'" },
@@ -147,12 +149,16 @@ describe("the client's roots", () => {
     server.client.registerCapabilities({ roots: {} });
     if (!fails) server.client.setRequestHandler(ListRootsRequestSchema, () => ({ roots }));
     await server.connect(dir, ...flags);
-    expect((await server.python(CWD)).text).toContain(`'${dir}${folder}'`);
+    expect((await server.python(CWD)).text).toContain(pyPath(dir, folder));
   });
 
   test("are asked for in the first call, under the protocol of 2026", async ({ dir }) => {
     const child = spawn(process.execPath, [MAIN, "mcp"], { cwd: dir, stdio: ["pipe", "pipe", "inherit"] });
-    cleanUps.push(async () => void child.stdin.end());
+    const closed = once(child, "close");
+    cleanUps.push(async () => {
+ child.stdin.end();
+ await closed;
+});
     const replies = createInterface(child.stdout)[Symbol.asyncIterator]();
     const _meta = {
       "io.modelcontextprotocol/protocolVersion": "2026-07-28",
@@ -166,6 +172,6 @@ describe("the client's roots", () => {
     };
     expect(await call(1, {})).toMatchObject({ result: { inputRequests: { roots: { method: "roots/list" } } } });
     const { result } = await call(2, { inputResponses: { roots: { roots: rootsIn(dir) } } });
-    expect(result.content[0].text).toContain(`'${dir}/my projé'`);
+    expect(result.content[0].text).toContain(pyPath(dir, "my projé"));
   });
 });

@@ -90,7 +90,7 @@ test("a flood that nobody reads keeps its ends, and its reply names a file with 
   await waitUntil(() => hasFile(dir, "over"));
   const { text } = await server.follow(server.call("wait"), "last");
   expect(text).toMatch(/^0 x+\n.*characters truncated.*\nlast$/s);
-  const [, missing, file] = /(\d+) characters truncated; full output: (\S+)/.exec(text) ?? [];
+  const [, missing, file] = /(\d+) characters truncated; full output: (.+?\.\w+)\s/.exec(text) ?? [];
   const whole = readFileSync(`${file}`, "utf8");
   expect(whole.match(/^\d+ x{999}$/gm)).toHaveLength(5000);
   const shown = text.replace(/\[\.\.\. .*\n/, "");

@@ -1,17 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import {
-  hasFile,
-  lines,
-  SLEEPS,
-  STUCK_IN_C,
-  signalProcess,
-  test,
-  waitForFile,
-  waitUntilGone,
-  writeFile,
-} from "../support/index.js";
+import { hasFile, lines, SLEEPS, STUCK_IN_C, signalProcess, test, waitForFile, waitUntilGone, writeFile, IS_WINDOWS, NO_SIGNALS, skipIf } from "../support/index.js";
 import { command, notebook, RunningCommand } from "./support.js";
 
 function runScript(dir: string, script: string, ...flags: string[]) {
@@ -36,8 +26,7 @@ test("cells share variables, and their prints, displays and values come out in o
     "display([n])",
     "await asyncio.sleep(0, n * 7)",
     "#%%",
-    "%%bash",
-    "echo shell",
+    IS_WINDOWS ? "!echo shell" : "%%bash\necho shell",
   );
   expect(await runScript(dir, script)).toEqual({ status: 0, stdout: "6\nout\n[6]\n42\nshell\n", stderr: "err\n" });
 });
@@ -58,7 +47,7 @@ test("a script has its arguments, its path and the modules beside it, wherever i
   writeFile(dir, "src/a.py", "import near, os, sys\nprint(near.word, sys.argv, __file__, os.getcwd(), __name__)");
   mkdirSync(join(dir, "data"));
   const { stdout } = await command(dir, ["run", "--cwd", "data", "src/a.py", "--help", "é"]);
-  expect(stdout).toBe(`near ['src/a.py', '--help', 'é'] ${dir}/src/a.py ${dir}/data __main__\n`);
+  expect(stdout).toBe(`near ['src/a.py', '--help', 'é'] ${join(dir, "src/a.py")} ${join(dir, "data")} __main__\n`);
 });
 
 test("a spawned worker does not run the script again", async ({ dir }) => {
@@ -128,6 +117,7 @@ test.for([
   ["os._exit(4)", 4, "a.py, cell 1: Python exited with status 4\n"],
   ["signal.raise_signal(9)", 137, expect.stringContaining("a.py, cell 1: Python was ended by SIGKILL\n")],
 ] as const)("%s ends the run as it would a script", async ([exit, status, stderr], { dir }) => {
+  if (exit.includes("raise_signal")) skipIf(...NO_SIGNALS);
   const ended = await runScript(dir, lines("import os, signal, sys", exit, "# %%", "print('later')"));
   expect(ended).toEqual({ status, stdout: "", stderr });
 });
@@ -180,7 +170,7 @@ test("--snapshot-dir carries variables to the next run, and names those that it 
 
 test("a Python that is missing is explained in terms of flags", async ({ dir }) => {
   const { status, stderr } = await runScript(dir, "1", "--python", "./nowhere");
-  expect([status, stderr.replace(dir, "")]).toEqual([
+  expect([status, stderr.replace(join(dir, "nowhere"), "/nowhere")]).toEqual([
     1,
     "Python not found at `/nowhere`: there is no such file\n\nhint: install Python 3.10 or newer, or set `--python` to one\n",
   ]);

@@ -1,4 +1,3 @@
-import { readdirSync, readFileSync } from "node:fs";
 import { factorySource } from "./factory.js";
 
 /**
@@ -15,18 +14,3 @@ export const hostSource = (dir: string): string => `
   };
   const options = { journal: "runs.sqlite", tools: [{ name: "read", replay: "safe", execute }, { name: "write", execute }] };
 `;
-
-/** Every process below `pid`, zombies included. */
-export function descendantsOf(pid: number | undefined): number[] {
-  const parentOf = (id: string) => {
-    try {
-      return Number(/\) \S (\d+) /.exec(readFileSync(`/proc/${id}/stat`, "utf8"))?.[1]);
-    } catch {
-      return undefined;
-    }
-  };
-  const all = readdirSync("/proc").flatMap((id) => (/^\d+$/.test(id) ? { id: Number(id), parent: parentOf(id) } : []));
-  const below = (parent: number): number[] =>
-    all.filter((each) => each.parent === parent).flatMap(({ id }) => [id, ...below(id)]);
-  return pid === undefined ? [] : below(pid);
-}

@@ -1,14 +1,14 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { type Host, signalProcess, sleep, waitUntilGone, writeFile } from "../support/index.js";
-import { descendantsOf, hostSource } from "./hosts.js";
+import { descendantsOf, type Host, signalProcess, sleep, waitUntilGone, writeFile, IS_WINDOWS, NO_SIGNALS } from "../support/index.js";
+import { hostSource } from "./hosts.js";
 import { failureOf, LANGUAGES, outputOf, test } from "./support.js";
 
 async function kill(host: Host): Promise<void> {
   const guests = descendantsOf(host.pid);
   signalProcess(host.pid, "SIGKILL");
-  expect((await host.exit).signal).toBe("SIGKILL");
+  expect(await host.exit).toMatchObject(IS_WINDOWS ? { code: 1 } : { signal: "SIGKILL" });
   await waitUntilGone(...guests);
 }
 
@@ -137,7 +137,8 @@ test.for([
 
 test.concurrent.for(LANGUAGES)(
   "a pause of the host uses up neither limit of a %s script",
-  async (language, { dir, startHost }) => {
+  async (language, { dir, startHost, skip }) => {
+    skip(...NO_SIGNALS);
     const code = `${language === "python" ? "#" : "//"} @options: {"timeout_ms": 4000}
 await tools.pause({})
 ${language === "python" ? "sum(range(5_000_000))" : "for (let i = 0; i < 2e6; i++);"}

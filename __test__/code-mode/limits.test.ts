@@ -2,6 +2,7 @@ import type { CodemodeLanguage } from "ipython-provisioner/code-mode";
 import { describe, expect } from "vitest";
 import { Kit } from "./kit.js";
 import { bodyOf, failureOf, LANGUAGES, outputOf, shareCodeMode, test } from "./support.js";
+import { SEGFAULT, SEGFAULT_NAME, NO_JOB_LIMITS, skipIf } from "../support/index.js";
 
 const kit = new Kit();
 const shared = shareCodeMode({ tools: kit.tools, globals: kit.globals, memoryLimitBytes: 48 << 20 });
@@ -51,10 +52,11 @@ const RUNAWAYS: [CodemodeLanguage, string, string][] = [
   ["python", 's = "x" * 4_000_000\nawait asyncio.gather(*(ask(s) for _ in range(99)))', CALLS],
   ["javascript", "Object.prototype.toJSON = () => 1; text(1)", "CrashError: The script's process sent a frame that"],
   ["python", "import os; os._exit(3)", "CrashError: The script's process ended with exit code 3"],
-  ["python", "import ctypes; ctypes.string_at(0)", "CrashError: The script's process was ended by SIGSEGV"],
+  ["python", SEGFAULT, `CrashError: The script's process was ended by ${SEGFAULT_NAME}`],
 ];
 
 test.for(RUNAWAYS)("%s that runs %j ends alone, and clearly", async ([language, code, message]) => {
+  if (message === `MemoryError: ${HEAP}`) skipIf(...NO_JOB_LIMITS);
   kit.launches.length = 0;
   const bystander = shared.run('return ask({ text: "held beside" })');
   const { finish } = await kit.launched("held beside");

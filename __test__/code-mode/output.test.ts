@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { describe, expect } from "vitest";
 import { writeFile } from "../support/index.js";
 import { Kit } from "./kit.js";
@@ -68,7 +68,7 @@ describe.each(LANGUAGES)("in %s", (language) => {
     expect(bodyOf(result)).toBe(
       `Warning: truncated output (about 10001 tokens in all)\n<${half}\n[... 1 characters truncated ...]\n${half}>\n[Full output: ${path} (read it in parts)]`,
     );
-    expect([path.endsWith("/output.txt"), readFileSync(path, "utf8")]).toEqual([true, `<${half}x${half}>`]);
+    expect([basename(path), readFileSync(path, "utf8")]).toEqual(["output.txt", `<${half}x${half}>`]);
   });
 
   test("output that just fits the budget is whole", async () => {

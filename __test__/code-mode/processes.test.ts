@@ -1,15 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect } from "vitest";
-import {
-  hasFile,
-  isAlive,
-  signalProcess,
-  waitUntil,
-  waitUntilGone,
-  writeFile,
-  writeHostScript,
-} from "../support/index.js";
-import { descendantsOf, hostSource } from "./hosts.js";
+import { descendantsOf, hasFile, isAlive, signalProcess, waitUntil, waitUntilGone, writeFile, writeHostScript, SLEEP_COMMAND, NO_SIGNALS, NO_SPECIAL_FILES, skipIf } from "../support/index.js";
+import { hostSource } from "./hosts.js";
 import { test } from "./support.js";
 
 const STAY_ALIVE = "setInterval(() => {}, 1000);";
@@ -18,7 +10,7 @@ const STAY_ALIVE = "setInterval(() => {}, 1000);";
 const SPIN = `
   const codeMode = open(options);
   codeMode.run('await tools.read({ text: "a" }); for (;;) {}').catch(() => {});
-  codeMode.run('import subprocess; subprocess.Popen(["sleep", "600"]); await tools.read(text="a")\\nwhile True: pass', { language: "python" }).catch(() => {});
+  codeMode.run('import subprocess; subprocess.Popen(${SLEEP_COMMAND}); await tools.read(text="a")\\nwhile True: pass', { language: "python" }).catch(() => {});
 `;
 
 /** Source that waits for the test to write a file. */
@@ -63,6 +55,7 @@ test("a CodeMode that is idle does not keep its host alive", async ({ dir, start
 });
 
 test("closing leaves no process, thread or descriptor", async ({ dir, startHost }) => {
+  skipIf(...NO_SPECIAL_FILES);
   const host = startHost(`${hostSource(dir)}
     await open().close();
     report("warm");
@@ -102,6 +95,7 @@ test("a JavaScript guest that is killed ends its run, and a spare that is killed
   dir,
   startHost,
 }) => {
+  skipIf(...NO_SIGNALS);
   const host = startHost(`${hostSource(dir)}
     const codeMode = open(options);
     report((await codeMode.run('await tools.read({ text: "held" })')).content[1].text);
@@ -129,4 +123,15 @@ test("the root entry point imports nothing of code mode, nor any package", () =>
   }
   expect(seen.size).toBeGreaterThan(10);
   expect([...seen].filter((url) => url.includes("/dist/code-mode/"))).toEqual([]);
+});
+
+test("a script's local time is UTC, whatever the host's zone", async ({ dir, startHost }) => {
+  const script = `${hostSource(dir)}
+    const codeMode = open(options);
+    const runs = [
+      codeMode.run("return new Date(0).getHours()"),
+      codeMode.run("import time\\ntime.localtime(0).tm_hour", { language: "python" }),
+    ];
+    report((await Promise.all(runs)).map(({ content }) => content[1].text));`;
+  expect(await startHost(script, { env: { TZ: "EST5EDT" } }).next()).toEqual(["0", "0"]);
 });

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect } from "vitest";
-import { isPythonFrom, readLines, writeFile } from "../support/index.js";
+import { isPythonFrom, readLines, writeFile, NO_JOB_LIMITS, NO_POSIX_MODULE, NO_RESOURCE_LIMITS, plainLines, skipIf } from "../support/index.js";
 import { Kit } from "./kit.js";
 import { bodyOf, failureOf, outputOf, shareCodeMode, test } from "./support.js";
 
@@ -46,7 +46,7 @@ own == (time.time(), datetime.datetime.now())`,
     "true",
   ],
 ])("a script %s", async ([, code = "", output]) => {
-  expect(await outputOf(run(code))).toBe(output);
+  expect(plainLines(await outputOf(run(code)))).toBe(output);
 });
 
 test.for([
@@ -134,8 +134,8 @@ class Fussy(ValueError):
     def __new__(cls, first, second): return super().__new__(cls)
 def throw(error): raise error
 seen = []
-try: await step(subprocess.run, "echo no >&2; exit 2", shell=True, check=True, capture_output=True)
-except subprocess.CalledProcessError as error: seen += [error.returncode, error.stderr == b"no\\n"]
+try: await step(subprocess.run, ">&2 echo no&& exit 2", shell=True, check=True, capture_output=True)
+except subprocess.CalledProcessError as error: seen += [error.returncode, error.stderr.splitlines() == [b"no"]]
 try: await step(json.loads, "[1")
 except json.JSONDecodeError as error: seen.append(error.pos)
 try: await step(open, "absent")
@@ -231,6 +231,7 @@ seen`;
 });
 
 test("every way to ask `time` for the time gives the script's", async ({ codeMode, interrupt, store }) => {
+  skipIf(...NO_POSIX_MODULE);
   const code = `
 import time
 seen = [time.asctime(), time.ctime(), time.clock_gettime(time.CLOCK_REALTIME), time.clock_gettime_ns(time.CLOCK_MONOTONIC)]
@@ -259,6 +260,7 @@ str(order)`;
 });
 
 test("what libraries and threads reserve does not count as heap, and the limit still holds", async ({ open }) => {
+  skipIf(...NO_JOB_LIMITS);
   const code = `
 import numpy, pandas, threading
 gate = threading.Event()
@@ -271,6 +273,7 @@ _ = bytearray(200 << 20)`;
 });
 
 test.runIf(isPythonFrom(13))("the limit holds with the allocator of free-threaded Python", async ({ open }) => {
+  skipIf(...NO_JOB_LIMITS);
   const codeMode = open({ memoryLimitBytes: 128 << 20, env: { PYTHONMALLOC: "mimalloc" } });
   const code = `
 import os
@@ -280,6 +283,7 @@ _ = bytearray(200 << 20)`;
 });
 
 test("a program that a script starts does not inherit its limit", async () => {
+  skipIf(...NO_RESOURCE_LIMITS);
   const code = `
 import os, subprocess
 subprocess.run("ulimit -d", shell=True)

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { rejection, writeFile } from "../support/index.js";
+import { rejection, writeFile, IS_WINDOWS } from "../support/index.js";
 import { outputOf, test } from "./support.js";
 
 /** Node 20 has no SQLite of its own. */
@@ -20,7 +20,7 @@ test("a journal is a private file, made with its folders, whose tables are as do
   const codeMode = open({ journal });
   await codeMode.run("await tools.write()", { runId: "run" });
   await codeMode.close();
-  expect(statSync(journal).mode & 0o777).toBe(0o600);
+  if (!IS_WINDOWS) expect(statSync(journal).mode & 0o777).toBe(0o600);
   expect(query(journal, "SELECT * FROM pragma_application_id, pragma_user_version")).toEqual([[0x6970706a, 1]]);
   expect(query(journal, "SELECT log, json_extract(record, '$.type') FROM records ORDER BY id")).toEqual(
     ["start", "attempt", "call", "count", "result", "outcome"].map((type) => ["run:run", type]),

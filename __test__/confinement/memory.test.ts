@@ -1,19 +1,7 @@
 import { formatForModel } from "ipython-provisioner";
 import { describe, expect } from "vitest";
 import { command } from "../cli/support.js";
-import {
-  evaluate,
-  failure,
-  hasFile,
-  type ProvisionerOptions,
-  py,
-  run,
-  signalProcess,
-  test,
-  waitForFile,
-  waitUntil,
-  writeFile,
-} from "../support/index.js";
+import { evaluate, failure, hasFile, type ProvisionerOptions, py, run, signalProcess, test, waitForFile, waitUntil, writeFile, IS_WINDOWS } from "../support/index.js";
 import { hasBubblewrap } from "./bubblewrap.js";
 
 const limits = { memoryBytes: 100 << 20 };
@@ -33,10 +21,10 @@ const places: [string, ProvisionerOptions, boolean][] = [
   ["here", {}, true],
   ["while state is kept", { history: true }, true],
   ["in a sandbox", { sandbox: true }, hasBubblewrap],
-  ["through a launcher", { launcher: ["env"] }, true],
+  ["through a launcher", { launcher: ["env"] }, !IS_WINDOWS],
 ];
 
-describe.runIf(process.platform === "linux")("a memory limit", () => {
+describe.runIf(process.platform === "linux" || IS_WINDOWS)("a memory limit", () => {
   for (const [place, options, isPossible] of places) {
     test.runIf(isPossible).for([
       ["slow growth", `rows = []\n${grows("rows")}`],

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { py, run, test, waitForFile, writeFile } from "../support/index.js";
+import { py, run, test, waitForFile, writeFile, NO_FAST_PIPES, skipIf } from "../support/index.js";
 
 const upTo = (count: number) => Array.from({ length: count }, (_, n) => `${n}`);
 
@@ -19,6 +19,7 @@ test("onEvent hears an event while the cell still runs", async ({ python, dir })
 });
 
 test("5,000 displays have all been heard, in order, when the promise settles", async ({ python }) => {
+  skipIf(...NO_FAST_PIPES);
   const heard: unknown[] = [];
   await python.execute("for n in range(5000): display(n)", { onDisplay: ({ data }) => heard.push(data["text/plain"]) });
   expect(heard).toEqual(upTo(5000));

@@ -7,7 +7,7 @@ import { createExecutePythonTool, createIpythonTool } from "ipython-provisioner/
 import { beforeEach, describe, expect, vi } from "vitest";
 import { command } from "../cli/support.js";
 import { hasBubblewrap } from "../confinement/bubblewrap.js";
-import { fetchValue, PYTHON, type Runner, readLines, removeDir, run, writeFile } from "../support/index.js";
+import { fetchValue, PYTHON, type Runner, readLines, removeDir, run, writeFile, pythonIn } from "../support/index.js";
 import { OWN_VERSION, test, UV, versions } from "./support.js";
 
 const BASE = realpathSync(PYTHON);
@@ -23,7 +23,7 @@ function environment(folder: string, name = ".venv") {
   const [site, log] = [join(prefix, `lib/python${OWN_VERSION}/site-packages`), join(prefix, "runs")];
   writeFile(site, "own.py", 'version = "own"');
   writeFile(site, "log.pth", `import os; os.system("echo run 2>/dev/null >> '${log}'")`);
-  return { prefix, python: join(prefix, "bin/python"), runs: () => readLines(log).length };
+  return { prefix, python: pythonIn(prefix), runs: () => readLines(log).length };
 }
 
 function folder(...parts: string[]): string {

@@ -5,14 +5,14 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { PythonKernel } from "ipython-provisioner";
 import { afterEach, vi } from "vitest";
-import { test as base, fetchValue, PYTHON, type Runner, writeFile } from "../support/index.js";
+import { test as base, fetchValue, PYTHON, type Runner, writeFile, IS_WINDOWS, pythonIn } from "../support/index.js";
 import { PackageIndex } from "./package-index.js";
 
 export { WHEELS, wheelOf } from "./package-index.js";
 
 const fromRoot = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
-export const UV = fromRoot(".cache/uv/bin/uv");
+export const UV = fromRoot(IS_WINDOWS ? ".cache/uv/Scripts/uv.exe" : ".cache/uv/bin/uv");
 
 afterEach(() => void vi.unstubAllEnvs());
 
@@ -32,7 +32,7 @@ export const test = base.extend<Fixtures>({
       for (const name of Object.keys(process.env)) if (/^(PIP|UV)_/.test(name)) vi.stubEnv(name, undefined);
       const settings = { UV_PYTHON_DOWNLOADS: "never", UV_NO_CONFIG: "1", UV_HTTP_RETRIES: "0", NO_PROXY: "127.0.0.1" };
       for (const [name, value] of Object.entries(settings)) vi.stubEnv(name, value);
-      vi.stubEnv("PIP_CONFIG_FILE", "/dev/null");
+      vi.stubEnv("PIP_CONFIG_FILE", IS_WINDOWS ? "nul" : "/dev/null");
       vi.stubEnv("UV_DEFAULT_INDEX", index.url);
       await use(index);
       index.close();
@@ -113,7 +113,7 @@ export function localProject(dir: string, name: string, version: string, ...depe
 /** A user's own virtual environment, holding these wheels. `files()` tells whether anything in it has changed. */
 export function userEnvironment(dir: string, ...wheels: string[]) {
   const prefix = join(dir, "users-venv");
-  const python = join(prefix, "bin/python");
+  const python = pythonIn(prefix);
   execFileSync(UV, ["venv", "--quiet", "--no-project", "--python", realpathSync(PYTHON), prefix]);
   if (wheels.length > 0) execFileSync(UV, ["pip", "install", "--quiet", "--python", python, ...wheels]);
   const files = () =>

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { evaluate, heldHandler, lines, run, sleep, startCell, test, waitForFile, writeFile } from "../support/index.js";
+import { evaluate, heldHandler, lines, run, sleep, startCell, test, waitForFile, writeFile, NO_SIGNALS, skipIf } from "../support/index.js";
 
 const BUSY = lines(
   "import _thread, os, sys, time",
@@ -49,7 +49,7 @@ test("a thread's command that an abort ends is not said to have failed", async (
     "import threading",
     "ended = threading.Event()",
     "def work():",
-    "    !echo ready; exec sleep 600",
+    "    !echo ready&& sleep 600",
     "    ended.set()",
     "try: threading.Thread(target=work).start(), ended.wait()",
     "finally: ended.wait()",
@@ -88,6 +88,7 @@ test("a signal handler that calls the host in the middle of a call is told why i
   provision,
   dir,
 }) => {
+  skipIf(...NO_SIGNALS);
   const held = heldHandler();
   const python = provision({ tools: { wait: held.handler, five: () => 5 } });
   const done = python.execute(onAlarm("tool.five()"));

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect } from "vitest";
-import { evaluate, eventsOf, fetchValue, run, test, writeFile } from "../support/index.js";
+import { evaluate, eventsOf, fetchValue, run, test, writeFile, pythonLine } from "../support/index.js";
 
 const status = (event: object) => ({ type: "status", event });
 
@@ -14,7 +14,7 @@ test("env(key) gives the value, or None", async ({ provision }) => {
 });
 
 test.for(["v", ""])("env(key, %j) sets the value for commands too, and returns it", async (value, { python }) => {
-  const both = `env('KEY', '${value}'), (await bash('printenv KEY')).output`;
+  const both = `env('KEY', '${value}'), (await bash(${pythonLine("import os; print(os.environ['KEY'])")})).output`;
   expect(await fetchValue(python, both)).toEqual([value, `${value}\n`]);
 });
 

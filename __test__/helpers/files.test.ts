@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { evaluate, failure, fetchValue, run, test, writeFile } from "../support/index.js";
+import { evaluate, failure, fetchValue, run, test, writeFile, IS_WINDOWS, NO_SYMLINKS, skipIf } from "../support/index.js";
 
 test.for<[string, string]>([
   ["", "a\nb\fé\nc"],
@@ -26,7 +26,7 @@ test.for<[string, string]>([
 
 test.for<[string, RegExp]>([
   ["read('missing')", /^FileNotFoundError.*missing/],
-  ["read('.')", /^IsADirectoryError/],
+  ["read('.')", IS_WINDOWS ? /^PermissionError/ : /^IsADirectoryError/],
   ["read('latin')", /^UnicodeDecodeError/],
   ["read('latin', 0)", /^ValueError.*offset=0/],
   ["read('latin', limit=-1)", /^ValueError.*limit=-1/],
@@ -75,6 +75,7 @@ test.for<[string, (dir: string) => string]>([
 });
 
 test("links that stay inside a root are followed, and the root may be one", async ({ provision, dir }) => {
+  skipIf(...NO_SYMLINKS);
   writeFile(dir, "real/file", "x");
   symlinkSync("file", join(dir, "real/link"));
   symlinkSync("real", join(dir, "root"));
@@ -93,6 +94,7 @@ test.for<[string, RegExp]>([
 ])("%s is refused for reading and writing", async ([url, message], { provision, dir }) => {
   const secret = writeFile(dir, "root-next/secret", "old");
   writeFile(dir, "root/a/file");
+  skipIf(...NO_SYMLINKS);
   symlinkSync(secret, join(dir, "root/to-file"));
   symlinkSync("../root-next", join(dir, "root/to-folder"));
   symlinkSync("../root-next/new", join(dir, "root/to-nothing"));

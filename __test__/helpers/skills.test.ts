@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { buildRlmBootstrapCode } from "ipython-provisioner";
 import { expect } from "vitest";
-import { evaluate, failure, fetchValue, recordingHandler, run, test, writeFile } from "../support/index.js";
+import { evaluate, failure, fetchValue, recordingHandler, run, test, writeFile, IS_WINDOWS, NO_POSIX_SHELL, skipIf } from "../support/index.js";
 
 const EDIT = {
   name: "edit-file",
@@ -13,6 +13,7 @@ const EDIT = {
 const MINE = { name: "my skill", importName: "mine" };
 
 test("a skill package calls the host, runs a command and emits a diff", async ({ provision, dir }) => {
+  skipIf(...NO_POSIX_SHELL);
   const { handler, payloads } = recordingHandler();
   const path = writeFile(dir, "notes.txt", "a\nb\n");
   const python = provision({ pythonSkills: [EDIT], hostHandlers: { "edit.approve": handler } });
@@ -86,7 +87,7 @@ test("buildRlmBootstrapCode() binds the helpers again, and keeps the variables",
 });
 
 test("buildRlmBootstrapCode binds a skill from an awkward path, as often as it is run", async ({ python, dir }) => {
-  const folder = `it's "é😀" \\n`;
+  const folder = IS_WINDOWS ? "it's é😀/n" : `it's "é😀" \\n`;
   writeFile(dir, `${folder}/mine.py`, "async def run(): return 5");
   const code = buildRlmBootstrapCode([{ ...MINE, packagePath: join(dir, folder) }]);
   for (let n = 0; n < 2; n++) expect(await evaluate(python, `mine = None\n${code}\nawait mine()`)).toBe("5");

@@ -91,8 +91,8 @@ test.for(["object()", "{1}", "b'x'", "float('nan')", "(loop := [], loop.append(l
 );
 
 test("paths, tuples and numpy values are sent as plain JSON", async ({ provision }) => {
-  const code = "import numpy, pathlib\ntool.echo([pathlib.Path('/a'), (1,), numpy.int64(2), numpy.arange(2)])";
-  expect(await evaluate(provision({ tools }), code)).toBe("['/a', [1], 2, [0, 1]]");
+  const code = "import numpy, pathlib\ntool.echo([pathlib.Path('a'), (1,), numpy.int64(2), numpy.arange(2)])";
+  expect(await evaluate(provision({ tools }), code)).toBe("['a', [1], 2, [0, 1]]");
 });
 
 function raise(thrown: unknown): never {

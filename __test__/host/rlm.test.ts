@@ -14,7 +14,7 @@ test.for([
   const python = provision({ hostHandlers: { "rlm.run": handler } });
   await run(python, `${start}('p', name='scout')`);
   expect(payloads).toEqual([{ prompt: "p", kwargs: { name: "scout" } }]);
-  const fields = "child.rlm_child_id, child.name, str(child.session_dir / 'log'), child.model";
+  const fields = "child.rlm_child_id, child.name, (child.session_dir / 'log').as_posix(), child.model";
   expect(await fetchValue(python, fields)).toEqual(["c1", "scout", "/s/c1/log", "m"]);
 });
 
@@ -32,7 +32,7 @@ test.for<[string, object]>([
 test("list_subagents gives None for the ids that a subagent lacks", async ({ provision }) => {
   const subagents = [SUBAGENT, { ...SUBAGENT, session_id: "s", active_session_id: "a" }];
   const python = provision({ hostHandlers: { "rlm.list_subagents": async () => ({ subagents }) } });
-  const fields = "s.rlm_child_id, s.session_name, str(s.session_dir), s.status, s.session_id, s.active_session_id";
+  const fields = "s.rlm_child_id, s.session_name, s.session_dir.as_posix(), s.status, s.session_id, s.active_session_id";
   expect(await fetchValue(python, `[(${fields}) for s in await rlm.list_subagents()]`)).toEqual([
     ["c1", "scout", "/s/c1", "running", null, null],
     ["c1", "scout", "/s/c1", "running", "s", "a"],

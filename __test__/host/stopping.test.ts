@@ -1,6 +1,6 @@
 import type { IpythonKernelProvisioner } from "ipython-provisioner";
 import { expect } from "vitest";
-import { abortCell, deferred, evaluate, failure, heldHandler, py, resourcesOf, run, SLEEPS, signalProcess, sleep, test, waitUntilGone, SLEEP_COMMAND } from "../support/index.js";
+import { abortCell, deferred, evaluate, failure, heldHandler, py, resourcesOf, run, SLEEPS, signalProcess, sleep, test, waitUntilGone, SLEEP_COMMAND, NO_FAST_PIPES } from "../support/index.js";
 
 const echo = (args: unknown) => args;
 
@@ -148,7 +148,8 @@ test.concurrent.for([
   "asyncio.run(asyncio.wait_for(tool.wait.aio(), 60))",
   "for _ in range(100): await tool.brief.aio()",
   "for _ in range(100): parallel([tool.brief] * 2)",
-])("the timeout's clock stands still during %s", async (code, { provision, expect }) => {
+])("the timeout's clock stands still during %s", async (code, { provision, expect, skip }) => {
+  if (code.includes("range(100)")) skip(...NO_FAST_PIPES);
   const python = provision({ tools: { wait: () => sleep(2300), brief: () => sleep(30), echo } });
   await run(python, "parallel([tool.echo.aio])\nimport concurrent.futures.thread");
   expect(await python.execute(code, { timeoutMs: 2000 })).toMatchObject({ status: "ok" });

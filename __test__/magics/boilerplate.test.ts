@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { displaysOf, evaluate, failure, lines, run, test, tracebackOf, writeFile } from "../support/index.js";
+import { displaysOf, evaluate, failure, lines, run, test, tracebackOf, writeFile, NO_POSIX_SHELL, skipIf } from "../support/index.js";
 
 /** Makes the kernel's Python one that has every library but IPython. */
 const HIDE_IPYTHON = lines(
@@ -27,8 +27,8 @@ test("the magics that set IPython up do not cost the cell", async ({ python }) =
     "%aimport os.path, -json",
     "%xmode Plain",
   ];
-  const cell = await run(python, lines(...setup, "%config InlineBackend.figure_format = 'retina'", "os.sep"));
-  expect([cell.result, cell.stdout + cell.stderr]).toEqual(["'/'", ""]);
+  const cell = await run(python, lines(...setup, "%config InlineBackend.figure_format = 'retina'", "os.curdir"));
+  expect([cell.result, cell.stdout + cell.stderr]).toEqual(["'.'", ""]);
   expect(await run(python, "%load_ext sql\n1")).toMatchObject({
     result: "1",
     stderr: expect.stringContaining("sql was not"),
@@ -59,7 +59,7 @@ test.for(["", "from IPython import get_ipython"])(
 test("IPython.display works without IPython, and libraries see none", async ({ python, dir }) => {
   await run(python, HIDE_IPYTHON);
   writeFile(dir, "a.gif", "GIF89a");
-  writeFile(dir, "s.py", "from IPython.display import Latex\ndisplay(Latex('$x$'))\nget_ipython().system('true')");
+  writeFile(dir, "s.py", "from IPython.display import Latex\ndisplay(Latex('$x$'))\nget_ipython().system('cd .')");
   for (const [code, expected] of [
     ["from IPython.display import display, HTML\ndisplay(HTML('<b>x</b>'))", { "text/html": "<b>x</b>" }],
     [
@@ -100,6 +100,7 @@ test("what was imported in IPython's place survives a resume", async ({ provisio
 });
 
 test("%run takes a notebook, with its magics and awaits", async ({ python, dir }) => {
+  skipIf(...NO_POSIX_SHELL);
   writeFile(
     dir,
     "lib.ipynb",

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { abortCell, displaysOf, evaluate, failure, fetchValue, run, SLEEPS, test } from "../support/index.js";
+import { abortCell, displaysOf, evaluate, failure, fetchValue, run, SLEEPS, test, NO_POSIX_SHELL, pythonLine, skipIf } from "../support/index.js";
 
 test.for(["%%bash", "%%sh"])("%s runs its body as one script", async (magic, { python }) => {
   const cell = await run(python, `${magic}\nfor n in 1 2; do\n  echo $n\ndone\ncat <<EOF\n%cd /\n!ls\nEOF`);
@@ -18,12 +18,14 @@ test("nothing is expanded in a %%bash body", async ({ python }) => {
 });
 
 test("a failing %%bash raises CalledProcessError, and keeps its output", async ({ python }) => {
+  skipIf(...NO_POSIX_SHELL);
   const cell = await python.execute("%%bash\necho why >&2\nexit 3");
   expect(cell.error).toMatchObject({ ename: "CalledProcessError", evalue: expect.stringContaining("status 3") });
   expect(cell.stdout).toBe("why\n");
 });
 
 test("%%bash --no-raise-error lets a failure pass", async ({ python }) => {
+  skipIf(...NO_POSIX_SHELL);
   expect((await python.execute("%%bash --no-raise-error\nexit 3")).status).toBe("ok");
 });
 
@@ -69,7 +71,8 @@ test.for<[string, string, string]>([
   expect(readFileSync(join(dir, "f"), "utf8")).toBe(content);
 });
 
-const NOISY = "import os, sys\nprint('a')\nos.system('echo b')\n!echo c\nprint('e', file=sys.stderr)\ndisplay(1)\n2";
+const PRINTS_B = pythonLine("import sys; sys.stdout.buffer.write(bytes([98, 10]))");
+const NOISY = `import os, sys\nprint('a')\nos.system(${PRINTS_B})\n!echo c\nprint('e', file=sys.stderr)\ndisplay(1)\n2`;
 
 test("%%capture keeps all output from the result, and in its variable", async ({ python }) => {
   expect((await run(python, `%%capture held\n${NOISY}`)).outputs).toEqual([]);

@@ -1,35 +1,40 @@
 import { join } from "node:path";
 import { expect } from "vitest";
-import { evaluate, failure, fetchValue, py, run, test, writeFile } from "../support/index.js";
+import { evaluate, failure, fetchValue, py, run, test, writeFile, IS_WINDOWS, NO_POSIX_SHELL, NO_REMOVAL_IN_USE, pyPath, skipIf } from "../support/index.js";
+
+const homeAt = (folder: string) => ({ HOME: folder, USERPROFILE: folder });
 
 test.for(["a b", "'a b'", '"a b"', "a\\ b", "{name}", "$name", "~/a b", "$HOME/a b"])(
   "%%cd %s changes the folder of Python and of commands",
   async (target, { provision, dir }) => {
+    if (target.includes("\\")) skipIf(IS_WINDOWS, "Windows: a backslash is part of a path");
     writeFile(dir, "a b/file");
-    const cell = await run(provision({ env: { HOME: dir } }), `name = 'a b'\n%cd ${target}\n!ls\n%pwd`);
+    const cell = await run(provision({ env: homeAt(dir) }), `name = 'a b'\n%cd ${target}\n%ls\n%pwd`);
     const folder = join(dir, "a b");
-    expect([cell.stdout, cell.result]).toEqual([`${folder}\nfile\n`, `'${folder}'`]);
+    expect([cell.stdout, cell.result]).toEqual([`${folder}\nfile\n`, pyPath(folder)]);
   },
 );
 
 test("%cd - goes back, %cd alone goes home, and -q prints nothing", async ({ provision, dir }) => {
   writeFile(dir, "home/file");
-  const python = provision({ env: { HOME: join(dir, "home") } });
-  expect(await run(python, "%cd -q\n%pwd")).toMatchObject({ stdout: "", result: `'${dir}/home'` });
-  expect(await evaluate(python, "%cd -\n%pwd")).toBe(`'${dir}'`);
+  const python = provision({ env: homeAt(join(dir, "home")) });
+  expect(await run(python, "%cd -q\n%pwd")).toMatchObject({ stdout: "", result: pyPath(dir, "home") });
+  expect(await evaluate(python, "%cd -\n%pwd")).toBe(pyPath(dir));
 });
 
 test("%cd to a missing folder names it and stays put", async ({ python, dir }) => {
   expect(await failure(python, "%cd missing")).toMatch(/^FileNotFoundError.*missing/);
-  expect(await evaluate(python, "%pwd")).toBe(`'${dir}'`);
+  expect(await evaluate(python, "%pwd")).toBe(pyPath(dir));
 });
 
 test("%cd gets out of a folder that has been deleted", async ({ python, dir }) => {
+  skipIf(...NO_REMOVAL_IN_USE);
   await run(python, "import os\nos.mkdir('gone')\n%cd gone\nos.rmdir('../gone')");
-  expect(await evaluate(python, `%cd ${dir}\n%pwd`)).toBe(`'${dir}'`);
+  expect(await evaluate(python, `%cd ${dir}\n%pwd`)).toBe(pyPath(dir));
 });
 
 test("%ls lists the folder, and takes the options of ls", async ({ python, dir }) => {
+  skipIf(...NO_POSIX_SHELL);
   for (const name of ["a.txt", "b.py", ".hidden"]) writeFile(dir, name);
   expect((await run(python, "%ls")).stdout).toBe("a.txt\nb.py\n");
   expect((await run(python, "%ls -d .h* *.py")).stdout.split("\n").sort()).toEqual(["", ".hidden", "b.py"]);
@@ -42,8 +47,8 @@ test.for<[string, string]>([
   ["KEY=", ""],
   ["KEY={1 + 1}", "2"],
 ])("%%env %s sets the variable for Python and for commands", async ([text, value], { python }) => {
-  const cell = await run(python, `%env ${text}\n!echo "[$KEY]"\n%env KEY`);
-  expect([cell.stdout, cell.result]).toEqual([`[${value}]\n`, `'${value}'`]);
+  const cell = await run(python, `%env ${text}\n!python -Sc "import os; print([os.environ['KEY']])"\n%env KEY`);
+  expect([cell.stdout, cell.result]).toEqual([`['${value}']\n`, `'${value}'`]);
 });
 
 test("%env alone gives every variable", async ({ provision }) => {

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { evaluate, failure, hasFile, lines, run, test, tracebackOf } from "../support/index.js";
+import { evaluate, failure, hasFile, lines, run, test, tracebackOf, NO_POSIX_SHELL, skipIf } from "../support/index.js";
 
 const LOOKALIKES: [string, string, string][] = [
   ["a remainder that continues a bracket", "n = (17\n     % 5)\nn", "2"],
@@ -40,6 +40,7 @@ test.for<[string, string, string]>([
   ["as a cell magic after blank lines", "\n\n%%bash\necho a", "a\n"],
   ["as a cell magic with Windows line ends", "%%bash\r\necho a\r\necho b\r\n", "a\nb\n"],
 ])("a magic is recognised %s", async ([, code, stdout], { python }) => {
+  if (/printf|\\|#/.test(code)) skipIf(...NO_POSIX_SHELL);
   expect(await run(python, code)).toMatchObject({ stdout, stderr: "" });
 });
 
@@ -94,6 +95,7 @@ test("magics leave no names of their own behind", async ({ python }) => {
 });
 
 test("magics work after a cell has rebound the helpers", async ({ python }) => {
+  skipIf(...NO_POSIX_SHELL);
   await run(python, "bash = env = display = write = None");
   expect(await evaluate(python, "%env A=1\ngot = !echo $A\ngot")).toBe("['1']");
 });

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { CellStoppedError, IpythonKernelProvisioner, type ManagedKernel } from "ipython-provisioner";
 import { describe, expect, vi } from "vitest";
-import { hasFile, PYTHON, py, rejection, waitUntil } from "../support/index.js";
+import { hasFile, PYTHON, py, rejection, waitUntil, pythonIn } from "../support/index.js";
 import { knows, occupy, printed, test } from "./support.js";
 
 describe("a result", () => {
@@ -169,7 +169,7 @@ describe("the usual libraries", () => {
 
   test("are not bound where they are not installed", async ({ manage, dir }) => {
     execFileSync(PYTHON, ["-m", "venv", "--without-pip", join(dir, "bare")]);
-    const kernel = await manage().get("ada", { binary: join(dir, "bare/bin/python") });
+    const kernel = await manage().get("ada", { binary: pythonIn(join(dir, "bare")) });
     expect((await kernel.execute("np")).outputs).toMatchObject([{ error: { name: "NameError" } }]);
   });
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { evaluate, lines, run, test, writeFile, C_LIBRARY, IS_WINDOWS, plainLines } from "../support/index.js";
+import { evaluate, lines, run, test, writeFile, C_LIBRARY, IS_WINDOWS, plainLines, pythonLine } from "../support/index.js";
 
 const IMPORTS = "import asyncio, concurrent.futures, contextlib, ctypes, io, os, subprocess, sys, threading";
 
@@ -109,7 +109,7 @@ describe("sys.stdout", () => {
   test("follows fd 1 when a cell redirects that", async ({ dir, python }) => {
     const code = 'import os\nos.dup2(os.open("log", os.O_WRONLY | os.O_CREAT), 1)\nprint("to the file")';
     expect((await run(python, code)).stdout).toBe("");
-    expect(readFileSync(join(dir, "log"), "utf8")).toBe("to the file\n");
+    expect(plainLines(readFileSync(join(dir, "log"), "utf8"))).toBe("to the file\n");
   });
 
   test("stays replaced while the replacement leads to fd 1", async ({ python }) => {
@@ -146,6 +146,6 @@ describe("sys.stdout", () => {
 
   test("can be wrapped anew by a cell that is run again and again", async ({ python }) => {
     const code = 'import io, sys\nsys.stdout = io.TextIOWrapper(sys.stdout.buffer)\nprint("seen")';
-    for (let n = 0; n < 3; n++) expect((await run(python, code)).stdout).toBe("seen\n");
+    for (let n = 0; n < 3; n++) expect(plainLines((await run(python, code)).stdout)).toBe("seen\n");
   });
 });

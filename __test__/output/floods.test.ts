@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { expect } from "vitest";
-import { evaluate, lines, run, test, tracebackOf, PEAK_BYTES, plainLines } from "../support/index.js";
+import { evaluate, lines, run, test, tracebackOf, PEAK_BYTES, plainLines, pythonLine, NO_FAST_PIPES, skipIf } from "../support/index.js";
 
 const MIB = 2 ** 20;
 
@@ -19,6 +19,7 @@ test.for<[string, string]>([
 });
 
 test("the host's memory does not follow the size of what it streams", async ({ startHost }) => {
+  skipIf(...NO_FAST_PIPES);
   const host = startHost(`
     const python = provision();
     let [heard, peak] = [0, 0];

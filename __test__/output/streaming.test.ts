@@ -2,14 +2,14 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { closeSync, openSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { lines, run, SWALLOWS_INTERRUPTS, test, waitForFile, writeFile } from "../support/index.js";
+import { lines, run, SWALLOWS_INTERRUPTS, test, waitForFile, writeFile, pythonLine } from "../support/index.js";
 
 describe("onStream", () => {
   test.for<[string, string, string]>([
     ["a line that is not flushed", 'sys.stdout.write("early\\n")', "stdout early\n"],
     ["an unfinished line", 'print("early", end="")', "stdout early"],
     ["an unfinished line on stderr", 'sys.stderr.write("early")', "stderr early"],
-    ["a subprocess", 'os.system("printf early")', "stdout early"],
+    ["a subprocess", `os.system(${pythonLine("print(end='early')")})`, "stdout early"],
   ])("hears %s while the cell is still running", async ([, code, expected], { dir, python }) => {
     const heard: string[] = [];
     const onStream = (chunk: string, name: string) => {

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, sep } from "node:path";
 import { type ExecuteResult, formatForModel } from "ipython-provisioner";
 import { expect, test } from "vitest";
 import { py, run } from "../support/index.js";
@@ -61,5 +61,5 @@ test("a file that lacks a part is not called the full output", async () => {
 test("a copy of a result is cut into its provisioner's folder", async () => {
   const { fullOutputPath = "" } = await run(python, `print(${TILDES})`);
   const copy = structuredClone(await run(python, "print(*range(9000))"));
-  expect(formatForModel(copy).text).toContain(`full output: ${dirname(fullOutputPath)}/`);
+  expect(formatForModel(copy).text).toContain(`full output: ${dirname(fullOutputPath)}${sep}`);
 });

@@ -1,6 +1,7 @@
+import { join } from "node:path";
 import { formatForModel } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import { abortCell, py, run, SLEEPS, startCell, TIED, test, writeFile } from "../support/index.js";
+import { abortCell, py, run, SLEEPS, startCell, TIED, test, writeFile, IS_WINDOWS, skipIf, NO_FAST_PIPES, NO_FROZEN_COPIES } from "../support/index.js";
 import { filesNamedIn, sharedKernel, textOf, withoutCellNumbers, withoutFrameCounts } from "./support.js";
 
 describe("output", () => {
@@ -25,6 +26,7 @@ describe("output", () => {
   });
 
   test("a flood keeps its start and its end", async () => {
+    skipIf(...NO_FAST_PIPES);
     const cell = await python.execute('for n in range(100_000): print("row", n)');
     const { text } = formatForModel(cell, { maxChars: 1000 });
     // The path's length decides how many rows fit.
@@ -135,7 +137,7 @@ describe("errors", () => {
 
   test("the frames of the user's own module are shown", async () => {
     writeFile(dir, "pricing.py", "import json\ndef load(text):\n    return json.loads(text)\n");
-    expect((await errorOf('import pricing\npricing.load("")')).replace(dir, "DIR")).toMatchInlineSnapshot(`
+    expect((await errorOf('import pricing\npricing.load("")')).replace(join(dir, "pricing"), "DIR/pricing")).toMatchInlineSnapshot(`
       "json.decoder.JSONDecodeError: Expecting value: line 1 column 1 (char 0)
         cell N, line 2: pricing.load("")
         DIR/pricing.py, line 3, in load: return json.loads(text)   (N library frames hidden)"
@@ -198,6 +200,7 @@ describe("stops", () => {
   });
 
   test("a crash says what comes back, and the next cell what did", async ({ provision }) => {
+    skipIf(...NO_FROZEN_COPIES);
     const python = provision({ ...TIED, history: true });
     await run(python, "import os\ntotal = 7\nrows = (n for n in range(3))");
     expect(await textOf(python, 'print("parsing", flush=True)\nos._exit(3)')).toMatchInlineSnapshot(`
@@ -217,6 +220,7 @@ describe("stops", () => {
   });
 
   test("a native crash shows the user's frames, outermost first", async ({ python }) => {
+    skipIf(IS_WINDOWS, "Windows: ctypes turns a fault into an exception");
     const text = await textOf(python, "import ctypes\ndef peek(): ctypes.string_at(0)\npeek()");
     expect(withoutFrameCounts(text)).toMatchInlineSnapshot(`
       "KernelDied: The Python kernel died: it was ended by SIGSEGV
@@ -227,6 +231,7 @@ describe("stops", () => {
   });
 
   test("a cell that was rolled back is not said to have changed anything", async ({ python }) => {
+    skipIf(...NO_FROZEN_COPIES);
     await run(python, "rows = []");
     const cell = await python.execute("rows.append(1); 1 / 0", { reportChanges: true, rollbackOnError: true });
     expect(cell.changes?.changed).toEqual(["rows"]);

@@ -1,26 +1,14 @@
 import { expect } from "vitest";
-import {
-  evaluate,
-  fetchValue,
-  hostPid,
-  isAlive,
-  lines,
-  py,
-  run,
-  startCell,
-  test,
-  waitUntil,
-  waitUntilGone,
-  waitUntilGoneIn,
-  writeFile,
-} from "../support/index.js";
+import { evaluate, fetchValue, hostPid, isAlive, lines, py, run, startCell, test, waitUntil, waitUntilGone, waitUntilGoneIn, writeFile, NO_POSIX_SHELL, PEAK_BYTES, skipIf } from "../support/index.js";
 
 test.for(["!", "got = !", "%%bash\n"])("%j streams while the command runs", async (start, { python, dir }) => {
+  skipIf(...NO_POSIX_SHELL);
   const code = `${start}printf early; until [ -e go ]; do sleep 0.01; done; echo done`;
   expect((await run(python, code, { onStream: () => writeFile(dir, "go") })).stdout).toBe("earlydone\n");
 });
 
 test("!cmd merges stderr into stdout, in order with print, and has no value", async ({ python }) => {
+  skipIf(...NO_POSIX_SHELL);
   const cell = await run(python, "print('a')\n!echo b >&2; echo c\nprint('d')\n!true");
   expect([cell.stdout, cell.stderr, cell.result]).toEqual(["a\nb\nc\nd\n", "", undefined]);
 });
@@ -33,10 +21,12 @@ test("a failing !cmd is noted on stderr, and the cell goes on", async ({ python 
 });
 
 test("!!cmd gives its lines, and prints nothing", async ({ python }) => {
+  skipIf(...NO_POSIX_SHELL);
   expect(await run(python, "!!echo a; echo b >&2")).toMatchObject({ result: "['a', 'b']", stdout: "", stderr: "" });
 });
 
 test("an assigned command gives a list with .n, .s and .returncode", async ({ python }) => {
+  skipIf(...NO_POSIX_SHELL);
   await run(python, "got = !echo a b; echo c; exit 2");
   expect(await fetchValue(python, "isinstance(got, list), got, got.n, got.s, got.returncode")).toEqual([
     true,
@@ -54,6 +44,7 @@ test.for<[string, string[]]>([
   ["a\\r\\nb\\r\\n", ["a", "b"]],
   ["a\\fb\\377", ["a\fb\ufffd"]],
 ])("the output %j is split into lines", async ([text, expected], { python }) => {
+  skipIf(...NO_POSIX_SHELL);
   await run(python, `got = !printf '${text}'`);
   expect(await fetchValue(python, "got")).toEqual(expected);
 });
@@ -74,6 +65,7 @@ test.for<[string, string]>([
   ["aa | grep -E 'a{2}'", "aa"],
   ["$output $env", "mine"],
 ])("!echo %s expands only what resolves", async ([words, expected], { provision }) => {
+  skipIf(...NO_POSIX_SHELL);
   const python = provision({ env: { ONLY_SHELL: "yes", name: "shell", output: "mine" } });
   await run(python, "name, n, ratio, d = 'py', 2, 0.5, {'k': 'v'}");
   expect((await run(python, `!echo ${words}`)).stdout).toBe(`${expected}\n`);
@@ -86,6 +78,7 @@ test("a local variable hides a global one in a command", async ({ python }) => {
 test.for(["!", "got = !", "%%bash\n"])(
   "%j returns although its child keeps the pipe open",
   async (start, { dir, python }) => {
+  skipIf(...NO_POSIX_SHELL);
     const pid = hostPid(dir, Number((await run(python, `${start}sleep 600 & echo $!`)).stdout));
     expect(await evaluate(python, "1 + 1")).toBe("2");
     expect(isAlive(pid)).toBe(true);
@@ -95,6 +88,7 @@ test.for(["!", "got = !", "%%bash\n"])(
 );
 
 test("what a background child prints during a later cell is background output", async ({ python }) => {
+  skipIf(...NO_POSIX_SHELL);
   await run(python, "!(until [ -e go ]; do sleep 0.01; done; echo late) &");
   let [stdout, background] = ["", ""];
   await waitUntil(async () => {
@@ -109,6 +103,7 @@ test("what a background child prints during a later cell is background output", 
 test.for(["!", "got = !", "%%bash\n"])(
   "aborting %j ends the command and its children",
   async (start, { dir, python }) => {
+  skipIf(...NO_POSIX_SHELL);
     const cell = await startCell(python, `${start}trap '' INT TERM; sleep 600 & echo $$ $! ready; wait`);
     cell.abort();
     const { status, stdout, stillRunning } = await cell.done;
@@ -118,6 +113,7 @@ test.for(["!", "got = !", "%%bash\n"])(
 );
 
 test("an abort ends a loop of commands, not just the one that runs", async ({ python }) => {
+  skipIf(...NO_POSIX_SHELL);
   const cell = await startCell(python, "for n in range(5):\n    !echo ready; sleep 600");
   cell.abort();
   expect((await cell.done).status).toBe("aborted");
@@ -125,6 +121,7 @@ test("an abort ends a loop of commands, not just the one that runs", async ({ py
 });
 
 test.for(["python3", "python"])("%s in a command is the kernel's own", async (name, { python }) => {
+  skipIf(...NO_POSIX_SHELL);
   const code = `import sys\ngot = !${name} -c 'import sys; print(sys.prefix)'\ngot[0] == sys.prefix`;
   expect(await evaluate(python, code)).toBe("True");
 });
@@ -132,11 +129,9 @@ test.for(["python3", "python"])("%s in a command is the kernel's own", async (na
 test.for(["!FLOOD", "%%bash\nFLOOD", "print((await bash(r'''FLOOD''')).output[-9:], end='')"])(
   "80 MB on one line from %j keeps its tail and leaves the kernel's memory flat",
   async (code, { python }) => {
-    const peak = async () =>
-      Number(
-        await evaluate(python, py`r.getrusage(r.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)`),
-      );
-    await run(python, "import asyncio, resource as r, sys");
+  skipIf(...NO_POSIX_SHELL);
+    const peak = async () => Number(await evaluate(python, PEAK_BYTES));
+    await run(python, "import asyncio");
     const before = await peak();
     const cell = await run(python, code.replace("FLOOD", "head -c 80000000 /dev/zero | tr '\\0' x; echo END"));
     expect(cell.stdout.slice(-6)).toBe("xxEND\n");
@@ -151,6 +146,7 @@ test.for([
   ["for n in a; do echo $n {n}; done", "a 2"],
   ["echo a | while read -r n; do echo $n; done", "a"],
 ])("what belongs to another language reaches it whole: !%s", async ([command, output], { python }) => {
+  skipIf(...NO_POSIX_SHELL);
   expect((await run(python, `n = 2\n!${command}`)).stdout).toBe(`${output}\n`);
 });
 

@@ -1,23 +1,6 @@
 import { join } from "node:path";
-import { expect } from "vitest";
-import {
-  abortCell,
-  evaluate,
-  failure,
-  fetchValue,
-  hasFile,
-  isAliveIn,
-  py,
-  type Runner,
-  readLines,
-  resourcesOf,
-  run,
-  SLEEPS,
-  test,
-  waitUntil,
-  waitUntilGoneIn,
-  writeFile,
-} from "../support/index.js";
+import { beforeEach, expect } from "vitest";
+import { abortCell, evaluate, failure, fetchValue, hasFile, isAliveIn, py, type Runner, readLines, resourcesOf, run, SLEEPS, test, waitUntil, waitUntilGoneIn, writeFile, NO_POSIX_SHELL, skipIf } from "../support/index.js";
 
 /** A shell and a child that outlast SIGINT and SIGTERM, and write their ids to `pids`. */
 const STUBBORN = `bash("trap '' INT TERM; sleep 600 & echo $$ $! > pids; wait")`;
@@ -26,6 +9,9 @@ async function pidsIn(dir: string): Promise<number[]> {
   await waitUntil(() => readLines(join(dir, "pids")).length > 0);
   return `${readLines(join(dir, "pids"))[0]}`.split(" ").map(Number);
 }
+
+// `windows/cmd.test.ts` has jobs under `cmd`.
+beforeEach(() => skipIf(...NO_POSIX_SHELL));
 
 const until = (python: Runner, condition: string) =>
   waitUntil(async () => (await evaluate(python, condition)) === "True", condition);

@@ -1,9 +1,8 @@
 // These tests mostly wait for the limits on a hang to pass, so they run side by side.
 import { join } from "node:path";
 import { describe } from "vitest";
-import { evaluate, namesOf, py, readLines, run, save, sorted, test, whenLoaded, whenPickled } from "./support.js";
+import { evaluate, NO_FROZEN_COPIES, SEGFAULT, namesOf, py, readLines, run, save, sorted, test, whenLoaded, whenPickled } from "./support.js";
 
-const SEGFAULTS = "import ctypes, resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); ctypes.string_at(0)";
 const SLEEPS = "import time; time.sleep(600)";
 const SPINS_IN_C = "sum(range(10**13))";
 
@@ -11,11 +10,13 @@ describe.concurrent("a value", { timeout: 120_000 }, () => {
   test.for([
     ["hangs", SLEEPS, /hang/],
     ["hangs in C", SPINS_IN_C, /hang/],
-    ["crashes Python", SEGFAULTS, /crash|SIGSEGV/],
+    ["crashes Python", SEGFAULT, /crash|SIGSEGV/],
     ["exits", "raise SystemExit", /exit/i],
     ["raises", 'raise ValueError("not today")', /not today/],
     ["panics", 'raise type("PanicException", (BaseException,), {})("in Rust")', /PanicException: in Rust/],
-  ] as const)("whose pickling %s is named, and costs nothing else", async ([, code, why], { expect, open, resume }) => {
+  ] as const)("whose pickling %s is named, and costs nothing else", async ([, code, why], { expect, open, resume, skip }) => {
+    // `in-kernel.test.ts` has what these two do to a kernel that saves itself.
+    if (code === SPINS_IN_C || code === SEGFAULT) skip(...NO_FROZEN_COPIES);
     const first = open();
     await run(first, `a = 1; awkward = ${whenPickled(code)}; z = 2`);
     const pid = first.manager?.pid;
@@ -65,7 +66,7 @@ describe.concurrent("a value", { timeout: 120_000 }, () => {
   });
 
   test.for([
-    ["crashes Python", SEGFAULTS, /crash|SIGSEGV/],
+    ["crashes Python", SEGFAULT, /crash|SIGSEGV/],
     ["ends the process", "import os; os._exit(3)", /crash|exit/],
     ["exits", "raise SystemExit", /exit/i],
     ["hangs", SLEEPS, /hang/],
@@ -86,7 +87,7 @@ describe.concurrent("a value", { timeout: 120_000 }, () => {
 
   test("whose loading crashes Python does not hide another that does", async ({ expect, open, resume }) => {
     const first = open();
-    await run(first, `a = 1; b = ${whenLoaded(SEGFAULTS)}; c = 2; d = ${whenLoaded(SEGFAULTS)}; e = 3`);
+    await run(first, `a = 1; b = ${whenLoaded(SEGFAULT)}; c = 2; d = ${whenLoaded(SEGFAULT)}; e = 3`);
     const { lastRestore } = await resume(first);
     expect(sorted(lastRestore?.restored)).toEqual(["a", "c", "e"]);
     expect(namesOf(lastRestore?.failed)).toEqual(["b", "d"]);

@@ -23,12 +23,14 @@ import {
   waitUntil,
   writeFile,
 } from "./support.js";
+import { NO_FILE_MODES, skipIf } from "../support/index.js";
 
 test("everything in the store is private to the user, whatever the umask", async ({ store, startHost }) => {
   const script = `await provision({ snapshotDir: ${JSON.stringify(store)} }).execute("x = 1");`;
   await startHost(script, { before: "umask 0" }).exit;
   const paths = ["", ...readdirSync(store, { recursive: true, encoding: "utf8" })];
   expect(manifestsOf(store)).not.toEqual([]);
+  skipIf(...NO_FILE_MODES);
   expect(paths.filter((path) => statSync(join(store, path)).mode & 0o077)).toEqual([]);
 });
 

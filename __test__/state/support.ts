@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ForkOptions, IpythonKernelProvisioner } from "ipython-provisioner";
-import { test as base, evaluate, hostPid, isAlive, type ProvisionerOptions, type Runner } from "../support/index.js";
+import { test as base, evaluate, hostPid, isAlive, type ProvisionerOptions, type Runner, NO_SUPERVISOR_PROCESS, skipIf } from "../support/index.js";
 
 export * from "../support/index.js";
 
@@ -87,7 +87,7 @@ export const bytesUnder = (folder: string): number =>
 
 /** Oldest first. */
 export const manifestsOf = (store: string): string[] =>
-  filesUnder(join(store, "manifests")).filter((path) => /\/\d+\.json$/.test(path));
+  filesUnder(join(store, "manifests")).filter((path) => /[\\/]\d+\.json$/.test(path));
 
 /** The newest manifest and its twin. */
 export function newestManifest(store: string): [string, string] {
@@ -105,8 +105,10 @@ export function chunkHolding(store: string, text: string): string {
 export const editFile = (path: string, from: string, to: string): void =>
   writeFileSync(path, readFileSync(path, "latin1").replace(from, to), "latin1");
 
-export const supervisorOf = async (python: Runner, dir: string): Promise<number> =>
-  hostPid(dir, Number(await evaluate(python, '__import__("os").getppid()')));
+export async function supervisorOf(python: Runner, dir: string): Promise<number> {
+  skipIf(...NO_SUPERVISOR_PROCESS);
+  return hostPid(dir, Number(await evaluate(python, '__import__("os").getppid()')));
+}
 
 /** Linux only. */
 export const childrenOf = (pid: number): number[] =>

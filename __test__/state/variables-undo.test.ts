@@ -1,6 +1,7 @@
 // What an undo that goes through pickles must leave alone.
 import { describe, expect } from "vitest";
 import { evaluate, lines, run, sorted, TIED, test, WAYS, WITHOUT_COPIES, whenLoaded } from "./support.js";
+import { IS_WINDOWS } from "../support/index.js";
 
 const rollback = { rollbackOnError: true };
 
@@ -69,7 +70,7 @@ test("a rollback keeps a thread's count, and takes back what the cell assigned f
   expect(await evaluate(python, "count >= 10**6, step, options")).toBe("(True, 1, {'pause': 0.001})");
 });
 
-describe.runIf(process.platform === "linux").for(WAYS)("under a memory limit, %s,", ([, way]) => {
+describe.runIf(process.platform === "linux" || IS_WINDOWS).for(WAYS)("under a memory limit, %s,", ([, way]) => {
   test.for([
     ["a bytearray", "bytearray(b'x') * 170_000_000"],
     ["a list of objects", "[120] + [bytes([n % 256]) * 10_000 for n in range(17_000)]"],

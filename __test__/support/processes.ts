@@ -1,4 +1,4 @@
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { MODE } from "./mode.js";
 import { IS_WINDOWS, NO_SIGNALS } from "./platform.js";
@@ -23,20 +23,36 @@ function about(pid: number | string, entry: "status" | "environ" | "cwd"): strin
   }
 }
 
-/** Prints the parent of a process, which is the last word of its `PROCESS_BASIC_INFORMATION`. */
-const PARENT_ON_WINDOWS = `
-import ctypes, sys, _winapi
-about, process = (ctypes.c_size_t * 6)(), ctypes.c_void_p(_winapi.OpenProcess(0x1000, False, int(sys.argv[1])))
-ctypes.windll.ntdll.NtQueryInformationProcess(process, 0, about, ctypes.sizeof(about), None)
-print(about[5])`;
+/** Prints the pid and the parent of every process: the 3rd and 9th 32-bit words of its `PROCESSENTRY32`. */
+const PARENTS_ON_WINDOWS = `
+from ctypes import *
+windll.kernel32.CreateToolhelp32Snapshot.restype = c_ssize_t
+snapshot, entry = c_void_p(windll.kernel32.CreateToolhelp32Snapshot(2, 0)), (c_uint32 * 76)(304)
+step = windll.kernel32.Process32First
+while step(snapshot, entry):
+    print(entry[2], entry[8])
+    step = windll.kernel32.Process32Next`;
 
-function parentOf(pid: number): number {
-  if (IS_WINDOWS) {
-    const python = `${process.env.IPYTHON_PROVISIONER_PYTHON}`;
-    return Number(spawnSync(python, ["-Sc", PARENT_ON_WINDOWS, `${pid}`], { encoding: "utf8" }).stdout);
+const statusParent = (pid: number | string) => Number(/^PPid:\s*(\d+)/m.exec(about(pid, "status"))?.[1]);
+
+/** For each process, zombies included, its parent. */
+function parents(): Map<number, number> {
+  if (process.platform === "linux") {
+    return new Map(readdirSync("/proc").flatMap((id) => (/^\d+$/.test(id) ? [[Number(id), statusParent(id)]] : [])));
   }
-  if (process.platform === "linux") return Number(/^PPid:\s*(\d+)/m.exec(about(pid, "status"))?.[1]);
-  return Number(execFileSync("ps", ["-o", "ppid=", "-p", `${pid}`], { encoding: "utf8" }));
+  const list = IS_WINDOWS
+    ? execFileSync(`${process.env.IPYTHON_PROVISIONER_PYTHON}`, ["-Sc", PARENTS_ON_WINDOWS], { encoding: "utf8" })
+    : execFileSync("ps", ["-A", "-o", "pid=", "-o", "ppid="], { encoding: "utf8" });
+  return new Map([...list.matchAll(/(\d+) +(\d+)/g)].map(([, id, parent]) => [Number(id), Number(parent)]));
+}
+
+const parentOf = (pid: number): number => (process.platform === "linux" ? statusParent(pid) : Number(parents().get(pid)));
+
+/** Every process below `pid`, zombies included. */
+export function descendantsOf(pid: number | undefined): number[] {
+  const [all, found] = [parents(), new Set([checked(pid)])];
+  for (const above of found) for (const [id, parent] of all) if (parent === above) found.add(id);
+  return [...found].slice(1);
 }
 
 /** Inherited by what the tests start, so that it tells a daemon of theirs from a stranger's. */

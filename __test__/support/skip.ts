@@ -1,5 +1,5 @@
 import { TestRunner } from "vitest";
-import { NO_FORK, NO_POSIX_MODULE, NO_RESOURCE_LIMITS, NO_SIGNALS, NO_SPECIAL_FILES, type Skip } from "./platform.js";
+import { NO_FORK, NO_POSIX_MODULE, NO_POSIX_SHELL, NO_RESOURCE_LIMITS, NO_SIGNALS, NO_SPECIAL_FILES, type Skip } from "./platform.js";
 
 /** Skips the running test with that reason. Unlike the context's `skip`, it also serves in a helper or `test.each`. */
 export function skipIf(...[condition, reason]: Skip): void {
@@ -11,6 +11,7 @@ export function skipIf(...[condition, reason]: Skip): void {
 
 /** Python that cannot run on every system, and why not. */
 const UNPORTABLE: [RegExp, Skip][] = [
+  [/^%%(ba)?sh\b|run_cell_magic\(.bash/m, NO_POSIX_SHELL],
   [/\bos\.(fork|register_at_fork|wait)\b|get_context\(.fork/, NO_FORK],
   [/\bSIG(ALRM|CHLD|CONT|HUP|KILL|PIPE|STOP|URG|USR1)\b|\bpthread_|\bos\.kill(pg)?\(|\bsend_signal\b/, NO_SIGNALS],
   [/\b[gs]etrlimit\b/, NO_RESOURCE_LIMITS],

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import type { ExecuteOptions, ExecuteResult } from "ipython-provisioner";
 import { expect } from "vitest";
 import { type Runner, run } from "./cells.js";
@@ -39,9 +40,9 @@ export async function eventsOf(python: Runner, code: string): Promise<unknown[]>
   return events;
 }
 
-/** Wine does not count a process's handles, so those of Windows are tried one by one. */
+/** Windows cannot list them, so there the lowest free number stands for the count. */
 const COUNT_OF_DESCRIPTORS = IS_WINDOWS
-  ? '(lambda c: sum(c.windll.kernel32.GetHandleInformation(n, (c.c_int * 1)()) for n in range(4, 4096, 4)))(__import__("ctypes"))'
+  ? '(lambda os: (fd := os.dup(0), os.close(fd))[0])(__import__("os"))'
   : 'len(__import__("os").listdir("/dev/fd"))';
 
 /** The kernel's open descriptors and threads, to show that something leaves none behind. */
@@ -50,3 +51,6 @@ export const resourcesOf = (python: Runner) =>
     python,
     `{"descriptors": ${COUNT_OF_DESCRIPTORS}, "threads": __import__("_thread")._count()}`,
   );
+
+/** A path as Python's `repr` gives it, which also serves as a literal in a cell. */
+export const pyPath = (...parts: string[]): string => `'${join(...parts).replaceAll("\\", "\\\\")}'`;

@@ -6,7 +6,7 @@ import {
 } from "ipython-provisioner/tools";
 import { expect, onTestFinished } from "vitest";
 import { test as base, OWN_VERSION } from "../environment/support.js";
-import { deferred, lines, PYTHON, SLEEPS, waitUntilGone, whenReady } from "../support/index.js";
+import { deferred, lines, PYTHON, SLEEPS, waitUntilGone, whenReady, NO_FAST_PIPES, skipIf } from "../support/index.js";
 import { CRASHES, PNG, SHOWS_IMAGE, textOf } from "./support.js";
 
 const test = base.extend<{ tool: ExecutePythonToolDefinition }>({
@@ -69,6 +69,7 @@ test("sys.exit is an error unless its code is 0", async ({ tool }) => {
 });
 
 test("a notice and a flood share one budget", async ({ tool }) => {
+  skipIf(...NO_FAST_PIPES);
   await say(tool, { code: "1" });
   const text = await say(tool, { code: "for n in range(50_000): print(n, 'x' * 50)", reset: true });
   expect(text.length).toBeLessThanOrEqual(30_000);
@@ -88,7 +89,7 @@ test("a new package restarts the kernel and says so, once", async ({ tool }) => 
 
 test("with keepState a package is added live, and one already imported is named", async ({ dir }) => {
   const tool = createExecutePythonTool({ cwd: dir, keepState: true });
-  onTestFinished(tool.dispose);
+  await using _ = { [Symbol.asyncDispose]: tool.dispose };
   expect(tool.description).toContain("without losing any variables");
   await say(tool, { code: "import apple\ntotal = 7", packages: ["apple"] });
   expect(await say(tool, { code: "total", packages: ["old_pie"] })).toMatchInlineSnapshot(`

@@ -1,7 +1,7 @@
 import { KernelBusyAfterInterruptError } from "ipython-provisioner";
 import { createIpythonToolDefinition } from "ipython-provisioner/tools";
 import { describe, expect, type TestContext, vi } from "vitest";
-import { lines, makeTempDir, removeDir, SWALLOWS_INTERRUPTS, suiteOptions, TIED, writeFile } from "../support/index.js";
+import { lines, makeTempDir, removeDir, SWALLOWS_INTERRUPTS, suiteOptions, TIED, writeFile, NO_FROZEN_COPIES, skipIf } from "../support/index.js";
 import { abortWhenReady, type Context, call, say, test } from "./ipython-support.js";
 import { CRASHES, textOf } from "./support.js";
 
@@ -84,6 +84,7 @@ test("after a crash the next text opens with what was lost, and only that one", 
 });
 
 test("where state is kept, it says what was restored and what was not", async ({ define }) => {
+  skipIf(...NO_FROZEN_COPIES);
   const tool = define({ ...TIED, history: true });
   await call(tool, lines("total = 7", "rows = (n for n in [1])"));
   await call(tool, CRASHES);

@@ -7,20 +7,7 @@ import {
 } from "ipython-provisioner/tools";
 import { expect, onTestFinished, vi } from "vitest";
 import { occupy, test } from "../manager/support.js";
-import {
-  deferred,
-  hasFile,
-  lines,
-  makeTempDir,
-  py,
-  rejection,
-  removeDir,
-  SLEEPS,
-  STUCK_IN_C,
-  waitForFile,
-  waitUntil,
-  writeFile,
-} from "../support/index.js";
+import { deferred, hasFile, lines, makeTempDir, py, rejection, removeDir, SLEEPS, STUCK_IN_C, waitForFile, waitUntil, writeFile, NO_FAST_PIPES, pyPath, skipIf } from "../support/index.js";
 import { CRASHES, PNG, SHOWS_IMAGE, withoutIntroduction } from "./support.js";
 
 type Update = Parameters<NotebookToolContext["metadata"]>[0];
@@ -61,7 +48,7 @@ test("each conversation is told once which Python it has", async ({ manage, dir 
   const outputs = [];
   for (const sessionID of ["ada", "ada", "bob"])
     outputs.push((await tool.execute({ code: "1" }, context({ sessionID }))).output);
-  const first = expect.stringMatching(`^1\n\\[Python 3\\S+ at /.+, in ${dir}]$`);
+  const first = expect.stringMatching(`^1\n\\[Python 3\\S+ at .+, in ${dir.replaceAll("\\", "\\\\")}]$`);
   expect(outputs).toEqual([first, "1", first]);
 });
 
@@ -109,7 +96,7 @@ test("the kernel starts in the context's directory, or else in the manager's", a
 });
 
 test("NotebookTool uses the shared manager", async ({ dir }) => {
-  onTestFinished(() => pythonKernels.shutdownAll());
+  await using _ = { [Symbol.asyncDispose]: () => pythonKernels.shutdownAll() };
   await NotebookTool.execute({ code: "total = 7" }, context({ directory: dir }));
   expect((await (await pythonKernels.get("ada")).execute("print(total)")).stdout).toBe("7\n");
 });
@@ -138,6 +125,7 @@ test("metadata has the output while the cell runs, and last the final text", asy
 });
 
 test("under a flood, updates are few and small, and none follows the result", async ({ manage }) => {
+  skipIf(...NO_FAST_PIPES);
   const call = notebook(manage());
   await call("1");
   const sizes: number[] = [];
@@ -262,7 +250,7 @@ test("a conversation keeps its variables and its directory through an eviction",
   const call = notebook(manage({ maxKernels: 1 }));
   await call("total = 7");
   await call("1", { sessionID: "bob" });
-  expect((await call('total, __import__("os").getcwd()', { directory: "/" })).output).toBe(`(7, '${dir}')`);
+  expect((await call('total, __import__("os").getcwd()', { directory: "/" })).output).toBe(`(7, ${pyPath(dir)})`);
 });
 
 test("the first cell after a release says that the variables are gone", async ({ manage }) => {

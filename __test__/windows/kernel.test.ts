@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import {
+  abortCell,
   evaluate,
   fetchValue,
   IS_WINDOWS,
@@ -56,6 +57,20 @@ describe.runIf(IS_WINDOWS)("on Windows", () => {
     const cell = await python.execute(lines("import faulthandler", "def doomed(): faulthandler._read_null()", "doomed()"));
     expect(cell.kernelExit?.signal).toBe("STATUS_ACCESS_VIOLATION");
     expect(tracebackOf(cell)).toContain("in doomed");
+  });
+
+  test("aborts, host calls and commands leak no handles", async ({ provision }) => {
+    const python = provision({ tools: { echo: (value) => value } });
+    await run(python, "from ctypes import c_int, windll\nimport time");
+    const handlesAfter = async (rounds: number) => {
+      for (let round = 0; round < rounds; round++) {
+        await abortCell(python, "tool.echo([1])\nawait bash('cd')\nprint('ready')\ntime.sleep(600)");
+      }
+      // Wine does not count a process's handles, so each number is tried.
+      return fetchValue<number>(python, "sum(windll.kernel32.GetHandleInformation(n, (c_int * 1)()) for n in range(4, 4096, 4))");
+    };
+    const before = await handlesAfter(2);
+    expect((await handlesAfter(10)) - before).toBeLessThan(10);
   });
 
   test.for([

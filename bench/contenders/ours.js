@@ -14,7 +14,9 @@ export async function startOurs(options) {
 
   return {
     startMs,
-    pids: [kernel.pid, parentOf(kernel.pid)],
+    get pids() {
+      return [kernel.pid, parentOf(kernel.pid)];
+    },
 
     async time(code) {
       let streamed = 0;

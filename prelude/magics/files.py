@@ -115,7 +115,7 @@ def writefile(arguments: str, body: Body) -> None:
     content = body.text if body.text.endswith("\n") or not body.text else f"{body.text}\n"
     action = "Writing" if not path.exists() else "Appending to" if appends else "Overwriting"
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a" if appends else "w", encoding="utf-8") as file:
+    with path.open("a" if appends else "w", encoding="utf-8", newline="") as file:
         file.write(content)
     send_status("write", path=str(path.absolute()), chars=len(content))
     print(action, name)

@@ -18,3 +18,10 @@ def fork_kernel() -> int:
 
 def in_forked_children(function: Callable[[], object]) -> None:
     """There are none."""
+
+
+def started_by_cells() -> dict[int, str]:
+    """The kernel's children, each with the name of its program. Its arguments cannot be read from outside."""
+    from .processes import children
+
+    return children()

@@ -22,13 +22,13 @@ class _Entry(Structure):
     )
 
 
-def started_by_cells() -> dict[int, str]:
-    """The kernel's children, each with the name of its program. Its arguments cannot be read from outside."""
+def children() -> dict[int, str]:
+    """This process's, except its console, each with the name of its program."""
     snapshot, entry = win32.call("CreateToolhelp32Snapshot", _ALL_PROCESSES, 0), _Entry(sizeof(_Entry))
-    children, step = {}, "Process32FirstW"
+    found, step = {}, "Process32FirstW"
     while win32.attempt(step, snapshot, byref(entry)):
         if entry.parent == os.getpid() and entry.program.lower() != "conhost.exe":
-            children[entry.pid] = entry.program
+            found[entry.pid] = entry.program
         step = "Process32NextW"
     CloseHandle(snapshot)
-    return children
+    return found

@@ -28,6 +28,7 @@ mod platform {
 #[cfg(windows)]
 mod platform {
     use std::fs::File;
+    use std::mem::MaybeUninit;
     use std::os::windows::io::{FromRawHandle, RawHandle};
 
     /// The channel for frames. It is overlapped, which a `File` bears while only one thread at a time uses it.
@@ -40,6 +41,16 @@ mod platform {
         let first: usize = handles.split(' ').next().and_then(|it| it.parse().ok()).expect("the host names a handle");
         // SAFETY: the host passes this handle, and nothing else in this program uses it.
         unsafe { File::from_raw_handle(first as RawHandle) }
+    }
+
+    /// QuickJS asks Windows for the time zone, whatever `TZ` says. The linker takes this in place of that import.
+    #[unsafe(export_name = "__imp_GetTimeZoneInformation")]
+    static TIME_ZONE: extern "system" fn(&mut MaybeUninit<i32>) -> u32 = utc;
+
+    /// Sets the first field of a `TIME_ZONE_INFORMATION`, its bias, and reports a zone without daylight saving time.
+    extern "system" fn utc(bias: &mut MaybeUninit<i32>) -> u32 {
+        bias.write(0);
+        0
     }
 
     /// Never returns: the host's job kills this process.

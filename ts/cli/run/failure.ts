@@ -14,7 +14,7 @@ const TIMED_OUT = 124;
 const FRAME = /File "<cell (\d+)>", line (\d+)/g;
 
 /** The exit status that a shell reports for a process that this signal ended. */
-export const statusOfSignal = (name: string): number => 128 + (constants.signals[name as NodeJS.Signals] ?? 0);
+const statusOfSignal = (name: string): number => 128 + (constants.signals[name as NodeJS.Signals] ?? 0);
 
 /** What a cell that did not succeed means for the run. `ran` has the cells so far, by their execution count. */
 export function endingOf(

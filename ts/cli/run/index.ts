@@ -4,7 +4,7 @@ import type { Command } from "../command.js";
 import { UsageError } from "../errors.js";
 import { kernelFlags, kernelSetup } from "../kernel-flags.js";
 import { stderr, stdout } from "../streams.js";
-import { type Ending, endingOf, statusOfSignal } from "./failure.js";
+import { type Ending, endingOf } from "./failure.js";
 import { decodeInKernel, EXIT_STEPS, Stdin, startCode } from "./program.js";
 import { cellsOf, readSource, type Source, type SourceCell } from "./source.js";
 
@@ -89,11 +89,14 @@ async function runCells(
   return { status: 0 };
 }
 
+/** What a shell reports for a process that SIGPIPE ended. Windows has no such signal to look up. */
+const BROKEN_PIPE = 141;
+
 /** How the run ends if its output could not be written. That takes precedence over the cell's own status. */
 function endingOfOutput(): Ending | undefined {
   const error: NodeJS.ErrnoException | undefined = stdout.closed.reason ?? stderr.closed.reason;
   if (!error) return undefined;
-  if (error.code === "EPIPE" || error.code === "ECONNRESET") return { status: statusOfSignal("SIGPIPE") };
+  if (error.code === "EPIPE" || error.code === "ECONNRESET") return { status: BROKEN_PIPE };
   return { status: 1, message: `Cannot write the output: ${error.message}\n\nhint: check where it is redirected to` };
 }
 
