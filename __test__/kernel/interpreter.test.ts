@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterEach, describe, expect, vi } from "vitest";
 import { evaluate, lines, MODE, NO_LOCAL_SEARCH, PYTHON, pathOf, type Runner, run, test, watchedInterpreter, plainLines, pythonIn } from "../support/index.js";
@@ -21,6 +21,22 @@ describe("choosing the interpreter", () => {
     vi.stubEnv("PATH", pathOf(join(dir, "path")));
     await provision({ python: ifOffered("option") }).ensure();
     expect(interpreters.map(({ runs }) => runs().length)).toEqual(offered.map((name) => (name === winner ? 1 : 0)));
+  });
+
+  test.for([
+    ["too old", "python3.9", "python3.12"],
+    ["missing", undefined, "python3.12"],
+    ["new enough", "python3.10", "python3.10"],
+  ])("when python3 is %s, as a link to %s, %s is run", async ([, linked, winner], { dir, provision, skip }) => {
+    skip(...NO_LOCAL_SEARCH);
+    const names = ["python3.9", "python3.10", "python3.12"];
+    const interpreters = names.map((name) => watchedInterpreter(dir, { name: `path/${name}` }));
+    if (linked) symlinkSync(linked, join(dir, "path/python3"));
+    vi.stubEnv("IPYTHON_PROVISIONER_PYTHON", undefined);
+    vi.stubEnv("VIRTUAL_ENV", undefined);
+    vi.stubEnv("PATH", pathOf(join(dir, "path")));
+    await provision({ python: undefined }).ensure();
+    expect(names.filter((_, at) => interpreters[at]?.runs().length)).toEqual([winner]);
   });
 
   test("a virtual environment's own bin leads PATH, for children too", async ({ dir, provision }) => {

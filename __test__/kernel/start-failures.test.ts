@@ -2,7 +2,7 @@ import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { KernelStartError } from "ipython-provisioner";
 import { expect } from "vitest";
-import { evaluate, fakeInterpreter, isAliveIn, lines, NO_CWD_NEEDED, pathOf, rejection, test, waitUntil, watchedInterpreter, writeFile, NO_SYMLINKS, skipIf } from "../support/index.js";
+import { evaluate, fakeInterpreter, isAliveIn, lines, MODE, NO_CWD_NEEDED, pathOf, rejection, test, waitUntil, watchedInterpreter, writeFile, NO_SYMLINKS, skipIf } from "../support/index.js";
 
 async function startFailure(start: Promise<unknown>) {
   const error = await rejection(start);
@@ -51,7 +51,8 @@ test("a Python that is too old is told its version and the oldest that works", a
   const { message, hint } = await startFailure(provision({ env: { PYTHONPATH: join(dir, "site") } }).ensure());
   expect(message).toContain("3.8");
   expect(message).toContain("3.10");
-  expect(hint).toMatch(/python/i);
+  expect(hint).toContain("`python`");
+  expect(hint?.includes("`pythonVersion`")).toBe(MODE !== "launcher");
 });
 
 test.for<[string, (dir: string) => string]>([

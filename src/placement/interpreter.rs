@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use super::versions;
 use crate::error::{Code, Error, Hints};
 use crate::process::prelude::{TOO_OLD, VERSION_MARK};
 use crate::sandbox::{REMEDY, ShimError, hint_for_bubblewrap};
@@ -10,6 +11,8 @@ use crate::sys;
 use crate::types::Variables;
 
 const CHOOSE_ANOTHER: Hints = &["install Python 3.10 or newer", "set {python} to one"];
+const CHOOSE_OR_FETCH_ANOTHER: Hints =
+    &["install Python 3.10 or newer", "set {python} to one", "set {pythonVersion} for uv to fetch one"];
 /// The exit code of a shell, and of `env` and `docker run`, that cannot find its program.
 const NO_SUCH_COMMAND: i32 = 127;
 /// The exit code of `docker run`, `env` and our Kubernetes launcher when they fail before running their program.
@@ -20,6 +23,7 @@ pub struct Interpreter {
     path: PathBuf,
     /// The name of the launcher that runs it, for messages.
     launcher: Option<String>,
+    hints_if_too_old: Hints,
 }
 
 impl Interpreter {
@@ -40,29 +44,38 @@ impl Interpreter {
 
     /// The one that the user has chosen, or else the one on PATH.
     pub fn find(option: Option<&str>, environment: &Variables, cwd: &Path) -> Result<Self, Error> {
-        Self::named(option, environment, cwd).unwrap_or_else(|| Self::on_path(&sys::PYTHON_NAMES, environment, cwd))
+        Self::named(option, environment, cwd).unwrap_or_else(|| {
+            let usual = Self::on_path(&sys::PYTHON_NAMES, environment, cwd);
+            if usual.as_ref().is_ok_and(|python| seems_usable(&python.path)) {
+                return usual;
+            }
+            versions::program_names().find_map(|name| Self::on_path(&[&name], environment, cwd).ok()).map_or(usual, Ok)
+        })
     }
 
     fn on_path(names: &[&str], environment: &Variables, cwd: &Path) -> Result<Self, Error> {
         let path = environment.get("PATH").filter(|value| !value.is_empty());
         let found = || names.iter().filter_map(|name| which::which_in_all(name, path, cwd).ok()).flatten();
-        found().find(|python| !sys::is_last_resort(python)).or_else(|| found().next()).map(Self::at).ok_or_else(|| {
+        found().find(|python| seems_usable(python)).or_else(|| found().next()).map(Self::at).ok_or_else(|| {
             let text = format!("Python not found: there is no `{}` on PATH", names.join("` or `"));
             Error::start(Code::PythonNotFound, text, CHOOSE_ANOTHER)
         })
     }
 
     pub fn at(path: PathBuf) -> Self {
-        Self { path, launcher: None }
+        Self { path, launcher: None, hints_if_too_old: CHOOSE_ANOTHER }
+    }
+
+    /// The interpreter of a kernel on this machine. Scripts and launchers do not take `pythonVersion`.
+    pub fn of_local_kernel(path: PathBuf) -> Self {
+        Self { hints_if_too_old: CHOOSE_OR_FETCH_ANOTHER, ..Self::at(path) }
     }
 
     /// An interpreter behind a launcher. Its path is not checked, since only the remote side can look for it.
     pub fn remote(option: Option<&str>, environment: &Variables, launcher: &str) -> Self {
         let chosen = option.or(environment.get("IPYTHON_PROVISIONER_PYTHON").map(String::as_str));
-        Self {
-            path: chosen.filter(|path| !path.is_empty()).unwrap_or("python3").into(),
-            launcher: Some(launcher.into()),
-        }
+        let path = chosen.filter(|path| !path.is_empty()).unwrap_or("python3");
+        Self { launcher: Some(launcher.into()), ..Self::at(path.into()) }
     }
 
     /// Fails if the file is missing. Otherwise uv would be the first to notice, and its message is less helpful.
@@ -127,7 +140,7 @@ impl Interpreter {
         // Search for the mark, since a launcher may print before and after it.
         if let Some((_, rest)) = stderr.rsplit_once(VERSION_MARK).filter(|_| code == Some(TOO_OLD)) {
             let version = rest.lines().next().unwrap_or_default();
-            return self.problem(format!("version {version} is too old"), CHOOSE_ANOTHER);
+            return self.problem(format!("version {version} is too old"), self.hints_if_too_old);
         }
         if let Some(words) = stderr.lines().find(|line| line.starts_with("bwrap: ")) {
             return Error::start(
@@ -156,6 +169,10 @@ impl Interpreter {
         let start = (stderr.len().saturating_sub(QUOTED_BYTES)..).find(|&at| stderr.is_char_boundary(at));
         if stderr.is_empty() { String::new() } else { format!(". Its stderr ends:\n{}", &stderr[start.unwrap_or(0)..]) }
     }
+}
+
+fn seems_usable(python: &Path) -> bool {
+    !sys::is_last_resort(python) && !versions::is_too_old(python)
 }
 
 /// Explains a working directory that an interpreter cannot start in.

@@ -6,6 +6,7 @@ mod interpreter;
 mod options;
 mod project;
 mod spawn;
+mod versions;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -145,7 +146,7 @@ impl PlacementOptions {
         let base = found.or(base);
         let context = Arc::new(context);
         let python = installer.prepare(context.clone(), base.as_deref()).await.map_err(Error::Start)?;
-        let interpreter = Interpreter::at(python.clone());
+        let interpreter = Interpreter::of_local_kernel(python.clone());
         let Some(mut builder) = builder else {
             return Ok(Target { interpreter, placement: Placement::Local, project });
         };

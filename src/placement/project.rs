@@ -7,12 +7,12 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::versions::{self, OLDEST_PYTHON};
 use crate::sys::{self, User};
 
 const NAMES: [&str; 2] = [".venv", "venv"];
 const REPOSITORY_MARKS: [&str; 3] = [".git", ".hg", ".jj"];
 const PROJECT_MARKS: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
-const OLDEST_PYTHON: (u32, u32) = (3, 10);
 const MAX_READ_BYTES: u64 = 1 << 20;
 
 /// The nearest usable environment at or above `cwd`, within its project.
@@ -54,8 +54,7 @@ fn is_usable_by(user: User, prefix: &Path) -> bool {
 fn version(settings: &Path) -> Option<(u32, u32)> {
     let text = read(settings)?;
     let mut pairs = text.lines().filter_map(|line| line.split_once('='));
-    let mut numbers = pairs.find(|(key, _)| matches!(key.trim(), "version" | "version_info"))?.1.trim().split('.');
-    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+    versions::parse(pairs.find(|(key, _)| matches!(key.trim(), "version" | "version_info"))?.1.trim())
 }
 
 /// Reads only a regular file, since opening a named pipe would block.

@@ -23,9 +23,9 @@ pub fn cache_folder(variables: &Variables) -> Option<PathBuf> {
     home(variables).filter(|home| home.is_absolute()).map(|home| home.join(".cache"))
 }
 
-/// Whether to prefer any other Python.
-pub fn is_last_resort(_python: &Path) -> bool {
-    false
+/// Whether to prefer any other Python. Apple's starts version 3.9, or offers to install the developer tools.
+pub fn is_last_resort(python: &Path) -> bool {
+    cfg!(target_os = "macos") && python == Path::new("/usr/bin/python3")
 }
 
 /// The interpreter of a virtual or a conda environment.
