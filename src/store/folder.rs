@@ -145,7 +145,7 @@ impl Store {
         let [main, twin] = MANIFEST_EXTENSIONS;
         let drafts = (draft()?, draft()?);
         if self.is_durable {
-            drafts.0.as_file().sync_all()?;
+            sys::sync(drafts.0.path())?;
         }
         let publish = |draft: tempfile::NamedTempFile, extension| {
             // A draft that cannot be renamed is removed by the next collection.

@@ -51,6 +51,8 @@ fn connect(path: &Path) -> Result<Arc<Mutex<Connection>>, String> {
 /// left unchanged.
 fn prepare(connection: &Connection) -> Result<(i32, u32)> {
     connection.busy_timeout(LOCK_WAIT)?;
+    // On macOS a plain `fsync` leaves the data in the drive's cache. Other systems ignore this.
+    connection.pragma_update(None, "fullfsync", true)?;
     let transaction = begin(connection)?;
     if connection.query_one("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))? {
         connection.execute_batch(TABLES)?;
@@ -148,5 +150,19 @@ impl Database {
             .prepare_cached(query)?
             .query_map([], |row| Ok(Tail { log: row.get(0)?, last_type: row.get(1)? }))?
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_journal_and_a_reopened_one_ask_for_full_syncs() {
+        let folder = tempfile::tempdir().unwrap();
+        for _ in 0..2 {
+            let database = Database::open(Some(&folder.path().join("runs.sqlite"))).unwrap();
+            assert_eq!(database.0.lock().pragma_query_value(None, "fullfsync", |row| row.get(0)), Ok(true));
+        }
     }
 }

@@ -26,7 +26,18 @@ pub fn overwrite_private_file(path: &Path) -> io::Result<File> {
 
 /// Waits until a file's content, or the names in a folder, are on the disk.
 pub fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
+    let file = File::open(path)?;
+    // On macOS this is `F_FULLFSYNC`, which also empties the drive's cache.
+    file.sync_all().or_else(|error| sync_if_unsupported(&file, error))
+}
+
+/// Network file systems on macOS may lack `F_FULLFSYNC`. Any other error stands: after a failed write, a second sync
+/// can succeed with the data lost.
+fn sync_if_unsupported(file: &File, error: io::Error) -> io::Result<()> {
+    match error.raw_os_error() {
+        Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL) => Ok(nix::unistd::fsync(file)?),
+        _ => Err(error),
+    }
 }
 
 /// Sets the time of a file or a folder to now.
@@ -72,5 +83,19 @@ impl User {
     /// A link is not followed.
     pub fn owns(self, path: &Path) -> bool {
         path.symlink_metadata().is_ok_and(|metadata| metadata.uid() == self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_sync_follows_only_a_full_one_that_is_unsupported() {
+        let file = tempfile::tempfile().unwrap();
+        let after =
+            |code| sync_if_unsupported(&file, io::Error::from_raw_os_error(code)).map_err(|it| it.raw_os_error());
+        assert_eq!(after(libc::ENOTSUP), Ok(()));
+        assert_eq!(after(libc::EIO), Err(Some(libc::EIO)));
     }
 }
