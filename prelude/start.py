@@ -19,12 +19,27 @@ def main() -> None:
     descriptors.close_inherited(Descriptor.UNUSED)
     if b"fork" in given:
         _supervise_fork()
-    control, supervision = Channel(Descriptor.CONTROL), Channel(Descriptor.SUPERVISOR)
-    replies, snapshots = Channel(Descriptor.REPLIES), Channel(Descriptor.SNAPSHOTS)
-    status = shared_status.SharedStatus()
-    if "runsScript" not in settings:
+    control, replies = Channel(Descriptor.CONTROL), Channel(Descriptor.REPLIES)
+    snapshots = Channel(Descriptor.SNAPSHOTS)
+    if b"supervised" in given:
+        status = shared_status.SharedStatus(Descriptor.SUPERVISOR)
+    else:
+        status = _fork_from_supervisor(control, replies, snapshots)
+    if "runsScript" in settings:
+        from .code_mode.guest import run_script
+
+        run_script(control)
+    from .kernel.serve import serve
+
+    serve(control, replies, snapshots, status)
+
+
+def _fork_from_supervisor(control: Channel, replies: Channel, snapshots: Channel) -> shared_status.SharedStatus:
+    """The parent stays here as the supervisor. The child returns, or else enters `main` in a new interpreter."""
+    supervision, status = Channel(Descriptor.SUPERVISOR), shared_status.SharedStatus()
+    if "runsScript" not in settings and not lifetime.NEEDS_EXEC_AFTER_FORK:
         # Before the fork, after which the kernel has to copy each page of memory that an import writes to.
-        from .kernel.serve import serve
+        from .kernel import serve  # noqa: F401
     is_subreaper = lifetime.adopt_orphans()
     if kernel_pid := lifetime.fork_kernel():
         control.close()
@@ -34,11 +49,17 @@ def main() -> None:
         Supervisor(supervision, snapshots, status, kernel_pid, is_subreaper).run()
 
     supervision.close()
-    if "runsScript" in settings:
-        from .code_mode.guest import run_script
+    if lifetime.NEEDS_EXEC_AFTER_FORK:
+        from .sys import reexec
 
-        run_script(control)
-    serve(control, replies, snapshots, status)
+        inherited = {
+            Descriptor.CONTROL: control.fd,
+            Descriptor.SUPERVISOR: status.fd,
+            Descriptor.REPLIES: replies.fd,
+            Descriptor.SNAPSHOTS: snapshots.fd,
+        }
+        reexec.with_prelude(b"supervised", inherited)
+    return status
 
 
 def _supervise_fork() -> None:

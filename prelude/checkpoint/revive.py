@@ -12,14 +12,13 @@ from .. import PACKAGE
 from ..core import streams
 from ..cpython import internals
 from ..environment import baseline
-from ..sys import descriptors, exact_copy, lifetime, sockets
+from ..sys import descriptors, exact_copy, lifetime, shared_status, sockets
 from ..wire import Descriptor, from_json, to_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from ..sys import shared_status
     from ..wire import Channel, Header
 
 _FAMILY_VARIABLE = "IPYTHON_PROVISIONER_FAMILY"
@@ -48,7 +47,7 @@ def as_replacement(control: Channel, replies: Channel, snapshots: Channel, statu
 def as_fork(control: Channel, replies: Channel, snapshots: Channel, status: shared_status.SharedStatus) -> None:
     """Gets new channels from the host, and splits in two: a kernel, and a supervisor of its own."""
     lifetime.become_supervisor()
-    new_status = status.create_for_fork()
+    new_status = shared_status.create_file()
     connection = sockets.connect_to_host(status.read_text(status.REVIVAL))
     status.report_revival(is_ready=True)
     stdout, stderr, new_control, supervision, new_replies, new_snapshots, script = sockets.receive_handles(connection)

@@ -8,7 +8,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .posix import clone, exact_copy, sockets, spawn
+    from .posix import clone, exact_copy, reexec, sockets, spawn
 
     if sys.platform == "win32":
         from .windows import channels, clock, commands, descriptors, event_loop, lifetime, memory, processes, shared_status, signals, system, usage
@@ -24,4 +24,4 @@ else:
         return module
 
 
-__all__ = ["channels", "clock", "clone", "commands", "descriptors", "event_loop", "exact_copy", "lifetime", "memory", "processes", "shared_status", "signals", "sockets", "spawn", "system", "usage"]
+__all__ = ["channels", "clock", "clone", "commands", "descriptors", "event_loop", "exact_copy", "lifetime", "memory", "processes", "reexec", "shared_status", "signals", "sockets", "spawn", "system", "usage"]

@@ -18,6 +18,8 @@ _PR_SET_CHILD_SUBREAPER = 36
 _EXECUTABLE = sys.executable
 
 CAN_BE_COPIED = sys.platform == "linux"
+NEEDS_EXEC_AFTER_FORK = sys.platform == "darwin"
+"""Apple's frameworks may crash in a process that was only forked, and `urllib` asks one of them for proxies."""
 FROZEN_NAME = b"python-snapshot"
 """The process name of a frozen copy and of its clones, until one becomes a kernel.
 

@@ -70,6 +70,10 @@ def is_exiting(pid: int) -> bool:
     return bool(flags) and all(each & _PF_EXITING for each in flags)
 
 
+def is_computing(pid: int) -> bool:
+    return read_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()[:1] == [b"R"]
+
+
 def switches_if_all_wait(pid: int) -> list[bytes] | None:
     """Each thread's count of context switches, if all wait on a futex. If those counts then stay, it is deadlocked."""
     calls = _of_each_thread(pid, "syscall")
@@ -121,9 +125,6 @@ if sys.platform == "linux":
             return _listed_children
         return _index({int(name): _stat(int(name))[0] for name in os.listdir("/proc") if name.isdigit()})
 
-    def is_computing(pid: int) -> bool:
-        return read_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()[:1] == [b"R"]
-
     def command_of(pid: int) -> str:
         """Empty if it has ended."""
         return " ".join(os.fsdecode(read_file(f"/proc/{pid}/cmdline")).replace("\0", " ").split())
@@ -137,16 +138,10 @@ if sys.platform == "linux":
 
 else:
 
-    def _ps(*arguments: str) -> list[str]:
-        from subprocess import run
-
-        return run(["/bin/ps", *arguments], capture_output=True, text=True, check=False).stdout.split()
-
-    def is_computing(pid: int) -> bool:
-        return "".join(_ps("-p", str(pid), "-o", "state=")).startswith("R")
-
     def command_of(pid: int) -> str:
-        return " ".join(_ps("-p", str(pid), "-o", "command="))
+        from .libproc import arguments
+
+        return " ".join(os.fsdecode(b" ".join(arguments(pid))).split())
 
     def _session(pid: int) -> int | None:
         try:
@@ -156,32 +151,22 @@ else:
 
     def _child_finder() -> Callable[[int], list[int]]:
         """There is no subreaper, so an orphan counts as the child of its session's leader."""
-        numbers = [int(field) for field in _ps("-A", "-o", "pid=", "-o", "ppid=")]
-        sessions = {pid: session for pid in numbers[::2] if (session := _session(pid))}
-        parents = {pid: parent for pid, parent in zip(numbers[::2], numbers[1::2], strict=True) if pid in sessions}
+        from .libproc import all_pids, parent_and_birth
+
+        parents = {pid: parent for pid in all_pids() if (parent := parent_and_birth(pid)[0])}
+        sessions = {pid: session for pid in parents if (session := _session(pid))}
         for pid, session in sessions.items():
             if pid != session and sessions.get(parents[pid]) != session:
                 parents[pid] = session
         return _index(parents)
 
     def _birth_ns(pid: int) -> int:
-        """Only asked of frozen copies, of which there are none here."""
-        return 0
+        from .libproc import parent_and_birth
 
-    _PROC_PIDTBSDINFO, _BSDINFO_WORDS = 3, 17
+        return parent_and_birth(pid)[1]
 
     def born_after(pid: int, moment_ns: int, last_pid: int) -> bool:
-        """Asks libproc, since `ps` has only whole seconds, and would count the previous cell's jobs as later."""
-        try:
-            from ctypes import CDLL, c_uint64, sizeof
-
-            info = (c_uint64 * _BSDINFO_WORDS)()
-            CDLL(None).proc_pidinfo(pid, _PROC_PIDTBSDINFO, c_uint64(0), info, sizeof(info))
-        except (ImportError, AttributeError):
-            return False  # With no way to tell, an interrupt spares the process.
-        # `struct proc_bsdinfo` ends in the time of birth. It stays zero if the process is gone.
-        seconds, microseconds = map(int, info[-2:])
-        return seconds * 10**9 + microseconds * 10**3 > moment_ns
+        return _birth_ns(pid) > moment_ns
 
 
 def born_after_process(other: int) -> Callable[[int], bool]:

@@ -12,6 +12,7 @@ from os import pread, pwrite
 from time import clock_gettime_ns
 
 from .descriptors import reserve_copy
+from .lifetime import NEEDS_EXEC_AFTER_FORK
 from .signals import COPY_ORDERS
 
 _BEGUN, _BEGUN_AT, _LAST_PID, _STOP, _UNDELIVERED, _FORKSERVER, _OVER_LIMIT, _REVIVAL, _FORKED_KERNEL, _CLONED = range(
@@ -20,7 +21,7 @@ _BEGUN, _BEGUN_AT, _LAST_PID, _STOP, _UNDELIVERED, _FORKSERVER, _OVER_LIMIT, _RE
 _MARKS_BYTES = 128
 _CRASH_BYTES = 32 << 10
 MARKS_OFFSET = _CRASH_BYTES
-"""Where the file of a fork has the numbers, since its supervisor is a new program and inherits no memory."""
+"""Where a file from `create_file` has the numbers, since a new program inherits no memory."""
 
 if sys.platform == "linux":
     _BIRTH_CLOCK, _LAST_PID_FILE = time.CLOCK_BOOTTIME, "/proc/loadavg"
@@ -28,7 +29,7 @@ else:
     _BIRTH_CLOCK, _LAST_PID_FILE = time.CLOCK_REALTIME, os.devnull
 
 
-def _anonymous_file() -> int:
+def anonymous_file() -> int:
     # Builds for older systems, conda's among them, lack this even on Linux.
     if create := getattr(os, "memfd_create", None):
         return int(create("ipython-provisioner"))
@@ -39,27 +40,31 @@ def _anonymous_file() -> int:
     return fd
 
 
+def create_file() -> int:
+    """A file that also holds the numbers, for a status that is to be shared with a new program."""
+    fd = anonymous_file()
+    # Not a hole, which on a full disk would raise SIGBUS at the first mark.
+    pwrite(fd, bytes(_MARKS_BYTES), MARKS_OFFSET)
+    return fd
+
+
 class SharedStatus:
-    """Create it before the fork. A fork's supervisor has `inherited` the file instead."""
+    """Create it before the fork. A new program passes the `file` that it has inherited instead."""
 
     REVIVAL, SAVE_ORDER = 36 << 10, 64 << 10
     """The places of texts in the file."""
     OFFSET_OF_FORKED_KERNEL = _FORKED_KERNEL * 8
     """Where in `marks` a fork's supervisor is left the pid of its kernel."""
 
-    def __init__(self, inherited: int | None = None) -> None:
-        opened = inherited or _anonymous_file(), os.open(_LAST_PID_FILE, os.O_RDONLY)
+    def __init__(self, file: int | None = None) -> None:
+        if not file and NEEDS_EXEC_AFTER_FORK:
+            file = create_file()
+        opened = file or anonymous_file(), os.open(_LAST_PID_FILE, os.O_RDONLY)
         self.fd, self._loadavg = map(reserve_copy, opened)
         for fd in opened:
             os.close(fd)
-        shared = mmap(self.fd, _MARKS_BYTES, offset=MARKS_OFFSET) if inherited else mmap(-1, _MARKS_BYTES)
+        shared = mmap(self.fd, _MARKS_BYTES, offset=MARKS_OFFSET) if file else mmap(-1, _MARKS_BYTES)
         self.marks = memoryview(shared).cast("Q")
-
-    def create_for_fork(self) -> int:
-        """A file to pass to `switch_to`."""
-        fd = _anonymous_file()
-        os.ftruncate(fd, MARKS_OFFSET + _MARKS_BYTES)
-        return fd
 
     def switch_to(self, file: int) -> None:
         """Leaves the supervisor that this status was shared with. The caller must then map `marks` from the file."""

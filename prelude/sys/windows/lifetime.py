@@ -5,6 +5,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 CAN_BE_COPIED = False
+NEEDS_EXEC_AFTER_FORK = False
 
 
 def adopt_orphans() -> bool:

@@ -45,14 +45,17 @@ fn find(leader: Pid, family: Option<&str>) -> Vec<Pid> {
         .collect()
 }
 
-#[cfg(not(target_os = "linux"))]
+/// Asks libproc, since Seatbelt's sandboxes refuse to run the setuid `/bin/ps`.
+#[cfg(target_os = "macos")]
 fn find(leader: Pid, _family: Option<&str>) -> Vec<Pid> {
-    use crate::log::OrWarn;
-
-    let listing = std::process::Command::new("/bin/ps").args(["-A", "-o", "pid="]).output().or_warn("list processes");
-    String::from_utf8_lossy(&listing.map(|output| output.stdout).unwrap_or_default())
-        .split_whitespace()
-        .filter_map(|pid| pid.parse().ok().map(Pid::from_raw))
-        .filter(|&pid| pid != leader && in_session(pid, leader))
-        .collect()
+    // SAFETY: with no buffer it only gives the count, and some room for processes that start meanwhile.
+    let room = unsafe { libc::proc_listallpids(std::ptr::null_mut(), 0) };
+    let mut pids: Vec<libc::pid_t> = vec![0; room.try_into().unwrap_or(0)];
+    // SAFETY: the size is the buffer's, in bytes.
+    if unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&*pids) as libc::c_int) } <= 0 {
+        tracing::warn!("cannot list processes");
+    }
+    // The list has process 0 and unused room, and to `getsid` 0 means the caller.
+    let pids = pids.into_iter().filter(|&pid| pid > 0).map(Pid::from_raw);
+    pids.filter(|&pid| pid != leader && in_session(pid, leader)).collect()
 }
