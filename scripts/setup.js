@@ -2,6 +2,7 @@
 import { chmodSync, copyFileSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { installBuildTools } from "./dependencies.js";
+import { stripVariables } from "./release/platforms.js";
 import { programName, readJson, run, scriptOf, whenChanged } from "./run.js";
 
 const NATIVE_TYPES = "ts/native/binding.d.ts";
@@ -22,6 +23,7 @@ export const builtPlatform = () => findAddon().split(".")[1];
 /** The release build: the addon, `dist/` and the bundled `index.d.ts`. */
 export function build({ force = false } = {}) {
   installBuildTools();
+  Object.assign(process.env, stripVariables(process.platform));
 
   const native = ["Cargo.toml", "Cargo.lock", "scripts/embed_prelude.rs", ...["src", "prelude"].flatMap(filesUnder)];
   whenChanged("addon", { inputs: native, outputs: [NATIVE_TYPES], force: force || !findAddon() }, () => {

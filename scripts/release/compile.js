@@ -4,7 +4,8 @@ import { install } from "../cross/debian.js";
 import { standardLibraryFlags } from "../cross/rust-std.js";
 import { environment } from "../python.js";
 import { run } from "../run.js";
-import { cargoVariables } from "./platforms.js";
+import { checkMachO } from "./mach-o.js";
+import { cargoVariables, stripVariables } from "./platforms.js";
 
 /** The first with `posix_spawn_file_actions_addchdir_np`, which starts every process. */
 const OLDEST_GLIBC = "2.29";
@@ -22,17 +23,19 @@ export function compile(platform, { profile = "release" } = {}) {
   const { os, libc, triple } = platform;
   const { command, variables } = toolchain(os);
   const flags = standardLibraryFlags(triple);
-  const env = { ...process.env, ...variables, ...cargoVariables(platform, flags) };
+  const env = { ...process.env, ...variables, ...stripVariables(os), ...cargoVariables(platform, flags) };
   const target = `--target=${triple}${libc === "gnu" ? `.${OLDEST_GLIBC}` : ""}`;
   // One at a time, so that neither takes on the features that the other asks of a dependency.
   for (const what of ["--features=binding", "--package=ipython-provisioner-guest"]) {
     run("cargo", [command, `--profile=${profile}`, "--locked", target, what], { env });
   }
   const folder = join(process.env.CARGO_TARGET_DIR ?? "target", triple, profile === "dev" ? "debug" : profile);
-  return {
+  const binaries = {
     addon: join(folder, ADDON[os]),
     guest: join(folder, `ipython-provisioner-guest${os === "win32" ? ".exe" : ""}`),
   };
+  if (os === "darwin") Object.values(binaries).forEach(checkMachO);
+  return binaries;
 }
 
 /** Installs what compiles C and links for `os`, and gives the command of cargo that uses it. */

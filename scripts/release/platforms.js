@@ -19,6 +19,9 @@ export const platformNamed = (name) =>
   platforms.find((each) => each.name === name) ??
   fail(`There is no platform package for \`${name}\`\n\nhint: name a folder of npm/`);
 
+/** Has cargo strip a release build, except for macOS. `Cargo.toml` says why. */
+export const stripVariables = (os) => (os === "darwin" ? {} : { CARGO_PROFILE_RELEASE_STRIP: "symbols" });
+
 /** What cargo needs in its environment, to build for `platform` with these further `flags` for rustc. */
 export function cargoVariables({ os, libc }, flags = []) {
   // For musl it would otherwise link statically, which a shared library cannot.
