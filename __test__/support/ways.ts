@@ -1,5 +1,5 @@
 // The ways in which a kernel gets an earlier state back.
-import { existsSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import type { ProvisionerOptions } from "./factory.js";
 import { MODE } from "./mode.js";
 
@@ -11,9 +11,9 @@ export const WITHOUT_COPIES = {
   bootstrapCode: '__import__("_ipython_provisioner.sys", fromlist=["lifetime"]).lifetime.CAN_BE_COPIED = False',
 };
 
-/** Whether a kernel with no tie goes the exact way on this machine. */
+/** Whether a kernel with no tie goes the exact way. That takes the addon for x64 and glibc. */
 export const CAN_BE_EXACT =
-  process.platform === "linux" && process.arch === "x64" && existsSync("/lib64/ld-linux-x86-64.so.2");
+  process.platform === "linux" && readFileSync("/proc/self/maps", "utf8").includes("/ld-linux-x86-64.so.2");
 export const FORKS_ARE_EXACT = CAN_BE_EXACT && MODE === "local";
 
 /** Each way back to an earlier state: its name, options that lead to it, and what results say in `exact`. */

@@ -15,10 +15,13 @@ export function install(...packages) {
   apt("install", "--no-install-recommends", ...missing);
 }
 
-/** Unpacks `packages` of Debian 13 into `folder`, from the mirror that this machine uses. */
-export function unpackFromDebian13(folder, packages) {
+/**
+ * Unpacks `packages` of Debian 13 into `folder`, from the mirror that this machine uses. For another `architecture` it
+ * also unpacks all that they depend on, since this machine has none of that.
+ */
+export function unpackFromDebian13(folder, packages, architecture) {
   const work = resolve(`${folder}.apt`);
-  for (const part of ["lists/partial", "debs"]) mkdirSync(join(work, part), { recursive: true });
+  for (const part of ["lists/partial", "archives/partial"]) mkdirSync(join(work, part), { recursive: true });
   writeFileSync(join(work, "status"), "");
   writeFileSync(join(work, "sources.list"), `deb [signed-by=${KEYRING}] ${mirror()} trixie main\n`);
   const settings = {
@@ -28,12 +31,15 @@ export function unpackFromDebian13(folder, packages) {
     "Dir::State::Lists": join(work, "lists"),
     "Dir::State::status": join(work, "status"),
     "APT::Sandbox::User": "root",
+    ...(architecture && { "APT::Architecture": architecture, "APT::Architectures": architecture }),
   };
   const flags = ["-qq", ...Object.entries(settings).map(([name, value]) => `-o${name}=${value}`)];
-  const debs = join(work, "debs");
+  const debs = join(work, "archives");
   run("apt-get", [...flags, "update"]);
-  run("apt-get", [...flags, "download", ...packages], { cwd: debs });
-  for (const name of readdirSync(debs)) run("dpkg", ["--extract", join(debs, name), folder]);
+  const fetch = architecture ? ["install", "--download-only", "--no-install-recommends"] : ["download"];
+  run("apt-get", [...flags, ...fetch, ...packages], { cwd: debs });
+  const names = readdirSync(debs).filter((name) => name.endsWith(".deb"));
+  for (const name of names) run("dpkg", ["--extract", join(debs, name), folder]);
   rmSync(work, { recursive: true });
 }
 

@@ -29,13 +29,15 @@ function sources(version, folder) {
 function build(triple, library, sysroot) {
   console.error(`Building Rust's standard library for ${triple}`);
   const [work, draft] = [`${sysroot}.work`, `${sysroot}.draft`];
+  // For a target that links statically, cargo needs a warning of rustc's that `--cap-lints` would hide.
+  const linking = triple.endsWith("musl") ? " -Ctarget-feature=-crt-static" : "";
   const env = {
     ...process.env,
     RUSTC_BOOTSTRAP: "1",
     // Keeps the library's copies of crates such as `libc` apart from a program's own.
     __CARGO_DEFAULT_LIB_METADATA: "cross",
     CARGO_PROFILE_RELEASE_DEBUG: "0",
-    RUSTFLAGS: "-Zforce-unstable-if-unmarked -Cembed-bitcode=yes --cap-lints=allow",
+    RUSTFLAGS: `-Zforce-unstable-if-unmarked -Cembed-bitcode=yes --cap-lints=allow${linking}`,
   };
   const manifest = `--manifest-path=${library}/sysroot/Cargo.toml`;
   const flags = ["--quiet", "--release", "--features=backtrace,panic-unwind", `--target-dir=${work}`];
