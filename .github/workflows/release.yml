@@ -40,6 +40,36 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: .ci/run
 
+  test:
+    name: Test on ${{ matrix.runner }}
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [windows-2025, macos-15, macos-15-intel, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 22
+          package-manager-cache: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - name: Install bubblewrap, and allow its namespaces
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -qq bubblewrap
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal
+      - run: npm ci
+      - run: npm test
+      - run: npm run demo
+
   root:
     name: Pack the root package
     runs-on: ubuntu-24.04
@@ -77,6 +107,7 @@ jobs:
           - { platform: linux-arm64-musl, target: aarch64-unknown-linux-musl, runner: ubuntu-24.04 }
           - { platform: darwin-x64, target: x86_64-apple-darwin, runner: macos-15 }
           - { platform: darwin-arm64, target: aarch64-apple-darwin, runner: macos-15 }
+          - { platform: win32-x64, target: x86_64-pc-windows-gnu, runner: ubuntu-24.04 }
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 30
     env:
@@ -94,8 +125,6 @@ jobs:
         with:
           python-version: "3.13"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy --target "$TARGET"
-      - if: runner.os == 'Linux'
-        run: python -m pip install cargo-zigbuild==0.24.0 ziglang==0.15.2
       - run: npm run lint:platforms -- "$PLATFORM"
       - run: npm run stage -- "$PLATFORM"
       - uses: actions/upload-artifact@v5
@@ -133,6 +162,8 @@ jobs:
             runner: macos-15-intel
           - platform: darwin-arm64
             runner: macos-15
+          - platform: win32-x64
+            runner: windows-2025
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 15
     steps:
@@ -157,16 +188,17 @@ jobs:
           DOCKERFILE
           docker run --rm --init --volume "$PWD:/checkout:ro" --workdir /checkout trial scripts/release/try-tarballs.sh tarballs
       - uses: actions/setup-node@v6
-        if: runner.os == 'macOS'
+        if: runner.os != 'Linux'
         with:
           node-version: 22
           package-manager-cache: false
       - uses: actions/setup-python@v6
-        if: runner.os == 'macOS'
+        if: runner.os != 'Linux'
         with:
           python-version: "3.15"
       - name: Install and run
-        if: runner.os == 'macOS'
+        if: runner.os != 'Linux'
+        shell: bash
         run: |
           npm install --global bun@1.5.0
           scripts/release/try-tarballs.sh tarballs
@@ -174,7 +206,7 @@ jobs:
   publish:
     name: Publish
     if: github.event_name == 'push' && github.ref_type == 'tag'
-    needs: [suite, try]
+    needs: [suite, test, try]
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     environment: npm
@@ -197,7 +229,7 @@ jobs:
           if [[ -n $NPM_TOKEN ]]; then npm config set "${registry#https:}:_authToken" "$NPM_TOKEN"; fi
           version=${GITHUB_REF_NAME#v}
           if [[ $version == *-* ]]; then channel=next; else channel=latest; fi
-          for tarball in ./tarballs/{darwin,linux}-*/*.tgz ./tarballs/root/*.tgz; do
+          for tarball in ./tarballs/{darwin,linux,win32}-*/*.tgz ./tarballs/root/*.tgz; do
             name=$(basename "$tarball" "-$version.tgz")
             if npm view "$name@$version" version 2>/dev/null | grep -q .; then continue; fi
             npm publish "$tarball" --access public --provenance --tag "$channel"
