@@ -60,6 +60,11 @@ for done, path in enumerate(files, 1):
 imported.most_common(5)`,
   );
 
+  const stop = new AbortController();
+  const abortSoon = (chunk) => {
+    process.stdout.write(chunk);
+    setTimeout(() => stop.abort(), 1000);
+  };
   await show(
     "A runaway cell, aborted after one second",
     `
@@ -67,7 +72,7 @@ print("Looking for a function with no lines...")
 attempts = 0
 while min(lengths.values()) > 0:
     attempts += 1`,
-    { signal: AbortSignal.timeout(1000) },
+    { signal: stop.signal, onStream: abortSoon },
   );
 
   await show(
