@@ -5,7 +5,7 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 import { MODE } from "./__test__/support/mode.js";
-import { IS_WINDOWS } from "./__test__/support/platform.js";
+import { IS_WINDOWS, IS_WINE } from "./__test__/support/platform.js";
 
 // Build machines often set these and users' machines do not; either would hide a buffering or caching fault.
 delete process.env.PYTHONUNBUFFERED;
@@ -60,7 +60,7 @@ export default defineConfig({
       IPYTHON_PROVISIONER_PYTHON: python,
       // Ends in the interpreter under test, so that uv can find it by its version.
       PATH: [join(scratch, "bin"), process.env.PATH, dirname(realpathSync(python))].join(delimiter),
-      XDG_CACHE_HOME: join(scratch, "cache"),
+      [IS_WINDOWS ? "LOCALAPPDATA" : "XDG_CACHE_HOME"]: join(scratch, "cache"),
       IPYTHON_PROVISIONER_TEST_RUN: scratch,
       UV_PYTHON_DOWNLOADS: "never",
     },
@@ -71,8 +71,8 @@ export default defineConfig({
     // The tests mostly wait on other processes, so one worker a core would leave a small machine idle.
     maxWorkers: 4,
     // These only end a hang: beside a busy file, a test can take ten times as long as it does alone.
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
+    testTimeout: IS_WINE ? 180_000 : 60_000,
+    hookTimeout: IS_WINE ? 180_000 : 60_000,
     expect: { poll: { timeout: 30_000, interval: 10 } },
     // The runtime loads the built package itself, as it does for a user.
     server: { deps: { external: [/\/dist\//, /\.node$/] } },

@@ -22,7 +22,7 @@ test("the reference lists exactly the codes that the type has", () => {
 
 test.for<[ErrorCode, object]>([
   ["PYTHON_NOT_FOUND", { python: "./missing" }],
-  ["START_FAILED", { python: "/bin/false" }],
+  ["START_FAILED", { python: process.execPath }],
   ["SANDBOX_FAILED", { sandbox: { read: ["missing"] } }],
   ["BOOTSTRAP_FAILED", { bootstrapCode: "1 / 0" }],
   ["INSTALL_FAILED", { packages: ["--no-index"] }],

@@ -1,7 +1,7 @@
 import { formatForModel } from "ipython-provisioner";
 import { describe, expect } from "vitest";
 import { command } from "../cli/support.js";
-import { evaluate, failure, hasFile, type ProvisionerOptions, py, run, signalProcess, test, waitForFile, waitUntil, writeFile, IS_WINDOWS } from "../support/index.js";
+import { evaluate, failure, hasFile, type ProvisionerOptions, py, run, signalProcess, test, waitForFile, waitUntil, writeFile, IS_WINDOWS, NO_FORK, NO_FROZEN_COPIES, NO_SIGNALS, skipIf } from "../support/index.js";
 import { hasBubblewrap } from "./bubblewrap.js";
 
 const limits = { memoryBytes: 100 << 20 };
@@ -81,6 +81,7 @@ describe.runIf(process.platform === "linux" || IS_WINDOWS)("a memory limit", () 
   });
 
   test("kills a subprocess that ignores the interrupt, and not the kernel", async ({ provision }) => {
+    skipIf(...NO_SIGNALS);
     const python = provision({ limits });
     await run(python, "kept = [7]");
     const code = `child = ${hungry("signal.signal(signal.SIGINT, signal.SIG_IGN)")}\nchild.wait()`;
@@ -102,6 +103,7 @@ describe.runIf(process.platform === "linux" || IS_WINDOWS)("a memory limit", () 
   });
 
   test("says so although the host hears of the kill and of the cell's end at once", async ({ startHost, dir }) => {
+    skipIf(...NO_SIGNALS);
     const code = py`
       import threading
       open("begun", "w")
@@ -120,6 +122,7 @@ describe.runIf(process.platform === "linux" || IS_WINDOWS)("a memory limit", () 
   });
 
   test("does not count frozen copies", async ({ provision }) => {
+    skipIf(...NO_FROZEN_COPIES);
     const python = provision({ limits, history: true, snapshotDir: "store" });
     await run(python, `block = bytearray(${60 << 20})`);
     for (const fill of [1, 2, 3]) await run(python, `block[::4096] = bytes([${fill}]) * len(block[::4096])`);
@@ -131,6 +134,7 @@ describe.runIf(process.platform === "linux" || IS_WINDOWS)("a memory limit", () 
     ["forked workers", 'with multiprocessing.get_context("fork").Pool(4) as pool: pool.map(time.sleep, [0.1] * 4)'],
     ["commands that are being started", 'for _ in range(60): subprocess.run(["true"])'],
   ] as const)("counts once the pages that %s share", async ([, code], { provision }) => {
+    skipIf(...NO_FORK);
     const python = provision({ limits });
     await run(python, `import multiprocessing, subprocess, time\nblock = ${mebibytes(55)}`);
     for (let round = 0; round < 5; round++) await run(python, code);

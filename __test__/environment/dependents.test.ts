@@ -1,7 +1,7 @@
 // An install that replaces a package which the interpreter's own packages depend on.
 import { execFileSync } from "node:child_process";
 import { expect } from "vitest";
-import { failure, type ProvisionerOptions, rejection, run } from "../support/index.js";
+import { failure, type ProvisionerOptions, rejection, run, IS_WINDOWS, skipIf } from "../support/index.js";
 import { test as base, localProject, UV, userEnvironment, versions, WHEELS } from "./support.js";
 
 const test = base.extend<{ having: (...requirements: string[]) => ProvisionerOptions }>({
@@ -73,6 +73,7 @@ test.for([
   ["for another platform, or for an extra", ["apple==1.0", "strudel"], "apple==2.0"],
   ["that the interpreter did not meet before", ["compiled==1.0", "numpy==1.0", "sorbet"], "compiled==2.0"],
 ] as const)("a requirement %s is no obstacle", async ([, held, wanted], { provision, having }) => {
+  skipIf(IS_WINDOWS && held[1] === "strudel", "Windows: it is that other platform");
   const python = provision(having(...held));
   expect((await run(python, `%pip install ${wanted}`)).stdout).toBe(`Installed: ${wanted}\n`);
 });

@@ -1,6 +1,7 @@
+import { join } from "node:path";
 import { formatForModel } from "ipython-provisioner";
 import { expect } from "vitest";
-import { writeFile } from "../support/index.js";
+import { writeFile, NO_LAUNCHERS, skipIf } from "../support/index.js";
 import { test, userEnvironment } from "./support.js";
 
 test("a missing module's error says what is true of it", async ({ dir, provision }) => {
@@ -11,7 +12,7 @@ test("a missing module's error says what is true of it", async ({ dir, provision
     "sklearn.linear_model": install("scikit-learn"),
     PIL: install("pillow"),
     old_pie: install("old-pie"),
-    shop: [`That module is in ${dir}/src, which is not on \`sys.path\`.`],
+    shop: [`That module is in ${join(dir, "src")}, which is not on \`sys.path\`.`],
     winreg: undefined,
     _absent: undefined,
     "json.absent": undefined,
@@ -25,6 +26,7 @@ test("a missing module's error says what is true of it", async ({ dir, provision
 });
 
 test("behind a launcher it does not send the model to %pip", async ({ dir, provision }) => {
+  skipIf(...NO_LAUNCHERS);
   const python = provision({ python: userEnvironment(dir).python, launcher: ["/bin/sh", "-c", 'eval "$*"', "sh"] });
   expect((await python.execute("import bs4")).notices).toEqual([
     "`%pip` cannot install here: beautifulsoup4 has to be added to the kernel's interpreter.",

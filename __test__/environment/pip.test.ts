@@ -1,8 +1,8 @@
 import { copyFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect } from "vitest";
-import { evaluate, failure, run, writeFile } from "../support/index.js";
-import { test, versions, wheelOf } from "./support.js";
+import { evaluate, failure, run, writeFile, NO_SCRIPT_PROGRAMS, skipIf } from "../support/index.js";
+import { test, versions, wheelOf, HERE, ELSEWHERE } from "./support.js";
 
 test("a cell installs a package and imports it, keeping its variables", async ({ python }) => {
   await run(python, "total = 7");
@@ -45,7 +45,7 @@ test.for<[string, string | Buffer]>([
   ["a comment in Latin-1", Buffer.from(TEXT, "latin1")],
   ["a tab before a comment", "apple==1.0\t# old\nberry"],
   ["a continued line", "apple \\\n  ==1.0\nberry"],
-  ["markers", 'apple==1.0; os_name == "posix"\nberry\ncherry; os_name == "nt"'],
+  ["markers", `apple==1.0; ${HERE}\nberry\ncherry; ${ELSEWHERE}`],
   ["another file beside it", "-r more.txt\napple==1.0"],
   ["itself", "-r all.txt\napple==1.0\nberry"],
 ])("-r reads a file with %s", async ([, content], { python, dir }) => {
@@ -99,6 +99,7 @@ test("aborting the cell stops the install", async ({ python, index }) => {
 });
 
 test("a plain pip command does what %pip does, and any other goes to the shell", async ({ provision, dir }) => {
+  skipIf(...NO_SCRIPT_PROGRAMS);
   for (const name of ["pip", "uv"]) writeFile(dir, `bin/${name}`, "#!/bin/sh\necho shell\n", 0o755);
   const python = provision();
   await run(python, `import os, sys\nos.environ["PATH"] = "${dir}/bin:" + os.environ["PATH"]\n%pip install berry`);

@@ -1,13 +1,13 @@
 // The virtual environment that is found in a project, with no interpreter named and no environment active.
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, realpathSync, symlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { PythonKernelManager } from "ipython-provisioner";
 import { createExecutePythonTool, createIpythonTool } from "ipython-provisioner/tools";
 import { beforeEach, describe, expect, vi } from "vitest";
 import { command } from "../cli/support.js";
 import { hasBubblewrap } from "../confinement/bubblewrap.js";
-import { fetchValue, PYTHON, type Runner, readLines, removeDir, run, writeFile, pythonIn } from "../support/index.js";
+import { fetchValue, PYTHON, type Runner, readLines, removeDir, run, writeFile, pythonIn, IS_WINDOWS, IS_WINE } from "../support/index.js";
 import { OWN_VERSION, test, UV, versions } from "./support.js";
 
 const BASE = realpathSync(PYTHON);
@@ -16,13 +16,16 @@ beforeEach(() => {
   for (const name of ["IPYTHON_PROVISIONER_PYTHON", "VIRTUAL_ENV", "CONDA_PREFIX"]) vi.stubEnv(name, undefined);
 });
 
+/** A literal for a `.pth` file, which some Pythons read in the machine's code page. */
+const ascii = (path: string) => `bytes.fromhex("${Buffer.from(path).toString("hex")}").decode()`;
+
 /** Makes an environment that alone has the module `own`, and in which every start of Python adds a line to `runs`. */
 function environment(folder: string, name = ".venv") {
   const prefix = join(folder, name);
   execFileSync(UV, ["venv", "--quiet", "--no-project", "--python", BASE, prefix]);
-  const [site, log] = [join(prefix, `lib/python${OWN_VERSION}/site-packages`), join(prefix, "runs")];
+  const [site, log] = [join(prefix, IS_WINDOWS ? "Lib" : `lib/python${OWN_VERSION}`, "site-packages"), join(prefix, "runs")];
   writeFile(site, "own.py", 'version = "own"');
-  writeFile(site, "log.pth", `import os; os.system("echo run 2>/dev/null >> '${log}'")`);
+  writeFile(site, "log.pth", `import os; os.access(${ascii(prefix)}, os.W_OK) and print("run", file=open(${ascii(log)}, "a"))`);
   return { prefix, python: pythonIn(prefix), runs: () => readLines(log).length };
 }
 
@@ -49,8 +52,8 @@ describe("the search", () => {
 
   test("it does not reach the home folder", async ({ dir, provision }) => {
     const { prefix } = environment(dir);
-    vi.stubEnv("HOME", dir);
-    vi.stubEnv("PATH", `${dirname(BASE)}:${process.env.PATH}`);
+    for (const name of ["HOME", "USERPROFILE"]) vi.stubEnv(name, dir);
+    vi.stubEnv("PATH", `${dirname(BASE)}${delimiter}${process.env.PATH}`);
     expect(await prefixOf(provision({}, folder(dir, "data")))).not.toBe(prefix);
   });
 
@@ -70,7 +73,8 @@ describe("the search", () => {
 });
 
 test.for([{}, { packages: ["berry"] }])("cells and commands use it, with %j", async (options, { dir, provision }) => {
-  writeFile(environment(dir).prefix, "bin/pytest", "#!/bin/sh\necho ours\n", 0o755);
+  const [name, script] = IS_WINDOWS ? ["Scripts/pytest.cmd", "@echo ours"] : ["bin/pytest", "#!/bin/sh\necho ours\n"];
+  writeFile(environment(dir).prefix, name, script, 0o755);
   const python = provision(options);
   const cell = await run(python, 'import own\n!pytest\n!python -c "import own; print(own.version)"');
   expect(cell.stdout).toBe("ours\nown\n");
@@ -164,6 +168,7 @@ test("a tool's first reply names it, and no later one does", async ({ dir }) => 
   const say = async (code: string) => (await tool.execute("call", { code })).content;
   const first = await say("import platform\nprint(platform.python_version())");
   const version = execFileSync(BASE, ["-V"], { encoding: "utf8" }).trim().split(" ")[1];
-  expect(first).toEqual([{ type: "text", text: `[Python ${version} at ${found.python}, in ${dir}]\n${version}` }]);
+  const shell = IS_WINE ? ". Shell commands run in cmd" : "";
+  expect(first).toEqual([{ type: "text", text: `[Python ${version} at ${found.python}, in ${dir}${shell}]\n${version}` }]);
   expect(await say("1")).toEqual([{ type: "text", text: "1" }]);
 });

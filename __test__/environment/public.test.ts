@@ -1,9 +1,11 @@
 // These use the machine's own index, and packages that others have published.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { expect, vi } from "vitest";
-import { evaluate, fetchValue, run, test, writeFile } from "../support/index.js";
+import { beforeEach, expect, vi } from "vitest";
+import { evaluate, fetchValue, run, test, writeFile, NO_CERTIFICATES, skipIf } from "../support/index.js";
 import { MINOR_VERSION, OWN_VERSION, otherPython, userEnvironment } from "./support.js";
+
+beforeEach(() => skipIf(...NO_CERTIFICATES));
 
 const ESCAPES = "import markupsafe._speedups\nstr(markupsafe.escape('<'))";
 

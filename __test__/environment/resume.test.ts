@@ -1,7 +1,7 @@
 import { readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, vi } from "vitest";
-import { evaluate, type ProvisionerOptions, removeDir, run } from "../support/index.js";
+import { evaluate, type ProvisionerOptions, removeDir, run, WAYS } from "../support/index.js";
 import { test, versions } from "./support.js";
 
 const snapshotDir = "state";
@@ -34,8 +34,8 @@ test.for<[string, ProvisionerOptions]>([
   },
 );
 
-test("an install is saved though no cell follows it", async ({ provision }) => {
-  const first = provision({ snapshotDir });
+test.for(WAYS)("an install is saved though no cell follows it, %s", async ([, way], { provision }) => {
+  const first = provision({ snapshotDir, ...way });
   await (await first.ensure()).install(["berry"]);
   await first.dispose();
   expect(await versions(provision({ snapshotDir }), "berry")).toEqual(["1.0"]);

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { delimiter, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { PythonKernel } from "ipython-provisioner";
 import { afterEach, vi } from "vitest";
@@ -57,6 +57,12 @@ export const versionOf = (name: string): string =>
 export const versions = (python: Runner, ...names: string[]) =>
   fetchValue<(string | null)[]>(python, `[${names.map(versionOf).join(", ")}]`);
 
+/** For a variable of pip's that is split at spaces. `dir` is the kernel's folder. */
+export const unspaced = (dir: string, path: string): string => (path.includes(" ") ? relative(dir, path) || "." : path);
+
+/** Markers that hold on this system, and that do not. */
+export const [HERE, ELSEWHERE] = ["==", "!="].map((operator) => `os_name ${operator} '${IS_WINDOWS ? "nt" : "posix"}'`);
+
 export const MINOR_VERSION = '"%d.%d" % __import__("sys").version_info[:2]';
 
 const minorVersionOf = (python: string) =>
@@ -81,7 +87,7 @@ const other = findOtherPython();
 /** An interpreter of another minor version, which uv can find for the rest of the test. Else the test is skipped. */
 export function otherPython(skip: (reason: string) => never) {
   if (!other) return skip(`this machine has no supported Python but ${OWN_VERSION}`);
-  vi.stubEnv("PATH", `${process.env.PATH}:${other.bin}`);
+  vi.stubEnv("PATH", `${process.env.PATH}${delimiter}${other.bin}`);
   return other;
 }
 

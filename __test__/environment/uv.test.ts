@@ -1,19 +1,9 @@
-import { mkdirSync, symlinkSync } from "node:fs";
+import { cpSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { describe, expect, vi } from "vitest";
-import {
-  evaluate,
-  fakeInterpreter,
-  fetchValue,
-  readLines,
-  rejection,
-  removeDir,
-  run,
-  waitUntil,
-  waitUntilGone,
-  writeFile,
-} from "../support/index.js";
-import { test, UV, userEnvironment, versions, WHEELS, wheelOf } from "./support.js";
+import { evaluate, fakeInterpreter, fetchValue, readLines, rejection, removeDir, run, waitUntil, waitUntilGone, writeFile, IS_WINDOWS } from "../support/index.js";
+import { test, UV, userEnvironment, versions, WHEELS, wheelOf, unspaced, HERE, ELSEWHERE } from "./support.js";
 
 /** The real uv behind a script that notes its own name in `used`. */
 const notedUv = (dir: string, name: string) =>
@@ -111,9 +101,9 @@ describe("the user's settings", () => {
   test("what a project sets for its own lock files and deployments is overruled", async ({ provision, dir }) => {
     vi.stubEnv("UV_NO_CONFIG", undefined);
     const switches = ["generate-hashes", "emit-index-url", "universal", "no-deps", "all-extras", "upgrade"];
-    const others = ['python-version = "3.8"', 'python-platform = "windows"'];
+    const others = ['python-version = "3.8"', `python-platform = "${IS_WINDOWS ? "linux" : "windows"}"`];
     writeFile(dir, "pyproject.toml", ["[tool.uv.pip]", ...switches.map((it) => `${it} = true`), ...others].join("\n"));
-    const packages = ["jam", "berry; python_version > '3.8' and os_name == 'posix'", "cherry; os_name == 'nt'"];
+    const packages = ["jam", `berry; python_version > '3.8' and ${HERE}`, `cherry; ${ELSEWHERE}`];
     const python = provision({ python: userEnvironment(dir, wheelOf("apple-1.0")).python, packages });
     expect(await versions(python, "jam", "apple", "berry", "cherry")).toEqual(["1.0", "1.0", "1.0", null]);
   });
@@ -133,7 +123,7 @@ describe("the user's settings", () => {
 
   test("pip's constraints hold, as they are at each install", async ({ provision, dir }) => {
     for (const version of ["1.0", "2.0"]) {
-      const env = { PIP_CONSTRAINT: writeFile(dir, "constraints.txt", `apple==${version}`) };
+      const env = { PIP_CONSTRAINT: unspaced(dir, writeFile(dir, "constraints.txt", `apple==${version}`)) };
       expect(await versions(provision({ packages: ["apple"], env }), "apple")).toEqual([version]);
     }
   });
@@ -144,16 +134,20 @@ describe("the user's settings", () => {
       for (const name of ["UV_DEFAULT_INDEX", "UV_NO_CONFIG", "PIP_CONFIG_FILE", "XDG_CONFIG_HOME"]) {
         vi.stubEnv(name, undefined);
       }
-      return { HOME: dir, UV_OFFLINE: "1" };
+      return { HOME: dir, USERPROFILE: dir, APPDATA: join(dir, "roaming"), UV_OFFLINE: "1" };
     };
     /** An index in a folder, with one release. */
     const folderIndex = (dir: string, release: string) => {
       const [name] = release.split("-");
-      writeFile(dir, `${release}/${name}/index.html`, `<a href="file://${wheelOf(release)}">${release}</a>`);
-      return `file://${dir}/${release}`;
+      writeFile(dir, `${release}/${name}/index.html`, `<a href="${pathToFileURL(wheelOf(release))}">${release}</a>`);
+      return pathToFileURL(join(dir, release)).href;
     };
 
-    test.for([".config/pip/pip.conf", ".pip/pip.conf", "users-venv/pip.conf"])(
+    const FILES = IS_WINDOWS
+      ? (["pip/pip.ini", "roaming/pip/pip.ini", "users-venv/pip.ini"] as const)
+      : ([".pip/pip.conf", ".config/pip/pip.conf", "users-venv/pip.conf"] as const);
+
+    test.for(FILES)(
       "the index in %s is used",
       async (file, { provision, dir }) => {
         const { python } = userEnvironment(dir);
@@ -168,14 +162,14 @@ describe("the user's settings", () => {
       ["pyproject.toml", (dir, url) => writeFile(dir, "pyproject.toml", `[tool.uv.pip]\nindex-url = "${url}"`)],
     ])("its index gives way to that of %s", async ([, choose], { provision, dir }) => {
       const env = homeAt(dir);
-      writeFile(dir, ".pip/pip.conf", `[install]\nindex-url = ${folderIndex(dir, "apple-1.0")}`);
+      writeFile(dir, FILES[0], `[install]\nindex-url = ${folderIndex(dir, "apple-1.0")}`);
       choose(dir, folderIndex(dir, "apple-2.0"));
       expect(await versions(provision({ packages: ["apple"], env }), "apple")).toEqual(["2.0"]);
     });
   });
 
   test("PIP_FIND_LINKS with PIP_NO_INDEX needs no index", async ({ provision, index, dir }) => {
-    const python = provision({ env: { PIP_FIND_LINKS: `${dir} ${WHEELS}`, PIP_NO_INDEX: "1" } });
+    const python = provision({ env: { PIP_FIND_LINKS: `${unspaced(dir, dir)} ${unspaced(dir, WHEELS)}`, PIP_NO_INDEX: "1" } });
     await run(python, "%pip install jam");
     expect([await versions(python, "jam"), index.requests]).toEqual([["1.0"], []]);
   });
@@ -187,7 +181,7 @@ describe("the user's settings", () => {
   }) => {
     vi.stubEnv("UV_NO_CONFIG", undefined);
     index.hidden = ["berry"];
-    writeFile(dir, "one/uv.toml", `find-links = ["${WHEELS}"]`);
+    writeFile(dir, "one/uv.toml", `find-links = [${JSON.stringify(WHEELS)}]`);
     mkdirSync(join(dir, "two"));
     await run(provision({}, join(dir, "one")), "%pip install berry");
     expect((await provision({}, join(dir, "two")).execute("%pip install berry")).status).toBe("error");
@@ -196,7 +190,7 @@ describe("the user's settings", () => {
   test("a relative folder of wheels means another folder in another project", async ({ provision, index, dir }) => {
     index.hidden = ["berry"];
     for (const folder of ["one", "two/wheels"]) mkdirSync(join(dir, folder), { recursive: true });
-    symlinkSync(WHEELS, join(dir, "one/wheels"));
+    cpSync(WHEELS, join(dir, "one/wheels"), { recursive: true });
     const env = { UV_FIND_LINKS: "wheels" };
     await run(provision({ env }, join(dir, "one")), "%pip install berry");
     expect((await provision({ env }, join(dir, "two")).execute("%pip install berry")).status).toBe("error");

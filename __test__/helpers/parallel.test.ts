@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { abortCell, evaluate, failure, fetchValue, py, resourcesOf, run, test } from "../support/index.js";
+import { abortCell, evaluate, failure, fetchValue, py, resourcesOf, run, test, NO_POSIX_SHELL, skipIf } from "../support/index.js";
 
 test("results come in input order, whichever ends first", async ({ python }) => {
   const code = py`
@@ -92,6 +92,7 @@ test.for<[string, string]>([
   ["parallel([lambda: parallel([work] * 20)])", "while True: time.sleep(0.01)"],
   ["parallel([work] * 20)", "return asyncio.sleep(600)"],
 ])("an abort stops %s in %j, and starts no more", async ([call, body], { python }) => {
+  if (body.startsWith("!")) skipIf(...NO_POSIX_SHELL);
   await run(python, "await asyncio.sleep(0)");
   const before = await resourcesOf(python);
   const code = py`

@@ -121,7 +121,7 @@ describe("a cell that is stopped", () => {
     // A handler for the exception would not do: an interrupt that came while it ran would end the cell.
     const deaf = py`
       import signal, time
-      signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+      signal.signal(signal.SIGINT, signal.SIG_IGN)
       open("deaf", "w").close()
       time.sleep(600)
     `;

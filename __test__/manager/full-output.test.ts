@@ -9,7 +9,7 @@ import { printed, test } from "./support.js";
 import { stubTemp } from "../support/index.js";
 
 const LONG = 'print("x" * 99_999)';
-const fileIn = (text: string) => /full output: (\S+)/.exec(text)?.[1] ?? text;
+const fileIn = (text: string) => /full output: (.+?\.\w+)\s/.exec(text)?.[1] ?? text;
 const lengthOf = (path: string) => `len(open(${JSON.stringify(path)}).read())`;
 
 describe.for(hasBubblewrap ? [false, true] : [false])("with sandbox: %s", (sandbox) => {

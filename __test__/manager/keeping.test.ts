@@ -4,7 +4,7 @@ import { join, relative } from "node:path";
 import type { PythonKernelManager } from "ipython-provisioner";
 import { describe, expect, onTestFinished, vi } from "vitest";
 import { hasBubblewrap } from "../confinement/bubblewrap.js";
-import { hasFile, lines, rejection, waitUntil, watchedInterpreter, writeFile, stubTemp } from "../support/index.js";
+import { hasFile, lines, rejection, waitUntil, watchedInterpreter, writeFile, stubTemp, NO_FROZEN_COPIES, pyPath, skipIf } from "../support/index.js";
 import { knows, printed, test } from "./support.js";
 
 const CWD = '__import__("os").getcwd()';
@@ -58,6 +58,7 @@ describe("an evicted conversation", () => {
   });
 
   test("does not go back to the values of its eviction after a later crash", async ({ manage }) => {
+    skipIf(...NO_FROZEN_COPIES);
     const manager = manage({ maxKernels: 1 });
     const ada = await manager.get("ada");
     await ada.execute("total = 1");
@@ -74,7 +75,7 @@ describe("an evicted conversation", () => {
     await manager.get("bob");
     const broken = writeFile(cwd, "broken");
     await expect(manager.get("ada")).rejects.toMatchObject({ name: "KernelStartError" });
-    await (await manager.get("bob")).execute(`__import__("os").remove("${broken}")`);
+    await (await manager.get("bob")).execute(`__import__("os").remove(${pyPath(broken)})`);
     expect(await printed(await manager.get("ada"), `${CWD}, total`)).toBe(`${cwd} 7`);
   });
 

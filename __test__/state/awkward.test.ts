@@ -57,7 +57,8 @@ describe.concurrent("a value", { timeout: 120_000 }, () => {
     expect((await resume(first)).lastRestore).toMatchObject({ restored: ["a"], failed: [{ name: "awkward" }] });
   });
 
-  test("whose pickling prints adds nothing to a cell's output", async ({ expect, open }) => {
+  test("whose pickling prints adds nothing to a cell's output", async ({ expect, open, skip }) => {
+    skip(...NO_FROZEN_COPIES);
     const python = open();
     await run(python, `chatty = ${whenPickled('print("pickling", flush=True)')}`);
     expect((await save(python)).saved).toEqual(["chatty"]);

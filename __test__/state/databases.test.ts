@@ -1,6 +1,6 @@
 // SQLite databases in memory.
 import { describeRoundTrips, EVERY_WAY, type Row } from "./round-trip.js";
-import { py } from "./support.js";
+import { NO_FORK, py } from "./support.js";
 
 const ROWS: Row[] = [
   [
@@ -53,6 +53,7 @@ const ROWS: Row[] = [
       assert dump(to_commit) == dump(begin()) and dump(to_roll_back) == dump(expected) != dump(to_commit)
       assert to_commit.execute("select rowid from later").fetchall() == [(7,)]
     `,
+    NO_FORK,
   ],
   [
     "a database that is always in a transaction, or only when told",
@@ -70,6 +71,7 @@ const ROWS: Row[] = [
           assert db.execute("select * from sqlite_master").fetchall() == []
       assert [db.autocommit for db in explicit[:-1]] == [mode["autocommit"] for mode in modes]
     `,
+    NO_FORK,
   ],
   [
     "cursors, with their connection",

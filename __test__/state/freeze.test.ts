@@ -1,18 +1,6 @@
 // State is saved from a frozen copy of the kernel's process. A cell must not be able to tell that there is one.
 import { expect } from "vitest";
-import {
-  CRASHES,
-  childrenOf,
-  evaluate,
-  hostPid,
-  lines,
-  py,
-  run,
-  save,
-  supervisorOf,
-  test,
-  waitUntilGone,
-} from "./support.js";
+import { CRASHES, NO_FROZEN_COPIES, childrenOf, evaluate, hostPid, lines, py, run, save, skipIf, supervisorOf, test, waitUntilGone } from "./support.js";
 
 const onLinux = test.runIf(process.platform === "linux");
 
@@ -55,6 +43,7 @@ test.for([
 });
 
 test("the copy is not among the cell's children", async ({ open }) => {
+  skipIf(...NO_FROZEN_COPIES);
   const python = open();
   await run(python, "import os");
   expect((await python.execute("os.waitpid(-1, os.WNOHANG)")).error?.ename).toBe("ChildProcessError");

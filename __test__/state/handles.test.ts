@@ -1,19 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import {
-  evaluate,
-  hasFile,
-  lines,
-  namesOf,
-  reasonFor,
-  run,
-  save,
-  sorted,
-  test,
-  whenLoaded,
-  writeFile,
-} from "./support.js";
+import { NO_REMOVAL_IN_USE, evaluate, hasFile, lines, namesOf, reasonFor, run, save, skipIf, sorted, test, whenLoaded, writeFile , plainLines } from "./support.js";
 
 const IMPORTS = "import gzip, mmap, multiprocessing, socket, sqlite3, subprocess, tempfile, threading, types";
 
@@ -60,6 +48,7 @@ test("a handle is found at any depth", async ({ dir, open }) => {
 });
 
 test("restoring neither empties nor makes a file that a cell wrote", async ({ dir, open, resume }) => {
+  skipIf(...NO_REMOVAL_IN_USE);
   const first = open();
   await run(
     first,
@@ -87,7 +76,7 @@ test("restoring a log handler or an array on disk leaves its file alone", async 
   );
   const second = await resume(first);
   await second.execute("on_disk[:] = 0");
-  expect(readFileSync(join(dir, "run.log"), "utf8")).toBe("kept\n");
+  expect(plainLines(readFileSync(join(dir, "run.log"), "utf8"))).toBe("kept\n");
   expect(readFileSync(join(dir, "array.bin"), "utf8")).toBe("kept");
 });
 

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, vi } from "vitest";
-import { evaluate, lines, namesOf, reasonFor, run, save, TIED, test, whenLoaded, writeFile } from "./support.js";
+import { NO_FROZEN_COPIES, TIED, evaluate, lines, namesOf, reasonFor, run, save, skipIf, test, whenLoaded, writeFile } from "./support.js";
 
 test("a freeze runs no finalizer of another thread's locals", async ({ open, dir }) => {
   const python = open();
@@ -42,6 +42,7 @@ test("what a large variable shares with small ones is shared again", async ({ op
 });
 
 test("a value that crashed its pickler is saved once a cell has mended it", async ({ open }) => {
+  skipIf(...NO_FROZEN_COPIES);
   const python = open();
   await run(python, "import os\nclass Bad:\n    def __reduce__(self): os.abort()\nitems = [1, Bad()]");
   expect(namesOf((await save(python)).skipped)).toEqual(["items"]);

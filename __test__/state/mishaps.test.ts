@@ -4,24 +4,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { formatForModel } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import {
-  CRASHES,
-  evaluate,
-  filesUnder,
-  manifestsOf,
-  namesOf,
-  noise,
-  ON_REQUEST,
-  readLines,
-  removeDir,
-  run,
-  save,
-  TIED,
-  test,
-  WAYS,
-  waitUntil,
-  writeFile,
-} from "./support.js";
+import { CRASHES, NO_FROZEN_COPIES, NO_REMOVAL_IN_USE, ON_REQUEST, TIED, WAYS, evaluate, filesUnder, manifestsOf, namesOf, noise, readLines, removeDir, run, save, skipIf, test, waitUntil, writeFile } from "./support.js";
 
 const manifestWith = (store: string, text: string): string | undefined =>
   manifestsOf(store).find((path) => readLines(path).join().includes(text));
@@ -104,6 +87,7 @@ test.for([
 
 describe.for(WAYS)("a folder that has been deleted, %s,", ([, way]) => {
   test.for(["", "chunks"])("is made again, with `%s` gone", async (part, { store, open, resume }) => {
+    skipIf(...NO_REMOVAL_IN_USE);
     const first = open({ ...way, history: true });
     await run(first, "a = 1");
     await save(first);
@@ -115,6 +99,7 @@ describe.for(WAYS)("a folder that has been deleted, %s,", ([, way]) => {
   });
 
   test("is written again by a dispose with no cell in between", async ({ store, open, resume }) => {
+    skipIf(...NO_REMOVAL_IN_USE);
     const first = open(way);
     await run(first, "a = 1");
     const second = await resume(first, way);
@@ -124,6 +109,7 @@ describe.for(WAYS)("a folder that has been deleted, %s,", ([, way]) => {
 });
 
 test("a folder that another provisioner has taken since is left to it", async ({ store, open, resume }) => {
+  skipIf(...NO_REMOVAL_IN_USE);
   const first = open();
   await run(first, "mine = 1");
   removeDir(store);
@@ -194,6 +180,7 @@ test("an import that hangs costs only itself, and is tried again once it has wor
 });
 
 test("a shutdown saves the latest state before an older one that is slow", async ({ dir, store, open, resume }) => {
+  skipIf(...NO_FROZEN_COPIES);
   const python = open({ history: true });
   const waits = "import os, time\nopen('pickling', 'w').close()\nwhile not os.path.exists('go'): time.sleep(0.01)";
   await run(
@@ -212,6 +199,7 @@ test("a shutdown saves the latest state before an older one that is slow", async
 });
 
 test("a tied kernel's states outlast their folder, through an undo and a crash", async ({ store, open }) => {
+  skipIf(...NO_REMOVAL_IN_USE);
   const python = open({ ...TIED, history: true });
   await run(python, "data = [1, 2]");
   await save(python);

@@ -78,7 +78,7 @@ function replay(states: State[]): string[] {
     `    print(repr(eval(${JSON.stringify(DESCRIBE)}, namespace)))`,
   );
   const input = JSON.stringify(states.map(({ effects }) => [FIRST_CELL, ...effects]));
-  return execFileSync(PYTHON, ["-c", script], { input, encoding: "utf8" }).trimEnd().split("\n");
+  return execFileSync(PYTHON, ["-c", script], { input, encoding: "utf8" }).trimEnd().split(/\r?\n/);
 }
 
 const WAYS: [string, ProvisionerOptions][] = [

@@ -1,27 +1,7 @@
 import { readdirSync } from "node:fs";
 import type { RestoreResult } from "ipython-provisioner";
 import { describe, expect, vi } from "vitest";
-import {
-  abortCell,
-  CRASHES,
-  deferred,
-  evaluate,
-  hasFile,
-  hostPid,
-  isBound,
-  lines,
-  namesOf,
-  run,
-  STUCK_IN_C,
-  save,
-  signalProcess,
-  sorted,
-  TIED,
-  test,
-  tracebackOf,
-  waitUntil,
-  whenLoaded,
-} from "./support.js";
+import { CRASHES, NO_FROZEN_COPIES, NO_SUPERVISOR_PROCESS, STUCK_IN_C, TIED, abortCell, deferred, evaluate, hasFile, hostPid, isBound, lines, namesOf, run, save, signalProcess, skipIf, sorted, test, tracebackOf, waitUntil, whenLoaded } from "./support.js";
 
 describe("a start", () => {
   test("that finds no snapshot reports no restore", async ({ open }) => {
@@ -125,6 +105,8 @@ describe("the replacement of a kernel", () => {
     ["snapshotDir", {}],
     ["history alone", { snapshotDir: undefined, history: true }],
   ] as const)("that crashed has the last finished cell's state, with %s", async ([, options], { open }) => {
+    // The tests' kernels save only on request, so without a history the state is only in a frozen copy.
+    if (!("history" in options)) skipIf(...NO_FROZEN_COPIES);
     const python = open({ ...options, ...TIED });
     await run(python, "items = [1]; stream = (n for n in items)");
     await run(python, "items.append(2)");
@@ -142,6 +124,7 @@ describe("the replacement of a kernel", () => {
   });
 
   test("that crashed is announced in words that do not give the variables up", async ({ open }) => {
+    skipIf(...NO_FROZEN_COPIES);
     const python = open();
     await run(python, "x = 1");
     expect(tracebackOf(await python.execute(CRASHES))).toContain("come back as they were after cell 1");
@@ -149,6 +132,7 @@ describe("the replacement of a kernel", () => {
   });
 
   test("that crashed again at once still has the state", async ({ open }) => {
+    skipIf(...NO_FROZEN_COPIES);
     const python = open();
     await run(python, "x = 1");
     for (let crash = 0; crash < 3; crash++) await python.execute(CRASHES);
@@ -156,6 +140,7 @@ describe("the replacement of a kernel", () => {
   });
 
   test("that was killed from outside while idle has the state", async ({ open }) => {
+    skipIf(...NO_FROZEN_COPIES);
     const python = open();
     await run(python, "x = 1");
     signalProcess(python.manager?.pid, "SIGKILL");
@@ -164,6 +149,7 @@ describe("the replacement of a kernel", () => {
   });
 
   test("that was killed by escalation has the last finished cell's state", async ({ open }) => {
+    skipIf(...NO_FROZEN_COPIES);
     const python = open();
     await run(python, "x = 1");
     expect((await abortCell(python, lines("x = 2", STUCK_IN_C), { killAfterMs: 50 })).kernelExit).toBeDefined();
@@ -171,6 +157,7 @@ describe("the replacement of a kernel", () => {
   });
 
   test("that died with its supervisor says which cell its state is from", async ({ dir, open }) => {
+    skipIf(...NO_SUPERVISOR_PROCESS);
     const python = open();
     await run(python, "x = 1");
     await save(python);
@@ -208,6 +195,7 @@ describe("the replacement of a kernel", () => {
 });
 
 test("what a crashed kernel had finished is saved by a dispose that follows at once", async ({ open, resume }) => {
+  skipIf(...NO_FROZEN_COPIES);
   const first = open();
   await run(first, "x = 1");
   await first.execute(CRASHES);

@@ -2,6 +2,7 @@
 import type { IpythonKernelProvisioner } from "ipython-provisioner";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import {
+  type Skip,
   createProvisioner,
   makeTempDir,
   ON_REQUEST,
@@ -13,7 +14,7 @@ import {
 } from "./support.js";
 
 /** What is kept, a cell that makes it, and a cell that raises unless it came back. Rows share one namespace. */
-export type Row = [what: string, make: string, check: string];
+export type Row = [what: string, make: string, check: string, unless?: Skip];
 
 type Provision = (options?: ProvisionerOptions) => IpythonKernelProvisioner;
 type Fill = (python: IpythonKernelProvisioner) => Promise<IpythonKernelProvisioner>;
@@ -84,7 +85,8 @@ export function describeRoundTrips(imports: string, rows: Row[], through: (keyof
 
     test("every name", () => expect(python.lastRestore?.failed ?? []).toEqual([]));
 
-    test.for(rows)("%s", async ([, , check]) => {
+    test.for(rows)("%s", async ([, , check, unless], { skip }) => {
+      if (unless) skip(...unless);
       await run(python, check);
     });
   });

@@ -1,30 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import {
-  abortCell,
-  evaluate,
-  hasFile,
-  isBound,
-  lines,
-  manifestsOf,
-  NO_OUTPUT_IN_STORE,
-  namesOf,
-  noise,
-  readLines,
-  reasonFor,
-  run,
-  SLEEPS,
-  SWALLOWS_INTERRUPTS,
-  save,
-  sorted,
-  startCell,
-  test,
-  waitForFile,
-  waitUntil,
-  whenPickled,
-  writeFile,
-} from "./support.js";
+import { NO_FROZEN_COPIES, NO_OUTPUT_IN_STORE, NO_SCRIPT_PROGRAMS, SLEEPS, SWALLOWS_INTERRUPTS, abortCell, evaluate, hasFile, isBound, lines, manifestsOf, namesOf, noise, readLines, reasonFor, run, save, skipIf, sorted, startCell, test, waitForFile, waitUntil, whenPickled, writeFile } from "./support.js";
 
 describe("state is saved", () => {
   test.for(["ok", "error", "aborted"])("after a cell that ends as %s", async (status, { store, open, resume }) => {
@@ -47,6 +24,7 @@ describe("state is saved", () => {
   });
 
   test("while a later cell is still running, as it was before that cell", async ({ store, open, resume }) => {
+    skipIf(...NO_FROZEN_COPIES);
     const first = open({ snapshot: { debounceMs: 100 } });
     await run(first, "items = [1]");
     await startCell(first, lines("items.append(2)", SLEEPS));
@@ -56,6 +34,7 @@ describe("state is saved", () => {
   });
 
   test("beside the next cell, which does not wait for it", async ({ dir, open, resume }) => {
+    skipIf(...NO_FROZEN_COPIES);
     const first = open({ snapshot: { debounceMs: 0 } });
     await run(first, `slow = ${whenPickled(lines('open("begun", "w").close()', waitForFile("go")))}`);
     await waitUntil(() => hasFile(dir, "begun"));
@@ -73,6 +52,7 @@ describe("state is saved", () => {
   });
 
   test("on dispose, though a cell will not stop", async ({ open, resume }) => {
+    skipIf(...NO_FROZEN_COPIES);
     const first = open();
     await run(first, "x = 1");
     const stuck = await startCell(first, SWALLOWS_INTERRUPTS);
@@ -204,10 +184,11 @@ describe("the snapshot folder", () => {
   test("holds the whole text of output that was cut", async ({ store, open, skip }) => {
     skip(...NO_OUTPUT_IN_STORE);
     const cell = await run(open(), 'print("x" * 5000)', { maxOutputChars: 500 });
-    expect(cell.fullOutputPath?.startsWith(`${store}/`)).toBe(true);
+    expect(cell.fullOutputPath?.startsWith(join(store, "/"))).toBe(true);
   });
 
   test("holds the end of what Python wrote to stderr as it failed, within a bound", async ({ dir, store, open }) => {
+    skipIf(...NO_SCRIPT_PROGRAMS);
     const script = '#!/bin/sh\nyes noise | head -n 3000000 >&2\necho "last words" >&2\nexit 1';
     await expect(open({ python: writeFile(dir, "noisy-python", script, 0o755) }).ensure()).rejects.toThrow();
     const log = join(store, "kernel-stderr.log");

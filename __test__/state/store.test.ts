@@ -2,28 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import {
-  bytesUnder,
-  chunkHolding,
-  editFile,
-  evaluate,
-  filesUnder,
-  manifestsOf,
-  namesOf,
-  newestManifest,
-  noise,
-  ON_REQUEST,
-  reasonFor,
-  rejection,
-  run,
-  save,
-  signalProcess,
-  sorted,
-  test,
-  waitUntil,
-  writeFile,
-} from "./support.js";
-import { NO_FILE_MODES, skipIf } from "../support/index.js";
+import { NO_FILE_MODES, ON_REQUEST, bytesUnder, chunkHolding, editFile, evaluate, filesUnder, manifestsOf, namesOf, newestManifest, noise, reasonFor, rejection, run, save, signalProcess, skipIf, sorted, test, waitUntil, writeFile } from "./support.js";
 
 test("everything in the store is private to the user, whatever the umask", async ({ store, startHost }) => {
   const script = `await provision({ snapshotDir: ${JSON.stringify(store)} }).execute("x = 1");`;

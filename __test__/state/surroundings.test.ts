@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { evaluate, filesUnder, lines, removeDir, run, test, writeFile } from "./support.js";
+import { evaluate, filesUnder, lines, plainLines, pyPath, pythonLine, removeDir, run, test, writeFile } from "./support.js";
 
 test("the working directory comes back", async ({ dir, open, resume }) => {
   const first = open();
   await run(first, 'import os\nos.mkdir("sub"); os.chdir("sub")');
-  expect(await evaluate(await resume(first), "os.getcwd()")).toBe(`'${dir}/sub'`);
+  expect(await evaluate(await resume(first), "os.getcwd()")).toBe(pyPath(dir, "sub"));
 });
 
 test("a working directory that is gone is named, and costs no variable", async ({ dir, open, resume }) => {
@@ -15,15 +15,15 @@ test("a working directory that is gone is named, and costs no variable", async (
   await first.dispose();
   removeDir(join(dir, "sub"));
   const second = await resume(first);
-  expect(second.lastRestore?.failed).toMatchObject([{ reason: expect.stringContaining(`${dir}/sub`) }]);
-  expect(await evaluate(second, "os.getcwd(), x")).toBe(`('${dir}', 1)`);
+  expect(second.lastRestore?.failed).toMatchObject([{ reason: expect.stringContaining(join(dir, "sub")) }]);
+  expect(await evaluate(second, "os.getcwd(), x")).toBe(`(${pyPath(dir)}, 1)`);
 });
 
 test("sys.path comes back before the values that are imported through it", async ({ dir, open, resume }) => {
   writeFile(dir, "lib/shapes.py", "class Square: sides = 4");
   const first = open();
-  await run(first, `import sys\nsys.path.insert(0, "${dir}/lib")\nfrom shapes import Square\nsquare = Square()`);
-  expect(await evaluate(await resume(first), "square.sides, sys.path[0]")).toBe(`(4, '${dir}/lib')`);
+  await run(first, `import sys\nsys.path.insert(0, ${pyPath(dir, "lib")})\nfrom shapes import Square\nsquare = Square()`);
+  expect(await evaluate(await resume(first), "square.sides, sys.path[0]")).toBe(`(4, ${pyPath(dir, "lib")})`);
 });
 
 test("the cells' changes to the environment are laid over the new host's, resume after resume", async ({
@@ -36,8 +36,8 @@ test("the cells' changes to the environment are laid over the new host's, resume
   const second = await resume(first, options);
   await run(second, "x = 1");
   const third = await resume(second, options);
-  const cell = await run(third, 'os.system("echo $ADDED $CHANGED [$REMOVED] $UNTOUCHED")');
-  expect(cell.stdout).toBe("cell cell [] new\n");
+  const echo = pythonLine("import os; print(*map(os.getenv, ['ADDED', 'CHANGED', 'REMOVED', 'UNTOUCHED']))");
+  expect(plainLines((await run(third, `os.system(${echo})`)).stdout)).toBe("cell cell None new\n");
 });
 
 test("the host's own environment is not written to the store", async ({ store, open }) => {

@@ -1,19 +1,6 @@
 // A kernel with a tie is saved from a copy that lacks some of its threads and descriptors.
 import { describe, expect } from "vitest";
-import {
-  CAN_BE_EXACT,
-  CRASHES,
-  evaluate,
-  lines,
-  manifestsOf,
-  readLines,
-  run,
-  save,
-  TIED,
-  test,
-  WAYS,
-  waitUntil,
-} from "./support.js";
+import { CAN_BE_EXACT, CRASHES, NO_FROZEN_COPIES, TIED, WAYS, evaluate, lines, manifestsOf, readLines, run, save, skipIf, test, waitUntil } from "./support.js";
 
 const READS_CSV = lines(
   "import polars as pl",
@@ -57,6 +44,7 @@ test("an image that has not been read yet is saved whole, again and again", asyn
 });
 
 test("a save runs none of the cells' threads, even if pickling wakes one", async ({ dir, open }) => {
+  skipIf(...NO_FROZEN_COPIES);
   const python = open();
   await run(
     python,

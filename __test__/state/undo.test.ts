@@ -1,22 +1,7 @@
 import { readdirSync } from "node:fs";
 import type { KernelClient } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import {
-  abortCell,
-  test as base,
-  CRASHES,
-  evaluate,
-  hasFile,
-  isBound,
-  lines,
-  type ProvisionerOptions,
-  run,
-  SLEEPS,
-  sorted,
-  TIED,
-  tracebackOf,
-  WAYS,
-} from "./support.js";
+import { CRASHES, SLEEPS, TIED, WAYS, abortCell, evaluate, hasFile, isBound, lines, pyPath, run, sorted, test as base, tracebackOf, type ProvisionerOptions } from "./support.js";
 
 const testWith = (way: ProvisionerOptions) =>
   base.extend<{ kernel: KernelClient }>({
@@ -226,7 +211,7 @@ describe("an undo the variables way", () => {
     expect(kernel.pid).toBe(pid);
     expect(hasFile(dir, "made")).toBe(true);
     expect(await evaluate(kernel, "os.getcwd(), os.environ['KEPT'], 'SET' in os.environ, sys.path == path")).toBe(
-      `('${dir}', 'old', False, True)`,
+      `(${pyPath(dir)}, 'old', False, True)`,
     );
   });
 });

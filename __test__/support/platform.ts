@@ -24,3 +24,4 @@ export const NO_LAUNCHERS = onWindows("launchers are refused");
 export const NO_SYMLINKS = onWindows("a symbolic link needs special rights, and Wine makes none");
 export const NO_JOB_LIMITS = underWine("a job's memory limit is accepted and ignored");
 export const NO_FAST_PIPES = underWine("each use of a pipe is a request to its server, and so many would take minutes");
+export const NO_CERTIFICATES = underWine("it does not have this machine's certificates");

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import {
   createExecutePythonTool,
   type ExecutePythonToolDefinition,
@@ -130,7 +131,8 @@ test("a package that cannot be had is an error that changes nothing", async ({ t
 });
 
 test("an interpreter that cannot be had gets a hint in the tool's own terms", async ({ tool }) => {
-  expect(await say(tool, { code: "1", python_executable: "/nowhere" })).toMatchInlineSnapshot(`
+  const missing = resolve("/nowhere");
+  expect((await say(tool, { code: "1", python_executable: missing })).replace(missing, "/nowhere")).toMatchInlineSnapshot(`
     "[state] The code did not run. No kernel is running.
     StartupError: Python not found at \`/nowhere\`: there is no such file
 

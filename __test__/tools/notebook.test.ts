@@ -48,7 +48,7 @@ test("each conversation is told once which Python it has", async ({ manage, dir 
   const outputs = [];
   for (const sessionID of ["ada", "ada", "bob"])
     outputs.push((await tool.execute({ code: "1" }, context({ sessionID }))).output);
-  const first = expect.stringMatching(`^1\n\\[Python 3\\S+ at .+, in ${dir.replaceAll("\\", "\\\\")}]$`);
+  const first = expect.stringMatching(`^1\n\\[Python 3\\S+ at .+, in ${dir.replaceAll("\\", "\\\\")}(\\. Shell .+)?]$`);
   expect(outputs).toEqual([first, "1", first]);
 });
 

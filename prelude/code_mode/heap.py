@@ -1,8 +1,8 @@
 """The limit on a script's heap.
 
 The system refuses an allocation before it is made, but it also counts memory that is only reserved, and children may
-inherit the limit. A library may reserve gigabytes as it loads, and each thread reserves its stack. So the limit is lifted
-while a module loads or a thread or a program starts, and is raised by whatever that took.
+inherit the limit. A library may reserve gigabytes as it loads, and each thread reserves its stack. So the limit is
+lifted while a module loads or a thread or a program starts, and is raised by whatever that took.
 """
 
 import functools

@@ -6,9 +6,8 @@
 import os
 import sys
 
-from ..core.module_sources import namespace_of
+from ..core.module_sources import is_in_site_packages, namespace_of
 from ..cpython import PathFinder
-from ..core.module_sources import is_in_site_packages
 from ..environment import baseline
 from ..imports import when_imported
 

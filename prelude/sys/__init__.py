@@ -11,9 +11,35 @@ if TYPE_CHECKING:
     from .posix import clone, exact_copy, reexec, sockets, spawn
 
     if sys.platform == "win32":
-        from .windows import channels, clock, commands, descriptors, event_loop, lifetime, memory, processes, shared_status, signals, system, usage
+        from .windows import (
+            channels,
+            clock,
+            commands,
+            descriptors,
+            event_loop,
+            lifetime,
+            memory,
+            processes,
+            shared_status,
+            signals,
+            system,
+            usage,
+        )
     else:
-        from .posix import channels, clock, commands, descriptors, event_loop, lifetime, memory, processes, shared_status, signals, system, usage
+        from .posix import (
+            channels,
+            clock,
+            commands,
+            descriptors,
+            event_loop,
+            lifetime,
+            memory,
+            processes,
+            shared_status,
+            signals,
+            system,
+            usage,
+        )
 else:
     _FOLDER = f"{__name__}.{'windows' if sys.platform == 'win32' else 'posix'}"
 
@@ -24,4 +50,22 @@ else:
         return module
 
 
-__all__ = ["channels", "clock", "clone", "commands", "descriptors", "event_loop", "exact_copy", "lifetime", "memory", "processes", "reexec", "shared_status", "signals", "sockets", "spawn", "system", "usage"]
+__all__ = [
+    "channels",
+    "clock",
+    "clone",
+    "commands",
+    "descriptors",
+    "event_loop",
+    "exact_copy",
+    "lifetime",
+    "memory",
+    "processes",
+    "reexec",
+    "shared_status",
+    "signals",
+    "sockets",
+    "spawn",
+    "system",
+    "usage",
+]

@@ -20,8 +20,8 @@ use serde::de::DeserializeOwned;
 
 use crate::error::Error;
 use crate::kernel::{Lifecycle, Provisioner, SeedSlot, Shutdown, Work};
-use crate::types::Variables;
 use crate::state::Target;
+use crate::types::Variables;
 
 /// The loader refuses an addon whose version is not its own.
 #[napi]

@@ -213,7 +213,7 @@ impl Server<'_> {
         let was_stopped = self.session.active.as_ref().is_some_and(|active| active.stop.reason().is_some());
         let answer = self.session.finish_step().ok_or(Error::Aborted)?;
         if freeze {
-            self.state.record_change(answer.copy);
+            self.state.record_use(answer.copy);
         }
         let failure = answer.done.failure.unwrap_or_default();
         match answer.done.value {

@@ -11,8 +11,8 @@ use super::pip_config;
 use super::uv::find_uvs;
 use super::uv_config::{self, UvConfig};
 use crate::error::{Code, Problem};
-use crate::sys::site_packages;
 use crate::sandbox::{OwnFolders, SandboxBuilder, is_named_python};
+use crate::sys::site_packages;
 
 /// Where uv looks for itself, its settings, its interpreters and what it has cached.
 const UV_PATH_VARIABLES: [&str; 11] = [

@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::{Duration};
+use std::time::Duration;
 use std::{fs, io};
 
 use super::dependents::{Base, Failure, Resolution, Resolver};

@@ -28,7 +28,8 @@ fn installed_in(target: &Path) -> PathBuf {
 pub fn find_uvs(variables: &Variables, cwd: &Path, cache: Option<&Path>) -> Vec<PathBuf> {
     let in_home = |home: PathBuf| [".local", ".cargo"].map(|name| installed_in(&home.join(name)));
     let fetched = cache.map(|cache| installed_in(&cache.join("uv")));
-    let names = [PathBuf::from("uv")].into_iter().chain(sys::home(variables).into_iter().flat_map(in_home)).chain(fetched);
+    let names =
+        [PathBuf::from("uv")].into_iter().chain(sys::home(variables).into_iter().flat_map(in_home)).chain(fetched);
     names.filter_map(|name| which::which_in_all(name, variables.get("PATH"), cwd).ok()).flatten().collect()
 }
 

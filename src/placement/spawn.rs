@@ -30,7 +30,10 @@ impl Target {
                 let is_offline = !sandbox.has_network();
                 let bundle =
                     Bundle::new(&Settings { cache: &sandbox.bytecode, scratch: nowhere, is_offline, ..settings });
-                Process::spawn_sandboxed(&sandbox.wrap(command(&bundle)), Supervision { preamble: &bundle.parts(), memory_bytes })
+                Process::spawn_sandboxed(
+                    &sandbox.wrap(command(&bundle)),
+                    Supervision { preamble: &bundle.parts(), memory_bytes },
+                )
             }
             Placement::Remote(launcher) => {
                 let bundle = Bundle::new(&Settings { cache: nowhere, scratch: nowhere, ..settings });

@@ -11,8 +11,8 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 pub use channel::Channel;
-pub use prelude::{Bundle, Settings};
 pub use exit::Exit;
+pub use prelude::{Bundle, Settings};
 
 use crate::frame::{Frame, FrameError};
 use crate::output::Stream;

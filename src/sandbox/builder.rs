@@ -72,8 +72,11 @@ impl SandboxBuilder {
     /// Finds bubblewrap, and refuses paths that are missing or that cells could redirect.
     pub fn new(options: &SandboxOptions, cwd: &Path, host: &Variables) -> Result<Self, Error> {
         if !sys::HAS_NAMESPACES {
-            let hints: Hints =
-                if sys::HAS_LAUNCHERS { &["use a {launcher} such as `docker()`"] } else { &["run the host inside WSL"] };
+            let hints: Hints = if sys::HAS_LAUNCHERS {
+                &["use a {launcher} such as `docker()`"]
+            } else {
+                &["run the host inside WSL"]
+            };
             return Err(refuse("bubblewrap needs Linux".into(), hints));
         }
         let mut mounts = Mounts::default();

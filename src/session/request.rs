@@ -1,10 +1,12 @@
 //! Puts a request to the kernel, and follows it until it is answered, given up on or killed.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use tracing::debug;
 
 use super::active::{ActiveRequest, Limits};
-use super::protocol::{Done, Task, ToKernel};
+use super::protocol::{Done, StateStep, Task, ToKernel};
 use super::stop::{Step, StopPolicy};
 use super::{End, FrozenCopy, Session};
 use crate::error::{Code, Error};
@@ -13,6 +15,8 @@ use crate::frame::Frame;
 use crate::output::Capture;
 use crate::process::Peer;
 use crate::runtime::clock::{Moment, sleep_until};
+
+const WARM_WAIT: Duration = Duration::from_secs(30);
 
 /// Why work with a kernel came to nothing.
 pub enum Fault {
@@ -136,11 +140,26 @@ impl Session {
 
     /// A request that should take no time. It gives up if a cell's task is hogging the kernel.
     pub async fn step(&mut self, task: &Task<'_>, freeze: bool, body: impl Into<Bytes>) -> Result<Answer, Fault> {
+        self.step_under(StopPolicy::without_interrupts, task, freeze, body).await
+    }
+
+    /// Loads the pickler, and takes a frozen copy. With a cold disk or a virus scanner, those imports can take a while.
+    pub async fn warm(&mut self) -> Result<Answer, Fault> {
+        self.step_under(|now| StopPolicy::giving_up_at(now + WARM_WAIT), &Task::state(StateStep::Warm), true, "").await
+    }
+
+    async fn step_under(
+        &mut self,
+        policy: fn(Moment) -> StopPolicy,
+        task: &Task<'_>,
+        freeze: bool,
+        body: impl Into<Bytes>,
+    ) -> Result<Answer, Fault> {
         self.await_interrupts().await?;
         if !self.is_free() {
             return Err(Error::Busy.into());
         }
-        let stop = StopPolicy::without_interrupts(Moment::now());
+        let stop = policy(Moment::now());
         self.begin(ActiveRequest { stop, ..self.new_request(&Limits::default()) }, task, freeze, body);
         self.follow().await?;
         let mut answer = self.finish_step().ok_or(Error::Busy)?;

@@ -63,7 +63,11 @@ impl StopPolicy {
 
     /// The policy of an internal request that should take no time. A cell's task may be hogging the kernel.
     pub fn without_interrupts(now: Moment) -> Self {
-        let end = (now + BUSY_WAIT, Step::GiveUp);
+        Self::giving_up_at(now + BUSY_WAIT)
+    }
+
+    pub fn giving_up_at(moment: Moment) -> Self {
+        let end = (moment, Step::GiveUp);
         let phase = StopPhase::Stopping { reason: StopReason::Abort, next_interrupt: None, repeat: None, end };
         Self { kill_after: None, phase, paused_since: None }
     }

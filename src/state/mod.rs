@@ -239,8 +239,14 @@ impl State {
         }
     }
 
+    /// A call of the host's, such as an install, has changed the state. Like a cell's work, that has to be saved.
+    pub fn record_use(&mut self, copy: Option<FrozenCopy>) {
+        self.is_used = true;
+        self.record_change(copy);
+    }
+
     /// The variables have changed by other means than a cell.
-    pub fn record_change(&mut self, copy: Option<FrozenCopy>) {
+    fn record_change(&mut self, copy: Option<FrozenCopy>) {
         self.history.push(copy.map(Arc::new));
         self.note_change();
     }

@@ -12,7 +12,7 @@ use super::undo::catch_up_with_installs;
 use super::{Fate, State};
 use crate::events::RestoreReport;
 use crate::output::Capture;
-use crate::session::{End, Fault, FinishedCell, FrozenCopy, Session, SessionEnd, StateStep, Task};
+use crate::session::{End, Fault, FinishedCell, FrozenCopy, Session, SessionEnd};
 use crate::types::Tie;
 
 /// What made kernels crash may be in their memory. After this many with no cell finished, the next is a new process.
@@ -182,8 +182,7 @@ impl State {
         let has_copies = self.history.copies().next().is_some();
         if self.options.history.is_some() || (self.is_kept() && (self.is_used || has_copies)) {
             // The pickler is loaded now, so that no copy has to.
-            let warmed = session.step(&Task::state(StateStep::Warm), true, "").await;
-            if let Ok(answer) = Fault::split(warmed)? {
+            if let Ok(answer) = Fault::split(session.warm().await)? {
                 self.record_change(answer.copy);
             }
         }

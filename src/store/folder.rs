@@ -67,7 +67,9 @@ impl Store {
         if let Some(aside) = &store.set_aside {
             // Nobody can tell which chunks it needed, so none of them may be collected.
             sys::create_private_folder(aside)?;
-            ["manifests", "chunks"].into_iter().try_for_each(|name| sys::rename(&path.join(name), &aside.join(name)))?;
+            ["manifests", "chunks"]
+                .into_iter()
+                .try_for_each(|name| sys::rename(&path.join(name), &aside.join(name)))?;
             store.create_folders()?;
             for error in readable.filter_map(|manifest| store.copy_in(aside, manifest).err()) {
                 tracing::warn!(%error, "an older snapshot could not be taken from a damaged store");

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { lstatSync, mkdirSync, symlinkSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { setTimeout } from "node:timers";
@@ -105,8 +105,10 @@ export class Spares {
 function linkFolder(spare: Spare, name: string): boolean {
   try {
     mkdirSync(spare.folder, { recursive: true, mode: 0o700 });
-    symlinkSync(basename(spare.folder), name);
-    return true;
+    // On Windows, only a junction needs no special rights. Elsewhere that word is ignored.
+    symlinkSync(basename(spare.folder), name, "junction");
+    // Wine, for one, reports a link that it has not made.
+    return lstatSync(name).isSymbolicLink();
   } catch (error) {
     logFailure("give a spare kernel to a conversation", error);
     return false;

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _LARGE_BYTES = 2 << 20
+_MEM_RESET, _PAGE_NOACCESS = 0x80000, 1
 _WORKING_SET, _COMMITTED, _COUNTER_WORDS = 2, 7, 9
 """Words of `PROCESS_MEMORY_COUNTERS`."""
 CAN_LIMIT_HEAP = True
@@ -21,9 +22,11 @@ def allocate(size: int) -> bytearray | mmap:
 
 
 def discard(buffer: mmap, start: int, length: int) -> None:
-    """Takes these whole pages of a large buffer from `allocate` out of the working set."""
-    # For pages that are not locked, that is what this call is documented to do, although it reports a failure.
-    win32.attempt("VirtualUnlock", byref(c_char.from_buffer(buffer, start)), length)
+    """Gives up these whole pages of a large buffer from `allocate`."""
+    pages = byref(c_char.from_buffer(buffer, start))
+    win32.attempt("VirtualAlloc", pages, length, _MEM_RESET, _PAGE_NOACCESS)
+    # For pages that are not locked, this is documented to take them out of the working set, and to report a failure.
+    win32.attempt("VirtualUnlock", pages, length)
 
 
 def release_unused() -> None:

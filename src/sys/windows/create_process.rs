@@ -9,9 +9,9 @@ use std::{io, iter, ptr};
 use windows_sys::Win32::Foundation::{HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Threading::{
     CREATE_NO_WINDOW, CREATE_UNICODE_ENVIRONMENT, CreateProcessW, DeleteProcThreadAttributeList,
-    EXTENDED_STARTUPINFO_PRESENT, InitializeProcThreadAttributeList,
-    PROC_THREAD_ATTRIBUTE_HANDLE_LIST, PROC_THREAD_ATTRIBUTE_JOB_LIST, PROCESS_INFORMATION,
-    STARTF_USESTDHANDLES, STARTUPINFOEXW, UpdateProcThreadAttribute,
+    EXTENDED_STARTUPINFO_PRESENT, InitializeProcThreadAttributeList, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+    PROC_THREAD_ATTRIBUTE_JOB_LIST, PROCESS_INFORMATION, STARTF_USESTDHANDLES, STARTUPINFOEXW,
+    UpdateProcThreadAttribute,
 };
 
 use super::win32::{check, owned, wide};
@@ -21,45 +21,49 @@ use crate::sys::Command;
 const REQUIRED_VARIABLES: [&str; 6] = ["COMSPEC", "PATHEXT", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "WINDIR"];
 
 /// Returns the pid and the process's handle. The first three of `handles` are its standard streams.
-pub fn create_process(command: &Command, handles: &[&OwnedHandle], job: &OwnedHandle) -> io::Result<(u32, OwnedHandle)> {
-        let extension = command.program.extension().unwrap_or_default();
-        if extension.eq_ignore_ascii_case("bat") || extension.eq_ignore_ascii_case("cmd") {
-            return Err(io::Error::other("it is a batch file, and `cmd` would rewrite its arguments"));
-        }
-        let (program, cwd) = (wide(&command.program)?, wide(&command.cwd)?);
-        let (mut line, environment) = (command_line(command)?, environment_block(command)?);
-        let inherited: Vec<HANDLE> = handles.iter().map(|handle| handle.as_raw_handle()).collect();
-        let jobs = [job.as_raw_handle()];
-        let mut attributes = Attributes::new([
-            (PROC_THREAD_ATTRIBUTE_HANDLE_LIST, &inherited[..]),
-            (PROC_THREAD_ATTRIBUTE_JOB_LIST, &jobs[..]),
-        ])?;
-        let mut startup = STARTUPINFOEXW { lpAttributeList: attributes.0.as_mut_ptr().cast(), ..Default::default() };
-        let basics = &mut startup.StartupInfo;
-        (basics.cb, basics.dwFlags) = (size_of::<STARTUPINFOEXW>() as u32, STARTF_USESTDHANDLES);
-        (basics.hStdInput, basics.hStdOutput, basics.hStdError) = (inherited[0], inherited[1], inherited[2]);
-        let mut created = PROCESS_INFORMATION::default();
-        // SAFETY: every buffer outlives the call, and the command line is writable, as it has to be.
-        unsafe {
-            for &handle in &inherited {
-                check(SetHandleInformation(handle, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT))?;
-            }
-            check(CreateProcessW(
-                program.as_ptr(),
-                line.as_mut_ptr(),
-                ptr::null(),
-                ptr::null(),
-                1,
-                CREATE_NO_WINDOW | CREATE_UNICODE_ENVIRONMENT | EXTENDED_STARTUPINFO_PRESENT,
-                environment.as_ptr().cast(),
-                cwd.as_ptr(),
-                ptr::from_ref(&startup).cast(),
-                &mut created,
-            ))?;
-            drop(owned(created.hThread));
-            Ok((created.dwProcessId, owned(created.hProcess)?))
-        }
+pub fn create_process(
+    command: &Command,
+    handles: &[&OwnedHandle],
+    job: &OwnedHandle,
+) -> io::Result<(u32, OwnedHandle)> {
+    let extension = command.program.extension().unwrap_or_default();
+    if extension.eq_ignore_ascii_case("bat") || extension.eq_ignore_ascii_case("cmd") {
+        return Err(io::Error::other("it is a batch file, and `cmd` would rewrite its arguments"));
     }
+    let (program, cwd) = (wide(&command.program)?, wide(&command.cwd)?);
+    let (mut line, environment) = (command_line(command)?, environment_block(command)?);
+    let inherited: Vec<HANDLE> = handles.iter().map(|handle| handle.as_raw_handle()).collect();
+    let jobs = [job.as_raw_handle()];
+    let mut attributes = Attributes::new([
+        (PROC_THREAD_ATTRIBUTE_HANDLE_LIST, &inherited[..]),
+        (PROC_THREAD_ATTRIBUTE_JOB_LIST, &jobs[..]),
+    ])?;
+    let mut startup = STARTUPINFOEXW { lpAttributeList: attributes.0.as_mut_ptr().cast(), ..Default::default() };
+    let basics = &mut startup.StartupInfo;
+    (basics.cb, basics.dwFlags) = (size_of::<STARTUPINFOEXW>() as u32, STARTF_USESTDHANDLES);
+    (basics.hStdInput, basics.hStdOutput, basics.hStdError) = (inherited[0], inherited[1], inherited[2]);
+    let mut created = PROCESS_INFORMATION::default();
+    // SAFETY: every buffer outlives the call, and the command line is writable, as it has to be.
+    unsafe {
+        for &handle in &inherited {
+            check(SetHandleInformation(handle, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT))?;
+        }
+        check(CreateProcessW(
+            program.as_ptr(),
+            line.as_mut_ptr(),
+            ptr::null(),
+            ptr::null(),
+            1,
+            CREATE_NO_WINDOW | CREATE_UNICODE_ENVIRONMENT | EXTENDED_STARTUPINFO_PRESENT,
+            environment.as_ptr().cast(),
+            cwd.as_ptr(),
+            ptr::from_ref(&startup).cast(),
+            &mut created,
+        ))?;
+        drop(owned(created.hThread));
+        Ok((created.dwProcessId, owned(created.hProcess)?))
+    }
+}
 
 /// An attribute list, which points to the lists of handles that it was made from.
 struct Attributes<'a>(Vec<usize>, std::marker::PhantomData<&'a [HANDLE]>);

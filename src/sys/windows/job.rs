@@ -15,7 +15,10 @@ use windows_sys::Win32::System::JobObjects::{
     QueryInformationJobObject, SetInformationJobObject, TerminateJobObject,
 };
 use windows_sys::Win32::System::ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
-use windows_sys::Win32::System::Threading::{GetExitCodeProcess, GetProcessTimes, OpenProcess, PROCESS_QUERY_INFORMATION, PROCESS_SYNCHRONIZE, PROCESS_TERMINATE, TerminateProcess};
+use windows_sys::Win32::System::Threading::{
+    GetExitCodeProcess, GetProcessTimes, OpenProcess, PROCESS_QUERY_INFORMATION, PROCESS_SYNCHRONIZE,
+    PROCESS_TERMINATE, TerminateProcess,
+};
 
 use super::create_process::create_process;
 use super::win32::{self, check, owned};
@@ -66,8 +69,9 @@ impl Job {
         loop {
             let (job, class, bytes) = (self.0.as_raw_handle(), JobObjectBasicProcessIdList, size_of_val(&list[..]));
             // SAFETY: the buffer is aligned, and as long as we say.
-            let outcome =
-                unsafe { QueryInformationJobObject(job, class, list.as_mut_ptr().cast(), bytes as u32, ptr::null_mut()) };
+            let outcome = unsafe {
+                QueryInformationJobObject(job, class, list.as_mut_ptr().cast(), bytes as u32, ptr::null_mut())
+            };
             match check(outcome) {
                 Err(error) if error.raw_os_error() == Some(ERROR_MORE_DATA as i32) => list.resize(list.len() * 4, 0),
                 _ => return list[1..].iter().take(list[0] >> 32).map(|&pid| pid as u32).collect(),

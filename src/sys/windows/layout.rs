@@ -39,7 +39,11 @@ pub fn python_in(prefix: &Path) -> PathBuf {
 /// The installation or environment of the interpreter `program`.
 pub fn prefix_of(program: &Path) -> Option<&Path> {
     let folder = program.parent()?;
-    if folder.file_name().is_some_and(|name| name.eq_ignore_ascii_case("Scripts")) { folder.parent() } else { Some(folder) }
+    if folder.file_name().is_some_and(|name| name.eq_ignore_ascii_case("Scripts")) {
+        folder.parent()
+    } else {
+        Some(folder)
+    }
 }
 
 /// The `site-packages` folder of the environment at `prefix`.
@@ -49,7 +53,8 @@ pub fn site_packages(prefix: &Path) -> Option<PathBuf> {
 
 /// The machine's folders for [`PIP_CONFIG_NAME`], and the user's, each in rising order of precedence.
 pub fn pip_config_folders(variables: &Variables, _cwd: &Path) -> [Vec<PathBuf>; 2] {
-    let pip_in = |names: &[&str]| names.iter().filter_map(|name| Some(folder_in(variables, name)?.join("pip"))).collect();
+    let pip_in =
+        |names: &[&str]| names.iter().filter_map(|name| Some(folder_in(variables, name)?.join("pip"))).collect();
     [pip_in(&["PROGRAMDATA"]), pip_in(&["USERPROFILE", "APPDATA"])]
 }
 

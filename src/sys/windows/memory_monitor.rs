@@ -36,7 +36,8 @@ impl MemoryMonitor {
         }
         // Read this first: the next cell may begin while we measure, and must not be blamed.
         let (request, kernel) = (status.get(Mark::Begun), status.get(Mark::Kernel) as u32);
-        let mut sizes: Vec<_> = job.processes().into_iter().map(|process| (process.resident_bytes(), process)).collect();
+        let mut sizes: Vec<_> =
+            job.processes().into_iter().map(|process| (process.resident_bytes(), process)).collect();
         let others = || sizes.iter().filter(|(_, process)| process.pid != kernel).map(|(bytes, _)| *bytes);
         // Until the kernel has said which it is, it would be among the others.
         if kernel != 0 {
@@ -47,7 +48,7 @@ impl MemoryMonitor {
         let used: u64 = sizes.iter().map(|(bytes, _)| bytes).sum();
 
         self.over_since = (used > limit).then(|| self.over_since.unwrap_or(now));
-        if let Some((since, (_, largest))) = self.over_since.zip(sizes.iter().max_by_key(|(bytes, _)| bytes)) {
+        if let Some((since, (bytes, largest))) = self.over_since.zip(sizes.iter().max_by_key(|(bytes, _)| bytes)) {
             if request != status.get(Mark::OverLimit) {
                 status.set(Mark::OverLimit, request);
                 report(&FromSupervisor::OverLimit { request });
@@ -55,6 +56,8 @@ impl MemoryMonitor {
             let ceiling = limit + (limit / 2).max(MIN_OVERSHOOT_BYTES);
             if (used > ceiling || now - since > GRACE) && largest.pid != self.killed {
                 report(&FromSupervisor::Killing { limit, is_kernel: largest.pid == kernel, pid: largest.pid });
+                // The kernel may look before the next poll, and must not count what is gone.
+                status.set(Mark::OthersBytes, status.get(Mark::OthersBytes).saturating_sub(*bytes));
                 largest.kill(KILLED);
                 (self.killed, self.over_since) = (largest.pid, Some(now));
             }

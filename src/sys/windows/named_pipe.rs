@@ -121,7 +121,8 @@ impl End {
         let mut bytes = vec![0; count as usize];
         if count > 0 {
             // SAFETY: the buffer outlives the operation, which is finished below.
-            let outcome = unsafe { ReadFile(pipe, bytes.as_mut_ptr(), count, ptr::null_mut(), &mut *self.transfer.state) };
+            let outcome =
+                unsafe { ReadFile(pipe, bytes.as_mut_ptr(), count, ptr::null_mut(), &mut *self.transfer.state) };
             Operation::is_pending(outcome)?;
             bytes.truncate(self.transfer.finish(pipe)?);
         }

@@ -83,10 +83,23 @@ impl Supervisor {
         pipes: [End; 3],
         memory_bytes: Option<u64>,
     ) -> Self {
-        let [host, snapshots, crash_report] = pipes.map(|pipe| Inbox { pipe, received: BytesMut::new(), is_open: true });
+        let [host, snapshots, crash_report] =
+            pipes.map(|pipe| Inbox { pipe, received: BytesMut::new(), is_open: true });
         let (kernel, monitor) = (Some(kernel), memory_bytes.map(MemoryMonitor::new));
         let (wake_ups_left, wake_up_due) = (0, Instant::now());
-        Self { job, kernel, status, signals, host, snapshots, crash_report, crash_report_request: 0, monitor, wake_ups_left, wake_up_due }
+        Self {
+            job,
+            kernel,
+            status,
+            signals,
+            host,
+            snapshots,
+            crash_report,
+            crash_report_request: 0,
+            monitor,
+            wake_ups_left,
+            wake_up_due,
+        }
     }
 
     /// Returns when the host says to end, or closes its channel.
@@ -164,7 +177,8 @@ impl Supervisor {
         let parents = if others.is_empty() { Default::default() } else { job::parents() };
         let mut spared = BTreeSet::new();
         others.retain(|process| {
-            let is_spared = process.birth() < begun_at || parents.get(&process.pid).is_some_and(|it| spared.contains(it));
+            let is_spared =
+                process.birth() < begun_at || parents.get(&process.pid).is_some_and(|it| spared.contains(it));
             spared.extend(is_spared.then_some(process.pid));
             !is_spared
         });
