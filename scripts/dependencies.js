@@ -45,7 +45,9 @@ export function installDevTools() {
   // It would warn of each framework that needs Node 22, whose tests are skipped on Node 20.
   npm("ci", "--prefix=devtools", "--loglevel=error");
   // On Windows these are batch files, to which no junction can lead.
-  const programs = readdirSync("devtools/node_modules/.bin", { withFileTypes: true }).filter((it) => it.isSymbolicLink());
+  const programs = readdirSync("devtools/node_modules/.bin", { withFileTypes: true }).filter((it) =>
+    it.isSymbolicLink(),
+  );
   for (const { name } of programs) if (!existsSync(`node_modules/.bin/${name}`)) link(`.bin/${name}`);
   for (const { name } of packages) link(name);
 }

@@ -7,6 +7,14 @@ import { build } from "./setup.js";
 const bin = environment("lint");
 const biome = "node_modules/.bin/biome";
 
+const mypy = (platform, excluded) => [
+  `${bin}/mypy`,
+  `--platform=${platform}`,
+  `--exclude=${excluded}`,
+  "--follow-imports=silent",
+  `--cache-dir=.cache/mypy-${platform}`,
+];
+
 const formatters = [
   ["cargo", "fmt", "--all"],
   [biome, "check", "--write"],
@@ -22,10 +30,10 @@ const checkers = [
   ["node_modules/.bin/tsc", "--project", "tsconfig.check.json"],
   [`${bin}/ruff`, "check"],
   [`${bin}/ruff`, "format", "--check"],
-  [`${bin}/mypy`],
-  [`${bin}/mypy`, "--platform=darwin", "--cache-dir=.cache/mypy-darwin"],
-  // Fails on any POSIX-only name outside of that folder.
-  [`${bin}/mypy`, "--platform=win32", "--exclude=sys/posix", "--follow-imports=silent", "--cache-dir=.cache/mypy-win"],
+  mypy("linux", "sys/windows"),
+  mypy("darwin", "sys/windows"),
+  // Fails on any use of a name that the Windows half lacks, outside of the code for supervisors, copies and launchers.
+  mypy("win32", "sys/posix|supervisor/|checkpoint/|relay.py|start.py"),
   [`${bin}/lint-imports`, "--no-cache", "--no-logo"],
   [process.execPath, "scripts/api/check-comments.js"],
   [process.execPath, "scripts/release/version.js", "--check"],

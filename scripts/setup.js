@@ -40,7 +40,10 @@ export function build({ force = false } = {}) {
     run("cargo", ["build", "--release", "--package=ipython-provisioner-guest"]);
     // A program that is running cannot be written to.
     rmSync(guest, { force: true });
-    copyFileSync(join(process.env.CARGO_TARGET_DIR ?? "target", "release", programName("ipython-provisioner-guest")), guest);
+    copyFileSync(
+      join(process.env.CARGO_TARGET_DIR ?? "target", "release", programName("ipython-provisioner-guest")),
+      guest,
+    );
   });
 
   const typescript = ["tsconfig.json", "package.json", "package-lock.json", ...filesUnder("ts")];

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect } from "vitest";
-import { test, waitUntilGone, writeFile, tempVariables } from "../support/index.js";
+import { tempVariables, test, waitUntilGone, writeFile } from "../support/index.js";
 import { withoutIntroduction } from "../tools/support.js";
 import { frameworksRun, installInto, piEnvironment, ROOT } from "./support.js";
 

@@ -2,7 +2,7 @@ import { cpSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect } from "vitest";
 import { hasBubblewrap } from "../confinement/bubblewrap.js";
-import { fakeInterpreter, PYTHON, test, IS_WINDOWS } from "../support/index.js";
+import { fakeInterpreter, IS_WINDOWS, PYTHON, test, writeFile } from "../support/index.js";
 import { command, MAIN, RunningCommand } from "./support.js";
 
 const onLinux = test.runIf(process.platform === "linux");
@@ -15,7 +15,9 @@ test("it reports the addon, and the Python and uv in use", async ({ dir }) => {
   expect(status).toBe(0);
   expect(stdout).toMatch(/^addon +ok +(\/|\w:).*\.node$/m);
   expect(/^python +ok +3\.\d+\S* at (.*)$/m.exec(stdout)?.[1]).toBe(PYTHON);
-  expect(/^uv +ok +\d\S+ at (.*)$/m.exec(stdout)?.[1]).toBe(join(`${process.env.PATH?.split(delimiter)[0]}`, IS_WINDOWS ? "uv.exe" : "uv"));
+  expect(/^uv +ok +\d\S+ at (.*)$/m.exec(stdout)?.[1]).toBe(
+    join(`${process.env.PATH?.split(delimiter)[0]}`, IS_WINDOWS ? "uv.exe" : "uv"),
+  );
   expect(stdout).toMatch(/\nCells can run\.\n$/);
 });
 

@@ -2,7 +2,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import type { CallToolResult, ImageContent } from "@modelcontextprotocol/sdk/types.js";
-import { deferred, whenReady, tempVariables } from "../support/index.js";
+import { deferred, tempVariables, whenReady } from "../support/index.js";
 import { cleanUps, MAIN } from "./support.js";
 
 export interface Answer {

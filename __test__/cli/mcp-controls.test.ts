@@ -7,7 +7,17 @@ import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { describe, expect } from "vitest";
-import { lines, SLEEPS, test, waitForFile, writeFile, NO_POSIX_SHELL, pyPath, pythonIn, skipIf } from "../support/index.js";
+import {
+  lines,
+  NO_POSIX_SHELL,
+  pyPath,
+  pythonIn,
+  SLEEPS,
+  skipIf,
+  test,
+  waitForFile,
+  writeFile,
+} from "../support/index.js";
 import { Connection, isRunning } from "./mcp-client.js";
 import { cleanUps, MAIN } from "./support.js";
 
@@ -156,9 +166,9 @@ describe("the client's roots", () => {
     const child = spawn(process.execPath, [MAIN, "mcp"], { cwd: dir, stdio: ["pipe", "pipe", "inherit"] });
     const closed = once(child, "close");
     cleanUps.push(async () => {
- child.stdin.end();
- await closed;
-});
+      child.stdin.end();
+      await closed;
+    });
     const replies = createInterface(child.stdout)[Symbol.asyncIterator]();
     const _meta = {
       "io.modelcontextprotocol/protocolVersion": "2026-07-28",

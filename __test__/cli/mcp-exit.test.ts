@@ -2,7 +2,17 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { evaluate, hasFile, isAlive, lines, signalProcess, test, waitUntil, waitUntilGone, SLEEP_COMMAND } from "../support/index.js";
+import {
+  evaluate,
+  hasFile,
+  isAlive,
+  lines,
+  SLEEP_COMMAND,
+  signalProcess,
+  test,
+  waitUntil,
+  waitUntilGone,
+} from "../support/index.js";
 import { RunningCommand } from "./support.js";
 
 const BUSY = lines(

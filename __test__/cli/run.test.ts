@@ -1,7 +1,20 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { hasFile, lines, SLEEPS, STUCK_IN_C, signalProcess, test, waitForFile, waitUntilGone, writeFile, IS_WINDOWS, NO_SIGNALS, skipIf } from "../support/index.js";
+import {
+  hasFile,
+  IS_WINDOWS,
+  lines,
+  NO_SIGNALS,
+  SLEEPS,
+  STUCK_IN_C,
+  signalProcess,
+  skipIf,
+  test,
+  waitForFile,
+  waitUntilGone,
+  writeFile,
+} from "../support/index.js";
 import { command, notebook, RunningCommand } from "./support.js";
 
 function runScript(dir: string, script: string, ...flags: string[]) {

@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { afterEach } from "vitest";
-import { signalProcess, waitUntil, tempVariables } from "../support/index.js";
+import { signalProcess, tempVariables, waitUntil } from "../support/index.js";
 
 export const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
@@ -23,7 +23,10 @@ export class RunningCommand {
   stderr = "";
 
   constructor(dir: string, args: string[], env: NodeJS.ProcessEnv = {}, main = MAIN) {
-    const child = spawn(process.execPath, [main, ...args], { cwd: dir, env: { ...process.env, ...tempVariables(dir), ...env } });
+    const child = spawn(process.execPath, [main, ...args], {
+      cwd: dir,
+      env: { ...process.env, ...tempVariables(dir), ...env },
+    });
     for (const name of ["stdout", "stderr"] as const) {
       child[name].setEncoding("utf8").on("data", (text) => {
         this[name] += text;

@@ -1,7 +1,16 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { descendantsOf, type Host, signalProcess, sleep, waitUntilGone, writeFile, IS_WINDOWS, NO_SIGNALS } from "../support/index.js";
+import {
+  descendantsOf,
+  type Host,
+  IS_WINDOWS,
+  NO_SIGNALS,
+  signalProcess,
+  sleep,
+  waitUntilGone,
+  writeFile,
+} from "../support/index.js";
 import { hostSource } from "./hosts.js";
 import { failureOf, LANGUAGES, outputOf, test } from "./support.js";
 

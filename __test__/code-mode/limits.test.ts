@@ -1,8 +1,8 @@
 import type { CodemodeLanguage } from "ipython-provisioner/code-mode";
 import { describe, expect } from "vitest";
+import { NO_JOB_LIMITS, SEGFAULT, SEGFAULT_NAME, skipIf } from "../support/index.js";
 import { Kit } from "./kit.js";
 import { bodyOf, failureOf, LANGUAGES, outputOf, shareCodeMode, test } from "./support.js";
-import { SEGFAULT, SEGFAULT_NAME, NO_JOB_LIMITS, skipIf } from "../support/index.js";
 
 const kit = new Kit();
 const shared = shareCodeMode({ tools: kit.tools, globals: kit.globals, memoryLimitBytes: 48 << 20 });

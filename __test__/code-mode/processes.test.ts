@@ -1,6 +1,19 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect } from "vitest";
-import { descendantsOf, hasFile, isAlive, signalProcess, waitUntil, waitUntilGone, writeFile, writeHostScript, SLEEP_COMMAND, NO_SIGNALS, NO_SPECIAL_FILES, skipIf } from "../support/index.js";
+import {
+  descendantsOf,
+  hasFile,
+  isAlive,
+  NO_SIGNALS,
+  NO_SPECIAL_FILES,
+  SLEEP_COMMAND,
+  signalProcess,
+  skipIf,
+  waitUntil,
+  waitUntilGone,
+  writeFile,
+  writeHostScript,
+} from "../support/index.js";
 import { hostSource } from "./hosts.js";
 import { test } from "./support.js";
 

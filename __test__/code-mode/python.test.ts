@@ -1,6 +1,15 @@
 import { join } from "node:path";
 import { expect } from "vitest";
-import { isPythonFrom, readLines, writeFile, NO_JOB_LIMITS, NO_POSIX_MODULE, NO_RESOURCE_LIMITS, plainLines, skipIf } from "../support/index.js";
+import {
+  isPythonFrom,
+  NO_JOB_LIMITS,
+  NO_POSIX_MODULE,
+  NO_RESOURCE_LIMITS,
+  plainLines,
+  readLines,
+  skipIf,
+  writeFile,
+} from "../support/index.js";
 import { Kit } from "./kit.js";
 import { bodyOf, failureOf, outputOf, shareCodeMode, test } from "./support.js";
 

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { rejection, writeFile, IS_WINDOWS } from "../support/index.js";
+import { IS_WINDOWS, rejection, writeFile } from "../support/index.js";
 import { outputOf, test } from "./support.js";
 
 /** Node 20 has no SQLite of its own. */

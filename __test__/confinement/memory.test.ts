@@ -1,7 +1,24 @@
 import { formatForModel } from "ipython-provisioner";
 import { describe, expect } from "vitest";
 import { command } from "../cli/support.js";
-import { evaluate, failure, hasFile, type ProvisionerOptions, py, run, signalProcess, test, waitForFile, waitUntil, writeFile, IS_WINDOWS, NO_FORK, NO_FROZEN_COPIES, NO_SIGNALS, skipIf } from "../support/index.js";
+import {
+  evaluate,
+  failure,
+  hasFile,
+  IS_WINDOWS,
+  NO_FORK,
+  NO_FROZEN_COPIES,
+  NO_SIGNALS,
+  type ProvisionerOptions,
+  py,
+  run,
+  signalProcess,
+  skipIf,
+  test,
+  waitForFile,
+  waitUntil,
+  writeFile,
+} from "../support/index.js";
 import { hasBubblewrap } from "./bubblewrap.js";
 
 const limits = { memoryBytes: 100 << 20 };

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { py, run, test, waitForFile, writeFile, NO_FAST_PIPES, skipIf } from "../support/index.js";
+import { NO_FAST_PIPES, py, run, skipIf, test, waitForFile, writeFile } from "../support/index.js";
 
 const upTo = (count: number) => Array.from({ length: count }, (_, n) => `${n}`);
 

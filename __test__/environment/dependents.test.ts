@@ -1,7 +1,7 @@
 // An install that replaces a package which the interpreter's own packages depend on.
 import { execFileSync } from "node:child_process";
 import { expect } from "vitest";
-import { failure, type ProvisionerOptions, rejection, run, IS_WINDOWS, skipIf } from "../support/index.js";
+import { failure, IS_WINDOWS, type ProvisionerOptions, rejection, run, skipIf } from "../support/index.js";
 import { test as base, localProject, UV, userEnvironment, versions, WHEELS } from "./support.js";
 
 const test = base.extend<{ having: (...requirements: string[]) => ProvisionerOptions }>({

@@ -4,7 +4,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { PYTHON, removeDir, run, writeFile } from "../support/index.js";
-import { localProject, test, versions, wheelOf, unspaced } from "./support.js";
+import { localProject, test, unspaced, versions, wheelOf } from "./support.js";
 
 test("a project is built again after an edit", async ({ provision, dir }) => {
   const project = localProject(dir, "mine", "1.0");
@@ -53,6 +53,8 @@ test("a wheel that is rebuilt in a folder of wheels is installed anew", async ({
   for (const build of ["first", "second"]) {
     writeFile(project, "code.txt", `version = "${build}"`);
     execFileSync(PYTHON, ["-c", 'import backend; backend.build_wheel("../wheels")'], { cwd: project });
-    expect(await versions(provision({ packages: ["mine"], env: { PIP_FIND_LINKS: unspaced(dir, wheels) } }), "mine")).toEqual([build]);
+    expect(
+      await versions(provision({ packages: ["mine"], env: { PIP_FIND_LINKS: unspaced(dir, wheels) } }), "mine"),
+    ).toEqual([build]);
   }
 });

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { formatForModel } from "ipython-provisioner";
 import { expect } from "vitest";
-import { writeFile, NO_LAUNCHERS, skipIf } from "../support/index.js";
+import { NO_LAUNCHERS, skipIf, writeFile } from "../support/index.js";
 import { test, userEnvironment } from "./support.js";
 
 test("a missing module's error says what is true of it", async ({ dir, provision }) => {

@@ -1,8 +1,8 @@
 import { copyFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect } from "vitest";
-import { evaluate, failure, run, writeFile, NO_SCRIPT_PROGRAMS, skipIf } from "../support/index.js";
-import { test, versions, wheelOf, HERE, ELSEWHERE } from "./support.js";
+import { evaluate, failure, NO_SCRIPT_PROGRAMS, run, skipIf, writeFile } from "../support/index.js";
+import { ELSEWHERE, HERE, test, versions, wheelOf } from "./support.js";
 
 test("a cell installs a package and imports it, keeping its variables", async ({ python }) => {
   await run(python, "total = 7");

@@ -7,7 +7,18 @@ import { createExecutePythonTool, createIpythonTool } from "ipython-provisioner/
 import { beforeEach, describe, expect, vi } from "vitest";
 import { command } from "../cli/support.js";
 import { hasBubblewrap } from "../confinement/bubblewrap.js";
-import { fetchValue, PYTHON, type Runner, readLines, removeDir, run, writeFile, pythonIn, IS_WINDOWS, IS_WINE } from "../support/index.js";
+import {
+  fetchValue,
+  IS_WINDOWS,
+  IS_WINE,
+  PYTHON,
+  pythonIn,
+  type Runner,
+  readLines,
+  removeDir,
+  run,
+  writeFile,
+} from "../support/index.js";
 import { OWN_VERSION, test, UV, versions } from "./support.js";
 
 const BASE = realpathSync(PYTHON);
@@ -23,9 +34,16 @@ const ascii = (path: string) => `bytes.fromhex("${Buffer.from(path).toString("he
 function environment(folder: string, name = ".venv") {
   const prefix = join(folder, name);
   execFileSync(UV, ["venv", "--quiet", "--no-project", "--python", BASE, prefix]);
-  const [site, log] = [join(prefix, IS_WINDOWS ? "Lib" : `lib/python${OWN_VERSION}`, "site-packages"), join(prefix, "runs")];
+  const [site, log] = [
+    join(prefix, IS_WINDOWS ? "Lib" : `lib/python${OWN_VERSION}`, "site-packages"),
+    join(prefix, "runs"),
+  ];
   writeFile(site, "own.py", 'version = "own"');
-  writeFile(site, "log.pth", `import os; os.access(${ascii(prefix)}, os.W_OK) and print("run", file=open(${ascii(log)}, "a"))`);
+  writeFile(
+    site,
+    "log.pth",
+    `import os; os.access(${ascii(prefix)}, os.W_OK) and print("run", file=open(${ascii(log)}, "a"))`,
+  );
   return { prefix, python: pythonIn(prefix), runs: () => readLines(log).length };
 }
 
@@ -169,6 +187,8 @@ test("a tool's first reply names it, and no later one does", async ({ dir }) => 
   const first = await say("import platform\nprint(platform.python_version())");
   const version = execFileSync(BASE, ["-V"], { encoding: "utf8" }).trim().split(" ")[1];
   const shell = IS_WINE ? ". Shell commands run in cmd" : "";
-  expect(first).toEqual([{ type: "text", text: `[Python ${version} at ${found.python}, in ${dir}${shell}]\n${version}` }]);
+  expect(first).toEqual([
+    { type: "text", text: `[Python ${version} at ${found.python}, in ${dir}${shell}]\n${version}` },
+  ]);
   expect(await say("1")).toEqual([{ type: "text", text: "1" }]);
 });

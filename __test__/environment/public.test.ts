@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, vi } from "vitest";
-import { evaluate, fetchValue, run, test, writeFile, NO_CERTIFICATES, skipIf } from "../support/index.js";
+import { evaluate, fetchValue, NO_CERTIFICATES, run, skipIf, test, writeFile } from "../support/index.js";
 import { MINOR_VERSION, OWN_VERSION, otherPython, userEnvironment } from "./support.js";
 
 beforeEach(() => skipIf(...NO_CERTIFICATES));

@@ -1,8 +1,19 @@
 import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { KernelStartError } from "ipython-provisioner";
-import { expect, vi } from "vitest";
-import { evaluate, failure, fakeInterpreter, fetchValue, PYTHON, rejection, run, waitUntil, writeFile, stubTemp } from "../support/index.js";
+import { expect } from "vitest";
+import {
+  evaluate,
+  failure,
+  fakeInterpreter,
+  fetchValue,
+  PYTHON,
+  rejection,
+  run,
+  stubTemp,
+  waitUntil,
+  writeFile,
+} from "../support/index.js";
 import { MINOR_VERSION, OWN_VERSION, otherPython, test, userEnvironment, versions, wheelOf } from "./support.js";
 
 test("a kernel starts with its packages and their dependencies", async ({ provision }) => {

@@ -5,7 +5,7 @@ import { delimiter, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { PythonKernel } from "ipython-provisioner";
 import { afterEach, vi } from "vitest";
-import { test as base, fetchValue, PYTHON, type Runner, writeFile, IS_WINDOWS, pythonIn } from "../support/index.js";
+import { test as base, fetchValue, IS_WINDOWS, PYTHON, pythonIn, type Runner, writeFile } from "../support/index.js";
 import { PackageIndex } from "./package-index.js";
 
 export { WHEELS, wheelOf } from "./package-index.js";

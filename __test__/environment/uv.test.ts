@@ -2,8 +2,20 @@ import { cpSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { describe, expect, vi } from "vitest";
-import { evaluate, fakeInterpreter, fetchValue, readLines, rejection, removeDir, run, waitUntil, waitUntilGone, writeFile, IS_WINDOWS } from "../support/index.js";
-import { test, UV, userEnvironment, versions, WHEELS, wheelOf, unspaced, HERE, ELSEWHERE } from "./support.js";
+import {
+  evaluate,
+  fakeInterpreter,
+  fetchValue,
+  IS_WINDOWS,
+  readLines,
+  rejection,
+  removeDir,
+  run,
+  waitUntil,
+  waitUntilGone,
+  writeFile,
+} from "../support/index.js";
+import { ELSEWHERE, HERE, test, UV, unspaced, userEnvironment, versions, WHEELS, wheelOf } from "./support.js";
 
 /** The real uv behind a script that notes its own name in `used`. */
 const notedUv = (dir: string, name: string) =>
@@ -147,14 +159,11 @@ describe("the user's settings", () => {
       ? (["pip/pip.ini", "roaming/pip/pip.ini", "users-venv/pip.ini"] as const)
       : ([".pip/pip.conf", ".config/pip/pip.conf", "users-venv/pip.conf"] as const);
 
-    test.for(FILES)(
-      "the index in %s is used",
-      async (file, { provision, dir }) => {
-        const { python } = userEnvironment(dir);
-        writeFile(dir, file, `[global]\r\nindex-url = ${folderIndex(dir, "apple-1.0")}\r\n`);
-        expect(await versions(provision({ python, packages: ["apple"], env: homeAt(dir) }), "apple")).toEqual(["1.0"]);
-      },
-    );
+    test.for(FILES)("the index in %s is used", async (file, { provision, dir }) => {
+      const { python } = userEnvironment(dir);
+      writeFile(dir, file, `[global]\r\nindex-url = ${folderIndex(dir, "apple-1.0")}\r\n`);
+      expect(await versions(provision({ python, packages: ["apple"], env: homeAt(dir) }), "apple")).toEqual(["1.0"]);
+    });
 
     test.for<[string, (dir: string, url: string) => unknown]>([
       ["pip's variable", (_, url) => vi.stubEnv("PIP_INDEX_URL", url)],
@@ -169,7 +178,9 @@ describe("the user's settings", () => {
   });
 
   test("PIP_FIND_LINKS with PIP_NO_INDEX needs no index", async ({ provision, index, dir }) => {
-    const python = provision({ env: { PIP_FIND_LINKS: `${unspaced(dir, dir)} ${unspaced(dir, WHEELS)}`, PIP_NO_INDEX: "1" } });
+    const python = provision({
+      env: { PIP_FIND_LINKS: `${unspaced(dir, dir)} ${unspaced(dir, WHEELS)}`, PIP_NO_INDEX: "1" },
+    });
     await run(python, "%pip install jam");
     expect([await versions(python, "jam"), index.requests]).toEqual([["1.0"], []]);
   });

@@ -1,5 +1,17 @@
 import { expect } from "vitest";
-import { evaluate, heldHandler, lines, run, sleep, startCell, test, waitForFile, writeFile, NO_SIGNALS, skipIf } from "../support/index.js";
+import {
+  evaluate,
+  heldHandler,
+  lines,
+  NO_SIGNALS,
+  run,
+  skipIf,
+  sleep,
+  startCell,
+  test,
+  waitForFile,
+  writeFile,
+} from "../support/index.js";
 
 const BUSY = lines(
   "import _thread, os, sys, time",

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect } from "vitest";
-import { evaluate, eventsOf, fetchValue, run, test, writeFile, pythonLine } from "../support/index.js";
+import { evaluate, eventsOf, fetchValue, pythonLine, run, test, writeFile } from "../support/index.js";
 
 const status = (event: object) => ({ type: "status", event });
 

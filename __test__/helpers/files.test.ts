@@ -1,7 +1,17 @@
 import { readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { evaluate, failure, fetchValue, run, test, writeFile, IS_WINDOWS, NO_SYMLINKS, skipIf } from "../support/index.js";
+import {
+  evaluate,
+  failure,
+  fetchValue,
+  IS_WINDOWS,
+  NO_SYMLINKS,
+  run,
+  skipIf,
+  test,
+  writeFile,
+} from "../support/index.js";
 
 test.for<[string, string]>([
   ["", "a\nb\fé\nc"],

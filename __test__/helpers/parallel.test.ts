@@ -1,5 +1,16 @@
 import { expect } from "vitest";
-import { abortCell, evaluate, failure, fetchValue, py, resourcesOf, run, test, NO_POSIX_SHELL, skipIf } from "../support/index.js";
+import {
+  abortCell,
+  evaluate,
+  failure,
+  fetchValue,
+  NO_POSIX_SHELL,
+  py,
+  resourcesOf,
+  run,
+  skipIf,
+  test,
+} from "../support/index.js";
 
 test("results come in input order, whichever ends first", async ({ python }) => {
   const code = py`

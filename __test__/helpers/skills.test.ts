@@ -3,7 +3,18 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { buildRlmBootstrapCode } from "ipython-provisioner";
 import { expect } from "vitest";
-import { evaluate, failure, fetchValue, recordingHandler, run, test, writeFile, IS_WINDOWS, NO_POSIX_SHELL, skipIf } from "../support/index.js";
+import {
+  evaluate,
+  failure,
+  fetchValue,
+  IS_WINDOWS,
+  NO_POSIX_SHELL,
+  recordingHandler,
+  run,
+  skipIf,
+  test,
+  writeFile,
+} from "../support/index.js";
 
 const EDIT = {
   name: "edit-file",

@@ -32,7 +32,8 @@ test.for<[string, object]>([
 test("list_subagents gives None for the ids that a subagent lacks", async ({ provision }) => {
   const subagents = [SUBAGENT, { ...SUBAGENT, session_id: "s", active_session_id: "a" }];
   const python = provision({ hostHandlers: { "rlm.list_subagents": async () => ({ subagents }) } });
-  const fields = "s.rlm_child_id, s.session_name, s.session_dir.as_posix(), s.status, s.session_id, s.active_session_id";
+  const fields =
+    "s.rlm_child_id, s.session_name, s.session_dir.as_posix(), s.status, s.session_id, s.active_session_id";
   expect(await fetchValue(python, `[(${fields}) for s in await rlm.list_subagents()]`)).toEqual([
     ["c1", "scout", "/s/c1", "running", null, null],
     ["c1", "scout", "/s/c1", "running", "s", "a"],

@@ -1,6 +1,22 @@
 import type { IpythonKernelProvisioner } from "ipython-provisioner";
 import { expect } from "vitest";
-import { abortCell, deferred, evaluate, failure, heldHandler, py, resourcesOf, run, SLEEPS, signalProcess, sleep, test, waitUntilGone, SLEEP_COMMAND, NO_FAST_PIPES } from "../support/index.js";
+import {
+  abortCell,
+  deferred,
+  evaluate,
+  failure,
+  heldHandler,
+  NO_FAST_PIPES,
+  py,
+  resourcesOf,
+  run,
+  SLEEP_COMMAND,
+  SLEEPS,
+  signalProcess,
+  sleep,
+  test,
+  waitUntilGone,
+} from "../support/index.js";
 
 const echo = (args: unknown) => args;
 

@@ -1,6 +1,18 @@
 // The host sends one SIGINT. Each test makes it land at a moment when it cannot be raised on the spot.
 import { beforeEach, expect } from "vitest";
-import { evaluate, hasFile, lines, py, type Runner, run, sleep, test, waitUntil, NO_SIGNALS, skipIf } from "../support/index.js";
+import {
+  evaluate,
+  hasFile,
+  lines,
+  NO_SIGNALS,
+  py,
+  type Runner,
+  run,
+  skipIf,
+  sleep,
+  test,
+  waitUntil,
+} from "../support/index.js";
 
 /** `land()` returns once the abort has come. It is `in_ours` or `in_loop` that decides on which stack. */
 const MOMENTS = py`

@@ -1,6 +1,26 @@
 import { getEventListeners } from "node:events";
 import { describe, expect } from "vitest";
-import { abortCell, evaluate, hasFile, lines, run, SLEEPS, signalProcess, sleep, startCell, test, tracebackOf, waitForFile, waitUntilGoneIn, writeFile, CAT_COMMAND, SLEEP_COMMAND } from "../support/index.js";
+import {
+  abortCell,
+  CAT_COMMAND,
+  evaluate,
+  hasFile,
+  lines,
+  NO_KILL_AT_BIRTH,
+  pythonLine,
+  run,
+  SLEEP_COMMAND,
+  SLEEPS,
+  signalProcess,
+  skipIf,
+  sleep,
+  startCell,
+  test,
+  tracebackOf,
+  waitForFile,
+  waitUntilGoneIn,
+  writeFile,
+} from "../support/index.js";
 
 const IMPORTS = "import asyncio, concurrent.futures, os, queue, re, socket, subprocess, sys, threading, time";
 
@@ -30,12 +50,23 @@ describe("a running cell", () => {
     ["a loop of os.system", 'for _ in range(100): os.system("sleep 120")'],
     ["os.popen", 'os.popen("sleep 120").read()'],
   ])("is aborted in %s, and keeps its output and variables", async ([, code], { python }) => {
+    if (code.includes("120")) skipIf(...NO_KILL_AT_BIRTH);
     const cell = await abortCell(python, lines(IMPORTS, "keep = 7", 'print("ready")', code));
     expect(cell.status).toBe("aborted");
     expect(cell.stdout).toMatch(/^ready\n/);
     expect([cell.stillRunning, cell.timedOut, cell.kernelExit]).toEqual([undefined, undefined, undefined]);
     expect(await evaluate(python, "keep")).toBe("7");
   });
+
+  test.for(["subprocess.run(line, shell=True)", "for _ in range(100): os.system(line)", "os.popen(line).read()"])(
+    "is aborted in %s, once the child has begun",
+    async (call, { python }) => {
+      const line = pythonLine("import os, time; os.write(2, b'ready' + bytes([10])); time.sleep(600)");
+      const cell = await abortCell(python, lines(IMPORTS, "keep = 7", `line = ${line}`, call));
+      expect([cell.status, cell.stillRunning]).toEqual(["aborted", undefined]);
+      expect(await evaluate(python, "keep")).toBe("7");
+    },
+  );
 
   test("is aborted in a TLS handshake that is never answered", async ({ python }) => {
     const setUp = "a, b = socket.socketpair()\ncontext = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)";

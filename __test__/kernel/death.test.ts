@@ -1,7 +1,33 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect } from "vitest";
-import { evaluate, hostPid, isAlive, lines, readLines, run, SLEEPS, type Skip, signalProcess, startCell, startDescendants, test, tracebackOf, waitUntil, waitUntilGone, IS_WINDOWS, NO_CHANNEL_DESCRIPTORS, NO_FORK, NO_SIGNALS, NO_SUPERVISOR_PROCESS, SEGFAULT, SEGFAULT_NAME, SLEEP_COMMAND, skipIf, C_LIBRARY } from "../support/index.js";
+import {
+  C_LIBRARY,
+  evaluate,
+  hostPid,
+  IS_WINDOWS,
+  isAlive,
+  lines,
+  NO_CHANNEL_DESCRIPTORS,
+  NO_FORK,
+  NO_SIGNALS,
+  NO_SUPERVISOR_PROCESS,
+  readLines,
+  run,
+  SEGFAULT,
+  SEGFAULT_NAME,
+  type Skip,
+  SLEEP_COMMAND,
+  SLEEPS,
+  signalProcess,
+  skipIf,
+  startCell,
+  startDescendants,
+  test,
+  tracebackOf,
+  waitUntil,
+  waitUntilGone,
+} from "../support/index.js";
 
 const EXITS = "import os\nos._exit(3)";
 const IMPORTS = "import ctypes, os, signal, subprocess, threading, time";
@@ -24,7 +50,12 @@ describe("the cell that dies", () => {
     ["a segmentation fault", SEGFAULT, SEGFAULT_NAME],
     ["abort", "os.abort()", "SIGABRT", NO_SIGNALS],
     ["SIGTERM", "signal.raise_signal(signal.SIGTERM)", "SIGTERM", NO_SIGNALS],
-    ["SIGKILL while a child holds the pipes", `subprocess.Popen(${SLEEP_COMMAND})\nsignal.raise_signal(9)`, "SIGKILL", NO_SIGNALS],
+    [
+      "SIGKILL while a child holds the pipes",
+      `subprocess.Popen(${SLEEP_COMMAND})\nsignal.raise_signal(9)`,
+      "SIGKILL",
+      NO_SIGNALS,
+    ],
     ["an exit while a child holds the pipes", `subprocess.Popen(${SLEEP_COMMAND})\nos._exit(8)`, 8],
     ["an exit while a fork holds the channel", "if not os.fork(): time.sleep(120)\nos._exit(7)", 7, NO_FORK],
   ])("by %s resolves with its output and the cause", async ([, code, cause, skip], { python }) => {

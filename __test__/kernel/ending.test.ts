@@ -2,7 +2,27 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { KernelClient } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import { deferred, evaluate, hasFile, hostPid, isAlive, isAliveIn, lines, rejection, run, SLEEPS, STUCK_IN_C, SWALLOWS_INTERRUPTS, signalProcess, startCell, startDescendants, test, waitUntilGone, watchedInterpreter, NO_SIGNALS } from "../support/index.js";
+import {
+  deferred,
+  evaluate,
+  hasFile,
+  hostPid,
+  isAlive,
+  isAliveIn,
+  lines,
+  NO_SIGNALS,
+  rejection,
+  run,
+  SLEEPS,
+  STUCK_IN_C,
+  SWALLOWS_INTERRUPTS,
+  signalProcess,
+  startCell,
+  startDescendants,
+  test,
+  waitUntilGone,
+  watchedInterpreter,
+} from "../support/index.js";
 
 const SHUT_DOWN = "Kernel has been shut down";
 

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { expect } from "vitest";
-import { evaluate, lines, PYTHON, run, test, tracebackOf, writeFile, plainLines } from "../support/index.js";
+import { evaluate, lines, PYTHON, plainLines, run, test, tracebackOf, writeFile } from "../support/index.js";
 
 test("an exception resolves with its name and value, and earlier statements stand", async ({ python }) => {
   const cell = await python.execute('keep = 7\nprint("so far")\nraise ValueError("bad input")');

@@ -2,7 +2,20 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterEach, describe, expect, vi } from "vitest";
-import { evaluate, lines, MODE, NO_LOCAL_SEARCH, PYTHON, pathOf, type Runner, run, test, watchedInterpreter, plainLines, pythonIn } from "../support/index.js";
+import {
+  evaluate,
+  lines,
+  MODE,
+  NO_LOCAL_SEARCH,
+  PYTHON,
+  pathOf,
+  plainLines,
+  pythonIn,
+  type Runner,
+  run,
+  test,
+  watchedInterpreter,
+} from "../support/index.js";
 
 afterEach(() => {
   vi.unstubAllEnvs();

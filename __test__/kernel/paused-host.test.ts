@@ -1,5 +1,16 @@
 import { beforeEach, describe, expect } from "vitest";
-import { type Host, hasFile, py, signalProcess, sleep, test, waitForFile, waitUntil, writeFile, NO_SIGNALS } from "../support/index.js";
+import {
+  type Host,
+  hasFile,
+  NO_SIGNALS,
+  py,
+  signalProcess,
+  sleep,
+  test,
+  waitForFile,
+  waitUntil,
+  writeFile,
+} from "../support/index.js";
 
 /** Past the limits that these tests set, and the 5 s for which a save may be silent. */
 const PAUSE_MS = 6000;
@@ -81,8 +92,10 @@ describe.concurrent("while the host is paused", () => {
   });
 });
 
-test.concurrent("while only the host's event loop is paused, a cell that waits to print has not timed out", async ({ startHost }) => {
-    const host = startHost(`
+test.concurrent("while only the host's event loop is paused, a cell that waits to print has not timed out", async ({
+  startHost,
+}) => {
+  const host = startHost(`
       let hasPaused = false;
       const onStream = () => {
         if (!hasPaused) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${PAUSE_MS});
@@ -90,5 +103,5 @@ test.concurrent("while only the host's event loop is paused, a cell that waits t
       };
       const code = "for _ in range(64): print('x' * 100_000)";
       report((await provision().execute(code, { timeoutMs: 4000, onStream })).status);`);
-    expect(await host.next()).toBe("ok");
-  });
+  expect(await host.next()).toBe("ok");
+});

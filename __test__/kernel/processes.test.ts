@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect } from "vitest";
-import { evaluate, lines, run, test, NO_FORK, SLEEP_COMMAND, plainLines, skipIf } from "../support/index.js";
+import { evaluate, lines, NO_FORK, plainLines, run, SLEEP_COMMAND, skipIf, test } from "../support/index.js";
 
 describe.for(["fork", "spawn", "forkserver"])("with the %s start method", (method) => {
   if (method !== "spawn") beforeEach(() => skipIf(...NO_FORK));

@@ -1,6 +1,6 @@
 // A cell behaves as it would in a script.
 import { describe, expect } from "vitest";
-import { evaluate, lines, run, test, writeFile, CAT_COMMAND, IS_WINDOWS, SLEEP_COMMAND } from "../support/index.js";
+import { CAT_COMMAND, evaluate, IS_WINDOWS, lines, run, SLEEP_COMMAND, test, writeFile } from "../support/index.js";
 
 test.for<[string, ...string[]]>([
   ["__name__ is __main__", '__name__ == "__main__"'],

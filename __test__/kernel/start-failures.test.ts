@@ -2,7 +2,22 @@ import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { KernelStartError } from "ipython-provisioner";
 import { expect } from "vitest";
-import { evaluate, fakeInterpreter, isAliveIn, lines, MODE, NO_CWD_NEEDED, pathOf, rejection, test, waitUntil, watchedInterpreter, writeFile, NO_SYMLINKS, skipIf } from "../support/index.js";
+import {
+  evaluate,
+  fakeInterpreter,
+  isAliveIn,
+  lines,
+  MODE,
+  NO_CWD_NEEDED,
+  NO_SYMLINKS,
+  pathOf,
+  rejection,
+  skipIf,
+  test,
+  waitUntil,
+  watchedInterpreter,
+  writeFile,
+} from "../support/index.js";
 
 async function startFailure(start: Promise<unknown>) {
   const error = await rejection(start);

@@ -1,7 +1,21 @@
 // Nothing that a cell does to the interpreter breaks the next one.
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
-import { abortCell, evaluate, hostPid, lines, run, sleep, test, tracebackOf, waitUntil, NO_SIGNALS, NO_SPECIAL_FILES, skipIf, skipIfUnportable } from "../support/index.js";
+import {
+  abortCell,
+  evaluate,
+  hostPid,
+  lines,
+  NO_SIGNALS,
+  NO_SPECIAL_FILES,
+  run,
+  skipIf,
+  skipIfUnportable,
+  sleep,
+  test,
+  tracebackOf,
+  waitUntil,
+} from "../support/index.js";
 
 // Written without builtins or imports, since the cases remove those.
 const PROBE = 'say("out")\nsay("err", file=sys.stderr)\nread(0, 1), keep';

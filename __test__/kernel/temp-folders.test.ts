@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { test, waitUntil, PACKAGE, tempVariables } from "../support/index.js";
+import { PACKAGE, tempVariables, test, waitUntil } from "../support/index.js";
 
 const STAYS = "setInterval(() => {}, 1000);";
 /** With its kernel gone, no supervisor is left to clean up after the host. */

@@ -1,5 +1,16 @@
 import { expect } from "vitest";
-import { displaysOf, evaluate, failure, lines, run, test, tracebackOf, writeFile, NO_POSIX_SHELL, skipIf } from "../support/index.js";
+import {
+  displaysOf,
+  evaluate,
+  failure,
+  lines,
+  NO_POSIX_SHELL,
+  run,
+  skipIf,
+  test,
+  tracebackOf,
+  writeFile,
+} from "../support/index.js";
 
 /** Makes the kernel's Python one that has every library but IPython. */
 const HIDE_IPYTHON = lines(

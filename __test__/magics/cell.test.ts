@@ -1,7 +1,19 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { abortCell, displaysOf, evaluate, failure, fetchValue, run, SLEEPS, test, NO_POSIX_SHELL, pythonLine, skipIf } from "../support/index.js";
+import {
+  abortCell,
+  displaysOf,
+  evaluate,
+  failure,
+  fetchValue,
+  NO_POSIX_SHELL,
+  pythonLine,
+  run,
+  SLEEPS,
+  skipIf,
+  test,
+} from "../support/index.js";
 
 test.for(["%%bash", "%%sh"])("%s runs its body as one script", async (magic, { python }) => {
   const cell = await run(python, `${magic}\nfor n in 1 2; do\n  echo $n\ndone\ncat <<EOF\n%cd /\n!ls\nEOF`);

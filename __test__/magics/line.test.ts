@@ -1,6 +1,19 @@
 import { join } from "node:path";
 import { expect } from "vitest";
-import { evaluate, failure, fetchValue, py, run, test, writeFile, IS_WINDOWS, NO_POSIX_SHELL, NO_REMOVAL_IN_USE, pyPath, skipIf } from "../support/index.js";
+import {
+  evaluate,
+  failure,
+  fetchValue,
+  IS_WINDOWS,
+  NO_POSIX_SHELL,
+  NO_REMOVAL_IN_USE,
+  py,
+  pyPath,
+  run,
+  skipIf,
+  test,
+  writeFile,
+} from "../support/index.js";
 
 const homeAt = (folder: string) => ({ HOME: folder, USERPROFILE: folder });
 

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { evaluate, failure, hasFile, lines, run, test, tracebackOf, NO_POSIX_SHELL, skipIf } from "../support/index.js";
+import { evaluate, failure, hasFile, lines, NO_POSIX_SHELL, run, skipIf, test, tracebackOf } from "../support/index.js";
 
 const LOOKALIKES: [string, string, string][] = [
   ["a remainder that continues a bracket", "n = (17\n     % 5)\nn", "2"],

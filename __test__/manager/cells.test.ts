@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { CellStoppedError, IpythonKernelProvisioner, type ManagedKernel } from "ipython-provisioner";
 import { describe, expect, vi } from "vitest";
-import { hasFile, PYTHON, py, rejection, waitUntil, pythonIn } from "../support/index.js";
+import { hasFile, PYTHON, py, pythonIn, rejection, waitUntil } from "../support/index.js";
 import { knows, occupy, printed, test } from "./support.js";
 
 describe("a result", () => {

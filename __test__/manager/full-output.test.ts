@@ -3,10 +3,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { PythonKernel } from "ipython-provisioner";
 import { createNotebookTool } from "ipython-provisioner/tools";
-import { describe, expect, onTestFinished, vi } from "vitest";
+import { describe, expect, onTestFinished } from "vitest";
 import { hasBubblewrap } from "../confinement/bubblewrap.js";
-import { printed, test } from "./support.js";
 import { stubTemp } from "../support/index.js";
+import { printed, test } from "./support.js";
 
 const LONG = 'print("x" * 99_999)';
 const fileIn = (text: string) => /full output: (.+?\.\w+)\s/.exec(text)?.[1] ?? text;

@@ -4,7 +4,18 @@ import { join, relative } from "node:path";
 import type { PythonKernelManager } from "ipython-provisioner";
 import { describe, expect, onTestFinished, vi } from "vitest";
 import { hasBubblewrap } from "../confinement/bubblewrap.js";
-import { hasFile, lines, rejection, waitUntil, watchedInterpreter, writeFile, stubTemp, NO_FROZEN_COPIES, pyPath, skipIf } from "../support/index.js";
+import {
+  hasFile,
+  lines,
+  NO_FROZEN_COPIES,
+  pyPath,
+  rejection,
+  skipIf,
+  stubTemp,
+  waitUntil,
+  watchedInterpreter,
+  writeFile,
+} from "../support/index.js";
 import { knows, printed, test } from "./support.js";
 
 const CWD = '__import__("os").getcwd()';

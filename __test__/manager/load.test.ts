@@ -2,10 +2,8 @@ import { mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { ManagedKernel } from "ipython-provisioner";
 import { expect } from "vitest";
-import { sleep, suiteOptions, PACKAGE, tempVariables } from "../support/index.js";
+import { PACKAGE, sleep, suiteOptions, tempVariables } from "../support/index.js";
 import { census, printed, test } from "./support.js";
-
-
 
 /** The head of a host's script, which defines `manager`. */
 const withManager = (options: object) => `
@@ -60,7 +58,9 @@ test("evictions and shutdownAll remove the temporary files of kernels", async ({
     await manager.shutdownAll();
     report([...counts, readdirSync(process.env.TMPDIR).length]);
   `;
-  const host = startHost(withManager({ maxKernels: 2, maxOutputChars: 100 }) + script, { env: tempVariables(temporary) });
+  const host = startHost(withManager({ maxKernels: 2, maxOutputChars: 100 }) + script, {
+    env: tempVariables(temporary),
+  });
   // One for each running kernel, and one for all saved conversations.
   expect(await host.next()).toEqual([2, 3, 3, 0]);
 });

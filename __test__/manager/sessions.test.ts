@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { KernelStartError, PythonKernelManager, pythonKernels } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import { isAlive, rejection, watchedInterpreter, SLEEP_COMMAND } from "../support/index.js";
+import { isAlive, rejection, SLEEP_COMMAND, watchedInterpreter } from "../support/index.js";
 import { census, knows, occupy, pidOf, printed, test } from "./support.js";
 
 const variable = (name: string) => `__import__("os").environ.get("${name}")`;

@@ -6,7 +6,20 @@ import {
   type PythonKernelManagerOptions,
 } from "ipython-provisioner";
 import { expect } from "vitest";
-import { test as base, fakeInterpreter, hasFile, isAlive, lines, PYTHON, readLines, suiteOptions, waitForFile, waitUntil, writeFile, pyPath } from "../support/index.js";
+import {
+  test as base,
+  fakeInterpreter,
+  hasFile,
+  isAlive,
+  lines,
+  PYTHON,
+  pyPath,
+  readLines,
+  suiteOptions,
+  waitForFile,
+  waitUntil,
+  writeFile,
+} from "../support/index.js";
 
 interface Fixtures {
   /** Makes a manager whose kernels run in `dir`, and which is shut down when the test ends. */
@@ -78,7 +91,9 @@ export function roll(dir: string) {
   const path = join(dir, "roll");
   const pids = () => readLines(path).map(Number);
   return {
-    options: { bootstrapCode: `with open(${pyPath(path)}, "a") as _roll: print(__import__("os").getpid(), file=_roll)` },
+    options: {
+      bootstrapCode: `with open(${pyPath(path)}, "a") as _roll: print(__import__("os").getpid(), file=_roll)`,
+    },
     pids,
     /** The ids so far, once there are `count`. */
     async reaches(count: number): Promise<number[]> {

@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { hasFile, lines, OUTPUT_IN_TRANSIT, run, test, waitForFile, waitForFile, waitUntil, writeFile } from "../support/index.js";
+import { hasFile, lines, OUTPUT_IN_TRANSIT, run, test, waitForFile, waitUntil, writeFile } from "../support/index.js";
 
 /** `later` and `later_async` wait for the file `go`, print, and create the file `done`. */
 const HELPERS = lines(

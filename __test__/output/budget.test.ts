@@ -2,7 +2,17 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
 import type { ExecuteResult } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import { NO_OUTPUT_IN_STORE, NO_START_WITHOUT_TEMP, run, test, tracebackOf, writeFile, tempVariables, NO_FILE_MODES, skipIf } from "../support/index.js";
+import {
+  NO_FILE_MODES,
+  NO_OUTPUT_IN_STORE,
+  NO_START_WITHOUT_TEMP,
+  run,
+  skipIf,
+  tempVariables,
+  test,
+  tracebackOf,
+  writeFile,
+} from "../support/index.js";
 
 const LONG = '"HEAD" + "~" * 200_000 + "TAIL"';
 const WHOLE = `HEAD${"~".repeat(200_000)}TAIL`;

@@ -1,7 +1,17 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { evaluate, lines, run, test, writeFile, C_LIBRARY, IS_WINDOWS, plainLines, pythonLine } from "../support/index.js";
+import {
+  C_LIBRARY,
+  evaluate,
+  IS_WINDOWS,
+  lines,
+  plainLines,
+  pythonLine,
+  run,
+  test,
+  writeFile,
+} from "../support/index.js";
 
 const IMPORTS = "import asyncio, concurrent.futures, contextlib, ctypes, io, os, subprocess, sys, threading";
 

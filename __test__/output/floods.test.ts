@@ -1,6 +1,17 @@
 import { existsSync, statSync } from "node:fs";
 import { expect } from "vitest";
-import { evaluate, lines, run, test, tracebackOf, PEAK_BYTES, plainLines, pythonLine, NO_FAST_PIPES, skipIf } from "../support/index.js";
+import {
+  evaluate,
+  lines,
+  NO_FAST_PIPES,
+  PEAK_BYTES,
+  plainLines,
+  pythonLine,
+  run,
+  skipIf,
+  test,
+  tracebackOf,
+} from "../support/index.js";
 
 const MIB = 2 ** 20;
 

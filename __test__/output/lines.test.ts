@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { formatForModel } from "ipython-provisioner";
 import { expect } from "vitest";
-import { hasFile, lines, py, run, test, waitUntil, writeFile, NO_POSIX_SHELL, skipIf } from "../support/index.js";
+import { hasFile, lines, NO_POSIX_SHELL, py, run, skipIf, test, waitUntil, writeFile } from "../support/index.js";
 
 /** A host call is answered only once the pipes have been read, so each piece is read by itself. */
 const PIECES = py`

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { closeSync, openSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { lines, run, SWALLOWS_INTERRUPTS, test, waitForFile, writeFile, pythonLine } from "../support/index.js";
+import { lines, pythonLine, run, SWALLOWS_INTERRUPTS, test, waitForFile, writeFile } from "../support/index.js";
 
 describe("onStream", () => {
   test.for<[string, string, string]>([

@@ -1,7 +1,20 @@
 import { join } from "node:path";
 import { formatForModel } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import { abortCell, py, run, SLEEPS, startCell, TIED, test, writeFile, IS_WINDOWS, skipIf, NO_FAST_PIPES, NO_FROZEN_COPIES } from "../support/index.js";
+import {
+  abortCell,
+  IS_WINDOWS,
+  NO_FAST_PIPES,
+  NO_FROZEN_COPIES,
+  py,
+  run,
+  SLEEPS,
+  skipIf,
+  startCell,
+  TIED,
+  test,
+  writeFile,
+} from "../support/index.js";
 import { filesNamedIn, sharedKernel, textOf, withoutCellNumbers, withoutFrameCounts } from "./support.js";
 
 describe("output", () => {
@@ -137,7 +150,9 @@ describe("errors", () => {
 
   test("the frames of the user's own module are shown", async () => {
     writeFile(dir, "pricing.py", "import json\ndef load(text):\n    return json.loads(text)\n");
-    expect((await errorOf('import pricing\npricing.load("")')).replace(join(dir, "pricing"), "DIR/pricing")).toMatchInlineSnapshot(`
+    expect(
+      (await errorOf('import pricing\npricing.load("")')).replace(join(dir, "pricing"), "DIR/pricing"),
+    ).toMatchInlineSnapshot(`
       "json.decoder.JSONDecodeError: Expecting value: line 1 column 1 (char 0)
         cell N, line 2: pricing.load("")
         DIR/pricing.py, line 3, in load: return json.loads(text)   (N library frames hidden)"

@@ -1,6 +1,20 @@
 import { existsSync } from "node:fs";
 import { expect } from "vitest";
-import { abortCell, evaluate, failure, fetchValue, hasFile, py, type Runner, run, test, waitUntil, writeFile, NO_POSIX_SHELL, skipIf } from "../support/index.js";
+import {
+  abortCell,
+  evaluate,
+  failure,
+  fetchValue,
+  hasFile,
+  NO_POSIX_SHELL,
+  py,
+  type Runner,
+  run,
+  skipIf,
+  test,
+  waitUntil,
+  writeFile,
+} from "../support/index.js";
 
 const outputOf = (python: Runner, command: string) =>
   fetchValue<string>(python, `(await bash(${JSON.stringify(command)})).output`, { maxOutputChars: 10_000_000 });

@@ -1,5 +1,21 @@
 import { expect } from "vitest";
-import { evaluate, fetchValue, hostPid, isAlive, lines, py, run, startCell, test, waitUntil, waitUntilGone, waitUntilGoneIn, writeFile, NO_POSIX_SHELL, PEAK_BYTES, skipIf } from "../support/index.js";
+import {
+  evaluate,
+  fetchValue,
+  hostPid,
+  isAlive,
+  lines,
+  NO_POSIX_SHELL,
+  PEAK_BYTES,
+  run,
+  skipIf,
+  startCell,
+  test,
+  waitUntil,
+  waitUntilGone,
+  waitUntilGoneIn,
+  writeFile,
+} from "../support/index.js";
 
 test.for(["!", "got = !", "%%bash\n"])("%j streams while the command runs", async (start, { python, dir }) => {
   skipIf(...NO_POSIX_SHELL);
@@ -78,7 +94,7 @@ test("a local variable hides a global one in a command", async ({ python }) => {
 test.for(["!", "got = !", "%%bash\n"])(
   "%j returns although its child keeps the pipe open",
   async (start, { dir, python }) => {
-  skipIf(...NO_POSIX_SHELL);
+    skipIf(...NO_POSIX_SHELL);
     const pid = hostPid(dir, Number((await run(python, `${start}sleep 600 & echo $!`)).stdout));
     expect(await evaluate(python, "1 + 1")).toBe("2");
     expect(isAlive(pid)).toBe(true);
@@ -103,7 +119,7 @@ test("what a background child prints during a later cell is background output", 
 test.for(["!", "got = !", "%%bash\n"])(
   "aborting %j ends the command and its children",
   async (start, { dir, python }) => {
-  skipIf(...NO_POSIX_SHELL);
+    skipIf(...NO_POSIX_SHELL);
     const cell = await startCell(python, `${start}trap '' INT TERM; sleep 600 & echo $$ $! ready; wait`);
     cell.abort();
     const { status, stdout, stillRunning } = await cell.done;
@@ -129,7 +145,7 @@ test.for(["python3", "python"])("%s in a command is the kernel's own", async (na
 test.for(["!FLOOD", "%%bash\nFLOOD", "print((await bash(r'''FLOOD''')).output[-9:], end='')"])(
   "80 MB on one line from %j keeps its tail and leaves the kernel's memory flat",
   async (code, { python }) => {
-  skipIf(...NO_POSIX_SHELL);
+    skipIf(...NO_POSIX_SHELL);
     const peak = async () => Number(await evaluate(python, PEAK_BYTES));
     await run(python, "import asyncio");
     const before = await peak();

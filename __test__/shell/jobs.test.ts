@@ -1,6 +1,25 @@
 import { join } from "node:path";
 import { beforeEach, expect } from "vitest";
-import { abortCell, evaluate, failure, fetchValue, hasFile, isAliveIn, py, type Runner, readLines, resourcesOf, run, SLEEPS, test, waitUntil, waitUntilGoneIn, writeFile, NO_POSIX_SHELL, skipIf } from "../support/index.js";
+import {
+  abortCell,
+  evaluate,
+  failure,
+  fetchValue,
+  hasFile,
+  isAliveIn,
+  NO_POSIX_SHELL,
+  py,
+  type Runner,
+  readLines,
+  resourcesOf,
+  run,
+  SLEEPS,
+  skipIf,
+  test,
+  waitUntil,
+  waitUntilGoneIn,
+  writeFile,
+} from "../support/index.js";
 
 /** A shell and a child that outlast SIGINT and SIGTERM, and write their ids to `pids`. */
 const STUBBORN = `bash("trap '' INT TERM; sleep 600 & echo $$ $! > pids; wait")`;

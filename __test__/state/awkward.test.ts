@@ -1,7 +1,20 @@
 // These tests mostly wait for the limits on a hang to pass, so they run side by side.
 import { join } from "node:path";
 import { describe } from "vitest";
-import { evaluate, NO_FROZEN_COPIES, SEGFAULT, namesOf, py, readLines, run, save, sorted, test, whenLoaded, whenPickled } from "./support.js";
+import {
+  evaluate,
+  NO_FROZEN_COPIES,
+  namesOf,
+  py,
+  readLines,
+  run,
+  SEGFAULT,
+  save,
+  sorted,
+  test,
+  whenLoaded,
+  whenPickled,
+} from "./support.js";
 
 const SLEEPS = "import time; time.sleep(600)";
 const SPINS_IN_C = "sum(range(10**13))";
@@ -14,20 +27,23 @@ describe.concurrent("a value", { timeout: 120_000 }, () => {
     ["exits", "raise SystemExit", /exit/i],
     ["raises", 'raise ValueError("not today")', /not today/],
     ["panics", 'raise type("PanicException", (BaseException,), {})("in Rust")', /PanicException: in Rust/],
-  ] as const)("whose pickling %s is named, and costs nothing else", async ([, code, why], { expect, open, resume, skip }) => {
-    // `in-kernel.test.ts` has what these two do to a kernel that saves itself.
-    if (code === SPINS_IN_C || code === SEGFAULT) skip(...NO_FROZEN_COPIES);
-    const first = open();
-    await run(first, `a = 1; awkward = ${whenPickled(code)}; z = 2`);
-    const pid = first.manager?.pid;
-    expect((await save(first)).skipped).toEqual([{ name: "awkward", reason: expect.stringMatching(why) }]);
-    await run(first, "z = 3");
-    expect(first.manager?.pid).toBe(pid);
+  ] as const)(
+    "whose pickling %s is named, and costs nothing else",
+    async ([, code, why], { expect, open, resume, skip }) => {
+      // `in-kernel.test.ts` has what these two do to a kernel that saves itself.
+      if (code === SPINS_IN_C || code === SEGFAULT) skip(...NO_FROZEN_COPIES);
+      const first = open();
+      await run(first, `a = 1; awkward = ${whenPickled(code)}; z = 2`);
+      const pid = first.manager?.pid;
+      expect((await save(first)).skipped).toEqual([{ name: "awkward", reason: expect.stringMatching(why) }]);
+      await run(first, "z = 3");
+      expect(first.manager?.pid).toBe(pid);
 
-    const second = await resume(first);
-    expect(namesOf(second.lastRestore?.failed)).toEqual(["awkward"]);
-    expect(await evaluate(second, "a, z")).toBe("(1, 3)");
-  });
+      const second = await resume(first);
+      expect(namesOf(second.lastRestore?.failed)).toEqual(["awkward"]);
+      expect(await evaluate(second, "a, z")).toBe("(1, 3)");
+    },
+  );
 
   test("that lacks what nearly every object has costs nothing else", async ({ expect, open }) => {
     const python = open();

@@ -1,6 +1,20 @@
 // State is saved from a frozen copy of the kernel's process. A cell must not be able to tell that there is one.
 import { expect } from "vitest";
-import { CRASHES, NO_FROZEN_COPIES, childrenOf, evaluate, hostPid, lines, py, run, save, skipIf, supervisorOf, test, waitUntilGone } from "./support.js";
+import {
+  CRASHES,
+  childrenOf,
+  evaluate,
+  hostPid,
+  lines,
+  NO_FROZEN_COPIES,
+  py,
+  run,
+  save,
+  skipIf,
+  supervisorOf,
+  test,
+  waitUntilGone,
+} from "./support.js";
 
 const onLinux = test.runIf(process.platform === "linux");
 

@@ -1,7 +1,22 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { NO_REMOVAL_IN_USE, evaluate, hasFile, lines, namesOf, reasonFor, run, save, skipIf, sorted, test, whenLoaded, writeFile , plainLines } from "./support.js";
+import {
+  evaluate,
+  hasFile,
+  lines,
+  NO_REMOVAL_IN_USE,
+  namesOf,
+  plainLines,
+  reasonFor,
+  run,
+  save,
+  skipIf,
+  sorted,
+  test,
+  whenLoaded,
+  writeFile,
+} from "./support.js";
 
 const IMPORTS = "import gzip, mmap, multiprocessing, socket, sqlite3, subprocess, tempfile, threading, types";
 

@@ -1,7 +1,21 @@
 import { existsSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, vi } from "vitest";
-import { NO_FROZEN_COPIES, TIED, evaluate, lines, namesOf, reasonFor, run, save, skipIf, test, whenLoaded, writeFile } from "./support.js";
+import {
+  evaluate,
+  lines,
+  NO_FROZEN_COPIES,
+  namesOf,
+  reasonFor,
+  run,
+  save,
+  skipIf,
+  TIED,
+  test,
+  WAYS,
+  whenLoaded,
+  writeFile,
+} from "./support.js";
 
 test("a freeze runs no finalizer of another thread's locals", async ({ open, dir }) => {
   const python = open();
@@ -93,8 +107,8 @@ test("a rolled back cell does not cost a variable that is waiting for its module
   expect(await evaluate(await resume(second), "shape.sides")).toBe("3");
 });
 
-test("a last save that fails is a warning", async ({ open, store }) => {
-  const python = open();
+test.for(WAYS)("a last save that fails is a warning, %s", async ([, way], { open, store }) => {
+  const python = open(way);
   await run(python, "count = 1");
   renameSync(join(store, "chunks"), join(store, "away"));
   writeFile(store, "chunks", "not a folder");

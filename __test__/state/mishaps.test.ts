@@ -4,7 +4,27 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { formatForModel } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import { CRASHES, NO_FROZEN_COPIES, NO_REMOVAL_IN_USE, ON_REQUEST, TIED, WAYS, evaluate, filesUnder, manifestsOf, namesOf, noise, readLines, removeDir, run, save, skipIf, test, waitUntil, writeFile } from "./support.js";
+import {
+  CRASHES,
+  evaluate,
+  filesUnder,
+  manifestsOf,
+  NO_FROZEN_COPIES,
+  NO_REMOVAL_IN_USE,
+  namesOf,
+  noise,
+  ON_REQUEST,
+  readLines,
+  removeDir,
+  run,
+  save,
+  skipIf,
+  TIED,
+  test,
+  WAYS,
+  waitUntil,
+  writeFile,
+} from "./support.js";
 
 const manifestWith = (store: string, text: string): string | undefined =>
   manifestsOf(store).find((path) => readLines(path).join().includes(text));

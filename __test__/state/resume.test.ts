@@ -1,7 +1,30 @@
 import { readdirSync } from "node:fs";
 import type { RestoreResult } from "ipython-provisioner";
 import { describe, expect, vi } from "vitest";
-import { CRASHES, NO_FROZEN_COPIES, NO_SUPERVISOR_PROCESS, STUCK_IN_C, TIED, abortCell, deferred, evaluate, hasFile, hostPid, isBound, lines, namesOf, run, save, signalProcess, skipIf, sorted, test, tracebackOf, waitUntil, whenLoaded } from "./support.js";
+import {
+  abortCell,
+  CRASHES,
+  deferred,
+  evaluate,
+  hasFile,
+  hostPid,
+  isBound,
+  lines,
+  NO_FROZEN_COPIES,
+  NO_SUPERVISOR_PROCESS,
+  namesOf,
+  run,
+  STUCK_IN_C,
+  save,
+  signalProcess,
+  skipIf,
+  sorted,
+  TIED,
+  test,
+  tracebackOf,
+  waitUntil,
+  whenLoaded,
+} from "./support.js";
 
 describe("a start", () => {
   test("that finds no snapshot reports no restore", async ({ open }) => {

@@ -2,13 +2,13 @@
 import type { IpythonKernelProvisioner } from "ipython-provisioner";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import {
-  type Skip,
   createProvisioner,
   makeTempDir,
   ON_REQUEST,
   type ProvisionerOptions,
   removeDir,
   run,
+  type Skip,
   TIED,
   WITHOUT_COPIES,
 } from "./support.js";

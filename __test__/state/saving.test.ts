@@ -1,7 +1,33 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { NO_FROZEN_COPIES, NO_OUTPUT_IN_STORE, NO_SCRIPT_PROGRAMS, SLEEPS, SWALLOWS_INTERRUPTS, abortCell, evaluate, hasFile, isBound, lines, manifestsOf, namesOf, noise, readLines, reasonFor, run, save, skipIf, sorted, startCell, test, waitForFile, waitUntil, whenPickled, writeFile } from "./support.js";
+import {
+  abortCell,
+  evaluate,
+  hasFile,
+  isBound,
+  lines,
+  manifestsOf,
+  NO_FROZEN_COPIES,
+  NO_OUTPUT_IN_STORE,
+  NO_SCRIPT_PROGRAMS,
+  namesOf,
+  noise,
+  readLines,
+  reasonFor,
+  run,
+  SLEEPS,
+  SWALLOWS_INTERRUPTS,
+  save,
+  skipIf,
+  sorted,
+  startCell,
+  test,
+  waitForFile,
+  waitUntil,
+  whenPickled,
+  writeFile,
+} from "./support.js";
 
 describe("state is saved", () => {
   test.for(["ok", "error", "aborted"])("after a cell that ends as %s", async (status, { store, open, resume }) => {

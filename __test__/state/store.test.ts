@@ -2,7 +2,29 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { NO_FILE_MODES, ON_REQUEST, bytesUnder, chunkHolding, editFile, evaluate, filesUnder, manifestsOf, namesOf, newestManifest, noise, reasonFor, rejection, run, save, signalProcess, skipIf, sorted, test, waitUntil, writeFile } from "./support.js";
+import {
+  bytesUnder,
+  chunkHolding,
+  editFile,
+  evaluate,
+  filesUnder,
+  manifestsOf,
+  NO_FILE_MODES,
+  namesOf,
+  newestManifest,
+  noise,
+  ON_REQUEST,
+  reasonFor,
+  rejection,
+  run,
+  save,
+  signalProcess,
+  skipIf,
+  sorted,
+  test,
+  waitUntil,
+  writeFile,
+} from "./support.js";
 
 test("everything in the store is private to the user, whatever the umask", async ({ store, startHost }) => {
   const script = `await provision({ snapshotDir: ${JSON.stringify(store)} }).execute("x = 1");`;

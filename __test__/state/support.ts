@@ -1,7 +1,16 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ForkOptions, IpythonKernelProvisioner } from "ipython-provisioner";
-import { test as base, evaluate, hostPid, isAlive, type ProvisionerOptions, type Runner, NO_SUPERVISOR_PROCESS, skipIf } from "../support/index.js";
+import {
+  test as base,
+  evaluate,
+  hostPid,
+  isAlive,
+  NO_SUPERVISOR_PROCESS,
+  type ProvisionerOptions,
+  type Runner,
+  skipIf,
+} from "../support/index.js";
 
 export * from "../support/index.js";
 

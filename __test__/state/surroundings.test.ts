@@ -1,7 +1,18 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { evaluate, filesUnder, lines, plainLines, pyPath, pythonLine, removeDir, run, test, writeFile } from "./support.js";
+import {
+  evaluate,
+  filesUnder,
+  lines,
+  plainLines,
+  pyPath,
+  pythonLine,
+  removeDir,
+  run,
+  test,
+  writeFile,
+} from "./support.js";
 
 test("the working directory comes back", async ({ dir, open, resume }) => {
   const first = open();
@@ -22,7 +33,10 @@ test("a working directory that is gone is named, and costs no variable", async (
 test("sys.path comes back before the values that are imported through it", async ({ dir, open, resume }) => {
   writeFile(dir, "lib/shapes.py", "class Square: sides = 4");
   const first = open();
-  await run(first, `import sys\nsys.path.insert(0, ${pyPath(dir, "lib")})\nfrom shapes import Square\nsquare = Square()`);
+  await run(
+    first,
+    `import sys\nsys.path.insert(0, ${pyPath(dir, "lib")})\nfrom shapes import Square\nsquare = Square()`,
+  );
   expect(await evaluate(await resume(first), "square.sides, sys.path[0]")).toBe(`(4, ${pyPath(dir, "lib")})`);
 });
 

@@ -1,6 +1,21 @@
 // A kernel with a tie is saved from a copy that lacks some of its threads and descriptors.
 import { describe, expect } from "vitest";
-import { CAN_BE_EXACT, CRASHES, NO_FROZEN_COPIES, TIED, WAYS, evaluate, lines, manifestsOf, readLines, run, save, skipIf, test, waitUntil } from "./support.js";
+import {
+  CAN_BE_EXACT,
+  CRASHES,
+  evaluate,
+  lines,
+  manifestsOf,
+  NO_FROZEN_COPIES,
+  readLines,
+  run,
+  save,
+  skipIf,
+  TIED,
+  test,
+  WAYS,
+  waitUntil,
+} from "./support.js";
 
 const READS_CSV = lines(
   "import polars as pl",

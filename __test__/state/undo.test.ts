@@ -1,7 +1,23 @@
 import { readdirSync } from "node:fs";
 import type { KernelClient } from "ipython-provisioner";
 import { describe, expect } from "vitest";
-import { CRASHES, SLEEPS, TIED, WAYS, abortCell, evaluate, hasFile, isBound, lines, pyPath, run, sorted, test as base, tracebackOf, type ProvisionerOptions } from "./support.js";
+import {
+  abortCell,
+  test as base,
+  CRASHES,
+  evaluate,
+  hasFile,
+  isBound,
+  lines,
+  type ProvisionerOptions,
+  pyPath,
+  run,
+  SLEEPS,
+  sorted,
+  TIED,
+  tracebackOf,
+  WAYS,
+} from "./support.js";
 
 const testWith = (way: ProvisionerOptions) =>
   base.extend<{ kernel: KernelClient }>({

@@ -1,6 +1,6 @@
 // What an undo that goes through pickles must leave alone.
 import { describe, expect } from "vitest";
-import { IS_WINDOWS, TIED, WAYS, WITHOUT_COPIES, evaluate, lines, run, sorted, test, whenLoaded } from "./support.js";
+import { evaluate, IS_WINDOWS, lines, run, sorted, TIED, test, WAYS, WITHOUT_COPIES, whenLoaded } from "./support.js";
 
 const rollback = { rollbackOnError: true };
 

@@ -25,3 +25,4 @@ export const NO_SYMLINKS = onWindows("a symbolic link needs special rights, and 
 export const NO_JOB_LIMITS = underWine("a job's memory limit is accepted and ignored");
 export const NO_FAST_PIPES = underWine("each use of a pipe is a request to its server, and so many would take minutes");
 export const NO_CERTIFICATES = underWine("it does not have this machine's certificates");
+export const NO_KILL_AT_BIRTH = underWine("its server can crash when a process is killed while it starts");

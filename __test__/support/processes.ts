@@ -46,7 +46,8 @@ function parents(): Map<number, number> {
   return new Map([...list.matchAll(/(\d+) +(\d+)/g)].map(([, id, parent]) => [Number(id), Number(parent)]));
 }
 
-const parentOf = (pid: number): number => (process.platform === "linux" ? statusParent(pid) : Number(parents().get(pid)));
+const parentOf = (pid: number): number =>
+  process.platform === "linux" ? statusParent(pid) : Number(parents().get(pid));
 
 /** Every process below `pid`, zombies included. */
 export function descendantsOf(pid: number | undefined): number[] {

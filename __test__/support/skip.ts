@@ -1,5 +1,13 @@
 import { TestRunner } from "vitest";
-import { NO_FORK, NO_POSIX_MODULE, NO_POSIX_SHELL, NO_RESOURCE_LIMITS, NO_SIGNALS, NO_SPECIAL_FILES, type Skip } from "./platform.js";
+import {
+  NO_FORK,
+  NO_POSIX_MODULE,
+  NO_POSIX_SHELL,
+  NO_RESOURCE_LIMITS,
+  NO_SIGNALS,
+  NO_SPECIAL_FILES,
+  type Skip,
+} from "./platform.js";
 
 /** Skips the running test with that reason. Unlike the context's `skip`, it also serves in a helper or `test.each`. */
 export function skipIf(...[condition, reason]: Skip): void {

@@ -17,9 +17,7 @@ export const CAN_BE_EXACT =
 export const FORKS_ARE_EXACT = CAN_BE_EXACT && MODE === "local";
 
 /** Each way back to an earlier state: its name, options that lead to it, and what results say in `exact`. */
-export const WAYS: [string, ProvisionerOptions, boolean][] = [
-  ["the default way", {}, CAN_BE_EXACT],
-];
+export const WAYS: [string, ProvisionerOptions, boolean][] = [["the default way", {}, CAN_BE_EXACT]];
 // Elsewhere these are the default way.
 if (process.platform === "linux") {
   WAYS.push(["the variables way", TIED, false], ["without frozen copies", WITHOUT_COPIES, false]);

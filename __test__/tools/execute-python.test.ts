@@ -5,9 +5,9 @@ import {
   type ExecutePythonToolInput,
   type ExecutePythonToolUpdate,
 } from "ipython-provisioner/tools";
-import { expect, onTestFinished } from "vitest";
+import { expect } from "vitest";
 import { test as base, OWN_VERSION } from "../environment/support.js";
-import { deferred, lines, PYTHON, SLEEPS, waitUntilGone, whenReady, NO_FAST_PIPES, skipIf } from "../support/index.js";
+import { deferred, lines, NO_FAST_PIPES, PYTHON, SLEEPS, skipIf, waitUntilGone, whenReady } from "../support/index.js";
 import { CRASHES, PNG, SHOWS_IMAGE, textOf } from "./support.js";
 
 const test = base.extend<{ tool: ExecutePythonToolDefinition }>({
@@ -132,7 +132,9 @@ test("a package that cannot be had is an error that changes nothing", async ({ t
 
 test("an interpreter that cannot be had gets a hint in the tool's own terms", async ({ tool }) => {
   const missing = resolve("/nowhere");
-  expect((await say(tool, { code: "1", python_executable: missing })).replace(missing, "/nowhere")).toMatchInlineSnapshot(`
+  expect(
+    (await say(tool, { code: "1", python_executable: missing })).replace(missing, "/nowhere"),
+  ).toMatchInlineSnapshot(`
     "[state] The code did not run. No kernel is running.
     StartupError: Python not found at \`/nowhere\`: there is no such file
 

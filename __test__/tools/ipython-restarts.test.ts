@@ -1,7 +1,17 @@
 import { KernelBusyAfterInterruptError } from "ipython-provisioner";
 import { createIpythonToolDefinition } from "ipython-provisioner/tools";
 import { describe, expect, type TestContext, vi } from "vitest";
-import { lines, makeTempDir, removeDir, SWALLOWS_INTERRUPTS, suiteOptions, TIED, writeFile, NO_FROZEN_COPIES, skipIf } from "../support/index.js";
+import {
+  lines,
+  makeTempDir,
+  NO_FROZEN_COPIES,
+  removeDir,
+  SWALLOWS_INTERRUPTS,
+  skipIf,
+  suiteOptions,
+  TIED,
+  writeFile,
+} from "../support/index.js";
 import { abortWhenReady, type Context, call, say, test } from "./ipython-support.js";
 import { CRASHES, textOf } from "./support.js";
 

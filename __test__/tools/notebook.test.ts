@@ -7,7 +7,23 @@ import {
 } from "ipython-provisioner/tools";
 import { expect, onTestFinished, vi } from "vitest";
 import { occupy, test } from "../manager/support.js";
-import { deferred, hasFile, lines, makeTempDir, py, rejection, removeDir, SLEEPS, STUCK_IN_C, waitForFile, waitUntil, writeFile, NO_FAST_PIPES, pyPath, skipIf } from "../support/index.js";
+import {
+  deferred,
+  hasFile,
+  lines,
+  makeTempDir,
+  NO_FAST_PIPES,
+  py,
+  pyPath,
+  rejection,
+  removeDir,
+  SLEEPS,
+  STUCK_IN_C,
+  skipIf,
+  waitForFile,
+  waitUntil,
+  writeFile,
+} from "../support/index.js";
 import { CRASHES, PNG, SHOWS_IMAGE, withoutIntroduction } from "./support.js";
 
 type Update = Parameters<NotebookToolContext["metadata"]>[0];

@@ -1,5 +1,6 @@
 // `shell/` needs a POSIX shell for most of its commands. These are its subjects with `cmd`.
 import { join } from "node:path";
+import type { IpythonKernelProvisioner } from "ipython-provisioner";
 import { describe, expect } from "vitest";
 import {
   test as base,
@@ -17,7 +18,9 @@ import {
   writeFile,
 } from "../support/index.js";
 
-const test = base.extend({ python: ({ provision }, use) => use(provision({ shellPath: "cmd" })) });
+const test = base.extend<{ python: IpythonKernelProvisioner }>({
+  python: ({ provision }, use) => use(provision({ shellPath: "cmd" })),
+});
 
 /** Prints its pid, and sleeps. */
 const SLEEPER = "import os, time\nprint(os.getpid(), 'ready', flush=True)\ntime.sleep(600)";

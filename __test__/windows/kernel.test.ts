@@ -31,7 +31,10 @@ describe.runIf(IS_WINDOWS)("on Windows", () => {
   });
 
   test("output is UTF-8 also for a user who turns Python's UTF-8 mode off", async ({ provision }) => {
-    const cell = await run(provision({ env: { PYTHONUTF8: "0" } }), `import sys\nprint("${TEXT}")\nsys.flags.utf8_mode`);
+    const cell = await run(
+      provision({ env: { PYTHONUTF8: "0" } }),
+      `import sys\nprint("${TEXT}")\nsys.flags.utf8_mode`,
+    );
     expect([cell.stdout, cell.result]).toEqual([`${TEXT}\n`, "0"]);
   });
 
@@ -54,7 +57,9 @@ describe.runIf(IS_WINDOWS)("on Windows", () => {
   });
 
   test("a crash in native code is named, with the Python stack", async ({ python }) => {
-    const cell = await python.execute(lines("import faulthandler", "def doomed(): faulthandler._read_null()", "doomed()"));
+    const cell = await python.execute(
+      lines("import faulthandler", "def doomed(): faulthandler._read_null()", "doomed()"),
+    );
     expect(cell.kernelExit?.signal).toBe("STATUS_ACCESS_VIOLATION");
     expect(tracebackOf(cell)).toContain("in doomed");
   });
@@ -67,7 +72,10 @@ describe.runIf(IS_WINDOWS)("on Windows", () => {
         await abortCell(python, "tool.echo([1])\nawait bash('cd')\nprint('ready')\ntime.sleep(600)");
       }
       // Wine does not count a process's handles, so each number is tried.
-      return fetchValue<number>(python, "sum(windll.kernel32.GetHandleInformation(n, (c_int * 1)()) for n in range(4, 4096, 4))");
+      return fetchValue<number>(
+        python,
+        "sum(windll.kernel32.GetHandleInformation(n, (c_int * 1)()) for n in range(4, 4096, 4))",
+      );
     };
     const before = await handlesAfter(2);
     expect((await handlesAfter(10)) - before).toBeLessThan(10);

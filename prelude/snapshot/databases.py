@@ -156,7 +156,7 @@ def _image_after(connection: Any, ending: str) -> bytes:
         finally:
             source.close()
             with suppress(ChildProcessError):
-                processes.reap(pid, wait=True)
+                os.waitpid(pid, 0)
     if not answer:
         raise pickle.PicklingError(f"it has an open transaction, whose {ending} fails")
     return answer[:-1]

@@ -1,6 +1,7 @@
 // `npm run test:windows`: builds for Windows x64, and runs the tests and the demo under Wine. It needs Debian and
 // micromamba, and keeps the rest under .cache/windows. Arguments go to vitest, except a first one of these:
 //
+//   --short        runs a few files for each feature
 //   --prepare      only sets up and builds
 //   --bun          runs vitest on Bun
 //   --run SCRIPT   runs a script of the checkout instead
@@ -9,23 +10,42 @@ import { join } from "node:path";
 import { fail } from "../run.js";
 import { build } from "../setup.js";
 import * as checkout from "./checkout.js";
-import { installWine, onWindows, startWine, succeedsUnderWine } from "./wine.js";
+import { installWine, onWindows, setInRegistry, succeedsUnderWine } from "./wine.js";
+
+const filesOf = (folders) =>
+  Object.entries(folders).flatMap(([folder, names]) => names.map((name) => `__test__/${folder}/${name}.test.ts`));
+
+const SHORT = filesOf({
+  windows: ["cmd", "kernel"],
+  kernel: ["abort", "death", "ending", "host", "results"],
+  output: ["capture", "encoding", "streaming"],
+  display: ["emit"],
+  host: ["calls"],
+  state: ["fork", "resume", "undo"],
+  confinement: ["memory"],
+  environment: ["install"],
+  manager: ["keeping"],
+  tools: ["ipython-undo"],
+  cli: ["mcp"],
+  "code-mode": ["kills", "resume", "scripts"],
+});
 
 /** What depends most on the runtime. */
-const ALSO_ON_BUN = [
-  "__test__/kernel/{abort,ending,host,lifecycle}.test.ts",
-  "__test__/output/streaming.test.ts",
-  "__test__/host/calls.test.ts",
-  "__test__/code-mode/scripts.test.ts",
-  "__test__/cli/mcp.test.ts",
-];
+const ON_BUN = filesOf({
+  windows: ["cmd", "kernel"],
+  kernel: ["host"],
+  output: ["streaming"],
+  host: ["tools"],
+  state: ["fork"],
+  "code-mode": ["scripts"],
+});
 
 const temp = join(checkout.HOME, "temp");
 const env = { NO_COLOR: "1", IPYTHON_PROVISIONER_PYTHON: onWindows(checkout.PYTHON) };
 
-function run(runtime, ...args) {
-  const options = { cwd: checkout.CHECKOUT, env };
-  if (!succeedsUnderWine(checkout.runtime(runtime), args, options)) fail(`Failed under Wine: ${runtime} ${args.join(" ")}`);
+async function run(runtime, ...args) {
+  const succeeded = await succeedsUnderWine(checkout.runtime(runtime), args, { cwd: checkout.CHECKOUT, env });
+  if (!succeeded) fail(`Failed under Wine: ${runtime} ${args.join(" ")}`);
 }
 
 const test = (runtime, args) => run(runtime, "../node_modules/vitest/vitest.mjs", "run", ...args);
@@ -37,13 +57,13 @@ checkout.installPackages();
 build();
 checkout.copyPackage();
 mkdirSync(temp, { recursive: true });
+setInRegistry({ TEMP: onWindows(temp), TMP: onWindows(temp) });
 
 const [first, ...rest] = process.argv.slice(2);
-if (first !== "--prepare") startWine({ TEMP: onWindows(temp), TMP: onWindows(temp) });
-if (first === "--run") run("node", ...rest);
-else if (first === "--bun") test("bun", rest);
-else if (first === undefined) {
-  test("node", []);
-  test("bun", ALSO_ON_BUN);
-  run("node", "examples/demo.js");
-} else if (first !== "--prepare") test("node", [first, ...rest]);
+if (first === "--run") await run("node", ...rest);
+else if (first === "--bun") await test("bun", rest);
+else if (first === undefined || first === "--short") {
+  await test("node", first ? SHORT : []);
+  await test("bun", ON_BUN);
+  await run("node", "examples/demo.js");
+} else if (first !== "--prepare") await test("node", [first, ...rest]);

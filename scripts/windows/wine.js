@@ -1,5 +1,6 @@
 // Wine 10, unpacked under .cache/ with its own glibc. Wine 8, which Debian 12 has, lacks a DLL that Rust and Bun import.
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { closeSync, openSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { unpackFromDebian13 } from "../cross/debian.js";
@@ -12,6 +13,8 @@ const PREFIX = join(FOLDER, "prefix");
 const LIBRARIES = join(ROOT, "usr/lib/x86_64-linux-gnu");
 const [LOADER, SERVER] = ["wine64", "wineserver64"].map((name) => join(ROOT, "usr/lib/wine", name));
 const PACKAGES = ["wine", "wine64", "libwine", "libz-mingw-w64", "libc6", "libgcc-s1", "libunwind8", "liblzma5"];
+const ATTEMPTS = 3;
+const SERVER_DIED = Symbol("server died");
 
 export const DRIVE_C = join(PREFIX, "drive_c");
 
@@ -54,29 +57,44 @@ export function installWine() {
   });
 }
 
-/**
- * Starts this prefix's server and services, and ends them and all of their programs when this script exits.
- * `settings` are variables that Wine takes from its registry, and not from the environment.
- */
-export function startWine(settings) {
-  const options = { env: variables, stdio: "ignore" };
-  // It fails if a server is running already, and that one is then not ours to end.
-  if (spawnSync(SERVER, ["--persistent"], options).status !== 0) return;
-  process.on("exit", () => spawnSync(SERVER, ["--kill"], options));
+const quietly = { env: variables, stdio: "ignore" };
+
+/** Sets variables that Wine takes from its registry, and not from the environment. */
+export function setInRegistry(settings) {
   for (const [name, value] of Object.entries(settings)) {
-    run(LOADER, ["reg", "add", "HKCU\\Environment", "/f", "/v", name, "/d", value], options);
+    run(LOADER, ["reg", "add", "HKCU\\Environment", "/f", "/v", name, "/d", value], quietly);
   }
+  run(SERVER, ["--wait"], quietly);
 }
 
 /** Runs a Windows program, prints its output once it has ended, and says whether it succeeded. */
-export function succeedsUnderWine(program, args, { cwd, env }) {
+export async function succeedsUnderWine(program, args, options) {
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    const status = await runWithServer(program, args, options);
+    if (status !== SERVER_DIED) return status === 0;
+    console.error("Wine's own server has died, which leaves its programs hanging");
+  }
+  return false;
+}
+
+async function runWithServer(program, args, { cwd, env }) {
+  // This fails if one is running already, which is then not ours to end.
+  run(SERVER, ["--persistent"], quietly);
+  const serverEnded = once(spawn(SERVER, ["--wait"], quietly), "exit");
   // Windows programs cannot write to a Unix pipe.
   const log = join(FOLDER, `output-${process.pid}.log`);
   const file = openSync(log, "a");
-  const options = { cwd, env: { ...variables, ...env }, stdio: ["ignore", file, file] };
-  const { status } = spawnSync(LOADER, [program, ...args], options);
+  const child = spawn(LOADER, [program, ...args], {
+    cwd,
+    env: { ...variables, ...env },
+    stdio: ["ignore", file, file],
+  });
+  const [status] = await Promise.race([once(child, "exit"), serverEnded.then(() => [SERVER_DIED])]);
+  child.kill("SIGKILL");
+  spawnSync(SERVER, ["--kill"], quietly);
+  await serverEnded;
   closeSync(file);
-  writeFileSync(1, readFileSync(log));
+  await new Promise((written) => process.stdout.write(readFileSync(log), written));
   rmSync(log);
-  return status === 0;
+  return status;
 }

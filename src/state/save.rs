@@ -256,9 +256,12 @@ impl State {
             };
             self.history.retry_present();
             self.flush(Some(session), keeps_history).await?;
+            let is_stored = self.history.present_entry().is_some_and(|entry| entry.is_stored());
             Ok(match captured {
                 Ok(()) => None,
-                Err(_) if self.is_kept() => self.unreported_failure.take(),
+                Err(_) if self.is_kept() && (is_stored || self.unreported_failure.is_some()) => {
+                    self.unreported_failure.take()
+                }
                 // There is no frozen copy to fall back on.
                 Err(Error::SaveFailed(cause)) => Some(cause),
                 Err(Error::Busy) => Some("a cell would not stop".into()),

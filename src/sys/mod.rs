@@ -40,7 +40,6 @@ pub struct Supervision<'a> {
     /// What the process is to find on [`PRELUDE_DESCRIPTOR`].
     pub preamble: &'a [&'a [u8]],
     /// The limit for it and its descendants. A supervisor that is a process reads that from the preamble instead.
-    #[cfg_attr(unix, expect(dead_code))]
     pub memory_bytes: Option<u64>,
 }
 

@@ -1,9 +1,9 @@
 // The flags that describe a kernel, for every command that starts one.
 
-import { isPath } from "../common/platform.js";
 import { resolve } from "node:path";
 import { KILL_AFTER_MS } from "../common/defaults.js";
 import type { OptionNames } from "../common/explanation.js";
+import { isPath } from "../common/platform.js";
 import type { IpythonKernelProvisionerOptions } from "../index.js";
 import { MIN_MEMORY_MIB } from "../kernel/confinement.js";
 import { bytes, type Flag, type FlagValues, milliseconds } from "./command.js";

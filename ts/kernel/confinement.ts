@@ -1,7 +1,7 @@
-import { CAN_LIMIT_MEMORY } from "../common/platform.js";
 import { mkdirSync } from "node:fs";
 import { resolve } from "node:path";
 import * as check from "../common/checks.js";
+import { CAN_LIMIT_MEMORY } from "../common/platform.js";
 import type * as Rust from "../native/generated/kernel.js";
 import type { Input } from "../native/input.js";
 

@@ -1,7 +1,7 @@
-import { isPath } from "../common/platform.js";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import * as check from "../common/checks.js";
+import { isPath } from "../common/platform.js";
 import { describeTools, type HostOptions, hostChecks } from "../host/handlers.js";
 import { checkSkills, type PythonSkillRuntimeInfo, skillsCode } from "../host/skills.js";
 import type * as Rust from "../native/generated/kernel.js";

@@ -14,7 +14,7 @@ _KILL_TIMEOUT_SECONDS = 2.0
 _PF_EXITING = 4
 _FUTEX = {"x86_64": b"202", "aarch64": b"98"}.get(os.uname().machine)
 
-fork = os.fork
+fork: Callable[[], int] | None = os.fork
 
 
 def send_signal(pid: int, signal: int, *, to_group: bool = False) -> bool:

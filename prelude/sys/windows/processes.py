@@ -2,13 +2,14 @@
 
 import os
 from _winapi import CloseHandle
+from collections.abc import Callable
 from ctypes import Structure, byref, c_size_t, c_uint32, c_wchar, sizeof
 
 from . import win32
 
 _ALL_PROCESSES = 2
 
-fork = None
+fork: Callable[[], int] | None = None
 
 
 class _Entry(Structure):

@@ -31,6 +31,9 @@ class SharedStatus:
         win32.attempt("GetSystemTimeAsFileTime", byref(marks, BEGUN_AT * 8))
         marks[BEGUN] = request
 
+    def mark_forkserver(self, pid: int) -> None:
+        """`multiprocessing` starts none here."""
+
     def asked_to_stop(self) -> int:
         return int(marks[STOP])
 

@@ -50,6 +50,10 @@ pub fn try_lock(file: &File) -> Result<(), TryLockError> {
     file.try_lock()
 }
 
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    std::fs::rename(from, to)
+}
+
 pub fn copy_link(link: &Path, copy: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(link.read_link()?, copy)
 }

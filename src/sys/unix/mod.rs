@@ -15,7 +15,7 @@ mod sqlite_locks;
 pub use child::{Child, PRELUDE_DESCRIPTOR, signal_name};
 pub use files::{
     FileId, User, copy_link, create_private_file, create_private_folder, file_id, is_shared, open_private_file,
-    overwrite_private_file, sync, touch, try_lock,
+    overwrite_private_file, rename, sync, touch, try_lock,
 };
 pub use kill_on_drop::Runner;
 pub use layout::{
@@ -28,7 +28,6 @@ pub use rendezvous::{Rendezvous, Waiting};
 pub use restricted::restricted_files;
 pub use socket::Socket;
 pub use sqlite_locks::isolate_sqlite_locks;
-pub use std::fs::rename;
 
 /// An open file, or one end of a pipe or a socket, that a child can inherit.
 pub type Handle = std::os::fd::OwnedFd;

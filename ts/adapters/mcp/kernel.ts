@@ -1,6 +1,6 @@
-import { isPath } from "../../common/platform.js";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isPath } from "../../common/platform.js";
 import {
   IpythonKernelProvisioner,
   type IpythonKernelProvisionerOptions,
