@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
-import { fetchValue, type Runner, showing, test } from "../support/index.js";
+import { fetchValue, pyPath, type Runner, showing, test } from "../support/index.js";
 
 const GENERATOR = fileURLToPath(new URL("programs.py", import.meta.url));
 
@@ -23,7 +23,7 @@ test("source that Python accepts is never rewritten", async ({ provision }) => {
 test("a magic at the end of a cell changes nothing in the Python before it", async ({ provision, dir }) => {
   const python = provision(showing(GENERATOR));
   for (const [source, seen] of await programs(python, 2)) {
-    const result = `(${seen}, '${dir}')`;
+    const result = `(${seen}, ${pyPath(dir)})`;
     expect(await python.execute(`${source}\nhere = %pwd\nseen, here`), source).toMatchObject({ result, stdout: "" });
   }
 });

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { evaluate, lines, run, test, waitForFile, writeFile } from "../support/index.js";
+import { evaluate, IS_WINDOWS, lines, run, skipIf, test, waitForFile, writeFile } from "../support/index.js";
 
 test.for<[string, string, string]>([
   ["invalid bytes", "x\\xff\\xfey", "x\ufffd\ufffdy"],
@@ -36,6 +36,7 @@ test.for<[string, string]>([
   ["an undecodable file name", 'os.fsdecode(b"caf\\xe9")'],
   ["half of a surrogate pair", '"caf\\ud83d"'],
 ])("%s can be printed, shown and raised", async ([, text], { python }) => {
+  skipIf(IS_WINDOWS && text.includes("fsdecode"), "Windows: file names are not bytes");
   const readable = /^<caf(\ufffd+|\?|\\\w+)>$/;
   await run(python, `import os, sys\ntext = "<" + ${text} + ">"`);
   const printed = await run(python, 'print(text, end="")\nprint(text, end="", file=sys.stderr)');

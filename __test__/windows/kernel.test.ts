@@ -8,6 +8,7 @@ import {
   IS_WINDOWS,
   lines,
   py,
+  pyPath,
   rejection,
   run,
   test,
@@ -42,6 +43,12 @@ describe.runIf(IS_WINDOWS)("on Windows", () => {
     writeFile(dir, "saved.py", "\ufeffdef greet():\r\n    return '''é\r\n'''\r\n");
     const cell = await run(python, "import saved\r\nif True:\r\n    !echo hi\r\n%pwd\r\nsaved.greet()\r\n");
     expect([cell.stdout, cell.result]).toEqual(["hi\n", "'é\\n'"]);
+  });
+
+  test("a path that ends in a backslash does not continue a magic", async ({ python, dir }) => {
+    writeFile(dir, "sub dir/file");
+    expect(await evaluate(python, "%cd -q sub dir\\\n%pwd")).toBe(pyPath(dir, "sub dir"));
+    expect((await run(python, "!echo a \\\nb")).stdout).toMatch(/^a +b\n$/);
   });
 
   test("a variable's name may come in any case", async ({ provision }) => {
@@ -91,6 +98,6 @@ describe.runIf(IS_WINDOWS)("on Windows", () => {
 
   test("a batch file is refused as the interpreter", async ({ provision, dir }) => {
     const python = provision({ python: writeFile(dir, "python.bat", "@python %*") });
-    expect((await rejection(python.ensure())).message).toContain("batch file");
+    expect((await rejection(python.ensure())).message).toMatch(/batch file.*hint: .*the real program/s);
   });
 });

@@ -4,7 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_REST_OF_LINE = r"(?:\\\n|[^\n])*"
+from ..sys import system
+
+# Where a backslash separates folders, a path may end in one.
+_CONTINUATION = r"\\\n" if system.ESCAPE else r"(?<=[ \t])\\\n"
+_REST_OF_LINE = rf"(?:{_CONTINUATION}|[^\n])*"
 _MAGIC = re.compile(rf"[ \t\f]*((?:!(?!=)|%%?[^\W\d]){_REST_OF_LINE})")
 _HELP = re.compile(r"[ \t\f]*(\?\??[ \t]*[^\W\d][\w.]*|[^\W\d][\w.]*\?\??)[ \t]*(?:#[^\n]*)?(?=\n|\Z)")
 _TOKEN = re.compile(

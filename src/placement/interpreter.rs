@@ -119,6 +119,7 @@ impl Interpreter {
             ErrorKind::PermissionDenied => {
                 self.problem("it is not executable", &["check its permissions", "set {python} to another"])
             }
+            ErrorKind::Unsupported => self.problem(error, &["set {python} to the real program"]),
             ErrorKind::ArgumentListTooLong => self.problem("the environment is too large", &["pass less in {env}"]),
             _ => self.problem(error, &["check {python}, and this process's limits on files and processes"]),
         }

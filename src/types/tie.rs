@@ -50,7 +50,7 @@ impl fmt::Display for Tie {
             Self::Task => out.write_str("an asyncio task or callback was pending"),
             Self::HostCall => out.write_str("a host call was open"),
             Self::Timer => out.write_str("an alarm was set"),
-            Self::Platform => out.write_str("a process cannot be copied with its threads on this system"),
+            Self::Platform => out.write_str("this system cannot copy a running process"),
             Self::Failure(cause) => write!(out, "the copy of the process failed: {cause:.limit$}"),
             Self::NoCopy => out.write_str("the process that held that state has ended"),
             Self::Evicted => out.write_str("the copy of the process had been ended to save memory"),

@@ -28,7 +28,10 @@ pub fn create_process(
 ) -> io::Result<(u32, OwnedHandle)> {
     let extension = command.program.extension().unwrap_or_default();
     if extension.eq_ignore_ascii_case("bat") || extension.eq_ignore_ascii_case("cmd") {
-        return Err(io::Error::other("it is a batch file, and `cmd` would rewrite its arguments"));
+        return Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "it is a batch file, whose arguments `cmd` would rewrite",
+        ));
     }
     let (program, cwd) = (wide(&command.program)?, wide(&command.cwd)?);
     let (mut line, environment) = (command_line(command)?, environment_block(command)?);

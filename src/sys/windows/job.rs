@@ -17,7 +17,7 @@ use windows_sys::Win32::System::JobObjects::{
 use windows_sys::Win32::System::ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
 use windows_sys::Win32::System::Threading::{
     GetExitCodeProcess, GetProcessTimes, OpenProcess, PROCESS_QUERY_INFORMATION, PROCESS_SYNCHRONIZE,
-    PROCESS_TERMINATE, TerminateProcess,
+    PROCESS_TERMINATE, PROCESS_VM_READ, TerminateProcess,
 };
 
 use super::create_process::create_process;
@@ -80,7 +80,8 @@ impl Job {
     }
 
     fn open(&self, pid: u32) -> Option<Process> {
-        let (rights, mut is_ours) = (PROCESS_QUERY_INFORMATION | PROCESS_SYNCHRONIZE | PROCESS_TERMINATE, 0);
+        let (rights, mut is_ours) =
+            (PROCESS_QUERY_INFORMATION | PROCESS_VM_READ | PROCESS_SYNCHRONIZE | PROCESS_TERMINATE, 0);
         // SAFETY: both handles are open.
         unsafe {
             let handle = owned(OpenProcess(rights, 0, pid)).ok()?;
