@@ -10,7 +10,7 @@ test.for([
   ["report/fit.rs", "fn f() { crate::kernel::run() }", "`report` must not use `kernel`"],
   ["output/cut.rs", "use crate::{sys::{kernel, x},\n  state};", "`output` must not use `state`"],
   ["store/chunks.rs", "use super::super::session::Session;", "`store` must not use `session`"],
-  ["launcher/relay.rs", "fn f() { libc::getpid() }", "`libc` belongs in sys/unix"],
+  ["launcher/relay.rs", "fn f() { libc::getpid() }", "`libc` belongs in sys/unix or sys/windows"],
   ["extra.rs", "", "`extra` has no layer in scripts/rust-layers.js"],
   ["kernel/start.rs", "/// See [`crate::binding`].\nuse crate::process::Process;\nuse super::report;", ""],
   ["sys/unix/pipe.rs", "use std::os::fd::OwnedFd;", ""],

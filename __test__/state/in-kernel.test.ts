@@ -238,12 +238,11 @@ test("a value that crashes the last save is named in a warning, and leaves the r
 test("a start whose pickler is slow to import is waited for", async ({ dir, provision }) => {
   const slowDisk = py`
     import sys, time
-    class SlowDisk:
-        def find_spec(name, *more):
-            if name == "pickle" and not getattr(sys, "has_waited", False):
-                time.sleep(6)
-                sys.has_waited = True
-    sys.meta_path.insert(0, SlowDisk)`;
+    def delay(event, details):
+        if event == "import" and details[0] == "pickle" and not hasattr(sys, "has_waited"):
+            time.sleep(6)
+            sys.has_waited = True
+    sys.addaudithook(delay)`;
   writeFile(dir, "site/sitecustomize.py", slowDisk);
   const python = provision({ history: true, env: { PYTHONPATH: join(dir, "site") } });
   expect(await evaluate(python, "import sys\nsys.has_waited")).toBe("True");

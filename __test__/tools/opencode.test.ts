@@ -50,7 +50,7 @@ test("Zod is not loaded until `args` is read", async () => {
   const script = `
     import { createRequire } from "node:module";
     import { NotebookTool } from "ipython-provisioner/tools";
-    const hasZod = () => Object.keys(createRequire(process.cwd() + "/").cache).some((path) => /\\bzod\\b/.test(path));
+    const hasZod = () => Object.keys(createRequire(process.cwd() + "/").cache).some((path) => path.split(/[\\\\/]/).includes("zod"));
     console.log([hasZod(), Object.keys({ ...NotebookTool }.args), hasZod()].join(" "));
   `;
   expect(await runHere("--input-type=module", "-e", script)).toBe("false code,timeout true\n");
