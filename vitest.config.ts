@@ -40,6 +40,8 @@ const NOT_ON_WINDOWS = [
   "confinement/{entry-points,kubernetes,launcher,sandbox-*,slurm,ssh}.test.ts",
   // These drive POSIX tools, and the examples' commands are for a POSIX shell.
   "{package,docs}/**",
+  // These reach the package through symbolic links.
+  "adapters/{pi-durable,programs}.test.ts",
   // These check the sources, which are the same everywhere.
   "{api/{comment-lint,declarations,rust-layers},adapters/types}.test.ts",
 ];

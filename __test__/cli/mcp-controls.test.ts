@@ -112,7 +112,7 @@ describe("`restart`", () => {
       expect((await server.python("total, sys.prefix")).text).toContain(`(42, ${pyPath(dir, "other")})`);
       expect((await server.call("export", { path: "all.ipynb" })).text).toContain("Wrote 2 cells");
       expect(server.introductions).toEqual([
-        expect.stringContaining(`, in ${dir}]`),
+        expect.stringContaining(`, in ${dir}`),
         expect.stringContaining(`at ${pythonIn(join(dir, "other"))},`),
       ]);
     },

@@ -71,6 +71,7 @@ describe.each(LANGUAGES)("in %s", (language) => {
   const pick = (javascript: string, python: string) => (language === "python" ? python : javascript);
 
   test("the heap is 256 MiB unless it is set", async ({ codeMode }) => {
+    if (language === "python") skipIf(...NO_JOB_LIMITS);
     const take = (mebibytes: number) =>
       codeMode.run(pick(`new ArrayBuffer(${mebibytes << 20})`, `_ = bytes(${mebibytes << 20})`), { language });
     await outputOf(take(240));
@@ -78,6 +79,7 @@ describe.each(LANGUAGES)("in %s", (language) => {
   });
 
   test("a lack of memory names its line", async () => {
+    if (language === "python") skipIf(...NO_JOB_LIMITS);
     const body = bodyOf(await shared.run(pick("\nnew ArrayBuffer(1e9)", "\nbytes(10**9)"), { language }));
     expect(body).toContain(pick("script.js:2:", '"<script>", line 2,'));
   });

@@ -1,8 +1,17 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { IpythonKernelProvisioner } from "ipython-provisioner";
-import { expect, onTestFinished, vi } from "vitest";
-import { isAlive, PYTHON, signalProcess, sleep, waitUntil, waitUntilGone } from "../support/index.js";
+import { beforeEach, expect, onTestFinished, vi } from "vitest";
+import {
+  isAlive,
+  NO_JUNCTIONS,
+  PYTHON,
+  signalProcess,
+  skipIf,
+  sleep,
+  waitUntil,
+  waitUntilGone,
+} from "../support/index.js";
 import { census, knows, pidOf, printed, roll, test } from "./support.js";
 
 /** The provisioners of the spares that start from now on. A process would show only some time after its start. */
@@ -14,6 +23,8 @@ function watchSpares(): IpythonKernelProvisioner[] {
 
 /** Timers fire in order, so by the end of this one any refill that was due has happened. */
 const refillIsDue = () => sleep(100);
+
+beforeEach(() => skipIf(...NO_JUNCTIONS));
 
 test("get takes a kernel that was started ahead, and another replaces it", async ({ manage, dir }) => {
   const started = roll(dir);

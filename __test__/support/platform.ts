@@ -26,3 +26,4 @@ export const NO_JOB_LIMITS = underWine("a job's memory limit is accepted and ign
 export const NO_FAST_PIPES = underWine("each use of a pipe is a request to its server, and so many would take minutes");
 export const NO_CERTIFICATES = underWine("it does not have this machine's certificates");
 export const NO_KILL_AT_BIRTH = underWine("its server can crash when a process is killed while it starts");
+export const NO_JUNCTIONS = underWine("it makes no junction, and so no spare is handed over");

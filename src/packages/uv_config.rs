@@ -147,8 +147,13 @@ impl UvConfig {
 
 /// This machine, as a value of `--python-platform`.
 fn this_platform() -> String {
-    let linux = if cfg!(target_env = "musl") { "unknown-linux-musl" } else { "unknown-linux-gnu" };
-    format!("{ARCH}-{}", if OS == "macos" { "apple-darwin" } else { linux })
+    let system = match OS {
+        "macos" => "apple-darwin",
+        "windows" => "pc-windows-msvc",
+        _ if cfg!(target_env = "musl") => "unknown-linux-musl",
+        _ => "unknown-linux-gnu",
+    };
+    format!("{ARCH}-{system}")
 }
 
 fn is_on(variables: &Variables, name: &str) -> bool {
