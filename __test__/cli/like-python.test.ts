@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { lines, PYTHON, test, writeFile } from "../support/index.js";
+import { lines, PYTHON, plainLines, test, writeFile } from "../support/index.js";
 import { command, RunningCommand } from "./support.js";
 
 const INPUT = `first\r\n${"é".repeat(100_000)}\nlast`;
@@ -34,12 +34,16 @@ test.for<[string, string | Buffer]>([
   ["a test for a notebook", "try: get_ipython()\nexcept NameError: print('script')"],
 ])("a script with %s gives what Python gives", async ([, script], { dir }) => {
   writeFileSync(join(dir, "a.py"), script);
-  const { status, stdout, stderr } = spawnSync(PYTHON, ["a.py"], { cwd: dir, input: INPUT, encoding: "utf8" });
+  const { status, stdout, stderr } = spawnSync(PYTHON, ["-Xutf8", "a.py"], {
+    cwd: dir,
+    input: INPUT,
+    encoding: "utf8",
+  });
   expect([stdout === "", stderr]).toEqual([false, ""]);
   const running = new RunningCommand(dir, ["run", "a.py"]);
   // Most of the scripts end without reading it.
   running.child.stdin.on("error", () => {}).end(INPUT);
-  expect(await running.ended).toEqual({ status, stdout, stderr });
+  expect(await running.ended).toEqual({ status, stdout: plainLines(stdout), stderr });
 });
 
 test("a script that reads one line ends while stdin is still open", async ({ dir }) => {

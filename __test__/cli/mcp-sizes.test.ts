@@ -24,7 +24,7 @@ test("so do those of two cells that share a reply", async ({ dir }) => {
 
 test("a file that is named while its cell runs is beside those that the cell can read", async ({ dir }) => {
   const server = await Connection.open(dir, "--reply-after", "0.05");
-  const folderIn = ({ text }: { text: string }) => /full output: (\S+)\/\w+\.txt/.exec(text)?.[1] ?? text;
+  const folderIn = ({ text }: { text: string }) => /full output: (.+?)[\\/]\w+\.txt/.exec(text)?.[1] ?? text;
   const flood = 'import os; os.write(1, " ".join(map(str, range(30_000))).encode() + b" end\\n")';
   const running = await server.follow(server.python(lines(flood, waitForFile("go"))), " end");
   writeFile(dir, "go");

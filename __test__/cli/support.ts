@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { afterEach } from "vitest";
-import { signalProcess, tempVariables, waitUntil } from "../support/index.js";
+import { tempVariables, waitUntil } from "../support/index.js";
 
 export const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
@@ -39,7 +39,7 @@ export class RunningCommand {
       );
     });
     cleanUps.push(async () => {
-      if (child.exitCode === null && child.signalCode === null) signalProcess(child.pid, "SIGKILL");
+      child.kill("SIGKILL");
       await this.ended;
     });
   }

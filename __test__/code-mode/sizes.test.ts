@@ -37,7 +37,7 @@ test("heavy images and a long text come under 1 MB together, and the files are a
   );
   const result = await codeMode.run(code, { language: "python" });
   expect([typesOf(result), bytesOf(result) < 1_000_000]).toEqual([Array(3).fill("image/jpeg"), true]);
-  const [, path = "", bytes] = /saved to (\S+) \(image\/png, (\d+) bytes/.exec(bodyOf(result)) ?? [];
+  const [, path = "", bytes] = /saved to (.+?) \(image\/png, (\d+) bytes/.exec(bodyOf(result)) ?? [];
   expect([readFileSync(path).length, Number(bytes) > 750_000]).toEqual([Number(bytes), true]);
 });
 
@@ -49,7 +49,7 @@ test("so does a text that JSON spells at length", async () => {
 test("of many images the last 20 are shown", async () => {
   const result = await codeMode.run(`for (let n = 0; n < 25; n++) image("${PNG}")`);
   expect(typesOf(result)).toHaveLength(20);
-  expect(bodyOf(result)).toMatch(/^\[Only the last 20 of 25 images are shown\. .*\n\[Image saved to \S+image-6\.png /);
+  expect(bodyOf(result)).toMatch(/^\[Only the last 20 of 25 images are shown\. .*\n\[Image saved to .+image-6\.png /);
 });
 
 test("an image that cannot be decoded, which an API would refuse, is only saved", async () => {
