@@ -115,7 +115,7 @@ describe.runIf(process.platform === "linux" || IS_WINDOWS)("a memory limit", () 
     await run(python, code);
     writeFile(dir, "go");
     await waitUntil(() => hasFile(dir, "ended"));
-    const cell = await run(python, "child.returncode");
+    const cell = await run(python, '__import__("ctypes").c_int32(child.returncode).value');
     expect([cell.result, cell.backgroundOutput]).toEqual(["-9", expect.stringMatching(/was killed.* 100 MiB/)]);
   });
 

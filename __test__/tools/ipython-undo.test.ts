@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { seeded } from "../support/index.js";
+import { NO_FROZEN_COPIES, seeded, skipIf } from "../support/index.js";
 import { call, say, test } from "./ipython-support.js";
 
 test("undo is offered only with history, even that of a given provisioner", ({ define, provision, tool }) => {
@@ -8,6 +8,7 @@ test("undo is offered only with history, even that of a given provisioner", ({ d
 });
 
 test("undo comes before the code, and says what it did", async ({ define }) => {
+  skipIf(...NO_FROZEN_COPIES);
   const tool = define({ history: true });
   await call(tool, "rows = [1]");
   await call(tool, "rows.append(2)\nextra = 1");

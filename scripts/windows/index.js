@@ -17,25 +17,23 @@ const filesOf = (folders) =>
 
 const SHORT = filesOf({
   windows: ["cmd", "kernel"],
-  kernel: ["abort", "death", "ending", "host", "results"],
-  output: ["capture", "encoding", "streaming"],
-  display: ["emit"],
+  kernel: ["abort", "death", "ending", "host"],
+  output: ["capture", "streaming"],
+  display: ["replacing"],
   host: ["calls"],
-  state: ["fork", "resume", "undo"],
+  state: ["fork", "resume"],
   confinement: ["memory"],
   environment: ["install"],
   manager: ["keeping"],
   tools: ["ipython-undo"],
   cli: ["mcp"],
-  "code-mode": ["kills", "resume", "scripts"],
+  "code-mode": ["kills", "scripts"],
 });
 
 /** What depends most on the runtime. */
 const ON_BUN = filesOf({
   windows: ["cmd", "kernel"],
-  kernel: ["host"],
   output: ["streaming"],
-  host: ["tools"],
   state: ["fork"],
   "code-mode": ["scripts"],
 });
