@@ -73,18 +73,20 @@ describe.runIf(IS_WINDOWS)("on Windows", () => {
 
   test("aborts, host calls and commands leak no handles", async ({ provision }) => {
     const python = provision({ tools: { echo: (value) => value } });
-    await run(python, "from ctypes import c_int, windll\nimport time");
+    await run(python, "from ctypes import c_int, windll\nimport gc, time");
     const handlesAfter = async (rounds: number) => {
       for (let round = 0; round < rounds; round++) {
         await abortCell(python, "tool.echo([1])\nawait bash('cd')\nprint('ready')\ntime.sleep(600)");
       }
+      await run(python, "gc.collect()");
       // Wine does not count a process's handles, so each number is tried.
       return fetchValue<number>(
         python,
         "sum(windll.kernel32.GetHandleInformation(n, (c_int * 1)()) for n in range(4, 4096, 4))",
       );
     };
-    const before = await handlesAfter(2);
+    // The first rounds start the system's threads, and fill the history of results.
+    const before = await handlesAfter(8);
     expect((await handlesAfter(10)) - before).toBeLessThan(10);
   });
 
