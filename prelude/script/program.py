@@ -36,7 +36,9 @@ def start(argv: list[str], file: str, is_script: bool, has_magics: bool) -> None
     """Sets the arguments, the path of imports, `__file__` and stdin."""
     sys.argv = argv
     sys.path.insert(0, os.path.dirname(os.path.realpath(file)))
-    sys.stdin = TextIOWrapper(BufferedReader(_HostInput()), "utf-8", "surrogateescape", "\n")
+    # Python itself translates the line ends of stdin only where the system's differ.
+    newline = "\n" if os.linesep == "\n" else None
+    sys.stdin = TextIOWrapper(BufferedReader(_HostInput()), "utf-8", "surrogateescape", newline)
     if is_script:
         namespace.variables["__file__"] = file
     # A script may look for this name to learn whether it is in a notebook.
