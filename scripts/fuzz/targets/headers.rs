@@ -6,8 +6,8 @@ mod mutator;
 use bytes::Bytes;
 use ipython_provisioner::frame::Frame;
 use ipython_provisioner::process::Exit;
-use ipython_provisioner::types::FromSupervisor;
 use ipython_provisioner::session::FromKernel;
+use ipython_provisioner::types::FromSupervisor;
 
 libfuzzer_sys::fuzz_target!(|header: &[u8]| {
     let frame = Frame { header: Bytes::copy_from_slice(header), body: Bytes::new() };
