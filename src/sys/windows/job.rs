@@ -74,6 +74,8 @@ impl Job {
             };
             match check(outcome) {
                 Err(error) if error.raw_os_error() == Some(ERROR_MORE_DATA as i32) => list.resize(list.len() * 4, 0),
+                // The call is also documented to succeed with only as many as fit.
+                Ok(()) if list[0] >> 32 == list.len() - 1 => list.resize(list.len() * 4, 0),
                 _ => return list[1..].iter().take(list[0] >> 32).map(|&pid| pid as u32).collect(),
             }
         }
