@@ -23,15 +23,22 @@ function about(pid: number | string, entry: "status" | "environ" | "cwd"): strin
   }
 }
 
-/** Prints the pid and the parent of every process: the 3rd and 9th 32-bit words of its `PROCESSENTRY32`. */
+/**
+ * Prints the pid and the parent of every process: the 3rd and 9th 32-bit words of its `PROCESSENTRY32`. A parent that is
+ * younger than its child has only been given the real one's pid since.
+ */
 const PARENTS_ON_WINDOWS = `
 from ctypes import *
-windll.kernel32.CreateToolhelp32Snapshot.restype = c_ssize_t
-snapshot, entry = c_void_p(windll.kernel32.CreateToolhelp32Snapshot(2, 0)), (c_uint32 * 76)(304)
-step = windll.kernel32.Process32First
+system = windll.kernel32
+def birth(pid):
+    times = (c_uint64 * 4)()
+    system.GetProcessTimes(c_void_p(system.OpenProcess(0x1000, 0, pid)), *(byref(times, at) for at in (0, 8, 16, 24)))
+    return times[0]
+snapshot, entry = c_void_p(system.CreateToolhelp32Snapshot(2, 0)), (c_uint32 * 76)(304)
+step = system.Process32First
 while step(snapshot, entry):
-    print(entry[2], entry[8])
-    step = windll.kernel32.Process32Next`;
+    if birth(entry[8]) <= birth(entry[2]) != 0: print(entry[2], entry[8])
+    step = system.Process32Next`;
 
 const statusParent = (pid: number | string) => Number(/^PPid:\s*(\d+)/m.exec(about(pid, "status"))?.[1]);
 
