@@ -8,6 +8,7 @@ import { pathToFileURL } from "node:url";
 import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { describe, expect } from "vitest";
 import {
+  IS_WINE,
   lines,
   NO_POSIX_SHELL,
   pyPath,
@@ -112,7 +113,7 @@ describe("`restart`", () => {
       expect((await server.python("total, sys.prefix")).text).toContain(`(42, ${pyPath(dir, "other")})`);
       expect((await server.call("export", { path: "all.ipynb" })).text).toContain("Wrote 2 cells");
       expect(server.introductions).toEqual([
-        expect.stringContaining(`, in ${dir}`),
+        expect.stringContaining(`, in ${dir}${IS_WINE ? ". Shell commands run in cmd" : ""}]`),
         expect.stringContaining(`at ${pythonIn(join(dir, "other"))},`),
       ]);
     },

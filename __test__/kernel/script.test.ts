@@ -69,7 +69,11 @@ test.for<[string, ...string[]]>([
     "v.get() == 1",
   ],
   ["the decimal context is kept", "import decimal\ndecimal.getcontext().prec = 3", "decimal.getcontext().prec == 3"],
-  ["a change of directory is kept", 'import os\nos.mkdir("sub")\nos.chdir("sub")', 'os.getcwd()[-3:] == "sub"'],
+  [
+    "a change of directory is kept",
+    'import os\nos.mkdir("sub")\nos.chdir("sub")',
+    'os.getcwd().endswith(os.sep + "sub")',
+  ],
   [
     "the seeded random sequence is undisturbed",
     "import random\nrandom.seed(1)",

@@ -19,7 +19,6 @@ export const NO_FILE_MODES = onWindows("files have access lists, and no mode bit
 export const NO_POSIX_MODULE = onWindows("Python lacks that module or function");
 export const NO_SPECIAL_FILES = onWindows("there is no /dev or /proc, no FIFO and no Unix socket in Python");
 export const NO_REMOVAL_IN_USE = onWindows("a file or folder that is in use cannot be removed");
-export const NO_SANDBOX = onWindows("the sandbox is refused");
 export const NO_LAUNCHERS = onWindows("launchers are refused");
 export const NO_SYMLINKS = onWindows("a symbolic link needs special rights, and Wine makes none");
 export const NO_JOB_LIMITS = underWine("a job's memory limit is accepted and ignored");

@@ -10,6 +10,8 @@ import { occupy, test } from "../manager/support.js";
 import {
   deferred,
   hasFile,
+  IS_WINDOWS,
+  IS_WINE,
   lines,
   makeTempDir,
   NO_FAST_PIPES,
@@ -64,7 +66,9 @@ test("each conversation is told once which Python it has", async ({ manage, dir 
   const outputs = [];
   for (const sessionID of ["ada", "ada", "bob"])
     outputs.push((await tool.execute({ code: "1" }, context({ sessionID }))).output);
-  const first = expect.stringMatching(`^1\n\\[Python 3\\S+ at .+, in ${dir.replaceAll("\\", "\\\\")}(\\. Shell .+)?]$`);
+  const first = expect.stringMatching(
+    `^1\n\\[Python 3\\S+ at ${IS_WINDOWS ? ".:" : "/"}.+, in ${dir.replaceAll("\\", "\\\\")}${IS_WINE ? ". Shell commands run in cmd" : ""}]$`,
+  );
   expect(outputs).toEqual([first, "1", first]);
 });
 
