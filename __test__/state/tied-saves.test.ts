@@ -81,7 +81,9 @@ describe.runIf(CAN_BE_EXACT)("the kernel itself saves a value whose pickling wai
   test("in the background, and from then on before a crash can lose it", async ({ open, store }) => {
     const python = open({ snapshot: { debounceMs: 0 } });
     await run(python, NEEDS_THREAD);
-    await waitUntil(() => manifestsOf(store).length > 0, "a snapshot");
+    // The copy's own snapshot comes first, and names the value as skipped.
+    const isWhole = (path: string) => readLines(path).some((line) => line.includes('"skipped":[]'));
+    await waitUntil(() => manifestsOf(store).some(isWhole), "the kernel's snapshot");
     await run(python, "later = 1");
     await python.execute(CRASHES);
     const cell = await run(python, "remote, later");
