@@ -33,7 +33,7 @@ if (MODE === "sandbox") {
 }
 
 /** The folders whose kernels all come from `support/factory.ts`, and so follow the mode. */
-const BEHAVIOUR = "{kernel,output,display,magics,shell,host,helpers,state}/";
+const BEHAVIOUR = "{kernel,output,display,magics,shell,host,helpers,state,values,files}/";
 
 const NOT_ON_WINDOWS = [
   // The sandbox and launchers are refused there.
@@ -42,6 +42,8 @@ const NOT_ON_WINDOWS = [
   "{package,docs}/**",
   // These reach the package through symbolic links.
   "adapters/{pi-durable,programs}.test.ts",
+  // Its frameworks are not installed under Wine.
+  "adapters/frameworks.test.ts",
   // These check the sources, which are the same everywhere.
   "{api/{comment-lint,declarations,rust-layers},adapters/types}.test.ts",
 ];

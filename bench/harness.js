@@ -57,6 +57,23 @@ export function megabytes(pid, file, field) {
   return (Number(kibibytes) * 1024) / 1e6;
 }
 
+/** Returns a function that stops watching and gives the longest gap between ticks of a 1 ms timer. */
+export function watchEventLoop() {
+  let longest = 0;
+  let last = performance.now();
+  const tick = () => {
+    const now = performance.now();
+    longest = Math.max(longest, now - last);
+    last = now;
+  };
+  const timer = setInterval(tick, 1);
+  return () => {
+    clearInterval(timer);
+    tick();
+    return longest;
+  };
+}
+
 /** Three significant digits. */
 export const figure = (value) => Number(value.toPrecision(3)).toLocaleString("en-US", { maximumFractionDigits: 4 });
 
@@ -68,9 +85,10 @@ export const timesFloor = (limit) => (row) => ({
 
 export const under = (limit) => (row) => ({ text: `under ${limit} ${row.unit}`, met: row.ours < limit, detail: "" });
 
-/** Prints one row of the table. */
+/** Prints one row of the table. One without a target has no verdict. */
 export function report(measure, row, target) {
-  const { text, met, detail } = target(row);
+  const { text = "", met, detail } = target?.(row) ?? {};
   const figures = Object.keys(contenders).map((name) => (name in row ? `${figure(row[name])} ${row.unit}` : ""));
-  console.log(`| ${[measure, ...figures, text, `${met ? "met" : "**missed**"}${detail}`].join(" | ")} |`);
+  const verdict = target ? `${met ? "met" : "**missed**"}${detail}` : "";
+  console.log(`| ${[measure, ...figures, text, verdict].join(" | ")} |`);
 }

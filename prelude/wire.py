@@ -73,7 +73,8 @@ def split_frame(received: bytearray) -> tuple[bytes, bytes] | None:
     end = body_start + (lengths >> 32)
     if len(received) < end:
         return None
-    taken = bytes(received[_PREFIX_BYTES:body_start]), bytes(received[body_start:end])
+    with memoryview(received) as view:
+        taken = bytes(view[_PREFIX_BYTES:body_start]), bytes(view[body_start:end])
     del received[:end]
     return taken
 

@@ -33,7 +33,7 @@ const checkers = [
   mypy("linux", "sys/windows"),
   mypy("darwin", "sys/windows"),
   // Fails on any use of a name that the Windows half lacks, outside of the code for supervisors, copies and launchers.
-  mypy("win32", "sys/posix|supervisor/|checkpoint/|relay.py|start.py"),
+  mypy("win32", "sys/posix|supervisor/|checkpoint/|relay.py|remote_files.py|start.py"),
   [`${bin}/lint-imports`, "--no-cache", "--no-logo"],
   [process.execPath, "scripts/api/check-comments.js"],
   [process.execPath, "scripts/release/version.js", "--check"],

@@ -9,7 +9,7 @@ const LAYERS = [
   ["error", "frame", "log", "runtime"],
   ["sys"],
   ["cache", "output", "store"],
-  ["process"],
+  ["files", "process"],
   ["events", "launcher", "sandbox"],
   ["packages"],
   ["placement", "session"],

@@ -6,6 +6,7 @@ mod cache;
 pub mod code_mode;
 pub mod error;
 pub mod events;
+pub mod files;
 pub mod frame;
 pub mod kernel;
 mod launcher;

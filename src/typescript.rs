@@ -58,6 +58,7 @@ fn the_kernels_declarations_are_current() {
     Declarations::default()
         .with::<kernel::Options>()
         .with::<kernel::CellOptions>()
+        .with::<kernel::Effect>()
         .with::<kernel::Status>()
         .with::<events::Event>()
         .with::<state::Mark>()

@@ -103,15 +103,15 @@ describe.skipIf(!frameworksRun)("the AI SDK's tool (needs Node 22)", () => {
     expect(sizes.length).toBeLessThan(150);
   });
 
-  test("a figure reaches the model as an image", { timeout: 90_000 }, async ({ makeTool }) => {
+  test("with `images`, a figure reaches the model as an image", { timeout: 90_000 }, async ({ makeTool }) => {
     const data = { type: "data", data: expect.toSatisfy(isPng) };
-    expect(await converse(makeTool(), [PLOTS])).toMatchObject([
+    expect(await converse(makeTool({ images: true }), [PLOTS])).toMatchObject([
       { type: "content", value: [{ type: "text" }, { type: "file", mediaType: "image/png", data }] },
     ]);
   });
 
   test("a failed cell keeps its image", async ({ makeTool }) => {
-    expect(await converse(makeTool(), [`${SHOWS_IMAGE}\n1 / 0`])).toMatchObject([
+    expect(await converse(makeTool({ images: true }), [`${SHOWS_IMAGE}\n1 / 0`])).toMatchObject([
       { type: "content", value: [{ text: expect.stringContaining("ZeroDivisionError") }, { type: "file" }] },
     ]);
   });

@@ -13,6 +13,8 @@ export interface Answer {
 
 const INTRODUCTION = /^\[Python \d.*\]\n/gm;
 const RUNNING = /\n?\[running\] .*$/;
+/** The line about the empty files with which a test lets a long cell go on. */
+const GATES = /\n?\[files\] Created (`\w+` \(0 B\)(, )?)+\.$/;
 
 export const isRunning = ({ text }: Answer): boolean => RUNNING.test(text);
 
@@ -61,7 +63,7 @@ export class Connection {
   /** Calls `wait` until the work has ended or `enough` has been shown. Gives all that the replies showed. */
   async follow(first: Answer | Promise<Answer>, enough?: string): Promise<Answer> {
     const answers = [await first];
-    const shown = () => answers.flatMap(({ text }) => text.replace(RUNNING, "") || []).join("\n");
+    const shown = () => answers.flatMap(({ text }) => text.replace(RUNNING, "").replace(GATES, "") || []).join("\n");
     for (;;) {
       const last = answers.at(-1) as Answer;
       if (!isRunning(last) || (enough && shown().includes(enough))) {

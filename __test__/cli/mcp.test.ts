@@ -42,7 +42,7 @@ test("output streams as progress, and the reply has all of it", async ({ dir }) 
   const server = await Connection.open(dir);
   const { answer } = await server.startCell(lines("print('ready')", waitForFile("go"), "print('done')"));
   writeFile(dir, "go");
-  expect((await answer).text).toBe("ready\ndone");
+  expect((await answer).text).toBe("ready\ndone\n[files] Created `go` (0 B).");
 });
 
 test("a figure comes back as an image", async ({ dir }) => {

@@ -11,6 +11,10 @@ import { blocks, blocksIn, onlyBlock, pages, ROOT, read } from "./pages.js";
 
 const { bin, scripts } = JSON.parse(read("package.json"));
 
+const EXAMPLES = readdirSync(join(ROOT, "examples"), { recursive: true, encoding: "utf8" }).filter((name) =>
+  name.endsWith(".js"),
+);
+
 /** Makes `dir` a project that has the command. */
 function installCommand(dir: string): void {
   mkdirSync(join(dir, "node_modules/.bin"), { recursive: true });
@@ -33,7 +37,7 @@ test.for(blocksIn("js"))("the excerpt at $place is lines of a file in examples/"
     const lines = read(`examples/${name}`).split("\n");
     return lines.reduce((found, line) => found + Number(line === wanted[found]), 0) === wanted.length;
   };
-  expect(readdirSync(join(ROOT, "examples")).filter(isExcerptOf)).not.toEqual([]);
+  expect(EXAMPLES.filter(isExcerptOf)).not.toEqual([]);
 });
 
 test("each `npm run` names a script that exists", () => {
@@ -44,7 +48,7 @@ test("each `npm run` names a script that exists", () => {
 
 // Anyone could register the name until it is published, and these commands would run that person's code.
 test("no page or example runs the package through a command that can fetch it", () => {
-  const examples = readdirSync(join(ROOT, "examples")).map((name) => read(`examples/${name}`));
+  const examples = EXAMPLES.map((name) => read(`examples/${name}`));
   const lines = [...pages.map(({ text }) => text), ...examples].flatMap((text) => text.split("\n"));
   expect(lines.filter((line) => /\b(npx|bunx|dlx|npm exec)\b.*ipython-provisioner/.test(line))).toEqual([]);
 });

@@ -49,19 +49,29 @@ test("a thread can call the host between cells", async ({ provision, dir }) => {
   expect(await evaluate(python, "thread.join()\ngot")).toBe("[5]");
 });
 
-test.for(["None", "True", "-1.5", "'é😀\\x00\\u2028'", "'\\udce9'", "[1, {'a': []}]", "2**53 - 1"])(
-  "%s comes back from the host unchanged",
-  async (value, { provision }) => {
-    expect(await evaluate(provision({ tools }), `repr(tool.echo(v=${value})['v']) == repr(${value})`)).toBe("True");
-  },
-);
+test.for([
+  "None",
+  "True",
+  "-1.5",
+  "'é😀\\x00\\u2028'",
+  "'\\udce9'",
+  "[1, {'a': []}]",
+  "2**53 - 1",
+  "2**64",
+  "b'x'",
+  "float('nan')",
+])("%s comes back from the host unchanged", async (value, { provision }) => {
+  expect(await evaluate(provision({ tools }), `repr(tool.echo(v=${value})['v']) == repr(${value})`)).toBe("True");
+});
 
 test.for<[string, unknown, string]>([
   ["undefined", undefined, "None"],
-  ["NaN", [Number.NaN, Number.POSITIVE_INFINITY], "[None, None]"],
-  ["a Date", new Date(0), "'1970-01-01T00:00:00.000Z'"],
+  ["NaN", [Number.NaN, Number.POSITIVE_INFINITY], "[nan, inf]"],
+  ["a Date", new Date(0), "datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.timezone.utc)"],
+  ["a BigInt", 2n ** 64n, "18446744073709551616"],
+  ["a Buffer", Buffer.from("x"), "b'x'"],
   ["an undefined member", { a: undefined, b: 1 }, "{'b': 1}"],
-])("a reply of %s follows JSON", async ([, reply, expected], { provision }) => {
+])("a reply of %s arrives as its counterpart", async ([, reply, expected], { provision }) => {
   expect(await evaluate(provision({ tools: { get: () => reply } }), "[tool.get()]")).toBe(`[${expected}]`);
 });
 
@@ -69,30 +79,29 @@ const cycle: Record<string, unknown> = {};
 cycle.self = cycle;
 
 test.for<[string, unknown]>([
-  ["a BigInt", { n: 1n }],
   ["a cycle", cycle],
   ["a Map", { inner: new Map([[1, 2]]) }],
   ["a Set", new Set([1])],
   ["a function", () => 1],
 ])("a reply with %s is a RuntimeError, and the next call works", async ([, reply], { provision }) => {
   const python = provision({ tools, hostHandlers: { bad: async () => reply } });
-  expect(await failure(python, "await rlm.host_request('bad')")).toMatch(/^RuntimeError: .*JSON/s);
+  expect(await failure(python, "await rlm.host_request('bad')")).toMatch(/^RuntimeError: .*cannot be sent: `reply/);
   expect(await evaluate(python, "tool.echo(n=1)")).toBe("{'n': 1}");
 });
 
-test.for(["object()", "{1}", "b'x'", "float('nan')", "(loop := [], loop.append(loop))"])(
+test.for(["object()", "{1}", "(loop := [], loop.append(loop))"])(
   "the argument %s is refused before the host is called",
   async (value, { provision }) => {
     const held = heldHandler();
     const message = await failure(provision({ tools: { wait: held.handler } }), `tool.wait(v=${value})`);
-    expect(message).toMatch(/^(Type|Value)Error: .*JSON/);
+    expect(message).toMatch(/^TypeError: .*`payload\['args'\]\['v'\]/);
     expect(held.calls).toEqual([]);
   },
 );
 
-test("paths, tuples and numpy values are sent as plain JSON", async ({ provision }) => {
+test("paths, tuples and numpy values are sent as their counterparts", async ({ provision }) => {
   const code = "import numpy, pathlib\ntool.echo([pathlib.Path('a'), (1,), numpy.int64(2), numpy.arange(2)])";
-  expect(await evaluate(provision({ tools }), code)).toBe("['a', [1], 2, [0, 1]]");
+  expect(await evaluate(provision({ tools }), code)).toBe("['a', [1], 2, array([0, 1])]");
 });
 
 function raise(thrown: unknown): never {

@@ -7,6 +7,7 @@ test("a quiet cell has the fields that are always present, and no others", async
     stdout: "",
     stderr: "",
     durationMs: expect.any(Number),
+    usage: { cpuMs: expect.any(Number), peakMemoryBytes: expect.any(Number) },
     executionCount: 1,
     outputs: [],
   });

@@ -72,7 +72,7 @@ describe("at the cap", () => {
     const manager = manage({ maxKernels: 1, python });
     await occupy(await manager.get("ada"), dir);
     const refused = rejection(manager.get("bob"));
-    await manager[how]("bob");
+    await (how === "release" ? manager.release("bob") : manager.shutdownAll());
     expect((await refused).message).toBe("Kernel has been shut down");
     expect(starts()).toBe(1);
   });
@@ -150,7 +150,8 @@ describe("with snapshotRoot", () => {
       const pid = await pidOf(ada);
       await ada.execute("prices = [3, 4]\ndef total(): return sum(prices)");
       if (cause === "the cap") expect(await knows(await manager.get("bob"), "prices")).toBe(false);
-      else if (cause !== "idleness") await manager[cause]("ada");
+      else if (cause === "release") await manager.release("ada");
+      else if (cause === "shutdownAll") await manager.shutdownAll();
       await waitUntilGone(pid);
       const cell = await (await manager.get("ada")).execute("print(total())");
       expect(cell).toMatchObject({ stdout: "7\n", executionCount: 3 });

@@ -106,7 +106,7 @@ describe("an evicted conversation", () => {
     await (await manager.get("ada", { cwd: folder(dir, "ada") })).execute("total = 7");
     await manager.get("bob");
     expect(stores()).toHaveLength(1);
-    await manager[how]("ada");
+    await (how === "release" ? manager.release("ada") : manager.shutdownAll());
     expect(stores()).toEqual([]);
     expect(await printed(await manager.get("ada"), `${CWD}, "total" in globals()`)).toBe(`${dir} False`);
   });

@@ -4,7 +4,6 @@ import {
   evaluate,
   lines,
   NO_FAST_PIPES,
-  PEAK_BYTES,
   plainLines,
   pythonLine,
   run,
@@ -22,11 +21,15 @@ const writeMebibytes = (count: number) =>
 
 test.for<[string, string]>([
   ["Python", writeMebibytes(100)],
-  ["a subprocess", `import os\nos.system(${pythonLine("print('x' * 100_000_000 + 'END')")})`],
+  [
+    "a subprocess",
+    `import os\nos.system(${pythonLine("[print('x' * 100_000, end='') for _ in range(1000)]; print('END')")})`,
+  ],
 ])("100 MB on one line from %s keeps its tail and leaves the kernel's memory flat", async ([, code], { python }) => {
-  const before = Number(await evaluate(python, PEAK_BYTES));
-  expect(plainLines((await run(python, code)).stdout).slice(-6)).toBe("xxEND\n");
-  expect(Number(await evaluate(python, PEAK_BYTES)) - before).toBeLessThan(50 * MIB);
+  const before = Number((await run(python, "None")).usage?.peakMemoryBytes);
+  const cell = await run(python, code);
+  expect(plainLines(cell.stdout).slice(-6)).toBe("xxEND\n");
+  expect(Number(cell.usage?.peakMemoryBytes) - before).toBeLessThan(50 * MIB);
 });
 
 test("the host's memory does not follow the size of what it streams", async ({ startHost }) => {

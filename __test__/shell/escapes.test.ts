@@ -6,7 +6,6 @@ import {
   isAlive,
   lines,
   NO_POSIX_SHELL,
-  PEAK_BYTES,
   run,
   skipIf,
   startCell,
@@ -146,12 +145,10 @@ test.for(["!FLOOD", "%%bash\nFLOOD", "print((await bash(r'''FLOOD''')).output[-9
   "80 MB on one line from %j keeps its tail and leaves the kernel's memory flat",
   async (code, { python }) => {
     skipIf(...NO_POSIX_SHELL);
-    const peak = async () => Number(await evaluate(python, PEAK_BYTES));
-    await run(python, "import asyncio");
-    const before = await peak();
+    const before = Number((await run(python, "import asyncio")).usage?.peakMemoryBytes);
     const cell = await run(python, code.replace("FLOOD", "head -c 80000000 /dev/zero | tr '\\0' x; echo END"));
     expect(cell.stdout.slice(-6)).toBe("xxEND\n");
-    expect((await peak()) - before).toBeLessThan(50 * 2 ** 20);
+    expect(Number(cell.usage?.peakMemoryBytes) - before).toBeLessThan(50 * 2 ** 20);
   },
 );
 

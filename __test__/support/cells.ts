@@ -123,8 +123,3 @@ export const pythonLine = (source: string): string => JSON.stringify(`python -Sc
 
 /** Python for the name by which `ctypes` finds the C library. */
 export const C_LIBRARY = IS_WINDOWS ? '"ucrtbase"' : "None";
-
-/** An expression for the most memory that the kernel has had, in bytes. */
-export const PEAK_BYTES = IS_WINDOWS
-  ? "(lambda c: (c.windll.psapi.GetProcessMemoryInfo(c.c_void_p(-1), w := (c.c_size_t * 9)(), 72), w[1])[1])(__import__('ctypes'))"
-  : `(r := __import__('resource')).getrusage(r.RUSAGE_SELF).ru_maxrss * ${process.platform === "darwin" ? 1 : 1024}`;

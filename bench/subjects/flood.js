@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
-import { megabytes, report, under, withSession } from "../harness.js";
+import { megabytes, report, under, watchEventLoop, withSession } from "../harness.js";
 
 const CELL = "line = 'x' * 999\nfor _ in range(1_000_000): print(line)";
 
@@ -9,23 +9,6 @@ function watchGrowth(pid) {
   writeFileSync(`/proc/${pid}/clear_refs`, "5"); // Resets the peak.
   const before = megabytes(pid, "status", "VmRSS");
   return () => Math.max(0, megabytes(pid, "status", "VmHWM") - before);
-}
-
-/** Returns a function that stops watching and gives the longest gap between ticks of a 1 ms timer. */
-function watchEventLoop() {
-  let longest = 0;
-  let last = performance.now();
-  const tick = () => {
-    const now = performance.now();
-    longest = Math.max(longest, now - last);
-    last = now;
-  };
-  const timer = setInterval(tick, 1);
-  return () => {
-    clearInterval(timer);
-    tick();
-    return longest;
-  };
 }
 
 await withSession("ours", async (session) => {

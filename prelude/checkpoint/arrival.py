@@ -30,9 +30,13 @@ def catch_up_with_installs(host_has_some: bool) -> None:
         install({"resume": baseline.packages or {"requirements": [], "pins": []}})
 
 
+def files_being_written(_: None) -> list[int]:
+    return descriptors.files_being_written()
+
+
 def flush_files(_: None) -> None:
     """Writes what cells have left in the buffers of their files, which a kill would lose."""
-    for found in gc.get_objects() if descriptors.has_writable_files() else ():
+    for found in gc.get_objects() if descriptors.files_being_written() else ():
         if type(found) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
             try:
                 found.flush()

@@ -78,7 +78,7 @@ def as_fork(control: Channel, replies: Channel, snapshots: Channel, status: shar
 
 def _skip_finalization() -> None:
     """The last exit handler. Freeing the objects would copy all the memory that a fork shares with its parent."""
-    if not descriptors.has_writable_files():
+    if not descriptors.files_being_written():
         streams.flush()
         os._exit(0)
 

@@ -10,16 +10,17 @@ returned. `atomic` also holds the control channel's lock, without which no other
 
 from _thread import allocate_lock, get_ident
 
-from ..cpython import RLock
-from ..wire import MAX_FRAME_BYTES, clean, frame, from_json
+from ..cpython import BytesIO, RLock
+from ..wire import MAX_FRAME_BYTES, clean, frame
 from . import control, interrupts, ownership, sources, waiting
 from .atomic import WAKE_SECONDS, atomic, start_thread
+from .decoding import decode
+from .encoding import CannotCrossError, encode
 from .interrupts import uninterruptible
-from .json_text import for_host
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
     from ..wire import Frame, Header
@@ -43,12 +44,17 @@ class _Call:
         self.reply = b""
         self.frame = frame({**header, "call": self.number}, body)
 
-    def result(self) -> Any:
+    def body(self) -> bytes:
+        """JSON, and then perhaps a NUL and raw bytes."""
         if self.outcome == "value":
-            return from_json(self.reply)
+            return self.reply
         if self.outcome == "aborted":
             raise KeyboardInterrupt
         raise RuntimeError(self.reply.decode())
+
+    def result(self) -> Any:
+        text, _, raw = self.body().partition(b"\0")
+        return decode(text, BytesIO(raw))
 
 
 def has_open_calls() -> bool:
@@ -137,13 +143,25 @@ def _message(kind: str, payload: dict[str, Any] | None) -> Frame:
         raise RuntimeError("a child process cannot call the host; use a thread, or call before forking")
     cell = ownership.working_for()
     try:
-        body = for_host({**(payload or {}), "type": kind, "cellSourceCode": sources.of_request(cell)})
-    except (TypeError, ValueError) as error:
-        raise type(error)(f'cannot send host request "{kind}" as JSON: {error}') from None
+        text, parts = encode({**(payload or {}), "type": kind, "cellSourceCode": sources.of_request(cell)})
+    except CannotCrossError as error:
+        raise TypeError(f'cannot send host request "{kind}": {error.naming("payload")}') from None
+    size = len(text) + sum(part.nbytes for part in parts)
     # `kind` is repeated in the frame's header, where JSON may escape each of its characters.
-    if len(body) + _JSON_ESCAPE_BYTES * len(kind) > MAX_FRAME_BYTES - _HEADER_BYTES:
-        raise ValueError(f'host request "{kind}" is {len(body)} bytes, past the limit of 64 MiB; pass a file\'s path')
-    return {"type": "call", "kind": clean(kind), "cell": cell, "blocksCell": False}, body
+    if size + _JSON_ESCAPE_BYTES * len(kind) > MAX_FRAME_BYTES - _HEADER_BYTES:
+        raise ValueError(f'host request "{kind}" is {size} bytes, past the limit of 64 MiB; pass a file\'s path')
+    return {"type": "call", "kind": clean(kind), "cell": cell, "blocksCell": False}, _body(text, parts)
+
+
+def _body(text: bytes, parts: Sequence[memoryview]) -> bytes:
+    return b"".join((text, b"\0", *parts)) if parts else text
+
+
+def exchange_bytes(kind: str, *parts: memoryview) -> memoryview:
+    """A blocking call of the main thread that carries only raw bytes, each way."""
+    header = {"type": "call", "kind": kind, "cell": ownership.working_for(), "blocksCell": True}
+    reply = _exchange(header, _body(b"{}", parts)).body()
+    return memoryview(reply)[reply.find(0) + 1 or len(reply) :]
 
 
 def request(kind: str, payload: dict[str, Any] | None = None) -> Any:

@@ -1,4 +1,4 @@
-"""Users' values as strict JSON."""
+"""Users' values as strict JSON, for a display."""
 
 from os import PathLike, fsdecode
 
@@ -17,21 +17,16 @@ def _plain(value: Any) -> object:
     raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
 
 
-def _encode(value: object, *, is_ascii: bool) -> str:
-    return "".join(json_encoder(_plain, is_ascii=is_ascii, finds_cycles=True)(value, 0))
-
-
-def for_host(value: object) -> bytes:
-    """For a host call. Raises for whatever JSON cannot hold exactly."""
-    return _encode(value, is_ascii=True).encode()
+def _encode(value: object) -> str:
+    return "".join(json_encoder(_plain, is_ascii=False, finds_cycles=True)(value, 0))
 
 
 def for_display(value: object) -> bytes:
     """NaN and the infinities become null, and lone surrogates become `?`."""
     try:
-        text = _encode(value, is_ascii=False)
+        text = _encode(value)
     except ValueError:
-        text = _encode(_finite(value), is_ascii=False)
+        text = _encode(_finite(value))
     return text.encode("utf-8", "replace")
 
 

@@ -15,7 +15,7 @@ from _contextvars import ContextVar, copy_context
 from _frozen_importlib_external import PathFinder
 from _functools import partial  # type: ignore[import-not-found]
 from _imp import source_hash
-from _io import FileIO, TextIOWrapper
+from _io import BytesIO, FileIO, TextIOWrapper
 from _json import encode_basestring, encode_basestring_ascii, make_encoder, make_scanner
 from _operator import is_, length_hint, methodcaller
 from _signal import SIG_DFL, SIG_IGN, SIGINT, SIGTERM, default_int_handler, getsignal, signal
@@ -37,12 +37,13 @@ class _Dialect:
     parse_int = int
 
     def __getattr__(self, hook: str) -> None:
-        """The scanner reads every hook that its version of `JSONDecoder` has, and we set none."""
+        """The scanner reads every hook that its version of `JSONDecoder` has, and we set at most one."""
 
 
-def json_scanner() -> Callable[[str, int], tuple[Any, int]]:
+def json_scanner(object_hook: Callable[[Any], object] | None = None) -> Callable[[str, int], tuple[Any, int]]:
     """A function that parses the JSON value at an index of a text, and returns it with the index of its end."""
     dialect: Any = _Dialect()
+    dialect.object_hook = object_hook
     return make_scanner(dialect)
 
 

@@ -23,9 +23,12 @@ class Library:
         self._handle = _ffi.LoadLibrary(name_or_handle) if isinstance(name_or_handle, str) else name_or_handle
         flags = _ffi.FUNCFLAG_USE_LASTERROR | (_ffi.FUNCFLAG_PYTHONAPI if holds_gil else 0)
         self._prototypes = _prototype(flags, _Int), _prototype(flags, Word)
+        self._functions: dict[str, Callable[..., int]] = {}
 
     def function(self, name: str, *, returns_pointer: bool = False) -> Callable[..., int]:
-        return self._prototypes[returns_pointer]((name, self))  # type: ignore[no-any-return]
+        if name not in self._functions:
+            self._functions[name] = self._prototypes[returns_pointer]((name, self))
+        return self._functions[name]
 
 
 def callback(function: Callable[[], None]) -> object:

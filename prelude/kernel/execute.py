@@ -52,6 +52,10 @@ def execute(request: Header, source: str) -> tuple[Header, bytes]:
             compiled = call_user(compile_cell, source, request["filename"])
             if tracker:
                 tracker.begin(compiled, source)
+            if "has_inputs" in request:
+                from ..values import bind_inputs
+
+                cell.run_as_user(bind_inputs)
             value = cell.evaluate(compiled)
             if compiled.statements:
                 last_result.note_assignment(compiled.statements)

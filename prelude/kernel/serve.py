@@ -7,7 +7,7 @@ import sys
 from .. import PACKAGE, imports, script
 from ..core import control, interrupts, namespace, ownership, streams
 from ..cpython import internals
-from ..sys import lifetime
+from ..sys import lifetime, meter
 from ..wire import frame, settings
 from . import setup
 from .execute import execute
@@ -45,7 +45,10 @@ def _answer(
     done: Header = {}
     result = b""
     if request["type"] == "execute":
+        started = meter.start()
         done, result = _execute_within_limit(request, body.decode(), status)
+        seconds, peak = meter.stop(started)
+        done["usage"] = int(seconds * 1e6), peak
     elif request["type"] == "invoke":
         from ..core.invoke import invoke
 

@@ -18,7 +18,7 @@ def install() -> None:
     sys.argv[:] = [""]
     sys.path.insert(0, "")
     # The prelude has imported these. Unregister them, so that a user's `select.py` is found, as it is by a script.
-    for name in ("mmap", "select"):
+    for name in ("mmap", "resource", "select"):
         sys.modules.pop(name, None)
     # The host sets this value for our own start, and child processes must not inherit it.
     if os.environ.get("PYTHONSAFEPATH") == "ipython-provisioner":

@@ -59,7 +59,8 @@ def describe(members: Iterable[Any], filenames: set[str], random: object, attemp
     environment = dict(os.environ.items())
     numpy_random = getattr(sys.modules.get("numpy.random"), "get_state", None)
     return {
-        "cwd": _cwd(),
+        "cwd": (cwd := _cwd()),
+        "subfolder": cwd and cwd.removeprefix(baseline.cwd + os.sep),
         "path": [
             (index, entry) for index, entry in enumerate(sys.path) if type(entry) is str and entry not in baseline.path
         ],
@@ -115,8 +116,10 @@ def _revert_process(saved: dict[str, Any]) -> list[tuple[str, str]]:
         if entry not in sys.path:
             sys.path.insert(index, entry)
     try:
-        if saved["cwd"] != _cwd():
-            os.chdir(saved["cwd"] or baseline.cwd)
+        # In a copy of the first working directory, its own subfolder stands for the original's.
+        own = saved.get("subfolder") and os.path.join(baseline.cwd, saved["subfolder"])
+        if (wanted_cwd := own if own and os.path.isdir(own) else saved["cwd"]) != _cwd():
+            os.chdir(wanted_cwd or baseline.cwd)
     except OSError as error:
         return [("<working directory>", f"cannot enter {error.filename}: {error.strerror}")]
     return []

@@ -15,6 +15,7 @@ from ..wire import frame, settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import NoReturn
 
     from ..sys import shared_status
@@ -57,15 +58,11 @@ class Supervisor:
         received_signals = signals.open_pipe()
         poller = descriptors.Poller(received_signals, self._host.fd, self._snapshots.fd)
         self._reap()
-        monitor = None
-        if "memoryBytes" in settings:
-            from .memory import MemoryMonitor
-
-            monitor = MemoryMonitor(settings["memoryBytes"], self._status, self._report)
+        monitors = self._monitors()
         while True:
             waits = (
                 self._wake_kernel(),
-                monitor.check(self._kernel) if monitor and self._kernel else None,
+                *(check(self._kernel) for check in monitors if self._kernel),
                 self._copies.check() if self._copies else None,
             )
             for fd, _ in poller.wait(min((wait for wait in waits if wait is not None), default=None)):
@@ -78,6 +75,19 @@ class Supervisor:
                         poller.unwatch(fd)
                 elif not self._obey_host():
                     return
+
+    def _monitors(self) -> list[Callable[[int], float]]:
+        """One for each limit. It takes the kernel's pid, and returns the milliseconds until its next turn."""
+        monitors: list[Callable[[int], float]] = []
+        if "memoryBytes" in settings:
+            from .memory import MemoryMonitor
+
+            monitors.append(MemoryMonitor(settings["memoryBytes"], self._status, self._report).check)
+        if "processes" in settings:
+            from .process_count import ProcessMonitor
+
+            monitors.append(ProcessMonitor(settings["processes"], self._status, self._report).check)
+        return monitors
 
     def _obey_host(self) -> bool:
         """Returns False if the host says to end."""

@@ -1,14 +1,14 @@
 """All that depends on the operating system. `from ..sys import clock` gives this platform's `clock` module.
 
 `posix/` and `windows/` have modules of the same names. Each is loaded on first use, so Windows leaves out what only a
-supervisor, a frozen copy or a relay calls.
+supervisor, a frozen copy or the far side of a launcher calls.
 """
 
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .posix import clone, exact_copy, reexec, sockets, spawn
+    from .posix import beneath, clone, exact_copy, reexec, sockets, spawn
 
     if sys.platform == "win32":
         from .windows import (
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
             event_loop,
             lifetime,
             memory,
+            meter,
             processes,
             shared_status,
             signals,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
             event_loop,
             lifetime,
             memory,
+            meter,
             processes,
             shared_status,
             signals,
@@ -51,6 +53,7 @@ else:
 
 
 __all__ = [
+    "beneath",
     "channels",
     "clock",
     "clone",
@@ -60,6 +63,7 @@ __all__ = [
     "exact_copy",
     "lifetime",
     "memory",
+    "meter",
     "processes",
     "reexec",
     "shared_status",

@@ -59,15 +59,15 @@ export function installPython() {
 
 /** The test tools go into the folder above the checkout, where imports find them too. */
 export function installPackages() {
-  for (const [from, to, flags] of [
-    ["devtools", HOME, []],
-    [".", CHECKOUT, ["--omit=dev"]],
+  for (const [stamp, from, to] of [
+    ["windows-tools", "devtools", HOME],
+    ["windows-dependencies", ".", CHECKOUT],
   ]) {
     const inputs = ["package.json", "package-lock.json"].map((name) => join(from, name));
-    whenChanged(`windows-npm${flags}`, { inputs, outputs: [join(to, "node_modules")] }, () => {
+    whenChanged(stamp, { inputs, outputs: [join(to, "node_modules")] }, () => {
       for (const name of ["package.json", "package-lock.json"]) cpSync(join(from, name), join(to, name));
       const quiet = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
-      run("npm", ["ci", "--os=win32", "--cpu=x64", ...quiet, ...flags], { cwd: to });
+      run("npm", ["ci", "--os=win32", "--cpu=x64", "--omit=dev", ...quiet], { cwd: to });
     });
   }
 }

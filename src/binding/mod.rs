@@ -2,6 +2,7 @@
 
 pub mod code_mode;
 pub mod doctor;
+pub mod files;
 pub mod log;
 pub mod report;
 pub mod requirements;
@@ -12,14 +13,14 @@ use std::cell::RefCell;
 use std::io::Cursor;
 use std::sync::{Arc, Weak};
 
-use napi::bindgen_prelude::{Function, Unknown};
+use napi::bindgen_prelude::{Buffer, Function, Uint8Array, Unknown};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Env, JsValue, Result};
 use napi_derive::napi;
 use serde::de::DeserializeOwned;
 
 use crate::error::Error;
-use crate::kernel::{Lifecycle, Provisioner, SeedSlot, Shutdown, Work};
+use crate::kernel::{Handover, Lifecycle, Provisioner, SeedSlot, Shutdown, Work};
 use crate::state::Target;
 use crate::types::Variables;
 
@@ -176,8 +177,14 @@ impl NativeProvisioner {
     }
 
     #[napi(catch_unwind)]
-    pub fn invoke(&self, id: u32, name: String, argument: String, changes: bool, aborted: bool) {
-        self.0.request(id, Work::Invoke { function: name, argument, changes }, aborted);
+    pub fn invoke(&self, id: u32, name: String, argument: String, effect: String, aborted: bool) -> Result<()> {
+        self.0.request(id, Work::Invoke { function: name, argument, effect: parse(&effect)? }, aborted);
+        Ok(())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn list_remote_files(&self, id: u32, folder: String, is_recursive: bool) {
+        self.0.request(id, Work::ListFiles(folder, files::scope_of(is_recursive)), false);
     }
 
     #[napi(catch_unwind)]
@@ -196,8 +203,23 @@ impl NativeProvisioner {
     }
 
     #[napi(catch_unwind)]
-    pub fn seed(&self, id: u32, receiver: &NativeProvisioner, into: &NativeSeed, at: Option<u32>, reseed: bool) {
-        self.0.seed(id, &receiver.0, into.0.clone(), at.map(Into::into), reseed);
+    pub fn seed_fork(
+        &self,
+        id: u32,
+        fork: &NativeProvisioner,
+        into: &NativeSeed,
+        at: Option<u32>,
+        reseed: bool,
+        copies_files: bool,
+    ) {
+        let files = copies_files.then(|| Handover::Copy(fork.0.files.clone()));
+        self.0.seed(id, &fork.0, into.0.clone(), at.map(Into::into), reseed, files);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn seed_adopter(&self, id: u32, adopter: &NativeProvisioner, into: &NativeSeed) {
+        let shares_folder = self.0.files.folder.path == adopter.0.files.folder.path;
+        self.0.seed(id, &adopter.0, into.0.clone(), None, false, (!shares_folder).then_some(Handover::Changes));
     }
 
     #[napi(catch_unwind)]
@@ -230,9 +252,34 @@ impl NativeProvisioner {
         self.0.restart(id);
     }
 
+    /// The raw bytes of a call. There are none once it has been cancelled.
     #[napi(catch_unwind)]
-    pub fn reply(&self, call: u32, succeeded: bool, text: String) {
-        self.0.reply(call, if succeeded { Ok(text) } else { Err(text) });
+    pub fn take_bytes(&self, call: u32) -> Option<Buffer> {
+        self.0.host.replies.take_bytes(call).map(|bytes| Vec::from(bytes).into())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn reply(&self, call: u32, json: String, parts: Vec<Uint8Array>) {
+        let mut body = json.into_bytes();
+        body.extend((!parts.is_empty()).then_some(0));
+        parts.iter().for_each(|part| body.extend_from_slice(part));
+        self.0.reply(call, Ok(body.into()));
+    }
+
+    #[napi(catch_unwind)]
+    pub fn reply_with_error(&self, call: u32, message: String) {
+        self.0.reply(call, Err(message));
+    }
+
+    /// Leaves that cell's output unread, until `release`.
+    #[napi(catch_unwind)]
+    pub fn hold(&self, id: u32) {
+        self.0.host.events.hold(id);
+    }
+
+    #[napi(catch_unwind)]
+    pub fn release(&self, id: u32) {
+        self.0.host.events.release(id);
     }
 
     #[napi(catch_unwind)]

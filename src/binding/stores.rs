@@ -1,4 +1,4 @@
-//! Work on stores that no provisioner of the caller's holds. It runs in the host's thread pool, and gives JSON.
+//! Work on stores that no provisioner of the caller's holds. What takes long runs in the host's thread pool.
 
 use napi::bindgen_prelude::AsyncTask;
 use napi::{Env, Error, Result, Task};
@@ -35,4 +35,9 @@ impl Task for Branching {
 #[napi(catch_unwind, ts_return_type = "Promise<string>")]
 pub fn branch_store(source: String, mark: String, target: String) -> Result<AsyncTask<Branching>> {
     Ok(AsyncTask::new(Branching { source, mark: super::parse(&mark)?, target }))
+}
+
+#[napi(catch_unwind)]
+pub fn holder_of_store(folder: String) -> Option<String> {
+    crate::store::holder_of(folder.as_ref())
 }

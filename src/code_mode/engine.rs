@@ -14,7 +14,7 @@ use super::conversations::Conversations;
 use super::guest::Spares;
 use super::host::{Answer, Event, Host, RequestId};
 use super::journal::Journal;
-use super::record::{CallResult, Language};
+use super::record::{CallResult, Language, Millis};
 use super::run::{self, RunMessage, RunRequest};
 use crate::error::{Code, Error, Problem};
 use crate::placement::PlacementOptions;
@@ -74,7 +74,13 @@ pub enum Request {
     Run(Box<RunRequest>),
     Pending,
     Forget(String),
-    Fork { from: String, to: String, before: Option<String> },
+    /// Forgets the finished runs whose records are all older than this.
+    Expire(Millis),
+    Fork {
+        from: String,
+        to: String,
+        before: Option<String>,
+    },
 }
 
 /// What the runs share.
@@ -177,7 +183,8 @@ async fn answer(shared: Rc<Shared>, request: RequestId, what: Request, inbox: Un
             Request::Run(spec) => {
                 run::run(&shared, &journal, request, *spec, inbox, &mut used).await.map(Answer::Result)
             }
-            Request::Pending => journal.pending().await.map(Answer::RunIds),
+            Request::Pending => journal.runs(false).await.map(Answer::RunIds),
+            Request::Expire(before) => run::expire(&journal, before).await.map(|()| Answer::Nothing),
             Request::Forget(run_id) => run::forget(&journal, &run_id).await.map(|()| Answer::Nothing),
             Request::Fork { from, to, before } => {
                 shared.conversations.fork(&journal, &from, &to, before.as_deref()).await.map(|()| Answer::Nothing)

@@ -182,6 +182,7 @@ fn spawn_python(options: &Options) -> Result<(Process, Option<Interpreter>), Err
         cache: &user_cache_or_nowhere(&options.host_environment).join("bytecode"),
         scratch: "".as_ref(),
         memory_bytes: None,
+        processes: None,
         is_offline: false,
         helpers: &[("runsScript".to_owned(), true.into())].into_iter().collect(),
         tools: "",

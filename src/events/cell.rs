@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::output::{Cut, Output, Part};
 use crate::process::Exit;
-use crate::types::{CellError, CellStatus, Changes, NoticeKind, Restart, SystemExit};
+use crate::types::{CellError, CellStatus, Changes, FileChange, NoticeKind, Restart, SystemExit, UndoneFiles, Usage};
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +16,8 @@ pub struct CellResult {
     pub stdout: String,
     pub stderr: String,
     pub duration_ms: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     pub execution_count: u64,
     pub outputs: Vec<Output>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,6 +72,13 @@ pub struct CellResult {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub imported: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Vec<FileChange>>,
+    /// Why the folder could not be watched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files_unknown: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rolled_back_files: Option<UndoneFiles>,
 }
 
 /// A notice as it stands in a stream.

@@ -11,8 +11,9 @@ use serde::Serialize;
 
 use crate::error::Rejection;
 use crate::output::{Data, Part, Stream};
+use crate::process::Exit;
 use crate::store::Checkpoint;
-use crate::types::{Loss, NoticeKind};
+use crate::types::{Loss, NoticeKind, UndoneFiles};
 
 /// Chosen by the caller, and given back with every event of that request.
 pub type RequestId = u32;
@@ -70,17 +71,24 @@ pub enum Event {
         id: RequestId,
         sequence: u64,
     },
+    /// A kernel has ended that nobody asked to. `cause` completes "The Python kernel …".
+    Crashed {
+        cause: String,
+        exit: Exit,
+    },
     /// Data that a thread or task of that cell has displayed after the cell ended.
     LateData {
         sequence: u64,
         data: Data,
     },
-    /// `id` is the cell that calls, unless it has been answered.
+    /// `id` is the request that calls, unless it has been answered.
     Call {
         call: CallId,
         id: Option<RequestId>,
         kind: String,
         payload: String,
+        /// Whether raw bytes came with the payload, which [`crate::session::CallReplies::take_bytes`] gives.
+        has_bytes: bool,
     },
     /// A start has succeeded, from this snapshot if there was one.
     Started {
@@ -156,7 +164,7 @@ pub struct Saved {
     pub path: PathBuf,
 }
 
-/// What an undo did to the variables.
+/// What an undo did to the variables, and to the files if they follow.
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
@@ -173,4 +181,6 @@ pub struct Undone {
     pub exact: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inexact_reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<UndoneFiles>,
 }

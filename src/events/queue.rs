@@ -24,12 +24,14 @@ pub struct EventQueue {
     waiting: Mutex<Waiting>,
     /// Called when the first event arrives in an empty queue.
     notify: Box<dyn Fn() + Send + Sync>,
-    emptied: Notify,
+    /// The request whose listener has asked for no more output for now.
+    held: Mutex<Option<RequestId>>,
+    room: Notify,
 }
 
 impl EventQueue {
     pub fn new(notify: Box<dyn Fn() + Send + Sync>) -> Self {
-        Self { waiting: Mutex::default(), notify, emptied: Notify::new() }
+        Self { waiting: Mutex::default(), notify, held: Mutex::default(), room: Notify::new() }
     }
 
     /// `bytes` is how much of the kernel's output the event holds.
@@ -65,7 +67,7 @@ impl EventQueue {
     pub fn take(&self) -> Vec<Event> {
         let Waiting { events, full_since, .. } = std::mem::take(&mut *self.waiting.lock());
         if full_since.is_some() {
-            self.emptied.notify_one();
+            self.room.notify_one();
         }
         events
     }
@@ -74,8 +76,22 @@ impl EventQueue {
         self.waiting.lock().full_since
     }
 
-    /// Returns at some point after a full queue has been emptied.
-    pub async fn emptied(&self) {
-        self.emptied.notified().await;
+    pub fn hold(&self, id: RequestId) {
+        *self.held.lock() = Some(id);
+    }
+
+    pub fn release(&self, id: RequestId) {
+        if self.held.lock().take_if(|held| *held == id).is_some() {
+            self.room.notify_one();
+        }
+    }
+
+    pub fn is_held(&self, id: RequestId) -> bool {
+        *self.held.lock() == Some(id)
+    }
+
+    /// Returns at some point after a full queue has been emptied, or a request released.
+    pub async fn has_room(&self) {
+        self.room.notified().await;
     }
 }

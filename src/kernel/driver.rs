@@ -7,6 +7,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tracing::{error, info};
 
 use super::death::Death;
+use super::files::{add_findings, finish_watch, workspace_for};
 use super::notebook::Notebook;
 use super::notice::Notice;
 use super::options::Options;
@@ -17,6 +18,7 @@ use super::serve::{Server, Unanswered};
 use super::start::{Start, Started};
 use crate::error::{Code, Error};
 use crate::events::{Event, Reply};
+use crate::files::{Findings, WalkError, Workspace};
 use crate::output::{Capture, OutputFolder};
 use crate::packages::Installer;
 use crate::placement::ProjectChoice;
@@ -32,6 +34,7 @@ pub struct Driver {
     pub notebook: Arc<Mutex<Notebook>>,
     pub seed: SeedSlot,
     pub project: Arc<ProjectChoice>,
+    pub files: Arc<Workspace>,
     /// It is made at the first start, and removed with the provisioner.
     scratch: TempFolder,
     state: State,
@@ -76,10 +79,12 @@ impl Driver {
             restored: None,
             resume: None,
             notices: Vec::new(),
+            were_files_unknown: false,
         };
         let state = State::new(options.state.clone(), scratch.path(), options.session_id.as_deref());
+        let files = Arc::new(workspace_for(&options, &state, &[scratch.path(), host.output_folder.path()]));
         let (seed, project, background, unanswered) = Default::default();
-        Self { options, queue, host, notebook, seed, project, scratch, state, results, background, unanswered }
+        Self { options, queue, host, notebook, seed, project, files, scratch, state, results, background, unanswered }
     }
 
     pub async fn run(mut self, mut commands: UnboundedReceiver<Command>) {
@@ -121,10 +126,10 @@ impl Driver {
 
     async fn run_kernel(&mut self, run: &KernelRun) {
         let Some(mut session) = self.start(run).await else { return };
-        let Self { options, queue, state, results, unanswered, scratch, .. } = self;
+        let Self { options, queue, state, files, results, unanswered, scratch, .. } = self;
         let (scratch, pid) = (scratch.path(), session.pid);
         let mut server =
-            Server { session: &mut session, run, options, queue, state, results, unanswered, scratch, pid };
+            Server { session: &mut session, run, options, queue, state, files, results, unanswered, scratch, pid };
         let mut end = tokio::select! {
             biased;
             () = run.killed.cancelled() => End::Killed,
@@ -189,6 +194,8 @@ impl Driver {
     async fn handle_exit(&mut self, run: &KernelRun, session: Session, end: End) {
         let left = self.state.end_session(session, end).await;
         let culprit = self.state.take_culprit();
+        // While the store is still locked.
+        let findings = finish_watch(&self.files, &self.state, false).await;
         info!(end = ?left.end, exit = ?left.exit, "the kernel has ended");
         let (mut active, mut background) = (left.active, left.background);
         // The kernel died while idle, a moment before we knew. The cell has not run, so the next kernel can run it.
@@ -214,6 +221,9 @@ impl Driver {
             names: left.names,
             saved,
         };
+        if is_crash {
+            self.queue.events.push(Event::Crashed { cause: death.cause(), exit: death.exit.clone() }, 0);
+        }
         // After a final shutdown, no result is left that could carry it.
         if death.culprit.is_some() && run.shutdown.get().is_some_and(|(how, _)| how.is_final && how.snapshot) {
             self.queue.events.push(Event::Warning { message: Notice::Killed(&death).to_string() }, 0);
@@ -221,7 +231,12 @@ impl Driver {
         match self.unanswered.take() {
             Some(Unanswered::Cell(request, sent)) => match active.take_if(|_| !can_retry) {
                 Some(active) => {
-                    let cell = self.results.finish(&sent, active, Some(&death), &mut background);
+                    let mut cell = self.results.finish(&sent, active, Some(&death), &mut background);
+                    // No kernel is left that could list a folder on another machine.
+                    let unknown = || Findings { changes: Err(WalkError::Unreadable), unkept: Vec::new() };
+                    if let Some(findings) = findings.or_else(|| sent.reports_files.then(unknown)) {
+                        add_findings(&mut cell, findings, sent.reports_files, &mut self.results.were_files_unknown);
+                    }
                     self.queue.events.answer(request.id, Ok(Reply::Cell(cell)));
                 }
                 None => {

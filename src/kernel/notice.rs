@@ -5,10 +5,11 @@ use std::fmt;
 use super::death::{Death, names_of};
 use crate::error::Error;
 use crate::events::Undone;
+use crate::files::WalkError;
 use crate::packages::Advice;
 use crate::session::Edit;
 use crate::state::Restored;
-use crate::types::{Loss, NoticeKind, cells, list};
+use crate::types::{KeptFile, Loss, NoticeKind, cells, list, quoted_path};
 
 pub enum Notice<'a> {
     TimedOut {
@@ -35,6 +36,9 @@ pub enum Notice<'a> {
     DisplaysDropped(String),
     RolledBackInPart(&'a Undone),
     RollbackFailed(Error),
+    FilesNotKept(&'a [KeptFile]),
+    FilesNotRolledBack(&'a [KeptFile]),
+    FilesUnknown(&'a WalkError),
     MissingModule(Advice),
     Edited(&'a Edit),
 }
@@ -89,11 +93,19 @@ impl fmt::Display for Notice<'_> {
                     kept.chain(failed).collect::<Vec<_>>().join(", ")
                 )
             }
+            Self::FilesNotKept(files) => write!(out, "An undo cannot put back {}.", with_reasons(files)),
+            Self::FilesNotRolledBack(files) => write!(out, "The rollback did not put back {}.", with_reasons(files)),
+            Self::FilesUnknown(cause) => write!(out, "Changes to files are not tracked while the folder {cause}."),
             Self::MissingModule(advice) => advice.fmt(out),
             Self::RollbackFailed(error) => write!(out, "The cell could not be rolled back: {error}"),
             Self::Edited(edit) => out.write_str(&describe_edit(edit)),
         }
     }
+}
+
+fn with_reasons(files: &[KeptFile]) -> String {
+    let files: Vec<_> = files.iter().map(|file| format!("{} ({})", quoted_path(&file.path), file.reason)).collect();
+    list(files.iter().map(String::as_str))
 }
 
 fn describe_edit(edit: &Edit) -> String {

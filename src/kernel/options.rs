@@ -64,6 +64,8 @@ pub struct CellOptions {
     pub listeners: Listeners,
     pub rollback_on_error: bool,
     pub report_changes: bool,
+    pub report_files: bool,
+    pub has_inputs: bool,
     /// Whether the caller's signal had fired before the call.
     pub aborted: bool,
 }

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tracing::Instrument;
 
 use super::driver::Driver;
+use super::files::Handover;
 use super::notebook::Notebook;
 use super::options::{CellOptions, Options};
 use super::queue::{Lifecycle, RequestQueue, Shutdown, Status};
@@ -14,9 +15,10 @@ use super::request::{Request, SeedSlot, Work};
 use super::start::MAX_CELL_BYTES;
 use crate::error::{Code, Error};
 use crate::events::{CallId, Event, EventQueue, RequestId, Stage};
+use crate::files::Workspace;
 use crate::placement::ProjectChoice;
 use crate::runtime::EagerTask;
-use crate::session::Host;
+use crate::session::{CallReply, Host};
 use crate::state::SeedRequest;
 use crate::types::Variables;
 
@@ -25,6 +27,7 @@ pub struct Provisioner {
     pub owner: uuid::Uuid,
     pub host: Arc<Host>,
     pub project: Arc<ProjectChoice>,
+    pub files: Arc<Workspace>,
     options: Options,
     seed: SeedSlot,
     notebook: Arc<Mutex<Notebook>>,
@@ -42,11 +45,11 @@ impl Provisioner {
         let owner = uuid::Uuid::new_v4();
         let driver = Driver::new(options.clone(), queue.clone());
         let (host, seed, notebook) = (driver.host.clone(), driver.seed.clone(), driver.notebook.clone());
-        let project = driver.project.clone();
+        let (project, files) = (driver.project.clone(), driver.files.clone());
         let driver = EagerTask::spawn(
             driver.run(commands).instrument(tracing::info_span!("provisioner", id = %&owner.to_string()[..8])),
         );
-        Self { owner, host, project, options, seed, notebook, queue, driver }
+        Self { owner, host, project, files, options, seed, notebook, queue, driver }
     }
 
     /// The cells that have ended so far, as nbformat's JSON.
@@ -110,11 +113,19 @@ impl Provisioner {
         self.queue.enqueue(Request { id, work, is_retry: false }, aborted);
     }
 
-    /// Puts a copy of the state into `slot`, for `receiver`: the present state, or that after the cell `at`.
-    pub fn seed(&self, id: RequestId, receiver: &Self, slot: SeedSlot, at: Option<u64>, reseed: bool) {
-        receiver.project.follow(&self.project);
-        let obstacle = self.options.obstacle_to_forking(&receiver.options);
-        self.request(id, Work::Seed(SeedRequest { at, reseed, obstacle }, slot), false);
+    /// Puts a copy of the state into `slot`, for the provisioner `to`: the present state, or that after the cell `at`.
+    pub fn seed(
+        &self,
+        id: RequestId,
+        to: &Self,
+        slot: SeedSlot,
+        at: Option<u64>,
+        reseed: bool,
+        files: Option<Handover>,
+    ) {
+        to.project.follow(&self.project);
+        let obstacle = self.options.obstacle_to_forking(&to.options);
+        self.request(id, Work::Seed(SeedRequest { at, reseed, obstacle }, files, slot), false);
     }
 
     /// Has the first start take the state in `slot`.
@@ -122,8 +133,8 @@ impl Provisioner {
         *self.seed.lock() = slot.lock().take();
     }
 
-    /// Answers an [`Event::Call`] with JSON, or with an error's message.
-    pub fn reply(&self, call: CallId, answer: Result<String, String>) {
+    /// Answers an [`Event::Call`] with a value, or with an error's message.
+    pub fn reply(&self, call: CallId, answer: CallReply) {
         self.at_once(|| self.host.replies.push(call, answer));
     }
 

@@ -1,5 +1,6 @@
 //! Makes the results of cells. It outlives each kernel, since a result also tells of the kernel before its own.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use crate::events::{CellResult, notice_line};
 use crate::output::{Capture, Captured, Cut, Output, Stream};
 use crate::session::{ActiveRequest, End, Host, Limits, StopReason};
 use crate::state::Restored;
-use crate::types::{CellError, CellStatus, Loss, NoticeKind, Restart, RestartReason, size};
+use crate::types::{CellError, CellStatus, KeptFile, Loss, NoticeKind, Restart, RestartReason, size};
 
 /// A cell that has been sent to a kernel.
 pub struct SentCell {
@@ -21,6 +22,7 @@ pub struct SentCell {
     pub limits: Limits,
     /// The kernel also reports changes for the history, when the caller has not asked for them.
     pub reports_changes: bool,
+    pub reports_files: bool,
 }
 
 pub struct Results {
@@ -38,6 +40,8 @@ pub struct Results {
     pub resume: Option<Restart>,
     /// Those of the running cell.
     pub notices: Vec<(NoticeKind, String)>,
+    /// Whether the last watch on the folder gave up.
+    pub were_files_unknown: bool,
 }
 
 impl Results {
@@ -56,8 +60,22 @@ impl Results {
         self.restored = restored;
     }
 
+    /// A restart that no result has told of yet must not name as restored what an undo has removed since.
+    pub fn note_undo(&mut self, names: &[String]) {
+        let names: HashSet<_> = names.iter().collect();
+        let resumed = self.resume.iter_mut().map(|resume| &mut resume.restored);
+        let restarted = self.restored.iter_mut().map(|restored| &mut restored.report.restored);
+        resumed.chain(restarted).for_each(|restored| restored.retain(|name| names.contains(name)));
+    }
+
     /// Begins a cell's stderr with what has gone wrong since the last result.
-    pub fn begin(&mut self, request: &mut ActiveRequest, save_failure: Option<String>, too_large: &[Loss]) {
+    pub fn begin(
+        &mut self,
+        request: &mut ActiveRequest,
+        save_failure: Option<String>,
+        too_large: &[Loss],
+        unkept: &[KeptFile],
+    ) {
         let death = self.predecessor.as_ref().filter(|death| !matches!(death.end, End::Killed | End::ShutDown));
         let gap = self.resume.as_ref().and_then(|resume| resume.as_of_cell.zip(resume.missing_cells));
         let notices = [
@@ -65,6 +83,7 @@ impl Results {
             death.map(|death| Notice::Restarted { death, restored: self.restored.as_ref() }),
             save_failure.map(|cause| Notice::SaveFailed { cause }),
             (!too_large.is_empty()).then_some(Notice::TooLarge(too_large)),
+            (!unkept.is_empty()).then_some(Notice::FilesNotKept(unkept)),
         ];
         self.notices = notices.iter().flatten().map(|notice| self.write(request, notice)).collect();
     }
@@ -103,7 +122,7 @@ impl Results {
         let freed = done.freed.as_deref().unwrap_or_default();
         let notices = [
             sent.limits
-                .timeout_ms
+                .deadline_ms()
                 .filter(|_| stop == Some(StopReason::Deadline))
                 .map(|after_ms| Notice::TimedOut { after_ms }),
             request.capture.dropped_displays().map(Notice::DisplaysDropped),
@@ -124,13 +143,14 @@ impl Results {
         let error = raised.or_else(|| death.map(Death::error));
         let mut cell = Box::new(CellResult {
             status: match (stop, &error) {
-                (Some(StopReason::Memory), _) | (None, Some(_)) => CellStatus::Error,
+                (Some(StopReason::Memory | StopReason::Processes(_)), _) | (None, Some(_)) => CellStatus::Error,
                 (Some(_), _) => CellStatus::Aborted,
                 (None, None) => CellStatus::Ok,
             },
             stdout: own.stdout,
             stderr: own.stderr,
             duration_ms: request.started.elapsed().as_secs_f64() * 1000.0,
+            usage: done.usage,
             execution_count: sent.number,
             outputs: own.outputs,
             result: own.result,
@@ -153,10 +173,17 @@ impl Results {
             notice_kinds,
             imported: changes.as_ref().map(|changes| changes.imported.clone()).unwrap_or_default(),
             changes,
+            files: None,
+            files_unknown: None,
+            rolled_back_files: None,
         });
         let passed_limit = stop == Some(StopReason::Memory) || (stop.is_none() && done.freed.is_some());
         if let Some(limit) = self.memory_limit.filter(|_| passed_limit && death.is_none()) {
-            blame_memory(&mut cell, limit);
+            blame_limit(&mut cell, "MemoryError", &format!("memory limit of {}", size(limit)));
+        }
+        if let (Some(StopReason::Processes(limit)), None) = (stop, death) {
+            let limit = format!("limit of {limit} child processes, so those of this cell were killed");
+            blame_limit(&mut cell, "ChildProcessError", &limit);
         }
         self.notebook.lock().add(&String::from_utf8_lossy(&sent.code), &cell);
         let missing = cell.error.as_ref().filter(|error| error.ename == "ModuleNotFoundError");
@@ -184,12 +211,12 @@ pub fn add_notice(cell: &mut CellResult, notice: &Notice<'_>) {
     cell.outputs.push(Output::Stream { name: Stream::Stderr, text, cut: None });
 }
 
-/// Makes the error that of a cell which passed the limit, at the place where it was interrupted.
-fn blame_memory(cell: &mut CellResult, limit: u64) {
-    let evalue = format!("The cell was stopped: the kernel passed its memory limit of {}", size(limit));
+/// Makes the error that of a cell which passed a limit, at the place where it was interrupted.
+fn blame_limit(cell: &mut CellResult, ename: &str, limit: &str) {
+    let evalue = format!("The cell was stopped: the kernel passed its {limit}");
     let interrupted = cell.error.take().filter(|error| error.ename == "KeyboardInterrupt");
     let frames = interrupted.as_ref().and_then(|error| error.traceback.strip_suffix(&error.ename)).unwrap_or_default();
-    let traceback = format!("{frames}MemoryError: {evalue}");
+    let traceback = format!("{frames}{ename}: {evalue}");
     (cell.system_exit, cell.traceback_cut) = (None, None);
-    (cell.status, cell.error) = (CellStatus::Error, Some(CellError { ename: "MemoryError".into(), evalue, traceback }));
+    (cell.status, cell.error) = (CellStatus::Error, Some(CellError { ename: ename.into(), evalue, traceback }));
 }

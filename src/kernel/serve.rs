@@ -1,23 +1,23 @@
 //! Runs the queue's requests on a live kernel, until that ends or is asked to.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::notice::Notice;
-use super::options::{CellOptions, Options};
+use super::files::{Handover, finish_watch};
+use super::options::Options;
 use super::queue::{KernelRun, RequestQueue};
-use super::request::{Request, Work};
-use super::results::{Results, SentCell, add_notice};
+use super::request::{Effect, Request, SeedSlot, Work};
+use super::results::{Results, SentCell};
 use super::start::connect_to_fork;
 use crate::error::{Code, Error};
-use crate::events::{Event, Reply, RequestId};
+use crate::events::{Event, Reply, RequestId, Undone};
+use crate::files::Workspace;
 use crate::packages::INSTALL_FUNCTION;
 use crate::runtime::clock::{Moment, sleep_until};
-use crate::session::{ActiveRequest, End, Fault, Progress, RunningCell, Session, Step, StopPolicy, StopReason, Task};
-use crate::state::{Seed, SeedForm, State};
-use crate::store::Serial;
-use crate::types::CellStatus;
+use crate::session::{ActiveRequest, End, Fault, Limits, Progress, Session, Step, StopPolicy, StopReason, Task};
+use crate::state::{Seed, SeedForm, SeedRequest, State, Target};
 
 /// How long a shutdown gives open host calls.
 const DRAIN_WAIT: Duration = Duration::from_secs(2);
@@ -37,6 +37,7 @@ pub struct Server<'a> {
     pub options: &'a Options,
     pub queue: &'a RequestQueue,
     pub state: &'a mut State,
+    pub files: &'a Arc<Workspace>,
     pub results: &'a mut Results,
     pub unanswered: &'a mut Option<Unanswered>,
     pub scratch: &'a Path,
@@ -47,6 +48,7 @@ pub struct Server<'a> {
 impl Server<'_> {
     pub async fn serve(&mut self) -> End {
         let served = async {
+            self.resume_files().await;
             while let Some(request) = self.next_request().await? {
                 self.handle(request).await?;
             }
@@ -138,10 +140,12 @@ impl Server<'_> {
             Work::Cell { .. } => {
                 Err(Error::failed(Code::KernelDied, "The Python kernel ended before this cell could begin"))
             }
-            Work::ListNames | Work::TakeBackground | Work::Invoke { changes: false, .. } => Ok(Reply::Nothing),
+            Work::ListNames | Work::TakeBackground | Work::Invoke { effect: Effect::Looks, .. } => Ok(Reply::Nothing),
             _ => Err(Error::failed(Code::KernelDied, "The Python kernel ended before it had finished this request")),
         };
         *self.unanswered = Some(Unanswered::Other(id, if_kernel_ends));
+        // That of a cell which outlasted its result.
+        finish_watch(self.files, self.state, false).await;
         let (session, state) = (&mut *self.session, &mut *self.state);
         if matches!(request.work, Work::Seed(..) | Work::Adopt(_) | Work::Checkpoints | Work::Undo(_)) {
             state.settle(session).await?;
@@ -152,25 +156,26 @@ impl Server<'_> {
             Work::TakeBackground => {
                 Ok(self.results.of_background(&mut session.background).map_or(Reply::Nothing, Reply::Cell))
             }
-            Work::Invoke { function, argument, changes } => self.invoke(id, &function, argument, changes).await,
+            Work::Invoke { function, argument, effect } => self.invoke(id, &function, argument, effect).await,
+            Work::ListFiles(folder, scope) => self.list_remote_files(id, &folder, scope).await,
             Work::Save => state.save(session).await.map(|it| it.map_or(Reply::Nothing, |it| Reply::Saved(it.into()))),
             Work::Prune => state.prune(session).await.map(|names| names.map_or(Reply::Nothing, Reply::Names)),
-            Work::Seed(request, slot) => state.seed(session, request, &self.options.temp_dir).await.map(|seed| {
-                *slot.lock() = Some(seed);
-                Reply::Nothing
-            }),
+            Work::Seed(request, files, slot) => self.seed(request, files, &slot).await,
             Work::Adopt(slot) => {
                 let seed = slot.lock().take();
                 self.adopt(seed).await
             }
             Work::Checkpoints => Ok(Reply::Checkpoints(state.checkpoints())),
-            Work::Undo(target) => state.undo(session, target).await.map(Reply::Undone),
+            Work::Undo(target) => self.undo(target).await,
         };
+        if matches!(answer, Ok(Reply::Undone(_))) {
+            self.results.note_undo(&self.session.names);
+        }
         self.answer(id, Fault::split(answer)?);
         Ok(())
     }
 
-    fn answer(&mut self, id: RequestId, answer: Result<Reply, Error>) {
+    pub(super) fn answer(&mut self, id: RequestId, answer: Result<Reply, Error>) {
         *self.unanswered = None;
         if std::mem::replace(&mut self.pid, self.session.pid) != self.pid {
             self.queue.set_pid(self.run, self.session.local_pid());
@@ -178,10 +183,29 @@ impl Server<'_> {
         self.queue.events.answer(id, answer);
     }
 
+    async fn undo(&mut self, target: Target) -> Result<Reply, Fault> {
+        let serial = self.state.find(target)?;
+        self.watch_departure().await;
+        let undone = Fault::split(self.state.undo(self.session, serial).await)?;
+        let files = self.check_out_files(undone.is_ok().then_some(serial)).await?;
+        Ok(Reply::Undone(Undone { files, ..undone? }))
+    }
+
+    async fn seed(&mut self, request: SeedRequest, files: Option<Handover>, slot: &SeedSlot) -> Result<Reply, Fault> {
+        let at = request.at.map(|cell| self.state.find(Target::Cell(cell))).transpose()?;
+        let files = match files {
+            Some(how) => self.hand_files_over(how, at).await?,
+            None => None,
+        };
+        let seed = self.state.seed(self.session, request, &self.options.temp_dir).await?;
+        *slot.lock() = Some(Seed { files, ..seed });
+        Ok(Reply::Nothing)
+    }
+
     /// Makes another provisioner's state ours, as one more cell of the history.
     async fn adopt(&mut self, seed: Option<Seed>) -> Result<Reply, Fault> {
-        let Seed { form, lineage } = seed.ok_or(Error::StateLost(None))?;
-        let undone = match form {
+        let Seed { form, lineage, files } = seed.ok_or(Error::StateLost(None))?;
+        let mut undone = match form {
             SeedForm::Snapshot(folder, tie) => self.state.adopt_snapshot(self.session, folder, &tie, &lineage).await?,
             SeedForm::Process(process) => {
                 let (host, background) = (&self.results.host, self.results.new_background());
@@ -193,119 +217,54 @@ impl Server<'_> {
         let number = self.queue.execution_count().max(lineage.cell) + 1;
         self.queue.set_execution_count(number);
         self.state.record_adoption(self.session, number, lineage).await?;
+        if let Some(offer) = files {
+            undone.files = Some(self.accept_files(offer).await?);
+        }
         Ok(Reply::Undone(undone))
     }
 
     async fn list_names(&mut self, id: RequestId) -> Result<Reply, Fault> {
         self.session.begin_step(&Task::Look, false, "");
-        self.follow(id).await?;
+        self.follow(Some(id)).await?;
         self.session.finish_step().ok_or(Error::Aborted)?;
         Ok(Reply::Names(self.session.public_names().cloned().collect()))
     }
 
-    async fn invoke(&mut self, id: RequestId, function: &str, argument: String, changes: bool) -> Result<Reply, Fault> {
+    async fn invoke(
+        &mut self,
+        id: RequestId,
+        function: &str,
+        argument: String,
+        effect: Effect,
+    ) -> Result<Reply, Fault> {
         if function == INSTALL_FUNCTION {
             self.results.host.installer.allow_host_requirements(&argument);
         }
-        let freeze = changes && self.state.is_kept();
-        self.session.begin_step(&Task::Invoke { function }, freeze, argument);
-        self.follow(id).await?;
-        let was_stopped = self.session.active.as_ref().is_some_and(|active| active.stop.reason().is_some());
-        let answer = self.session.finish_step().ok_or(Error::Aborted)?;
-        if freeze {
-            self.state.record_use(answer.copy);
+        let freeze = matches!(effect, Effect::Changes(_)) && self.state.is_kept();
+        let limits = if matches!(effect, Effect::Evaluates) { self.options.cells } else { Limits::default() };
+        let active = ActiveRequest { id: Some(id), ..self.session.new_request(&limits) };
+        self.session.begin(active, &Task::Invoke { function }, freeze, argument);
+        self.follow(Some(id)).await?;
+        let stopped = match self.session.active.as_ref().and_then(|active| active.stop.reason()) {
+            Some(StopReason::Deadline) => {
+                Some(Error::failed(Code::TimedOut, "it took longer than the time limit of a cell"))
+            }
+            reason => reason.map(|_| Error::Aborted),
+        };
+        let answer = self.session.finish_step().ok_or_else(|| stopped.clone().unwrap_or(Error::Aborted))?;
+        if let Effect::Changes(assigned) = effect {
+            self.state.record_use(answer.copy, &assigned);
         }
         let failure = answer.done.failure.unwrap_or_default();
-        match answer.done.value {
-            Some(json) => Ok(Reply::Json(json)),
-            None if was_stopped => Err(Error::Aborted.into()),
-            None if function == INSTALL_FUNCTION => {
-                Err(Error::Failed(self.results.host.installer.explain(failure)).into())
-            }
-            None => Err(Error::failed(Code::RequestFailed, failure).into()),
-        }
+        let failed = || match function {
+            INSTALL_FUNCTION => Error::Failed(self.results.host.installer.explain(failure)),
+            _ => Error::failed(Code::RequestFailed, failure),
+        };
+        Ok(Reply::Json(answer.done.value.ok_or_else(|| stopped.unwrap_or_else(failed))?))
     }
 
-    async fn run_cell(&mut self, code: bytes::Bytes, options: CellOptions, request: Request) -> Result<(), End> {
-        let (id, limits) = (request.id, options.limits.or(self.options.cells));
-        let pinned =
-            if options.rollback_on_error { Some(Fault::split(self.state.pin(self.session).await)?) } else { None };
-        let before = match pinned.transpose() {
-            Ok(before) => before,
-            Err(error) => {
-                self.answer(id, Err(error));
-                return Ok(());
-            }
-        };
-
-        let number = self.queue.execution_count() + 1;
-        self.queue.set_execution_count(number);
-        let mut active =
-            ActiveRequest { id: Some(id), listeners: options.listeners, ..self.session.new_request(&limits) };
-        self.state.record_beginning(number);
-        let mut too_large = self.state.take_too_large();
-        too_large.retain(|loss| self.session.names.contains(&loss.name));
-        self.results.begin(&mut active, self.state.unreported_failure.take(), &too_large);
-        // An undo needs to know what the cell itself did, which neither a frozen copy nor a pickle tells.
-        let is_watched = options.report_changes || before.is_some() || self.options.state.history.is_some();
-        let task = Task::Execute { filename: &format!("<cell {number}>"), report_changes: is_watched };
-        self.session.begin(active, &task, self.state.is_kept(), code.clone());
-        self.session.running_cell = Some(RunningCell { number, code: code.clone(), is_watched });
-        *self.unanswered =
-            Some(Unanswered::Cell(request, SentCell { number, code, limits, reports_changes: options.report_changes }));
-        self.follow(id).await?;
-        // A process that was killed for memory before the cell ended is reported with this cell.
-        if self.results.memory_limit.is_some() {
-            self.session.catch_up_with_supervisor().await?;
-        }
-        // A cell that will not stop for a shutdown is answered once its kernel is gone.
-        if self.run.shutdown.get().is_some() && self.session.running_cell.is_some() {
-            return Ok(());
-        }
-        let (Some(active), Some(Unanswered::Cell(_, sent))) = (self.session.take_active(), self.unanswered.take())
-        else {
-            unreachable!("both were set above");
-        };
-        *self.unanswered =
-            Some(Unanswered::Other(id, Err(Error::failed(Code::KernelDied, "The cell's result was lost"))));
-        let cell = self.results.finish(&sent, active, None, &mut self.session.background);
-        let has_exited_well =
-            cell.status == CellStatus::Error && cell.system_exit.as_ref().is_some_and(|exit| exit.is_success());
-        let has_failed = cell.status != CellStatus::Ok && !has_exited_well && !cell.still_running;
-        *self.unanswered = Some(Unanswered::Other(id, Ok(Reply::Cell(cell))));
-        if let Some(before) = before {
-            if has_failed {
-                self.roll_back(before).await?;
-            }
-            self.state.unpin();
-        }
-        if let Some(Unanswered::Other(_, answer)) = self.unanswered.take() {
-            self.answer(id, answer);
-        }
-        Ok(())
-    }
-
-    /// Notes the outcome in the result that waits in `unanswered`.
-    async fn roll_back(&mut self, before: Serial) -> Result<(), End> {
-        let (outcome, end) = match Fault::split(self.state.roll_back(self.session, before).await) {
-            Ok(outcome) => (outcome, None),
-            Err(end) => (Err(Error::failed(Code::KernelDied, "The Python kernel ended meanwhile.")), Some(end)),
-        };
-        if let Some(Unanswered::Other(_, Ok(Reply::Cell(cell)))) = self.unanswered {
-            cell.rolled_back = outcome.is_ok();
-            cell.exact = outcome.as_ref().ok().map(|undone| undone.exact);
-            cell.inexact_reason = outcome.as_ref().ok().and_then(|undone| undone.inexact_reason.clone());
-            match outcome {
-                Ok(undone) if undone.kept.is_empty() && undone.failed.is_empty() => {}
-                Ok(undone) => add_notice(cell, &Notice::RolledBackInPart(&undone)),
-                Err(error) => add_notice(cell, &Notice::RollbackFailed(error)),
-            }
-        }
-        end.map_or(Ok(()), Err)
-    }
-
-    /// Follows a caller's request, which an abort or a shutdown can stop.
-    async fn follow(&mut self, id: RequestId) -> Result<(), End> {
+    /// Follows a caller's request, which a shutdown can stop, or an abort of `id`.
+    pub(super) async fn follow(&mut self, id: Option<RequestId>) -> Result<(), End> {
         loop {
             if self.run.killed.is_cancelled() {
                 return Err(End::Killed);
@@ -314,7 +273,7 @@ impl Server<'_> {
             if let Some(active) = self.session.active.as_mut().filter(|active| active.answer.is_none()) {
                 if self.run.shutdown.get().is_some() && draining.is_none() {
                     active.stop.hurry(now);
-                } else if self.queue.is_aborted(id) {
+                } else if id.is_some_and(|id| self.queue.is_aborted(id)) {
                     active.stop.stop(StopReason::Abort, now);
                 }
             }

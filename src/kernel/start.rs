@@ -77,7 +77,7 @@ impl Start<'_> {
             let (placement, installer) = (&self.options.placement, &self.host.installer);
             let target = placement.resolve(&run.host_environment, project, installer, &self.folders()).await?;
             let seed = seed.lock().take();
-            let Some(Seed { form, lineage }) = seed else {
+            let Some(Seed { form, lineage, .. }) = seed else {
                 return self.state.open().await.map(|()| (target, None, None));
             };
             let process = self.state.open_from_seed(form, &lineage).await?;
@@ -227,7 +227,11 @@ impl Start<'_> {
         for (filename, code) in steps {
             let Some(code) = code else { continue };
             session.await_interrupts().await.map_err(Failure::Ended)?;
-            session.begin_step(&Task::Execute { filename, report_changes: false }, false, code.clone());
+            session.begin_step(
+                &Task::Execute { filename, report_changes: false, has_inputs: false },
+                false,
+                code.clone(),
+            );
             finish_step(session).await?;
         }
         if let Some(lineage) = lineage {
@@ -247,6 +251,7 @@ fn settings<'a>(options: &'a Options, cache: &'a Path, scratch: &'a Path) -> Set
         cache,
         scratch,
         memory_bytes: options.placement.confinement.memory_bytes,
+        processes: options.placement.confinement.processes,
         is_offline: false,
         helpers: &options.helpers,
         tools: options.tools.as_deref().unwrap_or("{}"),

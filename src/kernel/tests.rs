@@ -139,7 +139,11 @@ fn a_panic_during_a_start_rejects_those_who_wait() {
 fn an_argument_too_large_for_a_frame_is_refused() {
     let host = Host::new();
     let argument = " ".repeat(70 << 20);
-    host.provisioner.request(1, Work::Invoke { function: "any".into(), argument, changes: true }, false);
+    host.provisioner.request(
+        1,
+        Work::Invoke { function: "any".into(), argument, effect: super::Effect::Changes(Vec::new()) },
+        false,
+    );
     assert!(matches!(&host.next_events()[..], [Event::Rejected { error, .. }] if error.message.ends_with("16 MiB")));
 }
 

@@ -12,7 +12,7 @@ use super::context::{InstallContext, KernelLocation, TrustedInputs};
 use super::dependents::{Failure, Resolution};
 use super::layers::{Layers, Wanted};
 use super::missing::{Advice, advise};
-use super::options::PackageOptions;
+use super::options::{InstallPolicy, PackageOptions};
 use super::request::{Installed, Offer, Request};
 use super::uv::Uv;
 use super::uv_config::UvConfig;
@@ -69,6 +69,8 @@ pub struct Installer {
     /// The requirements that the host has asked for. Its requests arrive through the kernel, as a cell's do, and only
     /// this list tells them apart.
     host_requirements: Arc<Mutex<HashSet<String>>>,
+    /// Those of the `packages` option, and those that the host's `install` function has approved.
+    approved: Arc<Mutex<HashSet<String>>>,
     /// Why the latest install failed.
     last_problem: Arc<Mutex<Option<Problem>>>,
     progress: Arc<dyn Fn(String) + Send + Sync>,
@@ -78,12 +80,14 @@ pub struct Installer {
 impl Installer {
     /// `progress` is told of each step that may take a while.
     pub fn new(options: PackageOptions, progress: impl Fn(String) + Send + Sync + 'static) -> Self {
-        let host_requirements = Arc::new(Mutex::new(options.packages.iter().map(|text| text.trim().into()).collect()));
+        let packages = || Arc::new(Mutex::new(options.packages.iter().map(|text| text.trim().into()).collect()));
+        let (host_requirements, approved) = (packages(), packages());
         Self {
             options: Arc::new(options),
             installed: Arc::default(),
             start: Arc::default(),
             host_requirements,
+            approved,
             last_problem: Arc::default(),
             progress: Arc::new(progress),
             install_count: Arc::default(),
@@ -95,6 +99,25 @@ impl Installer {
     pub fn allow_host_requirements(&self, argument: &str) {
         let request: Request = serde_json::from_str(argument).unwrap_or_default();
         self.host_requirements.lock().extend(request.requirements.iter().map(|text| text.trim().into()));
+    }
+
+    /// The requirements of an [`INSTALL_CALL`] that the host has to be asked about first, if there are any.
+    pub fn to_approve(&self, payload: &str) -> Option<Vec<String>> {
+        let is_asked = self.options.install == InstallPolicy::Approved;
+        let request: Request = serde_json::from_str(payload).ok().filter(|_| is_asked)?;
+        let (requirements, _) = request.merge(&self.options.packages, &self.installed.lock()).ok()?;
+        Some(self.unapproved(&requirements)).filter(|requirements| !requirements.is_empty())
+    }
+
+    pub fn approve(&self, requirements: Vec<String>) {
+        self.approved.lock().extend(requirements);
+    }
+
+    fn unapproved(&self, requirements: &[String]) -> Vec<String> {
+        let approved = self.approved.lock();
+        let needs_approval =
+            |text: &&String| self.options.install != InstallPolicy::Anything && !approved.contains(*text);
+        requirements.iter().filter(needs_approval).cloned().collect()
     }
 
     /// Refuses requirements that may not be installed where the kernel runs.
@@ -122,7 +145,8 @@ impl Installer {
     /// What to do about a `ModuleNotFoundError` with this message, in a kernel that was started in `cwd`.
     pub fn advise(&self, message: &str, cwd: &Path) -> Option<Advice> {
         let context = self.start.lock().as_ref()?.context.clone();
-        advise(message, cwd, self.check_allowed(&context, &[]).is_ok())
+        let can_install = self.options.install != InstallPolicy::Nothing && self.check_allowed(&context, &[]).is_ok();
+        advise(message, cwd, can_install)
     }
 
     /// Whether a new kernel has anything to install.
@@ -209,6 +233,11 @@ impl Installer {
         let installed = self.installed.lock().clone();
         let (requirements, added) = request.merge(&self.options.packages, &installed)?;
         self.check_allowed(&context, &requirements)?;
+        let refused = self.unapproved(&requirements).join(", ");
+        if !refused.is_empty() {
+            let hints = &["nothing was changed; use what is installed already"];
+            return Err(problem(format!("Cannot install {refused}: the host does not allow it"), hints));
+        }
         let wanted = if added.is_empty() { requirements.join(", ") } else { added.join(", ") };
 
         let owned = self.options.is_managed();

@@ -13,6 +13,18 @@ pub struct PackageOptions {
     pub python_version: Option<String>,
     pub uv_path: Option<PathBuf>,
     pub skill_paths: Vec<PathBuf>,
+    pub install: InstallPolicy,
+}
+
+/// What may be installed besides `packages`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub enum InstallPolicy {
+    #[default]
+    Anything,
+    Approved,
+    Nothing,
 }
 
 impl PackageOptions {

@@ -33,6 +33,7 @@ pub struct ConfinementOptions {
     /// A command that runs the words after it somewhere else, with our stdin and stdout.
     pub launcher: Option<Vec<String>>,
     pub memory_bytes: Option<u64>,
+    pub processes: Option<u32>,
 }
 
 /// The `inheritEnv` option: all of the host's variables, none, or those that are named.

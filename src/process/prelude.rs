@@ -26,6 +26,9 @@ pub struct Settings<'a> {
     /// The memory limit for the kernel and its descendants together.
     #[serde(rename = "memoryBytes", skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<u64>,
+    /// How many descendants the kernel may have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub processes: Option<u32>,
     /// Whether the kernel blocks its own access to Unix sockets outside of its sandbox.
     #[serde(rename = "isOffline", skip_serializing_if = "std::ops::Not::not")]
     pub is_offline: bool,

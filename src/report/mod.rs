@@ -3,6 +3,7 @@
 //! One budget covers the whole text. What a model must know to act (the status, the error, what became of its
 //! variables) is served first, and the output shares what is left.
 
+mod files;
 mod fit;
 mod images;
 mod plain;
@@ -16,7 +17,7 @@ use images::Gallery;
 use serde::{Deserialize, Serialize};
 
 use crate::output::{Cut, Excerpt, FullText, Image, OutputFolder, Size};
-use crate::types::{CellError, CellStatus, Changes, NoticeKind, Restart};
+use crate::types::{CellError, CellStatus, Changes, FileChange, NoticeKind, Restart, UndoneFiles};
 
 const NO_OUTPUT: &str = "(no output)";
 const BACKGROUND: &str = "[background output (unattributed)]";
@@ -39,6 +40,8 @@ pub struct Cell {
     inexact_reason: Option<String>,
     restart: Option<Restart>,
     changes: Option<Changes>,
+    files: Vec<FileChange>,
+    rolled_back_files: Option<UndoneFiles>,
 }
 
 #[derive(Deserialize)]
@@ -87,7 +90,8 @@ pub fn format(mut cell: Cell, style: &Style, folder: &Arc<OutputFolder>) -> Repo
     let Gallery { images, captions, notice } = images::choose(candidates, style.max_image_bytes, style.sections);
     let (sections, whole) = output_of(&cell, &captions, style);
     let opening = cell.restart.as_ref().map(state::reset_block).unwrap_or_default();
-    let closing = join(state::notices(&cell).chain(state::of_variables(&cell)).chain(notice));
+    let closing =
+        join(state::notices(&cell).chain(state::of_variables(&cell)).chain(files::of_files(&cell)).chain(notice));
 
     let mut own_file = None;
     let mut file_of = |excerpt: &Excerpt| {

@@ -39,7 +39,7 @@ pub const REMEDY: Hints =
 
 /// The `sandbox` option. Its paths are absolute.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct SandboxOptions {
     pub write: Vec<PathBuf>,
@@ -48,6 +48,12 @@ pub struct SandboxOptions {
     /// Files that the host would trust if they appeared. Where cells could make them, they are made empty, and hidden.
     pub reserve: Vec<PathBuf>,
     pub network: bool,
+    /// The folder that cells find at their working directory, if it is a copy of the one that is really there.
+    pub cwd_source: Option<PathBuf>,
+    /// The size of each folder that is in memory.
+    pub tmp_bytes: Option<u64>,
+    /// The default of that, which is dropped if bubblewrap is too old to apply it.
+    pub usual_tmp_bytes: Option<u64>,
 }
 
 /// A sandbox whose writable folders are known, but whose interpreter is not yet.
@@ -81,6 +87,7 @@ impl SandboxBuilder {
         }
         let mut mounts = Mounts::default();
         mounts.add(cwd, Access::Write);
+        options.cwd_source.iter().for_each(|source| mounts.substitute(source, cwd));
         let wanted = (options.write.iter().map(|path| (path, Access::Write, "write")))
             .chain(options.read.iter().map(|path| (path, Access::Read, "read")));
         for (path, access, option) in wanted {
@@ -92,7 +99,11 @@ impl SandboxBuilder {
         }
         // Check links only now that all writable folders are known.
         let named = [&options.write, &options.read, &options.hide, &options.reserve].into_iter().flatten();
-        named.map(PathBuf::as_path).chain([cwd]).try_for_each(|path| check_links(&mounts, path))?;
+        named
+            .chain(&options.cwd_source)
+            .map(PathBuf::as_path)
+            .chain([cwd])
+            .try_for_each(|path| check_links(&mounts, path))?;
         SYSTEM.iter().for_each(|folder| mounts.add(folder.as_ref(), Access::Read));
         if options.network {
             mounts.add("/etc/resolv.conf".as_ref(), Access::Read);
@@ -100,6 +111,11 @@ impl SandboxBuilder {
         let home = host.get("HOME").and_then(|home| fs::canonicalize(home).ok());
         let hidden = options.hide.iter().cloned().chain(system_secrets(options, cwd)).collect();
         let bubblewrap = find_bubblewrap(&mounts, host)?;
+        mounts.tmp_bytes = options.tmp_bytes.or(options.usual_tmp_bytes);
+        if mounts.tmp_bytes.take_if(|_| !can_size_folders(&bubblewrap)).is_some() && options.tmp_bytes.is_some() {
+            let hints = &["install a later bubblewrap", "leave {limits.tmpBytes} out"];
+            return Err(refuse("bounding its folders needs bubblewrap 0.7 or later".into(), hints));
+        }
         let (network, reserved) = (options.network, options.reserve.clone());
         Ok(Self { bubblewrap, cwd: cwd.into(), home, network, mounts, hidden, reserved })
     }
@@ -213,6 +229,11 @@ fn find_bubblewrap(mounts: &Mounts, host: &Variables) -> Result<PathBuf, Error> 
     let cause =
         format!("cells could change `{}`, and so replace bubblewrap at `{}`", outermost.display(), program.display());
     Err(refuse(cause, &["give the kernel a folder of its own as {cwd}, and name only such folders in {sandbox.write}"]))
+}
+
+fn can_size_folders(bubblewrap: &Path) -> bool {
+    let help = std::process::Command::new(bubblewrap).arg("--help").env_clear().output();
+    help.is_ok_and(|help| memchr::memmem::find(&help.stdout, b"--size").is_some())
 }
 
 /// Refuses a path that goes through a link which cells can change. A cell could use it to choose what the next sandbox

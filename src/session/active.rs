@@ -22,6 +22,7 @@ const MAX_OUTPUT_CHARS: usize = 1 << 28;
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Limits {
     pub timeout_ms: Option<u64>,
+    pub max_timeout_ms: Option<u64>,
     pub kill_after_ms: Option<u64>,
     pub max_output_chars: Option<usize>,
 }
@@ -41,9 +42,15 @@ impl Limits {
     pub fn or(self, defaults: Self) -> Self {
         Self {
             timeout_ms: self.timeout_ms.or(defaults.timeout_ms),
+            max_timeout_ms: self.max_timeout_ms.into_iter().chain(defaults.max_timeout_ms).min(),
             kill_after_ms: self.kill_after_ms.or(defaults.kill_after_ms),
             max_output_chars: self.max_output_chars.or(defaults.max_output_chars),
         }
+    }
+
+    /// The time limit that holds, if there is one.
+    pub fn deadline_ms(&self) -> Option<u64> {
+        self.timeout_ms.filter(|&ms| ms > 0).into_iter().chain(self.max_timeout_ms).min()
     }
 
     pub fn output_chars(&self) -> usize {
@@ -55,7 +62,7 @@ pub struct ActiveRequest {
     pub capture: Capture,
     pub stop: StopPolicy,
     pub started: Instant,
-    /// The caller's cell, unless this is work of our own.
+    /// The caller's request, unless this is work of our own.
     pub id: Option<RequestId>,
     pub listeners: Listeners,
     /// Set once the kernel has answered. Output is background again from then on.

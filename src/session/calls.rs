@@ -1,9 +1,10 @@
-//! Calls from Python to the host. Each gets exactly one reply, and values pass through as JSON text that we never read.
+//! Calls from Python to the host. Each gets exactly one reply, and values pass through as JSON and bytes that we never read.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
@@ -16,8 +17,8 @@ use crate::output::READ_CALL;
 use crate::packages::INSTALL_CALL;
 use crate::runtime;
 
-/// JSON, or an error's message.
-type CallReply = Result<String, String>;
+/// A value, or an error's message.
+pub type CallReply = Result<Bytes, String>;
 
 const MAX_REPLY_BYTES: usize = MAX_FRAME_BYTES - 256;
 
@@ -27,12 +28,18 @@ pub struct CallReplies {
     answers: Mutex<VecDeque<(CallId, CallReply)>>,
     arrived: Notify,
     last_id: AtomicU32,
+    /// The raw bytes of open calls, until the host takes them.
+    bytes: Mutex<BTreeMap<CallId, Bytes>>,
 }
 
 impl CallReplies {
     pub fn push(&self, call: CallId, answer: CallReply) {
         self.answers.lock().push_back((call, answer));
         self.arrived.notify_one();
+    }
+
+    pub fn take_bytes(&self, call: CallId) -> Option<Bytes> {
+        self.bytes.lock().remove(&call)
     }
 
     /// Cancel safe.
@@ -51,7 +58,9 @@ struct Call {
     number: u64,
     cell: Sequence,
     /// Present if we answer it ourselves. The work stops when the call is closed.
-    _work: Option<AbortOnDropHandle<()>>,
+    work: Option<AbortOnDropHandle<()>>,
+    /// The payload of an install, while the host is asked whether it approves of these requirements.
+    approval: Option<(String, Vec<String>)>,
 }
 
 /// Methods give the frames that are to go to the callers.
@@ -65,7 +74,7 @@ pub struct OpenCalls {
     blocking: Option<CallId>,
 }
 
-fn reply(call: u64, outcome: CallOutcome, body: String) -> Frame {
+fn reply(call: u64, outcome: CallOutcome, body: impl Into<Bytes>) -> Frame {
     Frame::new(&ToCaller { call, outcome }, body)
 }
 
@@ -92,28 +101,38 @@ impl OpenCalls {
         self.blocking.and_then(|id| self.calls.get(&id)).is_some_and(|call| call.cell == cell)
     }
 
-    /// Passes a call on to the host, unless the engine answers its kind. `id` is the running cell, if the call is that cell's.
+    /// Passes a call on to the host, unless the engine answers its kind. `id` is the running request, if the call is its own.
     pub fn open(
         &mut self,
         number: u64,
         kind: String,
         cell: Sequence,
         blocks_cell: bool,
-        payload: &[u8],
+        body: Bytes,
         id: Option<RequestId>,
     ) {
         let call = self.host.replies.last_id.fetch_add(1, Ordering::Relaxed);
-        let (bytes, payload) = (payload.len(), String::from_utf8_lossy(payload).into());
-        let work = if kind == INSTALL_CALL {
+        let end = memchr::memchr(0, &body);
+        let payload: String = String::from_utf8_lossy(&body[..end.unwrap_or(body.len())]).into();
+        let mut approval = None;
+        let work = if kind == INSTALL_CALL
+            && let Some(requirements) = self.host.installer.to_approve(&payload)
+        {
+            let question = serde_json::json!({ "requirements": requirements }).to_string();
+            self.host.events.push(Event::Call { call, id, kind, payload: question, has_bytes: false }, 0);
+            approval = Some((payload, requirements));
+            None
+        } else if kind == INSTALL_CALL {
             Some(self.answer_with(call, self.host.installer.clone().answer(payload)))
         } else if kind == READ_CALL {
             let folder = self.host.output_folder.clone();
             Some(self.answer_with(call, runtime::blocking(move || folder.answer_read(&payload))))
         } else {
-            self.host.events.push(Event::Call { call, id, kind, payload }, bytes);
+            self.host.replies.bytes.lock().extend(end.map(|end| (call, body.slice(end + 1..))));
+            self.host.events.push(Event::Call { call, id, kind, payload, has_bytes: end.is_some() }, body.len());
             None
         };
-        self.calls.insert(call, Call { number, cell, _work: work });
+        self.calls.insert(call, Call { number, cell, work, approval });
         self.ids.insert(number, call);
         self.blocking = blocks_cell.then_some(call).or(self.blocking);
         *self.counts.entry(cell).or_default() += 1;
@@ -122,34 +141,42 @@ impl OpenCalls {
     fn answer_with(
         &self,
         call: CallId,
-        answer: impl Future<Output = CallReply> + Send + 'static,
+        answer: impl Future<Output = Result<String, String>> + Send + 'static,
     ) -> AbortOnDropHandle<()> {
         let host = self.host.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {
-            host.replies.push(call, runtime::catching(answer).await.flatten())
+            host.replies.push(call, runtime::catching(answer).await.flatten().map(Bytes::from))
         }))
     }
 
     fn close(&mut self, id: CallId) -> Option<Call> {
         let call = self.calls.remove(&id)?;
         self.ids.remove(&call.number);
+        self.host.replies.take_bytes(id);
         if let Some(count) = self.counts.remove(&call.cell).filter(|&count| count > 1) {
             self.counts.insert(call.cell, count - 1);
         }
         Some(call)
     }
 
-    /// Gives nothing for a late answer.
+    /// Gives nothing for a late answer, nor for a verdict on an install, which goes on to the installer.
     pub fn answer(&mut self, id: CallId, answer: CallReply) -> Option<Frame> {
+        if let (Some((payload, requirements)), Ok(verdict)) = (self.calls.get_mut(&id)?.approval.take(), &answer) {
+            if verdict == "true" {
+                self.host.installer.approve(requirements);
+            }
+            self.calls.get_mut(&id)?.work = Some(self.answer_with(id, self.host.installer.clone().answer(payload)));
+            return None;
+        }
         let Call { number, .. } = self.close(id)?;
-        let (Ok(text) | Err(text)) = &answer;
-        if text.len() > MAX_REPLY_BYTES {
-            let message = format!("the host's reply is {} bytes, past the limit of 64 MiB", text.len());
+        let bytes = answer.as_ref().map_or_else(String::len, Bytes::len);
+        if bytes > MAX_REPLY_BYTES {
+            let message = format!("the host's reply is {bytes} bytes, past the limit of 64 MiB");
             return Some(reply(number, CallOutcome::Error, message));
         }
         Some(match answer {
             Err(message) => reply(number, CallOutcome::Error, message),
-            Ok(json) => reply(number, CallOutcome::Value, json),
+            Ok(value) => reply(number, CallOutcome::Value, value),
         })
     }
 

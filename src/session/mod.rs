@@ -16,8 +16,8 @@ use std::time::Duration;
 
 pub use active::{ActiveRequest, Limits, Listeners};
 use bytes::Bytes;
-pub use calls::CallReplies;
 use calls::OpenCalls;
+pub use calls::{CallReplies, CallReply};
 pub use copies::{FrozenCopy, SnapshotChannel};
 pub use end::{End, SessionEnd};
 use protocol::Sequence;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::output::{Change, Field, PartHeader};
 use crate::packages::Offer;
 use crate::store::Unit;
-use crate::types::{Changes, Loss, SystemExit, Tie};
+use crate::types::{Changes, Loss, SystemExit, Tie, Usage};
 
 /// Numbers the requests to one process from 1.
 pub type Sequence = u64;
@@ -31,6 +31,9 @@ pub enum Task<'a> {
         /// Whether to answer with what the cell changed.
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         report_changes: bool,
+        /// Whether to fetch variables from the host first.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        has_inputs: bool,
     },
     /// Calls a function of the prelude. The body is its argument, as JSON.
     Invoke {
@@ -141,7 +144,7 @@ pub enum FromKernel {
     Display { cell: Sequence, is_result: bool, parts: Vec<PartHeader>, change: Option<Change>, call: Option<u64> },
     /// The body is JSON, for `onEvent`.
     Event { call: Option<u64> },
-    /// The body is the payload, as JSON.
+    /// The body is the payload as JSON, and then perhaps a NUL and raw bytes.
     Call {
         call: u64,
         kind: String,
@@ -165,6 +168,7 @@ pub struct Done {
     /// The name of the exception, if there was one.
     pub ename: Option<String>,
     pub system_exit: Option<SystemExit>,
+    pub usage: Option<Usage>,
     /// The user's variables, if they may have changed.
     pub names: Option<Vec<String>>,
     pub changes: Option<Box<Changes>>,
@@ -218,7 +222,7 @@ pub enum FailureKind {
     MemoryError,
 }
 
-/// The body is the value as JSON, or the error's message.
+/// The body is the value, in the form of a call's payload, or the error's message.
 #[derive(Serialize)]
 pub struct ToCaller {
     pub call: u64,

@@ -23,7 +23,10 @@ impl Session {
     /// Deals with the next thing that the process sends. Cancel safe.
     pub async fn advance(&mut self) -> Result<(), End> {
         runtime::pace().await;
-        let held = self.host.events.full_since().is_some();
+        // A cell that is being stopped is not held back, or it could not answer.
+        let running = self.active.as_ref().filter(|active| active.answer.is_none() && active.stop.reason().is_none());
+        let events = &self.host.events;
+        let held = events.full_since().is_some() || running.and_then(|it| it.id).is_some_and(|id| events.is_held(id));
         let incoming = tokio::select! {
             biased;
             (call, answer) = self.host.replies.next() => {
@@ -32,7 +35,7 @@ impl Session {
                 return Ok(());
             }
             incoming = poll_fn(|context| self.process.poll_next(context, held)) => incoming,
-            () = self.host.events.emptied(), if held => return Ok(()),
+            () = self.host.events.has_room(), if held => return Ok(()),
         };
         self.receive(incoming)
     }
@@ -69,20 +72,19 @@ impl Session {
                     let replies = self.calls.abort_those_of(self.sequence);
                     self.reply(replies);
                 }
-                FromSupervisor::OverLimit { request } => {
-                    let is_running = request == self.sequence && self.running_cell.is_some();
-                    if let Some(active) = self.active.as_mut().filter(|_| is_running) {
-                        active.stop.stop(StopReason::Memory, Moment::now());
+                FromSupervisor::OverLimit { request } => _ = self.stop_cell(request, StopReason::Memory),
+                FromSupervisor::TooManyProcesses { request, limit } => {
+                    if !self.stop_cell(request, StopReason::Processes(limit)) {
+                        self.note(&format!("Child processes were killed: there were more than the limit of {limit}."));
                     }
                 }
                 FromSupervisor::Killing { limit, is_kernel: true, .. } => self.killed_for = Some(limit),
                 FromSupervisor::Killing { limit, pid, .. } => {
                     tracing::info!(pid, limit, "a child process was killed for the memory limit");
                     let limit = size(limit);
-                    let line =
-                        format!("Process {pid} was killed: the kernel's processes were past their limit of {limit}.");
-                    self.background
-                        .write(Field::Stdout, &notice_line(&line, self.background.is_mid_line(Field::Stdout)));
+                    self.note(&format!(
+                        "Process {pid} was killed: the kernel's processes were past their limit of {limit}."
+                    ));
                 }
                 FromSupervisor::Revived { pid } => self.revival = Some(Ok(pid)),
                 FromSupervisor::NotRevived { tie } => self.revival = Some(Err(tie)),
@@ -101,6 +103,17 @@ impl Session {
             Incoming::Closed => return Err(End::Died),
         }
         Ok(())
+    }
+
+    /// Says whether `request` is a cell that is running, and that somebody waits for.
+    fn stop_cell(&mut self, request: Sequence, reason: StopReason) -> bool {
+        let is_running = request == self.sequence && self.running_cell.is_some();
+        self.active.as_mut().filter(|_| is_running).map(|active| active.stop.stop(reason, Moment::now())).is_some()
+    }
+
+    /// Adds a line of ours to the background output.
+    fn note(&mut self, line: &str) {
+        self.background.write(Field::Stdout, &notice_line(line, self.background.is_mid_line(Field::Stdout)));
     }
 
     fn receive_from_kernel(&mut self, message: FromKernel, body: Bytes) -> Result<(), FrameError> {
@@ -134,7 +147,7 @@ impl Session {
                 // The first report comes a moment after the call.
                 self.waits_until.get_or_insert_with(|| Moment::now() + WAITING_LEASE);
                 let caller = self.active.as_ref().filter(|active| cell == self.sequence && active.answer.is_none());
-                self.calls.open(call, kind, cell, blocks_cell, &body, caller.and_then(|active| active.id));
+                self.calls.open(call, kind, cell, blocks_cell, body, caller.and_then(|active| active.id));
             }
             FromKernel::Waiting { is_waiting } => {
                 self.waits_until = Some(Moment::now() + if is_waiting { WAITING_LEASE } else { Duration::ZERO });

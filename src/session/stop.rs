@@ -17,6 +17,8 @@ pub enum StopReason {
     Abort,
     Deadline,
     Memory,
+    /// The kernel had more processes than this.
+    Processes(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,7 +51,7 @@ pub struct StopPolicy {
 
 impl StopPolicy {
     pub fn new(limits: &Limits, now: Moment) -> Self {
-        let deadline = limits.timeout_ms.filter(|&ms| ms > 0).map(|ms| now + Duration::from_millis(ms));
+        let deadline = limits.deadline_ms().map(|ms| now + Duration::from_millis(ms));
         let kill_after = limits.kill_after_ms.map(Duration::from_millis);
         Self { kill_after, phase: StopPhase::Running { deadline }, paused_since: None }
     }
@@ -151,7 +153,7 @@ mod tests {
     use super::*;
 
     fn limits(timeout_ms: Option<u64>, kill_after_ms: Option<u64>) -> Limits {
-        Limits { timeout_ms, kill_after_ms, max_output_chars: None }
+        Limits { timeout_ms, kill_after_ms, ..Limits::default() }
     }
 
     /// Every step for a cell that never stops, with its time in milliseconds.

@@ -111,15 +111,20 @@ impl History {
         self.push_entry(Contents { tie, ..Contents::new(copy, self.versions.clone()) }, None)
     }
 
-    /// Adds the state that a cell left.
-    pub fn push_cell(&mut self, mut cell: FinishedCell) {
+    /// Says that the next entry has other values for these variables, and other objects for those `assigned`.
+    pub fn note_changes(&mut self, changed: &[String], assigned: &[String]) {
         static NEXT_VERSION: AtomicU64 = AtomicU64::new(1);
-        if !cell.changed.is_empty() {
+        if !changed.is_empty() {
             let version = NEXT_VERSION.fetch_add(1, Ordering::Relaxed);
             let versions = Arc::make_mut(&mut self.versions);
-            cell.changed.drain(..).for_each(|name| versions.entry(name).or_default().value = version);
-            cell.assigned.drain(..).for_each(|name| versions.entry(name).or_default().binding = version);
+            changed.iter().for_each(|name| versions.entry(name.clone()).or_default().value = version);
+            assigned.iter().for_each(|name| versions.entry(name.clone()).or_default().binding = version);
         }
+    }
+
+    /// Adds the state that a cell left.
+    pub fn push_cell(&mut self, mut cell: FinishedCell) {
+        self.note_changes(&cell.changed, &cell.assigned);
         self.present.cell = cell.number;
         self.push_entry(Contents::new(cell.copy.take().map(Arc::new), self.versions.clone()), Some(&cell));
     }
@@ -142,6 +147,7 @@ impl History {
             failed: Vec::new(),
             exact: true,
             inexact_reason: None,
+            files: None,
         }
     }
 

@@ -135,6 +135,20 @@ impl State {
         self.history.present().cell
     }
 
+    /// Where snapshots go.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn present_serial(&self) -> Serial {
+        self.history.present().serial
+    }
+
+    /// The states that can still be returned to, the present one last.
+    pub fn serials(&self) -> Vec<Serial> {
+        self.history.entries().map(|entry| entry.label.serial).collect()
+    }
+
     pub fn checkpoints(&self) -> Vec<ListedCheckpoint> {
         self.history.checkpoints()
     }
@@ -240,9 +254,12 @@ impl State {
     }
 
     /// A call of the host's, such as an install, has changed the state. Like a cell's work, that has to be saved.
-    pub fn record_use(&mut self, copy: Option<FrozenCopy>) {
+    pub fn record_use(&mut self, copy: Option<FrozenCopy>, assigned: &[String]) {
         self.is_used = true;
-        self.record_change(copy);
+        if self.is_kept() {
+            self.history.note_changes(assigned, assigned);
+            self.record_change(copy);
+        }
     }
 
     /// The variables have changed by other means than a cell.

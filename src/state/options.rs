@@ -14,6 +14,9 @@ pub struct StateOptions {
     pub snapshot_dir: Option<PathBuf>,
     /// How many checkpoints to keep, if any.
     pub history: Option<usize>,
+    /// Whether an undo also puts back files.
+    pub follows_files: bool,
+    pub max_file_bytes: Option<u64>,
     pub idle_ms: Option<u64>,
     /// The bound on the memory of all the frozen copies of this host.
     pub copies_bytes: Option<u64>,
@@ -42,6 +45,10 @@ impl StateOptions {
 
     pub fn variable_limit(&self) -> u64 {
         self.max_variable_bytes.unwrap_or(1 << 30)
+    }
+
+    pub fn file_limit(&self) -> u64 {
+        self.max_file_bytes.unwrap_or(1 << 30)
     }
 
     pub fn total_limit(&self) -> u64 {

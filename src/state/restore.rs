@@ -255,8 +255,7 @@ impl Loader {
             return Ok(Err(miss(reason.clone())));
         }
         let patience_ms = LOAD_WAIT_MS + blobs.iter().sum::<u64>() / SLOWEST_BYTES_PER_MS;
-        let limits =
-            Limits { timeout_ms: Some(patience_ms), kill_after_ms: Some(KILL_AFTER_MS), max_output_chars: None };
+        let limits = Limits { timeout_ms: Some(patience_ms), kill_after_ms: Some(KILL_AFTER_MS), ..Limits::default() };
         session.await_interrupts().await?;
         session.begin(session.new_request(&limits), &Task::State { step, blobs }, false, "");
         let mut unread = None;

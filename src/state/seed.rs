@@ -1,5 +1,6 @@
 //! A state on its way from one provisioner to another: to a new fork, or back to the parent that adopts it.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,9 +11,10 @@ use super::restore::Restored;
 use super::undo::catch_up_with_installs;
 use crate::error::{Code, Error};
 use crate::events::{RestoreReport, Undone};
+use crate::files::Offer;
 use crate::runtime::blocking;
 use crate::session::{End, Fault, FinishedCell, ForkedProcess, FrozenCopy, Session, Task};
-use crate::store::{OpenError, Store};
+use crate::store::{OpenError, Store, Unit};
 use crate::sys::TempFolder;
 use crate::types::{CellStatus, Tie};
 
@@ -32,6 +34,8 @@ pub struct SeedRequest {
 pub struct Seed {
     pub form: SeedForm,
     pub lineage: Lineage,
+    /// For an adoption, what the fork has changed in its copy of the folder.
+    pub files: Option<Offer>,
 }
 
 pub enum SeedForm {
@@ -72,7 +76,7 @@ impl State {
         };
         let tie = match copy {
             Ok(copy) => match self.fork_from(session, &copy).await? {
-                Ok(process) => return Ok(Seed { form: SeedForm::Process(process), lineage }),
+                Ok(process) => return Ok(Seed { form: SeedForm::Process(process), lineage, files: None }),
                 Err(tie) => tie,
             },
             Err(tie) => tie,
@@ -88,7 +92,7 @@ impl State {
             Store::open(folder.path(), "")?.adopt(&store, &manifest)?;
             Ok::<_, OpenError>(folder)
         };
-        Ok(Seed { form: SeedForm::Snapshot(blocking(copy).await.map_err(copy_failed)?, tie), lineage })
+        Ok(Seed { form: SeedForm::Snapshot(blocking(copy).await.map_err(copy_failed)?, tie), lineage, files: None })
     }
 
     async fn fork_from(&mut self, session: &mut Session, copy: &FrozenCopy) -> Result<Result<ForkedProcess, Tie>, End> {
@@ -170,7 +174,16 @@ impl State {
     ) -> Result<Undone, Fault> {
         let path = folder.path().to_owned();
         let store = Arc::new(blocking(move || Store::open(&path, "")).await.map_err(copy_failed)?);
-        let snapshot = store.latest().ok_or(Error::StateLost(None))?;
+        let mut snapshot = Arc::unwrap_or_clone(store.latest().ok_or(Error::StateLost(None))?);
+        // What cannot be saved may never have reached the fork, so its absence there is no reason to remove it.
+        let skipped = snapshot.skipped.iter().map(|loss| &loss.name);
+        let known: HashSet<_> = snapshot.live_units().flat_map(Unit::names).chain(skipped).collect();
+        let lacking: Vec<_> = session.names.iter().filter(|name| !known.contains(name)).cloned().collect();
+        if !lacking.is_empty() {
+            let mut unsaved = self.capture(session, Some(lacking.clone())).await?.manifest.skipped;
+            unsaved.retain(|loss| lacking.contains(&loss.name));
+            snapshot.skipped.append(&mut unsaved);
+        }
         let failed = self.loader.enter(session, &store, &snapshot).await?;
         let undone = self.load_variables(session, &store, &snapshot, versions, tie).await;
         blocking(move || drop((store, folder))).await;

@@ -21,9 +21,12 @@ use crate::store::{Manifest, Progress, Serial, Store, Undo, Unit};
 use crate::types::{Loss, Tie};
 
 impl State {
-    pub async fn undo(&mut self, session: &mut Session, target: Target) -> Result<Undone, Fault> {
-        let serial = self.history.find(target)?;
-        debug!(?target, serial, "undoing");
+    pub fn find(&self, target: Target) -> Result<Serial, Error> {
+        self.history.find(target)
+    }
+
+    pub async fn undo(&mut self, session: &mut Session, serial: Serial) -> Result<Undone, Fault> {
+        debug!(serial, "undoing");
         let head = self.history.get(serial).and_then(|entry| entry.label.head);
         let (undone, contents) = self.return_to(session, serial).await?;
         self.history.push_checkout(head, contents);
@@ -115,7 +118,7 @@ impl State {
         present.is_none_or(|entry| entry.contents.exact_copy().is_err())
     }
 
-    /// The kernel is about to be killed, and the files that the undone cells wrote are not undone.
+    /// The kernel is about to be killed, and what its cells have written to files must not be cut short.
     pub(super) async fn flush_files(&self, session: &mut Session) -> Result<(), End> {
         if self.may_be_tied() {
             let flush = Task::Invoke { function: "checkpoint.arrival.flush_files" };
@@ -188,7 +191,7 @@ impl State {
         failed.extend(target.skipped.iter().filter(|loss| !is_live.contains(&loss.name)).cloned());
         restored.sort();
         let (kept, inexact_reason) = ([unsaved, in_use.clone()].concat(), Some(tie.to_string()));
-        Ok(Undone { restored, removed, kept, in_use, failed, exact: false, inexact_reason })
+        Ok(Undone { restored, removed, kept, in_use, failed, exact: false, inexact_reason, files: None })
     }
 }
 

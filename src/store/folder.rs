@@ -203,6 +203,13 @@ impl Store {
     }
 }
 
+/// Who has the store in `folder` open, if anybody has.
+pub fn holder_of(folder: &Path) -> Option<String> {
+    let path = folder.join("lock");
+    let lock = File::options().write(true).open(&path).ok()?;
+    matches!(sys::try_lock(&lock), Err(TryLockError::WouldBlock)).then(|| fs::read_to_string(path).unwrap_or_default())
+}
+
 fn take_lock(folder: &Path, holder: &str) -> Result<(File, sys::FileId), OpenError> {
     sys::create_private_folder(folder)?;
     let path = folder.join("lock");

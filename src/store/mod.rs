@@ -5,7 +5,7 @@ mod folder;
 mod manifest;
 mod progress;
 
-pub use chunks::name_of;
-pub use folder::{ENVIRONMENT_FILE, OpenError, Store, has_snapshots, snapshots_in};
+pub use chunks::{Chunks, name_of};
+pub use folder::{ENVIRONMENT_FILE, OpenError, Store, has_snapshots, holder_of, snapshots_in};
 pub use manifest::{Blob, Checkpoint, Label, Manifest, Serial, Unit};
 pub use progress::{Progress, Undo};

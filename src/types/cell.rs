@@ -118,3 +118,19 @@ pub enum NoticeKind {
     Killed,
     Other,
 }
+
+/// What a cell has used. The kernel sends a pair, of microseconds and bytes.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Usage {
+    cpu_ms: f64,
+    peak_memory_bytes: f64,
+}
+
+impl<'de> Deserialize<'de> for Usage {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (microseconds, peak_memory_bytes): (f64, f64) = Deserialize::deserialize(deserializer)?;
+        Ok(Self { cpu_ms: microseconds.max(0.0) / 1000.0, peak_memory_bytes })
+    }
+}

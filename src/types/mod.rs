@@ -1,12 +1,14 @@
 //! Plain data that several layers share.
 
 mod cell;
+mod files;
 mod supervisor;
 mod tie;
 
 use std::collections::BTreeMap;
 
-pub use cell::{CellError, CellStatus, Changes, Loss, NoticeKind, Restart, RestartReason, SystemExit};
+pub use cell::{CellError, CellStatus, Changes, Loss, NoticeKind, Restart, RestartReason, SystemExit, Usage};
+pub use files::{FileChange, FileChangeKind, KeptFile, UndoneFiles, quoted_path};
 pub use supervisor::{Action, FromSupervisor, SnapshotCommand, ToSupervisor};
 pub use tie::Tie;
 
@@ -19,6 +21,8 @@ pub type Variables = BTreeMap<String, String>;
 pub fn size(bytes: u64) -> String {
     if bytes.is_multiple_of(1 << 30) {
         format!("{} GiB", bytes >> 30)
+    } else if bytes < 1 << 20 {
+        format!("{bytes} bytes")
     } else {
         format!("{} MiB", (bytes + (1 << 19)) >> 20)
     }

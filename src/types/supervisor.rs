@@ -31,6 +31,11 @@ pub enum FromSupervisor {
     OverLimit {
         request: u64,
     },
+    /// The kernel has more descendants than `limit`, so the supervisor is about to kill some.
+    TooManyProcesses {
+        request: u64,
+        limit: u32,
+    },
     /// Memory use has stayed over the limit, so the supervisor is about to kill the largest process.
     Killing {
         limit: u64,

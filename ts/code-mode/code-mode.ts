@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as check from "../common/checks.js";
 import { failure } from "../common/errors.js";
+import { Expiry } from "../common/expiry.js";
 import { loadAddon } from "../native/addon.js";
 import { checkName, checkTools, nativeCatalogue } from "./catalogue.js";
 import { Engine, toNativeJson } from "./engine.js";
@@ -27,6 +28,7 @@ export class CodeMode {
   readonly #options: CodeModeOptions;
   readonly #engine: Engine;
   readonly #runs = new Map<string, Run>();
+  readonly #expiry: Expiry;
   #closing: Promise<void> | undefined;
 
   /** Starts a spare guest. The journal is opened by the first request. */
@@ -36,6 +38,8 @@ export class CodeMode {
       nativeOptions(options),
       typeof options.journal === "object" ? options.journal : undefined,
     );
+    this.#expiry = new Expiry(options.expireAfterMs, async (before) => this.#engine.request({ expire: before }).answer);
+    this.#expiry.start();
   }
 
   /**
@@ -100,6 +104,7 @@ export class CodeMode {
 
   /** Ends every guest and aborts their calls. It can be called again, and never rejects. */
   close(): Promise<void> {
+    void this.#expiry.stop();
     this.#closing ??= this.#engine.close();
     return this.#closing;
   }

@@ -31,6 +31,8 @@ export interface CodeModeOptions extends PythonOptions {
   journal?: string | JournalStore | undefined;
   /** With `process`, no commit waits for the disk: the journal outlasts a crash of the host, not of the machine. */
   durability?: "machine" | "process" | undefined;
+  /** A finished run is forgotten this long after it last did anything. Never by default. */
+  expireAfterMs?: number | undefined;
   /** Of a script's heap: 256 MiB by default. */
   memoryLimitBytes?: number | undefined;
   /** How long a script may run without waiting for a call: 300,000 by default, and no limit at 0. */
@@ -64,6 +66,7 @@ const checks: check.Checks<CodeModeOptions> = {
   namespaces: checkNamespaces,
   journal: checkJournal,
   durability: check.oneOf("machine", "process"),
+  expireAfterMs: check.numberFrom(1, "milliseconds"),
   memoryLimitBytes: check.numberFrom(1 << 20, "bytes"),
   busyLimitMs: check.numberFrom(0, "milliseconds"),
   outputDir: check.path,

@@ -3,12 +3,12 @@ import { messageOf, warn } from "./errors.js";
 
 /**
  * Makes a caller's callback safe to call from the engine's events: it runs in the caller's async context, and only its
- * first throw or rejection is reported, as a process warning.
+ * first throw or rejection is reported, as a process warning. If it returns a promise, so does this, and it never rejects.
  */
-export function guard<Args extends unknown[]>(
+export function guardAwaitable<Args extends unknown[]>(
   name: string,
   callback: ((...args: Args) => unknown) | undefined,
-): ((...args: Args) => void) | undefined {
+): ((...args: Args) => Promise<unknown> | undefined) | undefined {
   if (!callback) return undefined;
   const context = new AsyncResource("IpythonKernelCallback");
   let reported = false;
@@ -19,10 +19,22 @@ export function guard<Args extends unknown[]>(
   };
   return (...args) => {
     try {
-      const returned = context.runInAsyncScope(callback, undefined, ...args);
-      if (returned instanceof Promise) returned.catch(report);
+      const returned = context.runInAsyncScope(callback, undefined, ...args) as
+        | Partial<PromiseLike<unknown>>
+        | undefined;
+      if (typeof returned?.then === "function") return Promise.resolve(returned).catch(report);
     } catch (error) {
       report(error);
     }
+    return undefined;
   };
+}
+
+/** The same, for a callback that nothing waits for. */
+export function guard<Args extends unknown[]>(
+  name: string,
+  callback: ((...args: Args) => unknown) | undefined,
+): ((...args: Args) => void) | undefined {
+  const guarded = guardAwaitable(name, callback);
+  return guarded && ((...args) => void guarded(...args));
 }

@@ -1,23 +1,34 @@
 import { AsyncLocalStorage, type AsyncResource } from "node:async_hooks";
 import { failure, messageOf } from "../common/errors.js";
 import type { Event } from "../native/generated/kernel.js";
-import { type HostOptions, type HostRequestContext, route } from "./handlers.js";
+import { decodeWhole } from "../values/decode.js";
+import { type Encoded, encode } from "../values/encode.js";
+import { PIECE_CALL, type Transfer } from "../values/transfer.js";
+import { APPROVAL_CALL, approves, type CallOptions } from "./approval.js";
+import { contextFor, type HostRequestContext, route } from "./handlers.js";
 
 type NativeCall = Extract<Event, { type: "call" }>;
 
-/** Runs a call's handler, inside `around` if that is given, and gives its value as JSON. */
-type Answer = (
+/** Stands between a call and its handler, which `answer` runs. It gives the reply, which it need not get from there. */
+export type CallMiddleware = (
+  kind: string,
   context: HostRequestContext,
-  around?: (handle: () => Promise<unknown>) => Promise<unknown>,
-) => Promise<string>;
+  answer: (context: HostRequestContext) => Promise<unknown>,
+) => Promise<unknown>;
 
-/** Stands between a call and its handler. It gives the reply as JSON, which it need not get from `answer`. */
-export type CallMiddleware = (kind: string, context: HostRequestContext, answer: Answer) => Promise<string>;
+/** The engine's side of the calls. */
+interface Port {
+  reply(call: number, json: string, parts: Uint8Array[]): void;
+  replyWithError(call: number, message: string): void;
+  takeBytes(call: number): Uint8Array | null;
+}
 
 /** What the handlers of a cell's calls take from that cell. */
 export interface CallScope {
   context?: AsyncResource | undefined;
   middleware?: CallMiddleware | undefined;
+  /** The values that the request sends and receives. */
+  transfer?: Transfer | undefined;
 }
 
 /** The calls whose handlers the present code is running under, innermost last. */
@@ -26,17 +37,18 @@ let openEverywhere = 0;
 
 /** Runs the handlers of one provisioner's calls. */
 export class HostCalls {
-  readonly #options: HostOptions;
-  readonly #reply: (call: number, succeeded: boolean, text: string) => void;
+  readonly #options: CallOptions;
+  readonly #port: Port;
   readonly #open = new Map<number, AbortController>();
 
-  constructor(options: HostOptions, reply: (call: number, succeeded: boolean, text: string) => void) {
+  constructor(options: CallOptions, port: Port) {
     this.#options = options;
-    this.#reply = reply;
+    this.#port = port;
   }
 
   get hasHandlers(): boolean {
-    return Boolean(this.#options.hostHandlers ?? this.#options.tools);
+    const { hostHandlers, tools, install } = this.#options;
+    return Boolean(hostHandlers ?? tools) || typeof install === "function";
   }
 
   /** Throws inside a handler that this kernel is waiting for, where a queued request would never get its turn. */
@@ -53,13 +65,20 @@ export class HostCalls {
     }
   }
 
-  begin(native: NativeCall, context: AsyncResource | undefined, middleware: CallMiddleware): void {
+  begin(native: NativeCall, { context, transfer }: CallScope, middleware: CallMiddleware): void {
+    const bytes = native.hasBytes ? this.#port.takeBytes(native.call) : undefined;
+    // It has been cancelled already.
+    if (bytes === null) return;
+    if (transfer && native.kind === PIECE_CALL) {
+      this.#answerPiece(native.call, transfer, bytes);
+      return;
+    }
     const controller = new AbortController();
     this.#open.set(native.call, controller);
     openEverywhere += 1;
     const run = () => {
       const chain = [...(enclosing.getStore() ?? []), { calls: this, call: native.call }];
-      void enclosing.run(chain, () => this.#answer(native, controller.signal, middleware));
+      void enclosing.run(chain, () => this.#answer(native, bytes, controller.signal, middleware));
     };
     if (context) context.runInAsyncScope(run);
     else run();
@@ -76,16 +95,25 @@ export class HostCalls {
     if (openEverywhere === 0) enclosing.disable();
   }
 
-  async #answer({ call, kind, payload }: NativeCall, signal: AbortSignal, middleware: CallMiddleware) {
-    const answer: Answer = async (context, around) => {
-      const handle = async () => await route(this.#options, { ...JSON.parse(payload), type: kind }, context);
-      return toJson(await (around ? around(handle) : handle()), kind);
+  #answerPiece(call: number, transfer: Transfer, piece: Uint8Array | undefined): void {
+    try {
+      this.#port.reply(call, "null", transfer.answer(piece));
+    } catch (error) {
+      this.#port.replyWithError(call, `the host cannot take the value: ${messageOf(error)}`);
+    }
+  }
+
+  async #answer(native: NativeCall, bytes: Uint8Array | undefined, signal: AbortSignal, middleware: CallMiddleware) {
+    const { call, kind, payload } = native;
+    const answer = async (context: HostRequestContext) => {
+      if (kind === APPROVAL_CALL) return await approves(this.#options, JSON.parse(payload).requirements, signal);
+      return await route(this.#options, { ...(decodeWhole(payload, bytes) as object), type: kind }, context);
     };
     try {
-      const json = await middleware(kind, { signal }, answer);
-      if (this.#close(call)) this.#reply(call, true, json);
+      const { json, parts } = encodeReply(await middleware(kind, contextFor(this.#options, signal), answer), kind);
+      if (this.#close(call)) this.#port.reply(call, json, parts);
     } catch (error) {
-      if (this.#close(call)) this.#reply(call, false, messageOf(error));
+      if (this.#close(call)) this.#port.replyWithError(call, messageOf(error));
     }
   }
 
@@ -97,18 +125,10 @@ export class HostCalls {
   }
 }
 
-/** `JSON.stringify` would turn these into `{}` silently. */
-function refuseCollections(_key: string, value: unknown): unknown {
-  if (value instanceof Map || value instanceof Set) throw new TypeError(`it has a ${value.constructor.name} in it`);
-  return value;
-}
-
-function toJson(value: unknown, kind: string): string {
+function encodeReply(value: unknown, kind: string): Encoded {
   try {
-    const json: string | undefined = JSON.stringify(value ?? null, refuseCollections);
-    if (json === undefined) throw new TypeError(`it is a ${typeof value}`);
-    return json;
+    return encode(value, "reply");
   } catch (error) {
-    throw new Error(`the reply to host request ${JSON.stringify(kind)} cannot be sent as JSON: ${messageOf(error)}`);
+    throw new Error(`the reply to host request ${JSON.stringify(kind)} cannot be sent: ${messageOf(error)}`);
   }
 }

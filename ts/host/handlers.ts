@@ -9,19 +9,27 @@ export type HostRequestPayload = Record<string, any>;
 export interface HostRequestContext {
   /** Fires when the cell is aborted, the caller stops waiting, or the kernel ends. */
   signal: AbortSignal;
+  /** The kernel's `sessionId`, if it has one. For a manager's kernel, that is the id of its conversation. */
+  sessionId?: string;
   /** For `prime_context`: how many bytes of JSON the cell may still be given. */
   nativeRecovery?: { maxBytes: number };
 }
 
-/** Answers a call from Python with anything that JSON can hold. A throw becomes a `RuntimeError` there. */
+/** Answers a call from Python with any value that `set` takes. A throw becomes a `RuntimeError` there. */
 export type HostRequestHandler = (payload: HostRequestPayload, context: HostRequestContext) => unknown;
 
 /** Handlers by the type of request. */
 export type HostRequestHandlers = Record<string, HostRequestHandler>;
 
+/** What a tool gets beside its arguments. */
+export interface KernelToolContext extends Pick<HostRequestContext, "signal" | "sessionId"> {
+  /** Names this call. */
+  callId: string;
+}
+
 /** What `tool.NAME(...)` calls. */
 // biome-ignore lint/suspicious/noExplicitAny: each tool knows the shape of its own arguments.
-export type KernelToolFunction = (args: any, context: { signal: AbortSignal; callId: string }) => unknown;
+export type KernelToolFunction = (args: any, context: KernelToolContext) => unknown;
 
 /** A tool for cells. A bare function has no text for Python's `help()`. */
 export type KernelTool =
@@ -31,12 +39,14 @@ export type KernelTool =
       description?: string | undefined;
       /** JSON Schema, for `help()`. Arguments are not checked against it. */
       parameters?: unknown;
-      /** Its value, as JSON, is the call's. A throw becomes a `RuntimeError` in the cell. */
+      /** Its value is the call's. A throw becomes a `RuntimeError` in the cell. */
       execute: KernelToolFunction;
     };
 
 /** The options that say how calls are answered. */
 export interface HostOptions {
+  /** A label, which tools and handlers are given, and which is read back as `ownerSessionId`. */
+  sessionId?: string | undefined;
   /** Answer calls from Python, by the type of request. */
   hostHandlers?: Readonly<Record<string, HostRequestHandler | undefined>> | undefined;
   /** What `tool.NAME(...)` reaches. Other names go to the handler `tool.call`. */
@@ -44,6 +54,7 @@ export interface HostOptions {
 }
 
 export const hostChecks = {
+  sessionId: check.string,
   hostHandlers: check.recordOf(check.callback),
   tools: check.recordOf(
     check.expecting(
@@ -67,6 +78,9 @@ export function own<Value>(record: Readonly<Record<string, Value>> | undefined, 
   return record && Object.hasOwn(record, key) ? record[key] : undefined;
 }
 
+export const contextFor = ({ sessionId }: HostOptions, signal: AbortSignal): HostRequestContext =>
+  sessionId === undefined ? { signal } : { signal, sessionId };
+
 const unavailable = (type: string) => `host request type ${JSON.stringify(type)} is not available`;
 
 /** Calls the handler or tool that answers a request. */
@@ -83,7 +97,7 @@ export function route(options: HostOptions, payload: HostRequestPayload, context
 function callTool(options: HostOptions, payload: HostRequestPayload, context: HostRequestContext, askedAs: string) {
   const { toolName, args, callId = randomUUID() } = payload;
   const tool = own(options.tools, toolName);
-  const toolContext = { signal: context.signal, callId };
+  const toolContext = { ...contextFor(options, context.signal), callId };
   if (tool) return typeof tool === "function" ? tool(args, toolContext) : tool.execute(args, toolContext);
   const handler = own(options.hostHandlers, "tool.call");
   if (handler) return handler({ ...payload, callId }, context);

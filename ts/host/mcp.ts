@@ -1,5 +1,6 @@
 import * as check from "../common/checks.js";
 import { LONGEST_TIMER_MS } from "../common/waiting.js";
+import { toJson } from "../values/json.js";
 import { type HostRequestHandlers, own } from "./handlers.js";
 
 /** What is used of the MCP SDK's `Client`. */
@@ -45,6 +46,9 @@ export function mcpHandlers(clients: Readonly<Record<string, McpClient>>): HostR
     },
     // A host call has no time limit of its own, but the SDK's default is a minute.
     "mcp.call_tool": ({ server, tool, arguments: args }, { signal }) =>
-      clientOf(server).callTool({ name: tool, arguments: args }, undefined, { signal, timeout: LONGEST_TIMER_MS }),
+      clientOf(server).callTool({ name: tool, arguments: JSON.parse(toJson(args)) }, undefined, {
+        signal,
+        timeout: LONGEST_TIMER_MS,
+      }),
   };
 }

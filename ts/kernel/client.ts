@@ -1,12 +1,25 @@
 import { AsyncResource } from "node:async_hooks";
-import { guard } from "../common/callbacks.js";
+import { guard, guardAwaitable } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
-import { abortError } from "../common/errors.js";
+import type { ErrorCode } from "../common/error-codes.js";
+import { abortError, failure, shutDownError } from "../common/errors.js";
+import { Files, type KernelFiles } from "../files/files.js";
+import { localFiles, remoteFiles } from "../files/sources.js";
 import { loadAddon } from "../native/addon.js";
 import type { NativeProvisioner, NativeSeed } from "../native/binding.js";
 import type * as Rust from "../native/generated/kernel.js";
 import { lateMessagesTo } from "../rlm/emitted.js";
 import { RecoveryReads } from "../rlm/recovery.js";
+import {
+  checkGet,
+  checkSet,
+  type GetOptions,
+  type KernelValues,
+  normalName,
+  type SetOptions,
+} from "../values/options.js";
+import { Transfer } from "../values/transfer.js";
+import { publish } from "./diagnostics.js";
 import type { Engine, Listeners } from "./engine.js";
 import type { VariableInfo } from "./inspection.js";
 import {
@@ -19,7 +32,7 @@ import {
 import { registerFolder } from "./output-folders.js";
 import { checkInstallOptions, checkPackages, type InstallOptions, type InstallResult } from "./packages.js";
 import type { IpythonKernelProvisioner } from "./provisioner.js";
-import { type ExecuteResult, toExecuteResult } from "./result.js";
+import { type ExecuteResult, hasRun, toExecuteResult } from "./result.js";
 import { cancelSaveAtExit, saveAtExit } from "./save-at-exit.js";
 import type { Checkpoint, SnapshotResult, UndoResult } from "./state-results.js";
 
@@ -32,7 +45,9 @@ export interface ShutdownOptions {
 }
 
 /** A provisioner's kernel. It stays valid across restarts: its next cell starts a new process if it must. */
-export interface KernelClient {
+export interface KernelClient extends KernelValues {
+  /** The files under its `cwd`. */
+  readonly files: KernelFiles;
   /** Runs a cell. Cells run one at a time, in call order. A Python exception resolves; it never rejects. */
   execute(code: string, options?: ExecuteOptions): Promise<ExecuteResult>;
   /** The user's variables, sorted, without underscore names. Null with no kernel. */
@@ -47,12 +62,14 @@ export interface KernelClient {
   pruneOversizedVariables(): Promise<string[] | null>;
   /** The cells that `history` has kept, oldest first. */
   checkpoints(): Promise<Checkpoint[]>;
-  /** Puts the kernel back as it was before the last `cells` cells. Files and other outside effects are not undone. */
+  /** Puts the kernel back as it was before the last `cells` cells. Files are put back only with `history.files`. */
   undo(cells?: number): Promise<UndoResult>;
   /** Puts the kernel back as it was after this cell, or for 0, before the first. */
   checkout(cell: number): Promise<UndoResult>;
   /** The same as its provisioner's `fork`. */
   fork(options?: ForkOptions): Promise<IpythonKernelProvisioner>;
+  /** The same as its provisioner's `adopt`. */
+  adopt(fork: IpythonKernelProvisioner): Promise<UndoResult>;
   /** Shuts the process down and starts another. */
   restart(): Promise<void>;
   /** Ends the process and its descendants at once. */
@@ -79,19 +96,62 @@ export const onNotice = Symbol("onNotice");
 
 export type AdapterExecuteOptions = ExecuteOptions & { [onNotice]?: Listeners["onNotice"] };
 
+export interface Invocation {
+  signal?: AbortSignal | undefined;
+  effect?: Rust.Effect;
+  transfer?: Transfer | undefined;
+}
+
+const normalNames = (inputs: object) =>
+  Object.fromEntries(Object.entries(inputs).map(([name, value]) => [normalName(name), value ?? null]));
+
+/** Says in the kernel's error what was being done. */
+const failedTo = (action: string) => (error: Error & { code?: string }) => {
+  const isKernels = error.code === "REQUEST_FAILED" || error.code === "TIMED_OUT";
+  throw isKernels ? failure(error.code as ErrorCode, `Cannot ${action}: ${error.message}`) : error;
+};
+
+/** Ends the process or removes the folder of a state that `use` did not hand on. */
+async function withSeed<Value>(use: (seed: NativeSeed) => Promise<Value>): Promise<Value> {
+  const seed = new (loadAddon().NativeSeed)();
+  try {
+    return await use(seed);
+  } finally {
+    seed.discard();
+  }
+}
+
+/** What a tool needs of a client besides its public methods. */
+export interface ToolClient extends KernelClient, Pick<Client, "ensure" | "invoke" | "options"> {}
+
 export class Client implements KernelClient {
   readonly #engine: Engine;
   readonly fork: KernelClient["fork"];
-  readonly ownerSessionId: string | undefined;
+  readonly adopt: KernelClient["adopt"];
+  readonly files: KernelFiles;
+  readonly options: IpythonKernelProvisionerOptions;
 
   #outputFolder: string | undefined;
   #saveAtExit: (() => Promise<unknown>) | undefined;
 
-  constructor(engine: Engine, options: IpythonKernelProvisionerOptions, fork: KernelClient["fork"]) {
-    this.fork = fork;
+  constructor(engine: Engine, options: IpythonKernelProvisionerOptions, owner: Pick<KernelClient, "fork" | "adopt">) {
+    this.fork = (given) => owner.fork(given);
+    this.adopt = (fork) => owner.adopt(fork);
     this.#engine = engine;
-    this.ownerSessionId = options.sessionId;
+    this.options = options;
+    this.files = new Files(() => {
+      if (engine.isDisposed) throw shutDownError();
+      if (!options.launcher) return localFiles(engine.native);
+      return remoteFiles({
+        invoke: (name, argument, transfer) => this.invoke(name, argument, { effect: "evaluates", transfer }),
+        list: (folder, isRecursive) => this.#queue((native, id) => native.listRemoteFiles(id, folder, isRecursive)),
+      });
+    });
     this.#saveAtExit = options.snapshotDir ? () => this.snapshotState() : undefined;
+  }
+
+  get ownerSessionId(): string | undefined {
+    return this.options.sessionId;
   }
 
   get isRunning(): boolean {
@@ -128,19 +188,21 @@ export class Client implements KernelClient {
     if (options !== undefined) checkExecuteOptions(options, "options");
     const engine = this.#engine;
     engine.calls.refuseReentry();
+    const transfer = options?.inputs && Transfer.of(normalNames(options.inputs), "inputs");
     if (!this.isRunning) engine.shareEnvironment();
     const send = (id: number) => engine.native.execute(id, code, options && JSON.stringify(nativeCellOptions(options)));
     if (this.#saveAtExit) saveAtExit(this.#saveAtExit);
     const onLateMessage = guard("onLateSentAgentMessage", options?.onLateSentAgentMessage);
     const reads = options?.nativeRecovery ? new RecoveryReads(options.runNativeRecovery) : undefined;
     const listeners = {
-      onStream: guard("onStream", options?.onStream),
+      onStream: guardAwaitable("onStream", options?.onStream),
       onNotice: options?.[onNotice],
       onDisplay: guard("onDisplay", options?.onDisplay),
       onEvent: guard("onEvent", options?.onEvent),
       onLateData: onLateMessage && lateMessagesTo(onLateMessage),
       context: engine.calls.hasHandlers ? new AsyncResource("IpythonKernelHostCall") : undefined,
       middleware: reads?.middleware,
+      transfer,
     };
     const result = toExecuteResult(
       await engine.request<Rust.CellResult>(send, options?.signal, listeners),
@@ -149,7 +211,29 @@ export class Client implements KernelClient {
     const replies = reads?.end();
     if (replies?.length) result.nativeRecoveries = replies;
     if (result.outputs.length > 0 || result.backgroundOutput) result.outputFolder = this.outputFolder;
+    if (hasRun(result)) {
+      publish("cell", engine.sessionId, () => {
+        const { status, executionCount, durationMs, timedOut = false, usage } = result;
+        return { status, executionCount, durationMs, timedOut, usage };
+      });
+    }
     return result;
+  }
+
+  async set(name: string, value: unknown, options: SetOptions = {}): Promise<void> {
+    checkSet(name, value, options);
+    const { as: library = null, columns = {}, signal } = options;
+    const order = { name: normalName(name), library, columns };
+    const how = { signal, effect: { changes: [order.name] }, transfer: Transfer.of(value, "value") };
+    await this.invoke("values.assign", order, how).catch(failedTo(`set \`${name}\``));
+  }
+
+  async get<Value>(expression: string, options: GetOptions = {}): Promise<Value> {
+    checkGet(expression, options);
+    const { format = "value", maxRows = null, signal } = options;
+    const how = { signal, effect: "evaluates", transfer: new Transfer() } as const;
+    await this.invoke("values.evaluate", { expression, format, maxRows }, how).catch(failedTo("get the value"));
+    return how.transfer.received as Value;
   }
 
   /** What has been printed since the last result, as a result that has nothing else. */
@@ -177,20 +261,19 @@ export class Client implements KernelClient {
 
   /** With `strict`, a requirement adds to an earlier one for the same distribution, rather than replacing it. */
   addPackages(requirements: readonly string[], strict: boolean, signal?: AbortSignal): Promise<InstallResult> {
-    if (this.#saveAtExit) saveAtExit(this.#saveAtExit);
-    return this.invoke("environment.packages.install", { requirements, strict }, { signal, changes: true });
+    return this.invoke("environment.packages.install", { requirements, strict }, { signal, effect: { changes: [] } });
   }
 
-  /** Calls a function of the prelude. Unless it `changes` the state, it gives null when there is no kernel. */
+  /** Calls a function of the prelude. One that only `looks` gives null when there is no kernel. */
   async invoke<Value>(
     name: string,
     argument: unknown,
-    how: { signal?: AbortSignal | undefined; changes?: boolean },
+    { signal, effect = "looks", transfer }: Invocation,
   ): Promise<Value> {
-    const { signal, changes = false } = how;
+    if (this.#saveAtExit && typeof effect === "object") saveAtExit(this.#saveAtExit);
     const send = (native: NativeProvisioner, id: number) =>
-      native.invoke(id, name, JSON.stringify(argument), changes, signal?.aborted ?? false);
-    return JSON.parse((await this.#queue<string | null>(send, signal)) ?? "null");
+      native.invoke(id, name, JSON.stringify(argument), JSON.stringify(effect), signal?.aborted ?? false);
+    return JSON.parse((await this.#queue<string | null>(send, signal, { transfer })) ?? "null");
   }
 
   snapshotState(): Promise<SnapshotResult | null> {
@@ -222,29 +305,21 @@ export class Client implements KernelClient {
     return this.#change<Rust.Undone>((native, id) => native.checkout(id, cell));
   }
 
-  /** Copies a state of ours for `receiver`, which takes it in `use`. */
-  async seed<Value>(
-    receiver: Client,
-    { at, reseed = true }: ForkOptions,
-    use: (seed: NativeSeed) => Promise<Value>,
-  ): Promise<Value> {
-    const seed = new (loadAddon().NativeSeed)();
-    try {
-      await this.#queue((native, id) => native.seed(id, receiver.#engine.native, seed, at, reseed));
-      return await use(seed);
-    } finally {
-      seed.discard();
-    }
+  /** Starts `fork` from a copy of a state of ours. */
+  async startFork(fork: Client, { at, reseed = true, files }: ForkOptions): Promise<void> {
+    await withSeed(async (seed) => {
+      await this.#queue((native, id) => native.seedFork(id, fork.#engine.native, seed, at, reseed, files === "copy"));
+      fork.#engine.native.startFrom(seed);
+      if (fork.#saveAtExit) saveAtExit(fork.#saveAtExit);
+      await fork.ensure();
+    });
   }
 
-  startFrom(seed: NativeSeed): Promise<void> {
-    this.#engine.native.startFrom(seed);
-    if (this.#saveAtExit) saveAtExit(this.#saveAtExit);
-    return this.ensure();
-  }
-
-  adopt(seed: NativeSeed): Promise<UndoResult> {
-    return this.#change<Rust.Undone>((native, id) => native.adopt(id, seed));
+  takeStateOf(fork: Client): Promise<UndoResult> {
+    return withSeed(async (seed) => {
+      await fork.#queue((native, id) => native.seedAdopter(id, this.#engine.native, seed));
+      return this.#change<Rust.Undone>((native, id) => native.adopt(id, seed));
+    });
   }
 
   #change<Value>(send: (native: NativeProvisioner, id: number) => void): Promise<Value> {
@@ -252,11 +327,15 @@ export class Client implements KernelClient {
     return this.#queue(send);
   }
 
-  async #queue<Value>(send: (native: NativeProvisioner, id: number) => void, signal?: AbortSignal): Promise<Value> {
+  async #queue<Value>(
+    send: (native: NativeProvisioner, id: number) => void,
+    signal?: AbortSignal,
+    listeners?: Listeners,
+  ): Promise<Value> {
     const engine = this.#engine;
     engine.calls.refuseReentry();
     if (!this.isRunning) engine.shareEnvironment();
-    return engine.request((id) => send(engine.native, id), signal);
+    return engine.request((id) => send(engine.native, id), signal, listeners);
   }
 
   async dispose(snapshot: boolean): Promise<void> {

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { resolve } from "node:path";
 import * as check from "../common/checks.js";
-import { CAN_LIMIT_MEMORY } from "../common/platform.js";
+import { CAN_LIMIT_MEMORY, CAN_LIMIT_PROCESSES } from "../common/platform.js";
 import type * as Rust from "../native/generated/kernel.js";
 import type { Input } from "../native/input.js";
 
@@ -19,8 +19,12 @@ export interface SandboxOptions {
 
 /** What a kernel and its descendants may use together. */
 export interface ResourceLimits {
-  /** A cell that passes this is stopped with a `MemoryError`. Linux only. */
+  /** A cell that passes this is stopped with a `MemoryError`. Linux and Windows. */
   memoryBytes?: number | undefined;
+  /** A cell that takes the kernel past this many descendants is stopped with a `ChildProcessError`. Linux only. */
+  processes?: number | undefined;
+  /** The size of a sandbox's `/tmp`, and of its `/dev/shm`, which are in memory: `memoryBytes` by default. */
+  tmpBytes?: number | undefined;
 }
 
 /** A command that runs the words after it somewhere else, and carries stdin and stdout there. */
@@ -48,7 +52,11 @@ const checkSandbox = check.onlyOptions<SandboxOptions>({
 const checkSandboxKind = check.expecting("true, false or an object", (value) => typeof value === "boolean");
 const checkLimits = check.onlyOptions<ResourceLimits>({
   memoryBytes: check.numberFrom(MIN_MEMORY_MIB << 20, "bytes"),
+  processes: check.wholeFrom(0),
+  tmpBytes: check.numberFrom(1 << 20, "bytes"),
 });
+const checkCountable = check.expecting("left out: it needs Linux", () => CAN_LIMIT_PROCESSES);
+const checkUnconfined = check.absent("left out: only a `sandbox` has folders of its own");
 const checkMeasurable = check.expecting("left out: it needs Linux or Windows", () => CAN_LIMIT_MEMORY);
 const checkAlone = check.absent("left out with a `launcher`, whose far side has to confine the kernel");
 
@@ -64,6 +72,8 @@ export const confinementChecks: Record<keyof ConfinementOptions, check.Check> = 
 export function checkConfinement({ sandbox, limits, launcher }: ConfinementOptions): void {
   if (launcher && sandbox) checkAlone(sandbox, "sandbox");
   if (!launcher && limits?.memoryBytes) checkMeasurable(limits.memoryBytes, "limits.memoryBytes");
+  if (!launcher) check.optional(checkCountable)(limits?.processes, "limits.processes");
+  if (!sandbox) checkUnconfined(limits?.tmpBytes, "limits.tmpBytes");
 }
 
 /** The same options, with these paths also hidden from a sandbox. */
@@ -95,15 +105,23 @@ export function absoluteSandbox(cwd: string, sandbox: true | SandboxOptions): Sa
   return { write: absolute(write), read: absolute(read), hide: absolute(hide), network };
 }
 
+/** The key of an option that only a fork sets: the folder that its sandbox shows in place of `cwd`. */
+export const cwdSource = Symbol("cwdSource");
+
 export function nativeConfinement(
   cwd: string,
-  options: ConfinementOptions,
+  options: ConfinementOptions & { [cwdSource]?: string | undefined },
   reserve: string[] = [],
 ): Input<Rust.ConfinementOptions> {
   const { sandbox, limits, launcher } = options;
+  const bytes = (size: number | undefined) => size && Math.min(Math.ceil(size), 2 ** 50);
+  const sizes = { tmpBytes: bytes(limits?.tmpBytes), usualTmpBytes: bytes(limits?.memoryBytes) };
   return {
-    sandbox: sandbox ? { ...absoluteSandbox(cwd, sandbox), reserve } : undefined,
-    memoryBytes: limits?.memoryBytes && Math.min(Math.ceil(limits.memoryBytes), 2 ** 50),
+    sandbox: sandbox
+      ? { ...absoluteSandbox(cwd, sandbox), ...sizes, reserve, cwdSource: options[cwdSource] }
+      : undefined,
+    memoryBytes: bytes(limits?.memoryBytes),
+    processes: limits?.processes,
     launcher,
   };
 }

@@ -1,14 +1,15 @@
 import { clearInterval, setImmediate, setInterval } from "node:timers";
 import { warn } from "../common/errors.js";
 import { hostEnvironment } from "../common/host-environment.js";
+import type { CallOptions } from "../host/approval.js";
 import { type CallScope, HostCalls } from "../host/calls.js";
-import type { HostOptions } from "../host/handlers.js";
 import { loadAddon } from "../native/addon.js";
 import type { NativeProvisioner } from "../native/binding.js";
 import type * as Rust from "../native/generated/kernel.js";
 import type { Input } from "../native/input.js";
 import { fromRejection } from "../native/rejection.js";
 import { refuseRecovery } from "../rlm/recovery.js";
+import { publish } from "./diagnostics.js";
 import type { StreamName } from "./options.js";
 import { type DisplayOutput, type KernelEvent, toDisplay } from "./outputs.js";
 import type { RestoreResult } from "./state-results.js";
@@ -19,7 +20,8 @@ type RequestEvent = Extract<Rust.Event, { id: number }>;
 /** A request's callbacks. They must not throw. */
 export interface Listeners extends CallScope {
   onStage?: ((stage: string) => void) | undefined;
-  onStream?: ((chunk: string, name: StreamName) => void) | undefined;
+  /** The cell is held back until each promise that it gives has resolved. */
+  onStream?: ((chunk: string, name: StreamName) => Promise<unknown> | undefined) | undefined;
   /** Gets our own lines on stderr, in place of `onStream`. */
   onNotice?: ((text: string, kind: Rust.NoticeKind) => void) | undefined;
   onDisplay?: ((output: DisplayOutput) => void) | undefined;
@@ -31,6 +33,8 @@ export interface Listeners extends CallScope {
 interface Pending {
   listeners: Listeners;
   signal: AbortSignal | undefined;
+  /** How many promises of `onStream` are pending. */
+  holds: number;
   resolve(value: unknown): void;
   reject(error: Error): void;
 }
@@ -52,6 +56,7 @@ export class Engine {
   readonly calls: HostCalls;
   /** By the present kernel's number for the cell, oldest first. */
   readonly #lateListeners = new Map<number, Listeners["onLateData"]>();
+  readonly #host: CallOptions;
   readonly #onStarted: (restore: RestoreResult | undefined) => void;
   readonly #pending = new Map<number, Pending>();
   /** One listener for each signal, however many requests share it. */
@@ -65,16 +70,21 @@ export class Engine {
 
   constructor(
     options: Input<Rust.Options>,
-    host: HostOptions,
+    host: CallOptions,
     onStarted: (restore: RestoreResult | undefined) => void,
   ) {
+    this.#host = host;
     this.#onStarted = onStarted;
-    this.calls = new HostCalls(host, (call, succeeded, text) => this.native.reply(call, succeeded, text));
     this.native = new (loadAddon().NativeProvisioner)(JSON.stringify(options), notifierOf(new WeakRef(this)));
+    this.calls = new HostCalls(host, this.native);
   }
 
   get isDisposed(): boolean {
     return this.#disposed;
+  }
+
+  get sessionId(): string | undefined {
+    return this.#host.sessionId;
   }
 
   /**
@@ -102,7 +112,7 @@ export class Engine {
       this.#lastId = (this.#lastId + 1) >>> 0;
       const id = this.#lastId;
       send(id);
-      this.#pending.set(id, { listeners, signal, resolve, reject });
+      this.#pending.set(id, { listeners, signal, holds: 0, resolve, reject });
       this.#keepAlive ??= setInterval(() => {}, 2 ** 30);
       this.#keepAlive.ref();
       retained.add(this);
@@ -136,13 +146,20 @@ export class Engine {
     switch (event.type) {
       case "call": {
         const cell = event.id === null ? undefined : this.#pending.get(event.id)?.listeners;
-        this.calls.begin(event, cell?.context, cell?.middleware ?? refuseRecovery);
+        this.calls.begin(event, cell ?? {}, cell?.middleware ?? refuseRecovery);
         break;
       }
-      case "started":
+      case "started": {
+        const { restore } = event;
         this.#startsDispatched += 1;
         this.#lateListeners.clear();
-        this.#onStarted(event.restore ?? undefined);
+        publish("start", this.sessionId, () => ({ pid: this.status.pid ?? undefined }));
+        if (restore) publish("restore", this.sessionId, () => ({ restored: restore.restored, failed: restore.failed }));
+        this.#onStarted(restore ?? undefined);
+        break;
+      }
+      case "crashed":
+        publish("crash", this.sessionId, () => ({ cause: event.cause, ...event.exit }));
         break;
       case "warning":
         warn(event.message);
@@ -166,11 +183,11 @@ export class Engine {
         pending.listeners.onStage?.(event.stage);
         break;
       case "stream":
-        pending.listeners.onStream?.(event.text, event.name);
+        this.#stream(event.id, pending, event.text, event.name);
         break;
       case "notice":
         if (pending.listeners.onNotice) pending.listeners.onNotice(event.text, event.kind);
-        else pending.listeners.onStream?.(event.text, "stderr");
+        else this.#stream(event.id, pending, event.text, "stderr");
         break;
       case "display":
         pending.listeners.onDisplay?.(toDisplay(event.parts));
@@ -192,6 +209,15 @@ export class Engine {
         pending.reject(fromRejection(event.error));
         break;
     }
+  }
+
+  #stream(id: number, pending: Pending, text: string, name: StreamName): void {
+    const taken = pending.listeners.onStream?.(text, name);
+    if (!taken) return;
+    if (++pending.holds === 1) this.native.hold(id);
+    void taken.then(() => {
+      if (--pending.holds === 0) this.native.release(id);
+    });
   }
 
   #listen(signal: AbortSignal, id: number): void {

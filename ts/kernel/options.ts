@@ -8,6 +8,7 @@ import type * as Rust from "../native/generated/kernel.js";
 import type { Input } from "../native/input.js";
 import { type RlmCellOptions, rlmCellChecks } from "../rlm/cell.js";
 import { DATA_TYPES } from "../rlm/emitted.js";
+import { checkInputs } from "../values/options.js";
 import {
   absoluteSandbox,
   type ConfinementOptions,
@@ -17,7 +18,7 @@ import {
 } from "./confinement.js";
 import type { DisplayOutput, KernelEvent } from "./outputs.js";
 import { type EnvironmentOptions, environmentChecks, nativeEnvironmentOptions } from "./packages.js";
-import { nativeStateOptions, type StateOptions, stateChecks } from "./state-options.js";
+import { followsFiles, nativeStateOptions, type StateOptions, stateChecks } from "./state-options.js";
 
 /** One of a cell's two output streams. */
 export type StreamName = "stdout" | "stderr";
@@ -26,6 +27,8 @@ export type StreamName = "stdout" | "stderr";
 export interface CellLimits {
   /** Aborts the cell after this long, with a `killAfterMs` of 5,000 unless one is given. None by default, or at 0. */
   timeoutMs?: number | undefined;
+  /** No cell runs for longer, whatever `timeoutMs` it has or a model asks for. A cell can only lower its provisioner's. */
+  maxTimeoutMs?: number | undefined;
   /** Kills the kernel if an aborted cell is still running this long after its first interrupt. Never by default. */
   killAfterMs?: number | undefined;
   /** How much of each text is kept in the result: 65,536 by default. The whole goes to `fullOutputPath`. */
@@ -50,8 +53,6 @@ export interface IpythonKernelProvisionerOptions
    * `launcher`.
    */
   inheritEnv?: boolean | readonly string[] | undefined;
-  /** A label, read back as `ownerSessionId`. */
-  sessionId?: string | undefined;
   /** Nothing is spawned or read until this settles. A rejection is ignored. */
   readyGate?: PromiseLike<unknown> | undefined;
   /** Python that runs at every start. If it fails, so does the start. */
@@ -84,14 +85,16 @@ export interface ForkOptions extends IpythonKernelProvisionerOptions {
   at?: number | undefined;
   /** Give `random` and `numpy.random` streams of their own, derived from the parent's. True by default. */
   reseed?: boolean | undefined;
+  /** `copy` gives it a copy of its parent's folder: at `cwd`, or else one that ends with it. `share` by default. */
+  files?: "share" | "copy" | undefined;
 }
 
 /** Options of one cell. Every callback has run before the cell's promise settles. */
 export interface ExecuteOptions extends CellLimits, RlmCellOptions {
   /** Interrupts the cell, or takes it out of the queue. The promise resolves with the status `aborted`. */
   signal?: AbortSignal | undefined;
-  /** Gets the raw output as it comes, however long. */
-  onStream?: ((chunk: string, name: StreamName) => void) | undefined;
+  /** Gets the raw output as it comes, however long. While a promise that it returned is pending, the cell is held back. */
+  onStream?: ((chunk: string, name: StreamName) => unknown) | undefined;
   /** Gets each display as it comes, however many. */
   onDisplay?: ((output: DisplayOutput) => void) | undefined;
   /** Gets what `log()`, `phase()` and the local helpers report. */
@@ -100,10 +103,15 @@ export interface ExecuteOptions extends CellLimits, RlmCellOptions {
   rollbackOnError?: boolean | undefined;
   /** Gives the result `changes`: which variables the cell added, changed or removed. */
   reportChanges?: boolean | undefined;
+  /** Gives the result `files`: which files under `cwd` the cell created, changed or deleted. */
+  reportFiles?: boolean | undefined;
+  /** Variables that are bound as the cell begins, as a part of it. It takes the values that `set` does. */
+  inputs?: Readonly<Record<string, unknown>> | undefined;
 }
 
 export const limitChecks = {
   timeoutMs: check.numberFrom(0, "milliseconds"),
+  maxTimeoutMs: check.numberFrom(1, "milliseconds"),
   killAfterMs: check.numberFrom(0, "milliseconds"),
   maxOutputChars: check.numberFrom(1, "characters"),
 };
@@ -124,7 +132,6 @@ export const provisionerChecks: check.Checks<IpythonKernelProvisionerOptions> = 
     "true, false or an array of names",
     (value) => typeof value === "boolean" || (Array.isArray(value) && value.every(check.isSystemText)),
   ),
-  sessionId: check.string,
   readyGate: check.expecting("a promise", (value) => check.isObject(value) && typeof value.then === "function"),
   bootstrapCode: check.expecting("a string of Python source", check.isSystemText),
   startupTimeoutMs: check.numberFrom(1, "milliseconds"),
@@ -141,12 +148,16 @@ export const provisionerChecks: check.Checks<IpythonKernelProvisionerOptions> = 
   autoreload: check.boolean,
 };
 
+export const checkLocal = check.absent("left out with a `launcher`, whose files are on another machine");
+
 /** Checks the options of an entry point that makes kernels. */
 export function kernelOptionsOf<Options>(checks: Parameters<typeof check.optionsOf<Options>>[0]): check.Check {
   const checkEach = check.optionsOf<Options>(checks);
   return (options, name) => {
     checkEach(options, name);
     checkConfinement(options as ConfinementOptions);
+    const { launcher, history } = options as IpythonKernelProvisionerOptions;
+    if (launcher && followsFiles(history)) checkLocal(true, "history.files");
   };
 }
 
@@ -159,7 +170,7 @@ const readByTool = {
   onLateSentAgentMessage: check.anything,
 };
 
-type SharedWithFork = Omit<ForkOptions, "at" | "reseed"> & typeof readByTool;
+type SharedWithFork = Omit<ForkOptions, "at" | "reseed" | "files"> & typeof readByTool;
 
 const sharedWithFork = { ...provisionerChecks, ...readByTool, cwd: check.path };
 
@@ -174,6 +185,7 @@ export function checkForkOptions(options: ForkOptions, name: string): void {
   checkListedForkOptions(options, name);
   // Not listed, since a listed name is refused everywhere else, and a harness may well have an `at` of its own.
   check.optional(check.wholeFrom(0))(options.at, "at");
+  check.optional(check.oneOf("share", "copy"))(options.files, "files");
 }
 
 /** A copy of those of `options` that are a provisioner's. */
@@ -205,12 +217,15 @@ export const checkExecuteOptions = check.optionsOf<ExecuteOptions>({
   onEvent: check.callback,
   rollbackOnError: check.boolean,
   reportChanges: check.boolean,
+  reportFiles: check.boolean,
+  inputs: checkInputs,
   ...rlmCellChecks,
 });
 
 function nativeLimits(limits: CellLimits) {
   return {
     timeoutMs: check.whole(limits.timeoutMs),
+    maxTimeoutMs: check.whole(limits.maxTimeoutMs),
     killAfterMs: check.whole(limits.killAfterMs),
     maxOutputChars: check.whole(limits.maxOutputChars),
   };
@@ -273,14 +288,17 @@ export function nativeCellOptions(options: ExecuteOptions): Input<Rust.CellOptio
     lateData: Boolean(options.onLateSentAgentMessage),
   };
   // Not a spread, which would add 5% to the time of a trivial cell.
-  const { timeoutMs, killAfterMs, maxOutputChars } = nativeLimits(options);
+  const { timeoutMs, maxTimeoutMs, killAfterMs, maxOutputChars } = nativeLimits(options);
   return {
     timeoutMs,
+    maxTimeoutMs,
     killAfterMs,
     maxOutputChars,
     listeners,
     rollbackOnError: options.rollbackOnError,
     reportChanges: options.reportChanges,
+    reportFiles: options.reportFiles,
+    hasInputs: options.inputs && true,
     aborted: options.signal?.aborted,
   };
 }

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import * as check from "../common/checks.js";
+import type { InstallApprover } from "../host/approval.js";
 import type { PythonSkillRuntimeInfo } from "../host/skills.js";
 import { loadAddon } from "../native/addon.js";
 import type * as Rust from "../native/generated/kernel.js";
@@ -13,6 +14,8 @@ export interface EnvironmentOptions {
   pythonVersion?: string | undefined;
   /** The uv program. Else it is looked for on PATH and in its usual home, or installed into the cache with pip. */
   uvPath?: string | undefined;
+  /** What may be installed besides `packages`: anything by default, nothing, or what a function approves. */
+  install?: boolean | InstallApprover | undefined;
 }
 
 /** Options of an install into a running kernel. */
@@ -45,13 +48,21 @@ export const checkVersion = check.expecting(
 );
 export const checkInstallOptions = check.optionsOf<InstallOptions>({ signal: check.signal });
 
-export const environmentChecks = { packages: checkPackages, pythonVersion: checkVersion, uvPath: check.path };
+export { approves } from "../host/approval.js";
+
+export const environmentChecks = {
+  packages: checkPackages,
+  pythonVersion: checkVersion,
+  uvPath: check.path,
+  install: check.expecting("true, false or a function", (value) => ["boolean", "function"].includes(typeof value)),
+};
 
 export function nativeEnvironmentOptions(
   cwd: string,
-  { packages, pythonVersion, uvPath }: EnvironmentOptions,
+  { packages, pythonVersion, uvPath, install = true }: EnvironmentOptions,
   skills: readonly PythonSkillRuntimeInfo[] = [],
 ): Input<Rust.PackageOptions> {
   const skillPaths = skills.flatMap(({ packagePath }) => (packagePath ? [resolve(cwd, packagePath)] : []));
-  return { packages, pythonVersion, uvPath, skillPaths };
+  const policy = typeof install === "function" ? "approved" : install ? "anything" : "nothing";
+  return { packages, pythonVersion, uvPath, skillPaths, install: policy };
 }

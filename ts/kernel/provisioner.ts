@@ -1,15 +1,19 @@
+import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import { guard } from "../common/callbacks.js";
 import * as check from "../common/checks.js";
 import { messageOf, warn } from "../common/errors.js";
 import { hostEnvironment } from "../common/host-environment.js";
+import type { KernelFiles } from "../files/files.js";
+import { loadAddon } from "../native/addon.js";
 import { logFailure, logging } from "../native/log.js";
+import { TempFolder } from "../native/temp-folder.js";
+import type { GetOptions, KernelValues, SetOptions } from "../values/options.js";
 import { Client, checkShutdownOptions, type KernelClient } from "./client.js";
-import { hiding } from "./confinement.js";
 import { Engine } from "./engine.js";
+import { forkOptions } from "./fork-options.js";
 import type { Notebook, VariableInfo } from "./inspection.js";
 import {
-  anchoredAt,
   checkForkOptions,
   checkProvisionerOptions,
   type ExecuteOptions,
@@ -45,6 +49,8 @@ export interface CapturedKernelLifecycle {
 
 /** What a provisioner was given, for the tools that describe it. */
 export let optionsOf: (provisioner: IpythonKernelProvisioner) => IpythonKernelProvisionerOptions;
+/** A provisioner's client, whether or not it has a kernel. */
+export let clientOf: (provisioner: IpythonKernelProvisioner) => Client;
 /** A provisioner's working directory. */
 export let cwdOf: (provisioner: IpythonKernelProvisioner) => string;
 /** The project's virtual environment that a provisioner with the same options would find now. */
@@ -53,15 +59,18 @@ export let projectEnvironmentOf: (provisioner: IpythonKernelProvisioner) => stri
 export let follow: (provisioner: IpythonKernelProvisioner, predecessor: IpythonKernelProvisioner) => void;
 
 /** Owns one persistent Python kernel: starts it when it is needed, replaces it when it dies, and cleans up after it. */
-export class IpythonKernelProvisioner {
+export class IpythonKernelProvisioner implements KernelValues {
   readonly #cwd: string;
   readonly #options: IpythonKernelProvisionerOptions;
   #parts: { engine: Engine; client: Client } | undefined;
   #lastRestore: RestoreResult | undefined;
   #disposal: Promise<void> | undefined;
+  /** A fork's copy of its parent's folder, if that is to end with it. */
+  #ownCopy: TempFolder | undefined;
 
   static {
     optionsOf = (provisioner) => provisioner.#options;
+    clientOf = (provisioner) => provisioner.#open.client;
     cwdOf = (provisioner) => provisioner.#cwd;
     projectEnvironmentOf = (provisioner) =>
       provisioner.#open.engine.native.projectEnvironment(JSON.stringify(hostEnvironment())) ?? undefined;
@@ -95,7 +104,7 @@ export class IpythonKernelProvisioner {
         logFailure("pass `readyGate`, so the start goes on without it", error);
         openGate();
       });
-      this.#parts = { engine, client: new Client(engine, this.#options, (options) => this.fork(options)) };
+      this.#parts = { engine, client: new Client(engine, this.#options, this) };
     }
     return this.#parts;
   }
@@ -129,6 +138,29 @@ export class IpythonKernelProvisioner {
     return await this.#open.client.execute(code, options);
   }
 
+  /** The files under `cwd`. Except through a launcher, using them starts no kernel and waits for no cell. */
+  get files(): KernelFiles {
+    return this.#open.client.files;
+  }
+
+  /** The same as its client's `set`. */
+  async set(name: string, value: unknown, options?: SetOptions): Promise<void> {
+    await this.#open.client.set(name, value, options);
+  }
+
+  /** A table's rows. */
+  get<Row = Record<string, unknown>>(
+    expression: string,
+    options: GetOptions & Record<"format", "records">,
+  ): Promise<Row[]>;
+  /** A table as an Arrow IPC stream. */
+  get(expression: string, options: GetOptions & Record<"format", "arrow">): Promise<Uint8Array>;
+  /** The same as its client's `get`. */
+  get<Value = unknown>(expression: string, options?: GetOptions): Promise<Value>;
+  async get(expression: string, options?: GetOptions): Promise<unknown> {
+    return await this.#open.client.get(expression, options);
+  }
+
   /**
    * Starts a kernel in the background, unless it would run in a `.venv` that was found and not named. If that fails,
    * the next `ensure` tries again and says why.
@@ -160,31 +192,36 @@ export class IpythonKernelProvisioner {
    */
   async fork(options: ForkOptions = {}): Promise<IpythonKernelProvisioner> {
     checkForkOptions(options, "options");
-    const cwd = resolve(options.cwd ?? this.#cwd);
-    const own = this.#options;
-    // What the parent hides by a relative name, such as `.env`, is hidden in the fork's folder too.
-    const hidden = typeof own.sandbox === "object" ? (own.sandbox.hide ?? []) : [];
-    const { snapshotDir, ...inherited } = cwd === this.#cwd ? own : hiding(anchoredAt(this.#cwd, own), ...hidden);
-    // An inherited `pythonVersion` would take precedence over the fork's own `python`.
-    if (options.python) inherited.pythonVersion = undefined;
-    const all = { ...inherited, ...provisionerOptionsIn(options), cwd };
-    const fork = new IpythonKernelProvisioner(cwd, hiding(all, snapshotDir));
+    const makesCopy = options.files === "copy" && !options.cwd;
+    const copy = makesCopy
+      ? new TempFolder(loadAddon().folderForCopies(this.#open.engine.native, tmpdir()))
+      : undefined;
+    let fork: IpythonKernelProvisioner | undefined;
     try {
+      const all = forkOptions(this.#cwd, this.#options, { ...options, cwd: options.cwd ?? copy?.path });
+      fork = new IpythonKernelProvisioner(all.cwd, all);
+      fork.#ownCopy = copy;
       const { client } = fork.#open;
-      await this.#open.client.seed(client, options, (seed) => client.startFrom(seed));
-      if (options.cwd) await client.invoke("checkpoint.arrival.enter", cwd, { changes: true });
+      await this.#open.client.startFork(client, options);
+      // In a copy, the state's own working directory is the right one.
+      if (options.cwd && options.files !== "copy") {
+        await client.invoke("checkpoint.arrival.enter", all.cwd, { effect: { changes: [] } });
+      }
       return fork;
     } catch (error) {
-      await fork.dispose({ snapshot: false });
+      await fork?.dispose({ snapshot: false });
+      await copy?.remove();
       throw error;
     }
   }
 
-  /** Makes the present state of `fork` this provisioner's, as one more step of its history. `fork` goes on as it is. */
+  /**
+   * Makes the present state of `fork` this provisioner's, as one more step of its history, with what it has changed in
+   * its copy of the files. `fork` goes on as it is.
+   */
   async adopt(fork: IpythonKernelProvisioner): Promise<UndoResult> {
     check.expecting("another provisioner", (it) => it instanceof IpythonKernelProvisioner && it !== this)(fork, "fork");
-    const { client } = this.#open;
-    return await fork.#open.client.seed(client, { reseed: false }, (seed) => client.adopt(seed));
+    return await this.#open.client.takeStateOf(fork.#open.client);
   }
 
   /** The same as its client's `undo`. */
@@ -223,7 +260,10 @@ export class IpythonKernelProvisioner {
       // Only warn: rejecting would leave the kernel running.
       warn(messageOf(error));
     }
-    const dispose = async () => this.#open.client.dispose(options?.snapshot !== false);
+    const dispose = async () => {
+      await this.#open.client.dispose(options?.snapshot !== false);
+      await this.#ownCopy?.remove();
+    };
     // It can only fail if the addon did not load, and then there is nothing to end.
     this.#disposal ??= dispose().catch(logging("dispose of a provisioner"));
     return this.#disposal;

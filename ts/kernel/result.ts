@@ -1,3 +1,4 @@
+import type { FileChange, UndoneFiles } from "../files/changes.js";
 import type { CellResult, Cut, NoticeKind, Output, Part } from "../native/generated/kernel.js";
 import type { RlmCellResult } from "../rlm/cell.js";
 import { readEmitted } from "../rlm/emitted.js";
@@ -63,6 +64,14 @@ export interface KernelRestart extends Exactness {
   missingCells?: number;
 }
 
+/** What a cell used: in the kernel, and except on Windows in the child processes that it waited for. */
+export interface CellUsage {
+  /** Of all threads, so it can exceed `durationMs`. */
+  cpuMs: number;
+  /** The most that one of those processes held, earlier variables included. Off Linux, since the kernel began. */
+  peakMemoryBytes: number;
+}
+
 /** A cell's result. An optional field with nothing in it is absent. */
 export interface ExecuteResult extends RlmCellResult {
   /** `error` is an exception or a death. `aborted` is a stop by a signal or a timeout. */
@@ -73,6 +82,8 @@ export interface ExecuteResult extends RlmCellResult {
   stderr: string;
   /** How long the cell ran, without its wait in the queue. 0 only if it never ran. */
   durationMs: number;
+  /** What it used. Absent if the kernel did not see it end. */
+  usage?: CellUsage;
   /** Numbers the cells from 1, across restarts. A cell that never ran has the number of the last that did. */
   executionCount: number;
   /** Everything in order. Between stdout and stderr the order is approximate, and goes by whole lines. */
@@ -113,6 +124,12 @@ export interface ExecuteResult extends RlmCellResult {
   changes?: CellChanges;
   /** Those of `changes.added` that hold a module, or a module's class or function. */
   imported?: string[];
+  /** With `reportFiles`: what the cell did to the files under `cwd`, before any rollback. Sorted by path. */
+  files?: FileChange[];
+  /** Why that is not known, as a phrase that can follow "because". */
+  filesUnknown?: string;
+  /** With `history.files`: what the rollback did to the files. */
+  rolledBackFiles?: UndoneFiles;
   /** The lines that we added to stderr about the cell's fate and the kernel's state, without their brackets. */
   notices?: string[];
   /** @internal What each of `notices` is about. */

@@ -27,6 +27,10 @@ export interface StateOptions {
         keep?: number | undefined;
         /** After this long without a cell, older checkpoints are saved and their processes ended: 10 minutes by default. */
         idleMs?: number | undefined;
+        /** An undo also puts back what cells did to the files under `cwd`. For a folder that only this kernel works in. */
+        files?: boolean | undefined;
+        /** With `files`, a larger file is not kept, and is named: 1 GiB by default. */
+        maxFileBytes?: number | undefined;
       }
     | undefined;
   /** Tunes the saving that `snapshotDir` or `history` turns on. */
@@ -35,7 +39,9 @@ export interface StateOptions {
   onRestore?: ((result: RestoreResult) => void) | undefined;
 }
 
-const checkHistory = check.fieldsOf<{ keep: number; idleMs: number }>({
+const checkHistory = check.fieldsOf<Extract<StateOptions["history"], object>>({
+  files: check.boolean,
+  maxFileBytes: check.numberFrom(1, "bytes"),
   keep: check.numberFrom(1, "checkpoints"),
   idleMs: check.numberFrom(0, "milliseconds"),
 });
@@ -43,6 +49,9 @@ const checkHistoryKind = check.expecting(
   "true, false or `{ keep }`",
   (value) => typeof value === "boolean" || check.isObject(value),
 );
+
+export const followsFiles = (history: StateOptions["history"]): boolean =>
+  typeof history === "object" && history.files === true;
 
 export const stateChecks: Record<keyof StateOptions, check.Check> = {
   snapshotDir: check.path,
@@ -80,6 +89,8 @@ export function nativeStateOptions(
     snapshotDir: snapshotDir ? resolve(cwd, snapshotDir) : temporary?.folder,
     history: history ? check.whole((history === true ? undefined : history.keep) ?? 20) : undefined,
     idleMs: typeof history === "object" ? check.whole(history.idleMs) : undefined,
+    followsFiles: followsFiles(history),
+    maxFileBytes: typeof history === "object" ? check.whole(history.maxFileBytes) : undefined,
     copiesBytes: history ? checkpointMemory() : undefined,
     debounceMs: check.whole(snapshot?.debounceMs),
     maxVariableBytes: check.whole(snapshot?.maxVariableBytes),

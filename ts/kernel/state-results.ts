@@ -1,3 +1,5 @@
+import type { UndoneFiles } from "../files/changes.js";
+
 /** A variable that was not saved or did not come back, and why. */
 export interface LostVariable {
   /** What it was bound to in `__main__`. */
@@ -62,4 +64,6 @@ export interface UndoResult extends Exactness {
   kept: string[];
   /** These were there, and could not be brought back. Absent if there are none. */
   failed?: LostVariable[];
+  /** What became of the files: with `history.files`, and in the adoption of a fork that has a copy of them. */
+  files?: UndoneFiles;
 }

@@ -1,58 +1,37 @@
 import { clearTimeout, setTimeout } from "node:timers";
-import * as check from "../common/checks.js";
-import { shutDownError } from "../common/errors.js";
+import { failure, shutDownError } from "../common/errors.js";
 import { LONGEST_TIMER_MS, unlessAborted } from "../common/waiting.js";
-import type { ExecuteOptions } from "../kernel/options.js";
+import type { KernelFiles } from "../files/files.js";
+import { type KernelDiagnostics, publish } from "../kernel/diagnostics.js";
+import type { IpythonKernelProvisionerOptions } from "../kernel/options.js";
 import { conversationFolders } from "../kernel/output-folders.js";
-import type { IpythonKernelProvisioner } from "../kernel/provisioner.js";
-import { type ExecuteResult, neverRan } from "../kernel/result.js";
-import { finished, type ManagedResult } from "./results.js";
-import type { Setup } from "./setup.js";
+import { cwdOf, IpythonKernelProvisioner, optionsOf } from "../kernel/provisioner.js";
+import { logging } from "../native/log.js";
+import { ConversationClient } from "./client.js";
+import { type ManagedKernel, managedKernelOf } from "./managed-kernel.js";
+import type { KeptSetup } from "./setup.js";
 import type { KernelSlots, SlotHolder } from "./slots.js";
 import { outputFolderIn, type Stores } from "./stores.js";
-
-/** Options of a managed kernel's cell. */
-export interface ManagedExecuteOptions {
-  /** In milliseconds: the manager's `timeoutMs` or else 120,000 by default, and held between 5,000 and 600,000. */
-  timeout?: number | undefined;
-  /** Interrupts the cell, or ends its wait for a slot. The call then rejects with a `CellStoppedError`. */
-  signal?: AbortSignal | undefined;
-}
-
-/** One conversation's kernel. It stays valid when it is evicted: its next cell brings it back. */
-export interface ManagedKernel {
-  /** The session's id. */
-  readonly id: string;
-  /** For a harness that holds kernels of several languages. */
-  readonly language: "python";
-  /** Whether it has a running process. */
-  readonly ready: boolean;
-  /** Resolves once it has a running process. At the manager's cap it waits for a slot. */
-  start(): Promise<void>;
-  /** Releases the conversation, and ends its process. With `snapshotRoot`, its variables are saved first. */
-  shutdown(): Promise<void>;
-  /** A Python exception resolves with `ok: false`. A timeout, an abort or a death rejects with a `CellStoppedError`. */
-  execute(code: string, options?: ManagedExecuteOptions): Promise<ManagedResult>;
-}
 
 /** What a conversation needs of its manager. */
 export interface ManagerContext {
   slots: KernelSlots;
   stores: Stores;
   idleMs: number;
-  /** For cells that give no `timeout`. */
-  timeoutMs: number | undefined;
+  options: IpythonKernelProvisionerOptions;
   /** The conversations that have not been released, or are still ending their process, by id. */
-  conversations: Map<string, Conversation>;
+  active: Map<string, Conversation>;
+  /** How many shutdowns are waiting for calls to end. */
+  drains: number;
   /** Gives a provisioner that holds a slot. */
-  provide(state: ConversationState, signal: AbortSignal): Promise<IpythonKernelProvisioner>;
+  provide(id: string, state: ConversationState, signal: AbortSignal): Promise<IpythonKernelProvisioner>;
   /** Called when a conversation's first kernel has started. */
-  onEstablished(id: string, setup: Setup): void;
+  onEstablished(id: string, setup: KeptSetup): void;
 }
 
 /** What a conversation keeps through evictions, until it is released. */
 export interface ConversationState {
-  setup: Setup;
+  setup: KeptSetup;
   /** Where its state is saved. */
   folder: string;
   /** Whether a kernel has started with it. Until then there is nothing to keep. */
@@ -68,137 +47,183 @@ interface Lease {
   /** How many calls are in progress. */
   uses: number;
   hasStarted: boolean;
+  onIdle: (() => void)[];
 }
 
-const checkOptions = check.optionsOf<ManagedExecuteOptions>({
-  timeout: check.expecting("a number of milliseconds", (value) => typeof value === "number" && !Number.isNaN(value)),
-  signal: check.signal,
-});
-
-export const clampTimeout = (timeout = 120_000): number => Math.min(Math.max(timeout, 5000), 600_000);
-
-export class Conversation implements ManagedKernel, SlotHolder {
+/** Gets a kernel for one id whenever a call needs it, and gives it up when it is idle. */
+export class Conversation implements SlotHolder {
   readonly id: string;
-  readonly language = "python";
+  readonly client: ConversationClient;
+  readonly kernel: ManagedKernel;
+  /** Those of its latest kernel. */
+  options: IpythonKernelProvisionerOptions;
+  lastUsedAt = Date.now();
   readonly #context: ManagerContext;
-  #setup: Setup;
+  #setup: KeptSetup;
   #state: ConversationState | undefined;
   #lease: Lease | undefined;
-  /** Settles when its earlier processes have ended. */
+  /** Resolves when its earlier processes have ended. */
   #stopping: Promise<void> | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
+  readonly #deletion = new AbortController();
+  /** The working directory of its latest kernel. */
+  #cwd: string | undefined;
+  #forks: IpythonKernelProvisioner[] = [];
 
-  constructor(id: string, setup: Setup, context: ManagerContext) {
+  /** `predecessor` is an earlier conversation with that id, which is still being deleted. */
+  constructor(id: string, setup: KeptSetup, context: ManagerContext, predecessor?: Conversation) {
     this.id = id;
+    this.options = context.options;
     this.#setup = setup;
     this.#context = context;
-  }
-
-  /** The manager forgets a released conversation, so a later `get` may have made another object for this id. */
-  get #current(): Conversation {
-    return this.#context.conversations.get(this.id) ?? this;
-  }
-
-  get ready(): boolean {
-    return this.provisioner?.hasRunningKernel ?? false;
+    if (predecessor) this.#stopping = predecessor.#stopping;
+    this.client = new ConversationClient(this);
+    this.kernel = managedKernelOf(this);
   }
 
   /** Undefined while the conversation is evicted, and a new one afterwards. */
   get provisioner(): IpythonKernelProvisioner | undefined {
-    return this.#current.#lease?.provisioner;
+    return this.#lease?.provisioner;
   }
 
-  /** Its setup, from its first use until its release. */
-  get keptSetup(): Setup | undefined {
-    return this.#state?.setup;
+  /** What it has kept, from its first use until its release. */
+  get state(): Readonly<ConversationState> | undefined {
+    return this.#state;
+  }
+
+  /** Whether a call is in progress, or waits for a slot. */
+  get isInUse(): boolean {
+    return Boolean(this.#lease?.uses);
+  }
+
+  get isDeleted(): boolean {
+    return this.deletion.aborted;
+  }
+
+  get deletion(): AbortSignal {
+    return this.#deletion.signal;
   }
 
   /** Gives a released conversation the setup with which it will begin again. */
-  prefer(setup: Setup): void {
+  prefer(setup: KeptSetup): void {
     this.#setup = setup;
   }
 
-  async start(): Promise<void> {
-    await this.#current.#use((provisioner) => provisioner.ensure());
-  }
-
-  async execute(code: string, options: ManagedExecuteOptions = {}): Promise<ManagedResult> {
-    checkOptions(options, "options");
-    const timeoutMs = clampTimeout(options.timeout ?? this.#context.timeoutMs);
-    return finished(await this.run(code, { signal: options.signal, timeoutMs }), timeoutMs);
-  }
-
-  /** Runs a cell with all of the provisioner's options. */
-  async run(code: string, options: ExecuteOptions): Promise<ExecuteResult> {
-    check.string(code, "code");
-    const { signal } = options;
-    try {
-      return await this.#current.#use((provisioner) => provisioner.execute(code, options), signal);
-    } catch (error) {
-      if (signal?.aborted && error === signal.reason) return neverRan();
-      throw error;
-    }
-  }
-
-  shutdown(): Promise<void> {
-    this.#context.stores.forgetSetup(this.id);
-    return this.#current.close();
-  }
-
-  /** Releases the conversation: ends its process, and has the manager forget it. What is under `snapshotRoot` stays. */
-  close(): Promise<void> {
-    const state = this.#state;
-    this.#state = undefined;
-    return this.#stop(state);
-  }
-
-  /** Saves its variables and ends its process. The next cell restores them. */
-  evict(): Promise<void> {
-    return this.#stop();
-  }
-
-  /** Ends its process, if it has one, and frees its slot. `released` is given when the conversation ends too. */
-  #stop(released?: ConversationState): Promise<void> {
-    const { stores, conversations } = this.#context;
-    const lease = this.#lease;
-    this.#lease = undefined;
-    this.#setIdle(false);
-    lease?.cancel.abort(shutDownError());
-    const snapshot = !(released && stores.areTemporary);
-    const stopping = Promise.all([this.#stopping, lease && this.#endLease(lease, snapshot)]).then(async () => {
-      if (released) {
-        conversationFolders.delete(outputFolderIn(released.folder));
-        await stores.discard(released.folder);
-      }
-      if (this.#stopping !== stopping) return;
-      this.#stopping = undefined;
-      if (!this.#state && this.#current === this) conversations.delete(this.id);
-    });
-    this.#stopping = stopping;
-    return stopping;
-  }
-
-  async #endLease(lease: Lease, snapshot: boolean): Promise<void> {
-    // The calls that wait for `provided` get its failure.
-    const provisioner = lease.provisioner ?? (await lease.provided.catch(() => undefined));
-    if (provisioner) await this.#context.slots.freeAfter(provisioner.dispose({ snapshot }));
-  }
-
-  async #use<Value>(
+  /** Does `work` with a provisioner, and is not evicted meanwhile. If `signal` ends the wait, it throws its reason. */
+  async use<Value>(
     work: (provisioner: IpythonKernelProvisioner) => Promise<Value>,
     signal?: AbortSignal,
   ): Promise<Value> {
     signal?.throwIfAborted();
+    if (this.isDeleted) throw deletedError();
+    // A cell's tool may call back into its own conversation.
+    if (this.#context.drains > 0 && !this.isInUse) throw failure("DISPOSED", "The manager is shutting down");
     this.#lease ??= this.#acquire();
     const lease = this.#lease;
     lease.uses += 1;
     this.#setIdle(false);
     try {
       return await work(await unlessAborted(lease.provided, signal));
+    } catch (error) {
+      throw this.isDeleted ? deletedError() : error;
     } finally {
       lease.uses -= 1;
+      this.lastUsedAt = Date.now();
       if (this.#lease === lease) this.#afterCall(lease);
+      if (lease.uses === 0) for (const notify of lease.onIdle.splice(0)) notify();
     }
+  }
+
+  /** Does `work` with the files. Once its folder is known that needs no slot, so a slow upload keeps nobody waiting. */
+  async withFiles<Value>(work: (files: KernelFiles) => Promise<Value>): Promise<Value> {
+    if (!this.#state?.isEstablished) await this.client.ensure();
+    if (this.options.launcher) return await this.use(({ files }) => work(files));
+    const unstarted = new IpythonKernelProvisioner(this.#cwd as string, this.options);
+    try {
+      return await work(unstarted.files);
+    } catch (error) {
+      throw this.isDeleted ? deletedError() : error;
+    } finally {
+      this.lastUsedAt = Date.now();
+      await unstarted.dispose({ snapshot: false });
+    }
+  }
+
+  /** Has a fork end when the conversation does. */
+  async own(fork: IpythonKernelProvisioner): Promise<IpythonKernelProvisioner> {
+    this.#forks = [...this.#forks.filter((each) => each.captureKernelState().snapshot.state !== "disposed"), fork];
+    if (this.#state) return fork;
+    await fork.dispose();
+    throw shutDownError();
+  }
+
+  /** Resolves once no call is in progress. */
+  whenIdle(): Promise<void> {
+    return new Promise((resolve) => (this.#lease?.uses ? this.#lease.onIdle.push(resolve) : resolve()));
+  }
+
+  /** Saves its variables and ends its process. The next call restores them. */
+  async evict(reason: KernelDiagnostics["evict"]["reason"], snapshot = true): Promise<void> {
+    const [hadKernel, began] = [this.client.isRunning, performance.now()];
+    await this.#stop(snapshot);
+    if (hadKernel) publish("evict", this.id, () => ({ reason, durationMs: performance.now() - began }));
+  }
+
+  /** As `close`, and no later host will know how it was set up either. */
+  release(): Promise<void> {
+    if (!this.isDeleted) this.#context.stores.forgetSetup(this.id);
+    return this.close();
+  }
+
+  /** Ends its process, and has the manager forget it. What is under a root of the user's stays. */
+  close(): Promise<void> {
+    const { stores } = this.#context;
+    const folder = this.#state?.folder;
+    this.#state = undefined;
+    return this.#stop(!stores.areTemporary, async () => {
+      if (!folder) return;
+      conversationFolders.delete(outputFolderIn(folder));
+      if (stores.areTemporary) await stores.remove(folder).catch(logging("remove a conversation's store"));
+    });
+  }
+
+  /** Kills its process, removes all that it has, and refuses every later call. */
+  delete(): Promise<void> {
+    const { stores } = this.#context;
+    const folder = this.#state?.folder ?? (stores.areTemporary ? undefined : stores.folderFor(this.id));
+    this.#state = undefined;
+    this.#deletion.abort();
+    void this.provisioner?.kill();
+    return this.#stop(false, async () => {
+      if (!folder) return;
+      conversationFolders.delete(outputFolderIn(folder));
+      await stores.remove(folder);
+    });
+  }
+
+  /** Ends its process, if it has one, and frees its slot. No other starts before `cleanUp` has ended. */
+  #stop(snapshot: boolean, cleanUp?: () => Promise<void>): Promise<void> {
+    const { active } = this.#context;
+    const lease = this.#lease;
+    this.#lease = undefined;
+    this.#setIdle(false);
+    lease?.cancel.abort(shutDownError());
+    const forks = this.#state ? [] : this.#forks.splice(0).map((fork) => fork.dispose({ snapshot }));
+    const stopped = Promise.all([this.#stopping, lease && this.#endLease(lease, snapshot), ...forks]).then(cleanUp);
+    const forget = () => {
+      if (this.#stopping !== stopping) return;
+      this.#stopping = undefined;
+      if (!this.#state && active.get(this.id) === this) active.delete(this.id);
+    };
+    const stopping: Promise<void> = stopped.then(forget, forget);
+    this.#stopping = stopping;
+    return stopping.then(() => stopped);
+  }
+
+  async #endLease(lease: Lease, snapshot: boolean): Promise<void> {
+    // The calls that wait for `provided` get its failure.
+    const provisioner = lease.provisioner ?? (await lease.provided.catch(() => undefined));
+    if (provisioner) await this.#context.slots.freeAfter(provisioner.dispose({ snapshot }));
   }
 
   #afterCall(lease: Lease): void {
@@ -211,24 +236,25 @@ export class Conversation implements ManagedKernel, SlotHolder {
     if (lease.uses > 0) return;
     // A start that failed, or that nobody waits for any more, must not hold a slot.
     if (lease.hasStarted) this.#setIdle(true);
-    else void (state.isEstablished ? this.evict() : this.close());
+    else void (state.isEstablished ? this.#stop(true) : this.close());
   }
 
   #acquire(): Lease {
     this.#state ??= { setup: this.#setup, folder: this.#context.stores.folderFor(this.id), isEstablished: false };
     const state = this.#state;
-    this.#context.conversations.set(this.id, this);
+    this.#context.active.set(this.id, this);
     const cancel = new AbortController();
     const provide = async () => {
       // The previous process must first save, and unlock the folder.
       if (this.#stopping) await this.#stopping;
-      const provisioner = await this.#context.provide(state, cancel.signal);
+      const provisioner = await this.#context.provide(this.id, state, cancel.signal);
       lease.provisioner = provisioner;
+      [this.options, this.#cwd] = [optionsOf(provisioner), cwdOf(provisioner)];
       // A result's full text may be written there even after an eviction has disposed of the provisioner.
       conversationFolders.add(outputFolderIn(state.folder));
       return provisioner;
     };
-    const lease: Lease = { state, cancel, provided: provide(), uses: 0, hasStarted: false };
+    const lease: Lease = { state, cancel, provided: provide(), uses: 0, hasStarted: false, onIdle: [] };
     return lease;
   }
 
@@ -236,6 +262,10 @@ export class Conversation implements ManagedKernel, SlotHolder {
     const { slots, idleMs } = this.#context;
     slots.setIdle(this, isIdle);
     clearTimeout(this.#idleTimer);
-    if (isIdle && idleMs <= LONGEST_TIMER_MS) this.#idleTimer = setTimeout(() => void this.evict(), idleMs).unref();
+    if (!isIdle || idleMs > LONGEST_TIMER_MS) return;
+    this.#idleTimer = setTimeout(() => void this.evict("idle"), idleMs).unref();
   }
 }
+
+const deletedError = (): Error =>
+  failure("CONVERSATION_DELETED", "The conversation has been deleted", "ask the manager for a new one");

@@ -1,5 +1,5 @@
 import type { ErrorCode } from "../common/error-codes.js";
-import type { CellOutput, ExecuteResult } from "../kernel/result.js";
+import type { CellOutput, ExecuteResult, KernelRestart } from "../kernel/result.js";
 
 /** One item of what a managed kernel's cell put out. */
 export type ManagedOutput =
@@ -25,6 +25,8 @@ export interface ManagedResult {
   executionCount: number;
   /** What was written between cells, or by an earlier cell's thread or task. Absent if nothing was. */
   backgroundOutput?: string;
+  /** The kernel has replaced another, and this says what became of the variables. */
+  restart?: KernelRestart;
 }
 
 /** A managed kernel's cell timed out, was aborted, or died. */
@@ -45,14 +47,14 @@ export class CellStoppedError extends Error {
 }
 
 function toManagedResult(cell: ExecuteResult): ManagedResult {
-  const { status, outputs, stdout, stderr, executionCount, backgroundOutput } = cell;
+  const { status, outputs, stdout, stderr, executionCount, backgroundOutput, restart } = cell;
   const renamed = outputs.map((output): ManagedOutput => {
     if (output.type !== "error") return output;
     const { ename: name, evalue: message, traceback } = output.error;
     return { type: "error", error: { name, message, traceback } };
   });
   const result = { ok: status === "ok", outputs: renamed, stdout, stderr, executionCount };
-  return backgroundOutput ? { ...result, backgroundOutput } : result;
+  return { ...result, ...(backgroundOutput && { backgroundOutput }), ...(restart && { restart }) };
 }
 
 /** The result of a cell that ran to its end. For any other it throws. */

@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import * as check from "../common/checks.js";
 import { invalid } from "../common/errors.js";
-import { provisionerChecks } from "../kernel/options.js";
+import { type IpythonKernelProvisionerOptions, provisionerChecks } from "../kernel/options.js";
 
 /** How a conversation's kernels are started. It keeps these until it is released, and refuses others. */
 export interface ManagedKernelOptions {
@@ -15,10 +16,41 @@ export interface ManagedKernelOptions {
 
 /** `ManagedKernelOptions`, copied since a start may come much later, and normalised so that equal ones share spares. */
 export interface Setup {
-  /** Without one, the conversation has a private folder. */
+  /** Without one, the conversation has a folder of its own. */
   cwd: string | undefined;
   env: Record<string, string | undefined>;
   binary: string | undefined;
+}
+
+/** A conversation's setup. A `cwd` that is only the manager's default gives way to what `configure` says. */
+export interface KeptSetup extends Setup {
+  isCwdGiven: boolean;
+}
+
+/** What `configure` gives for one conversation. Each option takes the place of the manager's, but `env` and `limits` are merged. */
+export interface ConversationOptions extends Omit<IpythonKernelProvisionerOptions, "snapshotDir" | "sessionId"> {
+  /** Its working directory. */
+  cwd?: string | undefined;
+}
+
+/** All that one start of a conversation's kernel differs in from another's. */
+export interface Launch extends Setup {
+  configured: ConversationOptions;
+}
+
+export const conversationChecks = {
+  ...provisionerChecks,
+  snapshotDir: check.absent("left out: use `snapshotRoot`"),
+  cwd: check.path,
+};
+
+const configuredChecks = { ...conversationChecks, sessionId: check.absent("left out: it is the conversation's id") };
+const checkConfigured = check.optionsOf<typeof configuredChecks>(configuredChecks);
+
+/** Checks what `configure` gave, and copies it. */
+export function readConfigured(options: ConversationOptions = {}): ConversationOptions {
+  checkConfigured(options, "configure()");
+  return check.pick(options, configuredChecks);
 }
 
 export const checkManagedOptions = check.optionsOf<ManagedKernelOptions>({
@@ -29,12 +61,13 @@ export const checkManagedOptions = check.optionsOf<ManagedKernelOptions>({
 
 export function toSetup(options: ManagedKernelOptions, defaults: Omit<ManagedKernelOptions, "env">): Setup {
   const variables = Object.entries(options.env ?? {}).filter(([, value]) => value !== undefined);
-  variables.sort(([one], [other]) => (one < other ? -1 : 1));
   const cwd = options.cwd ?? defaults.cwd;
   return { cwd: cwd && resolve(cwd), env: Object.fromEntries(variables), binary: options.binary ?? defaults.binary };
 }
 
-export const isSameSetup = (one: Setup, other: Setup): boolean => JSON.stringify(one) === JSON.stringify(other);
+/** Functions and promises are the same only as themselves. */
+export const isSameLaunch = (one: Launch, other: Launch): boolean =>
+  one.configured.readyGate === other.configured.readyGate && isDeepStrictEqual(one, other);
 
 /**
  * Throws if `options` differ from the setup that the conversation began with. It shows no value, since a variable may

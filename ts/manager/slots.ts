@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers";
+import { failure } from "../common/errors.js";
 import { onAbort } from "../common/waiting.js";
 
 /** A conversation or a spare, which holds a slot while it has a process. */
@@ -6,12 +7,13 @@ export interface SlotHolder {
   /** It has no variables to lose, so it is evicted first. */
   readonly isSpare?: boolean;
   /** Ends its process. It calls `freeAfter` before it returns. */
-  evict(): Promise<void>;
+  evict(reason: "maxKernels"): Promise<void>;
 }
 
 /** Keeps the number of kernels within a cap. At the cap, the one that has been idle longest makes room. */
 export class KernelSlots {
   readonly #cap: number;
+  readonly #maxWaiting: number;
   readonly #onFreeSlot: () => void;
   #taken = 0;
   #freeing = 0;
@@ -21,9 +23,18 @@ export class KernelSlots {
   readonly #waiting = new Set<() => void>();
 
   /** `onFreeSlot` is called when a slot is freed and nobody waits for it. */
-  constructor(cap: number, onFreeSlot: () => void) {
+  constructor(cap: number, maxWaiting: number, onFreeSlot: () => void) {
     this.#cap = cap;
+    this.#maxWaiting = maxWaiting;
     this.#onFreeSlot = onFreeSlot;
+  }
+
+  get taken(): number {
+    return this.#taken;
+  }
+
+  get waiting(): number {
+    return this.#waiting.size;
   }
 
   /** Takes a slot if one is free now. */
@@ -37,6 +48,11 @@ export class KernelSlots {
   async take(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     if (this.tryTake()) return;
+    // Those for whom an idle kernel can make room do not wait for anybody's cell.
+    if (this.#waiting.size - this.#freeing - this.#idle.size >= this.#maxWaiting) {
+      const problem = `Cannot start a kernel: all ${this.#cap} are busy, and the queue for a place is full`;
+      throw failure("QUEUE_FULL", problem, "try again later");
+    }
     await new Promise<void>((resolve, reject) => {
       const admit = () => {
         stopListening();
@@ -85,7 +101,7 @@ export class KernelSlots {
       const candidates = [...this.#idle].filter(([, since]) => since <= asked).map(([holder]) => holder);
       for (const holder of candidates.sort((one, other) => Number(!one.isSpare) - Number(!other.isSpare))) {
         if (this.#freeing >= this.#waiting.size) return;
-        void holder.evict();
+        void holder.evict("maxKernels");
       }
     });
   }

@@ -1,11 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { lstatSync, mkdirSync, symlinkSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { setTimeout } from "node:timers";
 import { type IpythonKernelProvisioner, projectEnvironmentOf } from "../kernel/provisioner.js";
 import { logFailure, logging } from "../native/log.js";
-import { isSameSetup, type Setup } from "./setup.js";
+import { isSameLaunch, type Launch } from "./setup.js";
 import type { KernelSlots, SlotHolder } from "./slots.js";
 import type { Stores } from "./stores.js";
 
@@ -15,12 +14,13 @@ export interface SparesContext {
   /** How many spares there should be. */
   count: number;
   stores: Stores;
-  create(setup: Setup, snapshotDir: string): IpythonKernelProvisioner;
+  create(launch: Launch, snapshotDir: string): IpythonKernelProvisioner;
 }
 
 interface Spare extends SlotHolder {
+  evict(): Promise<void>;
   provisioner: IpythonKernelProvisioner;
-  setup: Setup;
+  launch: Launch;
   folder: string;
 }
 
@@ -30,7 +30,7 @@ const REFILL_DELAY_MS = 20;
 /** Kernels that are started ahead of need, in slots that no conversation needs. */
 export class Spares {
   /** How spares are started. While it is undefined, none is started. */
-  setup: Setup | undefined;
+  launch: Launch | undefined;
   readonly #context: SparesContext;
   readonly #waiting = new Set<Spare>();
   readonly #discards = new Set<Promise<void>>();
@@ -39,9 +39,13 @@ export class Spares {
     this.#context = context;
   }
 
-  /** Hands over a spare that was started with `setup`, and its slot. From now on its state is found at `folder`. */
-  take(setup: Setup, folder: string): IpythonKernelProvisioner | undefined {
-    const spare = [...this.#waiting].find((each) => isSameSetup(each.setup, setup));
+  get count(): number {
+    return this.#waiting.size;
+  }
+
+  /** Hands over a spare that was started with `launch`, and its slot. From now on its state is found at `folder`. */
+  take(launch: Launch, folder: string): IpythonKernelProvisioner | undefined {
+    const spare = [...this.#waiting].find((each) => isSameLaunch(each.launch, launch));
     // The project has got an environment since this spare started.
     if (spare?.provisioner.hasRunningKernel && projectEnvironmentOf(spare.provisioner)) {
       void spare.evict();
@@ -57,15 +61,15 @@ export class Spares {
   }
 
   refill(): void {
-    const { setup } = this;
+    const { launch } = this;
     const { slots, count, stores, create } = this.#context;
-    if (!setup) return;
-    for (const spare of this.#waiting) if (!isSameSetup(spare.setup, setup)) void spare.evict();
+    if (!launch) return;
+    for (const spare of this.#waiting) if (!isSameLaunch(spare.launch, launch)) void spare.evict();
     while (this.#waiting.size < count && slots.tryTake()) {
       const folder = join(stores.root, randomUUID());
       const spare: Spare = {
-        provisioner: create(setup, folder),
-        setup,
+        provisioner: create(launch, folder),
+        launch,
         folder,
         isSpare: true,
         evict: () => this.#discard(spare),
@@ -76,9 +80,9 @@ export class Spares {
     }
   }
 
-  /** Ends them all, and starts no more until there is a `setup` again. */
+  /** Ends them all, and starts no more until there is a `launch` again. */
   async clear(): Promise<void> {
-    this.setup = undefined;
+    this.launch = undefined;
     for (const spare of this.#waiting) void spare.evict();
     await Promise.all(this.#discards);
   }
@@ -92,7 +96,7 @@ export class Spares {
     this.#remove(spare);
     const discard = async () => {
       await spare.provisioner.dispose({ snapshot: false });
-      await rm(spare.folder, { recursive: true, force: true }).catch(logging("remove a spare kernel's store"));
+      await this.#context.stores.remove(spare.folder).catch(logging("remove a spare kernel's store"));
       this.#discards.delete(done);
     };
     const done = this.#context.slots.freeAfter(discard());

@@ -15,10 +15,12 @@ function removeAll(): void {
  * A new private folder. It lasts until `remove` or the host's exit; if the host is killed, the next host removes it.
  */
 export class TempFolder {
-  readonly #native = new (loadAddon().NativeTempFolder)(resolve(tmpdir()));
-  readonly path: string = this.#native.path();
+  readonly #native: NativeTempFolder;
+  readonly path: string;
 
-  constructor() {
+  constructor(parent = tmpdir()) {
+    this.#native = new (loadAddon().NativeTempFolder)(resolve(parent));
+    this.path = this.#native.path();
     if (unremoved.size === 0) process.on("exit", removeAll);
     unremoved.add(this.#native);
   }

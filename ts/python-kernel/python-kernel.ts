@@ -7,6 +7,7 @@ import { unlessAborted, withDeadline } from "../common/waiting.js";
 import type { Client } from "../kernel/client.js";
 import { hiding } from "../kernel/confinement.js";
 import { type IpythonKernelProvisionerOptions, outputFolder, provisionerOptionsIn } from "../kernel/options.js";
+import { approves } from "../kernel/packages.js";
 import { follow, IpythonKernelProvisioner } from "../kernel/provisioner.js";
 import type { ExecuteResult } from "../kernel/result.js";
 import { logging } from "../native/log.js";
@@ -30,7 +31,7 @@ export interface Observer {
   onProgress?: ((stage: string) => void) | undefined;
   /** Called when the kernel is ready for the cell. */
   onReady(client: Client, restartReason: Plan["reason"]): Promise<void>;
-  /** Gets the cell as the provisioner gave it, with `changes`, and any warning about packages. */
+  /** Gets the cell as the provisioner gave it, with `changes` and `files`, and any warning about packages. */
   onCell(cell: ExecuteResult, notice: string): void;
   /** Gets the error behind a `StartupError`. */
   onStartError(error: Error): void;
@@ -135,6 +136,7 @@ export class PythonKernel {
       signal,
       timeoutMs,
       reportChanges: run.observer !== undefined,
+      reportFiles: run.observer !== undefined,
       onStream: onChunk,
       onDisplay: onDisplay && (({ data }) => onDisplay(data["text/plain"])),
     });
@@ -172,6 +174,7 @@ export class PythonKernel {
       return { client: previous.client, notice: stale.length > 0 ? notice : "" };
     }
     const { packages, pythonVersion, pythonExecutable: python } = needs;
+    await this.#checkAllowed(packages, signal);
     const outputs = this.#outputs ?? new TempFolder();
     // A sandbox shows the inner folder as read-only, even if the temporary folder is under `cwd`.
     const usual = { ...hiding(this.#options, outputs.path), [outputFolder]: join(outputs.path, "output") };
@@ -191,6 +194,16 @@ export class PythonKernel {
       if (outputs !== this.#outputs) await outputs.remove();
       throw error;
     }
+  }
+
+  /** A call's packages become the next provisioner's `packages`, which its `install` option does not govern. */
+  async #checkAllowed(packages: readonly string[], signal = new AbortController().signal): Promise<void> {
+    const known = [...(this.#options.packages ?? []), ...(this.#current?.needs.packages ?? [])];
+    const asked = packages.filter((text) => !known.includes(text));
+    if (asked.length === 0) return;
+    if (await unlessAborted(approves(this.#options, asked, signal), signal)) return;
+    const hint = "nothing was changed; use what is installed already";
+    throw failure("INSTALL_FAILED", `Cannot install ${asked.join(", ")}: the host does not allow it`, hint);
   }
 
   /** The wait is bounded, since a task that a cell left behind may keep the kernel from answering. */

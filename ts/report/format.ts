@@ -83,6 +83,8 @@ function toNative(result: ExecuteResult, options: ToolFormatOptions) {
     inexactReason: result.inexactReason,
     restart,
     changes,
+    files: result.files,
+    rolledBackFiles: result.rolledBackFiles,
   };
   const cell: Input<Cell> = {
     ...Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),

@@ -1,4 +1,4 @@
-import { type IpythonKernelProvisioner, KernelBusyAfterInterruptError } from "../index.js";
+import { KernelBusyAfterInterruptError, type KernelClient } from "../index.js";
 import type { IpythonToolContext } from "./ipython-types.js";
 
 const WAIT = "Wait and preserve state";
@@ -6,7 +6,7 @@ const KILL = "Kill kernel and restart";
 
 /** Does `work` once the kernel is free of an earlier cell. A person chooses how, or else the kernel is killed. */
 export async function whenUnblocked<Value>(
-  provisioner: IpythonKernelProvisioner,
+  kernel: Pick<KernelClient, "kill">,
   work: () => Promise<Value>,
   signal: AbortSignal | undefined,
   ui?: IpythonToolContext["ui"],
@@ -18,7 +18,7 @@ export async function whenUnblocked<Value>(
       if (!(error instanceof KernelBusyAfterInterruptError) || signal?.aborted) throw error;
       const title = "The Python kernel is still running an interrupted cell";
       const choice = ui?.select ? await ui.select(title, [WAIT, KILL], { signal }) : KILL;
-      if (choice === KILL) await provisioner.kill();
+      if (choice === KILL) await kernel.kill();
       else if (choice !== WAIT) throw error;
     }
   }

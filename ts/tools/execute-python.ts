@@ -7,7 +7,7 @@ import { messageFor } from "../common/explanation.js";
 import { type ExecuteResult, type KernelExecuteResult, PythonKernel, type RestartReason } from "../index.js";
 import { checkPackages, checkPackagesByName, checkVersion } from "../kernel/packages.js";
 import { neverRan } from "../kernel/result.js";
-import { describeConfinement } from "./description.js";
+import { describeConfinement, describeTimeout } from "./description.js";
 import type {
   ExecutePythonToolDefinition,
   ExecutePythonToolInput,
@@ -64,7 +64,7 @@ export function createExecutePythonTool(options: ExecutePythonToolOptions): Exec
     description: describe(options),
     promptSnippet: "Run Python in a persistent kernel, with the packages that you name",
     executionMode: "sequential",
-    parameters: parameters(usualSeconds),
+    parameters: parameters(describeTimeout(usualSeconds * 1000, options.maxTimeoutMs)),
     async execute(_toolCallId, params, signal, onUpdate) {
       const { code, packages, python_version, python_executable, timeout, reset } = readArguments(params);
       if (python_version) checkNoExecutable(python_executable, "python_executable");
@@ -112,16 +112,18 @@ function describe(options: ExecutePythonToolOptions): string {
   return [
     "Run Python in a persistent kernel. Variables, imports and functions stay between calls. The result has what was " +
       "printed, the value of a final expression, and any figures as images. `await` works at the top level.",
-    options.keepState
-      ? "Name what you need in `packages`. New ones are installed without losing any variables."
-      : "Name what you need in `packages`, as early as you can: a new one restarts the kernel, which loses its variables.",
+    options.install === false
+      ? "No package can be added, so leave `packages` out."
+      : options.keepState
+        ? "Name what you need in `packages`. New ones are installed without losing any variables."
+        : "Name what you need in `packages`, as early as you can: a new one restarts the kernel, which loses its variables.",
     "Packages stay until a `reset`. Another interpreter restarts the kernel too, and stays until you name a different one.",
     ...describeConfinement(options),
   ].join("\n\n");
 }
 
-function parameters(usualSeconds: number): ExecutePythonToolDefinition["parameters"] {
-  const seconds = `Seconds before the cell is interrupted: ${usualSeconds} by default, 0 for no limit. Installs do not count.`;
+function parameters(timeouts: string): ExecutePythonToolDefinition["parameters"] {
+  const seconds = `Seconds before the cell is interrupted: ${timeouts}. Installs do not count.`;
   return {
     type: "object",
     properties: {

@@ -1,6 +1,5 @@
 import { withDeadline } from "../common/waiting.js";
-import type { KernelClient } from "../index.js";
-import type { Client } from "../kernel/client.js";
+import type { ToolClient } from "../kernel/client.js";
 import { logging } from "../native/log.js";
 import { MAX_CONVERSATIONS } from "./evictions.js";
 
@@ -19,10 +18,10 @@ export class Introduction {
   #isGiven = false;
 
   /** Gives the line once. It starts no kernel: while there is none, or it is busy, the line is kept for a later call. */
-  async take(client: KernelClient | undefined): Promise<string | undefined> {
+  async take(client: Pick<ToolClient, "isRunning" | "invoke"> | undefined): Promise<string | undefined> {
     if (this.#isGiven || !client?.isRunning) return undefined;
     const ask = (signal: AbortSignal) =>
-      (client as Client).invoke<Interpreter | null>("environment.interpreter.describe", null, { signal });
+      client.invoke<Interpreter | null>("environment.interpreter.describe", null, { signal });
     const found = await withDeadline(ANSWER_TIMEOUT_MS, ask).catch(logging("ask which Python a kernel has"));
     if (!found || this.#isGiven) return undefined;
     this.#isGiven = true;

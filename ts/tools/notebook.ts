@@ -4,7 +4,7 @@ import * as check from "../common/checks.js";
 import { MAX_CHARS } from "../common/defaults.js";
 import { type ExecuteResult, PythonKernelManager, pythonKernels } from "../index.js";
 import { hasRun, hasSucceeded } from "../kernel/result.js";
-import { clampTimeout } from "../manager/conversation.js";
+import { clampTimeout } from "../manager/managed-kernel.js";
 import { describeKernel } from "./description.js";
 import { Evictions } from "./evictions.js";
 import { Introductions } from "./introduction.js";
@@ -32,12 +32,15 @@ const readArguments = argumentsOf<NotebookToolInput>({ timeout: check.numberFrom
 export function createNotebookTool(options: NotebookToolOptions = {}): NotebookToolDefinition {
   checkOptions(options, "options");
   const { manager = pythonKernels } = options;
-  const usualTimeout = clampTimeout(manager.options.timeoutMs || undefined);
+  const { timeoutMs, maxTimeoutMs = Number.POSITIVE_INFINITY } = manager.options;
+  const [least, usualTimeout, most] = [0, timeoutMs || undefined, maxTimeoutMs].map((ms) =>
+    Math.min(clampTimeout(ms), maxTimeoutMs),
+  );
   const evictions = new Evictions();
   const introductions = new Introductions();
   const about = {
     code: "The Python code to run.",
-    timeout: `Milliseconds before the cell is interrupted, from 5000 to 600000. The default is ${usualTimeout}.`,
+    timeout: `Milliseconds before the cell is interrupted, from ${least} to ${most}. The default is ${usualTimeout}.`,
   };
   let args: NotebookToolDefinition["args"] | undefined;
 
@@ -48,19 +51,20 @@ export function createNotebookTool(options: NotebookToolOptions = {}): NotebookT
     const report = guard("ctx.metadata", (output: string, ok: boolean) => ctx.metadata({ metadata: { output, ok } }));
     const previews = new Previews(({ text }) => report?.(text, true), MAX_CHARS);
     const conversation = manager.conversation(ctx.sessionID, { cwd: ctx.directory || undefined });
-    const cell = await conversation
-      .run(code, {
+    const cell = await conversation.client
+      .execute(code, {
         signal: ctx.abort,
         timeoutMs: clampTimeout(timeout),
         reportChanges: true,
+        reportFiles: true,
         onStream: (chunk) => previews.add(chunk),
       })
       .finally(() => previews.end());
 
     const { provisioner } = conversation;
     const notice = provisioner && hasRun(cell) ? evictions.review(ctx.sessionID, provisioner) : undefined;
-    noteSurvival(cell, conversation.ready);
-    const client = cell.stillRunning ? undefined : provisioner?.manager;
+    noteSurvival(cell, conversation.client.isRunning);
+    const client = cell.stillRunning ? undefined : conversation.client;
     const result = await toResult(cell, notice, await introductions.of(ctx.sessionID).take(client));
     report?.(result.output, result.metadata.ok);
     return result;

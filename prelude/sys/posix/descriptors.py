@@ -43,10 +43,20 @@ def _user_links() -> list[str]:
     return [f"/proc/self/fd/{fd}" for fd in map(int, os.listdir("/proc/self/fd")) if fd > 2 and fd not in RESERVED]
 
 
-def has_writable_files() -> bool:
-    """Whether a cell has a regular file open for writing, other than one that has no name."""
-    files = filter(os.path.isfile, _user_links())
-    return any(os.lstat(link).st_mode & 0o200 and os.stat(link).st_nlink for link in files)
+def files_being_written() -> list[int]:
+    """The inodes of the regular files that cells have open for writing, other than those that have no name."""
+    from fcntl import F_GETFL, fcntl
+    from stat import S_ISREG
+
+    found = []
+    for fd in (fd for fd in map(int, os.listdir("/dev/fd")) if fd > 2 and fd not in RESERVED):
+        try:
+            status, is_read_only = os.fstat(fd), fcntl(fd, F_GETFL) & os.O_ACCMODE == os.O_RDONLY
+        except OSError:
+            continue  # The listing's own.
+        if S_ISREG(status.st_mode) and status.st_nlink and not is_read_only:
+            found.append(status.st_ino)
+    return found
 
 
 def has_devices() -> bool:

@@ -21,3 +21,8 @@ def set_blocking(fd: int, is_blocking: bool) -> None:
             set_mode(fd, is_blocking)
         except OSError:
             return  # Only a pipe has such a mode.
+
+
+def files_being_written() -> list[int]:
+    """None need be named, since Windows itself refuses to replace or remove a file that Python has open."""
+    return []

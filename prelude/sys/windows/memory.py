@@ -1,9 +1,9 @@
 """Allocates, frees and limits this process's memory."""
 
-from ctypes import byref, c_char, c_size_t, sizeof
+from ctypes import byref, c_char
 from mmap import mmap
 
-from . import jobs, win32
+from . import counters, jobs, win32
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,8 +11,6 @@ if TYPE_CHECKING:
 
 _LARGE_BYTES = 2 << 20
 _MEM_RESET, _PAGE_NOACCESS = 0x80000, 1
-_WORKING_SET, _COMMITTED, _COUNTER_WORDS = 2, 7, 9
-"""Words of `PROCESS_MEMORY_COUNTERS`."""
 CAN_LIMIT_HEAP = True
 
 
@@ -43,14 +41,8 @@ def heap_limiter() -> Callable[[int | None], None]:
 
 def heap_bytes() -> int:
     """How much this process has committed, which is what a job limits."""
-    return _counter(_COMMITTED)
+    return counters.read(counters.COMMITTED)
 
 
 def resident_bytes() -> int:
-    return _counter(_WORKING_SET)
-
-
-def _counter(index: int) -> int:
-    counters = (c_size_t * _COUNTER_WORDS)()
-    win32.call("K32GetProcessMemoryInfo", win32.THIS_PROCESS, counters, sizeof(counters))
-    return int(counters[index])
+    return counters.read(counters.WORKING_SET)

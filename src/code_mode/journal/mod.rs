@@ -130,14 +130,15 @@ impl Journal {
         removed.map_err(failed("write"))
     }
 
-    /// The runs that have no outcome.
-    pub async fn pending(&self) -> Result<Vec<String>, Error> {
+    /// The runs that have an outcome, or those that have none, oldest first.
+    pub async fn runs(&self, are_finished: bool) -> Result<Vec<String>, Error> {
         let tails: Result<Vec<Tail>, _> = match self {
             Self::Sqlite(database) => database.list().map_err(|error| error.to_string()),
             Self::HostStore(host) => ask(host, "list", json!([])).await,
         };
-        let unfinished = tails.map_err(failed("read"))?.into_iter().filter(|tail| tail.last_type != "outcome");
-        Ok(unfinished.filter_map(|tail| tail.log.strip_prefix(RUN).map(Into::into)).collect())
+        let tails = tails.map_err(failed("read"))?.into_iter();
+        let wanted = tails.filter(|tail| (tail.last_type == "outcome") == are_finished);
+        Ok(wanted.filter_map(|tail| tail.log.strip_prefix(RUN).map(Into::into)).collect())
     }
 }
 

@@ -14,7 +14,7 @@ use super::host::RequestId;
 use super::journal::{Commit, Entry, Fence, Journal, conversation_log, run_log};
 use super::machine::{Machine, Verdict};
 use super::output::{DEFAULT_TOKENS, Output};
-use super::record::{CallResult, Failure, Language, Record, RunResult, Start, VERSION, now};
+use super::record::{CallResult, Failure, Language, Millis, Record, RunResult, Start, VERSION, now};
 use super::source::options_of;
 use crate::error::{Code, Error};
 use crate::log::OrWarn;
@@ -194,6 +194,29 @@ pub async fn forget(journal: &Journal, run_id: &str) -> Result<(), Error> {
         {
             blocking(move || std::fs::remove_dir_all(path)).await.or_warn("remove the files of a run");
         }
+    }
+    Ok(())
+}
+
+/// Forgets the finished runs in which nothing has happened since `before`.
+pub async fn expire(journal: &Journal, before: Millis) -> Result<(), Error> {
+    let time_of = |json: &String| match serde_json::from_str(json).ok()? {
+        Record::Start(start) => Some(start.at),
+        Record::Attempt { at, .. } => Some(at),
+        Record::Result(result) => Some(result.at),
+        _ => None,
+    };
+    for run_id in journal.runs(true).await? {
+        let times: Vec<_> = journal.read(&run_log(&run_id), 0).await?.iter().filter_map(time_of).collect();
+        // The rest began later still.
+        if times.first().is_some_and(|&began| began >= before) {
+            break;
+        }
+        if times.iter().max().is_some_and(|&last| last < before) {
+            forget(journal, &run_id).await?;
+        }
+        // A SQLite journal never waits, and would keep the running scripts from their turn.
+        tokio::task::yield_now().await;
     }
     Ok(())
 }

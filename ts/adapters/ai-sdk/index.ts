@@ -1,1 +1,2 @@
-export { type PythonTool, type PythonToolOptions, type PythonToolOutput, pythonTool } from "./tool.js";
+export type { PythonToolOutput } from "../../tools/plain-tool.js";
+export { aiSdkTool, type PythonTool, type PythonToolOptions, pythonTool } from "./tool.js";

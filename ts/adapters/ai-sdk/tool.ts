@@ -1,26 +1,30 @@
-import { type JSONSchema7, jsonSchema, type Tool, type ToolResultPart, tool } from "ai";
-import { textIn } from "../../common/blocks.js";
+import { jsonSchema, type Tool, type ToolResultPart, tool } from "ai";
 import * as check from "../../common/checks.js";
 import type { IpythonKernelProvisioner } from "../../index.js";
+import { optionsOf } from "../../kernel/provisioner.js";
+import { describeKernel } from "../../tools/description.js";
 import { createIpythonTool } from "../../tools/ipython.js";
+import type { IpythonCalls } from "../../tools/ipython-calls.js";
 import type { IpythonToolInput, IpythonToolOptions } from "../../tools/ipython-types.js";
+import {
+  callsOn,
+  checkImages,
+  type FrameworkToolOptions,
+  type PythonToolOutput,
+  type ToolKernel,
+  toOutput,
+  withoutImages,
+} from "../../tools/plain-tool.js";
 import { Previews } from "../../tools/previews.js";
+import { schemaOf } from "../../tools/schema.js";
 import { latestOf } from "./latest.js";
 
 /** The options of a provisioner, or `{ provisioner }` to use one of your own. */
 export interface PythonToolOptions extends IpythonToolOptions {
   /** The kernel's working directory: the host's by default. */
   cwd?: string | undefined;
-}
-
-/** A call's result, preliminary or final. It is plain JSON, so a chat can be stored with it. */
-export interface PythonToolOutput {
-  /** `starting` and `running` are preliminary. */
-  status: "starting" | "running" | "ok" | "error" | "aborted";
-  /** What the model reads. Until then, a stage of the start or the end of the output so far. */
-  text: string;
-  /** The cell's figures, in base64. */
-  images: { data: string; mimeType: string }[];
+  /** Send the model its figures. False by default, since Chat Completions providers would send them as base64 text. */
+  images?: boolean | undefined;
 }
 
 /** A tool for the AI SDK, with the kernel behind it. */
@@ -37,8 +41,26 @@ export type PythonTool = Tool<IpythonToolInput, PythonToolOutput> &
  */
 export function pythonTool(options: PythonToolOptions = {}): PythonTool {
   check.object(options, "options");
+  const { images } = options;
+  checkImages(images, "images");
   const ipython = createIpythonTool(options.cwd ?? process.cwd(), options);
+  const { provisioner, dispose } = ipython;
+  const description = describeKernel(optionsOf(provisioner), images ?? false);
+  return { ...toolOf({ ...ipython, description }, images), provisioner, dispose, [Symbol.asyncDispose]: dispose };
+}
 
+/** The same tool on a kernel that you own, such as a manager's conversation. */
+export function aiSdkTool(
+  kernel: ToolKernel,
+  options: FrameworkToolOptions = {},
+): Tool<IpythonToolInput, PythonToolOutput> {
+  return toolOf(callsOn(kernel, { ...options, images: options.images ?? false }), options.images);
+}
+
+function toolOf(
+  { description, parameters, execute }: IpythonCalls,
+  sendsImages = false,
+): Tool<IpythonToolInput, PythonToolOutput> {
   async function run(
     id: string,
     input: IpythonToolInput,
@@ -47,28 +69,19 @@ export function pythonTool(options: PythonToolOptions = {}): PythonTool {
   ): Promise<PythonToolOutput> {
     const previews = new Previews((preview) => report({ ...preview, images: [] }));
     try {
-      const { content, details, isError } = await ipython.execute(id, input, signal, previews.onUpdate);
-      return {
-        status: details.status === "aborted" ? "aborted" : isError ? "error" : "ok",
-        text: textIn(content),
-        images: content.flatMap((block) =>
-          block.type === "image" ? { data: block.data, mimeType: block.mimeType } : [],
-        ),
-      };
+      return toOutput(await execute(id, input, signal, previews.onUpdate));
     } finally {
       previews.end();
     }
   }
 
-  const definition = tool({
-    description: ipython.description,
-    inputSchema: jsonSchema<IpythonToolInput>(ipython.parameters as JSONSchema7),
+  return tool({
+    description,
+    inputSchema: jsonSchema<IpythonToolInput>(schemaOf(parameters)["~standard"].jsonSchema.input()),
     execute: (input, { toolCallId, abortSignal }) =>
       latestOf<PythonToolOutput>((report, signal) => run(toolCallId, input, report, signal), abortSignal),
-    toModelOutput: ({ output }) => toModelOutput(output),
+    toModelOutput: ({ output }) => toModelOutput(sendsImages ? output : withoutImages(output)),
   });
-  const { provisioner, dispose } = ipython;
-  return { ...definition, provisioner, dispose, [Symbol.asyncDispose]: dispose };
 }
 
 function toModelOutput({ status, text, images }: PythonToolOutput): ToolResultPart["output"] {

@@ -55,7 +55,7 @@ export class Kernel {
     const timeoutMs = seconds && Math.min(Math.ceil(seconds * 1000), this.#options.timeoutMs || Infinity);
     const task = this.#task("cell", async (client, signal, show) => {
       outputs = new CellOutputs(client.outputFolder);
-      const options = { signal, timeoutMs, reportChanges: true, ...outputs.listeners(show) };
+      const options = { signal, timeoutMs, reportChanges: true, reportFiles: true, ...outputs.listeners(show) };
       try {
         const result = await whenUnblocked(await this.#provisioner(), () => client.execute(code, options), signal);
         // The reply of `restart`, or the line about a resume, has reported this already.

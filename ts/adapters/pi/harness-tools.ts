@@ -1,6 +1,7 @@
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import { textIn } from "../../common/blocks.js";
 import type { HostOptions, HostRequestHandler, KernelTool } from "../../index.js";
+import { toJson } from "../../values/json.js";
 
 /**
  * `options`, with pi's tools under its own. `listed` are those for `dir(tool)` and `help`; any that pi gains later can
@@ -30,7 +31,7 @@ export function withHarnessTools(
 async function call(ctx: ExtensionToolContext | undefined, name: string, args: unknown, signal: AbortSignal) {
   const cannot = `pi did not complete the call to tool ${JSON.stringify(name)}`;
   if (!ctx) throw new Error(`${cannot}: its tools can only be called while a cell is running`);
-  const { result, isError } = await ctx.executeTool(name, args, { signal });
+  const { result, isError } = await ctx.executeTool(name, JSON.parse(toJson(args)), { signal });
   const text = textIn(result.content);
   if (isError) throw new Error(`${cannot}: ${text}`);
   if (result.structuredContent !== undefined) return result.structuredContent;

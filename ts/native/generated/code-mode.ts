@@ -12,7 +12,7 @@ export type CallStatus = "ok" | "error" | "cancelled";
 
 export type Catalogue = { tools: Array<Tool>, globals: Array<string>, namespaces: Array<Namespace>, };
 
-export type Code = "INVALID_ARGUMENT" | "CODE_TOO_LARGE" | "ABORTED" | "DISPOSED" | "KERNEL_BUSY" | "KERNEL_DIED" | "PYTHON_NOT_FOUND" | "START_FAILED" | "SANDBOX_FAILED" | "BOOTSTRAP_FAILED" | "INSTALL_FAILED" | "STORE_IN_USE" | "STORE_FAILED" | "NO_CHECKPOINT" | "EXPORT_FAILED" | "REQUEST_FAILED" | "RUN_SUSPENDED" | "RUN_TAKEN_OVER" | "NO_SUCH_RUN" | "CONVERSATION_EXISTS" | "JOURNAL_FAILED" | "INTERNAL";
+export type Code = "INVALID_ARGUMENT" | "CODE_TOO_LARGE" | "ABORTED" | "TIMED_OUT" | "DISPOSED" | "KERNEL_BUSY" | "KERNEL_DIED" | "PYTHON_NOT_FOUND" | "START_FAILED" | "SANDBOX_FAILED" | "BOOTSTRAP_FAILED" | "INSTALL_FAILED" | "STORE_IN_USE" | "STORE_FAILED" | "NO_CHECKPOINT" | "EXPORT_FAILED" | "REQUEST_FAILED" | "FILE_NOT_FOUND" | "FILE_REFUSED" | "FILE_FAILED" | "RUN_SUSPENDED" | "RUN_TAKEN_OVER" | "NO_SUCH_RUN" | "CONVERSATION_EXISTS" | "JOURNAL_FAILED" | "INTERNAL";
 
 export type Command = { "request": [number, Request] } | { "finished": [number, CallResult] } | { "abort": number } | { "suspend": number } | { "stored": [number, { Ok : string } | { Err : string }] } | { "close": number };
 
@@ -20,13 +20,15 @@ export type ConfinementOptions = { sandbox: SandboxOptions | null,
 /**
  * A command that runs the words after it somewhere else, with our stdin and stdout.
  */
-launcher: Array<string> | null, memoryBytes: number | null, };
+launcher: Array<string> | null, memoryBytes: number | null, processes: number | null, };
 
 export type Details = { calls: Array<ListedCall>, fullOutputPath?: string, };
 
 export type Event = { "type": "call", request: number, call: Call, } | { "type": "halt", request: number, } | { "type": "store", ticket: number, method: string, args: unknown[], } | { "type": "resolved", request: number, value: Answer, } | { "type": "rejected", request: number, error: Rejection, };
 
 export type InheritEnv = boolean | Array<string>;
+
+export type InstallPolicy = "anything" | "approved" | "nothing";
 
 export type JournalOption = "memory" | { "file": string } | "hostStore";
 
@@ -52,7 +54,7 @@ outputDir: string, javascriptGuest: string,
  */
 python: PlacementOptions, hostEnvironment: { [key in string]: string }, };
 
-export type PackageOptions = { packages: Array<string>, pythonVersion: string | null, uvPath: string | null, skillPaths: Array<string>, };
+export type PackageOptions = { packages: Array<string>, pythonVersion: string | null, uvPath: string | null, skillPaths: Array<string>, install: InstallPolicy, };
 
 export type Phrase = string | { option: string, };
 
@@ -64,7 +66,7 @@ export type Rejection = { message: string,
  */
 isStart: boolean, code: Code, text: string, hints: Array<Array<Phrase>>, };
 
-export type Request = { "run": RunRequest } | "pending" | { "forget": string } | { "fork": { from: string, to: string, before: string | null, } };
+export type Request = { "run": RunRequest } | "pending" | { "forget": string } | { "expire": number } | { "fork": { from: string, to: string, before: string | null, } };
 
 export type RunRequest = { runId: string,
 /**
@@ -86,7 +88,19 @@ export type SandboxOptions = { write: Array<string>, read: Array<string>, hide: 
 /**
  * Files that the host would trust if they appeared. Where cells could make them, they are made empty, and hidden.
  */
-reserve: Array<string>, network: boolean, };
+reserve: Array<string>, network: boolean,
+/**
+ * The folder that cells find at their working directory, if it is a copy of the one that is really there.
+ */
+cwdSource: string | null,
+/**
+ * The size of each folder that is in memory.
+ */
+tmpBytes: number | null,
+/**
+ * The default of that, which is dropped if bubblewrap is too old to apply it.
+ */
+usualTmpBytes: number | null, };
 
 export type Tool = { name: string, description: string,
 /**

@@ -10,17 +10,17 @@ isNew: boolean,
  */
 cell: number, };
 
-export type Cell = { status: CellStatus, items: Array<Item>, error: CellError | null, notices: Array<string>, noticeKinds: Array<NoticeKind>, tracebackCut: Cut | null, neverRan: boolean, timedOut: boolean, stillRunning: boolean, rolledBack: boolean, inexactReason: string | null, restart: Restart | null, changes: Changes | null, };
+export type Cell = { status: CellStatus, items: Array<Item>, error: CellError | null, notices: Array<string>, noticeKinds: Array<NoticeKind>, tracebackCut: Cut | null, neverRan: boolean, timedOut: boolean, stillRunning: boolean, rolledBack: boolean, inexactReason: string | null, restart: Restart | null, changes: Changes | null, files: Array<FileChange>, rolledBackFiles: UndoneFiles | null, };
 
 export type CellError = { ename: string, evalue: string, traceback: string, };
 
-export type CellOptions = { listeners: Listeners, rollbackOnError: boolean, reportChanges: boolean,
+export type CellOptions = { listeners: Listeners, rollbackOnError: boolean, reportChanges: boolean, reportFiles: boolean, hasInputs: boolean,
 /**
  * Whether the caller's signal had fired before the call.
  */
-aborted: boolean, timeoutMs: number | null, killAfterMs: number | null, maxOutputChars: number | null, };
+aborted: boolean, timeoutMs: number | null, maxTimeoutMs: number | null, killAfterMs: number | null, maxOutputChars: number | null, };
 
-export type CellResult = { status: CellStatus, stdout: string, stderr: string, durationMs: number, executionCount: number, outputs: Array<Output>, result?: string,
+export type CellResult = { status: CellStatus, stdout: string, stderr: string, durationMs: number, usage?: Usage, executionCount: number, outputs: Array<Output>, result?: string,
 /**
  * The result's forms besides its text.
  */
@@ -36,7 +36,11 @@ notices?: Array<string>,
 /**
  * One for each of `notices`.
  */
-noticeKinds?: Array<NoticeKind>, changes?: Changes, imported?: Array<string>, };
+noticeKinds?: Array<NoticeKind>, changes?: Changes, imported?: Array<string>, files?: Array<FileChange>,
+/**
+ * Why the folder could not be watched.
+ */
+filesUnknown?: string, rolledBackFiles?: UndoneFiles, };
 
 export type CellStatus = "ok" | "error" | "aborted";
 
@@ -46,13 +50,13 @@ export type Changes = { added: Array<string>, changed: Array<string>, removed: A
  */
 imported?: Array<string>, };
 
-export type Code = "INVALID_ARGUMENT" | "CODE_TOO_LARGE" | "ABORTED" | "DISPOSED" | "KERNEL_BUSY" | "KERNEL_DIED" | "PYTHON_NOT_FOUND" | "START_FAILED" | "SANDBOX_FAILED" | "BOOTSTRAP_FAILED" | "INSTALL_FAILED" | "STORE_IN_USE" | "STORE_FAILED" | "NO_CHECKPOINT" | "EXPORT_FAILED" | "REQUEST_FAILED" | "RUN_SUSPENDED" | "RUN_TAKEN_OVER" | "NO_SUCH_RUN" | "CONVERSATION_EXISTS" | "JOURNAL_FAILED" | "INTERNAL";
+export type Code = "INVALID_ARGUMENT" | "CODE_TOO_LARGE" | "ABORTED" | "TIMED_OUT" | "DISPOSED" | "KERNEL_BUSY" | "KERNEL_DIED" | "PYTHON_NOT_FOUND" | "START_FAILED" | "SANDBOX_FAILED" | "BOOTSTRAP_FAILED" | "INSTALL_FAILED" | "STORE_IN_USE" | "STORE_FAILED" | "NO_CHECKPOINT" | "EXPORT_FAILED" | "REQUEST_FAILED" | "FILE_NOT_FOUND" | "FILE_REFUSED" | "FILE_FAILED" | "RUN_SUSPENDED" | "RUN_TAKEN_OVER" | "NO_SUCH_RUN" | "CONVERSATION_EXISTS" | "JOURNAL_FAILED" | "INTERNAL";
 
 export type ConfinementOptions = { sandbox: SandboxOptions | null,
 /**
  * A command that runs the words after it somewhere else, with our stdin and stdout.
  */
-launcher: Array<string> | null, memoryBytes: number | null, };
+launcher: Array<string> | null, memoryBytes: number | null, processes: number | null, };
 
 export type Cut = {
 /**
@@ -62,9 +66,23 @@ at: number, chars: number, file?: FullOutput, };
 
 export type Data = { mime: string, json: string, };
 
-export type Event = { "type": "stage", id: number, stage: Stage, } | { "type": "stage", id: number, stage: string, } | { "type": "stream", id: number, name: Stream, text: string, } | { "type": "notice", id: number, kind: NoticeKind, text: string, } | { "type": "display", id: number, parts: Array<Part>, } | { "type": "cellEvent", id: number, json: string, } | { "type": "cellSent", id: number, sequence: number, } | { "type": "lateData", sequence: number, data: Data, } | { "type": "call", call: number, id: number | null, kind: string, payload: string, } | { "type": "started", restore: RestoreReport | null, } | { "type": "warning", message: string, } | { "type": "callCancelled", call: number, } | { "type": "resolved", id: number, value: Reply, } | { "type": "rejected", id: number, error: Rejection, };
+export type Effect = "looks" | "evaluates" | { "changes": Array<string> };
+
+export type Event = { "type": "stage", id: number, stage: Stage, } | { "type": "stage", id: number, stage: string, } | { "type": "stream", id: number, name: Stream, text: string, } | { "type": "notice", id: number, kind: NoticeKind, text: string, } | { "type": "display", id: number, parts: Array<Part>, } | { "type": "cellEvent", id: number, json: string, } | { "type": "cellSent", id: number, sequence: number, } | { "type": "crashed", cause: string, exit: Exit, } | { "type": "lateData", sequence: number, data: Data, } | { "type": "call", call: number, id: number | null, kind: string, payload: string,
+/**
+ * Whether raw bytes came with the payload, which [`crate::session::CallReplies::take_bytes`] gives.
+ */
+hasBytes: boolean, } | { "type": "started", restore: RestoreReport | null, } | { "type": "warning", message: string, } | { "type": "callCancelled", call: number, } | { "type": "resolved", id: number, value: Reply, } | { "type": "rejected", id: number, error: Rejection, };
 
 export type Exit = { code: number | null, signal: string | null, };
+
+export type FileChange = { path: string,
+/**
+ * For one that was deleted, the size that it had.
+ */
+size: number, change: FileChangeKind, };
+
+export type FileChangeKind = "created" | "changed" | "deleted";
 
 export type FullOutput = { path: string, isRemote?: boolean, shortfall?: Shortfall, };
 
@@ -76,7 +94,11 @@ data: string, mimeType: string, };
 
 export type InheritEnv = boolean | Array<string>;
 
+export type InstallPolicy = "anything" | "approved" | "nothing";
+
 export type Item = { kind: Kind, text: string, cut: Cut | null, image: Image | null, };
+
+export type KeptFile = { path: string, reason: string, };
 
 export type Kind = "stdout" | "stderr" | "value" | "background";
 
@@ -144,11 +166,11 @@ dataTypes: Array<string>,
 /**
  * Python that binds the skills.
  */
-skillsCode: string | null, bootstrapCode: string | null, sessionId: string | null, state: StateOptions, cwd: string, python: string | null, env: { [key in string]: string }, inheritEnv: InheritEnv | null, environment: PackageOptions, confinement: ConfinementOptions, startupTimeoutMs: number | null, timeoutMs: number | null, killAfterMs: number | null, maxOutputChars: number | null, };
+skillsCode: string | null, bootstrapCode: string | null, sessionId: string | null, state: StateOptions, cwd: string, python: string | null, env: { [key in string]: string }, inheritEnv: InheritEnv | null, environment: PackageOptions, confinement: ConfinementOptions, startupTimeoutMs: number | null, timeoutMs: number | null, maxTimeoutMs: number | null, killAfterMs: number | null, maxOutputChars: number | null, };
 
 export type Output = { "type": "stream", name: Stream, text: string, cut?: Cut, } | { "type": "display", parts: Array<Part>, } | { "type": "data", data: Data, };
 
-export type PackageOptions = { packages: Array<string>, pythonVersion: string | null, uvPath: string | null, skillPaths: Array<string>, };
+export type PackageOptions = { packages: Array<string>, pythonVersion: string | null, uvPath: string | null, skillPaths: Array<string>, install: InstallPolicy, };
 
 export type Part = { mime: string,
 /**
@@ -186,7 +208,19 @@ export type SandboxOptions = { write: Array<string>, read: Array<string>, hide: 
 /**
  * Files that the host would trust if they appeared. Where cells could make them, they are made empty, and hidden.
  */
-reserve: Array<string>, network: boolean, };
+reserve: Array<string>, network: boolean,
+/**
+ * The folder that cells find at their working directory, if it is a copy of the one that is really there.
+ */
+cwdSource: string | null,
+/**
+ * The size of each folder that is in memory.
+ */
+tmpBytes: number | null,
+/**
+ * The default of that, which is dropped if bubblewrap is too old to apply it.
+ */
+usualTmpBytes: number | null, };
 
 export type Saved = { saved: Array<string>, skipped: Array<Loss>, bytes: number, bytesWritten: number, path: string, };
 
@@ -208,7 +242,11 @@ export type StateOptions = { snapshotDir: string | null,
 /**
  * How many checkpoints to keep, if any.
  */
-history: number | null, idleMs: number | null,
+history: number | null,
+/**
+ * Whether an undo also puts back files.
+ */
+followsFiles: boolean, maxFileBytes: number | null, idleMs: number | null,
 /**
  * The bound on the memory of all the frozen copies of this host.
  */
@@ -254,4 +292,8 @@ export type Undone = { restored: Array<string>, removed: Array<string>, kept: Ar
 /**
  * What was there, and could not be brought back.
  */
-failed: Array<Loss>, exact: boolean, inexactReason?: string, };
+failed: Array<Loss>, exact: boolean, inexactReason?: string, files?: UndoneFiles, };
+
+export type UndoneFiles = { restored: Array<string>, removed: Array<string>, kept: Array<KeptFile>, };
+
+export type Usage = { cpuMs: number, peakMemoryBytes: number, };
