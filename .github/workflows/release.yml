@@ -23,7 +23,7 @@ jobs:
   suite:
     name: Tests and linters
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
         with:
@@ -38,7 +38,7 @@ jobs:
       - name: Allow the namespaces that bubblewrap needs
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
-      - run: .ci/run
+      - run: .ci/run --all
 
   test:
     name: Test on ${{ matrix.runner }}

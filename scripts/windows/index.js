@@ -1,7 +1,7 @@
 // `npm run test:windows`: builds for Windows x64, and runs the tests and the demo under Wine. It needs Debian and
 // micromamba, and keeps the rest under .cache/windows. Arguments go to vitest, except a first one of these:
 //
-//   --short        runs a few files for each feature
+//   --short        runs a few files, of what differs most from Linux
 //   --prepare      only sets up and builds
 //   --bun          runs vitest on Bun
 //   --run SCRIPT   runs a script of the checkout instead
@@ -17,26 +17,18 @@ const filesOf = (folders) =>
 
 const SHORT = filesOf({
   windows: ["cmd", "kernel"],
-  kernel: ["abort", "death", "ending", "host"],
-  output: ["capture", "streaming"],
-  display: ["replacing"],
+  kernel: ["death", "ending"],
+  output: ["capture"],
   host: ["calls"],
-  state: ["fork", "resume"],
-  confinement: ["memory"],
-  environment: ["install"],
-  manager: ["keeping"],
+  state: ["resume"],
+  values: ["values"],
+  files: ["access", "fork"],
   tools: ["ipython-undo"],
-  cli: ["mcp"],
   "code-mode": ["kills", "scripts"],
 });
 
 /** What depends most on the runtime. */
-const ON_BUN = filesOf({
-  windows: ["cmd", "kernel"],
-  output: ["streaming"],
-  state: ["fork"],
-  "code-mode": ["scripts"],
-});
+const ON_BUN = filesOf({ windows: ["kernel"], "code-mode": ["scripts"] });
 
 const temp = join(checkout.HOME, "temp");
 const env = { NO_COLOR: "1", IPYTHON_PROVISIONER_PYTHON: onWindows(checkout.PYTHON) };
