@@ -8,7 +8,8 @@ const readJson = (path: string) => JSON.parse(readFileSync(join(root, path), "ut
 
 test("a build installs no framework, test runner or linter", () => {
   const locked = Object.keys(readJson("package-lock.json").packages);
-  const tools = Object.keys(readJson("devtools/package.json").devDependencies);
+  const { dependencies, devDependencies } = readJson("devtools/package.json");
+  const tools = Object.keys({ ...dependencies, ...devDependencies });
   expect(tools).toContain("vitest");
   expect(tools.filter((name) => locked.includes(`node_modules/${name}`))).toEqual([]);
 });
