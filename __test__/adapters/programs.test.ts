@@ -88,7 +88,8 @@ describe.skipIf(!frameworksRun)("whole programs (needs Node 22)", { timeout: 120
     writeFile(dir, "model.mjs", PI_MODEL);
     const host = writeFile(dir, "host.mjs", embedding("inMemory", ""));
     await waitUntilGone(Number(await output(dir, signal, host, "import os; os.getpid()")));
-    expect(readdirSync(dir).filter((name) => name.startsWith("ipython-provisioner"))).toEqual([]);
+    // The supervisor removes the kernel's folder only once the kernel has gone.
+    await expect.poll(() => readdirSync(dir).filter((name) => name.startsWith("ipython-provisioner"))).toEqual([]);
   });
 
   test("the AI SDK example answers with what Python found", async ({ dir, signal }) => {
