@@ -16,6 +16,7 @@ use serde::Deserialize;
 use super::folder::{DRAFT_PREFIX, Root, open_regular};
 use super::gitignore::Rules;
 use super::tree::{Kind, Stat, Tree, join, nanoseconds, split};
+use crate::sys;
 
 pub const MAX_ENTRIES: usize = 50_000;
 pub const MAX_DEPTH: usize = 128;
@@ -218,7 +219,8 @@ impl Lister<'_> {
         let mut entries = Vec::new();
         for entry in dir.entries()?.take(MAX_ENTRIES + 1) {
             let entry = entry?;
-            entries.extend(entry.file_name().into_string().ok().zip(entry.metadata().ok().as_ref().map(Stat::of)));
+            let stat = sys::metadata_of(dir, &entry).ok().as_ref().map(Stat::of);
+            entries.extend(entry.file_name().into_string().ok().zip(stat));
         }
         self.count.fetch_add(entries.len(), Relaxed);
         let gitignore = entries.iter().find(|(name, _)| name == ".gitignore").and_then(|(name, _)| {

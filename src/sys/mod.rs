@@ -14,9 +14,9 @@ pub use platform::{
     Child, FileId, HAS_LAUNCHERS, HAS_NAMESPACES, Handle, NULL_DEVICE, PIP_CONFIG_NAME, PRELUDE_DESCRIPTOR,
     PYTHON_NAMES, Pipe, Rendezvous, Runner, Socket, User, Waiting, bound_sockets, cache_folder, clone_file,
     create_link, create_private_file, create_private_folder, detach_script, file_id, home, inode_of, is_last_resort,
-    is_shared, isolate_sqlite_locks, open_private_file, overwrite_private_file, pip_config_folders, prefix_of,
-    python_in, rename, restricted_files, set_folder_mode, set_mode, signal_name, site_packages, sync, touch, try_lock,
-    uv_config_folders, variable_name, write_pip_command,
+    is_shared, isolate_sqlite_locks, metadata_of, open_private_file, overwrite_private_file, pip_config_folders,
+    prefix_of, python_in, rename, restricted_files, set_folder_mode, set_mode, signal_name, site_packages, sync, touch,
+    try_lock, uv_config_folders, variable_name, write_pip_command,
 };
 use platform::{copy_link, host_name};
 use serde::{Deserialize, Deserializer};

@@ -5,10 +5,14 @@ use std::io;
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::Path;
 
-use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, Permissions, PermissionsExt};
+use cap_std::fs::{Dir, DirEntry, Metadata, MetadataExt, OpenOptions, Permissions, PermissionsExt};
 
 /// Not the bits that would run a cell's program with the host's rights.
 const MODE_BITS: u32 = 0o777;
+
+pub fn metadata_of(_: &Dir, entry: &DirEntry) -> io::Result<Metadata> {
+    entry.metadata()
+}
 
 /// The inode's number, when it last changed in nanoseconds since 1970, and its mode.
 pub fn inode_of(metadata: &Metadata) -> (u64, i64, u32) {

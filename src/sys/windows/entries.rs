@@ -4,9 +4,14 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use cap_std::fs::{Dir, Metadata, OpenOptions};
+use cap_std::fs::{Dir, DirEntry, Metadata, OpenOptions};
 
 const WRITABLE: u32 = 0o200;
+
+/// Asks the file itself if it can be opened, since the size and time in an NTFS listing may be out of date.
+pub fn metadata_of(dir: &Dir, entry: &DirEntry) -> io::Result<Metadata> {
+    dir.symlink_metadata(entry.file_name()).or_else(|_| entry.metadata())
+}
 
 /// A listing has neither a file's number nor the time of its last change, so those are 0. The last is its mode.
 pub fn inode_of(metadata: &Metadata) -> (u64, i64, u32) {

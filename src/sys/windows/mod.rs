@@ -21,7 +21,7 @@ pub use absent::{
     HAS_LAUNCHERS, HAS_NAMESPACES, Rendezvous, Waiting, bound_sockets, isolate_sqlite_locks, restricted_files,
 };
 pub use child::{Child, PRELUDE_DESCRIPTOR, signal_name};
-pub use entries::{clone_file, create_link, inode_of, set_folder_mode, set_mode};
+pub use entries::{clone_file, create_link, inode_of, metadata_of, set_folder_mode, set_mode};
 pub use files::{
     FileId, copy_link, create_private_file, create_private_folder, file_id, is_shared, open_private_file,
     overwrite_private_file, rename, sync, touch, try_lock,
