@@ -4,7 +4,7 @@ import type { ExtensionFactory } from "@earendil-works/pi-coding-agent";
 import { createPythonExtension } from "ipython-provisioner/pi";
 import { describe, expect } from "vitest";
 import { onlyBlock } from "../docs/pages.js";
-import { deferred, hasFile, waitUntil, writeFile } from "../support/index.js";
+import { deferred, hasFile, NO_POSIX_SHELL, skipIf, waitUntil, writeFile } from "../support/index.js";
 import { test } from "./pi-support.js";
 import { FLOODS, frameworksRun, isPng, PLOTS, PRINTS_IN_STEPS, SHOWS_IMAGE, SPINS } from "./support.js";
 
@@ -23,7 +23,7 @@ describe.skipIf(!frameworksRun)("cells in pi (needs Node 22)", () => {
   test("a variable is kept between calls, in a kernel with the given options", async ({ startPi, dir }) => {
     const pi = await startPi({ options: { bootstrapCode: "import os; step = 2" } });
     await pi.call("total = 40");
-    expect(await pi.value("total + step, os.getcwd()")).toBe(`(42, '${dir}')`);
+    expect(await pi.value("total + step, os.getcwd()")).toBe(`(42, '${dir.replaceAll("\\", "\\\\")}')`);
   });
 
   test("each update has the output so far, while the cell runs", async ({ startPi, dir }) => {
@@ -107,11 +107,13 @@ describe.skipIf(!frameworksRun)("pi's tools in a cell (needs Node 22)", () => {
   });
 
   test("a tool gives its data if it has any, and else its text", async ({ startPi }) => {
+    skipIf(...NO_POSIX_SHELL);
     const pi = await startPi({ beside: offering(async () => "found") });
     expect(await pi.value('tool.bash(command="printf hi")["output"], tool.lookup()')).toBe("('hi', 'found')");
   });
 
   test("the guide's cell lists the changed files", async ({ startPi, dir }) => {
+    skipIf(...NO_POSIX_SHELL);
     const pi = await startPi();
     await pi.value("!git init -q && echo one > a.txt && git add a.txt && echo two > a.txt");
     await pi.value(onlyBlock("docs/harnesses.md", "python"));
@@ -165,6 +167,7 @@ threading.Thread(target=later).start()`);
   });
 
   test("the host's own tools and handler stand beside pi's", async ({ startPi }) => {
+    skipIf(...NO_POSIX_SHELL);
     const hostHandlers = { "tool.call": () => "handled" };
     const pi = await startPi({ options: { tools: { read: () => "mine" }, hostHandlers } });
     const code = 'tool.read(), tool.other(), tool.bash(command="printf pi")["output"]';

@@ -14,6 +14,7 @@ const COPIED = [
   "index.d.ts",
   "vitest.config.ts",
   "README.md",
+  "CONTRIBUTING.md",
   "dist",
   "docs",
   "examples",
