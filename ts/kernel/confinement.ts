@@ -50,11 +50,12 @@ const checkSandbox = check.onlyOptions<SandboxOptions>({
   network: check.boolean,
 });
 const checkSandboxKind = check.expecting("true, false or an object", (value) => typeof value === "boolean");
-const checkLimits = check.onlyOptions<ResourceLimits>({
+export const resourceChecks: check.Checks<ResourceLimits> = {
   memoryBytes: check.numberFrom(MIN_MEMORY_MIB << 20, "bytes"),
   processes: check.wholeFrom(0),
   tmpBytes: check.numberFrom(1 << 20, "bytes"),
-});
+};
+const checkLimits = check.onlyOptions<ResourceLimits>(resourceChecks);
 const checkCountable = check.expecting("left out: it needs Linux", () => CAN_LIMIT_PROCESSES);
 const checkUnconfined = check.absent("left out: only a `sandbox` has folders of its own");
 const checkMeasurable = check.expecting("left out: it needs Linux or Windows", () => CAN_LIMIT_MEMORY);

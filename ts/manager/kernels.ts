@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import * as check from "../common/checks.js";
 import { KILL_AFTER_MS } from "../common/defaults.js";
 import { unlessAborted } from "../common/waiting.js";
-import { hidingStores } from "../kernel/confinement.js";
+import { hidingStores, resourceChecks } from "../kernel/confinement.js";
 import { anchoredAt, lazyImports, outputFolder, provisionerOptionsIn } from "../kernel/options.js";
 import { IpythonKernelProvisioner, optionsOf } from "../kernel/provisioner.js";
 import { type StateOptions, temporaryStore } from "../kernel/state-options.js";
@@ -98,7 +99,7 @@ export class Kernels {
       ...this.#stores.rootsOf(folder).reduce(hidingStores, shared),
       sessionId,
       // A conversation that is given one bound must not lose the others.
-      limits: { ...this.#options.limits, ...definedIn(configured.limits) },
+      limits: { ...this.#options.limits, ...check.pick(configured.limits ?? {}, resourceChecks) },
       env: { ...this.#options.env, ...configured.env, ...env },
       killAfterMs: shared.killAfterMs ?? KILL_AFTER_MS,
       ...(this.#options.workspaceRoot && !cwd && { history: followingFiles(shared.history) }),
@@ -116,6 +117,3 @@ export class Kernels {
 function followingFiles(history: StateOptions["history"] = true): StateOptions["history"] {
   return typeof history === "object" ? { ...history, files: history.files ?? true } : history && { files: true };
 }
-
-const definedIn = (values: object = {}): object =>
-  Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined));

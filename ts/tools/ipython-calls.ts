@@ -57,6 +57,7 @@ export function ipythonCalls(
   client: CallTarget,
   options: IpythonToolOptions,
   introduction = new Introduction(),
+  sendsImages = true,
 ): IpythonCalls {
   const kernelOptions = client.options;
   const defaultTimeoutMs = options.timeoutMs ?? kernelOptions.timeoutMs ?? TOOL_TIMEOUT_MS;
@@ -106,7 +107,7 @@ export function ipythonCalls(
   };
 
   const parameters = parametersFor(describeTimeout(defaultTimeoutMs, maxTimeoutMs), kernelOptions.history);
-  return { description: describeKernel(kernelOptions), parameters, execute };
+  return { description: describeKernel(kernelOptions, sendsImages), parameters, execute };
 }
 
 /** A model can set none of the provisioner's options, so remedies that need one are left out. */

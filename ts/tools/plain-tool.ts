@@ -6,7 +6,6 @@ import { type CellLimits, type FormatOptions, IpythonKernelProvisioner, type Ker
 import type { ToolClient } from "../kernel/client.js";
 import { limitChecks } from "../kernel/options.js";
 import { formatChecks } from "../report/format.js";
-import { describeKernel } from "./description.js";
 import { Introduction } from "./introduction.js";
 import { type IpythonCalls, ipythonCalls, targetOf } from "./ipython-calls.js";
 import type { IpythonToolInput, IpythonToolResult } from "./ipython-types.js";
@@ -62,10 +61,7 @@ export function callsOn(kernel: ToolKernel, options: FrameworkToolOptions): Ipyt
   const introduction = introductions.get(kernel) ?? new Introduction();
   introductions.set(kernel, introduction);
   const target = kernel instanceof IpythonKernelProvisioner ? targetOf(kernel) : (kernel as ToolClient);
-  return {
-    ...ipythonCalls(target, options, introduction),
-    description: describeKernel(target.options, options.images),
-  };
+  return ipythonCalls(target, options, introduction, options.images);
 }
 
 export function toOutput({ content, details, isError }: IpythonToolResult): PythonToolOutput {
