@@ -76,6 +76,14 @@ test("random and numpy.random go on from where they were", async ({ open, resume
   );
 });
 
+test("a random state that does not come back is named", async ({ open, resume }) => {
+  const first = open();
+  await run(first, "import numpy\nnumpy.random.set_bit_generator(numpy.random.PCG64(1))");
+  expect((await resume(first)).lastRestore?.failed).toEqual([
+    { name: "<numpy.random>", reason: expect.stringContaining("MT19937") },
+  ]);
+});
+
 test("keeping state does not disturb a seeded random", async ({ open }) => {
   const python = open({ history: true });
   await run(python, "import random\nrandom.seed(1)");

@@ -69,6 +69,20 @@ const ROWS: Row[] = [
     `,
   ],
   [
+    "masked arrays and their views",
+    py`
+      import numpy as np
+      grid = np.arange(120_000.0).reshape(300, 400); ocean = np.ma.masked_less(grid, 2, copy=False); north = ocean[:100]
+      depth = np.ma.array(np.arange(4.0), mask=[0, 1, 0, 0], fill_value=-9, hard_mask=True); deep = depth[1:]
+      clear = np.ma.array([1, 2]); labels = np.ma.array(["a", None], mask=[0, 1]); last_label = labels[1:]
+    `,
+    py`
+      grid[0, 5] = -1; north[1, 0] = np.ma.masked; depth[1] = depth[3] = 7; last_label[0] = "b"
+      assert north[0, 5] == ocean[0, 5] == -1 and ocean[1, 0] is np.ma.masked and ocean.count() == 120_000 - 3
+      assert deep.filled().tolist() == [-9, 2, 7] and clear.mask is np.ma.nomask and labels.tolist() == ["a", "b"]
+    `,
+  ],
+  [
     "read-only arrays with gaps, of dates and of objects",
     py`
       import numpy as np

@@ -75,7 +75,7 @@ def keeping_attributes(pickler: object, value: Any) -> Any:
     kind = type(value)
     if not (dictionary_of(value) if kind.__dictoffset__ else hasattr(kind, "__slots__")):
         return NotImplemented
-    added = [each for each in kind.__mro__ if not _is_standard(each) and each.__module__ != "numpy"]
+    added = [each for each in kind.__mro__ if not _is_standard(each) and each.__module__.split(".")[0] != "numpy"]
     state = _state(value, [slot for slot in _slots(kind) if slot[0] in added])
     if not any(state) or any(hook in vars(each) for each in added for hook in _HOOKS):
         return NotImplemented

@@ -14,7 +14,7 @@ from .settings import by_imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
     from .settings import Attempt
@@ -145,22 +145,28 @@ def missing_imports(saved: dict[str, Any]) -> list[str]:
 
 
 def finish(saved: dict[str, Any]) -> list[tuple[str, str]]:
-    """Restores the settings and random states. Returns the settings and additions to `builtins` that are missing.
-
-    A random state is of no use without its library, so a failure there is ignored.
-    """
-    from contextlib import suppress
-    from importlib import import_module
+    """Restores the settings and random states. Returns those that are missing, and the additions to `builtins`."""
     from pickle import loads
 
     from . import added_builtins
 
-    with suppress(Exception):
-        if saved["random"]:
-            import_module("random").setstate(saved["random"])
-    with suppress(Exception):
-        if saved["numpy_random"]:
-            import_module("numpy.random").set_state(loads(saved["numpy_random"]))
+    failed = [
+        *_restore_random("random", saved["random"], lambda module, state: module.setstate(state)),
+        *_restore_random("numpy.random", saved["numpy_random"], lambda module, state: module.set_state(loads(state))),
+    ]
     # Last, so that no import overrides a setting, and no filter turns a warning of the restore's into an error.
-    failed = settings.restore(saved.get("settings"), resets_others=False)
+    failed += settings.restore(saved.get("settings"), resets_others=False)
     return [*failed, *added_builtins.lost(saved.get("builtins", {}))]
+
+
+def _restore_random(name: str, state: Any, put: Callable[[Any, Any], object]) -> list[tuple[str, str]]:
+    from importlib import import_module
+
+    try:
+        if state:
+            put(import_module(name), state)
+    except ImportError:
+        pass  # The state is of no use without its library.
+    except Exception as error:
+        return [(f"<{name}>", f"its state could not be set: {error}")]
+    return []

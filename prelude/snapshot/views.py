@@ -7,7 +7,7 @@ again, as places in it. The anchor is one of them that covers the rest, or else 
 span. So a base that no saved variable holds is never saved for the sake of a view, and costs it nothing if it fails.
 
 What can still fail: an array inside a pandas object is always a copy, for the reason in `frames.py`. So is an array
-that pickles in a way of its own, such as a masked one.
+whose class pickles in a way of its own.
 """
 
 import array
@@ -194,7 +194,9 @@ def reduce_array(pickler: Any, value: Any) -> Any:
     """For `numpy.ndarray` and its subclasses."""
     ndarray = sys.modules["numpy"].ndarray
     is_plain = type(value) is ndarray
-    if (not is_plain and instances.has_hooks(type(value))) or id(value) in pickler.unshared_arrays:
+    # Its hooks only add the mask, which is an attribute too, and may itself be a view.
+    is_masked = type(value) is getattr(sys.modules.get("numpy.ma"), "MaskedArray", None)
+    if (not (is_plain or is_masked) and instances.has_hooks(type(value))) or id(value) in pickler.unshared_arrays:
         return NotImplemented
     # Of the types that hold pointers, only plain objects can be given a place in another array.
     found = None if value.dtype.hasobject and value.dtype != object else pickler.views.find(value, pickler.arrays)
