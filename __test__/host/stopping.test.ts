@@ -179,6 +179,8 @@ test.for([
   `${IN_THREAD}\nimport time; time.sleep(600)`,
   `${IN_THREAD}\nimport subprocess; subprocess.run(${SLEEP_COMMAND}, capture_output=True)`,
   `${IN_THREAD}\nimport re; re.match("(a+)+$", "a" * 99 + "b")`,
+  `${IN_THREAD}\nimport concurrent.futures as cf, time; cf.ProcessPoolExecutor(1).submit(time.sleep, 600).result()`,
+  `${IN_THREAD}\nimport multiprocessing, time; multiprocessing.Pool(1).apply(time.sleep, [600])`,
   `${IN_TASK}\nwhile True: pass`,
   `${IN_TASK}\nawait asyncio.sleep(600)`,
   `${IN_TASK}\nawait bash("sleep 600")`,

@@ -1,7 +1,7 @@
 """Tells the host whether the running cell is waiting for host calls that its threads or tasks made, or is busy.
 
 The host pauses the cell's timeout only in the first case. We cannot tell what a lock or a future stands for, so any
-wait on one counts as waiting. A sleep, a command and a computation do not.
+wait on one counts as waiting. A sleep, a command and a computation, here or in a pool of processes, do not.
 """
 
 import sys
@@ -9,6 +9,7 @@ from gc import get_referents
 from time import process_time
 
 from .. import PACKAGE
+from ..cpython import internals
 from ..sys import clock, system
 from ..wire import frame
 from . import control, interrupts, ownership
@@ -41,6 +42,7 @@ def report() -> None:
     is_waiting = (
         _is_blocked(stacks.get(interrupts.main_thread))
         and not _awaits_other_work()
+        and not any(map(internals.waits_for_processes, _threads()))
         and not (is_computing and any(not _is_blocked(stacks.get(ident)) for ident in _threads_of_cell()))
     )
     control.send(frame({"type": "waiting", "isWaiting": is_waiting}))
@@ -72,6 +74,9 @@ def _awaits_other_work() -> bool:
     return False
 
 
+def _threads() -> list[Any]:
+    return sys.modules["threading"].enumerate() if "threading" in sys.modules else []
+
+
 def _threads_of_cell() -> list[int]:
-    threads = sys.modules["threading"].enumerate() if "threading" in sys.modules else ()
-    return [thread.ident for thread in threads if ownership.starter_of(thread) == ownership.running]
+    return [thread.ident for thread in _threads() if ownership.starter_of(thread) == ownership.running]

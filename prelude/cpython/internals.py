@@ -101,6 +101,14 @@ def has_unfinished_jobs(pool: Any) -> bool:
     return bool(pool._cache)
 
 
+def waits_for_processes(thread: Any) -> bool:
+    """Whether it manages a pool of processes, of `concurrent.futures` or `multiprocessing`, that has work."""
+    if getattr(getattr(thread, "_target", None), "__qualname__", None) == "Pool._handle_workers":
+        unfinished, _, _, _, _, workers, *_ = getattr(thread, "_args", [()] * 6)
+        return bool(unfinished) and any(hasattr(worker, "pid") for worker in workers)
+    return bool(getattr(thread, "pending_work_items", None))
+
+
 def work_item_class(thread_pools: Any) -> Any:
     """What `concurrent.futures.thread` makes of each submitted call. A worker calls its `run`."""
     return thread_pools._WorkItem
