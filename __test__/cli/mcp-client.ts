@@ -36,6 +36,10 @@ export class Connection {
     return this;
   }
 
+  get pid(): number {
+    return (this.client.transport as StdioClientTransport).pid as number;
+  }
+
   async call(name: string, input?: Record<string, unknown>, options?: RequestOptions): Promise<Answer> {
     const result = (await this.client.callTool({ name, arguments: input }, undefined, options)) as CallToolResult;
     const text = result.content.flatMap((part) => (part.type === "text" ? part.text.trimEnd() : [])).join("\n");

@@ -11,10 +11,13 @@ import {
   IS_WINE,
   lines,
   NO_POSIX_SHELL,
+  NO_SIGNALS,
   pyPath,
   pythonIn,
   SLEEPS,
+  signalProcess,
   skipIf,
+  sleep,
   test,
   waitForFile,
   writeFile,
@@ -145,6 +148,12 @@ test("`export` writes the cells that are in effect, and replaces no file but its
   expect(readFileSync(join(dir, "theirs.ipynb"), "utf8")).toBe("precious");
 });
 
+test("`export` names the cells that failed, and a clean exit is not one", async ({ dir }) => {
+  const server = await Connection.open(dir);
+  for (const code of ["import sys; sys.exit(0)", "sys.exit(1)", "1 / 0"]) await server.python(code);
+  expect((await server.call("export", { path: "work.ipynb" })).text).toMatch(/ These had failed: 2, 3\.$/);
+});
+
 describe("the client's roots", () => {
   function rootsIn(dir: string) {
     mkdirSync(join(dir, "my projé"));
@@ -161,6 +170,20 @@ describe("the client's roots", () => {
     if (!fails) server.client.setRequestHandler(ListRootsRequestSchema, () => ({ roots }));
     await server.connect(dir, ...flags);
     expect((await server.python(CWD)).text).toContain(pyPath(dir, folder));
+  });
+
+  test("count although the server was paused for longer than it waits for them", async ({ dir, skip }) => {
+    skip(...NO_SIGNALS);
+    const [server, roots] = [new Connection(), rootsIn(dir)];
+    server.client.registerCapabilities({ roots: {} });
+    server.client.setRequestHandler(ListRootsRequestSchema, async () => {
+      signalProcess(server.pid, "SIGSTOP");
+      await sleep(6000);
+      signalProcess(server.pid, "SIGCONT");
+      return { roots };
+    });
+    await server.connect(dir);
+    expect((await server.python(CWD)).text).toContain(pyPath(dir, "my projé"));
   });
 
   test("are asked for in the first call, under the protocol of 2026", async ({ dir }) => {

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isPath } from "../../common/platform.js";
+import { withDeadline } from "../../common/waiting.js";
 import {
   IpythonKernelProvisioner,
   type IpythonKernelProvisionerOptions,
@@ -9,6 +10,7 @@ import {
 } from "../../index.js";
 import type { Client } from "../../kernel/client.js";
 import { checkPackagesByName } from "../../kernel/packages.js";
+import { hasSucceeded } from "../../kernel/result.js";
 import { logging } from "../../native/log.js";
 import { formatForTool } from "../../report/format.js";
 import { whenUnblocked } from "../../tools/busy.js";
@@ -39,6 +41,8 @@ export class Kernel {
   /** The cells of the provisioners before this one, which had other interpreters. */
   #earlierCells: Notebook["cells"] = [];
   readonly #undoneCells = new Set<number>();
+  /** A notebook has an error for these, as Jupyter would, but the model was told that they succeeded. */
+  readonly #cleanExits = new Set<number>();
   readonly #exported: string[] = [];
 
   /** Python starts as soon as `cwd` is known. */
@@ -60,6 +64,7 @@ export class Kernel {
         const result = await whenUnblocked(await this.#provisioner(), () => client.execute(code, options), signal);
         // The reply of `restart`, or the line about a resume, has reported this already.
         if (result.restart?.reason === "requested") delete result.restart;
+        if (result.status === "error" && hasSucceeded(result)) this.#cleanExits.add(result.executionCount);
         return outputs.finish(result);
       } finally {
         outputs.close();
@@ -155,11 +160,11 @@ export class Kernel {
       const cells = [...this.#earlierCells, ...notebook.cells]
         .filter((cell) => !this.#undoneCells.has(cell.execution_count))
         .map((cell, index) => ({ ...cell, id: `cell-${index + 1}` }));
-      const failed = cells.filter(({ outputs }) => outputs.some(({ output_type }) => output_type === "error"));
+      const raised = cells.filter(({ outputs }) => outputs.some(({ output_type }) => output_type === "error"));
       // With this tag, Jupyter goes on after the cell when it runs them all.
-      for (const cell of failed) cell.metadata = { tags: ["raises-exception"] };
-      const failures =
-        failed.length > 0 ? ` These had failed: ${failed.map((it) => it.execution_count).join(", ")}.` : "";
+      for (const cell of raised) cell.metadata = { tags: ["raises-exception"] };
+      const failed = raised.map((cell) => cell.execution_count).filter((count) => !this.#cleanExits.has(count));
+      const failures = failed.length > 0 ? ` These had failed: ${failed.join(", ")}.` : "";
       const file = { path, text: JSON.stringify({ ...notebook, cells }, null, 1), replaceable: this.#exported };
       this.#exported.push(await client.invoke<string>("kernel.for_tools.write_file", file, { signal }));
       return say(
@@ -219,9 +224,9 @@ export class Kernel {
 
 /** A kernel that is too busy to answer has nothing to list. */
 async function ask(client: Client, list: "background_jobs" | "report_jobs"): Promise<string[]> {
-  const asking = client.invoke<string[] | null>(`kernel.for_tools.${list}`, null, {
-    signal: AbortSignal.timeout(2000),
-  });
+  const asking = withDeadline(2000, (signal) =>
+    client.invoke<string[] | null>(`kernel.for_tools.${list}`, null, { signal }),
+  );
   return (await asking.catch(logging("list the background jobs"))) ?? [];
 }
 

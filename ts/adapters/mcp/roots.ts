@@ -9,6 +9,7 @@ import {
   type McpServer,
   type ServerContext,
 } from "@modelcontextprotocol/server";
+import { LONGEST_TIMER_MS, unlessAborted, withDeadline } from "../../common/waiting.js";
 import { logging } from "../../native/log.js";
 
 const ANSWER_WAIT_MS = 5000;
@@ -30,7 +31,9 @@ export class Roots {
   async ask({ server }: McpServer): Promise<void> {
     if (this.#hasAsked) return;
     this.#hasAsked = true;
-    const listing = server.getClientCapabilities()?.roots && server.listRoots(undefined, { timeout: ANSWER_WAIT_MS });
+    // The SDK's own timer would count a pause of this process.
+    const list = (signal: AbortSignal) => server.listRoots(undefined, { signal, timeout: LONGEST_TIMER_MS });
+    const listing = server.getClientCapabilities()?.roots && withDeadline(ANSWER_WAIT_MS, list);
     const listed = await listing?.catch(logging("list the client's roots"));
     this.#choose(listed?.roots);
   }
@@ -42,7 +45,7 @@ export class Roots {
     const envelope = mcpReq.envelope as Record<string, ClientCapabilities | undefined> | undefined;
     if (this.#hasAsked || !envelope?.[CLIENT_CAPABILITIES_META_KEY]?.roots) return void this.ask(server);
     this.#hasAsked = true;
-    setTimeout(this.#choose, ANSWER_WAIT_MS).unref();
+    withDeadline(ANSWER_WAIT_MS, (signal) => unlessAborted(this.folder, signal)).catch(() => this.#choose());
     return inputRequired({ inputRequests: { roots: inputRequired.listRoots() } });
   }
 }
