@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { lines, PYTHON, plainLines, test, writeFile } from "../support/index.js";
-import { command, RunningCommand } from "./support.js";
+import { command, MAIN, RunningCommand } from "./support.js";
 
 const INPUT = `first\r\n${"é".repeat(100_000)}\nlast`;
 const LATE = lines(
@@ -44,6 +44,17 @@ test.for<[string, string | Buffer]>([
   // Most of the scripts end without reading it.
   running.child.stdin.on("error", () => {}).end(INPUT);
   expect(await running.ended).toEqual({ status, stdout: plainLines(stdout), stderr });
+});
+
+test("bytes that are no text reach stdout and stderr as they were written", ({ dir }) => {
+  writeFile(
+    dir,
+    "a.py",
+    "import os\nfor fd in (1, 2): open(fd, 'wb', closefd=False).write(bytes(range(256)) * 1000 + b'\\xc3')",
+  );
+  const written = Buffer.from([...Array.from({ length: 256_000 }, (_, n) => n % 256), 0xc3]);
+  const { status, stdout, stderr } = spawnSync(process.execPath, [MAIN, "run", "a.py"], { cwd: dir });
+  expect([status, stdout.equals(written), stderr.equals(written)]).toEqual([0, true, true]);
 });
 
 test("a script that reads one line ends while stdin is still open", async ({ dir }) => {

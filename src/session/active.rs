@@ -33,6 +33,8 @@ pub struct Limits {
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Listeners {
     pub streams: bool,
+    /// The streams undecoded, with a character for each byte.
+    pub bytes: bool,
     pub displays: bool,
     pub events: bool,
     pub late_data: bool,
@@ -76,9 +78,13 @@ impl ActiveRequest {
         Self { capture, stop, started, id, listeners, answer }
     }
 
-    pub fn write(&mut self, events: &EventQueue, stream: Stream, text: String) {
-        self.capture.write(stream.into(), &text);
-        if let Some(id) = self.id.filter(|_| self.listeners.streams) {
+    /// `text` is what has been decoded, now that `bytes` have come.
+    pub fn write(&mut self, events: &EventQueue, stream: Stream, bytes: &[u8], text: String) {
+        if !text.is_empty() {
+            self.capture.write(stream.into(), &text);
+        }
+        let text = if self.listeners.bytes { bytes.iter().copied().map(char::from).collect() } else { text };
+        if let Some(id) = self.id.filter(|_| self.listeners.streams && !text.is_empty()) {
             let bytes = text.len();
             events.push(Event::Stream { id, name: stream, text }, bytes);
         }

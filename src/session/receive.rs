@@ -239,8 +239,8 @@ impl Session {
         }
         let text = self.decoders[stream as usize].decode(bytes, last);
         match &mut self.active {
+            Some(active) if active.answer.is_none() => active.write(&self.host.events, stream, bytes, text),
             _ if text.is_empty() => {}
-            Some(active) if active.answer.is_none() => active.write(&self.host.events, stream, text),
             _ => self.background.write(stream.into(), &text),
         }
     }

@@ -17,8 +17,8 @@ class BlockingStream {
     return this.#closed.signal;
   }
 
-  write(text: string): void {
-    const bytes = Buffer.from(text);
+  write(chunk: string | Buffer): void {
+    const bytes = Buffer.from(chunk);
     let written = 0;
     while (written < bytes.length && !this.closed.aborted) {
       try {

@@ -94,7 +94,13 @@ const checkSignal = check.optional(check.signal);
 /** The key of a cell's option that only adapters set: it gets our own lines on stderr, in place of `onStream`. */
 export const onNotice = Symbol("onNotice");
 
-export type AdapterExecuteOptions = ExecuteOptions & { [onNotice]?: Listeners["onNotice"] };
+/** Another such key: it gets what the cell writes, undecoded. `onStream` must be given too, and gets only our lines. */
+export const onBytes = Symbol("onBytes");
+
+export type AdapterExecuteOptions = ExecuteOptions & {
+  [onNotice]?: Listeners["onNotice"];
+  [onBytes]?: Listeners["onBytes"];
+};
 
 export interface Invocation {
   signal?: AbortSignal | undefined;
@@ -190,13 +196,15 @@ export class Client implements KernelClient {
     engine.calls.refuseReentry();
     const transfer = options?.inputs && Transfer.of(normalNames(options.inputs), "inputs");
     if (!this.isRunning) engine.shareEnvironment();
-    const send = (id: number) => engine.native.execute(id, code, options && JSON.stringify(nativeCellOptions(options)));
+    const send = (id: number) =>
+      engine.native.execute(id, code, options && JSON.stringify(nativeCellOptions(options, onBytes in options)));
     if (this.#saveAtExit) saveAtExit(this.#saveAtExit);
     const onLateMessage = guard("onLateSentAgentMessage", options?.onLateSentAgentMessage);
     const reads = options?.nativeRecovery ? new RecoveryReads(options.runNativeRecovery) : undefined;
     const listeners = {
       onStream: guardAwaitable("onStream", options?.onStream),
       onNotice: options?.[onNotice],
+      onBytes: options?.[onBytes],
       onDisplay: guard("onDisplay", options?.onDisplay),
       onEvent: guard("onEvent", options?.onEvent),
       onLateData: onLateMessage && lateMessagesTo(onLateMessage),

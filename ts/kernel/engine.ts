@@ -24,6 +24,8 @@ export interface Listeners extends CallScope {
   onStream?: ((chunk: string, name: StreamName) => Promise<unknown> | undefined) | undefined;
   /** Gets our own lines on stderr, in place of `onStream`. */
   onNotice?: ((text: string, kind: Rust.NoticeKind) => void) | undefined;
+  /** Gets what the cell writes, undecoded, in place of `onStream`. */
+  onBytes?: ((bytes: Buffer, name: StreamName) => void) | undefined;
   onDisplay?: ((output: DisplayOutput) => void) | undefined;
   onEvent?: ((event: KernelEvent) => void) | undefined;
   /** Gets the data that the cell's threads and tasks display after it has ended. */
@@ -183,7 +185,8 @@ export class Engine {
         pending.listeners.onStage?.(event.stage);
         break;
       case "stream":
-        this.#stream(event.id, pending, event.text, event.name);
+        if (pending.listeners.onBytes) pending.listeners.onBytes(Buffer.from(event.text, "latin1"), event.name);
+        else this.#stream(event.id, pending, event.text, event.name);
         break;
       case "notice":
         if (pending.listeners.onNotice) pending.listeners.onNotice(event.text, event.kind);

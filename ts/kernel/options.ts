@@ -280,9 +280,10 @@ export function nativeOptions(
   };
 }
 
-export function nativeCellOptions(options: ExecuteOptions): Input<Rust.CellOptions> {
+export function nativeCellOptions(options: ExecuteOptions, wantsBytes: boolean): Input<Rust.CellOptions> {
   const listeners: Rust.Listeners = {
     streams: Boolean(options.onStream),
+    bytes: wantsBytes,
     displays: Boolean(options.onDisplay),
     events: Boolean(options.onEvent),
     lateData: Boolean(options.onLateSentAgentMessage),

@@ -1,4 +1,5 @@
-import { type ExecuteOptions, IpythonKernelProvisioner, type RestoreResult } from "../../index.js";
+import { IpythonKernelProvisioner, type RestoreResult, type StreamName } from "../../index.js";
+import { type AdapterExecuteOptions, onBytes } from "../../kernel/client.js";
 import { textOf } from "../../report/format.js";
 import type { Command } from "../command.js";
 import { UsageError } from "../errors.js";
@@ -54,9 +55,11 @@ async function runCells(
   signal: AbortSignal,
   finishes: boolean,
 ): Promise<Ending> {
-  const options: ExecuteOptions = {
+  const pass = (chunk: string | Buffer, name: StreamName) => (name === "stdout" ? stdout : stderr).write(chunk);
+  const options: AdapterExecuteOptions = {
     signal,
-    onStream: (chunk, name) => (name === "stdout" ? stdout : stderr).write(chunk),
+    onStream: pass,
+    [onBytes]: pass,
     onDisplay: ({ data }) => stdout.write(`${textOf(data)}\n`),
   };
   const execute = async (code: string) => {

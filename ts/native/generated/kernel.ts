@@ -118,7 +118,11 @@ at: number,
  */
 before: number, };
 
-export type Listeners = { streams: boolean, displays: boolean, events: boolean, lateData: boolean, };
+export type Listeners = { streams: boolean, 
+/**
+ * The streams undecoded, with a character for each byte.
+ */
+bytes: boolean, displays: boolean, events: boolean, lateData: boolean, };
 
 export type Loss = { name: string, reason: string, };
 
