@@ -110,7 +110,7 @@ describe("the replacement", () => {
       restored: [],
       lost,
       exact: false,
-      inexactReason: "no state is kept",
+      inexactReason: "that state was not kept",
     });
     expect(cell.stderr).toMatch(/^.*restart.*\n?$/i);
     const after = await run(python, "1 + 1");

@@ -58,7 +58,7 @@ impl fmt::Display for Tie {
             Self::Confined => out.write_str("a process cannot be forked into or out of a sandbox or a launcher"),
             Self::OtherOptions => out.write_str("the options call for another kind of process"),
             Self::OwnEnvironment => out.write_str("each provisioner has a virtual environment of its own"),
-            Self::NotKept => out.write_str("no state is kept"),
+            Self::NotKept => out.write_str("that state was not kept"),
         }
     }
 }
