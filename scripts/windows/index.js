@@ -30,12 +30,16 @@ const SHORT = filesOf({
 /** What depends most on the runtime. */
 const ON_BUN = filesOf({ windows: ["kernel"], "code-mode": ["scripts"] });
 
+/** Output comes only when a run has ended, and a run begins again if Wine's server dies, so none should be long. */
+const SHARDS = 8;
+
 const temp = join(checkout.HOME, "temp");
 const env = { NO_COLOR: "1", IPYTHON_PROVISIONER_PYTHON: onWindows(checkout.PYTHON) };
+const failed = [];
 
 async function run(runtime, ...args) {
   const succeeded = await succeedsUnderWine(checkout.runtime(runtime), args, { cwd: checkout.CHECKOUT, env });
-  if (!succeeded) fail(`Failed under Wine: ${runtime} ${args.join(" ")}`);
+  if (!succeeded) failed.push(`${runtime} ${args.join(" ")}`);
 }
 
 const test = (runtime, args) => run(runtime, "../node_modules/vitest/vitest.mjs", "run", ...args);
@@ -53,7 +57,9 @@ const [first, ...rest] = process.argv.slice(2);
 if (first === "--run") await run("node", ...rest);
 else if (first === "--bun") await test("bun", rest);
 else if (first === undefined || first === "--short") {
-  await test("node", first ? SHORT : []);
+  if (first) await test("node", SHORT);
+  else for (let shard = 1; shard <= SHARDS; shard++) await test("node", [`--shard=${shard}/${SHARDS}`]);
   await test("bun", ON_BUN);
   await run("node", "examples/demo.js");
 } else if (first !== "--prepare") await test("node", [first, ...rest]);
+if (failed.length > 0) fail(`Failed under Wine:\n${failed.join("\n")}`);

@@ -78,12 +78,12 @@ export async function succeedsUnderWine(program, args, options) {
 }
 
 async function runWithServer(program, args, { cwd, env }) {
-  // This fails if one is running already, which is then not ours to end.
-  run(SERVER, ["--persistent"], quietly);
-  const serverEnded = once(spawn(SERVER, ["--wait"], quietly), "exit");
   // Windows programs cannot write to a Unix pipe.
   const log = join(FOLDER, `output-${process.pid}.log`);
   const file = openSync(log, "a");
+  // This fails if one is running already, which is then not ours to end.
+  run(SERVER, ["--persistent"], { env: variables, stdio: ["ignore", file, file] });
+  const serverEnded = once(spawn(SERVER, ["--wait"], quietly), "exit");
   const child = spawn(LOADER, [program, ...args], {
     cwd,
     env: { ...variables, ...env },
