@@ -48,8 +48,6 @@ export const checkVersion = check.expecting(
 );
 export const checkInstallOptions = check.optionsOf<InstallOptions>({ signal: check.signal });
 
-export { approves } from "../host/approval.js";
-
 export const environmentChecks = {
   packages: checkPackages,
   pythonVersion: checkVersion,

@@ -82,16 +82,20 @@ export function withoutImages(output: PythonToolOutput): PythonToolOutput {
   };
 }
 
-/** The tool for a framework that has none of its own here. */
-export function plainTool(kernel: ToolKernel, options: FrameworkToolOptions = {}): PlainTool {
+/** @internal Its results hold the images even if the model is told that it gets none. */
+export function toolWithImages(kernel: ToolKernel, options: FrameworkToolOptions): PlainTool {
   const { description, parameters, execute } = callsOn(kernel, options);
   return {
     name: "python",
     description,
     schema: schemaOf(parameters),
-    async run(input, signal) {
-      const output = toOutput(await execute(randomUUID(), input, signal));
-      return options.images === false ? withoutImages(output) : output;
-    },
+    run: async (input, signal) => toOutput(await execute(randomUUID(), input, signal)),
   };
+}
+
+/** The tool for a framework that has none of its own here. */
+export function plainTool(kernel: ToolKernel, options: FrameworkToolOptions = {}): PlainTool {
+  const tool = toolWithImages(kernel, options);
+  if (options.images !== false) return tool;
+  return { ...tool, run: async (input, signal) => withoutImages(await tool.run(input, signal)) };
 }

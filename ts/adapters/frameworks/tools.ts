@@ -7,6 +7,7 @@ import {
   type PythonToolOutput,
   plainTool,
   type ToolKernel,
+  toolWithImages,
   withoutImages,
 } from "../../tools/plain-tool.js";
 import type { PythonJsonSchema, PythonSchema } from "../../tools/schema.js";
@@ -113,9 +114,8 @@ export function langChainTool(
 
 /** For Mastra's `createTool()`. */
 export function mastraTool(kernel: ToolKernel, options: FrameworkToolOptions = {}) {
-  const { name, description, schema } = plainTool(kernel, { ...options, images: options.images ?? false });
   // The images stay in the result, for a user interface.
-  const { run } = plainTool(kernel, { ...options, images: true });
+  const { name, description, schema, run } = toolWithImages(kernel, { ...options, images: options.images ?? false });
   return {
     id: name,
     description,
