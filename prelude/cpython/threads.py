@@ -4,6 +4,14 @@ import threading
 
 from .collector import other_stacks
 
+# Not at the abort: beside threads that compute, an import has to win the GIL back after each file that it reads.
+try:
+    from ctypes import c_ulong, py_object, pythonapi
+
+    _HAS_CTYPES = True
+except ImportError:
+    _HAS_CTYPES = False
+
 
 def interrupt_thread(thread: threading.Thread) -> bool:
     """Raises KeyboardInterrupt in it at its next bytecode. A blocking C call runs to its end first.
@@ -11,10 +19,8 @@ def interrupt_thread(thread: threading.Thread) -> bool:
     Returns False, meaning try again, while the thread is importing: it could be stopped holding a module's lock, and
     other threads would wait for that for ever.
     """
-    try:
-        from ctypes import c_ulong, py_object, pythonapi
-    except ImportError:
-        return True  # Without `ctypes` there is no way, and trying again would not help.
+    if not _HAS_CTYPES:
+        return True  # There is no other way, and trying again would not help.
     # Not `is_alive()`, which before 3.13 is wrong after an interrupted `join`.
     if not thread.ident or thread not in threading.enumerate():
         return True
