@@ -3,8 +3,8 @@ import type { ToolClient } from "../kernel/client.js";
 import { logging } from "../native/log.js";
 import { MAX_CONVERSATIONS } from "./evictions.js";
 
-/** A task that a cell left behind may keep the kernel from answering. */
-const ANSWER_TIMEOUT_MS = 2000;
+/** A task that a cell left behind may keep the kernel from answering. A new one on a busy machine can take seconds. */
+const ANSWER_TIMEOUT_MS = 5000;
 
 interface Interpreter {
   version: string;
