@@ -1,8 +1,7 @@
-import { cpSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect } from "vitest";
 import { hasBubblewrap } from "../confinement/bubblewrap.js";
-import { fakeInterpreter, IS_WINDOWS, PYTHON, test, writeFile } from "../support/index.js";
+import { copyTree, fakeInterpreter, IS_WINDOWS, PYTHON, test, writeFile } from "../support/index.js";
 import { command, MAIN, RunningCommand } from "./support.js";
 
 const onLinux = test.runIf(process.platform === "linux");
@@ -67,8 +66,7 @@ test("without Python it fails, and still reports the rest", async ({ dir }) => {
 });
 
 test("without the addon it fails with the remedy, and needs none of the MCP server's dependencies", async ({ dir }) => {
-  for (const name of ["dist", "package.json"])
-    cpSync(join(MAIN, "../../..", name), join(dir, name), { recursive: true });
+  for (const name of ["dist", "package.json"]) await copyTree(join(MAIN, "../../..", name), join(dir, name));
   const { status, stdout } = await new RunningCommand(dir, ["doctor"], {}, join(dir, "dist/cli/main.js")).ended;
   expect([status, stdout]).toEqual([1, expect.stringMatching(/^addon +failed +.*it has no addon for.*\n +hint: /m)]);
 });

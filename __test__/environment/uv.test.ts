@@ -1,8 +1,9 @@
-import { cpSync, mkdirSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { describe, expect, vi } from "vitest";
 import {
+  copyTree,
   evaluate,
   fakeInterpreter,
   fetchValue,
@@ -201,7 +202,7 @@ describe("the user's settings", () => {
   test("a relative folder of wheels means another folder in another project", async ({ provision, index, dir }) => {
     index.hidden = ["berry"];
     for (const folder of ["one", "two/wheels"]) mkdirSync(join(dir, folder), { recursive: true });
-    cpSync(WHEELS, join(dir, "one/wheels"), { recursive: true });
+    await copyTree(WHEELS, join(dir, "one/wheels"));
     const env = { UV_FIND_LINKS: "wheels" };
     await run(provision({ env }, join(dir, "one")), "%pip install berry");
     expect((await provision({ env }, join(dir, "two")).execute("%pip install berry")).status).toBe("error");

@@ -1,8 +1,8 @@
 // Each store was written by the first release of its format, on Python 3.11. Every later release must open them, so they
 // are never rewritten.
-import { cpSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
+import { copyTree } from "../support/index.js";
 import { test as base, evaluate, namesOf } from "./support.js";
 
 const WITH_CODE = ["Point", "counter", "point", "scaled", "step"];
@@ -10,7 +10,7 @@ const WITH_CODE = ["Point", "counter", "point", "scaled", "step"];
 const testWith = (version: string) =>
   base.extend<{ store: string }>({
     store: async ({ dir }, use) => {
-      cpSync(fileURLToPath(new URL(`stores/${version}`, import.meta.url)), `${dir}/state`, { recursive: true });
+      await copyTree(fileURLToPath(new URL(`stores/${version}`, import.meta.url)), `${dir}/state`);
       await use(`${dir}/state`);
     },
   });

@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { cp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { vi } from "vitest";
@@ -25,6 +26,9 @@ export function removeDir(dir: string): void {
     }
   }
 }
+
+/** Not `cpSync`, which on Windows crashes Node 22 if a path has an accent. */
+export const copyTree = (from: string, to: string): Promise<void> => cp(from, to, { recursive: true });
 
 /** Writes `name` under `dir`, with any folders it needs, and gives its path. */
 export function writeFile(dir: string, name: string, text = "", mode = 0o644): string {
