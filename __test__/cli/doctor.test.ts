@@ -61,7 +61,8 @@ onLinux("a bubblewrap that fails is a warning, unless the sandbox was asked for"
 test("without Python it fails, and still reports the rest", async ({ dir }) => {
   const { status, stdout } = await command(dir, ["doctor"], { ...bare(dir), IPYTHON_PROVISIONER_PYTHON: "" });
   expect(status).toBe(1);
-  expect(stdout).toContain("failed   Python not found: there is no `python3` or `python` on PATH\n");
+  const names = IS_WINDOWS ? "`python.exe` or `python3.exe` or `py.exe`" : "`python3` or `python`";
+  expect(stdout).toContain(`failed   Python not found: there is no ${names} on PATH\n`);
   expect(stdout).toMatch(/hint: .*`--python`.*\nuv .*\nsandbox .*\nCells cannot run\.\n$/s);
 });
 

@@ -2,7 +2,7 @@
 // are never rewritten.
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
-import { copyTree } from "../support/index.js";
+import { copyTree, IS_WINDOWS } from "../support/index.js";
 import { test as base, evaluate, namesOf } from "./support.js";
 
 const WITH_CODE = ["Point", "counter", "point", "scaled", "step"];
@@ -62,7 +62,8 @@ test("each name by which a version 1 pickle can refer to the prelude still loads
     "kernel.event_loop:_run_anywhere": "asyncio.run",
     "kernel.retries:_on_unraisable": "sys.unraisablehook",
     "output.ownership:current": 'threading.Thread.start.__globals__["current"]',
-    "script.system:system": "os.system",
+    // No function of `os` that was pickled on Linux loads on Windows.
+    ...(!IS_WINDOWS && { "script.system:system": "os.system" }),
     "shell.handle:BashResult": "rlm.BashResult",
   };
   for (const [name, value] of Object.entries(live)) {

@@ -1,6 +1,7 @@
 // Puts a whole table of values through the pickles of one kernel, since a start and a save for each row would take minutes.
 import type { IpythonKernelProvisioner } from "ipython-provisioner";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { IS_WINE } from "../support/index.js";
 import {
   createProvisioner,
   makeTempDir,
@@ -12,6 +13,9 @@ import {
   TIED,
   WITHOUT_COPIES,
 } from "./support.js";
+
+/** It only ends a hang. */
+const SET_UP_TIMEOUT_MS = IS_WINE ? 270_000 : 90_000;
 
 /** What is kept, a cell that makes it, and a cell that raises unless it came back. Rows share one namespace. */
 export type Row = [what: string, make: string, check: string, unless?: Skip];
@@ -76,7 +80,7 @@ export function describeRoundTrips(imports: string, rows: Row[], through: (keyof
       });
       made.push(python);
       await python.ensure();
-    }, 90_000);
+    }, SET_UP_TIMEOUT_MS);
 
     afterAll(async () => {
       await Promise.all(made.map((provisioner) => provisioner.dispose({ snapshot: false })));
