@@ -118,7 +118,7 @@ at: number,
  */
 before: number, };
 
-export type Listeners = { streams: boolean, 
+export type Listeners = { streams: boolean,
 /**
  * The streams undecoded, with a character for each byte.
  */
