@@ -1,6 +1,7 @@
 // SQLite databases in memory.
+import { expect } from "vitest";
 import { describeRoundTrips, EVERY_WAY, type Row } from "./round-trip.js";
-import { NO_FORK, py } from "./support.js";
+import { evaluate, IS_WINDOWS, NO_FORK, namesOf, py, run, test, WITHOUT_COPIES } from "./support.js";
 
 const ROWS: Row[] = [
   [
@@ -91,3 +92,19 @@ const ROWS: Row[] = [
 ];
 
 describeRoundTrips("", ROWS, EVERY_WAY);
+
+test("a transaction comes back with its rows, and is named if it cannot be rolled back", async ({ open }) => {
+  const expected = IS_WINDOWS ? ["<rollback of an open SQLite transaction>"] : [];
+  const first = open({ ...WITHOUT_COPIES, history: { keep: 3 } });
+  await run(first, "import sqlite3\ndb = sqlite3.connect(':memory:'); db.execute('create table t (n)');");
+  await run(first, "db.execute('insert into t values (1)');");
+  await run(first, "db.execute('drop table t');");
+  expect(namesOf((await first.undo()).failed ?? [])).toEqual(expected);
+  await run(first, "other = 1");
+  expect((await first.undo()).failed ?? []).toEqual([]);
+  await first.dispose();
+
+  const second = open();
+  expect(await evaluate(second, "db.in_transaction, db.execute('select n from t').fetchall()")).toBe("(True, [(1,)])");
+  expect(namesOf(second.lastRestore?.failed)).toEqual(expected);
+});

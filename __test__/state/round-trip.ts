@@ -75,7 +75,8 @@ export function describeRoundTrips(imports: string, rows: Row[], through: (keyof
         return provisioner;
       };
       python = await routes[route](provision, async (first) => {
-        for (const code of [imports, ...rows.map(([, make]) => make)]) await run(first, code);
+        await run(first, imports);
+        for (const [, make, , unless] of rows) if (!unless?.[0]) await run(first, make);
         return first;
       });
       made.push(python);

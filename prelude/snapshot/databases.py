@@ -7,6 +7,7 @@ import gc
 import os
 import pickle
 import sys
+from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
@@ -57,14 +58,9 @@ def reduce_connection(pickler: object, connection: Any) -> Any:
         for name, convert in (sqlite3.converters.items() if detect_types else ())
         if getattr(convert, "__module__", None) != "sqlite3.dbapi2"
     }
-    images: tuple[bytes, bytes | None]
-    if connection.in_transaction:
-        images = _image_after(connection, "rollback"), _image_after(connection, "commit")
-    else:
-        images = _image(connection), None
     names = ("isolation_level", "autocommit", "row_factory", "text_factory")
     attributes = {name: getattr(connection, name) for name in names if hasattr(connection, name)}
-    return revive_libraries.database, (*images, detect_types, converters, pragmas, attributes)
+    return revive_libraries.database, (*_images(connection), detect_types, converters, pragmas, attributes)
 
 
 def _refuse_what_would_differ(sqlite3: Any, connection: Any) -> None:
@@ -111,6 +107,18 @@ def _detect_types(sqlite3: Any, connection: Any) -> int:
     return int(by_declaration * sqlite3.PARSE_DECLTYPES | (column == "a") * sqlite3.PARSE_COLNAMES)
 
 
+def _images(connection: Any) -> tuple[bytes | None, bytes | None]:
+    """What was last committed, if that can be known, and what an open transaction has made of it."""
+    if not connection.in_transaction:
+        return _image(connection), None
+    if fork := processes.fork:
+        return _image_after(connection, "rollback", fork), _image_after(connection, "commit", fork)
+    # A backup would wait for the transaction to end.
+    if not hasattr(connection, "serialize"):
+        raise pickle.PicklingError("it has an open transaction")
+    return None, _image(connection)
+
+
 def _image(connection: Any) -> bytes:
     """The bytes that the database would have as a file."""
     if _rows(connection, "pragma page_count") == [(0,)]:
@@ -127,22 +135,15 @@ def _image(connection: Any) -> bytes:
             return file.read()
 
 
-def _image_after(connection: Any, ending: str) -> bytes:
-    """SQLite shows what was last committed only by rolling back, so a fork ends the transaction.
-
-    Where there is no fork, the rows are kept as they are now, and a later rollback goes no further back than that.
-    """
-    if not processes.fork and hasattr(connection, "serialize"):
-        return _image(connection)
-    if not processes.fork:
-        raise pickle.PicklingError("it has an open transaction")
+def _image_after(connection: Any, ending: str, fork: Callable[[], int]) -> bytes:
+    """SQLite shows what was last committed only by rolling back, so a fork ends the transaction."""
     # Only a database with a file behind it answers, and the fork would write to that file.
     if _rows(connection, "pragma mmap_size"):
         raise pickle.PicklingError("it has an open transaction, and a temporary file")
     readable, writable = os.pipe()
     with open(readable, "rb") as source:
         with open(writable, "wb") as sink:
-            pid = processes.fork()
+            pid = fork()
             if pid == 0:
                 try:
                     connection.execute(ending)

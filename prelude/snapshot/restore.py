@@ -10,7 +10,7 @@ from ..core import namespace
 from ..core.interrupts import call_user
 from ..cpython.collector import NoCollection
 from ..wire import clean
-from . import incoming, revive, surroundings
+from . import incoming, revive, revive_libraries, surroundings
 
 if TYPE_CHECKING:
     from ..wire import Header
@@ -91,4 +91,6 @@ def finish(request: Header, blobs: list[bytearray]) -> Header:
     global _surroundings
     saved, _surroundings = _surroundings, None
     _loaded.clear()
-    return _failed(call_user(surroundings.finish, saved) if saved else [])
+    losses = [*revive_libraries.losses.items()]
+    revive_libraries.losses.clear()
+    return _failed(losses + (call_user(surroundings.finish, saved) if saved else []))

@@ -12,6 +12,9 @@ from typing import Any
 
 from .revive import fill_class, fill_instance, set_attributes
 
+losses: dict[str, str] = {}
+"""What the loaded values came back without, and why. The end of a restore reports and clears it."""
+
 
 def zeroed_memory(size: int) -> object:
     """The system backs only the pages that are written to."""
@@ -189,7 +192,7 @@ def xml_lookup(base: Any, kind: type, arguments: tuple[object, ...], namespaces:
 
 
 def database(
-    committed: bytes,
+    committed: bytes | None,
     pending: bytes | None,
     detect_types: int,
     converters: dict[str, object],
@@ -199,6 +202,9 @@ def database(
     """A SQLite database in memory. `pending` is what it would be if its open transaction were committed."""
     sqlite3 = import_module("sqlite3")
     sqlite3.converters.update(converters)
+    if committed is None:
+        losses["<rollback of an open SQLite transaction>"] = "its rows were saved, but not the earlier ones"
+        committed = pending or b""
     # Any thread may use it, since the thread that loads it need not be the one that made it.
     connection = sqlite3.connect(":memory:", detect_types=detect_types, isolation_level=None, check_same_thread=False)
     _load_image(connection, committed)
