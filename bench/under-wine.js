@@ -1,4 +1,4 @@
-// The two measures that need no /proc and no ipykernel: `npm run test:windows -- --run bench/under-wine.js`.
+// The two measures that need no /proc and no ipykernel: `npm run test:windows -- --bench`.
 import { medians, report, timesFloor, withSession } from "./harness.js";
 
 const start = await medians({ rounds: 5, turns: { ours: 6, floor: 6 } }, (name) =>

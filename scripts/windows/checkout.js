@@ -73,9 +73,9 @@ export function installPackages() {
   }
 }
 
-export function copyPackage() {
-  // An optimized build would take three times as long.
-  const { addon, guest } = compile(platformNamed("win32-x64"), { profile: "dev" });
+/** `profile` is cargo's. */
+export function copyPackage(profile) {
+  const { addon, guest } = compile(platformNamed("win32-x64"), { profile });
   for (const name of COPIED) {
     rmSync(join(CHECKOUT, name), { recursive: true, force: true });
     cpSync(name, join(CHECKOUT, name), { recursive: true });

@@ -4,7 +4,7 @@
 //   --short        runs a few files, of what differs most from Linux
 //   --prepare      only sets up and builds
 //   --bun          runs vitest on Bun
-//   --run SCRIPT   runs a script of the checkout instead
+//   --bench        runs bench/under-wine.js instead, on an optimized build
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { fail } from "../run.js";
@@ -44,17 +44,19 @@ async function run(runtime, ...args) {
 
 const test = (runtime, args) => run(runtime, "../node_modules/vitest/vitest.mjs", "run", ...args);
 
+const [first, ...rest] = process.argv.slice(2);
+
 installWine();
 checkout.installRuntimes();
 checkout.installPython();
 checkout.installPackages();
 build();
-checkout.copyPackage();
+// An optimized build takes three times as long.
+checkout.copyPackage(first === "--bench" ? "release" : "dev");
 mkdirSync(temp, { recursive: true });
 setInRegistry({ TEMP: onWindows(temp), TMP: onWindows(temp) });
 
-const [first, ...rest] = process.argv.slice(2);
-if (first === "--run") await run("node", ...rest);
+if (first === "--bench") await run("node", "bench/under-wine.js");
 else if (first === "--bun") await test("bun", rest);
 else if (first === undefined || first === "--short") {
   if (first) await test("node", SHORT);
