@@ -255,7 +255,7 @@ impl NativeProvisioner {
     /// The raw bytes of a call. There are none once it has been cancelled.
     #[napi(catch_unwind)]
     pub fn take_bytes(&self, call: u32) -> Option<Buffer> {
-        self.0.host.replies.take_bytes(call).map(|bytes| Vec::from(bytes).into())
+        self.0.replies.take_bytes(call).map(|bytes| Vec::from(bytes).into())
     }
 
     #[napi(catch_unwind)]
@@ -274,12 +274,12 @@ impl NativeProvisioner {
     /// Leaves that cell's output unread, until `release`.
     #[napi(catch_unwind)]
     pub fn hold(&self, id: u32) {
-        self.0.host.events.hold(id);
+        self.0.events.hold(id);
     }
 
     #[napi(catch_unwind)]
     pub fn release(&self, id: u32) {
-        self.0.host.events.release(id);
+        self.0.events.release(id);
     }
 
     #[napi(catch_unwind)]

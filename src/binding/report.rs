@@ -39,14 +39,14 @@ impl Task for PoolTask {
 /// The folder for the full text of what is cut: a provisioner's own, or the one at a path.
 fn folder_of(destination: Either<&NativeProvisioner, String>) -> Arc<OutputFolder> {
     match destination {
-        Either::A(provisioner) => provisioner.0.host.output_folder.clone(),
+        Either::A(provisioner) => provisioner.0.output_folder.clone(),
         Either::B(path) => OutputFolder::new(path.into(), false),
     }
 }
 
 #[napi(catch_unwind)]
 pub fn output_folder_of(provisioner: &NativeProvisioner) -> String {
-    provisioner.0.host.output_folder.path().display().to_string()
+    provisioner.0.output_folder.path().display().to_string()
 }
 
 #[napi(catch_unwind)]

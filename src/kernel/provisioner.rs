@@ -16,16 +16,21 @@ use super::start::MAX_CELL_BYTES;
 use crate::error::{Code, Error};
 use crate::events::{CallId, Event, EventQueue, RequestId, Stage};
 use crate::files::Workspace;
+use crate::output::OutputFolder;
 use crate::placement::ProjectChoice;
 use crate::runtime::EagerTask;
-use crate::session::{CallReply, Host};
+use crate::session::{CallReplies, CallReply};
 use crate::state::SeedRequest;
 use crate::types::Variables;
 
 /// Dropping it kills its kernel.
+///
+/// It outlives its disposal until JavaScript collects it, which may take long. So what is large belongs to the driver.
 pub struct Provisioner {
     pub owner: uuid::Uuid,
-    pub host: Arc<Host>,
+    pub events: Arc<EventQueue>,
+    pub replies: Arc<CallReplies>,
+    pub output_folder: Arc<OutputFolder>,
     pub project: Arc<ProjectChoice>,
     pub files: Arc<Workspace>,
     options: Options,
@@ -38,18 +43,20 @@ pub struct Provisioner {
 impl Provisioner {
     /// `notify` is called, on any thread, when [`Self::take_events`] has something new. It must not block.
     pub fn new(options: Options, notify: impl Fn() + Send + Sync + 'static) -> Self {
-        let (queue, commands) = RequestQueue::new(Arc::new(EventQueue::new(Box::new(notify))));
+        let events = Arc::new(EventQueue::new(Box::new(notify)));
+        let (queue, commands) = RequestQueue::new(events.clone());
         if !options.gated {
             queue.gate.cancel();
         }
         let owner = uuid::Uuid::new_v4();
         let driver = Driver::new(options.clone(), queue.clone());
-        let (host, seed, notebook) = (driver.host.clone(), driver.seed.clone(), driver.notebook.clone());
+        let (replies, output_folder) = (driver.host.replies.clone(), driver.host.output_folder.clone());
+        let (seed, notebook) = (driver.seed.clone(), driver.notebook.clone());
         let (project, files) = (driver.project.clone(), driver.files.clone());
         let driver = EagerTask::spawn(
             driver.run(commands).instrument(tracing::info_span!("provisioner", id = %&owner.to_string()[..8])),
         );
-        Self { owner, host, project, files, options, seed, notebook, queue, driver }
+        Self { owner, events, replies, output_folder, project, files, options, seed, notebook, queue, driver }
     }
 
     /// The cells that have ended so far, as nbformat's JSON.
@@ -58,7 +65,7 @@ impl Provisioner {
     }
 
     pub fn take_events(&self) -> Vec<Event> {
-        self.queue.events.take()
+        self.events.take()
     }
 
     pub fn status(&self) -> Status {
@@ -90,7 +97,7 @@ impl Provisioner {
 
     pub fn execute(&self, id: RequestId, code: String, options: CellOptions) {
         if code.len() > MAX_CELL_BYTES {
-            return self.queue.events.answer(id, Err(Error::CellTooLarge(code.len())));
+            return self.events.answer(id, Err(Error::CellTooLarge(code.len())));
         }
         let aborted = options.aborted;
         let request = Request { id, work: Work::Cell { code: code.into(), options }, is_retry: false };
@@ -108,7 +115,7 @@ impl Provisioner {
             && argument.len() > MAX_CELL_BYTES
         {
             let problem = format!("Cannot send {} bytes to the Python kernel: the limit is 16 MiB", argument.len());
-            return self.queue.events.answer(id, Err(Error::failed(Code::CodeTooLarge, problem)));
+            return self.events.answer(id, Err(Error::failed(Code::CodeTooLarge, problem)));
         }
         self.queue.enqueue(Request { id, work, is_retry: false }, aborted);
     }
@@ -135,7 +142,7 @@ impl Provisioner {
 
     /// Answers an [`Event::Call`] with a value, or with an error's message.
     pub fn reply(&self, call: CallId, answer: CallReply) {
-        self.at_once(|| self.host.replies.push(call, answer));
+        self.at_once(|| self.replies.push(call, answer));
     }
 
     pub fn abort(&self, id: RequestId) {

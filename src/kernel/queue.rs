@@ -208,6 +208,7 @@ impl RequestQueue {
         self.end_run(shared, if dispose { Some(Error::Disposed) } else { refusal });
         if closes {
             shared.set_state(Lifecycle::Disposed);
+            shared.host_environment = Arc::default();
         }
     }
 

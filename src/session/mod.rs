@@ -49,7 +49,7 @@ pub struct Host {
     /// The MIME types that a display carries as data for the host, rather than as output.
     pub data_types: Vec<String>,
     pub events: Arc<EventQueue>,
-    pub replies: CallReplies,
+    pub replies: Arc<CallReplies>,
     pub installer: Installer,
     pub output_folder: Arc<OutputFolder>,
 }
