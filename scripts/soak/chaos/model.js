@@ -11,7 +11,8 @@ export class Model {
   inspected = new Map();
   /** Whether something has been done, since the last inspection, that ends a kernel. */
   mayEnd = false;
-  #mayLoseUnsaved = false;
+  /** Whether that may have taken the frozen copies too. */
+  mayLoseUnsaved = false;
   #keepsState;
   /** The ledgers that a snapshot which follows each cell may have. */
   #after = new Map([[0, [""]]]);
@@ -31,7 +32,7 @@ export class Model {
 
   expectEnd({ losesUnsaved }) {
     this.mayEnd = true;
-    this.#mayLoseUnsaved ||= losesUnsaved;
+    this.mayLoseUnsaved ||= losesUnsaved;
   }
 
   /** Takes each cell's result, in order. `entry` is what the cell adds to the ledger, if anything. */
@@ -50,12 +51,14 @@ export class Model {
   #restarted({ lost, asOfCell }) {
     assert.ok(this.mayEnd, "the kernel was replaced for no reason");
     tally("restarts");
-    const hasNoSnapshot = !this.#keepsState || (this.#mayLoseUnsaved && this.#savedCell === 0);
-    if (lost.some(({ name }) => name === "ledger")) {
-      assert.ok(hasNoSnapshot, "the ledger was lost");
+    const hasNoSnapshot = !this.#keepsState || (this.mayLoseUnsaved && this.#savedCell === 0);
+    const isLost = lost.some(({ name }) => name === "ledger");
+    if (isLost && hasNoSnapshot) {
       this.possible = [""];
-    } else if (asOfCell !== undefined) {
-      const mayGoBack = this.#mayLoseUnsaved || asOfCell === this.#beforeRollback;
+      return;
+    }
+    if (asOfCell !== undefined) {
+      const mayGoBack = this.mayLoseUnsaved || asOfCell === this.#beforeRollback;
       assert.ok(mayGoBack, `the state went back to cell ${asOfCell}, although its frozen copy was spared`);
       assert.ok(asOfCell >= this.#savedCell, `the state went back to cell ${asOfCell}, past ${this.#savedCell}`);
       tally("restarts from an older cell");
@@ -63,6 +66,10 @@ export class Model {
       this.#after.get(asOfCell).push(...this.#putBack);
       this.possible = [...this.#after.get(asOfCell)];
     }
+    if (!isLost) return;
+    // The snapshot may be from before the first entry.
+    assert.ok(asOfCell !== undefined && this.possible.includes(""), "the ledger was lost");
+    this.possible = [""];
   }
 
   saved() {
@@ -101,6 +108,6 @@ export class Model {
     this.#beforeRollback = undefined;
     this.inspected.set(this.#lastCell, ledger);
     this.#after.set(this.#lastCell, [ledger]);
-    [this.possible, this.#putBack, this.mayEnd, this.#mayLoseUnsaved] = [[ledger], [], false, false];
+    [this.possible, this.#putBack, this.mayEnd, this.mayLoseUnsaved] = [[ledger], [], false, false];
   }
 }

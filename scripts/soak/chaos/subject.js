@@ -41,6 +41,8 @@ export class Subject {
     this.note(`  ${what} rejected: ${error.message}`);
     if (error instanceof KernelBusyAfterInterruptError) return tally("turned away as busy");
     if (signal?.aborted && error.name === "AbortError") return;
+    // A checkpoint that was listed a moment ago has ended with its frozen copy.
+    if (this.model.mayLoseUnsaved && error.code === "NO_CHECKPOINT") return;
     if (!(this.model.mayEnd && CUT_SHORT.test(error.message))) throw error;
   }
 
