@@ -1,5 +1,6 @@
 //! Brings a kernel up: the gates, the spawn, the handshake, the restore and the bootstrap code.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -269,7 +270,9 @@ pub async fn connect_to_fork(
 ) -> Result<Session, Error> {
     let bundle = Bundle::new(&settings(options, &bytecode_cache(run, scratch), scratch));
     let variables = options.placement.kernel_environment(&run.host_environment);
-    let process = Process::adopt_fork(waiting, variables, bundle, &options.temp_dir).map_err(cannot_fork)?;
+    let process = Process::adopt_fork(waiting, variables, bundle, &options.temp_dir).map_err(|error| {
+        if error.kind() == ErrorKind::BrokenPipe { cannot_fork("it died") } else { cannot_fork(error) }
+    })?;
     let mut session = Session::new(process, host.clone(), background).numbering_from(sequence);
     match clock::timeout(options.placement.startup_timeout(), finish_step(&mut session)).await {
         Some(Ok(())) => Ok(session),
@@ -285,7 +288,8 @@ async fn fork_failed(session: Session, cause: impl std::fmt::Display) -> Error {
 
 fn cannot_fork(cause: impl std::fmt::Display) -> Error {
     let problem = format!("Cannot start a copy of the Python kernel: {cause}");
-    Error::start(Code::StartFailed, problem, &["check the system's limits on processes, memory and open files"])
+    let hints = &["try again", "check the system's limits on processes, memory and open files"];
+    Error::start(Code::StartFailed, problem, hints)
 }
 
 /// Waits for a step of the start. What it printed reaches the first cell as background output.

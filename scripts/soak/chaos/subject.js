@@ -11,7 +11,8 @@ const NOTES_KEPT = 14;
 /** A kernel whose end the host has yet to hear of can take one inspection with it. The rest are for a busy machine. */
 const MAX_INSPECTIONS = 10;
 /** How a call may reject when its kernel is ended. */
-const CUT_SHORT = /ended before|stopped while it was starting|Cannot save the kernel's state|execution aborted/;
+const CUT_SHORT =
+  /ended before|stopped while it was starting|Cannot save the kernel's state|execution aborted|copy of the Python kernel: it died/;
 
 const open = (options) => new IpythonKernelProvisioner(process.cwd(), { startupTimeoutMs: DEADLINE_MS, ...options });
 
