@@ -7,9 +7,11 @@ import {
   hostPid,
   lines,
   NO_FROZEN_COPIES,
+  namesOf,
   py,
   run,
   save,
+  signalProcess,
   skipIf,
   supervisorOf,
   test,
@@ -125,6 +127,24 @@ onLinux("copies do not pile up, and none outlives the provisioner", async ({ dir
   await expect.poll(() => childrenOf(supervisor).length).toBeLessThan(6);
   await python.dispose();
   await waitUntilGone(supervisor, ...family);
+});
+
+onLinux("what a cell made is named as lost if it finishes while its kernel is being ended", async ({ dir, open }) => {
+  const python = open();
+  const supervisor = await supervisorOf(python, dir);
+  await run(python, "import ctypes, os, time");
+  await save(python);
+  const outlivesItsSupervisor = py`
+    ctypes.CDLL(None).prctl(1, 0)  # PR_SET_PDEATHSIG
+    late = os.getppid()
+    os.write(1, b".")
+    while os.getppid() == late: pass
+    time.sleep(0.02)`;
+  const cell = await python.execute(outlivesItsSupervisor, { onStream: () => signalProcess(supervisor, "SIGKILL") });
+  const { restart } = await run(python, "1");
+  // On a busy machine the answer comes too late to be read.
+  const expected = cell.kernelExit ? [[], undefined] : [["late"], 1];
+  expect([namesOf(restart?.lost), restart?.missingCells]).toEqual(expected);
 });
 
 onLinux("no copy outlives a host that is killed", async ({ dir, store, startHost }) => {

@@ -50,6 +50,8 @@ pub struct SessionEnd {
     pub names: Vec<String>,
     pub active: Option<ActiveRequest>,
     pub background: Capture,
+    /// A cell whose answer came while the session was ending. It has finished, but its state is lost.
+    pub finished_cell: Option<FinishedCell>,
     /// The cell that had been sent to the kernel, and was never answered.
     pub dead_cell: Option<FinishedCell>,
     /// Whether the kernel is known to have died before it began the last request.
@@ -129,7 +131,6 @@ impl Session {
         self.stderr_log.iter_mut().for_each(|log| log.append(&crash_report));
         let was_aborted = self.was_interrupted && self.killed_for.is_none();
         let status = if was_aborted { CellStatus::Aborted } else { CellStatus::Error };
-        let unanswered = self.running_cell.take().map(|cell| FinishedCell::new(cell.number, cell.code, status));
         SessionEnd {
             end,
             exit: Exit::from_status(exited.map(|exited| exited.status)),
@@ -137,8 +138,8 @@ impl Session {
             names: self.public_names().cloned().collect(),
             active: self.active.take(),
             background: std::mem::replace(&mut self.background, Capture::new(&self.host.output_folder, 0)),
-            // A cell whose answer came this late has lost its state all the same.
-            dead_cell: unanswered.or(self.finished_cell.take()),
+            finished_cell: self.finished_cell.take().map(|cell| FinishedCell { copy: None, ..cell }),
+            dead_cell: self.running_cell.take().map(|cell| FinishedCell::new(cell.number, cell.code, status)),
             never_begun: exited.is_some_and(|exited| exited.last_begun < self.sequence),
         }
     }

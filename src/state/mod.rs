@@ -40,7 +40,7 @@ use crate::events::ListedCheckpoint;
 use crate::log::OrWarn;
 use crate::runtime::blocking;
 use crate::runtime::clock::Moment;
-use crate::session::{FrozenCopy, Session};
+use crate::session::{FinishedCell, FrozenCopy, Session};
 use crate::store::{Manifest, OpenError, Progress, Serial, Store};
 use crate::types::{Loss, Tie};
 
@@ -244,13 +244,15 @@ impl State {
 
     /// Records the cell that the kernel has finished since the last call, if there is one.
     pub fn record_cell(&mut self, session: &mut Session) {
-        if let Some(cell) = session.finished_cell.take() {
-            (self.is_used, self.crashes_in_a_row, self.loader.has_run_cell) = (true, 0, true);
-            self.record_progress(Progress { begun: cell.number, finished: cell.number, ..self.progress });
-            self.history.push_cell(cell);
-            self.saves.note_cell();
-            self.note_new_copy();
-        }
+        session.finished_cell.take().into_iter().for_each(|cell| self.record_finished(cell));
+    }
+
+    fn record_finished(&mut self, cell: FinishedCell) {
+        (self.is_used, self.crashes_in_a_row, self.loader.has_run_cell) = (true, 0, true);
+        self.record_progress(Progress { begun: cell.number, finished: cell.number, ..self.progress });
+        self.history.push_cell(cell);
+        self.saves.note_cell();
+        self.note_new_copy();
     }
 
     /// A call of the host's, such as an install, has changed the state. Like a cell's work, that has to be saved.

@@ -53,9 +53,10 @@ impl State {
             return left;
         }
         self.history.end_copies(Tie::NoCopy, |copy| !keeps_copies || session.owns(copy));
-        let left = session.close(end).await;
+        let mut left = session.close(end).await;
         in_kernel.into_iter().for_each(|save| save.note_end(&left));
         self.cancel_save().await;
+        left.finished_cell.take().into_iter().for_each(|cell| self.record_finished(cell));
         self.close_unused_sessions();
         left
     }
